@@ -1,0 +1,35 @@
+// Package errs holds the errors that every layer shares.
+package errs
+
+import (
+	"errors"
+	"fmt"
+)
+
+// The kinds of failure. Package mapper documents them for users.
+var (
+	ErrNotFound       = errors.New("not found")
+	ErrExists         = errors.New("already exists")
+	ErrConflict       = errors.New("conflict")
+	ErrReferenced     = errors.New("still referenced")
+	ErrInvalid        = errors.New("invalid")
+	ErrSchema         = errors.New("schema mismatch")
+	ErrUnsupported    = errors.New("unsupported")
+	ErrTooLarge       = errors.New("too large")
+	ErrCorrupt        = errors.New("damaged data")
+	ErrUnknownOutcome = errors.New("the commit may or may not have happened")
+	ErrClosed         = errors.New("closed")
+)
+
+// New returns an error that matches kind under errors.Is and reads as the
+// formatted text alone. The format may wrap further errors with %w.
+func New(kind error, format string, args ...any) error {
+	return &kinded{kind: kind, error: fmt.Errorf(format, args...)}
+}
+
+type kinded struct {
+	error
+	kind error
+}
+
+func (e *kinded) Unwrap() []error { return []error{e.kind, e.error} }

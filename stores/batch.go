@@ -1,0 +1,114 @@
+package stores
+
+import (
+	"fmt"
+
+	"github.com/kvmap/kvmap/internal/errs"
+)
+
+// Batch is one commit: checks against the state before it, then writes. The
+// writes come in any order, and no two name the same key.
+type Batch struct {
+	Checks []Check
+	Writes []Write
+}
+
+// Write sets or removes one entry.
+type Write struct {
+	Space      string
+	Key, Value []byte
+	// Expires is as in Entry. A time in the past leaves the key absent.
+	Expires int64
+	// Delete removes the entry. A missing one is no error.
+	Delete bool
+}
+
+// CheckKind is what a Check demands.
+type CheckKind uint8
+
+const (
+	// Absent demands that the key has no entry.
+	Absent CheckKind = iota + 1
+	// Present demands that the key has an entry.
+	Present
+	// Unchanged demands that the key has the value and expiry that it had when
+	// Get gave the stamp. It may fail after a write of the same bytes.
+	Unchanged
+	// RangeUnchanged demands the same of every key from Key up to End, and
+	// that none was added or removed. Range.Covered builds it. It may also fail
+	// after a write elsewhere in the same space.
+	RangeUnchanged
+)
+
+// Check is a condition of a commit.
+type Check struct {
+	Kind  CheckKind
+	Space string
+	Key   []byte
+	Stamp Stamp
+
+	// End and Reverse are for RangeUnchanged: the bound, as in Range, and the
+	// direction of the scan that gave the stamp.
+	End     []byte
+	Reverse bool
+}
+
+// CheckError reports the first check of a batch that failed. It matches
+// [ErrConflict].
+type CheckError struct {
+	Index int // in Batch.Checks
+}
+
+func (e *CheckError) Error() string { return fmt.Sprintf("check %d of the commit failed", e.Index) }
+
+func (e *CheckError) Unwrap() error { return ErrConflict }
+
+// Size returns the bytes in the batch's spaces, keys and values.
+func (b *Batch) Size() int {
+	n := 0
+	for i := range b.Checks {
+		c := &b.Checks[i]
+		n += len(c.Space) + len(c.Key) + len(c.End) + len(c.Stamp)
+	}
+	for i := range b.Writes {
+		w := &b.Writes[i]
+		n += len(w.Space) + len(w.Key) + len(w.Value)
+	}
+	return n
+}
+
+// Admit returns why a store with these capabilities must refuse b, or nil. A
+// driver calls it at the start of Commit.
+func (c Capabilities) Admit(b *Batch) error {
+	if ops := len(b.Checks) + len(b.Writes); exceeds(ops, c.MaxBatchOps) {
+		return errs.New(ErrTooLarge, "the commit has %d checks and writes, and the store's limit is %d", ops, c.MaxBatchOps)
+	}
+	if c.MaxBatchBytes > 0 && b.Size() > c.MaxBatchBytes {
+		return errs.New(ErrTooLarge, "the commit has %d bytes, and the store's limit is %d", b.Size(), c.MaxBatchBytes)
+	}
+	for i := range b.Writes {
+		w := &b.Writes[i]
+		switch {
+		case (i == 0 || w.Space != b.Writes[i-1].Space) && !validSpace(w.Space):
+			return errs.New(ErrInvalid, "space %.40q: a name is 1 to %d printable ASCII characters", w.Space, MaxSpace)
+		case len(w.Key) == 0:
+			return errs.New(ErrInvalid, "space %s: empty key", w.Space)
+		case exceeds(len(w.Key), c.MaxKey):
+			return errs.New(ErrTooLarge, "space %s: a key has %d bytes, and the store's limit is %d", w.Space, len(w.Key), c.MaxKey)
+		case exceeds(len(w.Value), c.MaxValue):
+			return errs.New(ErrTooLarge, "space %s: a value has %d bytes, and the store's limit is %d", w.Space, len(w.Value), c.MaxValue)
+		}
+	}
+	return nil
+}
+
+func exceeds(n, limit int) bool { return limit > 0 && n > limit }
+
+func validSpace(name string) bool {
+	for i := range len(name) {
+		if name[i] <= ' ' || name[i] > '~' {
+			return false
+		}
+	}
+	return name != "" && len(name) <= MaxSpace
+}
