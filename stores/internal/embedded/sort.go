@@ -1,0 +1,42 @@
+package embedded
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/binary"
+	"maps"
+	"slices"
+
+	"github.com/kvmap/kvmap/stores"
+)
+
+// sorted orders writes by space and key, which every engine takes much faster.
+func sorted(writes []stores.Write) []*stores.Write {
+	bySpace := make(map[string][]sortKey, 8)
+	for i := range writes {
+		w := &writes[i]
+		var head [8]byte
+		copy(head[:], w.Key)
+		bySpace[w.Space] = append(bySpace[w.Space], sortKey{binary.BigEndian.Uint64(head[:]), i})
+	}
+	result := make([]*stores.Write, 0, len(writes))
+	for _, space := range slices.Sorted(maps.Keys(bySpace)) {
+		keys := bySpace[space]
+		slices.SortFunc(keys, func(a, b sortKey) int {
+			if a.head != b.head {
+				return cmp.Compare(a.head, b.head)
+			}
+			return bytes.Compare(writes[a.place].Key, writes[b.place].Key)
+		})
+		for _, k := range keys {
+			result = append(result, &writes[k.place])
+		}
+	}
+	return result
+}
+
+// sortKey settles most comparisons without following a pointer.
+type sortKey struct {
+	head  uint64 // the key's first bytes
+	place int
+}

@@ -1,0 +1,86 @@
+package embedded
+
+import (
+	"bytes"
+	"context"
+	"time"
+
+	"github.com/kvmap/kvmap/stores"
+	"github.com/kvmap/kvmap/stores/internal/expiry"
+)
+
+const (
+	sweepInterval = time.Second
+	// sweepBatch bounds how long a commit waits for the sweep.
+	sweepBatch = 2000
+)
+
+func (s *Store) startSweeper() {
+	ctx, cancel := context.WithCancel(context.Background())
+	stopped := make(chan struct{})
+	s.stopSweeper = func() { cancel(); <-stopped }
+	go func() {
+		defer close(stopped)
+		for tick := time.Tick(sweepInterval); ; {
+			select {
+			case <-ctx.Done():
+				return
+			case <-tick:
+			}
+			for more := true; more && ctx.Err() == nil; {
+				s.writer.Lock()
+				more = s.sweep()
+				s.writer.Unlock()
+			}
+		}
+	}()
+}
+
+// sweep removes a batch of expired entries, and reports whether to go on. It is
+// for the holder of s.writer. A space that fails is left for the next sweep:
+// its entries stay hidden, and callers meet the same error on their own writes.
+func (s *Store) sweep() bool {
+	var clock expiry.Clock
+	for space, due := range s.due {
+		if !clock.Passed(due) {
+			continue
+		}
+		var next int64
+		err := s.update(func(txn Txn) (err error) {
+			next, err = sweepSpace(txn, space, due, &clock)
+			return err
+		})
+		if err != nil {
+			continue
+		}
+		if s.due[space] = next; next == 0 {
+			delete(s.due, space)
+		}
+		return true
+	}
+	return false
+}
+
+// sweepSpace removes entries that expired at or after from. It returns the next
+// expiry in the space, or 0 if there is none.
+func sweepSpace(txn Txn, space string, from int64, clock *expiry.Clock) (next int64, err error) {
+	index := expiry.IndexSpace(space)
+	var deletes []stores.Write
+	for k, _ := txn.Seek(index, expiry.IndexKey(from, nil), nil, false); k != nil; k, _ = txn.Next() {
+		if expires, _ := expiry.SplitIndexKey(k); !clock.Passed(expires) || len(deletes) == sweepBatch {
+			next = expires
+			break
+		}
+		deletes = append(deletes, stores.Write{Space: index, Key: bytes.Clone(k), Delete: true})
+	}
+	for _, listed := range deletes {
+		// The index is only a hint. The entry's own header decides.
+		if _, key := expiry.SplitIndexKey(listed.Key); clock.Passed(storedExpiry(txn, space, key)) {
+			deletes = append(deletes, stores.Write{Space: space, Key: key, Delete: true})
+		}
+	}
+	if err := txn.Done(); err != nil || deletes == nil {
+		return next, err
+	}
+	return next, txn.Apply(sorted(deletes))
+}

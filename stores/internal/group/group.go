@@ -1,0 +1,139 @@
+// Package group lets concurrent commits share a sync. It has no timer and no
+// goroutine: a lone caller commits at once, and whoever arrives meanwhile forms
+// the next group, which one of its members commits.
+package group
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+
+	"github.com/kvmap/kvmap/stores"
+)
+
+// maxBytes bounds the memory that an engine needs for a group. A larger item
+// forms a group of its own.
+const maxBytes = 16 << 20
+
+// Apply commits items in order, in one transaction. It leaves out an item that
+// cannot be applied, and sets its place in refused. The error is that of the
+// transaction: unless it matches ErrUnknownOutcome, no item was applied.
+type Apply[T any] func(items []T, refused []error) error
+
+// Queue forms the groups. It calls its Apply for one group at a time.
+type Queue[T any] struct {
+	apply Apply[T]
+
+	mu      sync.Mutex
+	busy    bool
+	waiting []*member[T]
+}
+
+type member[T any] struct {
+	item T
+	size int
+	err  error
+	// turn gives the group that this member must commit, or nil once another
+	// member has committed it.
+	turn chan []*member[T]
+}
+
+// New returns a Queue that commits through apply.
+func New[T any](apply Apply[T]) *Queue[T] { return &Queue[T]{apply: apply} }
+
+// Commit returns the outcome of an item of about size bytes. The context can
+// end the wait for a group. Once the item is in one, Commit sees it through.
+func (q *Queue[T]) Commit(ctx context.Context, item T, size int) error {
+	m := &member[T]{item: item, size: size, err: stores.ErrUnknownOutcome} // stands if Apply panics
+	if q.enter(m) {
+		q.lead([]*member[T]{m})
+		return m.err
+	}
+	var group []*member[T]
+	select {
+	case group = <-m.turn:
+	case <-ctx.Done():
+		if q.withdraw(m) {
+			return ctx.Err()
+		}
+		group = <-m.turn
+	}
+	if group != nil {
+		q.lead(group)
+	}
+	return m.err
+}
+
+// enter reports whether the queue was idle. If not, m is now waiting.
+func (q *Queue[T]) enter(m *member[T]) bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if !q.busy {
+		q.busy = true
+		return true
+	}
+	m.turn = make(chan []*member[T], 1)
+	q.waiting = append(q.waiting, m)
+	return false
+}
+
+// withdraw reports whether m was still waiting.
+func (q *Queue[T]) withdraw(m *member[T]) bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	i := slices.Index(q.waiting, m)
+	if i >= 0 {
+		q.waiting = slices.Delete(q.waiting, i, i+1)
+	}
+	return i >= 0
+}
+
+// lead commits a group, on the goroutine of its first member.
+func (q *Queue[T]) lead(group []*member[T]) {
+	defer func() {
+		for _, m := range group[1:] {
+			m.turn <- nil
+		}
+		q.handOver()
+	}()
+	err := q.commit(group)
+	// One item can fail a transaction, by filling the disk or touching a damaged page.
+	if err != nil && len(group) > 1 && !errors.Is(err, stores.ErrUnknownOutcome) {
+		for i := range group {
+			_ = q.commit(group[i : i+1]) // the member holds the error
+		}
+	}
+}
+
+func (q *Queue[T]) commit(group []*member[T]) error {
+	items, refused := make([]T, len(group)), make([]error, len(group))
+	for i, m := range group {
+		items[i] = m.item
+	}
+	err := q.apply(items, refused)
+	for i, m := range group {
+		m.err = refused[i]
+		if err != nil {
+			m.err = err // a refusal may rest on a write that did not last
+		}
+	}
+	return err
+}
+
+func (q *Queue[T]) handOver() {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if len(q.waiting) == 0 {
+		q.busy = false
+		return
+	}
+	n, size := 1, q.waiting[0].size
+	for n < len(q.waiting) && q.waiting[n].size <= maxBytes-size {
+		size += q.waiting[n].size
+		n++
+	}
+	group := slices.Clone(q.waiting[:n])
+	q.waiting = slices.Delete(q.waiting, 0, n)
+	group[0].turn <- group
+}
