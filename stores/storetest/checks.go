@@ -1,0 +1,178 @@
+package storetest
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/kvmap/kvmap/stores"
+)
+
+func absentAndPresentChecks(s *subject) {
+	s.wantFailure("Present on a missing key", 0, when(present(home, "a")), put(home, "a", "refused"))
+	s.must("Absent on a key that the batch writes", s.commit(when(absent(home, "a")), put(home, "a", "first")))
+	s.wantFailure("Absent on a stored key", 0, when(absent(home, "a")), put(home, "a", "refused"))
+	s.wantFailure("Absent on a key that the batch deletes", 0, when(absent(home, "a")), remove(home, "a"))
+	s.holds("Present on a stored key", present(home, "a"))
+	s.holds("Absent on a longer key", absent(home, "a\x00"))
+	s.holds("Absent in another space", absent("others", "a"))
+	s.verifyAll()
+
+	s.must("Present on a key that the batch deletes", s.commit(when(present(home, "a")), remove(home, "a")))
+	s.holds("Absent on a deleted key", absent(home, "a"))
+	s.fails("Present on a deleted key", present(home, "a"))
+	s.verifyAll()
+}
+
+// change is something that happens in home between a read and its check.
+type change struct {
+	name   string
+	writes []stores.Write // each in a commit of its own; none drops the space
+}
+
+// changesOfB lists the ways to change the entry b=old, which does not expire.
+func changesOfB() []change {
+	return []change{
+		{"a new value", []stores.Write{put(home, "b", "new")}},
+		{"an empty value", []stores.Write{put(home, "b", "")}},
+		{"a new expiry", []stores.Write{putUntil(home, "b", "old", inAnHour())}},
+		{"an expiry in the past", []stores.Write{putUntil(home, "b", "old", longAgo)}},
+		{"a delete", []stores.Write{remove(home, "b")}},
+		{"a delete and a new value", []stores.Write{remove(home, "b"), put(home, "b", "new")}},
+		{"DropSpace", nil},
+	}
+}
+
+func (s *subject) perform(c change) {
+	s.Helper()
+	if c.writes == nil {
+		s.drop(home)
+	}
+	for _, w := range c.writes {
+		s.write(w)
+	}
+}
+
+func unchangedChecks(s *subject) {
+	for _, c := range changesOfB() {
+		s.write(remove(home, "b"))
+		s.write(put(home, "b", "old"))
+		check := s.unchanged(home, "b")
+		s.write(put(home, "a", c.name), put("others", "b", c.name))
+		s.wantFailure("Absent on a stored key", 0, when(absent(home, "b")), put(home, "b", "refused"))
+		s.holds("Unchanged after writes to other keys and a failed commit", check)
+
+		s.perform(c)
+		s.wantFailure("Unchanged after "+c.name, 0, when(check), put(home, "b", "refused"))
+		s.verifySpace(home)
+	}
+	s.fails("Unchanged with a zero stamp on a missing key", stores.Check{Kind: stores.Unchanged, Space: home, Key: []byte("b")})
+
+	s.write(put(home, "b", "old"))
+	check := s.unchanged(home, "b")
+	s.must("Unchanged on a key that the batch writes", s.commit(when(check), put(home, "b", "new")))
+	s.fails("Unchanged with a stamp used before", check)
+	s.verifyAll()
+}
+
+func rangeChecks(s *subject) {
+	s.onlyIf(s.Ordered, "ordered")
+	changes := append(changesOfB(),
+		change{"an insert at the start", []stores.Write{put(home, "a", "")}},
+		change{"an insert inside", []stores.Write{put(home, "bb", "")}},
+		change{"an insert at the end", []stores.Write{put(home, "d\xff", "")}},
+		change{"a renamed key", []stores.Write{remove(home, "b"), put(home, "bb", "old")}},
+		change{"a byte moved from a value to its key", []stores.Write{remove(home, "b"), put(home, "bo", "ld")}},
+		change{"swapped values", []stores.Write{put(home, "b", "last"), put(home, "c", "old")}},
+	)
+	for _, c := range changes {
+		s.drop(home)
+		s.write(put(home, "b", "old"), put(home, "c", "last"), put(home, "e", "outside"))
+		checks := when(
+			s.covered(0, stores.Range{Space: home}),
+			s.covered(0, stores.Range{Space: home, Start: []byte("a"), End: []byte("e")}),
+			s.covered(0, stores.Range{Space: home, Start: []byte("a"), End: []byte("e"), Reverse: true}),
+		)
+		s.write(put("others", "b", c.name))
+		for _, check := range checks {
+			s.holds("RangeUnchanged after a write to another space", check)
+		}
+		s.perform(c)
+		for _, check := range checks {
+			s.fails("RangeUnchanged after "+c.name, check)
+		}
+	}
+
+	check := s.covered(0, stores.Range{Space: "unwritten"})
+	s.holds("RangeUnchanged on a space never written", check)
+	s.fill("unwritten", "a")
+	s.fails("RangeUnchanged after the first write to a space", check)
+}
+
+func rangeChecksCoverPartialScans(s *subject) {
+	s.onlyIf(s.Ordered, "ordered")
+	s.fill(home, "b", "d", "f", "h")
+	for i, c := range []struct {
+		stop   int
+		r      stores.Range
+		inside []string // the two ends of the part covered
+	}{
+		{0, stores.Range{Limit: 2}, []string{"a", "d"}},
+		{2, stores.Range{}, []string{"a", "d"}},
+		{0, stores.Range{Limit: 2, Reverse: true}, []string{"i", "f"}},
+		{2, stores.Range{Limit: 3, Reverse: true}, []string{"i", "f"}},
+		{0, stores.Range{Resume: []byte("b"), Limit: 2}, []string{"b\x00", "f"}},
+		{0, stores.Range{Resume: []byte("h"), Limit: 2, Reverse: true}, []string{"g\xff", "d"}},
+		{0, stores.Range{Resume: []byte("f")}, []string{"f\x00", "z"}},
+	} {
+		c.r.Space = home
+		for _, key := range c.inside {
+			what := fmt.Sprintf("RangeUnchanged (%s, visit stops at %d)", describe(c.r), c.stop)
+			check := s.covered(c.stop, c.r)
+			s.holds(what, check)
+			_, stored := s.model.get(home, key)
+			s.write(put(home, key, numbered(i)))
+			s.fails(fmt.Sprintf("%s after a write of %q", what, key), check)
+			if !stored {
+				s.write(remove(home, key))
+			}
+		}
+	}
+}
+
+func firstFailedCheckIsReported(s *subject) {
+	s.fill(home, "a")
+	staleKey := s.unchanged(home, "a")
+	bad := when(absent(home, "a"), staleKey)
+	if s.Ordered && s.Atomic {
+		bad = append(bad, s.covered(0, stores.Range{Space: home}))
+	}
+	s.write(put(home, "a", "new"))
+	good := when(present(home, "a"), s.unchanged(home, "a"))
+	if s.Atomic {
+		good = append(good, absent("others", "a"))
+		bad = append(bad, present("others", "a"))
+	}
+	for n := range len(good) + 1 {
+		for first := range bad {
+			checks := slices.Concat(good[:n], bad[first:], good[n:], bad[:first])
+			s.wantFailure("a commit with several failed checks", n, checks, put(home, "a", "refused"))
+		}
+	}
+	s.verifyAll()
+}
+
+func batchesAreAllOrNothing(s *subject) {
+	s.onlyIf(s.Atomic, "atomic")
+	s.fill(home, "a", "b", "c")
+	writes := []stores.Write{put(home, "z", "new"), put("others", "a", "new"), remove(home, "b"), put(home, "a", "new")}
+	checks := when(s.unchanged(home, "a"), present(home, "b"), absent("others", "a"))
+	if s.Ordered {
+		checks = append(checks, s.covered(0, stores.Range{Space: home}))
+	}
+	s.wantFailure("a commit whose last check fails", len(checks), append(slices.Clip(checks), absent(home, "c")), writes...)
+	s.verifyAll()
+	s.wantError("a commit whose last write is malformed", s.commit(checks, append(writes, put(home, "", "v"))...), stores.ErrInvalid)
+	s.verifyAll()
+	s.must("a commit whose checks hold", s.commit(checks, writes...))
+	s.verifyAll()
+}

@@ -1,0 +1,80 @@
+// Package storetest is the conformance suite for drivers of [stores.Store].
+//
+// A driver's test calls [Run]. The suite picks its cases by the store's
+// [stores.Capabilities] and stays within the limits stated there. What a store
+// that is not ordered or not atomic cannot do, it must refuse with
+// [stores.ErrUnsupported].
+//
+// Expiry is tested in real time, so a server must share the test's clock. The
+// suite never reopens a store: survival of a restart, read-only opening and the
+// removal of expired entries from the engine are for the driver's own tests.
+package storetest
+
+import (
+	"testing"
+
+	"github.com/kvmap/kvmap/stores"
+)
+
+// Run checks a driver against the store contract, in subtests that run one
+// after another. Each calls open for a new, empty store, and closes it.
+func Run(t *testing.T, open func(t *testing.T) stores.Store) {
+	t.Helper()
+	for _, c := range cases {
+		t.Run(c.name, func(t *testing.T) { examine(t, open(t), c.run) })
+	}
+}
+
+var cases = []struct {
+	name string
+	run  func(*subject)
+}{
+	{"NewStoreIsEmpty", newStoreIsEmpty},
+	{"WritesReplaceAndDelete", writesReplaceAndDelete},
+	{"KeysAndValuesAreBinary", keysAndValuesAreBinary},
+	{"GetVisitsEachPlace", getVisitsEachPlace},
+	{"ImpossibleKeysAreAbsent", impossibleKeysAreAbsent},
+	{"SpacesAreApart", spacesAreApart},
+	{"DropSpaceRemovesOneSpace", dropSpaceRemovesOneSpace},
+	{"OnlyWrittenSpacesAreListed", onlyWrittenSpacesAreListed},
+
+	{"ScansKeepToBounds", scansKeepToBounds},
+	{"ScansResume", scansResume},
+	{"ScansTakeSeveralRanges", scansTakeSeveralRanges},
+	{"ScansResumeAfterRemovedKey", scansResumeAfterRemovedKey},
+	{"LargeReadsAreWhole", largeReadsAreWhole},
+
+	{"AbsentAndPresentChecks", absentAndPresentChecks},
+	{"UnchangedChecks", unchangedChecks},
+	{"RangeChecks", rangeChecks},
+	{"RangeChecksCoverPartialScans", rangeChecksCoverPartialScans},
+	{"FirstFailedCheckIsReported", firstFailedCheckIsReported},
+	{"BatchesAreAllOrNothing", batchesAreAllOrNothing},
+
+	{"ExpiryIsStored", expiryIsStored},
+	{"ExpiryPasses", expiryPasses},
+
+	{"MalformedWritesAreRefused", malformedWritesAreRefused},
+	{"KeyAndValueLimitsAreExact", keyAndValueLimitsAreExact},
+	{"BatchLimitsAreExact", batchLimitsAreExact},
+	{"UnorderedStoreRefusesRanges", unorderedStoreRefusesRanges},
+	{"NonAtomicStoreRefusesSeveralKeys", nonAtomicStoreRefusesSeveralKeys},
+
+	{"ArgumentsAreNotChanged", argumentsAreNotChanged},
+	{"ArgumentsAreNotKept", argumentsAreNotKept},
+	{"VisitErrorEndsTheCall", visitErrorEndsTheCall},
+	{"VisitRunsOnTheCallersGoroutine", visitRunsOnTheCallersGoroutine},
+	{"DoneContextIsRefused", doneContextIsRefused},
+	{"ClosedStoreRefusesCalls", closedStoreRefusesCalls},
+	{"CloseWaitsForCalls", closeWaitsForCalls},
+	{"CloseRacesWithCalls", closeRacesWithCalls},
+
+	{"NoUpdateIsLost", noUpdateIsLost},
+	{"OneInsertWins", oneInsertWins},
+	{"NoWriteSkew", noWriteSkew},
+	{"NoPhantoms", noPhantoms},
+	{"BatchesDoNotInterleave", batchesDoNotInterleave},
+	{"ReadsSeeFinishedCommits", readsSeeFinishedCommits},
+
+	{"RandomCallsMatchAMap", randomCallsMatchAMap},
+}
