@@ -11,12 +11,15 @@ import "github.com/kvmap/kvmap/stores"
 // Engine is what a driver supplies. Its values are in the form of expiry.Append.
 type Engine interface {
 	// Snapshot returns the latest durable state. It is called during an Update
-	// only if the driver has called Yield.
+	// only if that has yielded.
 	Snapshot() (Snapshot, error)
 	// Update runs fn and makes its writes durable. It does not sync if there are
 	// none. Unless the error matches ErrUnknownOutcome, it leaves none behind.
 	// Calls do not overlap.
-	Update(fn func(Txn) error) error
+	//
+	// Calling yield, from any goroutine, has the published snapshot released once
+	// the reads under way end. It is for a writer that may be waiting for that.
+	Update(fn func(Txn) error, yield func()) error
 	Close() error
 }
 

@@ -122,7 +122,3 @@ func (l *lease) releaseIfIdle() {
 		l.pending.RUnlock()
 	}
 }
-
-// Yield gives up the published snapshot, for an engine whose writer may be
-// waiting for it. The next read takes a new one.
-func Yield(s *Store) { s.current.withdraw() }

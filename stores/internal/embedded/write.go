@@ -59,7 +59,7 @@ func Writing(ctx context.Context, s *Store, fn func() error) error {
 // update is for the holder of s.writer. After an unknown outcome, reads stay on
 // the last state that is known to be durable.
 func (s *Store) update(fn func(Txn) error) error {
-	err := s.engine.Update(fn)
+	err := s.engine.Update(fn, s.current.withdraw)
 	if err == nil {
 		s.current.publish()
 	}

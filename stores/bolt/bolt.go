@@ -1,0 +1,84 @@
+// Package bolt is a store in one bbolt file. It is the default store, and the
+// fastest to read. Its URL is a path, bolt:PATH or bolt://PATH.
+//
+// A commit is on disk when it returns, and commits that arrive during a sync
+// share the next one. Reads take no lock and go on beside the writer. One process
+// at a time may open a file, or any number with ReadOnly.
+//
+// Damage to the file is [stores.ErrCorrupt], from Open or from the call that meets
+// it. bbolt has no checksums of its own: a changed byte in a key or value is for
+// the layer above to find.
+//
+// The file reuses freed pages but does not shrink. [Compact] makes a smaller one.
+package bolt
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/kvmap/kvmap/internal/errs"
+	"github.com/kvmap/kvmap/stores"
+	"github.com/kvmap/kvmap/stores/internal/embedded"
+)
+
+func init() {
+	stores.Register("bolt", func(ctx context.Context, url string, opts stores.Options) (stores.Store, error) {
+		s, err := Open(ctx, strings.TrimPrefix(strings.TrimPrefix(url, "bolt:"), "//"), opts)
+		if err != nil {
+			return nil, err
+		}
+		return s, nil
+	})
+}
+
+// Store is a [stores.Store] in a bbolt file.
+type Store struct{ *store }
+
+type store = embedded.Store
+
+// Open opens the file at path. Unless opts.ReadOnly is set, it creates a missing
+// file, for its owner alone, and takes an empty one for a new store.
+//
+// It refuses a file that is in use, a damaged one ([stores.ErrCorrupt]), another
+// application's ([stores.ErrInvalid]) and one in a newer format ([stores.ErrUnsupported]).
+func Open(ctx context.Context, path string, opts stores.Options) (*Store, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	if path == "" {
+		return nil, errs.New(stores.ErrInvalid, "the bbolt file's path is empty")
+	}
+	db, err := openFile(path, opts.ReadOnly)
+	if err != nil {
+		return nil, fmt.Errorf("open %s: %w", path, err)
+	}
+	s, err := embedded.New(&engine{db: db}, embedded.Config{ReadOnly: opts.ReadOnly, Background: true, Blame: blame})
+	if err != nil {
+		return nil, fmt.Errorf("open %s: %w", path, err)
+	}
+	return &Store{s}, nil
+}
+
+// Backup writes a consistent copy of the file to w, beside reads and commits.
+// Only a commit that outgrows the file's memory map waits for it, and other calls
+// then wait too, so w must not call the store.
+func (s *Store) Backup(ctx context.Context, w io.Writer) error {
+	return embedded.WithSnapshot(ctx, s.store, func(current embedded.Snapshot) error {
+		_, err := current.(snapshot).tx.WriteTo(contextWriter{ctx, w})
+		return err
+	})
+}
+
+type contextWriter struct {
+	ctx context.Context
+	io.Writer
+}
+
+func (w contextWriter) Write(p []byte) (int, error) {
+	if err := w.ctx.Err(); err != nil {
+		return 0, err
+	}
+	return w.Writer.Write(p)
+}

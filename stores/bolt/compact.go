@@ -1,0 +1,35 @@
+package bolt
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+
+	"go.etcd.io/bbolt"
+)
+
+// Compact copies the store at src, which no writer may have open, to a new file
+// dst that has no free pages. If it fails, it removes dst.
+func Compact(src, dst string) error {
+	from, err := openFile(src, true)
+	if err != nil {
+		return fmt.Errorf("open %s: %w", src, err)
+	}
+	defer from.Close()
+	to, err := bbolt.Open(dst, 0o600, &bbolt.Options{PageSize: pageSize, OpenFile: func(name string, flag int, mode fs.FileMode) (*os.File, error) {
+		return os.OpenFile(name, flag|os.O_EXCL, mode)
+	}})
+	if errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	if err == nil {
+		const bytesPerCommit = 16 << 20
+		to.AllocSize = minGrowth
+		err = errors.Join(guard(func() error { return bbolt.Compact(to, from, bytesPerCommit) }), to.Close(), syncDirectory(dst))
+	}
+	if err != nil {
+		_ = os.Remove(dst) // the first error is the one to report
+	}
+	return err
+}

@@ -1,0 +1,109 @@
+package bolt
+
+import (
+	"bytes"
+
+	"go.etcd.io/bbolt"
+)
+
+// cursor keeps a bbolt cursor for each space that it has read, because finding a
+// bucket and making a cursor cost as much as a lookup.
+type cursor struct {
+	tx      *bbolt.Tx
+	bySpace map[string]*bbolt.Cursor // nil for a space without a bucket
+	space   string
+	in      *bbolt.Cursor // of space
+
+	bound   []byte // where the walk ends
+	reverse bool
+}
+
+const maxCursors = 1024
+
+// enter points c.in at a space, and reports whether that has a bucket.
+func (c *cursor) enter(space string) bool {
+	if space != c.space {
+		in, known := c.bySpace[space]
+		if !known {
+			if b := c.tx.Bucket([]byte(space)); b != nil {
+				in = b.Cursor()
+			}
+			if c.bySpace == nil || len(c.bySpace) == maxCursors {
+				c.bySpace = map[string]*bbolt.Cursor{}
+			}
+			c.bySpace[space] = in
+		}
+		c.space, c.in = space, in
+	}
+	return c.in != nil
+}
+
+// forget is for a space whose bucket was created or deleted.
+func (c *cursor) forget(space string) {
+	delete(c.bySpace, space)
+	c.space, c.in = "", nil
+}
+
+func (c *cursor) Find(space string, key []byte) ([]byte, bool) {
+	if !c.enter(space) {
+		return nil, false
+	}
+	k, stored := c.in.Seek(key)
+	if !bytes.Equal(k, key) {
+		return nil, false
+	}
+	return stored, true
+}
+
+func (c *cursor) Seek(space string, start, end []byte, reverse bool) (key, stored []byte) {
+	if !c.enter(space) {
+		return nil, nil
+	}
+	c.reverse = reverse
+	if !reverse {
+		c.bound = end
+		return c.below(c.in.Seek(start))
+	}
+	c.bound = start
+	if len(end) > 0 {
+		if key, _ = c.in.Seek(end); key != nil {
+			return c.from(c.in.Prev())
+		}
+	}
+	return c.from(c.in.Last())
+}
+
+func (c *cursor) Next() (key, stored []byte) {
+	if c.reverse {
+		return c.from(c.in.Prev())
+	}
+	return c.below(c.in.Next())
+}
+
+func (c *cursor) below(key, stored []byte) (_, _ []byte) {
+	if len(c.bound) > 0 && string(key) >= string(c.bound) {
+		return nil, nil
+	}
+	return key, stored
+}
+
+func (c *cursor) from(key, stored []byte) (_, _ []byte) {
+	if string(key) < string(c.bound) {
+		return nil, nil
+	}
+	return key, stored
+}
+
+func (c *cursor) Spaces() (spaces []string) {
+	root := c.tx.Cursor()
+	for name, _ := root.First(); name != nil; name, _ = root.Next() {
+		spaces = append(spaces, string(name))
+	}
+	return spaces
+}
+
+// Done has no error to give: bbolt panics instead.
+func (c *cursor) Done() error {
+	c.bound = nil
+	return nil
+}

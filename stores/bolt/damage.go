@@ -1,0 +1,34 @@
+package bolt
+
+import (
+	"bytes"
+	"runtime/debug"
+
+	"github.com/kvmap/kvmap/internal/errs"
+	"github.com/kvmap/kvmap/stores"
+)
+
+func damaged(cause any) error {
+	return errs.New(stores.ErrCorrupt, "the bbolt file is damaged (%v): restore it from a backup", cause)
+}
+
+// blame explains a panic that is unwinding, if the file caused it: one from
+// inside bbolt, or a fault on bytes that bbolt pointed to.
+func blame(panicked any) error {
+	_, fault := panicked.(interface{ Addr() uintptr })
+	if fault || bytes.Contains(debug.Stack(), []byte("go.etcd.io/bbolt.")) {
+		return damaged(panicked)
+	}
+	return nil
+}
+
+// guard runs fn, which only handles the file, and turns its panics into errors.
+func guard(fn func() error) (err error) {
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	defer func() {
+		if p := recover(); p != nil {
+			err = damaged(p)
+		}
+	}()
+	return fn()
+}

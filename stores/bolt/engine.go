@@ -1,0 +1,149 @@
+package bolt
+
+import (
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"go.etcd.io/bbolt"
+
+	"github.com/kvmap/kvmap/internal/errs"
+	"github.com/kvmap/kvmap/stores"
+	"github.com/kvmap/kvmap/stores/internal/embedded"
+)
+
+type engine struct {
+	db *bbolt.DB
+
+	writing sync.Mutex // held during Update
+	// unsynced is the ID of the transaction being committed, or of one whose sync
+	// failed, or 0. bbolt shows a transaction to new readers before that sync.
+	unsynced atomic.Int64
+	failure  error // of that sync
+
+	// stuck is set if bbolt panicked while it held its locks, which happens when
+	// the start of the file is destroyed under it. Any call that needs them would hang.
+	stuck atomic.Bool
+}
+
+var errStuck = damaged("it was overwritten or truncated while it was open")
+
+func (e *engine) begin(writable bool) (tx *bbolt.Tx, err error) {
+	if e.stuck.Load() || guard(func() error { tx, err = e.db.Begin(writable); return nil }) != nil {
+		e.stuck.Store(true)
+		return nil, errStuck
+	}
+	return tx, err
+}
+
+// Snapshot returns a read transaction for all readers to share. That is safe
+// because a read transaction changes nothing of its own but atomic counters.
+func (e *engine) Snapshot() (embedded.Snapshot, error) {
+	tx, err := e.begin(false)
+	if err != nil {
+		return nil, err
+	}
+	if int64(tx.ID()) == e.unsynced.Load() {
+		e.writing.Lock()
+		defer e.writing.Unlock()
+		if e.failure != nil {
+			_ = tx.Rollback()
+			return nil, e.failure
+		}
+	}
+	return snapshot{e, tx}, nil
+}
+
+type snapshot struct {
+	engine *engine
+	tx     *bbolt.Tx
+}
+
+func (s snapshot) Cursor() embedded.Cursor { return &cursor{tx: s.tx} }
+
+func (s snapshot) Release() {
+	if !s.engine.stuck.Load() {
+		_ = s.tx.Rollback() // fails only if called twice
+	}
+}
+
+func (e *engine) Update(fn func(embedded.Txn) error, yield func()) error {
+	e.writing.Lock()
+	defer e.writing.Unlock()
+	if e.failure != nil {
+		return e.failure
+	}
+	return guard(func() error {
+		tx, err := e.begin(true)
+		if err != nil {
+			return err
+		}
+		defer tx.Rollback() //nolint:errcheck // after Commit it has nothing to do
+		t := &txn{cursor: cursor{tx: tx}}
+		if err := fn(t); err != nil || !t.changed {
+			return err
+		}
+		defer yieldOften(yield)()
+		return e.commit(tx)
+	})
+}
+
+const minGrowth = 256 << 10
+
+func (e *engine) commit(tx *bbolt.Tx) error {
+	// The file grows in steps, since each costs a sync. bbolt's own is 16 MiB even for a tiny file.
+	e.db.AllocSize = int(min(max(tx.Size()/8, minGrowth), 16<<20))
+	id := tx.ID()
+	e.unsynced.Store(int64(id))
+	err := tx.Commit()
+	if err != nil && e.shows(id) {
+		// Which pages are free now depends on what reached the disk, so no further write is safe.
+		e.failure = fmt.Errorf("%s could not be synced (%w): close the store and open it again", e.db.Path(), err)
+		return errs.New(stores.ErrUnknownOutcome, "%v: %w", stores.ErrUnknownOutcome, e.failure)
+	}
+	e.unsynced.Store(0)
+	if err != nil {
+		return fmt.Errorf("nothing was committed to %s: %w", e.db.Path(), err)
+	}
+	return nil
+}
+
+// shows reports whether a transaction got as far as writing its meta page.
+func (e *engine) shows(id int) (shown bool) {
+	_ = e.db.View(func(tx *bbolt.Tx) error { // fails only if growing the map failed, which comes earlier
+		shown = tx.ID() == id
+		return nil
+	})
+	return shown
+}
+
+// yieldInterval is about how long a commit that outgrows the memory map waits.
+const yieldInterval = 50 * time.Millisecond
+
+// yieldOften calls yield until it is stopped. To grow its map bbolt waits for
+// every read transaction to end, and does not say when it is doing so.
+func yieldOften(yield func()) (stop func()) {
+	stopped := make(chan struct{})
+	timer := time.AfterFunc(yieldInterval, func() {
+		for {
+			yield()
+			select {
+			case <-stopped:
+				return
+			case <-time.After(yieldInterval):
+			}
+		}
+	})
+	return func() {
+		timer.Stop()
+		close(stopped)
+	}
+}
+
+func (e *engine) Close() error {
+	if e.stuck.Load() {
+		return errStuck
+	}
+	return e.db.Close()
+}

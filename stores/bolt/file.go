@@ -1,0 +1,146 @@
+package bolt
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strconv"
+	"strings"
+	"time"
+
+	"go.etcd.io/bbolt"
+	berrors "go.etcd.io/bbolt/errors"
+
+	"github.com/kvmap/kvmap/internal/errs"
+	"github.com/kvmap/kvmap/stores"
+)
+
+var pageSize = 8 << 10
+
+// initialMap is large where that costs only address space, since growing the map
+// stops readers. On Windows the file is as large as its map.
+func initialMap() int {
+	if runtime.GOOS == "windows" || strconv.IntSize == 32 {
+		return 4 << 20
+	}
+	return 1 << 30
+}
+
+func openFile(path string, readOnly bool) (*bbolt.DB, error) {
+	info, err := os.Stat(path)
+	switch {
+	case errors.Is(err, fs.ErrNotExist) && !readOnly:
+		if err := create(path); err != nil {
+			return nil, err
+		}
+	case err != nil:
+		return nil, errors.Unwrap(err)
+	case info.IsDir():
+		return nil, errs.New(stores.ErrInvalid, "this is a directory, and a bbolt store is a file")
+	case !info.Mode().IsRegular():
+		return nil, errs.New(stores.ErrInvalid, "this is not a regular file")
+	case info.Size() == 0 && readOnly:
+		return nil, errs.New(stores.ErrInvalid, "the file is empty, and cannot be set up read-only")
+	case info.Size() > 0:
+		// Opening to write follows pointers in the file, so they are inspected first.
+		db, err := openInspected(path, readOnly)
+		if err != nil || readOnly {
+			return db, err
+		}
+		if err := db.Close(); err != nil {
+			return nil, err
+		}
+	}
+	return openToWrite(path)
+}
+
+// create makes a whole file appear at once, so that a crash or a full disk
+// leaves no part of one.
+func create(path string) error {
+	temp, err := os.CreateTemp(filepath.Dir(path), ".kvmap-new-*")
+	if errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("the directory %s is missing: create it first: %w", filepath.Dir(path), fs.ErrNotExist)
+	} else if err != nil {
+		return errors.Unwrap(err)
+	}
+	defer os.Remove(temp.Name())
+	if err := temp.Close(); err != nil {
+		return err
+	}
+	db, err := bbolt.Open(temp.Name(), 0o600, &bbolt.Options{PageSize: pageSize})
+	if err != nil {
+		return err
+	}
+	if err := db.Close(); err != nil {
+		return err
+	}
+	// A link, unlike a rename, cannot replace a file that another process has just
+	// made. On a file system without links, bbolt creates the file in place.
+	_ = os.Link(temp.Name(), path)
+	return nil
+}
+
+func openToWrite(path string) (*bbolt.DB, error) {
+	db, err := openLocked(path, bbolt.Options{InitialMmapSize: initialMap(), FreelistType: bbolt.FreelistMapType})
+	if err != nil {
+		return nil, err
+	}
+	if err := errors.Join(guard(func() error { return mark(db) }), syncDirectory(path)); err != nil {
+		return nil, errors.Join(err, db.Close())
+	}
+	return db, nil
+}
+
+// syncDirectory makes a file's name as durable as its commits.
+func syncDirectory(path string) error {
+	if runtime.GOOS == "windows" {
+		return nil // it has no such call
+	}
+	dir, err := os.Open(filepath.Dir(path))
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	return dir.Sync()
+}
+
+func openInspected(path string, readOnly bool) (*bbolt.DB, error) {
+	var file *os.File
+	db, err := openLocked(path, bbolt.Options{ReadOnly: true, OpenFile: func(name string, flag int, mode fs.FileMode) (_ *os.File, err error) {
+		file, err = os.OpenFile(name, flag, mode)
+		return file, err
+	}})
+	if err != nil {
+		return nil, err
+	}
+	err = guard(func() error {
+		return db.View(func(tx *bbolt.Tx) error {
+			if err := inspect(file, tx, !readOnly); err != nil {
+				return err
+			}
+			return checkFormat(tx)
+		})
+	})
+	if err != nil {
+		return nil, errors.Join(err, db.Close())
+	}
+	return db, nil
+}
+
+func openLocked(path string, opts bbolt.Options) (*bbolt.DB, error) {
+	opts.PageSize, opts.NoStatistics = pageSize, true
+	opts.Timeout = 200 * time.Millisecond // for a process that is just ending
+	db, err := bbolt.Open(path, 0o600, &opts)
+	switch {
+	case errors.Is(err, berrors.ErrTimeout):
+		return nil, errors.New("the file is in use by another process, or is already open in this one: close it there first")
+	case errors.Is(err, berrors.ErrVersionMismatch), errors.Is(err, berrors.ErrChecksum):
+		return nil, damaged(err)
+	case errors.Is(err, berrors.ErrInvalid), err != nil && strings.Contains(err.Error(), "file size too small"):
+		return nil, errs.New(stores.ErrCorrupt, "this is not a bbolt file, or it is truncated or damaged (%w)", err)
+	}
+	return db, err
+}

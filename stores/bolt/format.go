@@ -1,0 +1,47 @@
+package bolt
+
+import (
+	"go.etcd.io/bbolt"
+
+	"github.com/kvmap/kvmap/internal/errs"
+	"github.com/kvmap/kvmap/stores"
+)
+
+// markerBucket says that a file is kvmap's. Its sequence number is the version
+// of the layout, which docs/format-stores.md specifies.
+const (
+	markerBucket  = "\x00kvmap"
+	formatVersion = 1
+)
+
+// checkFormat accepts a file of kvmap's, and one without buckets.
+func checkFormat(tx *bbolt.Tx) error {
+	if marker := tx.Bucket([]byte(markerBucket)); marker != nil {
+		if v := marker.Sequence(); v != formatVersion {
+			return errs.New(stores.ErrUnsupported, "the file has format %d, and this program reads format %d: use a newer kvmap", v, formatVersion)
+		}
+	} else if name, _ := tx.Cursor().First(); name != nil {
+		return errs.New(stores.ErrInvalid, "this is another application's bbolt file (it has a bucket %.40q): give kvmap a file of its own", name)
+	}
+	return nil
+}
+
+// mark claims a file without buckets.
+func mark(db *bbolt.DB) error {
+	tx, err := db.Begin(true)
+	if err != nil {
+		return err
+	}
+	defer tx.Rollback() //nolint:errcheck // after Commit it has nothing to do
+	if name, _ := tx.Cursor().First(); name != nil {
+		return checkFormat(tx)
+	}
+	marker, err := tx.CreateBucket([]byte(markerBucket))
+	if err != nil {
+		return err
+	}
+	if err := marker.SetSequence(formatVersion); err != nil {
+		return err
+	}
+	return (&engine{db: db}).commit(tx)
+}
