@@ -1,0 +1,186 @@
+package deferred
+
+import (
+	"context"
+	"errors"
+	"sync"
+
+	"github.com/kvmap/kvmap/internal/errs"
+)
+
+// Loader fetches one lazy field for the members of a group.
+type Loader interface {
+	// Run returns the transaction that ctx belongs to, or nil.
+	Run(ctx context.Context) (Run, error)
+	// Members splits a group's Notes into those of each member.
+	Members(notes []byte) [][]byte
+	// Load returns the value for each member's note.
+	Load(ctx context.Context, notes [][]byte) ([]any, error)
+}
+
+// Run is one run of a transaction.
+type Run interface {
+	// Changes counts the run's writes, and the undoing of any.
+	Changes() int
+	// OnDiscard arranges for undo to be called unless the run commits.
+	OnDiscard(undo func())
+}
+
+// Group is one lazy field of the entities that were read together.
+type Group struct {
+	Loader Loader
+	// Notes says what each member loads, one after another. It is a copy, since
+	// the entities may be in other goroutines' hands when one of them loads.
+	Notes []byte
+
+	mu    sync.Mutex
+	state *groupState // made by the first Get, which most groups never see
+	count int32
+	first [20]byte // room for the note of a group of one
+}
+
+type groupState struct {
+	members []member
+	busy    chan struct{} // closed when the load under way ends
+	// apart says that members load one by one, since one's records are bad.
+	apart bool
+}
+
+type member struct {
+	note    []byte
+	value   any
+	fetched bool
+	view    view
+	loaded  bool // by its own Get
+}
+
+// view is the state of the store that a value was fetched in. Outside that
+// view, a value fetched for a sibling's sake could be stale or uncommitted.
+type view struct {
+	run     Run
+	changes int
+}
+
+// NewGroup returns an empty group with room for notes of about size bytes.
+func NewGroup(loader Loader, size int) *Group {
+	g := &Group{Loader: loader}
+	if g.Notes = g.first[:0]; size > len(g.first) {
+		g.Notes = make([]byte, 0, size)
+	}
+	return g
+}
+
+// Add returns the handle of the member whose note was just appended to Notes.
+func (g *Group) Add() Handle {
+	g.count++
+	return Handle{Group: g, Index: g.count - 1, State: Pending}
+}
+
+func (g *Group) peek(i int) (any, bool) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.state == nil || !g.state.members[i].loaded {
+		return nil, false
+	}
+	return g.state.members[i].value, true
+}
+
+// Get returns the value of member i, and fetches those of its siblings with it.
+func (g *Group) Get(ctx context.Context, i int) (any, error) {
+	if value, loaded := g.peek(i); loaded {
+		return value, nil
+	}
+	run, err := g.Loader.Run(ctx)
+	if err != nil {
+		return nil, err
+	}
+	now := view{run: run}
+	if run != nil {
+		now.changes = run.Changes()
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	m := &g.members()[i]
+	for !m.loaded && (!m.fetched || m.view != now) {
+		if err := g.advance(ctx, i, now); err != nil {
+			return nil, err
+		}
+	}
+	if !m.loaded && run != nil {
+		run.OnDiscard(func() { g.forget(m) })
+	}
+	m.loaded = true
+	return m.value, nil
+}
+
+func (g *Group) members() []member {
+	if g.state == nil {
+		g.state = &groupState{members: make([]member, g.count)}
+		for i, note := range g.Loader.Members(g.Notes) {
+			g.state.members[i].note = note
+		}
+	}
+	return g.state.members
+}
+
+func (g *Group) forget(m *member) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	*m = member{note: m.note}
+}
+
+// advance waits for the load under way, or else loads. It is called with g.mu
+// held, and lets go of it meanwhile.
+func (g *Group) advance(ctx context.Context, i int, now view) error {
+	s := g.state
+	if busy := s.busy; busy != nil {
+		g.mu.Unlock()
+		defer g.mu.Lock()
+		select {
+		case <-busy:
+			return nil
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	wanted, notes := s.wanted(i, now)
+	values, err := g.load(ctx, notes)
+	if len(wanted) > 1 && (errors.Is(err, errs.ErrCorrupt) || errors.Is(err, errs.ErrSchema)) {
+		s.apart = true
+		return nil
+	}
+	for j, value := range values {
+		if m := wanted[j]; !m.loaded {
+			m.value, m.fetched, m.view = value, true, now
+		}
+	}
+	return err
+}
+
+// wanted returns the members to fetch for the sake of member i. In a
+// transaction that has outdated its value, that is i alone: a loop of loads and
+// writes would otherwise fetch the rest again at each turn.
+func (s *groupState) wanted(i int, now view) (members []*member, notes [][]byte) {
+	candidates := s.members
+	if s.apart || now.run != nil && s.members[i].fetched {
+		candidates = s.members[i : i+1]
+	}
+	for j := range candidates {
+		if m := &candidates[j]; !m.loaded {
+			members, notes = append(members, m), append(notes, m.note)
+		}
+	}
+	return members, notes
+}
+
+func (g *Group) load(ctx context.Context, notes [][]byte) ([]any, error) {
+	s := g.state
+	s.busy = make(chan struct{})
+	g.mu.Unlock()
+	defer func() {
+		g.mu.Lock()
+		close(s.busy)
+		s.busy = nil
+	}()
+	return g.Loader.Load(ctx, notes)
+}

@@ -1,0 +1,53 @@
+// Package deferred is the state behind a lazy.Value: what it will load, and
+// the siblings that load with it.
+package deferred
+
+import (
+	"reflect"
+
+	"github.com/kvmap/kvmap/internal/mem"
+)
+
+// State says where a lazy value stands.
+type State uint8
+
+// The states.
+const (
+	// Unbound is the zero value: never read, written or set.
+	Unbound State = iota
+	// Pending values belong to a Group, which has or will have their value.
+	Pending
+	// Loaded values hold their own, as read, saved or unmarshalled.
+	Loaded
+	// Assigned values hold their own, which the caller has set and not saved.
+	Assigned
+)
+
+// Handle is the first field of a lazy.Value. The value is its second.
+type Handle struct {
+	Group *Group
+	Index int32
+	State State
+}
+
+// Peek returns the value of a Pending handle, if its own Get has loaded it.
+func (h Handle) Peek() (value any, loaded bool) {
+	if h.State != Pending {
+		return nil, false
+	}
+	return h.Group.peek(int(h.Index))
+}
+
+// Holder returns the field that holds the value if t is a lazy.Value, else nil.
+func Holder(t reflect.Type) *reflect.StructField {
+	if t.Kind() != reflect.Struct || t.NumField() != 2 || t.Field(0).Type != reflect.TypeFor[Handle]() {
+		return nil
+	}
+	return new(t.Field(1))
+}
+
+// HandleOf returns the handle of a lazy.Value, wherever reflection found it.
+func HandleOf(lazy reflect.Value) Handle {
+	h := lazy.Field(0)
+	return Handle{Group: mem.As[Group](h.Field(0).UnsafePointer()), Index: int32(h.Field(1).Int()), State: State(h.Field(2).Uint())}
+}

@@ -1,0 +1,197 @@
+// Package shape describes stored values without their Go types. The catalog
+// keeps one Type for each entity.
+package shape
+
+import (
+	"fmt"
+	"reflect"
+	"slices"
+)
+
+// Kind is a family of stored values.
+type Kind uint8
+
+// The kinds. Binary, Text and JSON are types that marshal themselves. Any is
+// an interface holding JSON-like values. Opaque is a field that only a plugin
+// codec understands.
+const (
+	Bool Kind = iota + 1
+	Int8
+	Int16
+	Int32
+	Int64
+	Uint8
+	Uint16
+	Uint32
+	Uint64
+	Float32
+	Float64
+	String
+	Bytes
+	Time
+	Binary
+	Text
+	JSON
+	Pointer
+	List
+	Map
+	Struct
+	Any
+	Opaque
+)
+
+var kindNames = []string{
+	"", "bool", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64", "float32", "float64",
+	"string", "bytes", "time", "binary", "text", "json", "pointer", "list", "map", "struct", "any", "opaque",
+}
+
+func (k Kind) String() string { return kindNames[k] }
+
+// Signed reports whether k is a signed integer.
+func (k Kind) Signed() bool { return k >= Int8 && k <= Int64 }
+
+// Unsigned reports whether k is an unsigned integer.
+func (k Kind) Unsigned() bool { return k >= Uint8 && k <= Uint64 }
+
+// Integer reports whether k is an integer.
+func (k Kind) Integer() bool { return k >= Int8 && k <= Uint64 }
+
+// Float reports whether k is a floating-point number.
+func (k Kind) Float() bool { return k == Float32 || k == Float64 }
+
+// Marshals reports whether k is a type that supplies its own stored form.
+func (k Kind) Marshals() bool { return k >= Binary && k <= JSON }
+
+// Range returns the least and the greatest value of an integer kind.
+func (k Kind) Range() (least int64, greatest uint64) {
+	if k.Signed() {
+		bits := 8 << (k - Int8)
+		return -1 << (bits - 1), 1<<(bits-1) - 1
+	}
+	return 0, 1<<(8<<(k-Uint8)) - 1
+}
+
+// Holds reports whether every number of the other kind is one of kind k.
+func (k Kind) Holds(other Kind) bool {
+	if !k.Integer() || !other.Integer() {
+		return k == other || k == Float64 && other == Float32
+	}
+	least, greatest := k.Range()
+	otherLeast, otherGreatest := other.Range()
+	return least <= otherLeast && greatest >= otherGreatest
+}
+
+// Type is the type of a stored value. Types may form cycles, through structs.
+type Type struct {
+	Kind   Kind
+	Len    int      // of a Bytes or List that is an array; otherwise 0
+	Elem   *Type    // of a Pointer, List or Map
+	Key    *Type    // of a Map
+	Fields []*Field // of a Struct
+	// Was lists the narrower kinds that a number has had.
+	Was []Kind
+	// Zero is the stored zero value, in msgpack, of a type that marshals itself.
+	Zero []byte
+	// Wire is the protobuf type, such as "sint32", of a value in a message.
+	Wire string
+
+	// Go is the program's type. Encode, which is set on a struct and on a type
+	// that marshals itself, appends a value of that type in msgpack. The catalog
+	// keeps neither.
+	Go     reflect.Type
+	Encode func(dst []byte, v reflect.Value) ([]byte, error)
+}
+
+// Field is a stored field of a struct.
+type Field struct {
+	Name string
+	Type *Type
+	// Number is the field's number in a protobuf message.
+	Number int32
+
+	// GoName is what the program calls the field. The catalog does not keep it,
+	// and gives Name in its place.
+	GoName string
+	// Embedded says that Go promotes the fields of this one.
+	Embedded bool
+}
+
+// Field returns the field with a stored name, or nil.
+func (t *Type) Field(name string) *Field {
+	if i := slices.IndexFunc(t.Fields, func(f *Field) bool { return f.Name == name }); i >= 0 {
+		return t.Fields[i]
+	}
+	return nil
+}
+
+// Target returns t without the pointers around it.
+func (t *Type) Target() *Type {
+	for t.Kind == Pointer {
+		t = t.Elem
+	}
+	return t
+}
+
+// Element returns t without the pointers and lists around it.
+func (t *Type) Element() *Type {
+	for t.Kind == Pointer || t.Kind == List {
+		t = t.Elem
+	}
+	return t
+}
+
+// Nullable reports whether a value of t can be nil.
+func (t *Type) Nullable() bool {
+	switch t.Kind {
+	case Bytes, List:
+		return t.Len == 0
+	case Pointer, Map, Any, Binary, Text, JSON:
+		return true
+	}
+	return false
+}
+
+// Width returns how many tuple elements a value of t becomes, or 0 if such
+// values cannot be compared. A struct compares by its fields, in order, if none
+// of them is a pointer.
+func (t *Type) Width() int {
+	if t = t.Target(); t.Kind < Pointer {
+		return 1
+	}
+	width := 0
+	for _, f := range t.Fields {
+		if f.Type.Kind == Pointer || f.Type.Width() == 0 {
+			return 0
+		}
+		width += f.Type.Width()
+	}
+	return width
+}
+
+// Leaves calls visit for each value that t is compared by, with the stored
+// names that lead to it. The Width of t must not be 0.
+func (t *Type) Leaves(names []string, visit func(names []string, leaf *Type)) {
+	if t = t.Target(); t.Kind != Struct {
+		visit(names, t)
+	}
+	for _, f := range t.Fields {
+		f.Type.Leaves(append(slices.Clip(names), f.Name), visit)
+	}
+}
+
+// String renders t much as Go would, without the fields of structs.
+func (t *Type) String() string {
+	switch {
+	case t.Kind == Pointer:
+		return "*" + t.Elem.String()
+	case t.Kind == Map:
+		return fmt.Sprintf("map[%s]%s", t.Key, t.Elem)
+	case t.Kind == List && t.Len > 0:
+		return fmt.Sprintf("[%d]%s", t.Len, t.Elem)
+	case t.Kind == List:
+		return "[]" + t.Elem.String()
+	case t.Kind == Bytes && t.Len > 0:
+		return fmt.Sprintf("[%d]byte", t.Len)
+	}
+	return t.Kind.String()
+}

@@ -1,0 +1,134 @@
+package tuple
+
+import (
+	"bytes"
+	"encoding/binary"
+	"math"
+	"time"
+
+	"github.com/kvmap/kvmap/internal/errs"
+)
+
+var errMalformed = errs.New(errs.ErrCorrupt, "damaged key")
+
+// Kind is what an Element holds.
+type Kind uint8
+
+// The kinds of element. An integer is a Uint unless it is negative.
+const (
+	Nil Kind = iota
+	Bytes
+	String
+	Int
+	Uint
+	Float
+	Bool
+	Time
+)
+
+// Element is one decoded element. Kind says which other field is set.
+type Element struct {
+	Kind  Kind
+	Bool  bool
+	Int   int64
+	Uint  uint64
+	Float float64
+	Bytes []byte // also for a String
+	Time  time.Time
+}
+
+// Skip returns what follows the first n elements of t.
+func Skip(t []byte, n int) ([]byte, error) {
+	for ; n > 0; n-- {
+		size := firstSize(t)
+		if size == 0 || size > len(t) {
+			return nil, errMalformed
+		}
+		t = t[size:]
+	}
+	return t, nil
+}
+
+// firstSize returns the length of the first element, or 0 if there is none.
+func firstSize(t []byte) int {
+	if len(t) == 0 {
+		return 0
+	}
+	switch code := int(t[0]); {
+	case code >= intZero-8 && code <= intZero+8:
+		return 1 + max(code-intZero, intZero-code)
+	case code == codeBytes || code == codeString:
+		return escapedSize(t)
+	case code == codeTime:
+		return 13
+	case code == codeFloat:
+		return 9
+	case code == codeNil || code == codeFalse || code == codeTrue:
+		return 1
+	}
+	return 0
+}
+
+func escapedSize(t []byte) int {
+	for size := 1; ; size++ {
+		i := bytes.IndexByte(t[size:], 0)
+		if i < 0 {
+			return 0
+		}
+		size += i + 1
+		if size == len(t) || t[size] != escape {
+			return size
+		}
+	}
+}
+
+// Next decodes the first element of t and returns what follows it.
+func Next(t []byte) (e Element, rest []byte, err error) {
+	if rest, err = Skip(t, 1); err != nil {
+		return e, nil, err
+	}
+	code, body := t[0], t[1:len(t)-len(rest)]
+	switch code {
+	case codeNil:
+	case codeFalse, codeTrue:
+		e = Element{Kind: Bool, Bool: code == codeTrue}
+	case codeBytes:
+		e = Element{Kind: Bytes, Bytes: unescape(body)}
+	case codeString:
+		e = Element{Kind: String, Bytes: unescape(body)}
+	case codeFloat:
+		e = Element{Kind: Float, Float: readFloat(body)}
+	case codeTime:
+		seconds, nanos := binary.BigEndian.Uint64(body)^signBit, binary.BigEndian.Uint32(body[8:])
+		e = Element{Kind: Time, Time: time.Unix(int64(seconds), int64(nanos)).UTC()}
+	default:
+		e = readInteger(code < intZero, body)
+	}
+	return e, rest, nil
+}
+
+func unescape(body []byte) []byte {
+	return bytes.ReplaceAll(body[:len(body)-1], []byte{0, escape}, []byte{0})
+}
+
+func readFloat(body []byte) float64 {
+	u := binary.BigEndian.Uint64(body)
+	if u&signBit != 0 {
+		return math.Float64frombits(u &^ signBit)
+	}
+	return math.Float64frombits(^u)
+}
+
+func readInteger(negative bool, body []byte) Element {
+	var size uint64
+	for _, b := range body {
+		if negative {
+			b = ^b
+		}
+		size = size<<8 | uint64(b)
+	}
+	if negative {
+		return Element{Kind: Int, Int: int64(-size)}
+	}
+	return Element{Kind: Uint, Uint: size}
+}
