@@ -16,22 +16,13 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"strings"
 
 	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/stores"
 	"github.com/kvmap/kvmap/stores/internal/embedded"
 )
 
-func init() {
-	stores.Register("bolt", func(ctx context.Context, url string, opts stores.Options) (stores.Store, error) {
-		s, err := Open(ctx, strings.TrimPrefix(strings.TrimPrefix(url, "bolt:"), "//"), opts)
-		if err != nil {
-			return nil, err
-		}
-		return s, nil
-	})
-}
+func init() { embedded.Register("bolt", Open) }
 
 // Store is a [stores.Store] in a bbolt file.
 type Store struct{ *store }

@@ -18,7 +18,8 @@ import (
 	"github.com/kvmap/kvmap/stores"
 )
 
-var pageSize = 8 << 10
+// pageSize measured best: 4 KiB pages read and load more slowly, and 16 KiB ones commit more slowly.
+const pageSize = 8 << 10
 
 // initialMap is large where that costs only address space, since growing the map
 // stops readers. On Windows the file is as large as its map.

@@ -8,10 +8,11 @@ import (
 	"github.com/kvmap/kvmap/stores"
 	_ "github.com/kvmap/kvmap/stores/bolt"
 	_ "github.com/kvmap/kvmap/stores/memory"
+	_ "github.com/kvmap/kvmap/stores/pebble"
 )
 
 var (
-	onDisk  = []string{"bolt"}
+	onDisk  = []string{"bolt", "pebble"}
 	schemes = append([]string{"mem"}, onDisk...)
 )
 

@@ -1,0 +1,49 @@
+package pebblefs
+
+import "github.com/cockroachdb/pebble/v2/vfs"
+
+// file is open for writing on the disk.
+type file struct {
+	vfs.File
+	fs *FS
+	// A table reports errors, because it would be read back. Pebble survives them.
+	table bool
+}
+
+func (f *file) change(op func() error) error {
+	if err := f.fs.change(op); f.table {
+		return err
+	}
+	return nil
+}
+
+func (f *file) Write(p []byte) (int, error) {
+	err := f.change(func() error {
+		_, err := f.File.Write(p)
+		return err
+	})
+	if err != nil {
+		return 0, err
+	}
+	return len(p), nil
+}
+
+func (f *file) Sync() error { return f.change(f.File.Sync) }
+
+func (f *file) SyncData() error { return f.change(f.File.SyncData) }
+
+func (f *file) SyncTo(length int64) (full bool, err error) {
+	err = f.change(func() (err error) {
+		full, err = f.File.SyncTo(length)
+		return err
+	})
+	return full, err
+}
+
+// Preallocate does nothing, or the smallest store would take a memtable's worth of disk.
+func (f *file) Preallocate(_, _ int64) error { return nil }
+
+func (f *file) Close() error {
+	f.fs.Fail(f.File.Close())
+	return f.change(func() error { return nil })
+}

@@ -1,0 +1,125 @@
+// Package pebblefs keeps write errors away from Pebble, which answers one on its
+// log or manifest by ending the process.
+//
+// The first error cuts the disk off, as a power failure would: nothing on it
+// changes again, and Pebble carries on in memory so that it can be read and
+// closed. Whoever commits must ask Failure before believing Pebble.
+package pebblefs
+
+import (
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+)
+
+// Base is the file system of the stores opened from now on. A test may replace
+// it, while no Open is under way, to inject errors or to cut the power.
+var Base = vfs.Default
+
+// RetryPause slows a compaction that cannot succeed, which Pebble retries at once.
+const RetryPause = 50 * time.Millisecond
+
+// FS is the file system of one store.
+type FS struct {
+	vfs.FS
+	// Shrink makes a reused log start empty. Otherwise it keeps its length, which
+	// spares each sync a write of the file's metadata.
+	Shrink atomic.Bool
+
+	failure atomic.Pointer[error]
+	memory  *vfs.MemFS // of the files created after the failure
+}
+
+// New returns an FS over Base.
+func New() *FS { return &FS{FS: Base, memory: vfs.NewMem()} }
+
+// Fail cuts the disk off, unless err is nil.
+func (fs *FS) Fail(err error) {
+	if err != nil {
+		cause := err // keeps the common path from allocating
+		fs.failure.CompareAndSwap(nil, &cause)
+	}
+}
+
+// Failure returns the error that cut the disk off, or nil.
+func (fs *FS) Failure() error {
+	if err := fs.failure.Load(); err != nil {
+		return *err
+	}
+	return nil
+}
+
+// change runs op unless the disk is cut off, and returns the failure, if any.
+func (fs *FS) change(op func() error) error {
+	if fs.Failure() == nil {
+		fs.Fail(op())
+	}
+	return fs.Failure()
+}
+
+// Create implements vfs.FS.
+func (fs *FS) Create(name string, category vfs.DiskWriteCategory) (vfs.File, error) {
+	return fs.create(name, category, func() (vfs.File, error) { return fs.FS.Create(name, category) })
+}
+
+// ReuseForWrite implements vfs.FS.
+func (fs *FS) ReuseForWrite(old, name string, category vfs.DiskWriteCategory) (vfs.File, error) {
+	if fs.Shrink.Load() {
+		_ = fs.Remove(old) // the next Open removes it too
+		return fs.Create(name, category)
+	}
+	return fs.create(name, category, func() (vfs.File, error) { return fs.FS.ReuseForWrite(old, name, category) })
+}
+
+func (fs *FS) create(name string, category vfs.DiskWriteCategory, onDisk func() (vfs.File, error)) (vfs.File, error) {
+	var f vfs.File
+	err := fs.change(func() (err error) {
+		f, err = onDisk()
+		return err
+	})
+	switch {
+	case f != nil:
+		return &file{File: f, fs: fs, table: strings.HasSuffix(name, ".sst")}, nil
+	case category == "pebble-compaction": // could fill the memory, and no commit waits for one
+		time.Sleep(RetryPause)
+		return nil, err
+	}
+	return fs.memory.Create(fs.PathBase(name), category)
+}
+
+// Open implements vfs.FS.
+func (fs *FS) Open(name string, opts ...vfs.OpenOption) (vfs.File, error) {
+	if f, err := fs.memory.Open(fs.PathBase(name)); err == nil {
+		return f, nil
+	}
+	return fs.FS.Open(name, opts...)
+}
+
+// OpenDir implements vfs.FS.
+func (fs *FS) OpenDir(name string) (vfs.File, error) {
+	dir, err := fs.FS.OpenDir(name)
+	if err != nil {
+		return nil, err
+	}
+	return &file{File: dir, fs: fs}, nil
+}
+
+// Remove implements vfs.FS. Pebble survives its errors.
+func (fs *FS) Remove(name string) error {
+	if fs.Failure() == nil {
+		return fs.FS.Remove(name)
+	}
+	_ = fs.memory.Remove(fs.PathBase(name)) // one on the disk must stay
+	return nil
+}
+
+// Rename implements vfs.FS. Pebble renames only what it does not read again.
+func (fs *FS) Rename(old, name string) error {
+	_ = fs.change(func() error { return fs.FS.Rename(old, name) })
+	return nil
+}
+
+// Unwrap implements vfs.FS.
+func (fs *FS) Unwrap() vfs.FS { return fs.FS }

@@ -1,0 +1,109 @@
+package pebble
+
+import (
+	"cmp"
+	"errors"
+	"io"
+	"maps"
+	"slices"
+
+	"github.com/cockroachdb/pebble/v2"
+)
+
+type cursor struct {
+	from   pebble.Reader
+	spaces spaces
+	err    error
+
+	value      io.Closer // of the last Find
+	key, limit []byte    // scratch
+
+	iter    *pebble.Iterator
+	options pebble.IterOptions
+	prefix  int // length
+	reverse bool
+}
+
+func (c *cursor) Find(space string, key []byte) (stored []byte, found bool) {
+	c.closeValue()
+	prefix, known := c.spaces[space]
+	if !known {
+		return nil, false
+	}
+	c.key = append(append(c.key[:0], prefix...), key...)
+	stored, value, err := c.from.Get(c.key)
+	if err == nil {
+		c.value = value
+	} else if !errors.Is(err, pebble.ErrNotFound) {
+		c.note(err)
+	}
+	return stored, err == nil
+}
+
+func (c *cursor) Seek(space string, start, end []byte, reverse bool) (key, stored []byte) {
+	prefix, known := c.spaces[space]
+	if !known || c.err != nil {
+		return nil, nil
+	}
+	c.key = append(append(c.key[:0], prefix...), start...)
+	if c.limit = append(append(c.limit[:0], prefix...), end...); len(end) == 0 {
+		c.limit = appendLimit(c.limit[:0], prefix)
+	}
+	if c.iter != nil {
+		c.iter.SetBounds(c.key, c.limit)
+	} else {
+		c.options = pebble.IterOptions{LowerBound: c.key, UpperBound: c.limit}
+		if c.iter, c.err = c.from.NewIter(&c.options); c.err != nil {
+			return nil, nil
+		}
+	}
+	c.prefix, c.reverse = len(prefix), reverse
+	if reverse {
+		return c.entry(c.iter.Last())
+	}
+	return c.entry(c.iter.First())
+}
+
+func (c *cursor) Next() (key, stored []byte) {
+	if c.reverse {
+		return c.entry(c.iter.Prev())
+	}
+	return c.entry(c.iter.Next())
+}
+
+func (c *cursor) entry(valid bool) (key, stored []byte) {
+	if !valid {
+		c.note(c.iter.Error())
+		return nil, nil
+	}
+	stored, err := c.iter.ValueAndErr()
+	if err != nil {
+		c.note(err)
+		return nil, nil
+	}
+	return c.iter.Key()[c.prefix:], stored
+}
+
+func (c *cursor) Spaces() []string { return slices.Sorted(maps.Keys(c.spaces)) }
+
+func (c *cursor) Done() error {
+	c.closeValue()
+	if c.iter != nil {
+		c.note(c.iter.Close())
+	}
+	err := c.err
+	c.iter, c.err = nil, nil
+	if err != nil {
+		return explain(err)
+	}
+	return nil
+}
+
+func (c *cursor) closeValue() {
+	if c.value != nil {
+		c.note(c.value.Close())
+		c.value = nil
+	}
+}
+
+func (c *cursor) note(err error) { c.err = cmp.Or(c.err, err) }

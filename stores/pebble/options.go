@@ -1,0 +1,69 @@
+package pebble
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2"
+	"github.com/cockroachdb/pebble/v2/bloom"
+	"github.com/cockroachdb/pebble/v2/sstable"
+
+	"github.com/kvmap/kvmap/stores/internal/pebblefs"
+)
+
+// Pebble records the comparer's name and refuses a directory with another, so the
+// name carries the version of the layout that docs/format-stores.md specifies.
+const (
+	formatFamily = "kvmap."
+	formatName   = formatFamily + "1"
+)
+
+// memTables is how many may be waiting to be flushed before commits wait too.
+const memTables = 3
+
+func options(fs *pebblefs.FS, readOnly bool) *pebble.Options {
+	comparer := *pebble.DefaultComparer
+	comparer.Name = formatName
+	o := &pebble.Options{
+		FS:                 fs,
+		ReadOnly:           readOnly,
+		Comparer:           &comparer,
+		FormatMajorVersion: pebble.FormatTableFormatV6,
+		Logger:             quiet{},
+		EventListener:      listener(fs),
+
+		CacheSize:                   192 << 20, // memtables count against it
+		MemTableSize:                16 << 20,
+		MemTableStopWritesThreshold: memTables,
+		L0CompactionThreshold:       4,
+		// A commit must not wait for compactions, which a damaged table stops for good.
+		L0StopWritesThreshold: 1000,
+		FlushDelayDeleteRange: 10 * time.Second, // gives back a dropped space's disk
+	}
+	for i := range o.Levels {
+		o.Levels[i].FilterPolicy = bloom.FilterPolicy(10) // for Absent checks
+		o.Levels[i].Compression = func() *sstable.CompressionProfile { return sstable.SnappyCompression }
+	}
+	return o
+}
+
+// listener replaces Pebble's answer to damage, which is to end the process. A
+// read that meets damage returns it, and a compaction that does stops all writes.
+func listener(fs *pebblefs.FS) *pebble.EventListener {
+	return &pebble.EventListener{
+		DataCorruption: func(pebble.DataCorruptionInfo) { time.Sleep(pebblefs.RetryPause) },
+		BackgroundError: func(err error) {
+			if pebble.IsCorruptionError(err) {
+				fs.Fail(explain(err))
+			}
+		},
+	}
+}
+
+type quiet struct{}
+
+func (quiet) Infof(string, ...any)  {}
+func (quiet) Errorf(string, ...any) {}
+
+// Fatalf must not return. Errors from the disk never reach it, which leaves bugs in Pebble.
+func (quiet) Fatalf(format string, args ...any) { panic(fmt.Sprintf(format, args...)) }

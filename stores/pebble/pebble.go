@@ -1,0 +1,55 @@
+// Package pebble is a store in a Pebble directory. It is the fastest to write
+// and the smallest on disk. Its URL is pebble:DIR or pebble://DIR.
+//
+// A commit is on disk when it returns, and commits that arrive during a sync
+// share the next one. One process at a time may open a directory, even read-only.
+// An open store uses up to about 200 MiB of memory for its cache and write buffers.
+//
+// After an error from the disk, such as its being full, the store can still be
+// read but refuses writes until it is opened again.
+package pebble
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/kvmap/kvmap/stores"
+	"github.com/kvmap/kvmap/stores/internal/embedded"
+)
+
+func init() { embedded.Register("pebble", Open) }
+
+// Store is a [stores.Store] in a Pebble directory.
+type Store struct {
+	*store
+	engine *engine
+}
+
+type store = embedded.Store
+
+// Open opens the store in dir. Unless opts.ReadOnly is set, it creates a missing
+// directory, for its owner alone, and takes an empty one for a new store.
+//
+// It refuses a directory that is in use, a damaged one ([stores.ErrCorrupt]),
+// another application's ([stores.ErrInvalid]) and one in a newer format
+// ([stores.ErrUnsupported]).
+func Open(ctx context.Context, dir string, opts stores.Options) (*Store, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	e, err := openEngine(dir, opts.ReadOnly)
+	if err != nil {
+		return nil, fmt.Errorf("open %s: %w", dir, err)
+	}
+	s, err := embedded.New(e, embedded.Config{ReadOnly: opts.ReadOnly, Background: true})
+	if err != nil {
+		return nil, fmt.Errorf("open %s: %w", dir, err)
+	}
+	return &Store{s, e}, nil
+}
+
+// Compact rewrites the store in its smallest form, beside reads and commits.
+// Pebble compacts by itself as it goes, so this is never required.
+func (s *Store) Compact(ctx context.Context) error {
+	return embedded.Writing(ctx, s.store, func() error { return s.engine.compact(ctx) })
+}
