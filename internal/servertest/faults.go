@@ -1,0 +1,152 @@
+package servertest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/kvmap/kvmap/stores"
+)
+
+// RunFaults checks how the driver registered for an engine's URLs bears a
+// server that is down, restarts, hangs or loses a connection. It starts a
+// server of its own.
+func RunFaults(t *testing.T, engine *Engine) {
+	server := New(t, engine)
+	for _, c := range []struct {
+		name string
+		run  func(*trial)
+	}{
+		{"DownAtOpen", downAtOpen},
+		{"PasswordStaysOutOfErrors", passwordStaysOutOfErrors},
+		{"Hang", hang},
+		{"LostRequest", func(f *trial) { dropEachRequest(f, false) }},
+		{"LostAnswer", func(f *trial) { dropEachRequest(f, true) }},
+		{"Stop", func(f *trial) { restart(f, server.Stop) }},
+		{"Crash", func(f *trial) { restart(f, server.Kill) }},
+	} {
+		t.Run(c.name, func(t *testing.T) { c.run(newTrial(t, server)) })
+	}
+}
+
+// brief is the deadline of a call that cannot succeed.
+const brief = 100 * time.Millisecond
+
+func downAtOpen(f *trial) {
+	addr, err := FreeAddr()
+	require(f, err)
+	f.refusedOpen("Open with the server down", strings.Replace(f.url, f.proxy.Addr, addr, 1))
+}
+
+func passwordStaysOutOfErrors(f *trial) {
+	escaped := url.QueryEscape(Password)
+	for what, bad := range map[string]string{
+		"a wrong password":      strings.Replace(f.url, escaped, escaped+"x", 1),
+		"an unescaped password": strings.Replace(f.url, escaped, Password, 1),
+		"a malformed escape":    strings.Replace(f.url, escaped, escaped+"%zz", 1),
+		"a malformed port":      strings.Replace(f.url, f.proxy.Addr, f.proxy.Addr+"x", 1),
+		"an unknown parameter":  f.url + "&no_such_parameter=1",
+		"an unknown durability": f.url + "&durability=maybe",
+	} {
+		f.refusedOpen("Open with "+what, bad)
+	}
+}
+
+func hang(f *trial) {
+	idle := Open(f, f.url, stores.Options{})
+	f.proxy.Hang()
+	defer f.proxy.Resume()
+	calls := f.calls()
+	calls["Open"] = f.opening(f.url)
+	outcomes := map[string]error{}
+	for name, call := range calls {
+		err := f.promptly(name, brief, call)
+		if outcomes[name] = err; !errors.Is(err, context.DeadlineExceeded) {
+			f.Errorf("%s on a server that hangs: got %v, want the context's error", name, err)
+		}
+	}
+	require(f, f.promptly("Close", brief, func(context.Context) error { return idle.Close() }))
+
+	f.proxy.Resume()
+	f.awaitRecovery()
+	f.verifyOutcome("a commit to a server that hung", outcomes["Commit"], f.has(f.direct, "late"))
+}
+
+// dropEachRequest breaks the connection at each request of a commit in turn,
+// from the one that carries the writes.
+func dropEachRequest(f *trial, answered bool) {
+	for _, checked := range []bool{true, false} {
+		later, everApplied := 0, false
+		for ; ; later++ {
+			dropped, applied := f.dropDuringCommit(Drop{Later: later, Answered: answered}, checked)
+			if !dropped {
+				break
+			}
+			everApplied = everApplied || applied
+		}
+		if later == 0 || answered && !everApplied {
+			f.Fatalf("%d connections were dropped, and none where it matters", later)
+		}
+	}
+}
+
+// dropDuringCommit would see a second try: with a check it ends in a conflict,
+// and without one it brings back a key that was deleted meanwhile.
+func (f *trial) dropDuringCommit(d Drop, checked bool) (dropped, applied bool) {
+	key := fmt.Sprintf("dropped-%d-%t", d.Later, checked)
+	batch := put(key)
+	if checked {
+		batch.Checks = []stores.Check{{Kind: stores.Absent, Space: space, Key: []byte(key)}}
+	}
+	seen := make(chan bool, 1)
+	d.Marker, d.Then = batch.Writes[0].Value, func() {
+		found := f.has(f.direct, key)
+		if found && !checked {
+			remove := stores.Write{Space: space, Key: []byte(key), Delete: true}
+			if err := f.direct.Commit(f.Context(), &stores.Batch{Writes: []stores.Write{remove}}); err != nil {
+				f.Error(err)
+			}
+		}
+		seen <- found
+	}
+	cancel := f.proxy.Drop(d)
+	err := f.promptly("Commit", patience, func(ctx context.Context) error { return f.store.Commit(ctx, batch) })
+	cancel()
+	if len(seen) == 0 {
+		require(f, err)
+		return false, true
+	}
+	f.awaitRecovery()
+	applied, present := <-seen, f.has(f.direct, key)
+	if applied && present && !checked {
+		f.Errorf("the commit of %s was applied twice", key)
+	}
+	if applied && !errors.Is(err, stores.ErrUnknownOutcome) {
+		f.Errorf("the answer to the commit of %s was lost: got %v, want ErrUnknownOutcome", key, err)
+	}
+	f.verifyOutcome("the commit of "+key, err, applied || present)
+	return true, applied
+}
+
+func restart(f *trial, end func()) {
+	f.store = f.direct
+	require(f, f.store.Commit(f.Context(), put("lasting")))
+	end()
+	outcomes := map[string]error{}
+	for name, call := range f.calls() {
+		err := f.promptly(name, patience, call)
+		if outcomes[name] = err; err == nil {
+			f.Errorf("%s succeeded with the server down", name)
+		}
+	}
+	require(f, f.proxy.server.Restart())
+	f.awaitRecovery()
+	if !f.has(f.store, "lasting") {
+		f.Error("a committed write is gone after the restart")
+	}
+	f.verifyOutcome("a commit with the server down", outcomes["Commit"], f.has(f.store, "late"))
+}

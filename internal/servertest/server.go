@@ -1,0 +1,150 @@
+// Package servertest starts real PostgreSQL, Redis, Valkey and etcd servers for
+// tests and benchmarks, and holds the fault suite that their drivers pass.
+//
+// A server listens on 127.0.0.1, keeps its data in a temporary folder, syncs
+// every commit and demands [Password]. A test takes one of its own from [New],
+// or shares one through [Shared]. A program calls [Start].
+//
+// A test skips if the server's program is not installed, or fails if
+// KVMAP_REQUIRE_SERVERS is 1.
+package servertest
+
+import (
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"net"
+	"net/url"
+	"os"
+	"strconv"
+	"sync/atomic"
+)
+
+// Password is every server's password. It needs escaping in a URL.
+const Password = "s3cret/kvmap@pw"
+
+// Server is a server with its ports and data. Stop, Kill, Restart and Close are
+// for one goroutine at a time.
+type Server struct {
+	// Addr is the host and port for clients.
+	Addr string
+
+	engine   *Engine
+	program  string
+	extra    []string
+	dir      string
+	peerAddr string
+	running  *process
+
+	namespaces atomic.Int64
+}
+
+// Start starts a server with extra arguments, which override the usual ones,
+// and returns once it takes requests. The caller must Close it. The error
+// matches [ErrNotInstalled] if that is the cause.
+func Start(engine *Engine, args ...string) (*Server, error) {
+	program, err := engine.find()
+	if err != nil {
+		return nil, err
+	}
+	dir, err := os.MkdirTemp("", "kvmap-"+engine.program+"-")
+	if err != nil {
+		return nil, err
+	}
+	s := &Server{engine: engine, program: program, extra: args, dir: dir}
+	if err := s.create(); err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	return s, nil
+}
+
+func (s *Server) create() (err error) {
+	if s.Addr, err = FreeAddr(); err != nil {
+		return err
+	}
+	if s.peerAddr, err = FreeAddr(); err != nil {
+		return err
+	}
+	if s.engine.beforeFirstStart != nil {
+		if err := s.engine.beforeFirstStart(s); err != nil {
+			return err
+		}
+	}
+	if err := s.Restart(); err != nil || s.engine.afterFirstStart == nil {
+		return err
+	}
+	return s.engine.afterFirstStart(s)
+}
+
+// FreeAddr returns a loopback address where nothing listens. Its port is below
+// those that systems give to outgoing connections, so that none of them takes
+// it while a server is down.
+func FreeAddr() (addr string, err error) {
+	for range 100 {
+		var l net.Listener
+		if l, err = net.Listen("tcp", "127.0.0.1:"+strconv.Itoa(12_000+rand.IntN(20_000))); err == nil {
+			return l.Addr().String(), l.Close()
+		}
+	}
+	return "", fmt.Errorf("no free port: %w", err)
+}
+
+func (s *Server) port() string {
+	_, port, _ := net.SplitHostPort(s.Addr)
+	return port
+}
+
+// User returns the name that goes with [Password].
+func (s *Server) User() string { return s.engine.user }
+
+// BaseURL returns the server's URL without a namespace, which its own client
+// libraries take too.
+func (s *Server) BaseURL() string { return s.url(s.Addr).String() }
+
+// URL returns the URL of a new, empty store: each call names another namespace.
+// It ends in a query, so more parameters can follow an &.
+func (s *Server) URL() string { return s.newNamespace(s.Addr) }
+
+func (s *Server) url(addr string) *url.URL {
+	u := s.engine.url
+	u.Host, u.User = addr, url.UserPassword(s.engine.user, Password)
+	return &u
+}
+
+func (s *Server) newNamespace(addr string) string {
+	u := s.url(addr)
+	query := u.Query()
+	query.Set("namespace", fmt.Sprint("test", s.namespaces.Add(1)))
+	u.RawQuery = query.Encode()
+	return u.String()
+}
+
+// Stop shuts the server down in good order, and waits for it.
+func (s *Server) Stop() { s.end(s.engine.stop) }
+
+// Kill ends the server as a crash would, and waits for it.
+func (s *Server) Kill() { s.end(s.engine.crash) }
+
+func (s *Server) end(signal os.Signal) {
+	if s.running != nil {
+		s.running.end(signal)
+		s.running = nil
+	}
+}
+
+// Restart stops the server if it runs, and starts it on the same port and data.
+func (s *Server) Restart() error {
+	s.Stop()
+	cmd, err := s.command(s.program, append(s.engine.args(s), s.extra...)...)
+	if err != nil {
+		return err
+	}
+	s.running, err = launch(cmd, s.engine.ready, s.engine.crash)
+	return err
+}
+
+// Close kills the server and removes its data.
+func (s *Server) Close() error {
+	s.Kill()
+	return os.RemoveAll(s.dir)
+}

@@ -1,0 +1,138 @@
+package servertest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/kvmap/kvmap/stores"
+)
+
+// Open opens a store, and closes it when the test ends.
+func Open(t testing.TB, url string, opts stores.Options) stores.Store {
+	t.Helper()
+	store, err := stores.Open(t.Context(), url, opts)
+	require(t, err)
+	t.Cleanup(func() { require(t, store.Close()) })
+	return store
+}
+
+// trial is one case of the fault suite: a store behind a proxy, and the same
+// store reached directly.
+type trial struct {
+	*testing.T
+	proxy         *Proxy
+	url           string
+	store, direct stores.Store
+}
+
+const space = "things"
+
+func newTrial(t *testing.T, server *Server) *trial {
+	f := &trial{T: t, proxy: NewProxy(t, server)}
+	f.url = f.proxy.URL()
+	f.store = Open(t, f.url, stores.Options{})
+	f.direct = Open(t, strings.Replace(f.url, f.proxy.Addr, server.Addr, 1), stores.Options{})
+	f.awaitRecovery()
+	return f
+}
+
+func put(key string) *stores.Batch {
+	return &stores.Batch{Writes: []stores.Write{{Space: space, Key: []byte(key), Value: []byte("value of " + key)}}}
+}
+
+func get(ctx context.Context, store stores.Store, key string) (found bool, err error) {
+	err = store.Get(ctx, []stores.Key{{Space: space, Bytes: []byte(key)}}, func(int, stores.Entry) error {
+		found = true
+		return nil
+	})
+	return found, err
+}
+
+func (f *trial) has(store stores.Store, key string) bool {
+	found, err := get(f.Context(), store, key)
+	if err != nil {
+		f.Errorf("Get of %s: %v", key, err)
+	}
+	return found
+}
+
+// calls returns one call of each kind. The commit writes the key "late".
+func (f *trial) calls() map[string]func(context.Context) error {
+	return map[string]func(context.Context) error{
+		"Commit":    func(ctx context.Context) error { return f.store.Commit(ctx, put("late")) },
+		"DropSpace": func(ctx context.Context) error { return f.store.DropSpace(ctx, "others") },
+		"Get":       func(ctx context.Context) error { return errorOf(get(ctx, f.store, "a")) },
+		"Count":     func(ctx context.Context) error { return errorOf(f.store.Count(ctx, stores.Range{Space: space})) },
+		"Spaces":    func(ctx context.Context) error { return errorOf(f.store.Spaces(ctx)) },
+		"Scan": func(ctx context.Context) error {
+			return errorOf(f.store.Scan(ctx, []stores.Range{{Space: space}}, func(int, stores.Entry) (bool, error) { return true, nil }))
+		},
+	}
+}
+
+func errorOf[T any](_ T, err error) error { return err }
+
+func (f *trial) opening(url string) func(context.Context) error {
+	return func(ctx context.Context) error {
+		store, err := stores.Open(ctx, url, stores.Options{})
+		if err == nil {
+			f.Cleanup(func() { _ = store.Close() })
+		}
+		return err
+	}
+}
+
+func (f *trial) refusedOpen(what, url string) {
+	if f.promptly(what, patience, f.opening(url)) == nil {
+		f.Errorf("%s succeeded", what)
+	}
+}
+
+// promptly makes a call with a deadline. The call must return well before
+// patience runs out, and keep the password out of its error.
+func (f *trial) promptly(what string, deadline time.Duration, call func(context.Context) error) error {
+	f.Helper()
+	ctx, cancel := context.WithTimeout(f.Context(), deadline)
+	defer cancel()
+	done := make(chan error, 1)
+	go func() { done <- call(ctx) }()
+	select {
+	case err := <-done:
+		if start, _, _ := strings.Cut(Password, "/"); strings.Contains(fmt.Sprintf("%+v", err), start) {
+			f.Errorf("%s: the error shows the password: %v", what, err)
+		}
+		return err
+	case <-time.After(patience / 3):
+		f.Fatalf("%s did not return", what)
+		return nil
+	}
+}
+
+// awaitRecovery waits until the store writes and reads again. Each connection
+// that a driver holds may fail once.
+func (f *trial) awaitRecovery() {
+	f.Helper()
+	ctx, cancel := context.WithTimeout(f.Context(), patience)
+	defer cancel()
+	for inARow := 0; inARow < 8; inARow++ {
+		err := errors.Join(f.store.Commit(ctx, put("alive")), errorOf(get(ctx, f.store, "alive")))
+		if err != nil && ctx.Err() != nil {
+			f.Fatalf("the store does not work again: %v", err)
+		}
+		if err != nil {
+			inARow = 0
+			time.Sleep(10 * time.Millisecond)
+		}
+	}
+}
+
+func (f *trial) verifyOutcome(what string, err error, applied bool) {
+	f.Helper()
+	if !errors.Is(err, stores.ErrUnknownOutcome) && applied != (err == nil) {
+		f.Errorf("%s: applied is %t, but the error is %v", what, applied, err)
+	}
+}
