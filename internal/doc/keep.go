@@ -16,6 +16,9 @@ import (
 // Map entries are matched by key, and list elements by being equal in their
 // known fields. Where that leaves it open which element the unknown fields
 // belong to, Keep returns ErrSchema.
+//
+// A protobuf message carries fields that its program does not know, so next may
+// have some. Those stand, and so does any member of a oneof that next has set.
 func Keep(dst []byte, all, known *shape.Type, next, prev []byte) ([]byte, error) {
 	return pairing{all, known, 0}.keep(dst, next, prev)
 }
@@ -77,15 +80,25 @@ func (p pairing) keepField(dst []byte, f *shape.Field, next, prev []byte) ([]byt
 	if err != nil {
 		return nil, err
 	}
-	known := p.known.Field(f.Name)
-	if known == nil {
-		return append(dst, was...), nil
-	}
 	is, err := wholeField(next, f.Name)
-	if is == nil || was == nil {
-		return append(dst, is...), err
+	switch known := p.known.Field(f.Name); {
+	case known == nil && is == nil && !p.displaced(f, next):
+		return append(dst, was...), err
+	case known != nil && is != nil && was != nil:
+		return pairing{f.Type, known.Type, p.depth + 1}.keep(dst, is, was)
 	}
-	return pairing{f.Type, known.Type, p.depth + 1}.keep(dst, is, was)
+	return append(dst, is...), err
+}
+
+// displaced reports whether next has set a member of the oneof that f is in.
+func (p pairing) displaced(f *shape.Field, next []byte) bool {
+	return slices.ContainsFunc(p.all.Fields, func(other *shape.Field) bool {
+		if !f.Excludes(other) {
+			return false
+		}
+		value, _ := wholeField(next, other.Name) // keepField reports a malformed document
+		return value != nil && !msgp.IsNil(value)
+	})
 }
 
 // wholeField returns the value of a struct's field, or nil if it is missing.
@@ -134,10 +147,15 @@ func (p pairing) keepList(dst, next, prev []byte) ([]byte, error) {
 	dst = append(dst, 0)
 	err = Elements(next, func(element []byte) error {
 		known, err := Normalize(nil, p.known.Elem, element)
-		if same := was[string(known)]; len(same) > 0 {
+		switch same := was[string(known)]; {
+		case err != nil:
+		case p.elem().carries(element, known):
+			dst = append(dst, element...)
+			was[string(known)] = withoutOne(same, element)
+		case len(same) > 0:
 			dst, err = p.elem().keep(dst, element, same[0])
 			was[string(known)], matched[string(known)] = same[1:], true
-		} else {
+		default:
 			dst, added = append(dst, element...), true
 		}
 		n++
@@ -154,6 +172,22 @@ func (p pairing) keepList(dst, next, prev []byte) ([]byte, error) {
 		}
 	}
 	return PutHeader(dst, header, n, msgp.AppendArrayHeader), nil
+}
+
+// carries reports whether value is a message that has brought along the fields
+// which its program does not know.
+func (p pairing) carries(value, known []byte) bool {
+	return p.all.Element().Field(shape.Unknown) != nil && p.exceeds(value, known)
+}
+
+// withoutOne removes the first of the elements that equals element, if any does.
+func withoutOne(elements [][]byte, element []byte) [][]byte {
+	i := slices.IndexFunc(elements, func(e []byte) bool { return bytes.Equal(e, element) })
+	if i < 0 {
+		return elements
+	}
+	copy(elements[1:], elements[:i])
+	return elements[1:]
 }
 
 // exceeds reports whether value holds more than its known part.

@@ -24,6 +24,7 @@ type storedType struct {
 type storedField struct {
 	Name   string `json:"name"`
 	Number int32  `json:"number,omitempty"`
+	Oneof  string `json:"oneof,omitempty"`
 	storedType
 }
 
@@ -59,7 +60,7 @@ func (t *Type) stored(seen map[*Type]int) *storedType {
 		s.Was = append(s.Was, k.String())
 	}
 	for _, f := range t.Fields {
-		s.Fields = append(s.Fields, storedField{f.Name, f.Number, *f.Type.stored(seen)})
+		s.Fields = append(s.Fields, storedField{f.Name, f.Number, f.Oneof, *f.Type.stored(seen)})
 	}
 	return s
 }
@@ -109,7 +110,7 @@ func (l *loader) load(t *Type, s *storedType) *Type {
 	case Struct:
 		l.structs, l.open = append(l.structs, t), append(l.open, t)
 		for _, f := range s.Fields {
-			t.Fields = append(t.Fields, &Field{Name: f.Name, GoName: f.Name, Number: f.Number, Type: l.load(new(Type), &f.storedType)})
+			t.Fields = append(t.Fields, &Field{Name: f.Name, GoName: f.Name, Number: f.Number, Oneof: f.Oneof, Type: l.load(new(Type), &f.storedType)})
 		}
 	}
 	return t

@@ -1,6 +1,7 @@
 package shape
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/kvmap/kvmap/internal/errs"
@@ -99,7 +100,7 @@ func (m *merger) mergeFields(stored, declared *Type) ([]*Field, error) {
 		if err != nil {
 			return nil, errs.InField(f.GoName, err)
 		}
-		fields = append(fields, &Field{Name: old.Name, GoName: old.GoName, Number: old.Number, Type: t})
+		fields = append(fields, &Field{Name: old.Name, GoName: old.GoName, Number: old.Number, Oneof: old.Oneof, Type: t})
 	}
 	for _, f := range declared.Fields {
 		if stored.Field(f.Name) != nil {
@@ -110,9 +111,31 @@ func (m *merger) mergeFields(stored, declared *Type) ([]*Field, error) {
 				"it appears as the stored field %[1]s vanishes, which looks like a rename: tag it name=%[1]s to keep the data; "+
 					"if it is a new field, declare %[1]s beside it for one Register, or drop %[1]s with a migration", vanished[i].Name))
 		}
-		fields, m.Grew = append(fields, f), true
+		fields, m.Grew = append(fields, new(*f)), true
 	}
-	return fields, nil
+	return fields, m.mergeOneofs(&Type{Fields: fields}, stored, declared)
+}
+
+// mergeOneofs gives the members of each oneof one name for it. A oneof may be
+// renamed and gain new fields, but stored fields cannot be parted or joined.
+func (m *merger) mergeOneofs(merged, stored, declared *Type) error {
+	for _, f := range declared.Fields {
+		old := stored.Field(f.Name)
+		if old == nil || old.Oneof == "" && f.Oneof == "" {
+			continue
+		}
+		for _, other := range declared.Fields {
+			switch was := stored.Field(other.Name); {
+			case was != nil && other != f && old.Excludes(was) != f.Excludes(other):
+				return errs.InField(f.GoName, errs.New(errs.ErrSchema,
+					"it has joined or left field %s in a oneof: restore the oneof, and use new fields", other.GoName))
+			case f.Excludes(other):
+				merged.Field(other.Name).Oneof = cmp.Or(old.Oneof, f.Oneof)
+				m.Grew = m.Grew || old.Oneof == ""
+			}
+		}
+	}
+	return nil
 }
 
 // replaces reports whether f looks like the field old under a new name.

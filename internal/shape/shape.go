@@ -90,7 +90,8 @@ type Type struct {
 	Fields []*Field // of a Struct
 	// Was lists the narrower kinds that a number has had.
 	Was []Kind
-	// Zero is the stored zero value, in msgpack, of a type that marshals itself.
+	// Zero is the stored zero value, in msgpack, of a type that marshals itself,
+	// and of bytes in a message, which are empty where they are not set.
 	Zero []byte
 	// Wire is the protobuf type, such as "sint32", of a value in a message.
 	Wire string
@@ -108,6 +109,9 @@ type Field struct {
 	Type *Type
 	// Number is the field's number in a protobuf message.
 	Number int32
+	// Oneof names the group of a message's fields, at most one of which is set,
+	// that this one belongs to.
+	Oneof string
 
 	// GoName is what the program calls the field. The catalog does not keep it,
 	// and gives Name in its place.
@@ -115,6 +119,13 @@ type Field struct {
 	// Embedded says that Go promotes the fields of this one.
 	Embedded bool
 }
+
+// Excludes reports whether two fields of a struct are in the same oneof.
+func (f *Field) Excludes(other *Field) bool { return f.Oneof != "" && f.Oneof == other.Oneof }
+
+// Unknown is the name of the Bytes field that every message has. It holds, in
+// the wire format, the extensions and the fields that the catalog lacks.
+const Unknown = "$unknown"
 
 // Field returns the field with a stored name, or nil.
 func (t *Type) Field(name string) *Field {
@@ -166,6 +177,12 @@ func (t *Type) Width() int {
 		width += f.Type.Width()
 	}
 	return width
+}
+
+// Ordered reports whether values of t have an order, and not only equality.
+func (t *Type) Ordered() bool {
+	t = t.Target()
+	return t.Width() > 0 && !t.Kind.Marshals() && !slices.ContainsFunc(t.Fields, func(f *Field) bool { return !f.Type.Ordered() })
 }
 
 // Leaves calls visit for each value that t is compared by, with the stored
