@@ -23,12 +23,12 @@ const pageSize = 8 << 10
 
 // initialMap is large where that costs only address space, since growing the map
 // stops readers. On Windows the file is as large as its map.
-func initialMap() int {
+var initialMap = func() int {
 	if runtime.GOOS == "windows" || strconv.IntSize == 32 {
 		return 4 << 20
 	}
 	return 1 << 30
-}
+}()
 
 func openFile(path string, readOnly bool) (*bbolt.DB, error) {
 	info, err := os.Stat(path)
@@ -85,7 +85,7 @@ func create(path string) error {
 }
 
 func openToWrite(path string) (*bbolt.DB, error) {
-	db, err := openLocked(path, bbolt.Options{InitialMmapSize: initialMap(), FreelistType: bbolt.FreelistMapType})
+	db, err := openLocked(path, bbolt.Options{InitialMmapSize: initialMap, FreelistType: bbolt.FreelistMapType})
 	if err != nil {
 		return nil, err
 	}

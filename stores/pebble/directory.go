@@ -18,7 +18,7 @@ import (
 )
 
 func openEngine(dir string, readOnly bool) (*engine, error) {
-	e := &engine{fs: pebblefs.New()}
+	e := &engine{fs: pebblefs.New(), ceilings: ceilings{}}
 	dir, err := prepare(e.fs, dir, readOnly)
 	if err != nil {
 		return nil, err

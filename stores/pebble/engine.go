@@ -17,10 +17,11 @@ import (
 )
 
 type engine struct {
-	db     *pebble.DB
-	fs     *pebblefs.FS
-	lock   *pebble.Lock
-	spaces spaces
+	db       *pebble.DB
+	fs       *pebblefs.FS
+	lock     *pebble.Lock
+	spaces   spaces
+	ceilings ceilings
 }
 
 // Snapshot is taken between commits. Reading the database itself would not do:
@@ -42,7 +43,7 @@ func (e *engine) Update(fn func(embedded.Txn) error, _ func()) error {
 	if err := e.failure(); err != nil {
 		return err
 	}
-	t := &txn{cursor: cursor{from: e.db, spaces: e.spaces}, db: e.db, batch: e.db.NewBatch()}
+	t := &txn{cursor: cursor{from: e.db, spaces: e.spaces}, ceilings: e.ceilings, db: e.db, batch: e.db.NewBatch()}
 	defer func() { _ = t.batch.Close() }() // fails only if called twice
 	if err := fn(t); err != nil || t.batch.Empty() {
 		return err

@@ -1,6 +1,7 @@
 package pebble
 
 import (
+	"bytes"
 	"errors"
 	"maps"
 
@@ -16,11 +17,48 @@ type txn struct {
 	cursor
 	db    *pebble.DB
 	batch *pebble.Batch
+
+	ceilings ceilings
+	// hit is the first small entry found. The commits of a group mostly check the
+	// same one, which says that their schema is current.
+	hit stores.Write
 }
 
+const maxHit = 256
+
 func (t *txn) Find(space string, key []byte) ([]byte, bool) {
+	if space == t.hit.Space && bytes.Equal(key, t.hit.Key) {
+		return t.hit.Value, true
+	}
+	if t.aboveCeiling(space, key) {
+		return nil, false
+	}
 	t.readOwnWrites()
-	return t.cursor.Find(space, key)
+	stored, found := t.cursor.Find(space, key)
+	if found && t.hit.Space == "" && len(key)+len(stored) <= maxHit {
+		t.hit = stores.Write{Space: space, Key: bytes.Clone(key), Value: bytes.Clone(stored)}
+	}
+	return stored, found
+}
+
+// ceilings holds, for the spaces that the writer has looked in, a key that none
+// exceeds. It answers the Absent checks of ascending keys without a lookup.
+type ceilings map[string][]byte
+
+func (t *txn) aboveCeiling(space string, key []byte) bool {
+	ceiling, known := t.ceilings[space]
+	if !known && t.spaces[space] != nil {
+		if !t.batch.Empty() { // the last key may be one that this transaction deletes, and then fails to
+			return false
+		}
+		last, _ := t.cursor.Seek(space, nil, nil, true)
+		if t.err != nil {
+			return false
+		}
+		ceiling = bytes.Clone(last)
+		t.ceilings[space] = ceiling
+	}
+	return bytes.Compare(key, ceiling) > 0
 }
 
 func (t *txn) Seek(space string, start, end []byte, reverse bool) (key, stored []byte) {
@@ -43,9 +81,12 @@ func (t *txn) readOwnWrites() {
 func (t *txn) Apply(writes []*stores.Write) error {
 	var space string
 	var prefix []byte
-	for _, w := range writes {
+	for i, w := range writes {
 		if w.Space != space {
 			space, prefix = w.Space, t.spaces[w.Space]
+		}
+		if i+1 == len(writes) || writes[i+1].Space != space {
+			t.wrote(space, w.Key)
 		}
 		if prefix == nil {
 			if w.Delete {
@@ -63,6 +104,16 @@ func (t *txn) Apply(writes []*stores.Write) error {
 		}
 	}
 	return nil
+}
+
+// wrote keeps the shortcuts of Find true after writes of keys up to highest.
+func (t *txn) wrote(space string, highest []byte) {
+	if space == t.hit.Space {
+		t.hit = stores.Write{}
+	}
+	if ceiling, known := t.ceilings[space]; known && bytes.Compare(highest, ceiling) > 0 {
+		t.ceilings[space] = append(ceiling[:0], highest...)
+	}
 }
 
 func (t *txn) write(prefix []byte, w *stores.Write) error {
@@ -88,6 +139,8 @@ func (t *txn) Drop(spaces ...string) error {
 		}
 		t.spaces = maps.Clone(t.spaces)
 		delete(t.spaces, space)
+		delete(t.ceilings, space)
+		t.wrote(space, nil)
 	}
 	return nil
 }

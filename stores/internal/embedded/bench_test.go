@@ -101,6 +101,11 @@ func BenchmarkRead(b *testing.B) {
 func BenchmarkCommit(b *testing.B) {
 	for _, scheme := range schemes {
 		b.Run(scheme, func(b *testing.B) {
+			b.Run("Load100000", func(b *testing.B) {
+				for b.Loop() {
+					must(b, loaded(b, scheme, records).Close())
+				}
+			})
 			s := loaded(b, scheme, records)
 			var next atomic.Int64
 			next.Store(records)
