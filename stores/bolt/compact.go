@@ -24,12 +24,22 @@ func Compact(src, dst string) error {
 		return err
 	}
 	if err == nil {
-		const bytesPerCommit = 16 << 20
-		to.AllocSize = minGrowth
-		err = errors.Join(guard(func() error { return bbolt.Compact(to, from, bytesPerCommit) }), to.Close(), syncDirectory(dst))
+		err = errors.Join(guard(func() error { return copyAll(to, from) }), to.Close(), syncDirectory(dst))
 	}
 	if err != nil {
 		_ = os.Remove(dst) // the first error is the one to report
 	}
 	return err
+}
+
+func copyAll(to, from *bbolt.DB) error {
+	err := from.View(func(tx *bbolt.Tx) error {
+		return tx.ForEach(func(_ []byte, b *bbolt.Bucket) error { return checkFlat(b) })
+	})
+	if err != nil {
+		return err
+	}
+	const bytesPerCommit = 16 << 20
+	to.AllocSize = minGrowth
+	return bbolt.Compact(to, from, bytesPerCommit)
 }

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"runtime/debug"
 
+	"go.etcd.io/bbolt"
+
 	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/stores"
 )
@@ -31,4 +33,10 @@ func guard(fn func() error) (err error) {
 		}
 	}()
 	return fn()
+}
+
+// checkFlat must precede whatever descends into nested buckets. One flipped bit
+// makes an entry look like one, and bbolt can loop for ever inside it.
+func checkFlat(b *bbolt.Bucket) error {
+	return b.ForEachBucket(func([]byte) error { return damaged("an entry is marked as a bucket") })
 }

@@ -113,6 +113,14 @@ func TestDamageThatWouldKillTheProcessIsCorrupt(t *testing.T) {
 	}
 }
 
+func TestAnEntryMarkedAsABucketIsNotEntered(t *testing.T) {
+	content, branch := sample(t)
+	content[int(binary.NativeEndian.Uint64(content[branch+24:]))*pageSize+16] ^= 1
+	path := fileWith(t, content)
+	wantCorrupt(t, "compacting", []error{bolt.Compact(path, tempPath(t))})
+	wantCorrupt(t, "dropping", []error{open(t, path).DropSpace(t.Context(), "s")})
+}
+
 func TestAFlippedBitIsCorruptOrHarmlessToTheProcess(t *testing.T) {
 	content, _ := sample(t)
 	random, path, noticed := rand.New(rand.NewPCG(1, 2)), tempPath(t), 0
@@ -120,7 +128,10 @@ func TestAFlippedBitIsCorruptOrHarmlessToTheProcess(t *testing.T) {
 		file := bytes.Clone(content)
 		at := random.IntN(len(file)/pageSize)*pageSize + random.IntN(1<<random.IntN(10)) // mostly in headers
 		file[at] ^= 1 << random.IntN(8)
-		if errs := openAndExercise(t, path, file); len(errs) > 0 && !errors.Is(errs[0], stores.ErrUnsupported) { // the format number may be hit
+		errs := slices.DeleteFunc(openAndExercise(t, path, file), func(err error) bool { // the mark of the format may be hit
+			return errors.Is(err, stores.ErrUnsupported) || errors.Is(err, stores.ErrInvalid)
+		})
+		if len(errs) > 0 {
 			wantCorrupt(t, at, errs)
 			noticed++
 		}

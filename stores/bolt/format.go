@@ -14,14 +14,14 @@ const (
 	formatVersion = 1
 )
 
-// checkFormat accepts a file of kvmap's, and one without buckets.
+// checkFormat accepts a file of kvmap's, and one that never had a commit.
 func checkFormat(tx *bbolt.Tx) error {
 	if marker := tx.Bucket([]byte(markerBucket)); marker != nil {
 		if v := marker.Sequence(); v != formatVersion {
 			return errs.New(stores.ErrUnsupported, "the file has format %d, and this program reads format %d: use a newer kvmap", v, formatVersion)
 		}
-	} else if name, _ := tx.Cursor().First(); name != nil {
-		return errs.New(stores.ErrInvalid, "this is another application's bbolt file (it has a bucket %.40q): give kvmap a file of its own", name)
+	} else if tx.ID() > 1 {
+		return errs.New(stores.ErrInvalid, "this is another application's bbolt file, or kvmap's mark in it is damaged: give kvmap a file of its own")
 	}
 	return nil
 }
@@ -34,7 +34,7 @@ func mark(db *bbolt.DB) error {
 	}
 	defer tx.Rollback() //nolint:errcheck // after Commit it has nothing to do
 	if name, _ := tx.Cursor().First(); name != nil {
-		return checkFormat(tx)
+		return checkFormat(tx) // another process may have set it up since it was inspected
 	}
 	marker, err := tx.CreateBucket([]byte(markerBucket))
 	if err != nil {

@@ -1,10 +1,7 @@
 package bolt
 
 import (
-	"errors"
-
 	"go.etcd.io/bbolt"
-	berrors "go.etcd.io/bbolt/errors"
 
 	"github.com/kvmap/kvmap/stores"
 	"github.com/kvmap/kvmap/stores/internal/expiry"
@@ -85,10 +82,13 @@ func (t *txn) nearEnd(key []byte) bool {
 
 func (t *txn) Drop(spaces ...string) error {
 	for _, space := range spaces {
-		err := t.tx.DeleteBucket([]byte(space))
-		if errors.Is(err, berrors.ErrBucketNotFound) {
+		if !t.enter(space) {
 			continue
-		} else if err != nil {
+		}
+		if err := checkFlat(t.in.Bucket()); err != nil {
+			return err
+		}
+		if err := t.tx.DeleteBucket([]byte(space)); err != nil {
 			return damaged(err)
 		}
 		t.forget(space)
