@@ -1,0 +1,52 @@
+package protobuf
+
+import (
+	"time"
+
+	"google.golang.org/protobuf/encoding/protowire"
+	"google.golang.org/protobuf/reflect/protoreflect"
+
+	"github.com/kvmap/kvmap/internal/errs"
+)
+
+// The fields of a Timestamp.
+const secondsField, nanosField = 1, 2
+
+var errNotTime = errs.New(errs.ErrInvalid, "the Timestamp is not a time: its nanos must be 0 to 999,999,999, and it can have no unknown fields")
+
+func isTimestamp(md protoreflect.MessageDescriptor) bool {
+	return md.FullName() == "google.protobuf.Timestamp"
+}
+
+// isTime reports whether a Timestamp survives becoming a time.Time.
+func isTime(m protoreflect.Message, l *layout) bool {
+	return uint64(m.Get(l.fields[nanosField-1].FieldDescriptor).Int()) < uint64(time.Second) && len(m.GetUnknown()) == 0
+}
+
+// readTimestamp reads the fields of a Timestamp.
+func readTimestamp(b []byte) (time.Time, error) {
+	var parts [nanosField + 1]uint64
+	for len(b) > 0 {
+		e, rest, err := nextEntry(b)
+		if err != nil {
+			return time.Time{}, err
+		}
+		if e.number > nanosField || e.typ != protowire.VarintType {
+			return time.Time{}, errNotTime
+		}
+		parts[e.number], b = e.bits, rest
+	}
+	if parts[nanosField] >= uint64(time.Second) {
+		return time.Time{}, errNotTime
+	}
+	return time.Unix(int64(parts[secondsField]), int64(parts[nanosField])).UTC(), nil
+}
+
+func appendTimestamp(dst []byte, t time.Time) []byte {
+	for number, part := range [...]int64{secondsField: t.Unix(), nanosField: int64(t.Nanosecond())} {
+		if part != 0 {
+			dst = protowire.AppendVarint(protowire.AppendTag(dst, protowire.Number(number), protowire.VarintType), uint64(part))
+		}
+	}
+	return dst
+}
