@@ -1,0 +1,91 @@
+package postgres
+
+import (
+	"cmp"
+	"hash/fnv"
+	"maps"
+	"slices"
+
+	"github.com/jackc/pgx/v5"
+)
+
+// Commits exclude each other with advisory locks, which cover absent keys too.
+// A commit either locks a space exclusively, or shares it and locks its keys:
+// exclusively to write them, and shared to check them. All take their locks in one
+// order, so they cannot deadlock. Every version of this driver must agree on lockID.
+
+// maxKeyLocks keeps a commit to its share of the server's lock table, which by
+// default holds 64 locks for each connection.
+const maxKeyLocks = 64
+
+// lockSet says of each lock whether it is exclusive.
+type lockSet map[int64]bool
+
+func (l lockSet) add(id int64, exclusive bool) { l[id] = l[id] || exclusive }
+
+// lockID names a key's lock, or without a key the space's, or without either the schema's.
+func (e *engine) lockID(space string, key []byte) int64 {
+	h := fnv.New64a()
+	h.Write([]byte(e.schema + " " + space + " "))
+	h.Write(key)
+	return int64(h.Sum64())
+}
+
+// locksFor spends the key locks on the spaces that need the fewest.
+func (e *engine) locksFor(parts []*part) lockSet {
+	locks, left := lockSet{}, maxKeyLocks
+	for _, p := range slices.SortedFunc(slices.Values(parts), func(a, b *part) int { return cmp.Compare(a.keyCount(), b.keyCount()) }) {
+		whole := len(p.ranges) > 0 || p.keyCount() > left
+		if locks.add(e.lockID(p.space, nil), whole); whole {
+			continue
+		}
+		left -= p.keyCount()
+		for _, key := range p.checked {
+			locks.add(e.lockID(p.space, key), false)
+		}
+		for _, key := range slices.Concat(p.keys, p.deleted) {
+			locks.add(e.lockID(p.space, key), true)
+		}
+	}
+	return locks
+}
+
+const (
+	// refuse keeps the rest of the transaction from writing. An error would do
+	// that too, but would fill the server's log and cost the prepared statements.
+	refuse  = `set_config('kvmap.refused', 'yes', true)`
+	allowed = `current_setting('kvmap.refused') = 'no'`
+	// liveAtCommit is like live, by the one time that all of a commit's checks share.
+	liveAtCommit = `(expires = 0 OR expires > (SELECT current_setting('kvmap.now')::bigint))`
+
+	// lockSQL reads the clock once it has the locks. The keepalives have the server
+	// free them within half a minute if the client vanishes halfway through a request.
+	lockSQL = `SELECT set_config('kvmap.now', ` + serverTime + `::text, true), set_config('kvmap.refused', 'no', true),
+		set_config('tcp_keepalives_idle', '10', true), set_config('tcp_keepalives_interval', '2', true), ` + indexOnly + `
+		FROM (SELECT count(CASE WHEN exclusive THEN pg_advisory_xact_lock(id) ELSE pg_advisory_xact_lock_shared(id) END) AS n
+			FROM unnest($1::bigint[], $2::boolean[]) l(id, exclusive)) taken WHERE n >= 0`
+)
+
+// transact queues a transaction that holds locks around what body queues. Each of
+// its statements takes a new snapshot, and so sees what the locks' last holders
+// wrote. Without locks it only reads, and one snapshot serves instead.
+func (r *request) transact(locks lockSet, body func()) {
+	ids := slices.AppendSeq(make([]int64, 0, len(locks)), maps.Keys(locks))
+	slices.Sort(ids)
+	exclusive := make([]bool, len(ids))
+	for i, id := range ids {
+		exclusive[i] = locks[id]
+	}
+	if len(locks) > 0 {
+		r.batch.Queue("BEGIN ISOLATION LEVEL READ COMMITTED")
+	} else {
+		r.batch.Queue("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
+	}
+	r.batch.Queue(lockSQL, ids, exclusive)
+	body()
+	r.batch.Queue("COMMIT").Fn = func(results pgx.BatchResults) error {
+		r.reached = true
+		_, err := results.Exec()
+		return err
+	}
+}

@@ -1,0 +1,135 @@
+package postgres
+
+import (
+	"context"
+	"slices"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/kvmap/kvmap/stores"
+)
+
+const (
+	// maxRanges is the most ranges in a request.
+	maxRanges = 1000
+	// pageRows bounds what is read in vain when a visit stops early. Only the last
+	// range of a request is paged, since those after it would have to be read again.
+	pageRows = 10_000
+)
+
+// cursor is the progress of one range, which outlasts a page or a failed attempt.
+type cursor struct {
+	stores.Range // what is left of it
+	place        int
+	visit        func(int, stores.Entry) (bool, error)
+	stamp        rangeStamp
+	// done says that nothing more is wanted, and cut that the range may go on.
+	done, cut bool
+}
+
+func (e *engine) Scan(ctx context.Context, ranges []stores.Range, visit func(int, stores.Entry) (bool, error)) ([]stores.Scanned, error) {
+	results := make([]stores.Scanned, 0, len(ranges))
+	for part := range slices.Chunk(ranges, maxRanges) {
+		cursors := make([]cursor, len(part))
+		for i, r := range part {
+			r.Resume = slices.Clone(r.Resume)
+			if cursors[i] = (cursor{Range: r, place: len(results) + i, visit: visit}); r.Stamp {
+				cursors[i].stamp = newRangeStamp()
+			}
+		}
+		for slices.ContainsFunc(cursors, func(c cursor) bool { return !c.done }) {
+			if err := e.scanPage(ctx, cursors); err != nil {
+				return nil, err
+			}
+		}
+		for i := range cursors {
+			results = append(results, cursors[i].result())
+		}
+	}
+	return results, nil
+}
+
+func (e *engine) scanPage(ctx context.Context, cursors []cursor) error {
+	return e.send(ctx, func(r *request) {
+		tables := make([]*table, len(cursors))
+		for i := range cursors {
+			if !cursors[i].done {
+				tables[i] = r.table(cursors[i].Space)
+			}
+		}
+		r.probe()
+		// Once the probe has passed, a range without a table is known to be empty.
+		r.planByIndex().Exec(func(pgconn.CommandTag) error {
+			for i := range cursors {
+				cursors[i].done = tables[i] == nil
+			}
+			return nil
+		})
+		for i, t := range tables {
+			if t != nil {
+				cursors[i].queue(r, t, i == len(cursors)-1)
+			}
+		}
+	})
+}
+
+func (c *cursor) queue(r *request, t *table, paged bool) {
+	page := c.Range
+	if paged && (page.Limit <= 0 || page.Limit > pageRows) {
+		page.Limit = pageRows
+	}
+	start, end := page.Bounds()
+	from, args := t.within(start, end, rowLimit(&page))
+	query := "SELECT key, value, expires" + from + " AND " + live + orderByKey(c.Reverse) + " LIMIT $1::bigint"
+	r.batch.Queue(query, args...).Query(func(rows pgx.Rows) error {
+		var entry stores.Entry
+		read := 0
+		_, err := pgx.ForEachRow(rows, entryColumns(&entry), func() error {
+			if read++; !c.done {
+				r.stopped = c.advance(&entry)
+			}
+			return r.stopped
+		})
+		if err == nil && (page.Limit <= 0 || read < page.Limit) {
+			c.done = true
+		}
+		return err
+	})
+}
+
+func (c *cursor) advance(e *stores.Entry) error {
+	if c.Stamp {
+		c.stamp.include(e)
+	}
+	c.Resume = append(c.Resume[:0], e.Key...)
+	more, err := c.visit(c.place, *e)
+	if !more || c.Limit == 1 {
+		c.done, c.cut = true, true
+	} else if c.Limit > 0 {
+		c.Limit--
+	}
+	return err
+}
+
+func (c *cursor) result() (s stores.Scanned) {
+	if c.cut {
+		s.Resume = c.Resume
+	}
+	if c.Stamp {
+		s.Stamp = c.stamp.stamp()
+	}
+	return s
+}
+
+func (e *engine) Count(ctx context.Context, rng stores.Range) (n int, err error) {
+	start, end := rng.Bounds()
+	err = e.send(ctx, func(r *request) {
+		t := r.table(rng.Space)
+		if r.probe(); t != nil {
+			from, args := t.within(start, end, rowLimit(&rng))
+			r.planByIndex()
+			r.row("SELECT count(*) FROM (SELECT"+from+" AND "+live+" LIMIT $1::bigint) r", args, &n)
+		}
+	})
+	return n, err
+}

@@ -1,0 +1,81 @@
+package postgres
+
+import (
+	"crypto/sha256"
+	"fmt"
+
+	"github.com/kvmap/kvmap/stores"
+	"github.com/kvmap/kvmap/stores/internal/sqlstore"
+)
+
+// maxPlainName leaves room for an index's suffix in an identifier of 63 bytes.
+const maxPlainName = 56
+
+// tableName returns a space's table, unquoted. No space has a blank, so a name
+// with one is never that of another space.
+func tableName(space string) string {
+	if len(space) <= maxPlainName {
+		return space
+	}
+	return fmt.Sprintf("%.23s %.16x", space, sha256.Sum256([]byte(space)))
+}
+
+const (
+	// serverTime is in Unix milliseconds.
+	serverTime = `floor(date_part('epoch', clock_timestamp()) * 1000)::bigint`
+	// live picks the rows that a read sees.
+	live = `(expires = 0 OR expires > (SELECT ` + serverTime + `))`
+	// schemaID finds the schema named in $1.
+	schemaID = `SELECT oid FROM pg_namespace WHERE nspname = $1::text::name`
+)
+
+// table is the SQL for one space.
+type table struct {
+	name            string // quoted, with its schema
+	getOne, getMany string
+}
+
+func (e *engine) newTable(space string) *table {
+	name := sqlstore.Quote(e.schema) + "." + sqlstore.Quote(tableName(space))
+	return &table{
+		name:    name,
+		getOne:  "SELECT value, expires FROM " + name + " WHERE key = $1::bytea AND " + live,
+		getMany: "SELECT key, value, expires FROM " + name + " WHERE key = ANY ($1::bytea[]) AND " + live,
+	}
+}
+
+// learn notes that a space has a table.
+func (e *engine) learn(space string) { e.tables.Store(space, e.newTable(space)) }
+
+// within returns the clauses that pick the keys between two bounds, which are the
+// last of their arguments.
+func (t *table) within(start, end []byte, args ...any) (clauses string, _ []any) {
+	clauses, args = fmt.Sprintf(" FROM %s WHERE key >= $%d::bytea", t.name, len(args)+1), append(args, notNull(start))
+	if len(end) > 0 {
+		clauses, args = fmt.Sprintf("%s AND key < $%d::bytea", clauses, len(args)+1), append(args, end)
+	}
+	return clauses, args
+}
+
+func orderByKey(reverse bool) string {
+	if reverse {
+		return " ORDER BY key DESC"
+	}
+	return " ORDER BY key"
+}
+
+// notNull keeps nil from being sent as NULL.
+func notNull(b []byte) []byte {
+	if b == nil {
+		return []byte{}
+	}
+	return b
+}
+
+// rowLimit returns a range's limit for LIMIT, where NULL means all.
+func rowLimit(r *stores.Range) *int {
+	if r.Limit <= 0 {
+		return nil
+	}
+	return &r.Limit
+}

@@ -1,0 +1,120 @@
+package postgres
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgxpool"
+	"github.com/kvmap/kvmap/internal/errs"
+	"github.com/kvmap/kvmap/stores"
+	"github.com/kvmap/kvmap/stores/internal/sqlstore"
+)
+
+func init() {
+	stores.Register("postgres", open)
+	stores.Register("postgresql", open)
+}
+
+const (
+	connectTimeout = 10 * time.Second
+	pingTimeout    = 5 * time.Second
+	// closeTimeout is how long Close waits for connections to a server that hangs.
+	// pgx goes on closing them, for up to 15 seconds.
+	closeTimeout = time.Second
+	// maxConns lets commits share the server's syncs even where cores are few.
+	maxConns = 10
+)
+
+func open(ctx context.Context, url string, opts stores.Options) (stores.Store, error) {
+	poolConfig, err := parseURL(url)
+	if err != nil {
+		return nil, err
+	}
+	cfg, err := takeParameters(poolConfig.ConnConfig.RuntimeParams, strings.Contains(url, "password="))
+	if err != nil {
+		return nil, err
+	}
+	cfg.Options = opts
+	pool, err := pgxpool.NewWithConfig(context.Background(), poolConfig)
+	if err != nil {
+		return nil, errs.New(stores.ErrInvalid, "the PostgreSQL URL: %w", err)
+	}
+	return start(ctx, pool, cfg, func() {
+		closed := make(chan struct{})
+		go func() { pool.Close(); close(closed) }()
+		select {
+		case <-closed:
+		case <-time.After(closeTimeout):
+		}
+	})
+}
+
+// An @ anywhere else may end a password that was not escaped. Parts of that
+// would be taken for the host or the database, and show in errors.
+var wellFormed = regexp.MustCompile(`^\w+://([^@/?]*@)?[^@]*$`)
+
+func parseURL(url string) (*pgxpool.Config, error) {
+	const form = "write postgres://USER:PASSWORD@HOST:PORT/DATABASE, with special characters percent-encoded"
+	if !wellFormed.MatchString(url) {
+		return nil, errs.New(stores.ErrInvalid, "the PostgreSQL URL is malformed: %s", form)
+	}
+	config, err := pgxpool.ParseConfig(url)
+	if err != nil {
+		return nil, errs.New(stores.ErrInvalid, "the PostgreSQL URL is malformed (%s): %s", parseFault(err), form)
+	}
+	config.ConnConfig.ConnectTimeout = cmp.Or(config.ConnConfig.ConnectTimeout, connectTimeout)
+	config.PingTimeout = cmp.Or(config.PingTimeout, pingTimeout)
+	if !strings.Contains(url, "pool_max_conns=") {
+		config.MaxConns = max(config.MaxConns, maxConns)
+	}
+	return config, nil
+}
+
+// parseFault returns pgx's complaint without the URL, in which pgx hides the
+// password only as best it can, and without the text that it could not parse.
+func parseFault(err error) string {
+	parse, ok := errors.AsType[*pgconn.ParseConfigError](err)
+	if !ok {
+		return "a parameter is not valid"
+	}
+	parse.ConnString = ""
+	fault := strings.TrimPrefix(parse.Error(), "cannot parse ``: ")
+	if strings.HasPrefix(fault, "failed to parse") {
+		return "it is not a URL"
+	}
+	return fault
+}
+
+// takeParameters takes the store's own from those that pgx would pass to the
+// server. Beside a password parameter, an unknown name may be part of that.
+func takeParameters(params map[string]string, hasPassword bool) (cfg Config, err error) {
+	for name, value := range params {
+		switch name {
+		case "application_name", "options", "timezone":
+			continue
+		case "namespace":
+			cfg.Namespace = value
+		case "durability":
+			cfg.Relaxed, err = sqlstore.Relaxed(value)
+		case "timeout":
+			if cfg.Timeout, err = time.ParseDuration(value); err != nil || cfg.Timeout <= 0 {
+				err = errs.New(stores.ErrInvalid, "the URL's timeout must be a positive duration, such as 10s")
+			}
+		default:
+			if hasPassword {
+				name = "…"
+			}
+			err = errs.New(stores.ErrInvalid, "the PostgreSQL URL has an unknown parameter %q: pass a server setting as options=-c%%20NAME%%3DVALUE", name)
+		}
+		if err != nil {
+			return cfg, err
+		}
+		delete(params, name)
+	}
+	return cfg, nil
+}

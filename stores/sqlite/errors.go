@@ -1,0 +1,73 @@
+package sqlite
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/kvmap/kvmap/internal/errs"
+	"github.com/kvmap/kvmap/stores"
+	modernc "modernc.org/sqlite"
+	codes "modernc.org/sqlite/lib"
+)
+
+const (
+	// busyTimeout is how long SQLite waits for a lock before the driver looks at
+	// the context. It is short because SQLite polls ever more rarely, and would
+	// then lose every race against a busy process.
+	busyTimeout = 5 * time.Millisecond
+	// lockTimeout is how long a call waits for a lock in all.
+	lockTimeout = 30 * time.Second
+)
+
+// errNoTurn says that a group of commits did not get the write lock, and may try again.
+var errNoTurn = errors.New("the database is locked")
+
+// whileBusy calls fn until no lock is in its way.
+func whileBusy(ctx context.Context, fn func() error) error {
+	for began := time.Now(); ; time.Sleep(time.Millisecond) {
+		switch err := fn(); {
+		case code(err) != codes.SQLITE_BUSY && !errors.Is(err, errNoTurn):
+			return err
+		case ctx.Err() != nil:
+			return ctx.Err()
+		case time.Since(began) > lockTimeout:
+			return fmt.Errorf("the database has been locked for %v: look for a long transaction on another connection", lockTimeout)
+		}
+	}
+}
+
+// code returns SQLite's primary result code, or 0 for any other error.
+func code(err error) int {
+	if e, ok := errors.AsType[*modernc.Error](err); ok {
+		return e.Code() & 0xff
+	}
+	return 0
+}
+
+// says tells apart the errors that share SQLite's generic code.
+func says(err error, text string) bool {
+	return code(err) == codes.SQLITE_ERROR && strings.Contains(err.Error(), text)
+}
+
+func missingTable(err error) bool { return says(err, "no such table") }
+
+func ignoreMissingTable(err error) error {
+	if missingTable(err) {
+		return nil
+	}
+	return err
+}
+
+// describe gives SQLite's errors their kind.
+func describe(err error) error {
+	switch code(err) {
+	case 0:
+		return err
+	case codes.SQLITE_CORRUPT, codes.SQLITE_NOTADB:
+		return errs.New(stores.ErrCorrupt, "sqlite: %w", err)
+	}
+	return fmt.Errorf("sqlite: %w", err)
+}
