@@ -1,0 +1,123 @@
+// Package remote holds what the drivers of key-value servers share: their URLs,
+// the refusals that need no server, and scanning in pages.
+package remote
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+
+	"github.com/kvmap/kvmap/internal/errs"
+	"github.com/kvmap/kvmap/stores"
+)
+
+var (
+	errClosed   = errs.New(stores.ErrClosed, "the store is closed")
+	errReadOnly = errs.New(stores.ErrInvalid, "the store was opened read-only")
+)
+
+// Guard returns a store that passes a call on to engine only if the store is
+// open, the context is live and the call is allowed. The engine gets no empty
+// or inadmissible batch, and one Close, after its last call.
+func Guard(engine stores.Store, opts stores.Options) stores.Store {
+	return &guard{engine: engine, readOnly: opts.ReadOnly}
+}
+
+type guard struct {
+	engine   stores.Store
+	readOnly bool
+
+	calls   sync.RWMutex // read-locked by each call
+	closed  atomic.Bool
+	closing sync.Once
+}
+
+// enter read-locks g.calls unless it fails. Only Close can keep it from the
+// lock, and that is not waited for.
+func (g *guard) enter(ctx context.Context) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	if !g.calls.TryRLock() {
+		return errClosed
+	}
+	if g.closed.Load() {
+		g.calls.RUnlock()
+		return errClosed
+	}
+	return nil
+}
+
+func (g *guard) Capabilities() stores.Capabilities { return g.engine.Capabilities() }
+
+func (g *guard) Get(ctx context.Context, keys []stores.Key, visit func(int, stores.Entry) error) error {
+	if err := g.enter(ctx); err != nil {
+		return err
+	}
+	defer g.calls.RUnlock()
+	return g.engine.Get(ctx, keys, visit)
+}
+
+func (g *guard) Scan(ctx context.Context, ranges []stores.Range, visit func(int, stores.Entry) (bool, error)) ([]stores.Scanned, error) {
+	if err := g.enter(ctx); err != nil {
+		return nil, err
+	}
+	defer g.calls.RUnlock()
+	return g.engine.Scan(ctx, ranges, visit)
+}
+
+func (g *guard) Count(ctx context.Context, r stores.Range) (int, error) {
+	if err := g.enter(ctx); err != nil {
+		return 0, err
+	}
+	defer g.calls.RUnlock()
+	return g.engine.Count(ctx, r)
+}
+
+func (g *guard) Commit(ctx context.Context, b *stores.Batch) error {
+	if err := g.enter(ctx); err != nil {
+		return err
+	}
+	defer g.calls.RUnlock()
+	if g.readOnly && len(b.Writes) > 0 {
+		return errReadOnly
+	}
+	if err := g.Capabilities().Admit(b); err != nil || len(b.Checks)+len(b.Writes) == 0 {
+		return err
+	}
+	for i := range b.Checks {
+		if c := &b.Checks[i]; c.Kind < stores.Absent || c.Kind > stores.RangeUnchanged {
+			return errs.New(stores.ErrInvalid, "space %s: unknown kind of check %d", c.Space, c.Kind)
+		}
+	}
+	return g.engine.Commit(ctx, b)
+}
+
+func (g *guard) Spaces(ctx context.Context) ([]string, error) {
+	if err := g.enter(ctx); err != nil {
+		return nil, err
+	}
+	defer g.calls.RUnlock()
+	return g.engine.Spaces(ctx)
+}
+
+func (g *guard) DropSpace(ctx context.Context, space string) error {
+	if err := g.enter(ctx); err != nil {
+		return err
+	}
+	defer g.calls.RUnlock()
+	if g.readOnly {
+		return errReadOnly
+	}
+	return g.engine.DropSpace(ctx, space)
+}
+
+func (g *guard) Close() (err error) {
+	g.closing.Do(func() {
+		g.closed.Store(true)
+		g.calls.Lock()
+		defer g.calls.Unlock()
+		err = g.engine.Close()
+	})
+	return err
+}
