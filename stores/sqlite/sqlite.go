@@ -110,10 +110,15 @@ func (e *engine) setUp(ctx context.Context, cfg Config) (err error) {
 	}
 	return e.writer.with(ctx, func(s *session) error {
 		var mode string
-		if err := s.row("PRAGMA journal_mode = WAL", nil, &mode); err != nil || mode == "wal" || cfg.Relaxed {
+		switch err := s.row("PRAGMA journal_mode = WAL", nil, &mode); {
+		case err != nil || mode == "wal":
 			return err
+		case !cfg.Relaxed:
+			return notDurable("journal_mode is "+mode, "use a file that can be put in WAL mode")
+		case e.writer.db.Stats().MaxOpenConnections != 1:
+			return errs.New(stores.ErrInvalid, "each connection to a database in memory can have its own data: call SetMaxOpenConns(1)")
 		}
-		return notDurable("journal_mode is "+mode, "use a file that can be put in WAL mode")
+		return nil
 	})
 }
 
