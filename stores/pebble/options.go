@@ -40,7 +40,11 @@ func options(fs *pebblefs.FS, readOnly bool) *pebble.Options {
 		L0StopWritesThreshold: 1000,
 		FlushDelayDeleteRange: 10 * time.Second, // gives back a dropped space's disk
 	}
+	o.Experimental.EnableColumnarBlocks = func() bool { return false } // rows are quicker to write
+	o.TargetFileSizes[0] = 8 << 20
 	for i := range o.Levels {
+		o.Levels[i].BlockSize = 8 << 10
+		o.Levels[i].IndexBlockSize = 256 << 10            // one level of index, for all but huge tables
 		o.Levels[i].FilterPolicy = bloom.FilterPolicy(10) // for Absent checks
 		o.Levels[i].Compression = func() *sstable.CompressionProfile { return sstable.SnappyCompression }
 	}
