@@ -1,0 +1,67 @@
+package codectest
+
+import (
+	"fmt"
+	"reflect"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
+
+	"github.com/kvmap/kvmap/codec"
+)
+
+// The two meanings of equal.
+var (
+	loose  = cmp.Options{cmpopts.EquateEmpty()}
+	strict = cmp.Options{cmp.Comparer(func(a, b time.Time) bool {
+		_, offset := a.Zone()
+		_, other := b.Zone()
+		return a.Equal(b) && offset == other
+	})}
+)
+
+func same(got, want any, equal cmp.Options) error {
+	if reflect.DeepEqual(got, want) { // far quicker on long lists
+		return nil
+	}
+	everyField := cmp.Exporter(func(reflect.Type) bool { return true })
+	if diff := cmp.Diff(want, got, equal, cmpopts.EquateNaNs(), everyField); diff != "" {
+		return fmt.Errorf("the value has changed (-was +is):\n%s", diff)
+	}
+	return nil
+}
+
+// holder is an entity with one field.
+type holder[T any] struct{ Value T }
+
+func holding[T any](v T) *holder[T] { return &holder[T]{v} }
+
+func reads[T any](c codec.Codec, payload []byte, want *T, equal cmp.Options) error {
+	got := new(T)
+	if err := c.Unmarshal(payload, got); err != nil {
+		return fmt.Errorf("it was written and cannot be read: %w", err)
+	}
+	return same(got, want, equal)
+}
+
+func comesBack[T any](v *T, equal cmp.Options, mayRefuse bool) func(codec.Codec) error {
+	return func(c codec.Codec) error {
+		payload, refusal := c.Marshal(v)
+		switch {
+		case refusal == nil:
+			return reads(c, payload, v, equal)
+		case mayRefuse:
+			return nil
+		}
+		return refusal
+	}
+}
+
+func loosely[T any](v *T) func(codec.Codec) error { return comesBack(v, loose, false) }
+
+func exactly[T any](v *T) func(codec.Codec) error { return comesBack(v, strict, false) }
+
+func unlessRefused[T any](v *T, equal cmp.Options) func(codec.Codec) error {
+	return comesBack(v, equal, true)
+}
