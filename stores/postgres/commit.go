@@ -4,8 +4,8 @@ import (
 	"context"
 	"errors"
 
-	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/stores"
+	"github.com/kvmap/kvmap/stores/internal/sqlstore"
 )
 
 // column is an argument of type bytea[].
@@ -38,9 +38,7 @@ type commit struct {
 
 func (e *engine) Commit(ctx context.Context, b *stores.Batch) error {
 	c := &commit{Batch: b, bySpace: map[string]*part{}}
-	if err := c.split(); err != nil {
-		return err
-	}
+	c.split()
 	var locks lockSet
 	if len(b.Writes) > 0 {
 		locks = e.locksFor(c.parts)
@@ -78,7 +76,7 @@ func (c *commit) part(space string) *part {
 	return p
 }
 
-func (c *commit) split() error {
+func (c *commit) split() {
 	for i := range c.Checks {
 		check := &c.Checks[i]
 		p := c.part(check.Space)
@@ -92,8 +90,6 @@ func (c *commit) split() error {
 		case stores.RangeUnchanged:
 			p.ranges = append(p.ranges, int32(i))
 			continue
-		default:
-			return errs.New(stores.ErrInvalid, "space %s: unknown kind of check %d", check.Space, check.Kind)
 		}
 		p.checked, p.wanted, p.places = append(p.checked, check.Key), append(p.wanted, wanted), append(p.places, int32(i))
 	}
@@ -102,10 +98,9 @@ func (c *commit) split() error {
 		if p := c.part(w.Space); w.Delete {
 			p.deleted = append(p.deleted, w.Key)
 		} else {
-			p.keys, p.values, p.expires = append(p.keys, w.Key), append(p.values, notNull(w.Value)), append(p.expires, w.Expires)
+			p.keys, p.values, p.expires = append(p.keys, w.Key), append(p.values, sqlstore.NotNull(w.Value)), append(p.expires, w.Expires)
 		}
 	}
-	return nil
 }
 
 // findTables reports whether every entry to put has a table.

@@ -35,9 +35,9 @@
 //
 // A commit takes advisory locks, so only those that touch the same keys wait for
 // each other. Checks of one key do not. A commit that writes has a whole space to
-// itself if it checks a range there, or names more than 64 keys and that space
-// has the most. A commit without writes takes no lock. Rows changed by other
-// programs bypass these locks.
+// itself if it checks a range there. Past 64 keys, it has the spaces where it
+// names the most to itself too. A commit without writes takes no lock. Rows
+// changed by other programs bypass these locks.
 //
 // When a connection breaks, a read goes on over another. A commit that had been
 // sent is [stores.ErrUnknownOutcome], and is not sent again. Expiry goes by the

@@ -89,8 +89,8 @@ func put(space string, from, to int) *stores.Batch {
 	return b
 }
 
-func keys(space string, from, to int) (keys []stores.Key) {
-	for i := from; i < to; i++ {
+func keys(space string, n int) (keys []stores.Key) {
+	for i := range n {
 		keys = append(keys, stores.Key{Space: space, Bytes: key(i)})
 	}
 	return keys
@@ -132,9 +132,9 @@ func TestEachCallIsOneRoundTrip(t *testing.T) {
 	checks := []stores.Check{all.Covered(scanned[0]), {Kind: stores.Absent, Space: "unwritten", Key: key(0)}}
 
 	for name, call := range map[string]func() error{
-		"a get":                 func() error { return store.Get(ctx, keys("things", 0, 1), ignore) },
-		"a get without a table": func() error { return store.Get(ctx, keys("unwritten", 0, 1), ignore) },
-		"a get over two spaces": func() error { return store.Get(ctx, append(keys("things", 0, 100), keys("$catalog", 0, 1)...), ignore) },
+		"a get":                 func() error { return store.Get(ctx, keys("things", 1), ignore) },
+		"a get without a table": func() error { return store.Get(ctx, keys("unwritten", 1), ignore) },
+		"a get over two spaces": func() error { return store.Get(ctx, append(keys("things", 100), keys("$catalog", 1)...), ignore) },
 		"a count":               func() error { _, err := store.Count(ctx, all); return err },
 		"an insert":             func() error { next++; return store.Commit(ctx, insert(next-1, next)) },
 		"checks alone":          func() error { return store.Commit(ctx, &stores.Batch{Checks: checks}) },
@@ -194,7 +194,7 @@ func TestOnlyAPutCreatesATable(t *testing.T) {
 	pool := newPool(t, "")
 	ctx, store := t.Context(), borrow(t, pool, "names")
 	_, err := store.Scan(ctx, []stores.Range{{Space: "users"}}, goOn)
-	must(t, errors.Join(err, store.Get(ctx, keys("users", 0, 1), ignore), store.Commit(ctx, &stores.Batch{Checks: insert(0, 1).Checks[1:]})))
+	must(t, errors.Join(err, store.Get(ctx, keys("users", 1), ignore), store.Commit(ctx, &stores.Batch{Checks: insert(0, 1).Checks[1:]})))
 	if query[bool](t, pool, "SELECT to_regnamespace('kvmap_names') IS NOT NULL") {
 		t.Error("a read created the schema")
 	}
@@ -255,7 +255,7 @@ func TestOnlyCommitsThatTouchTheSameKeysWait(t *testing.T) {
 		"the same beside a large batch":       {insert(1, 1001), &stores.Batch{Checks: insert(0, 0).Checks, Writes: put("things", 0, 1).Writes}, false},
 		"checks alone beside a large batch":   {insert(1, 1001), &stores.Batch{Checks: insert(1, 2).Checks}, false},
 		"a write of a key that is checked":    {insert(1, 2), put("$catalog", 0, 1), true},
-		"a write of a key in a large batch":   {insert(1, 1001), put("users", 2000, 2001), true},
+		"a write to a large batch's space":    {insert(1, 1001), put("users", 2000, 2001), true},
 		"a write into a range that's checked": {&stores.Batch{Checks: []stores.Check{postgres.EmptyRange("things")}}, put("things", 0, 1), true},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -299,7 +299,7 @@ func TestCallWithoutADeadlineTimesOut(t *testing.T) {
 	store := open(t, proxy.URL()+"&timeout=1s")
 	proxy.Hang()
 	defer proxy.Resume()
-	if err := store.Get(t.Context(), keys("users", 0, 1), ignore); !errors.Is(err, context.DeadlineExceeded) || !strings.Contains(err.Error(), "timeout") {
+	if err := store.Get(t.Context(), keys("users", 1), ignore); !errors.Is(err, context.DeadlineExceeded) || !strings.Contains(err.Error(), "timeout") {
 		t.Errorf("got %v, want an error that names the timeout", err)
 	}
 }
@@ -314,11 +314,10 @@ func TestLargeReadsVisitEachEntryOnceAcrossALostConnection(t *testing.T) {
 	}
 	must(t, store.Commit(ctx, b))
 	var visited []string
-	visit := func(_ int, e stores.Entry) error {
+	visit := func(e stores.Entry) {
 		if visited = append(visited, string(e.Key)); len(visited) == 10 {
 			proxy.Cut()
 		}
-		return nil
 	}
 	verify := func(want int) {
 		t.Helper()
@@ -328,10 +327,10 @@ func TestLargeReadsVisitEachEntryOnceAcrossALostConnection(t *testing.T) {
 		}
 		visited = nil
 	}
-	must(t, store.Get(ctx, keys("users", 0, n), visit))
+	must(t, store.Get(ctx, keys("users", n), func(_ int, e stores.Entry) error { visit(e); return nil }))
 	verify(n)
 	for want, r := range map[int]stores.Range{n: {Space: "users", Stamp: true}, 20_000: {Space: "users", Stamp: true, Reverse: true, Limit: 20_000}} {
-		scanned, err := store.Scan(ctx, []stores.Range{r}, func(i int, e stores.Entry) (bool, error) { return true, visit(i, e) })
+		scanned, err := store.Scan(ctx, []stores.Range{r}, func(_ int, e stores.Entry) (bool, error) { visit(e); return true, nil })
 		must(t, err)
 		verify(want)
 		must(t, store.Commit(ctx, &stores.Batch{Checks: []stores.Check{r.Covered(scanned[0])}}))

@@ -23,7 +23,8 @@ func tableName(space string) string {
 const (
 	// serverTime is in Unix milliseconds.
 	serverTime = `floor(date_part('epoch', clock_timestamp()) * 1000)::bigint`
-	// live picks the rows that a read sees.
+	// live picks the rows that a read sees. Its subquery asks the time once, which
+	// pays from the second row on.
 	live = `(expires = 0 OR expires > (SELECT ` + serverTime + `))`
 	// schemaID finds the schema named in $1.
 	schemaID = `SELECT oid FROM pg_namespace WHERE nspname = $1::text::name`
@@ -39,7 +40,7 @@ func (e *engine) newTable(space string) *table {
 	name := sqlstore.Quote(e.schema) + "." + sqlstore.Quote(tableName(space))
 	return &table{
 		name:    name,
-		getOne:  "SELECT value, expires FROM " + name + " WHERE key = $1::bytea AND " + live,
+		getOne:  "SELECT value, expires FROM " + name + " WHERE key = $1::bytea AND (expires = 0 OR expires > " + serverTime + ")",
 		getMany: "SELECT key, value, expires FROM " + name + " WHERE key = ANY ($1::bytea[]) AND " + live,
 	}
 }
@@ -50,7 +51,7 @@ func (e *engine) learn(space string) { e.tables.Store(space, e.newTable(space)) 
 // within returns the clauses that pick the keys between two bounds, which are the
 // last of their arguments.
 func (t *table) within(start, end []byte, args ...any) (clauses string, _ []any) {
-	clauses, args = fmt.Sprintf(" FROM %s WHERE key >= $%d::bytea", t.name, len(args)+1), append(args, notNull(start))
+	clauses, args = fmt.Sprintf(" FROM %s WHERE key >= $%d::bytea", t.name, len(args)+1), append(args, sqlstore.NotNull(start))
 	if len(end) > 0 {
 		clauses, args = fmt.Sprintf("%s AND key < $%d::bytea", clauses, len(args)+1), append(args, end)
 	}
@@ -62,14 +63,6 @@ func orderByKey(reverse bool) string {
 		return " ORDER BY key DESC"
 	}
 	return " ORDER BY key"
-}
-
-// notNull keeps nil from being sent as NULL.
-func notNull(b []byte) []byte {
-	if b == nil {
-		return []byte{}
-	}
-	return b
 }
 
 // rowLimit returns a range's limit for LIMIT, where NULL means all.

@@ -54,19 +54,11 @@ func (v *view) RangeStamp(space string, start, end []byte) (stores.Stamp, error)
 // from returns the clauses that pick a range's entries.
 func (v *view) from(r *stores.Range) (clauses string, args []any) {
 	start, end := r.Bounds()
-	clauses, args = " FROM "+v.table(r.Space)+" WHERE "+live+" AND key >= ?", []any{v.now, blob(start)}
+	clauses, args = " FROM "+v.table(r.Space)+" WHERE "+live+" AND key >= ?", []any{v.now, sqlstore.NotNull(start)}
 	if len(end) > 0 {
 		clauses, args = clauses+" AND key < ?", append(args, end)
 	}
 	return clauses, args
-}
-
-// blob keeps nil from being sent as NULL.
-func blob(b []byte) []byte {
-	if b == nil {
-		return []byte{}
-	}
-	return b
 }
 
 func (v *view) scan(r *stores.Range, visit func(stores.Entry) (bool, error)) (scanned stores.Scanned, err error) {

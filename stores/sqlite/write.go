@@ -9,6 +9,7 @@ import (
 	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/stores"
 	"github.com/kvmap/kvmap/stores/internal/check"
+	"github.com/kvmap/kvmap/stores/internal/sqlstore"
 	codes "modernc.org/sqlite/lib"
 )
 
@@ -93,10 +94,10 @@ func (v *view) write(w *stores.Write) error {
 	}
 	put := "INSERT INTO " + table + " (key, expires, value) VALUES (?, ?, ?)" +
 		" ON CONFLICT (key) DO UPDATE SET expires = excluded.expires, value = excluded.value"
-	_, err := v.exec(put, w.Key, w.Expires, blob(w.Value))
+	_, err := v.exec(put, w.Key, w.Expires, sqlstore.NotNull(w.Value))
 	if missingTable(err) {
 		if err = v.create(w.Space); err == nil {
-			_, err = v.exec(put, w.Key, w.Expires, blob(w.Value))
+			_, err = v.exec(put, w.Key, w.Expires, sqlstore.NotNull(w.Value))
 		}
 	}
 	return err

@@ -46,7 +46,7 @@ type Getter struct {
 func New(fetch Fetch) *Getter { return &Getter{fetch: fetch} }
 
 // Get is [stores.Store.Get], for a store that is open. Only a get of one key is
-// merged with others.
+// merged with others. An entry can have a stamp that only a repeat asked for.
 func (g *Getter) Get(ctx context.Context, keys []stores.Key, visit func(i int, e stores.Entry) error) error {
 	if err := ctx.Err(); err != nil || len(keys) == 0 {
 		return err

@@ -25,6 +25,14 @@ func Prefix(namespace string) (string, error) {
 // Quote returns a name as an SQL identifier.
 func Quote(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }
 
+// NotNull keeps nil from being sent as NULL.
+func NotNull(b []byte) []byte {
+	if b == nil {
+		return []byte{}
+	}
+	return b
+}
+
 // ValidSpace reports whether a space can have entries. No other name may reach SQL.
 func ValidSpace(space string) bool {
 	probe := stores.Batch{Writes: []stores.Write{{Space: space, Key: []byte{0}}}}
