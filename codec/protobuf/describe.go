@@ -61,6 +61,7 @@ func (d describer) add(to *shape.Type, m protoreflect.Message, f member, path st
 	case f.IsList():
 		t = &shape.Type{Kind: shape.List, Elem: t, Go: reflect.SliceOf(t.Go)}
 	case f.HasPresence() && t.Kind != shape.Pointer:
+		t.Zero = nil // these bytes can be nil
 		t = pointerTo(t, "")
 	}
 	to.Fields = append(to.Fields, &shape.Field{Name: name, GoName: f.goName, Number: int32(f.Number()), Oneof: oneofName(f), Type: t})

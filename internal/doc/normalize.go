@@ -33,6 +33,9 @@ func normalize(dst []byte, t *shape.Type, b []byte, depth int) ([]byte, error) {
 	if v, _, err := msgp.ReadUint64Bytes(b); err == nil {
 		return msgp.AppendUint64(dst, v), nil
 	}
+	if v, _, err := msgp.ReadInt64Bytes(b); err == nil {
+		return msgp.AppendInt64(dst, v), nil
+	}
 	if v, _, err := msgp.ReadFloat64Bytes(b); err == nil {
 		return msgp.AppendFloat64(dst, v), nil
 	}

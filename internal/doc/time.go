@@ -9,9 +9,8 @@ import (
 )
 
 // AppendTime appends t with its offset from UTC. A msgpack timestamp has no
-// offset, so other times are RFC 3339 text, which msgpack readers also accept.
-// Those that RFC 3339 cannot hold are the list of a timestamp and an offset in
-// seconds.
+// offset, so other times are RFC 3339 text. Those that RFC 3339 cannot hold are
+// the list of a timestamp and an offset in seconds.
 func AppendTime(dst []byte, t time.Time) []byte {
 	_, offset := t.Zone()
 	switch {

@@ -128,7 +128,9 @@ func (r *reader) member(t *shape.Type, i int) error {
 	}
 	if t.Kind == shape.Map {
 		if t.Key.Kind.Integer() || t.Key.Kind == shape.Bool {
-			name = r.unquote(name)
+			if name = r.unquote(name); !name.IsValid() {
+				return errs.New(errs.ErrSchema, "a stored JSON name does not fit %s", t.Key)
+			}
 		}
 		if err := r.scalar(t.Key, name); err != nil {
 			return err
@@ -204,10 +206,12 @@ func (r *reader) escaped(v jsontext.Value) error {
 }
 
 func (r *reader) timeParts(v jsontext.Value) error {
-	var parts [3]int64
-	err := json.Unmarshal(v, &parts)
+	var parts []int64
+	if json.Unmarshal(v, &parts) != nil || len(parts) != 3 || uint64(parts[1]) >= uint64(time.Second) {
+		return errMisfit
+	}
 	r.out = doc.AppendTime(r.out, time.Unix(parts[0], parts[1]).In(time.FixedZone("", int(parts[2]))))
-	return err
+	return nil
 }
 
 func (r *reader) text(t *shape.Type, text []byte) error {
@@ -240,6 +244,9 @@ func (r *reader) number(kind shape.Kind, text []byte) error {
 	switch {
 	case kind.Float() || kind == shape.Any && bytes.ContainsAny(text, ".eE"):
 		v, err := strconv.ParseFloat(string(text), 64)
+		if kind == shape.Float32 {
+			v = meantFloat32(v)
+		}
 		r.out = msgp.AppendFloat64(r.out, v)
 		return err
 	case kind.Unsigned() && text[0] != '-':
@@ -252,4 +259,14 @@ func (r *reader) number(kind shape.Kind, text []byte) error {
 		return err
 	}
 	return errMisfit
+}
+
+// meantFloat32 returns the float32 that has the same shortest digits as v, which
+// is how other writers put one, or else v.
+func meantFloat32(v float64) float64 {
+	narrow := float64(float32(v))
+	if narrow != v && strconv.FormatFloat(narrow, 'e', -1, 32) == strconv.FormatFloat(v, 'e', -1, 64) {
+		return narrow
+	}
+	return v
 }

@@ -147,6 +147,12 @@ func (n *Node) decodeOwn(p mem.Pointer, b []byte) ([]byte, error) {
 	if err != nil {
 		return nil, errs.New(errs.ErrSchema, "unmarshalling a %s: %w", n.Shape.Go, err)
 	}
+	// A nil slice or map is stored as nil, so this one was empty.
+	if v := mem.Value(n.Shape.Go, p); v.Kind() == reflect.Slice && v.IsNil() {
+		v.Set(reflect.MakeSlice(v.Type(), 0, 0))
+	} else if v.Kind() == reflect.Map && v.IsNil() {
+		v.Set(reflect.MakeMap(v.Type()))
+	}
 	return rest, nil
 }
 

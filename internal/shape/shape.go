@@ -155,7 +155,7 @@ func (t *Type) Element() *Type {
 func (t *Type) Nullable() bool {
 	switch t.Kind {
 	case Bytes, List:
-		return t.Len == 0
+		return t.Len == 0 && t.Zero == nil
 	case Pointer, Map, Any, Binary, Text, JSON:
 		return true
 	}

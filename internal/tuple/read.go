@@ -102,7 +102,9 @@ func Next(t []byte) (e Element, rest []byte, err error) {
 		seconds, nanos := binary.BigEndian.Uint64(body)^signBit, binary.BigEndian.Uint32(body[8:])
 		e = Element{Kind: Time, Time: time.Unix(int64(seconds), int64(nanos)).UTC()}
 	default:
-		e = readInteger(code < intZero, body)
+		if e = readInteger(code < intZero, body); e.Kind == Int && e.Int >= 0 {
+			return Element{}, nil, errMalformed
+		}
 	}
 	return e, rest, nil
 }

@@ -179,7 +179,7 @@ func TestPrefixBoundsHoldExactlyTheMatches(t *testing.T) {
 }
 
 func FuzzNext(f *testing.F) {
-	for _, seed := range []string{"\x02a\x00\xff\x00\x15\x01", "\x13\xfe", "\x21", "\x40\x80\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x01"} {
+	for _, seed := range []string{"\x02a\x00\xff\x00\x15\x01", "\x13\xfe", "\x0c00000000", "\x21", "\x40\x80\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x01"} {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, key []byte) {
