@@ -29,6 +29,7 @@ type Engine struct {
 	http2 bool
 
 	args        func(*Server) []string
+	tlsArgs     func(s *Server, addr, cert, key string) []string
 	ready       string // what it logs once it takes requests
 	stop, crash syscall.Signal
 
@@ -43,7 +44,7 @@ var (
 		url:  url.URL{Scheme: "postgres", Path: "/postgres", RawQuery: "sslmode=disable"},
 		user: "postgres",
 		args: func(s *Server) []string {
-			return []string{"-D", "data", "-h", "127.0.0.1", "-p", s.port(), "-k", "", "-c", "max_connections=300"}
+			return []string{"-D", "data", "-h", "127.0.0.1", "-p", port(s.Addr), "-k", "", "-c", "max_connections=300"}
 		},
 		ready: "database system is ready to accept connections",
 		// SIGKILL would orphan the backends. SIGQUIT ends them too, with no checkpoint.
@@ -63,6 +64,12 @@ var (
 				"--heartbeat-interval", "20", "--election-timeout", "200", "--bcrypt-cost", "4",
 			}
 		},
+		tlsArgs: func(s *Server, addr, cert, key string) []string {
+			return []string{
+				"--listen-client-urls", "http://" + s.Addr + ",https://" + addr,
+				"--cert-file", cert, "--key-file", key, "--trusted-ca-file", cert, "--client-cert-auth",
+			}
+		},
 		ready: "ready to serve client requests",
 		stop:  syscall.SIGTERM, crash: syscall.SIGKILL,
 		afterFirstStart: enableEtcdAuth,
@@ -74,9 +81,12 @@ func redisLike(program, install string) *Engine {
 		program: program, install: install, url: url.URL{Scheme: "redis"}, user: "default",
 		args: func(s *Server) []string {
 			return []string{
-				"--bind", "127.0.0.1", "--port", s.port(), "--requirepass", Password,
+				"--bind", "127.0.0.1", "--port", port(s.Addr), "--requirepass", Password,
 				"--save", "", "--appendonly", "yes", "--appendfsync", "always",
 			}
+		},
+		tlsArgs: func(_ *Server, addr, cert, key string) []string {
+			return []string{"--tls-port", port(addr), "--tls-cert-file", cert, "--tls-key-file", key, "--tls-ca-cert-file", cert}
 		},
 		ready: "Ready to accept connections",
 		stop:  syscall.SIGTERM, crash: syscall.SIGKILL,

@@ -89,8 +89,8 @@ func FreeAddr() (addr string, err error) {
 	return "", fmt.Errorf("no free port: %w", err)
 }
 
-func (s *Server) port() string {
-	_, port, _ := net.SplitHostPort(s.Addr)
+func port(addr string) string {
+	_, port, _ := net.SplitHostPort(addr)
 	return port
 }
 

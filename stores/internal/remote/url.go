@@ -34,7 +34,7 @@ var (
 	// may then be a part of the password.
 	urlPattern       = regexp.MustCompile(`^[a-z]+://([^/?#]*@)?([^/?#@]+)(?:/([^?#@]*))?(?:\?([^#@]*))?$`)
 	hostPattern      = regexp.MustCompile(`^(?:([\w.-]+)|\[([0-9A-Fa-f:.]+)\])(?::(\d{1,5}))?$`)
-	namespacePattern = regexp.MustCompile(`^[\w.-]{1,63}$`)
+	namespacePattern = regexp.MustCompile(`^[\w-]{1,57}$`)
 
 	errMalformed = errs.New(stores.ErrInvalid,
 		"the store's URL is malformed: write SCHEME://USER:PASSWORD@HOST:PORT?NAME=VALUE, with any of / ? # @ %% in a password or value percent-encoded")
@@ -89,7 +89,7 @@ func (u *URL) readParams(known []string) (err error) {
 // Namespace checks a namespace's name, and gives the default for an empty one.
 func Namespace(name string) (string, error) {
 	if name = cmp.Or(name, "default"); !namespacePattern.MatchString(name) {
-		return "", errs.New(stores.ErrInvalid, "a namespace is 1 to 63 letters, digits, dots, hyphens and underscores")
+		return "", errs.New(stores.ErrInvalid, "a namespace is up to 57 ASCII letters, digits, _ and -")
 	}
 	return name, nil
 }

@@ -1,0 +1,160 @@
+// Package etcd is a store on an etcd cluster, version 3.4 or later. It is ordered
+// and atomic, and any number of processes may share it.
+//
+// # URL
+//
+//	etcd://[USER:PASSWORD@]HOST[:2379][,HOST[:2379]...][?PARAMETERS]
+//
+//	namespace=NAME       keeps this store apart from others (by default "default")
+//	tls=true             connects over TLS, as the next two do too
+//	tls_ca=FILE          trusts these certificates instead of the system's
+//	tls_cert=FILE        with tls_key=FILE, the client's certificate
+//	max_txn_ops=N        the cluster's --max-txn-ops, if that is above 128
+//	durability=relaxed   is accepted, and changes nothing
+//
+// Any other parameter is an error. [New] takes the application's client instead.
+//
+// # Guarantees
+//
+// A commit is one transaction, on a majority's disks when it returns. (A client
+// cannot see --unsafe-no-fsync.) Reads are linearizable. A commit whose answer is
+// lost is [stores.ErrUnknownOutcome] and is not sent again.
+//
+// etcd does not tell its time, so expiry goes by the clock of each process that
+// reads or commits. A lease removes an expired entry, with or without a store
+// open, within about 5 seconds or a sixteenth of its lifetime, whichever is more.
+//
+// A transaction that scanned a range conflicts with any delete in that space.
+//
+// # Limits
+//
+// A key has up to 4,096 bytes and a value 1 MiB. A commit has up to 128 checks and
+// writes, which is about twenty records with three indexes, and 1.25 MiB.
+//
+// etcd keeps every old value until it is compacted, and takes no more writes at
+// 2 GiB. The store never compacts, since that would cut off other users of the
+// cluster's history. Run etcd with --auto-compaction-retention.
+//
+// A get takes one round trip for each 128 keys. A scan takes one for each 128
+// ranges, with up to 10,000 entries from each, or 1,000 without a limit. The server
+// reads a whole range for each page of a reverse scan. A commit takes one round
+// trip, and another if it needs a new lease or finds an expired entry where it
+// demands none. A count takes one, and is a scan in a space that has had entries
+// that expire.
+//
+// # Keys on the server
+//
+// Every key begins with kvmap/NAMESPACE/ and goes on with one of these:
+//
+//	entry/SPACE KEY   an entry, with a blank between its space and its key
+//	deleted/SPACE     empty, and written by each commit that deletes in the space
+//	expiring/SPACE    empty, and there if the space has had entries that expire
+package etcd
+
+import (
+	"cmp"
+	"context"
+	"strconv"
+
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/kvmap/kvmap/internal/errs"
+	"github.com/kvmap/kvmap/stores"
+	"github.com/kvmap/kvmap/stores/internal/merge"
+	"github.com/kvmap/kvmap/stores/internal/remote"
+)
+
+func init() { stores.Register("etcd", Open) }
+
+const (
+	defaultMaxTxnOps = 128
+	maxKey           = 4096
+)
+
+// Config is what a URL's parameters say, for [New].
+type Config struct {
+	stores.Options
+	// Namespace is up to 57 ASCII letters, digits, _ and -, or empty for "default".
+	Namespace string
+	// MaxTxnOps is the cluster's --max-txn-ops: 128 or more, or 0 for 128.
+	MaxTxnOps int
+}
+
+// Open connects to the cluster that url names.
+func Open(ctx context.Context, url string, opts stores.Options) (stores.Store, error) {
+	u, err := remote.ParseURL(url, "2379", "max_txn_ops")
+	if err != nil {
+		return nil, err
+	}
+	maxOps, err := strconv.Atoi(cmp.Or(u.Params.Get("max_txn_ops"), "0"))
+	switch {
+	case err != nil:
+		return nil, errs.New(stores.ErrInvalid, "max_txn_ops must be a number")
+	case u.Path != "":
+		return nil, errs.New(stores.ErrInvalid, "an etcd URL has no path: use the parameter namespace")
+	case (u.User == "") != (u.Password == ""):
+		return nil, errs.New(stores.ErrInvalid, "an etcd URL has both a user and a password, or neither")
+	}
+	client, err := newClient(u)
+	if err != nil {
+		return nil, err
+	}
+	s, err := open(ctx, client, Config{Options: opts, Namespace: u.Namespace, MaxTxnOps: maxOps}, client.Close)
+	if err != nil {
+		_ = client.Close() // the first error says more
+	}
+	return s, err
+}
+
+// New returns a store on the connection of the application's client, which Close
+// leaves open. It bypasses whatever wraps the client's KV, such as a key prefix.
+//
+// A client with a password cannot renew its login on older servers, 3.4.23 among
+// them, and its calls then hang. [Open] has no such fault.
+func New(ctx context.Context, client *clientv3.Client, config Config) (stores.Store, error) {
+	return open(ctx, client, config, func() error { return nil })
+}
+
+type store struct {
+	kv      pb.KVClient
+	leases  *leases
+	getter  *merge.Getter
+	keys    keyspace
+	maxOps  int
+	release func() error
+}
+
+func open(ctx context.Context, client *clientv3.Client, config Config, release func() error) (stores.Store, error) {
+	namespace, err := remote.Namespace(config.Namespace)
+	if err != nil {
+		return nil, err
+	}
+	conn := client.ActiveConnection()
+	s := &store{
+		kv: pb.NewKVClient(conn), leases: newLeases(pb.NewLeaseClient(conn)), release: release,
+		keys: keyspace("kvmap/" + namespace + "/"), maxOps: cmp.Or(config.MaxTxnOps, defaultMaxTxnOps),
+	}
+	if s.maxOps < defaultMaxTxnOps {
+		return nil, errs.New(stores.ErrInvalid, "max_txn_ops must be at least %d", defaultMaxTxnOps)
+	}
+	s.getter = merge.New(s.fetch)
+	// A read shows that the cluster answers, and lets this user in.
+	if _, err := s.read(ctx, rangeOp(&pb.RangeRequest{Key: []byte(s.keys)})); err != nil {
+		return nil, err
+	}
+	return remote.Guard(s, config.Options), nil
+}
+
+// Capabilities leaves a sixth of etcd's 1.5 MiB request for what Commit adds.
+func (s *store) Capabilities() stores.Capabilities {
+	return stores.Capabilities{
+		Ordered: true, Atomic: true,
+		MaxKey: maxKey, MaxValue: 1 << 20, MaxBatchOps: s.maxOps, MaxBatchBytes: 1<<20 + 1<<18,
+	}
+}
+
+func (s *store) Close() error {
+	s.getter.Wait()
+	return s.release()
+}

@@ -1,0 +1,78 @@
+package redis
+
+import (
+	"context"
+	"slices"
+	"sync/atomic"
+
+	"github.com/kvmap/kvmap/stores"
+)
+
+// primary is the store on a server that has all the keys, so that a script can
+// name any of them.
+type primary struct {
+	conn   *conn
+	prefix string
+	// timed is set once a get has met an entry that expires. Until then, gets
+	// do not ask for the time.
+	timed       atomic.Bool
+	stopSweeper func()
+}
+
+func newPrimary(c *conn, config Config) *primary {
+	p := &primary{conn: c, prefix: "kvmap:" + config.Namespace + ":", stopSweeper: func() {}}
+	if !config.ReadOnly {
+		p.startSweeper()
+	}
+	return p
+}
+
+func (p *primary) spacesKey() string             { return p.prefix + "spaces" }
+func (p *primary) expiringKey() string           { return p.prefix + "expiring" }
+func (p *primary) valuesKey(space string) string { return p.prefix + "values:" + space }
+
+// The keys of a space, by their distance from its first among a script's KEYS.
+const (
+	valuesOffset = iota
+	orderOffset
+	expiryOffset
+)
+
+func (p *primary) keysOf(space string) []string {
+	return []string{
+		valuesOffset: p.valuesKey(space), orderOffset: p.prefix + "order:" + space, expiryOffset: p.prefix + "expiry:" + space,
+	}
+}
+
+func (p *primary) Capabilities() stores.Capabilities {
+	return stores.Capabilities{
+		Ordered: true, Atomic: true,
+		MaxKey: 32_000, MaxValue: 128 << 20, MaxBatchOps: 100_000, MaxBatchBytes: 256 << 20,
+	}
+}
+
+func (p *primary) Spaces(ctx context.Context) ([]string, error) { return p.members(ctx, p.spacesKey()) }
+
+func (p *primary) members(ctx context.Context, set string) ([]string, error) {
+	replies, err := p.conn.read(ctx, command{"SMEMBERS", set})
+	if err != nil {
+		return nil, err
+	}
+	members, err := replies[0].AsStrSlice()
+	slices.Sort(members)
+	return members, err
+}
+
+func (p *primary) DropSpace(ctx context.Context, space string) error {
+	c := p.newCall()
+	c.place(space)
+	c.add(space)
+	_, err := c.write(ctx, dropScript)
+	return err
+}
+
+func (p *primary) Close() error {
+	p.stopSweeper()
+	p.conn.close()
+	return nil
+}

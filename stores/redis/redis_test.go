@@ -1,0 +1,233 @@
+package redis_test
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"net"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/redis/rueidis"
+
+	"github.com/kvmap/kvmap/internal/servertest"
+	"github.com/kvmap/kvmap/stores"
+	"github.com/kvmap/kvmap/stores/redis"
+	"github.com/kvmap/kvmap/stores/storetest"
+)
+
+func TestMain(m *testing.M) { servertest.Main(m) }
+
+func TestConformance(t *testing.T) {
+	for _, engine := range []*servertest.Engine{servertest.Redis, servertest.Valkey} {
+		t.Run(engine.String(), func(t *testing.T) {
+			server := servertest.Shared(t, engine)
+			storetest.Run(t, func(t *testing.T) stores.Store { return servertest.Open(t, server.URL(), stores.Options{}) })
+		})
+	}
+}
+
+func TestFaults(t *testing.T) { servertest.RunFaults(t, servertest.Redis) }
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func wantError(t *testing.T, err error, text string) {
+	t.Helper()
+	if err == nil || !strings.Contains(err.Error(), text) || errors.Is(err, stores.ErrUnknownOutcome) {
+		t.Errorf("got %v, want a certain failure that says %q", err, text)
+	}
+}
+
+func connect(t *testing.T, url string, lifetime time.Duration) rueidis.Client {
+	t.Helper()
+	option := rueidis.MustParseURL(url)
+	option.ConnLifetime = lifetime
+	client, err := rueidis.NewClient(option)
+	must(t, err)
+	t.Cleanup(client.Close)
+	return client
+}
+
+// admin returns a function that runs a command, given as words, on the server.
+func admin(t *testing.T, server *servertest.Server) func(command string) string {
+	client := connect(t, server.BaseURL(), 0)
+	return func(command string) string {
+		t.Helper()
+		reply, err := client.Do(t.Context(), client.B().Arbitrary(strings.Fields(command)...).Build()).ToAny()
+		must(t, err)
+		return fmt.Sprint(reply)
+	}
+}
+
+func tryOpen(t *testing.T, url string, opts stores.Options) error {
+	store, err := stores.Open(t.Context(), url, opts)
+	if err != nil {
+		return err
+	}
+	return store.Close()
+}
+
+func commit(t *testing.T, store stores.Store, writes ...stores.Write) error {
+	return store.Commit(t.Context(), &stores.Batch{Writes: writes})
+}
+
+func put(space, key string) stores.Write { return stores.Write{Space: space, Key: []byte(key)} }
+
+func remove(space, key string) stores.Write {
+	return stores.Write{Space: space, Key: []byte(key), Delete: true}
+}
+
+func eventually(t *testing.T, what string, holds func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(20 * time.Second); !holds(); time.Sleep(20 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("still waiting until %s", what)
+		}
+	}
+}
+
+func TestServerThatCanLoseWritesNeedsRelaxed(t *testing.T) {
+	server := servertest.New(t, servertest.Redis)
+	do := admin(t, server)
+	for _, c := range []struct{ change, undo, want string }{
+		{"CONFIG SET appendfsync everysec", "CONFIG SET appendfsync always", "appendfsync everysec"},
+		{"CONFIG SET no-appendfsync-on-rewrite yes", "CONFIG SET no-appendfsync-on-rewrite no", "no-appendfsync-on-rewrite yes"},
+		{"CONFIG SET maxmemory-policy volatile-lru", "CONFIG SET maxmemory-policy noeviction", "maxmemory-policy volatile-lru"},
+		{"ACL SETUSER default -config", "ACL SETUSER default +config", "CONFIG GET"},
+		{"CONFIG SET appendonly no", "CONFIG SET appendonly yes", "appendonly no"},
+	} {
+		do(c.change)
+		err := tryOpen(t, server.URL(), stores.Options{})
+		wantError(t, err, c.want)
+		wantError(t, err, "durability=relaxed")
+		must(t, tryOpen(t, server.URL()+"&durability=relaxed", stores.Options{}))
+		must(t, tryOpen(t, server.URL(), stores.Options{ReadOnly: true}))
+		do(c.undo)
+	}
+	do("CONFIG SET maxmemory-policy allkeys-lru")
+	wantError(t, tryOpen(t, server.URL()+"&durability=relaxed", stores.Options{}), "maxmemory-policy allkeys-lru")
+}
+
+func TestReplicaIsRefusedAndItsPrimaryNeedsRelaxed(t *testing.T) {
+	primary := servertest.New(t, servertest.Redis)
+	host, port, _ := net.SplitHostPort(primary.Addr)
+	replica := servertest.New(t, servertest.Redis, "--replicaof", host, port, "--masterauth", servertest.Password)
+	wantError(t, tryOpen(t, replica.URL()+"&durability=relaxed", stores.Options{}), "is a replica")
+	do := admin(t, primary)
+	eventually(t, "the replica is attached", func() bool { return strings.Contains(do("INFO"), "connected_slaves:1") })
+	wantError(t, tryOpen(t, primary.URL(), stores.Options{}), "has replicas")
+	must(t, tryOpen(t, primary.URL()+"&durability=relaxed", stores.Options{}))
+}
+
+func TestClusterNodeIsRefused(t *testing.T) {
+	bus, err := servertest.FreeAddr()
+	must(t, err)
+	_, port, _ := net.SplitHostPort(bus)
+	server := servertest.New(t, servertest.Redis, "--cluster-enabled", "yes", "--cluster-port", port)
+	wantError(t, tryOpen(t, server.URL()+"&durability=relaxed", stores.Options{}), "Redis Cluster")
+}
+
+func TestPathSelectsTheDatabase(t *testing.T) {
+	server := servertest.Shared(t, servertest.Redis)
+	must(t, commit(t, servertest.Open(t, server.BaseURL()+"/3", stores.Options{}), put("a", "k")))
+	if info := admin(t, server)("INFO keyspace"); !strings.Contains(info, "db3:keys=3") {
+		t.Errorf("got %s, want three keys in database 3", info)
+	}
+	wantError(t, tryOpen(t, server.BaseURL()+"/three", stores.Options{}), "database's number")
+}
+
+func TestRefusedCommitWritesNothing(t *testing.T) {
+	server := servertest.New(t, servertest.Redis)
+	do, store := admin(t, server), servertest.Open(t, server.BaseURL(), stores.Options{})
+	must(t, commit(t, store, put("a", "old")))
+	for _, c := range []struct{ change, undo, want string }{
+		{"SET kvmap:default:order:b text", "DEL kvmap:default:order:b", "kvmap did not write"},
+		{"ACL SETUSER default -zadd", "ACL SETUSER default +zadd", "may not run ZADD"},
+		{"CONFIG SET maxmemory 1", "PING", "maxmemory"},
+	} {
+		do(c.change)
+		wantError(t, commit(t, store, remove("a", "old"), put("a", "new"), put("b", "new")), c.want)
+		do(c.undo)
+		if got := do("HKEYS kvmap:default:values:a") + do("SMEMBERS kvmap:default:spaces"); got != "[old][a]" {
+			t.Errorf("after %s: the server has %s", c.change, got)
+		}
+	}
+	must(t, commit(t, store, remove("a", "old"))) // on a full server
+}
+
+func TestExpiredEntriesAreRemoved(t *testing.T) {
+	server := servertest.New(t, servertest.Redis)
+	do, store := admin(t, server), servertest.Open(t, server.BaseURL(), stores.Options{})
+	writes := make([]stores.Write, 5000)
+	for i := range writes {
+		writes[i] = put([]string{"a", "b"}[i%2], fmt.Sprint(i))
+		writes[i].Expires = time.Now().UnixMilli() + 100
+	}
+	must(t, commit(t, store, writes...))
+	must(t, commit(t, store, put("a", "0")))
+	eventually(t, "one entry is left", func() bool { return do("DBSIZE") == "4" })
+	if got := do("HKEYS kvmap:default:values:a") + do("ZRANGE kvmap:default:order:a 0 -1"); got != "[0][0]" {
+		t.Errorf("got %s, want the entry that was made lasting", got)
+	}
+}
+
+func TestLargestBatchIsReadBackWhole(t *testing.T) {
+	store := servertest.Open(t, servertest.Shared(t, servertest.Redis).URL(), stores.Options{})
+	n := store.Capabilities().MaxBatchOps
+	writes, keys := make([]stores.Write, n), make([]stores.Key, n)
+	for i := range writes {
+		writes[i] = put("a", fmt.Sprintf("%06d", i))
+		keys[i] = stores.Key{Space: "a", Bytes: writes[i].Key}
+		if i < 300 { // more than a page's bytes
+			writes[i].Value = make([]byte, 40_000)
+		}
+	}
+	must(t, commit(t, store, writes...))
+	visits := 0
+	visit := func(_ int, e stores.Entry) error {
+		w := writes[visits%n]
+		if visits++; !bytes.Equal(e.Key, w.Key) || len(e.Value) != len(w.Value) {
+			return fmt.Errorf("got %s, want %s", e.Key, w.Key)
+		}
+		return nil
+	}
+	must(t, store.Get(t.Context(), keys, visit))
+	_, err := store.Scan(t.Context(), []stores.Range{{Space: "a", End: keys[500].Bytes}, {Space: "a", Start: keys[500].Bytes}},
+		func(i int, e stores.Entry) (bool, error) { return true, visit(i, e) })
+	if err != nil || visits != 2*n {
+		t.Errorf("got %d visits and %v, want %d", visits, err, 2*n)
+	}
+}
+
+func TestForeignValueIsDamage(t *testing.T) {
+	server := servertest.Shared(t, servertest.Redis)
+	admin(t, server)("HSET kvmap:damaged:values:a k text")
+	store := servertest.Open(t, server.BaseURL()+"?namespace=damaged", stores.Options{})
+	err := store.Get(t.Context(), []stores.Key{{Space: "a", Bytes: []byte("k")}}, func(int, stores.Entry) error { return nil })
+	if !errors.Is(err, stores.ErrCorrupt) {
+		t.Errorf("got %v, want ErrCorrupt", err)
+	}
+}
+
+func TestApplicationsClientCommitsOnceAndStaysOpen(t *testing.T) {
+	server := servertest.Shared(t, servertest.Redis)
+	proxy := servertest.NewProxy(t, server)
+	client := connect(t, proxy.URL(), 100*time.Millisecond)
+	store, err := redis.New(t.Context(), client, redis.Config{Namespace: t.Name()})
+	must(t, err)
+	must(t, commit(t, store, put("a", "first")))
+
+	// The answer is outstanding when the connection's lifetime ends.
+	proxy.Drop(servertest.Drop{Marker: []byte("second"), Answered: true, Then: func() { time.Sleep(300 * time.Millisecond) }})
+	if err := commit(t, store, put("a", "second")); !errors.Is(err, stores.ErrUnknownOutcome) {
+		t.Errorf("got %v, want ErrUnknownOutcome and no second try", err)
+	}
+	must(t, store.Close())
+	must(t, client.Do(t.Context(), client.B().Ping().Build()).Error())
+}

@@ -1,0 +1,91 @@
+package redis
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strconv"
+
+	"github.com/redis/rueidis"
+
+	"github.com/kvmap/kvmap/stores"
+	"github.com/kvmap/kvmap/stores/internal/expiry"
+	"github.com/kvmap/kvmap/stores/internal/remote"
+)
+
+// These bound how long one request keeps the server from other work.
+const (
+	maxScanRanges = 2000
+	maxScanBytes  = 8 << 20
+)
+
+func (p *primary) Scan(ctx context.Context, ranges []stores.Range, visit func(int, stores.Entry) (bool, error)) ([]stores.Scanned, error) {
+	return remote.Scan(ctx, p, ranges, visit)
+}
+
+func (p *primary) Pages(ctx context.Context, ranges []stores.Range) ([]remote.Page, error) {
+	c := p.newCall()
+	c.add(strconv.Itoa(remote.MaxPage), strconv.Itoa(maxScanBytes))
+	for _, r := range ranges[:min(len(ranges), maxScanRanges)] {
+		c.addRange(r.Space, r.Start, r.End, r.Reverse)
+		c.add(strconv.Itoa(r.Limit))
+	}
+	reply, err := c.read(ctx, scanScript)
+	if err != nil {
+		return nil, err
+	}
+	now, parts, err := cutNumber(&reply)
+	pages := make([]remote.Page, len(parts))
+	for i := 0; i < len(pages) && err == nil; i++ {
+		pages[i], err = decodePage(ranges[i].Space, &parts[i])
+		pages[i].Now = expiry.Clock(now)
+	}
+	return pages, err
+}
+
+// cutNumber splits an array that begins with a number.
+func cutNumber(reply *rueidis.RedisMessage) (int64, []rueidis.RedisMessage, error) {
+	parts, err := reply.ToArray()
+	if err != nil {
+		return 0, nil, err
+	}
+	n, err := parts[0].AsInt64()
+	return n, parts[1:], err
+}
+
+func decodePage(space string, reply *rueidis.RedisMessage) (remote.Page, error) {
+	more, parts, err := cutNumber(reply)
+	page := remote.Page{More: more == 1, Stamp: emptyStamp}
+	for pair := range slices.Chunk(parts, 2) {
+		keys, keysErr := pair[0].ToArray()
+		values, valuesErr := pair[1].ToArray()
+		if err := errors.Join(keysErr, valuesErr); err != nil {
+			return page, err
+		}
+		page.Entries = slices.Grow(page.Entries, len(keys))
+		for i := range keys {
+			key, _ := keys[i].AsBytes() // members are strings
+			e, err := decode(space, key, &values[i])
+			if err != nil {
+				return page, err
+			}
+			page.Entries = append(page.Entries, e)
+		}
+	}
+	return page, err
+}
+
+func (p *primary) Count(ctx context.Context, r stores.Range) (int, error) {
+	c := p.newCall()
+	start, end := r.Bounds()
+	c.addRange(r.Space, start, end, false)
+	reply, err := c.read(ctx, countScript)
+	if err != nil {
+		return 0, err
+	}
+	n, err := reply.AsInt64()
+	if r.Limit > 0 {
+		n = min(n, int64(r.Limit))
+	}
+	return int(n), err
+}
