@@ -92,7 +92,7 @@ func TestRefusalsNameTheField(t *testing.T) {
 	} {
 		_, err := wire.Marshal(c.message)
 		var located *errs.Error
-		if !errors.Is(err, c.kind) || c.field != "" && !(errors.As(err, &located) && strings.HasPrefix(located.Field, c.field)) {
+		if !errors.Is(err, c.kind) || c.field != "" && (!errors.As(err, &located) || !strings.HasPrefix(located.Field, c.field)) {
 			t.Errorf("%s: got %v, want %v in field %s", name, err, c.kind, c.field)
 		}
 	}

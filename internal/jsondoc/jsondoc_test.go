@@ -19,9 +19,9 @@ var entity = &shape.Type{Kind: shape.Struct, Fields: []*shape.Field{
 
 func TestJSONFromOtherWritersIsRead(t *testing.T) {
 	for text, want := range map[string]string{
-		` { "Text" : "\u00e9" , "\u0041" : 1 } `: `{"Text":"é","A":1}`,
-		`{"Gone":{"a":[1]},"A":1}`:               `{"A":1}`,
-		`{"A":300}`:                              `{"A":300}`, // a newer program may have widened it
+		`{ "Text" : "\u00e9" , "\u0041" : 1 }`: `{"Text":"é","A":1}`,
+		`{"Gone":{"a":[1]},"A":1}`:             `{"A":1}`,
+		`{"A":300}`:                            `{"A":300}`, // a newer program may have widened it
 	} {
 		document, err := jsondoc.Parse(nil, entity, []byte(text))
 		if got, _ := jsondoc.Append(nil, entity, document); err != nil || string(got) != want {

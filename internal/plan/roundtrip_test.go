@@ -131,7 +131,7 @@ func (*failing) UnmarshalText([]byte) error  { return nil }
 func wantError(t *testing.T, what string, err, kind error, field string) {
 	t.Helper()
 	var located *errs.Error
-	if !errors.Is(err, kind) || field != "" && !(errors.As(err, &located) && strings.HasPrefix(located.Field, field)) {
+	if !errors.Is(err, kind) || field != "" && (!errors.As(err, &located) || !strings.HasPrefix(located.Field, field)) {
 		t.Errorf("%s: got %v, want %v in field %s", what, err, kind, field)
 	}
 }
