@@ -29,11 +29,12 @@
 // # Limits
 //
 // A key has up to 4,096 bytes and a value 1 MiB. A commit has up to 128 checks and
-// writes, which is about twenty records with three indexes, and 1.25 MiB.
+// writes, and 1.25 MiB. It may check ranges in up to 64 spaces.
 //
 // etcd keeps every old value until it is compacted, and takes no more writes at
 // 2 GiB. The store never compacts, since that would cut off other users of the
-// cluster's history. Run etcd with --auto-compaction-retention.
+// cluster's history. Run etcd with --auto-compaction-retention. A commit that meets
+// the quota is [stores.ErrUnknownOutcome], since etcd may have applied it.
 //
 // A get takes one round trip for each 128 keys. A scan takes one for each 128
 // ranges, with up to 10,000 entries from each, or 1,000 without a limit. The server

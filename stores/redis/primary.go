@@ -3,6 +3,7 @@ package redis
 import (
 	"context"
 	"slices"
+	"sync"
 	"sync/atomic"
 
 	"github.com/kvmap/kvmap/stores"
@@ -15,14 +16,17 @@ type primary struct {
 	prefix string
 	// timed is set once a get has met an entry that expires. Until then, gets
 	// do not ask for the time.
-	timed       atomic.Bool
-	stopSweeper func()
+	timed atomic.Bool
+
+	stopSweeper context.CancelFunc
+	sweeper     sync.WaitGroup
 }
 
 func newPrimary(c *conn, config Config) *primary {
-	p := &primary{conn: c, prefix: "kvmap:" + config.Namespace + ":", stopSweeper: func() {}}
+	ctx, cancel := context.WithCancel(context.Background())
+	p := &primary{conn: c, prefix: "kvmap:" + config.Namespace + ":", stopSweeper: cancel}
 	if !config.ReadOnly {
-		p.startSweeper()
+		p.sweeper.Go(func() { p.sweepEvery(ctx, sweepInterval) })
 	}
 	return p
 }
@@ -51,16 +55,14 @@ func (p *primary) Capabilities() stores.Capabilities {
 	}
 }
 
-func (p *primary) Spaces(ctx context.Context) ([]string, error) { return p.members(ctx, p.spacesKey()) }
-
-func (p *primary) members(ctx context.Context, set string) ([]string, error) {
-	replies, err := p.conn.read(ctx, command{"SMEMBERS", set})
+func (p *primary) Spaces(ctx context.Context) ([]string, error) {
+	replies, err := p.conn.read(ctx, command{"SMEMBERS", p.spacesKey()})
 	if err != nil {
 		return nil, err
 	}
-	members, err := replies[0].AsStrSlice()
-	slices.Sort(members)
-	return members, err
+	spaces, err := replies[0].AsStrSlice()
+	slices.Sort(spaces)
+	return spaces, err
 }
 
 func (p *primary) DropSpace(ctx context.Context, space string) error {
@@ -73,6 +75,7 @@ func (p *primary) DropSpace(ctx context.Context, space string) error {
 
 func (p *primary) Close() error {
 	p.stopSweeper()
+	p.sweeper.Wait()
 	p.conn.close()
 	return nil
 }

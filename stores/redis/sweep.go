@@ -8,25 +8,27 @@ import (
 
 const sweepInterval = time.Second
 
-func (p *primary) startSweeper() {
-	ctx, cancel := context.WithCancel(context.Background())
-	stopped := make(chan struct{})
-	p.stopSweeper = func() { cancel(); <-stopped }
-	go func() {
-		defer close(stopped)
-		for tick := time.Tick(sweepInterval); ctx.Err() == nil; {
-			select {
-			case <-ctx.Done():
-			case <-tick:
-				_ = p.sweep(ctx) // what is left stays hidden until the next sweep
-			}
+// sweepEvery sweeps until ctx ends. What fails stays hidden until the next time.
+func (p *primary) sweepEvery(ctx context.Context, interval time.Duration) {
+	// Two commands at once switch a connection to pipelining for good, which
+	// slows a lone caller. The writes of a borrowed client go over another.
+	aside := &primary{conn: &conn{client: p.conn.client}, prefix: p.prefix}
+	for tick := time.Tick(interval); ctx.Err() == nil; {
+		select {
+		case <-ctx.Done():
+		case <-tick:
+			_ = aside.sweep(ctx)
 		}
-	}()
+	}
 }
 
 // sweep removes the expired entries, a batch at a time.
 func (p *primary) sweep(ctx context.Context) error {
-	spaces, err := p.members(ctx, p.expiringKey())
+	listed, err := p.conn.write(ctx, command{"SMEMBERS", p.expiringKey()})
+	if err != nil {
+		return err
+	}
+	spaces, err := listed.AsStrSlice()
 	if err != nil || len(spaces) == 0 {
 		return err
 	}
