@@ -61,19 +61,14 @@ type view struct {
 	changes int
 }
 
-// NewGroup returns an empty group with room for notes of about size bytes.
-func NewGroup(loader Loader, size int) *Group {
-	g := &Group{Loader: loader}
-	if g.Notes = g.first[:0]; size > len(g.first) {
-		g.Notes = make([]byte, 0, size)
+// NewGroup returns a group of count members, whose notes the caller appends.
+func NewGroup(loader Loader, count int) *Group {
+	const usualNote = 16
+	g := &Group{Loader: loader, count: int32(count)}
+	if g.Notes = g.first[:0]; count > 1 {
+		g.Notes = make([]byte, 0, usualNote*count)
 	}
 	return g
-}
-
-// Add returns the handle of the member whose note was just appended to Notes.
-func (g *Group) Add() Handle {
-	g.count++
-	return Handle{Group: g, Index: g.count - 1, State: Pending}
 }
 
 func (g *Group) peek(i int) (any, bool) {
@@ -183,4 +178,14 @@ func (g *Group) load(ctx context.Context, notes [][]byte) ([]any, error) {
 		s.busy = nil
 	}()
 	return g.Loader.Load(ctx, notes)
+}
+
+// Note returns the note of member i.
+func (g *Group) Note(i int) []byte {
+	if g.count == 1 {
+		return g.Notes
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.members()[i].note
 }

@@ -24,6 +24,7 @@ const (
 )
 
 // Handle is the first field of a lazy.Value. The value is its second.
+// It has a Group, whatever its state, once its entity has been read or written.
 type Handle struct {
 	Group *Group
 	Index int32

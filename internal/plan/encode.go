@@ -15,27 +15,29 @@ import (
 
 // Append appends the value at p in msgpack.
 func (n *Node) Append(dst []byte, p mem.Pointer) ([]byte, error) {
-	return encoder{limit: len(dst) + doc.MaxSize}.whole(dst, n, p)
+	return n.AppendLenient(dst, p, false)
 }
 
-// AppendLenient is Append with nil in place of whatever an interface holds that
-// Append refuses. A plugin codec has its own way to store that.
-func (n *Node) AppendLenient(dst []byte, p mem.Pointer) ([]byte, error) {
-	return encoder{limit: len(dst) + doc.MaxSize, lenient: true}.whole(dst, n, p)
+// AppendLenient is Append, and if lenient writes nil for whatever an interface
+// holds that Append refuses. A plugin codec has its own way to store that.
+func (n *Node) AppendLenient(dst []byte, p mem.Pointer, lenient bool) ([]byte, error) {
+	e := encoder{limit: len(dst) + doc.MaxSize, lenient: lenient}
+	dst, err := e.value(dst, n, p)
+	if err == nil && len(dst) > e.limit {
+		return nil, doc.ErrTooBig
+	}
+	return dst, err
+}
+
+// Lossy reports whether AppendLenient can leave out a part of a value.
+func (n *Node) Lossy() bool {
+	return n.reaches(map[*Node]bool{}, func(n *Node) bool { return n.kind >= shape.Any })
 }
 
 type encoder struct {
 	limit   int // on the length of the output
 	depth   int32
 	lenient bool
-}
-
-func (e encoder) whole(dst []byte, n *Node, p mem.Pointer) ([]byte, error) {
-	dst, err := e.value(dst, n, p)
-	if err == nil && len(dst) > e.limit {
-		return nil, doc.ErrTooBig
-	}
-	return dst, err
 }
 
 func (e encoder) value(dst []byte, n *Node, p mem.Pointer) ([]byte, error) {

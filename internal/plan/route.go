@@ -31,6 +31,9 @@ func (r Route) Listed() bool {
 	return slices.ContainsFunc(r[:len(r)-1], func(f *Field) bool { return f.Node.Shape.Target().Kind == shape.List })
 }
 
+// Indirect reports whether the last field is promoted through a pointer.
+func (r Route) Indirect() bool { return r.Last().via != nil }
+
 // In returns the address of the field, or nil if a pointer on the way is nil.
 func (r Route) In(p mem.Pointer) mem.Pointer {
 	for i, f := range r {

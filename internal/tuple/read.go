@@ -37,6 +37,11 @@ type Element struct {
 	Time  time.Time
 }
 
+// Value returns what the element holds, for a message.
+func (e Element) Value() any {
+	return [...]any{Nil: nil, Bytes: e.Bytes, String: string(e.Bytes), Int: e.Int, Uint: e.Uint, Float: e.Float, Bool: e.Bool, Time: e.Time}[e.Kind]
+}
+
 // Skip returns what follows the first n elements of t.
 func Skip(t []byte, n int) ([]byte, error) {
 	for ; n > 0; n-- {

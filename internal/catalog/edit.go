@@ -1,0 +1,81 @@
+package catalog
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/kvmap/kvmap/internal/txn"
+)
+
+// Edit is changes to several entries, made in one transaction.
+type Edit struct {
+	tx       *txn.Tx
+	entities map[string]*Entity
+	changed  map[string]bool
+}
+
+// NewEdit returns an Edit with no changes.
+func NewEdit(tx *txn.Tx) *Edit { return &Edit{tx, map[string]*Entity{}, map[string]bool{}} }
+
+func (e *Edit) get(ctx context.Context, name string) (*Entity, error) {
+	if e.entities[name] == nil {
+		loaded, err := Load(ctx, e.tx, name)
+		if err != nil {
+			return nil, err
+		}
+		e.entities[name] = loaded[0]
+	}
+	return e.entities[name], nil
+}
+
+// Declare merges what a program declares, and tells the targets of its enforced
+// references about them.
+func (e *Edit) Declare(ctx context.Context, declared *Entity) error {
+	stored, err := e.get(ctx, declared.Name)
+	if err != nil {
+		return err
+	}
+	merged, err := Merge(stored, declared)
+	if err != nil || !merged.Changed {
+		return err
+	}
+	e.entities[declared.Name], e.changed[declared.Name] = merged.Entity, true
+	for _, ref := range declared.Refs {
+		target, err := e.get(ctx, ref.Entity)
+		if err != nil {
+			return err
+		}
+		if ref.OnDelete != "" && !slices.Contains(target.Referrers, declared.Name) {
+			target.Referrers, e.changed[target.Name] = append(target.Referrers, declared.Name), true
+		}
+	}
+	return nil
+}
+
+// Save checks the references from and to each changed entry, and writes it.
+func (e *Edit) Save(ctx context.Context) error {
+	for _, name := range slices.Sorted(maps.Keys(e.changed)) {
+		entity := e.entities[name]
+		for _, source := range append([]string{name}, entity.Referrers...) {
+			if err := e.checkRefs(ctx, source); err != nil {
+				return err
+			}
+		}
+		if err := Save(e.tx, entity); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (e *Edit) checkRefs(ctx context.Context, name string) error {
+	source, err := e.get(ctx, name)
+	for i := 0; err == nil && i < len(source.Refs); i++ {
+		var target *Entity
+		if target, err = e.get(ctx, source.Refs[i].Entity); err == nil {
+			err = checkRef(source, source.Refs[i], target)
+		}
+	}
+	return err
+}

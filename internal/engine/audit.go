@@ -1,0 +1,139 @@
+package engine
+
+import (
+	"bytes"
+	"context"
+	"errors"
+
+	"github.com/kvmap/kvmap/internal/doc"
+	"github.com/kvmap/kvmap/internal/errs"
+	"github.com/kvmap/kvmap/internal/index"
+	"github.com/kvmap/kvmap/internal/payload"
+	"github.com/kvmap/kvmap/internal/txn"
+	"github.com/kvmap/kvmap/stores"
+)
+
+func (f *fit) finding(fault Fault, key []byte, field string, err error) Finding {
+	return Finding{Fault: fault, Error: errs.Error{Entity: f.Name, Key: f.keyValue(key), Field: field, Err: err}}
+}
+
+// recordAudit checks records, and that their index entries and targets exist.
+type recordAudit struct {
+	fit     *fit
+	indexes []*index.Index
+	refs    []reference
+}
+
+// expectation is an entry that a record calls for: in an index, or a target.
+type expectation struct {
+	record stores.Entry
+	index  *index.Index
+	value  []byte
+	ref    *reference
+	met    bool
+}
+
+func (a recordAudit) run(ctx context.Context, r txn.Reader, records []stores.Entry) (found []Finding, err error) {
+	var keys []stores.Key
+	var expected []expectation
+	expect := func(space string, key []byte, e expectation) {
+		keys, expected = append(keys, stores.Key{Space: space, Bytes: bytes.Clone(key), Fresh: true}), append(expected, e)
+	}
+	o := opener{fit: a.fit}
+	for _, e := range records {
+		switch err := a.examine(&o, e, expect); {
+		case errors.Is(err, payload.ErrNoCodec):
+			return nil, err
+		case err != nil:
+			bad, _ := errors.AsType[*errs.Error](a.fit.fail(e.Key, err))
+			found = append(found, Finding{Fault: BadRecord, Error: *bad, entry: e})
+		}
+	}
+	err = r.Get(ctx, keys, func(i int, e stores.Entry) error {
+		x := &expected[i]
+		x.met = x.index == nil || bytes.Equal(e.Value, x.value) && e.Expires == x.record.Expires
+		return nil
+	})
+	for i, x := range expected {
+		if !x.met {
+			found = append(found, a.unmet(x, keys[i]))
+		}
+	}
+	return found, err
+}
+
+func (a recordAudit) examine(o *opener, e stores.Entry, expect func(space string, key []byte, e expectation)) error {
+	document, err := o.openDoc(e)
+	if err != nil {
+		return err
+	}
+	if _, err := doc.Normalize(nil, a.fit.Type, document); err != nil {
+		return err
+	}
+	if expires, err := a.fit.expiry(document); err != nil || expires != e.Expires {
+		return errors.Join(err, errs.New(errs.ErrCorrupt, "the store's expiry of the record differs from its own"))
+	}
+	var entries index.Entries
+	for _, x := range a.indexes {
+		if err := entries.Derive(x, e.Key, document); err != nil {
+			return err
+		}
+		for _, entry := range entries.List {
+			expect(x.Space, entry.Key, expectation{record: e, index: x, value: entry.Value(e.Key)})
+		}
+	}
+	for i := 0; err == nil && i < len(a.refs); i++ {
+		err = a.refs[i].targets(document, func(key []byte) error {
+			expect(a.refs[i].Entity, key, expectation{record: e, ref: &a.refs[i]})
+			return nil
+		})
+	}
+	return err
+}
+
+func (a recordAudit) unmet(x expectation, key stores.Key) (found Finding) {
+	if x.index != nil {
+		found = a.fit.finding(MissingEntry, x.record.Key, a.fit.goName(x.index.Fields...), errs.New(errs.ErrCorrupt, "the record is missing from the index"))
+	} else {
+		found = a.fit.finding(BrokenRef, x.record.Key, a.fit.goName(x.ref.Field),
+			errs.New(errs.ErrNotFound, "it refers to %s %s, which does not exist", key.Space, errs.Brief(plainKey(key.Bytes))))
+		if x.ref.OnDelete == "" {
+			found.Fault = DanglingRef
+		}
+	}
+	found.entry, found.index = x.record, x.index
+	return found
+}
+
+// entryAudit checks that each entry of an index is one that its record has.
+type entryAudit struct {
+	fit   *fit
+	index *index.Index
+}
+
+func (a entryAudit) run(ctx context.Context, r txn.Reader, entries []stores.Entry) (found []Finding, err error) {
+	keys, sound := make([]stores.Key, len(entries)), make([]bool, len(entries))
+	for i, e := range entries {
+		key, _ := a.index.RecordKey(e) // a damaged entry leads to no record
+		keys[i] = stores.Key{Space: a.fit.Name, Bytes: key, Fresh: true}
+	}
+	o := opener{fit: a.fit}
+	var derived index.Entries
+	err = a.fit.through(r).Get(ctx, keys, func(i int, e stores.Entry) error {
+		document, err := o.openDoc(e)
+		if err == nil {
+			err = derived.Derive(a.index, e.Key, document)
+		}
+		// A record that cannot be read is a finding of its own, and keeps its entries.
+		sound[i] = err != nil || derived.Has(entries[i].Key) && e.Expires == entries[i].Expires
+		return nil
+	})
+	for i, e := range entries {
+		if !sound[i] {
+			stale := a.fit.finding(StaleEntry, keys[i].Bytes, a.fit.goName(a.index.Fields...), errs.New(errs.ErrCorrupt, "the index has an entry that the record does not"))
+			stale.entry = e
+			found = append(found, stale)
+		}
+	}
+	return found, err
+}

@@ -1,0 +1,77 @@
+package engine
+
+import (
+	"context"
+	"errors"
+
+	"github.com/kvmap/kvmap/internal/errs"
+	"github.com/kvmap/kvmap/internal/txn"
+	"github.com/kvmap/kvmap/stores"
+)
+
+// batcher sizes the batches of a long job to fit memory and the store.
+type batcher struct{ size, most int }
+
+// The most that a batch holds. The first is small, since nothing is known of
+// the records' size yet.
+const firstBatch, batchRecords, batchBytes = 100, 1000, 8 << 20
+
+func newBatcher() *batcher { return &batcher{size: firstBatch, most: batchRecords} }
+
+// learn sizes the next batch by n records that came to some bytes.
+func (b *batcher) learn(n, bytes int) { b.size = max(min(b.most, batchBytes/(bytes/n+1)), 1) }
+
+// commit runs fn on items, in as many commits as it takes. It returns how many
+// items are done.
+func commit[T any](b *batcher, items []T, fn func(batch []T) (bytes int, err error)) (done int, err error) {
+	for done < len(items) {
+		n := min(b.size, len(items)-done)
+		bytes, err := fn(items[done : done+n])
+		switch {
+		case errors.Is(err, errs.ErrTooLarge) && n > 1:
+			b.size, b.most = n/2, n/2
+		case err != nil:
+			return done, err
+		default:
+			done += n
+			b.learn(n, bytes)
+		}
+	}
+	return done, nil
+}
+
+// pages calls visit with copies of a range's entries, as many at a time as
+// sizes says.
+func pages(ctx context.Context, r txn.Reader, rng stores.Range, sizes *batcher, visit func([]stores.Entry) error) error {
+	for {
+		var page []stores.Entry
+		rng.Limit = sizes.size
+		scanned, err := txn.Detached(r).Scan(ctx, []stores.Range{rng}, func(_ int, e stores.Entry) (bool, error) {
+			page = append(page, e)
+			return true, nil
+		})
+		if err == nil && len(page) > 0 {
+			sizes.learn(len(page), sizeOf(page))
+			err = visit(page)
+		}
+		if err != nil || scanned[0].Resume == nil {
+			return err
+		}
+		rng.Resume = scanned[0].Resume
+	}
+}
+
+func sizeOf(entries []stores.Entry) (bytes int) {
+	for _, e := range entries {
+		bytes += len(e.Key) + len(e.Value)
+	}
+	return bytes
+}
+
+func keysOf(space string, entries []stores.Entry) []stores.Key {
+	keys := make([]stores.Key, len(entries))
+	for i, e := range entries {
+		keys[i] = stores.Key{Space: space, Bytes: e.Key, Fresh: true}
+	}
+	return keys
+}

@@ -1,0 +1,130 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/tinylib/msgp/msgp"
+
+	"github.com/kvmap/kvmap/internal/catalog"
+	"github.com/kvmap/kvmap/internal/errs"
+	"github.com/kvmap/kvmap/internal/record"
+	"github.com/kvmap/kvmap/internal/txn"
+	"github.com/kvmap/kvmap/stores"
+)
+
+// counter hands out an entity's integer keys from blocks that it reserves in the
+// store. A reservation is a commit of its own, so transactions do not contend
+// for it.
+type counter struct {
+	lock chan struct{}
+	// The keys above used, up to reserved, are this process's to give.
+	used, reserved uint64
+	block          uint64
+}
+
+// The sizes of a block. They double, so that a short run leaves a small gap and
+// a long one seldom reserves.
+const firstBlock, lastBlock = 32, 1 << 16
+
+func (c *counter) acquire(ctx context.Context) error {
+	select {
+	case c.lock <- struct{}{}:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// take moves the counter past an explicit key, and returns the first of n keys.
+func (c *counter) take(ctx context.Context, db *DB, f *fit, past, n uint64) (first uint64, err error) {
+	if err := c.acquire(ctx); err != nil {
+		return 0, err
+	}
+	defer func() { <-c.lock }()
+	if past > c.reserved || n > c.reserved-max(c.used, past) {
+		if err := c.reserve(ctx, db, f, past, n); err != nil {
+			return 0, err
+		}
+	}
+	first = max(c.used, past) + 1
+	c.used = first - 1 + n
+	return first, nil
+}
+
+// abandon gives up the block, some of whose keys are taken, and asks for a retry.
+func (c *counter) abandon(ctx context.Context) error {
+	if err := c.acquire(ctx); err != nil {
+		return err
+	}
+	c.used = c.reserved
+	<-c.lock
+	return errKeyTaken
+}
+
+var counterSealer = record.NewSealer(catalog.CounterSpace)
+
+func (c *counter) reserve(ctx context.Context, db *DB, f *fit, past, n uint64) error {
+	_, greatest := f.key.Type.Kind.Range()
+	block := min(max(2*c.block, firstBlock), lastBlock, greatest/1024)
+	var used, reserved uint64
+	exhausted := false
+	err := db.runner.Run(ctx, func(tx *txn.Tx) error {
+		stored, err := readCounter(ctx, tx, f.Name)
+		if used, reserved = stored, stored; err != nil || n == 0 && past <= stored {
+			return err
+		}
+		last, err := db.lastKey(ctx, f) // written before the key was auto, perhaps
+		if used = max(stored, past, last); stored == c.reserved {
+			used = max(c.used, past, last) // the new block adjoins the old
+		}
+		if exhausted = n > greatest-min(used, greatest); err != nil || exhausted {
+			return err
+		}
+		reserved = max(used+n+min(block, greatest-used-n), stored)
+		writeCounter(tx, f.Name, reserved)
+		return nil
+	})
+	switch {
+	case errors.Is(err, errs.ErrUnknownOutcome): // that of the reservation, not of the caller's write
+		return fmt.Errorf("reserving keys: %v", err) //nolint:errorlint // see above
+	case err != nil:
+		return err
+	case exhausted:
+		return errs.InField(f.goName(f.Key), errs.New(errs.ErrTooLarge, "no %s key is left: widen the field", f.key.Type))
+	}
+	c.used, c.reserved, c.block = used, reserved, block
+	return nil
+}
+
+// lastKey returns the highest integer key that has a record, where that is cheap.
+func (db *DB) lastKey(ctx context.Context, f *fit) (last uint64, err error) {
+	if db.caps.Ordered {
+		_, err = db.store.Scan(ctx, []stores.Range{{Space: f.Name, Reverse: true, Limit: 1}}, func(_ int, e stores.Entry) (bool, error) {
+			last = positive(e.Key)
+			return false, nil
+		})
+	}
+	return last, err
+}
+
+// readCounter returns the highest auto key that is reserved for an entity.
+func readCounter(ctx context.Context, tx *txn.Tx, entity string) (uint64, error) {
+	e, found, err := tx.One(ctx, catalog.CounterSpace, catalog.Key(entity))
+	if !found {
+		return 0, err
+	}
+	rec, err := counterSealer.Open(e.Key, e.Value)
+	if err != nil {
+		return 0, errs.New(errs.ErrCorrupt, "in the counter of auto keys, %w", err)
+	}
+	highest, _ := number(rec.Payload)
+	return highest, nil
+}
+
+// writeCounter sets what readCounter returns.
+func writeCounter(tx *txn.Tx, entity string, highest uint64) {
+	key := catalog.Key(entity)
+	tx.Put(catalog.CounterSpace, key, counterSealer.Append(nil, key, record.Record{Codec: record.Msgpack, Payload: msgp.AppendUint64(nil, highest)}), 0)
+}

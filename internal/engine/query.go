@@ -1,0 +1,212 @@
+package engine
+
+import (
+	"bytes"
+	"context"
+	"iter"
+	"slices"
+
+	"github.com/kvmap/kvmap/internal/errs"
+	"github.com/kvmap/kvmap/internal/mem"
+	"github.com/kvmap/kvmap/internal/query"
+	"github.com/kvmap/kvmap/internal/txn"
+	"github.com/kvmap/kvmap/stores"
+)
+
+// Query is a query over a binding's entities.
+type Query struct {
+	Binding *Binding
+	query.Spec
+	With Joins
+	// Filters run on whole entities, after the conditions.
+	Filters []func(mem.Pointer) bool
+}
+
+// keyRows is a query.Rows that gives only keys.
+type keyRows struct{ opener }
+
+func (k *keyRows) Make() (stores.Key, error) {
+	return stores.Key{Space: k.fit.Name, Bytes: bytes.Clone(k.key)}, nil
+}
+
+// noRows is a query.Rows for counting.
+type noRows struct{ opener }
+
+func (*noRows) Make() (struct{}, error) { return struct{}{}, nil }
+
+// search is a query under way.
+type search struct {
+	query.Cursor[mem.Pointer]
+	opener
+	reader txn.Reader
+}
+
+// plan returns the query's plan, and what ctx reads from.
+func (q *Query) plan(ctx context.Context) (*fit, *query.Plan, txn.Reader, error) {
+	r, err := q.Binding.db.reader(ctx)
+	if err != nil {
+		return nil, nil, nil, err
+	}
+	f, err := q.Binding.current()
+	if err != nil {
+		return nil, nil, nil, err
+	}
+	p, err := f.queries.Plan(q.Spec)
+	return f, p, r, err
+}
+
+func (q *Query) start(ctx context.Context, chunk int) (*search, error) {
+	f, plan, r, err := q.plan(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return q.search(f, plan, r, chunk), nil
+}
+
+func (q *Query) search(f *fit, plan *query.Plan, r txn.Reader, chunk int) *search {
+	s := &search{opener: opener{fit: f}, reader: r}
+	// Another process may have changed a cached record, which would then fail
+	// the test that its index entry has passed, and be found under neither value.
+	s.Plan, s.Rows, s.Chunk, s.Fresh = plan, &s.opener, chunk, !q.Binding.db.caps.Owned && plan.UsesIndex()
+	if b, with, filters := q.Binding, q.With, q.Filters; len(filters) > 0 {
+		s.Sieve = func(ctx context.Context, rows []mem.Pointer) ([]bool, error) {
+			keep := make([]bool, len(rows))
+			err := b.attach(ctx, r, rows, with)
+			for i := 0; err == nil && i < len(rows); i++ {
+				keep[i] = !slices.ContainsFunc(filters, func(filter func(mem.Pointer) bool) bool { return !filter(rows[i]) })
+			}
+			return keep, err
+		}
+	}
+	return s
+}
+
+// finish attaches the relations of results that were read together.
+func (q *Query) finish(ctx context.Context, s *search, rows []mem.Pointer, err error) ([]mem.Pointer, error) {
+	switch {
+	case err != nil:
+	case len(q.Filters) == 0:
+		err = q.Binding.attach(ctx, s.reader, rows, q.With)
+	default:
+		err = q.Binding.regroup(rows)
+	}
+	if err != nil {
+		return nil, errs.InRecord(q.Binding.name, nil, err)
+	}
+	if rows == nil {
+		rows = []mem.Pointer{}
+	}
+	return rows, nil
+}
+
+// regroup makes the lazy fields that filters left unloaded load together, and
+// without those of the records that were filtered out.
+func (b *Binding) regroup(records []mem.Pointer) error {
+	for _, l := range b.links {
+		if !l.Lazy {
+			continue
+		}
+		unloaded := slices.DeleteFunc(l.owners(nil, records), func(owner mem.Pointer) bool {
+			_, loaded := l.Records(owner)
+			return loaded
+		})
+		if err := l.postpone(unloaded); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// List returns the results.
+func (q *Query) List(ctx context.Context) ([]mem.Pointer, error) {
+	s, err := q.start(ctx, query.BulkChunk)
+	if err != nil {
+		return nil, err
+	}
+	rows, err := s.List(ctx, s.fit.through(s.reader))
+	return q.finish(ctx, s, rows, err)
+}
+
+// All yields the results, and holds nothing of the store while it does.
+func (q Query) All(ctx context.Context) iter.Seq2[mem.Pointer, error] {
+	q.AnyOrder = !q.Limited && q.Offset == 0
+	return func(yield func(mem.Pointer, error) bool) {
+		s, err := q.start(ctx, query.StreamChunk)
+		for err == nil && !s.Done() {
+			var rows []mem.Pointer
+			if _, err = q.Binding.db.scope(ctx); err == nil {
+				rows, err = s.Next(ctx, s.fit.through(s.reader))
+			}
+			rows, err = q.finish(ctx, s, rows, err)
+			for i := 0; err == nil && i < len(rows); i++ {
+				if !yield(rows[i], nil) {
+					return
+				}
+				if i+1 < len(rows) {
+					err = ctx.Err()
+				}
+			}
+		}
+		if err != nil {
+			yield(nil, err)
+		}
+	}
+}
+
+// Count returns the number of results.
+func (q Query) Count(ctx context.Context) (n int, err error) {
+	if len(q.Order) > 0 {
+		if _, _, _, err := q.plan(ctx); err != nil { // only to check the order's fields
+			return 0, err
+		}
+	}
+	q.Order, q.AnyOrder = nil, true
+	f, plan, r, err := q.plan(ctx)
+	switch {
+	case err != nil:
+		return 0, err
+	case len(q.Filters) > 0:
+		n, err = q.search(f, plan, r, query.StreamChunk).Count(ctx, f.through(r))
+	default:
+		n, err = query.Count(ctx, f.through(r), plan, func() query.Rows[struct{}] { return &noRows{opener{fit: f}} })
+	}
+	if err != nil {
+		return 0, errs.InRecord(f.Name, nil, err)
+	}
+	return n, nil
+}
+
+// Page returns up to size results after a cursor, and the cursor for the next.
+func (q Query) Page(ctx context.Context, cursor string, size int) (rows []mem.Pointer, next string, err error) {
+	if size < 1 || q.Limited || q.Offset != 0 {
+		return nil, "", errs.InRecord(q.Binding.name, nil, errs.New(errs.ErrInvalid, "Page needs a size above 0, and a query without Limit or Offset"))
+	}
+	q.Limited, q.Limit = true, max(size+1, size) // one more shows whether a page follows
+	s, err := q.start(ctx, query.BulkChunk)
+	if err == nil && cursor != "" {
+		err = s.Plan.StartAfter(cursor)
+	}
+	if err != nil {
+		return nil, "", err
+	}
+	s.Track = true
+	if rows, err = s.List(ctx, s.fit.through(s.reader)); len(rows) > size {
+		rows, next = rows[:size:size], s.Plan.PageCursor(s.Positions()[size-1])
+	}
+	if rows, err = q.finish(ctx, s, rows, err); err != nil {
+		return nil, "", err
+	}
+	return rows, next, nil
+}
+
+// Explain describes how List would run.
+func (q *Query) Explain() string {
+	_, plan, _, err := q.plan(context.Background())
+	switch {
+	case err != nil:
+		return "error: " + err.Error()
+	case len(q.Filters) > 0:
+		return plan.Explain() + "; with a Filter function"
+	}
+	return plan.Explain()
+}

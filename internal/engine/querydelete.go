@@ -1,0 +1,83 @@
+package engine
+
+import (
+	"context"
+
+	"github.com/kvmap/kvmap/internal/errs"
+	"github.com/kvmap/kvmap/internal/mem"
+	"github.com/kvmap/kvmap/internal/query"
+	"github.com/kvmap/kvmap/stores"
+)
+
+// Delete removes the results in batches, and returns how many.
+func (q Query) Delete(ctx context.Context) (deleted int, err error) {
+	b := q.Binding
+	if len(q.Filters) == 0 && (query.Cond{Op: query.And, Value: q.Conds}).Vacuous() {
+		return 0, errs.InRecord(b.name, nil, errs.New(errs.ErrInvalid, "Delete needs a condition; to delete every record, add a Filter that returns true"))
+	}
+	if s, _ := b.db.scope(ctx); s != nil && s.readOnly {
+		return 0, errReadOnly
+	}
+	q.AnyOrder = !q.Limited && q.Offset == 0
+	s, err := q.start(ctx, batchRecords)
+	if err != nil {
+		return 0, err
+	}
+	s.wantPositions()
+	for sizes := newBatcher(); err == nil && !s.Done(); {
+		if _, err = s.Next(ctx, s.fit.through(s.reader)); err != nil {
+			break
+		}
+		keys := make(query.Tuples, len(s.Positions()))
+		for i, position := range s.Positions() {
+			keys[i] = s.Plan.KeyAt(position)
+		}
+		_, err = commit(sizes, keys, func(batch [][]byte) (int, error) {
+			n, err := q.deleteMatching(ctx, batch)
+			deleted += n
+			return 0, err
+		})
+	}
+	return deleted, errs.InRecord(b.name, nil, err)
+}
+
+// wantPositions makes the search decode no more than its filters need.
+func (s *search) wantPositions() {
+	if s.Track = true; s.Sieve == nil {
+		s.Rows = &unreadRows{s.opener}
+	}
+}
+
+// unreadRows is a query.Rows for a search that only wants positions.
+type unreadRows struct{ opener }
+
+func (*unreadRows) Make() (mem.Pointer, error) { return nil, nil }
+
+// deleteMatching deletes those of the keys whose records are still results.
+func (q Query) deleteMatching(ctx context.Context, keys query.Tuples) (deleted int, err error) {
+	err = q.Binding.db.write(ctx, func(w *work) error {
+		f, err := w.use(q.Binding)
+		if err != nil {
+			return err
+		}
+		plan, err := f.queries.Among(keys, q.Conds)
+		if err != nil {
+			return err
+		}
+		s := q.search(f, plan, w.tx, query.BulkChunk)
+		s.wantPositions()
+		if _, err := s.List(ctx, f.through(w.tx)); err != nil {
+			return err
+		}
+		matching := make([]stores.Key, len(s.Positions()))
+		for i, key := range s.Positions() {
+			matching[i] = stores.Key{Space: f.Name, Bytes: key}
+		}
+		deleted = len(matching)
+		return w.remove(ctx, f, matching)
+	})
+	if err != nil {
+		return 0, err
+	}
+	return deleted, nil
+}

@@ -1,0 +1,254 @@
+package engine
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"reflect"
+
+	"github.com/kvmap/kvmap/internal/doc"
+	"github.com/kvmap/kvmap/internal/errs"
+	"github.com/kvmap/kvmap/internal/mem"
+	"github.com/kvmap/kvmap/internal/record"
+	"github.com/kvmap/kvmap/internal/schema"
+	"github.com/kvmap/kvmap/stores"
+)
+
+// Write says how entities are written.
+type Write struct {
+	// Insert refuses to replace the entities, though not their related records.
+	Insert bool
+	Saving Joins
+}
+
+// Put writes entities, all or none.
+func (b *Binding) Put(ctx context.Context, entities []mem.Pointer, how Write) error {
+	return b.db.write(ctx, func(w *work) error { return w.save(ctx, b, entities, how) })
+}
+
+// Modify reads a record, lets change alter it, and writes it, atomically.
+func (b *Binding) Modify(ctx context.Context, key mem.Pointer, with, saving Joins, change func(mem.Pointer) error) (p mem.Pointer, err error) {
+	err = b.db.write(ctx, func(w *work) error {
+		f, err := w.use(b)
+		if err != nil {
+			return err
+		}
+		if p, err = b.get(ctx, w.tx, key, with); err != nil {
+			return err
+		}
+		if err := change(p); err != nil {
+			return err
+		}
+		var scratch []byte
+		was, _ := f.appendKey(nil, &scratch, key) // the get has encoded it already
+		if is, err := f.appendKeyOf(nil, &scratch, p); err != nil || !bytes.Equal(was, is) {
+			return f.fail(was, errs.InField(f.model.Key.GoPath, errs.New(errs.ErrInvalid, "Modify cannot change the key: delete the record, and put a new one")))
+		}
+		return w.save(ctx, b, []mem.Pointer{p}, Write{Saving: saving})
+	})
+	if err != nil {
+		return nil, err
+	}
+	return p, nil
+}
+
+// errKeyTaken says that a generated key is in use, since another process was
+// given it explicitly.
+var errKeyTaken = errs.New(errs.ErrConflict, "each generated key was already taken")
+
+func (w *work) save(ctx context.Context, b *Binding, entities []mem.Pointer, how Write) (err error) {
+	const attempts = 10
+	for range attempts {
+		err = w.try(func(w *work) error {
+			s := saver{graph: graph{work: w}, indexer: indexer{work: w}, insert: how.Insert}
+			if err := s.collect(b, entities, how.Saving); err != nil {
+				return err
+			}
+			return s.save(ctx)
+		})
+		if err != errKeyTaken { //nolint:errorlint // it is never wrapped
+			break
+		}
+	}
+	return errs.InRecord(b.name, nil, err)
+}
+
+// saver writes a graph.
+type saver struct {
+	graph
+	indexer indexer
+	insert  bool
+	encoded []byte
+}
+
+func (s *saver) save(ctx context.Context) error {
+	if err := s.assignKeys(ctx); err != nil {
+		return err
+	}
+	if err := s.connectKeys(); err != nil {
+		return err
+	}
+	for i := range s.nodes {
+		if err := s.nodes[i].validate(); err != nil {
+			return err
+		}
+	}
+	if err := s.bindLazies(); err != nil {
+		return err
+	}
+	var old []stores.Key
+	for i := range s.nodes {
+		if n := &s.nodes[i]; s.needsOld(n) && (s.work.careful || !s.mustBeNew(n)) {
+			old = append(old, stores.Key{Space: n.fit.Name, Bytes: n.key})
+		}
+	}
+	if err := s.work.prefetch(ctx, old); err != nil {
+		return err
+	}
+	if err := s.writeAll(ctx); err != nil {
+		return err
+	}
+	return s.indexer.finish(ctx)
+}
+
+type validator interface{ Validate() error }
+
+func (n *node) validate() error {
+	if n.fit.zeroKey.is(n.key) {
+		return errs.InRecord(n.fit.Name, nil, errs.InField(n.fit.model.Key.GoPath, errs.New(errs.ErrInvalid, "the key is zero: set it, or tag it auto")))
+	}
+	if v, ok := reflect.TypeAssert[validator](reflect.NewAt(n.fit.model.Go, n.p)); ok {
+		if err := v.Validate(); err != nil {
+			return n.fit.fail(n.key, errs.New(errs.ErrInvalid, "%w", err))
+		}
+	}
+	return nil
+}
+
+func (s *saver) mustBeNew(n *node) bool { return n.generated || n.root && s.insert }
+
+// needsOld reports whether a write depends on the record that it replaces.
+func (s *saver) needsOld(n *node) bool {
+	return s.mustBeNew(n) || len(n.fit.indexes) > 0 || n.fit.version != nil || n.fit.partial
+}
+
+// writeAll writes the nodes in order. Roots with one key count as successive
+// writes. Related records with one key are copies, which must agree.
+func (s *saver) writeAll(ctx context.Context) error {
+	if len(s.nodes) == 1 {
+		return s.write(ctx, &s.nodes[0])
+	}
+	type address struct{ entity, key string }
+	written := make(map[address]*node, len(s.nodes))
+	for i := range s.nodes {
+		n := &s.nodes[i]
+		at := address{n.fit.Name, mem.String(n.key)}
+		var err error
+		if earlier := written[at]; earlier != nil && !n.root {
+			if err := s.adopt(n, earlier); err != nil {
+				return n.fit.fail(n.key, err)
+			}
+			continue
+		} else if earlier != nil {
+			err = s.indexer.finish(ctx)
+		}
+		if written[at] = n; err == nil {
+			err = s.write(ctx, n)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// adopt treats n as written if it is a copy of a node that has been.
+func (s *saver) adopt(n, written *node) error {
+	if version := n.fit.model.Version; version != nil {
+		was, err := version.Append(nil, n.p)
+		if err == nil {
+			err = s.raise(n, was)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	var documents [2][]byte
+	for i, twin := range []*node{n, written} {
+		var err error
+		if _, documents[i], err = twin.fit.converter.Encode(new([]byte), twin.p, true); err != nil {
+			return err
+		}
+	}
+	if !bytes.Equal(documents[0], documents[1]) {
+		return errs.New(errs.ErrInvalid, "the write has two copies of this record that differ: make them agree, or share one pointer")
+	}
+	return nil
+}
+
+func (s *saver) write(ctx context.Context, n *node) error {
+	f := n.fit
+	old, err := s.old(ctx, n)
+	if err != nil {
+		return err
+	}
+	if f.model.Version != nil {
+		if err := s.checkVersion(n, old); err != nil {
+			return f.fail(n.key, err)
+		}
+	}
+	amends := f.partial && old.document != nil || f.version != nil && f.model.Version == nil
+	rec, document, err := f.converter.Encode(&s.encoded, n.p, amends || len(f.indexes) > 0 || f.expires != nil)
+	if err == nil && amends {
+		rec, document, err = f.amend(rec, document, old)
+	}
+	if err != nil {
+		return f.fail(n.key, err)
+	}
+	return s.work.put(&s.indexer, f, n.key, old, rec, document)
+}
+
+// old returns the record that a node replaces.
+func (s *saver) old(ctx context.Context, n *node) (old stored, err error) {
+	switch f := n.fit; {
+	case !s.needsOld(n) || s.mustBeNew(n) && !s.work.tx.Presume(f.Name, n.key, false):
+		return old, nil
+	case n.generated:
+		return old, n.binding.table.counter.abandon(ctx)
+	case s.mustBeNew(n):
+		return old, f.fail(n.key, errs.ErrExists)
+	}
+	old, err = s.work.read(ctx, n.fit, n.key)
+	if errors.Is(err, errs.ErrCorrupt) && n.fit.version == nil && !n.fit.partial {
+		return stored{}, s.work.purgeEntries(ctx, n.fit, n.key) // nothing of the damaged record is needed
+	}
+	return old, err
+}
+
+// amend makes up for what the program does not declare: it keeps the stored
+// fields that the model lacks, and raises a version that it has no tag for.
+func (f *fit) amend(rec record.Record, document []byte, old stored) (_ record.Record, _ []byte, err error) {
+	if f.partial && old.document != nil {
+		if document, err = f.keep(rec, document, old); err != nil {
+			return rec, nil, err
+		}
+	}
+	if f.model.Version == nil {
+		if document, err = f.raiseVersion(document, old); err != nil {
+			return rec, nil, err
+		}
+	}
+	rec, err = f.converter.Rewrite(rec, document)
+	return rec, document, err
+}
+
+func (f *fit) keep(rec record.Record, document []byte, old stored) ([]byte, error) {
+	switch {
+	case !schema.BuiltIn(old.Codec):
+		return document, f.converter.Intact(old.Record)
+	case !schema.BuiltIn(rec.Codec):
+		return nil, errs.New(errs.ErrSchema, "the record may have fields that this program lacks, which the codec %s would lose: "+
+			"declare them, or drop them with a migration", rec.Codec)
+	}
+	return doc.Keep(nil, f.Type, f.model.Entity.Type, document, old.document)
+}

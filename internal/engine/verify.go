@@ -1,0 +1,188 @@
+package engine
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/kvmap/kvmap/internal/catalog"
+	"github.com/kvmap/kvmap/internal/errs"
+	"github.com/kvmap/kvmap/internal/index"
+	"github.com/kvmap/kvmap/internal/txn"
+	"github.com/kvmap/kvmap/stores"
+)
+
+// Fault is a kind of problem. Package mapper documents them for users.
+type Fault uint8
+
+// The faults.
+const (
+	BadRecord Fault = iota + 1
+	MissingEntry
+	StaleEntry
+	BrokenRef
+	DanglingRef
+)
+
+// Finding is a problem in one stored entry.
+type Finding struct {
+	Fault Fault
+	errs.Error
+	entry stores.Entry
+	index *index.Index
+}
+
+// audit examines entries of one space. Its reads may race with writers.
+type audit func(ctx context.Context, r txn.Reader, entries []stores.Entry) ([]Finding, error)
+
+// inspect runs an audit over a space. It looks again at each suspect, in a
+// transaction, so that a write in between is not taken for a fault. Then it
+// gives the findings to act, in that transaction.
+func (db *DB) inspect(ctx context.Context, space string, examine audit, act func(*work, []Finding) error) (all []Finding, err error) {
+	sizes := newBatcher()
+	err = pages(ctx, db.store, stores.Range{Space: space}, sizes, func(page []stores.Entry) error {
+		first, err := examine(ctx, db.store, page)
+		if err != nil {
+			return err
+		}
+		suspects := make([]stores.Entry, len(first))
+		for i, f := range first {
+			suspects[i] = f.entry
+		}
+		slices.SortFunc(suspects, func(a, b stores.Entry) int { return bytes.Compare(a.Key, b.Key) })
+		suspects = slices.CompactFunc(suspects, func(a, b stores.Entry) bool { return bytes.Equal(a.Key, b.Key) })
+		_, err = commit(sizes, suspects, func(batch []stores.Entry) (int, error) {
+			confirmed, err := db.confirm(ctx, keysOf(space, batch), examine, act)
+			all = append(all, confirmed...)
+			return sizeOf(batch), err
+		})
+		return err
+	})
+	return all, err
+}
+
+func (db *DB) confirm(ctx context.Context, keys []stores.Key, examine audit, act func(*work, []Finding) error) (findings []Finding, err error) {
+	err = db.run(ctx, func(w *work) error {
+		var now []stores.Entry
+		err := w.tx.Get(ctx, keys, func(_ int, e stores.Entry) error {
+			now = append(now, e)
+			return nil
+		})
+		if err == nil {
+			findings, err = examine(ctx, w.tx, now)
+		}
+		if err != nil || act == nil {
+			return err
+		}
+		return act(w, findings)
+	})
+	if err != nil {
+		return nil, err
+	}
+	return findings, nil
+}
+
+// Verify checks every entity of the catalog, while others may be writing.
+func (db *DB) Verify(ctx context.Context) (all []Finding, err error) {
+	if db.closed.Load() {
+		return nil, errClosed
+	}
+	entities, err := catalog.All(ctx, db.store)
+	if err != nil {
+		return nil, err
+	}
+	slices.SortFunc(entities, func(a, b *catalog.Entity) int { return strings.Compare(a.Name, b.Name) })
+	// A key of an entity that expires, or is not in this store, dangles by design.
+	lasting := map[string]bool{}
+	for _, e := range entities {
+		lasting[e.Name] = e.Type != nil && e.Expires == ""
+	}
+	for _, e := range entities {
+		if e.Type == nil {
+			continue
+		}
+		found, failed := db.verify(ctx, e.Name, lasting)
+		all, err = append(all, found...), errors.Join(err, errs.InRecord(e.Name, nil, failed))
+		if ctx.Err() != nil {
+			break
+		}
+	}
+	return all, err
+}
+
+func (db *DB) verify(ctx context.Context, name string, lasting map[string]bool) ([]Finding, error) {
+	tables, err := db.load(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	f, err := tables[0].latest.Load().current()
+	if err != nil {
+		return nil, err
+	}
+	ready := slices.DeleteFunc(slices.Clone(f.indexes), func(x *index.Index) bool { return x.Building })
+	refs := slices.DeleteFunc(slices.Clone(f.refs), func(r reference) bool { return r.OnDelete == "" && !lasting[r.Entity] })
+	all, err := db.inspect(ctx, name, recordAudit{f, ready, refs}.run, nil)
+	for i := 0; err == nil && i < len(ready); i++ {
+		var found []Finding
+		found, err = db.inspect(ctx, ready[i].Space, entryAudit{f, ready[i]}.run, nil)
+		all = append(all, found...)
+	}
+	return all, err
+}
+
+// Reindex repairs indexes in place: all, or those named by their fields, joined
+// by plus signs. Queries and writers carry on meanwhile.
+func (b *Binding) Reindex(ctx context.Context, names []string) error {
+	db, entity := b.db, b.name
+	if _, err := db.load(ctx, entity); err != nil {
+		return err
+	}
+	f, err := b.current()
+	if err != nil {
+		return err
+	}
+	chosen := f.indexes
+	if len(names) > 0 {
+		chosen = nil
+	}
+	for _, name := range names {
+		before := len(chosen)
+		for _, x := range f.indexes {
+			if f.goName(x.Fields...) == name {
+				chosen = append(chosen, x)
+			}
+		}
+		if len(chosen) == before {
+			return &errs.Error{Entity: entity, Field: name, Err: errs.New(errs.ErrInvalid, "there is no index on it")}
+		}
+	}
+	return errs.InRecord(entity, nil, db.repair(ctx, f, chosen))
+}
+
+func (db *DB) repair(ctx context.Context, f *fit, indexes []*index.Index) error {
+	for _, x := range indexes {
+		_, err := db.inspect(ctx, x.Space, entryAudit{f, x}.run, func(w *work, stale []Finding) error {
+			for _, s := range stale {
+				w.tx.Delete(x.Space, s.entry.Key)
+			}
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	_, err := db.inspect(ctx, f.Name, recordAudit{fit: f, indexes: indexes}.run, func(w *work, found []Finding) error {
+		for _, missing := range found {
+			if missing.Fault != MissingEntry {
+				continue
+			}
+			if err := w.enter(ctx, f, missing.index, []stores.Entry{missing.entry}); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	return err
+}

@@ -1,0 +1,73 @@
+package engine
+
+import (
+	"github.com/tinylib/msgp/msgp"
+
+	"github.com/kvmap/kvmap/internal/doc"
+	"github.com/kvmap/kvmap/internal/errs"
+)
+
+// storedVersion returns the version of a record, in msgpack.
+func (f *fit) storedVersion(old stored) ([]byte, error) {
+	if old.document == nil {
+		return doc.Nil, nil
+	}
+	return f.version.Value(old.document)
+}
+
+// number reads a version. Nil, for a record or a field that is absent, is 0.
+func number(value []byte) (n uint64, negative bool) {
+	if signed, _, err := msgp.ReadInt64Bytes(value); err == nil {
+		return uint64(signed), signed < 0
+	}
+	n, _, _ = msgp.ReadUint64Bytes(value)
+	return n, false
+}
+
+// nextVersion returns the version that follows one, or ErrTooLarge.
+func (f *fit) nextVersion(value []byte) ([]byte, error) {
+	n, negative := number(value)
+	if _, greatest := f.version.Type.Kind.Range(); n >= greatest && !negative {
+		return nil, errs.InField(f.goName(f.Version), errs.New(errs.ErrTooLarge, "the version has reached the most that %s holds: widen the field", f.version.Type))
+	}
+	if negative {
+		return msgp.AppendInt64(nil, int64(n)+1), nil
+	}
+	return msgp.AppendUint64(nil, n+1), nil
+}
+
+func (s *saver) checkVersion(n *node, old stored) error {
+	field := n.fit.model.Version
+	is, err := n.fit.storedVersion(old)
+	if err != nil {
+		return err
+	}
+	if s.scratch, err = field.Append(s.scratch[:0], n.p); err != nil {
+		return err
+	}
+	given, _ := number(s.scratch)
+	if stored, _ := number(is); given != stored {
+		return errs.InField(field.GoPath, errs.New(errs.ErrConflict, "the write has version %d, and the store has %d: read the record again", int64(given), int64(stored)))
+	}
+	return s.raise(n, is)
+}
+
+func (s *saver) raise(n *node, version []byte) error {
+	next, err := n.fit.nextVersion(version)
+	if err != nil {
+		return err
+	}
+	return s.set(n.fit.model.Version, n.p, next, true)
+}
+
+// raiseVersion returns a document with the version that follows that of old.
+func (f *fit) raiseVersion(document []byte, old stored) ([]byte, error) {
+	if f.version == nil {
+		return document, nil
+	}
+	was, err := f.storedVersion(old)
+	if err != nil {
+		return nil, err
+	}
+	return f.version.Edit(nil, document, func([]byte) ([]byte, error) { return f.nextVersion(was) })
+}

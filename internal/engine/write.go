@@ -1,0 +1,169 @@
+package engine
+
+import (
+	"bytes"
+	"context"
+	"errors"
+
+	"github.com/kvmap/kvmap/internal/catalog"
+	"github.com/kvmap/kvmap/internal/errs"
+	"github.com/kvmap/kvmap/internal/record"
+	"github.com/kvmap/kvmap/internal/txn"
+	"github.com/kvmap/kvmap/stores"
+)
+
+// work is one run of a transaction, with what it owes to the schema.
+type work struct {
+	db *DB
+	tx *txn.Tx
+	// careful runs read what a first run presumes: that new keys and unique
+	// values are free.
+	careful bool
+	// written and deleted are the records that references must be checked for.
+	written, deleted []touched
+	// size is the bytes of records written.
+	size int
+}
+
+type touched struct {
+	fit *fit
+	key []byte
+}
+
+// try runs fn, and undoes it if it fails.
+func (w *work) try(fn func(*work) error) error {
+	return w.tx.Try(func() error {
+		written, deleted := len(w.written), len(w.deleted)
+		w.tx.OnDiscard(func() { w.written, w.deleted = w.written[:written], w.deleted[:deleted] })
+		return fn(w)
+	})
+}
+
+// use returns a binding's fit, and makes the commit check that it is current.
+func (w *work) use(b *Binding) (*fit, error) {
+	f, err := b.current()
+	if err == nil {
+		w.tx.Presume(catalog.MarkerSpace, f.marker, true)
+	}
+	return f, err
+}
+
+// prefetch reads keys in one request, for later gets to find.
+func (w *work) prefetch(ctx context.Context, keys []stores.Key) error {
+	if len(keys) == 0 {
+		return nil
+	}
+	return w.tx.Get(ctx, keys, func(int, stores.Entry) error { return nil })
+}
+
+// stored is a record as the transaction sees it. The zero value is none.
+type stored struct {
+	record.Record
+	document []byte
+	expires  int64
+}
+
+// read returns the record under a key.
+func (w *work) read(ctx context.Context, f *fit, key []byte) (s stored, err error) {
+	e, found, err := w.tx.One(ctx, f.Name, key)
+	if !found {
+		return s, errs.InRecord(f.Name, nil, err)
+	}
+	o := opener{fit: f}
+	s.document, err = o.openDoc(e)
+	s.Record, s.expires = o.rec, e.Expires
+	return s, err
+}
+
+// put writes a record over old, with its index entries. The document may be nil
+// if the layout has no use for it.
+func (w *work) put(x *indexer, f *fit, key []byte, old stored, rec record.Record, document []byte) error {
+	if limit := w.db.caps.MaxKey; limit > 0 && len(key) > limit {
+		return f.fail(key, errs.InField(f.goName(f.Key), errs.New(errs.ErrTooLarge, "the key has %d bytes, and the store's limit is %d", len(key), limit)))
+	}
+	rec.Generation = f.Generation
+	x.sealed = f.sealer.Append(x.sealed[:0], key, rec)
+	if limit := w.db.caps.MaxValue; limit > 0 && len(x.sealed) > limit {
+		return f.fail(key, errs.New(errs.ErrTooLarge, "the record has %d bytes, and the store's limit is %d", len(x.sealed), limit))
+	}
+	expires, err := f.expiry(document)
+	if err == nil {
+		err = x.update(f, key, old, stored{document: document, expires: expires})
+	}
+	if err != nil {
+		return f.fail(key, err)
+	}
+	w.tx.Put(f.Name, key, x.sealed, expires)
+	if w.size += len(x.sealed); f.enforcesRefs() {
+		w.written = append(w.written, touched{f, key})
+	}
+	return nil
+}
+
+// Delete removes the records with some keys.
+func (b *Binding) Delete(ctx context.Context, keys Keys) error {
+	return b.db.write(ctx, func(w *work) (err error) {
+		g := new(getter)
+		if g.fit, err = w.use(b); err != nil {
+			return err
+		}
+		if err := g.request(keys); err != nil {
+			return err
+		}
+		return w.remove(ctx, g.fit, g.keys)
+	})
+}
+
+// remove deletes records and their index entries. Damaged ones can be deleted.
+func (w *work) remove(ctx context.Context, f *fit, keys []stores.Key) error {
+	if len(f.indexes) == 0 && len(f.Referrers) == 0 {
+		for _, k := range keys {
+			if limit := w.db.caps.MaxKey; limit == 0 || len(k.Bytes) <= limit {
+				w.tx.Delete(f.Name, k.Bytes)
+			}
+		}
+		return nil
+	}
+	if err := w.prefetch(ctx, keys); err != nil {
+		return errs.InRecord(f.Name, nil, err)
+	}
+	x := indexer{work: w}
+	for _, k := range keys {
+		old, err := w.read(ctx, f, k.Bytes)
+		if errors.Is(err, errs.ErrCorrupt) {
+			err = w.purgeEntries(ctx, f, k.Bytes)
+		} else if err == nil && old.document == nil {
+			continue
+		} else if err == nil {
+			err = f.fail(k.Bytes, x.update(f, k.Bytes, old, stored{}))
+		}
+		if err != nil {
+			return err
+		}
+		if w.tx.Delete(f.Name, k.Bytes); len(f.Referrers) > 0 {
+			w.deleted = append(w.deleted, touched{f, k.Bytes})
+		}
+	}
+	return x.finish(ctx)
+}
+
+// purgeEntries deletes the index entries of a record that cannot be read, which
+// takes a search of each index.
+func (w *work) purgeEntries(ctx context.Context, f *fit, key []byte) error {
+	for _, x := range f.indexes {
+		var mine [][]byte
+		err := txn.Each(ctx, w.tx, stores.Range{Space: x.Space}, func(e stores.Entry) error {
+			if owner, _ := x.RecordKey(e); bytes.Equal(owner, key) {
+				mine = append(mine, bytes.Clone(e.Key))
+			}
+			return nil
+		})
+		if err != nil {
+			return f.fail(key, err)
+		}
+		for _, entry := range mine {
+			w.tx.Delete(x.Space, entry)
+		}
+	}
+	return nil
+}

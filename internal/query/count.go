@@ -1,0 +1,36 @@
+package query
+
+import (
+	"context"
+	"math"
+
+	"github.com/kvmap/kvmap/internal/txn"
+	"github.com/kvmap/kvmap/stores"
+)
+
+// Count returns the number of results of a plan in any order. Where the ranges
+// that it scans settle every condition, it reads no record.
+func Count(ctx context.Context, r txn.Reader, p *Plan, rows func() Rows[struct{}]) (int, error) {
+	if b := &p.branches[0]; p.table.ordered && p.exact() {
+		if len(p.branches) > 1 || b.repeats {
+			p.mode = merged // drops repeats by their keys alone
+		} else if len(b.spans) == 1 && !p.spec.Limited {
+			n, err := r.Count(ctx, stores.Range{Space: b.space, Start: b.spans[0].lo, End: b.spans[0].hi})
+			return max(n-p.spec.Offset, 0), err
+		}
+	}
+	return (&Cursor[struct{}]{Plan: p, Rows: rows(), Chunk: BulkChunk}).Count(ctx, r)
+}
+
+// Count returns the number of results.
+func (c *Cursor[R]) Count(ctx context.Context, r txn.Reader) (n int, err error) {
+	c.start()
+	offset, most := c.skip, c.needed()
+	for c.counting = true; c.left > 0 && n < most && !c.exhausted; n += len(c.rows) {
+		c.chunk, c.skip = chunk[R]{}, min(most-n, math.MaxInt32)
+		if err := c.pull(ctx, r); err != nil {
+			return 0, err
+		}
+	}
+	return max(min(n, most)-offset, 0), ctx.Err()
+}

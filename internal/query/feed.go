@@ -1,0 +1,154 @@
+package query
+
+import (
+	"context"
+	"slices"
+
+	"github.com/kvmap/kvmap/internal/txn"
+	"github.com/kvmap/kvmap/stores"
+)
+
+// feed walks a plan's branches for candidates.
+type feed struct {
+	plan *Plan
+	// current is the branch being read, which has earlier ones before it.
+	current *branch
+	earlier int
+	// rest is the spans of the branch that are left, the first from resume on.
+	rest   spans
+	resume []byte
+	// window is how many spans to ask for at once.
+	window    int
+	exhausted bool
+	merge     *merger
+
+	// keys are the candidates, and via the index entry that led to each.
+	keys  []stores.Key
+	via   [][]byte
+	bytes []byte
+}
+
+// backwards reports whether branches are read from their ends.
+func (f *feed) backwards() bool { return f.plan.reverse && f.plan.mode != sorted }
+
+// scansRecords moves on to the branch that is due, and reports whether it
+// yields whole records.
+func (f *feed) scansRecords() bool {
+	if f.plan.mode == merged {
+		return false
+	}
+	if len(f.rest) == 0 {
+		if f.current != nil {
+			f.earlier++
+		}
+		f.current = &f.plan.branches[f.earlier]
+		if f.rest, f.window = f.current.spans, BulkChunk; f.backwards() && len(f.rest) > 1 {
+			f.rest = slices.Clone(f.rest)
+			slices.Reverse(f.rest)
+		}
+	}
+	return f.current.index == nil && !f.current.lookup
+}
+
+// finish drops the first n spans of the branch.
+func (f *feed) finish(n int) {
+	f.rest = f.rest[n:]
+	f.exhausted = len(f.rest) == 0 && f.earlier == len(f.plan.branches)-1
+}
+
+// scan reads on in the branch, for about want entries. Visit returns how many
+// results it has, and scan how many of those count: any that follow a range which
+// did not end will be visited again.
+func (f *feed) scan(ctx context.Context, r txn.Reader, want int, visit func(stores.Entry) (int, error)) (kept int, err error) {
+	ranges := make([]stores.Range, min(len(f.rest), f.window, max(want, smallestChunk)))
+	if len(ranges) == 0 {
+		f.finish(0)
+		return 0, ctx.Err()
+	}
+	for i, s := range f.rest[:len(ranges)] {
+		ranges[i] = stores.Range{Space: f.current.space, Start: s.lo, End: s.hi, Reverse: f.backwards(), Limit: want}
+	}
+	ranges[0].Resume = f.resume
+	totals, visited := make([]int, len(ranges)), 0
+	scanned, err := r.Scan(ctx, ranges, func(i int, e stores.Entry) (more bool, err error) {
+		totals[i], err = visit(e)
+		visited++
+		return visited < want || len(ranges) == 1, err
+	})
+	if err != nil {
+		return 0, err
+	}
+	ended := 0
+	for f.resume = nil; ended < len(ranges); ended++ {
+		if kept, f.resume = max(kept, totals[ended]), scanned[ended].Resume; f.resume != nil {
+			break
+		}
+	}
+	f.window = 2*ended + 1
+	f.finish(ended)
+	return kept, nil
+}
+
+// find sets keys to about want more candidates.
+func (f *feed) find(ctx context.Context, r txn.Reader, want int) error {
+	f.keys, f.via, f.bytes = f.keys[:0], f.via[:0], f.bytes[:0]
+	switch {
+	case f.plan.mode == merged:
+		return f.findMerged(ctx, r, want)
+	case f.current.lookup:
+		return f.lookUp(ctx, r, want)
+	}
+	kept, err := f.scan(ctx, r, want, func(e stores.Entry) (int, error) {
+		err := f.found(e)
+		return len(f.keys), err
+	})
+	f.keys, f.via = f.keys[:kept], f.via[:kept]
+	return err
+}
+
+func (f *feed) candidate(key []byte) {
+	f.keys = append(f.keys, stores.Key{Space: f.plan.table.entity.Name, Bytes: key})
+}
+
+// found makes a candidate of an index entry.
+func (f *feed) found(e stores.Entry) error {
+	start := len(f.bytes)
+	f.bytes = append(append(f.bytes, e.Key...), e.Value...)
+	e.Key, e.Value = f.bytes[start:start+len(e.Key)], f.bytes[start+len(e.Key):]
+	key, err := f.current.index.RecordKey(e)
+	f.candidate(key)
+	f.via = append(f.via, e.Key)
+	return err
+}
+
+// lookUp takes candidates from spans that are whole keys.
+func (f *feed) lookUp(ctx context.Context, r txn.Reader, want int) error {
+	points := f.rest[:min(len(f.rest), want)]
+	f.finish(len(points))
+	for _, s := range points {
+		f.candidate(s.lo)
+	}
+	x := f.current.index
+	if x == nil || len(points) == 0 {
+		return nil
+	}
+	for i := range f.keys {
+		f.keys[i].Space, f.keys[i].Fresh = x.Space, true
+	}
+	f.via = append(f.via, make([][]byte, len(points))...)
+	err := r.Get(ctx, f.keys, func(i int, e stores.Entry) error {
+		start := len(f.bytes)
+		f.bytes = append(f.bytes, e.Value...)
+		f.via[i] = f.bytes[start:]
+		return nil
+	})
+	owners := f.via
+	f.keys, f.via = f.keys[:0], f.via[:0]
+	for i, key := range owners {
+		if len(key) > 0 {
+			f.candidate(key)
+			f.via = append(f.via, points[i].lo)
+		}
+	}
+	return err
+}

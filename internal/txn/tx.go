@@ -1,0 +1,321 @@
+// Package txn gives serializable transactions over any store. They are
+// optimistic: reads become checks, writes are buffered, and one commit carries
+// both.
+package txn
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/tidwall/btree"
+
+	"github.com/kvmap/kvmap/internal/mem"
+	"github.com/kvmap/kvmap/stores"
+)
+
+// Tx is one run of a transaction. The bytes that it hands out stay valid.
+type Tx struct {
+	// Reruns counts the runs that were discarded before this one.
+	Reruns int
+
+	store stores.Store
+	// mu keeps a ctx that is misused from several goroutines from doing harm.
+	mu      sync.Mutex
+	spaces  []*space
+	cells   []*cell
+	ranges  []stores.Check
+	log     []undo
+	changes int
+	// outdated says that a presumption has already proved wrong.
+	outdated bool
+
+	spare []cell
+	bytes []byte
+}
+
+type space struct {
+	name  string
+	cells map[string]*cell
+	// dirty holds each cell that was ever written. The first scan builds it.
+	dirty  *btree.Map[string, *cell]
+	writes int
+}
+
+// cell is what the run knows of one key.
+type cell struct {
+	space *space
+	key   []byte
+	view
+	// check is what the commit demands of the key in the store.
+	check    stores.CheckKind
+	stamp    stores.Stamp
+	presumed bool
+}
+
+// view is the key as the run sees it.
+type view struct {
+	value                   []byte
+	expires                 int64
+	known, present, written bool
+}
+
+func (v *view) live() bool {
+	return v.present && (v.expires == 0 || !v.written || v.expires > time.Now().UnixMilli())
+}
+
+// undo is a cell's earlier view, or a function.
+type undo struct {
+	cell *cell
+	was  view
+	call func()
+	// keep spares the call if the commit's outcome is unknown.
+	keep bool
+}
+
+// Own returns a copy of b that lives as long as the run.
+func (tx *Tx) Own(b []byte) []byte {
+	tx.mu.Lock()
+	defer tx.mu.Unlock()
+	return tx.own(b)
+}
+
+func (tx *Tx) own(b []byte) []byte {
+	const smallest, largest = 1 << 10, 64 << 10
+	if len(b) > cap(tx.bytes)-len(tx.bytes) {
+		tx.bytes = make([]byte, 0, max(len(b), min(2*cap(tx.bytes), largest), smallest))
+	}
+	start := len(tx.bytes)
+	tx.bytes = append(tx.bytes, b...)
+	return tx.bytes[start:len(tx.bytes):len(tx.bytes)]
+}
+
+func (tx *Tx) space(name string) *space {
+	for _, s := range tx.spaces {
+		if s.name == name {
+			return s
+		}
+	}
+	s := &space{name: name, cells: map[string]*cell{}}
+	tx.spaces = append(tx.spaces, s)
+	return s
+}
+
+func (tx *Tx) cell(spaceName string, key []byte) *cell {
+	s := tx.space(spaceName)
+	if c := s.cells[string(key)]; c != nil {
+		return c
+	}
+	if len(tx.spare) == 0 {
+		tx.spare = make([]cell, min(max(len(tx.cells), 6), 512))
+	}
+	c := &tx.spare[0]
+	c.space, c.key, tx.spare = s, tx.own(key), tx.spare[1:]
+	s.cells[mem.String(c.key)] = c
+	tx.cells = append(tx.cells, c)
+	return c
+}
+
+// Get reads keys, from the store only where the run has not seen them yet.
+func (tx *Tx) Get(ctx context.Context, keys []stores.Key, visit func(int, stores.Entry) error) error {
+	cells, err := tx.fetch(ctx, keys)
+	for i := 0; i < len(cells) && err == nil; i++ {
+		if c := cells[i]; c.live() {
+			err = visit(i, stores.Entry{Key: c.key, Value: c.value, Expires: c.expires})
+		}
+	}
+	return err
+}
+
+// One is Get for a single key.
+func (tx *Tx) One(ctx context.Context, space string, key []byte) (e stores.Entry, found bool, err error) {
+	tx.mu.Lock()
+	c := tx.cell(space, key)
+	known := c.known
+	tx.mu.Unlock()
+	if !known {
+		if _, err := tx.fetch(ctx, []stores.Key{{Space: space, Bytes: c.key}}); err != nil {
+			return e, false, err
+		}
+	}
+	return stores.Entry{Key: c.key, Value: c.value, Expires: c.expires}, c.live(), nil
+}
+
+func (tx *Tx) fetch(ctx context.Context, keys []stores.Key) ([]*cell, error) {
+	tx.mu.Lock()
+	defer tx.mu.Unlock()
+	cells := make([]*cell, len(keys))
+	var unknown []*cell
+	var request []stores.Key
+	for i, k := range keys {
+		c := tx.cell(k.Space, k.Bytes)
+		if cells[i] = c; !c.known {
+			if request == nil {
+				unknown, request = make([]*cell, 0, len(keys)-i), make([]stores.Key, 0, len(keys)-i)
+			}
+			c.known = true // also keeps a repeated key out of the request
+			unknown, request = append(unknown, c), append(request, stores.Key{Space: k.Space, Bytes: c.key, Stamp: true})
+		}
+	}
+	if request == nil {
+		return cells, ctx.Err()
+	}
+	err := tx.store.Get(ctx, request, func(i int, e stores.Entry) error {
+		c := unknown[i]
+		c.value, c.expires, c.present, c.stamp = tx.own(e.Value), e.Expires, true, e.Stamp
+		return nil
+	})
+	for _, c := range unknown {
+		switch {
+		case err != nil:
+			c.view = view{}
+		case c.present:
+			c.check, c.presumed = stores.Unchanged, false
+		default:
+			tx.outdated = tx.outdated || c.check == stores.Present
+			c.check = stores.Absent
+		}
+	}
+	return cells, err
+}
+
+// Presume saves a read. Unless the run has seen the key, it goes on as if the
+// key were present or absent, as told, and the commit checks that.
+func (tx *Tx) Presume(space string, key []byte, present bool) (isPresent bool) {
+	tx.mu.Lock()
+	defer tx.mu.Unlock()
+	switch c := tx.cell(space, key); {
+	case c.known:
+		return c.live()
+	case c.check == stores.Present:
+		return true
+	case present:
+		c.check, c.presumed = stores.Present, true
+	default:
+		c.check, c.presumed, c.known = stores.Absent, true, true
+	}
+	return present
+}
+
+// Missing reports which keys the store lacks at this moment. It adds no checks:
+// it only tells what to presume.
+func (tx *Tx) Missing(ctx context.Context, keys []stores.Key) ([]bool, error) {
+	missing := make([]bool, len(keys))
+	for i := range keys {
+		keys[i].Fresh, missing[i] = true, true
+	}
+	err := tx.store.Get(ctx, keys, func(i int, _ stores.Entry) error {
+		missing[i] = false
+		return nil
+	})
+	return missing, err
+}
+
+// Put buffers a write. It copies the key and the value.
+func (tx *Tx) Put(space string, key, value []byte, expires int64) {
+	tx.mu.Lock()
+	defer tx.mu.Unlock()
+	tx.write(tx.cell(space, key), view{value: tx.own(value), expires: expires, present: true})
+}
+
+// Delete buffers the removal of a key.
+func (tx *Tx) Delete(space string, key []byte) {
+	tx.mu.Lock()
+	defer tx.mu.Unlock()
+	tx.write(tx.cell(space, key), view{})
+}
+
+func (tx *Tx) write(c *cell, v view) {
+	tx.log = append(tx.log, undo{cell: c, was: c.view})
+	v.known, v.written = true, true
+	c.view = v
+	c.space.writes++
+	tx.changes++
+	if c.space.dirty != nil {
+		c.space.dirty.Set(mem.String(c.key), c)
+	}
+}
+
+// Changes counts the run's writes, and the undoing of any.
+func (tx *Tx) Changes() int {
+	tx.mu.Lock()
+	defer tx.mu.Unlock()
+	return tx.changes
+}
+
+// OnDiscard arranges for call to be made unless what the run has done so far is
+// known to be committed.
+func (tx *Tx) OnDiscard(call func()) { tx.remember(undo{call: call}) }
+
+// OnFailure is OnDiscard, except that a commit with an unknown outcome does not
+// make the call.
+func (tx *Tx) OnFailure(call func()) { tx.remember(undo{call: call, keep: true}) }
+
+func (tx *Tx) remember(u undo) {
+	tx.mu.Lock()
+	defer tx.mu.Unlock()
+	tx.log = append(tx.log, u)
+}
+
+// Try runs fn, and undoes its writes if it fails or panics. Its reads stay.
+func (tx *Tx) Try(fn func() error) error {
+	tx.mu.Lock()
+	mark := len(tx.log)
+	tx.mu.Unlock()
+	failed := true
+	defer func() {
+		if failed {
+			tx.rollBack(mark, false)
+		}
+	}()
+	err := fn()
+	failed = err != nil
+	return err
+}
+
+func (tx *Tx) rollBack(mark int, outcomeUnknown bool) {
+	tx.mu.Lock()
+	mark = min(mark, len(tx.log))
+	undone := tx.log[mark:]
+	tx.log = tx.log[:mark:mark]
+	for i := len(undone) - 1; i >= 0; i-- {
+		if u := undone[i]; u.cell != nil {
+			u.cell.view = u.was
+			tx.changes++
+		}
+	}
+	tx.mu.Unlock()
+	for i := len(undone) - 1; i >= 0; i-- {
+		if u := undone[i]; u.call != nil && (!u.keep || !outcomeUnknown) {
+			u.call()
+		}
+	}
+}
+
+// batch returns the run's commit, and the cell of each check on a single key.
+func (tx *Tx) batch(withWrites bool) (b *stores.Batch, checked []*cell) {
+	tx.mu.Lock()
+	defer tx.mu.Unlock()
+	checks, writes := 0, 0
+	for _, c := range tx.cells {
+		if c.check != 0 {
+			checks++
+		}
+		if c.written && withWrites {
+			writes++
+		}
+	}
+	b = &stores.Batch{Checks: make([]stores.Check, 0, checks+len(tx.ranges)), Writes: make([]stores.Write, 0, writes)}
+	checked = make([]*cell, 0, checks)
+	for _, c := range tx.cells {
+		if c.check != 0 {
+			b.Checks = append(b.Checks, stores.Check{Kind: c.check, Space: c.space.name, Key: c.key, Stamp: c.stamp})
+			checked = append(checked, c)
+		}
+		if c.written && withWrites {
+			b.Writes = append(b.Writes, stores.Write{Space: c.space.name, Key: c.key, Value: c.value, Expires: c.expires, Delete: !c.present})
+		}
+	}
+	b.Checks = append(b.Checks, tx.ranges...)
+	return b, checked
+}

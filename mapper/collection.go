@@ -1,0 +1,109 @@
+package mapper
+
+import (
+	"cmp"
+	"context"
+	"iter"
+
+	"github.com/kvmap/kvmap/internal/engine"
+	"github.com/kvmap/kvmap/internal/mem"
+)
+
+// Collection is the records of the entity T, whose key has the type K.
+type Collection[T, K any] struct {
+	binding      *engine.Binding
+	with, saving engine.Joins
+	// err is that of a bad path given to With or Saving. Every call returns it.
+	err error
+}
+
+// With returns a collection whose reads load relations at once, such as
+// "Addresses" or "Orders.Items". Each level costs one bulk get.
+func (c *Collection[T, K]) With(joins ...string) *Collection[T, K] {
+	with, err := c.binding.Joins(c.with, joins)
+	return &Collection[T, K]{c.binding, with, c.saving, cmp.Or(c.err, err)}
+}
+
+// Saving returns a collection whose writes also put the related records on the
+// given paths, and set the ref fields to match. It skips a plain field that is
+// nil, and a lazy one that is not loaded.
+func (c *Collection[T, K]) Saving(joins ...string) *Collection[T, K] {
+	saving, err := c.binding.Joins(c.saving, joins)
+	return &Collection[T, K]{c.binding, c.with, saving, cmp.Or(c.err, err)}
+}
+
+func keysOf[K any](keys []K) engine.Keys { return engine.Keys{First: mem.Data(keys), Len: len(keys)} }
+
+// Get returns the record with a key, or ErrNotFound.
+func (c *Collection[T, K]) Get(ctx context.Context, key K) (*T, error) {
+	if c.err != nil {
+		return nil, c.err
+	}
+	p, err := c.binding.Get(ctx, mem.Of(&key), c.with)
+	return mem.As[T](p), err
+}
+
+// GetMany returns the records in the order of keys, with nil where there is
+// none, from one bulk get.
+func (c *Collection[T, K]) GetMany(ctx context.Context, keys []K) ([]*T, error) {
+	if c.err != nil {
+		return nil, c.err
+	}
+	found, err := c.binding.GetMany(ctx, keysOf(keys), c.with)
+	return mem.Typed[T](found), err
+}
+
+// Put inserts or replaces records, all or none. It sets their auto keys and
+// versions, and restores those if it fails.
+//
+// If T has a method Validate() error, that runs before each write, and its
+// error is returned as an ErrInvalid.
+func (c *Collection[T, K]) Put(ctx context.Context, vs ...*T) error { return c.put(ctx, vs, false) }
+
+// Insert is Put for new records: a key that is taken is ErrExists.
+func (c *Collection[T, K]) Insert(ctx context.Context, vs ...*T) error { return c.put(ctx, vs, true) }
+
+func (c *Collection[T, K]) put(ctx context.Context, vs []*T, insert bool) error {
+	if c.err != nil {
+		return c.err
+	}
+	return c.binding.Put(ctx, mem.Untyped(vs), engine.Write{Insert: insert, Saving: c.saving})
+}
+
+// Delete removes records, all or none, with what their deletion cascades to. A
+// missing key is no error.
+func (c *Collection[T, K]) Delete(ctx context.Context, keys ...K) error {
+	if c.err != nil {
+		return c.err
+	}
+	return c.binding.Delete(ctx, keysOf(keys))
+}
+
+// Modify reads a record, lets fn change it, and writes it, atomically. It
+// returns the record as written. A missing record is ErrNotFound, and a changed
+// key is ErrInvalid. fn may run more than once.
+func (c *Collection[T, K]) Modify(ctx context.Context, key K, fn func(*T) error) (*T, error) {
+	if c.err != nil {
+		return nil, c.err
+	}
+	p, err := c.binding.Modify(ctx, mem.Of(&key), c.with, c.saving, func(p mem.Pointer) error { return fn(mem.As[T](p)) })
+	return mem.As[T](p), err
+}
+
+// Import puts records in batches that fit the store, and returns how many it
+// wrote, also with an error. Those are the first ones of the sequence. Each must
+// be a struct of its own, since it is held until its batch is written.
+func (c *Collection[T, K]) Import(ctx context.Context, vs iter.Seq2[*T, error]) (int, error) {
+	if c.err != nil {
+		return 0, c.err
+	}
+	return c.binding.Import(ctx, func(yield func(mem.Pointer, error) bool) {
+		vs(func(v *T, err error) bool { return yield(mem.Of(v), err) })
+	}, c.saving)
+}
+
+// Where returns the query for the records that pass every condition. With none,
+// that is every record.
+func (c *Collection[T, K]) Where(conds ...Cond) Query[T] {
+	return Query[T]{query: engine.Query{Binding: c.binding, With: c.with}, err: c.err}.Where(conds...)
+}

@@ -1,0 +1,124 @@
+package mapper
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	_ "github.com/kvmap/kvmap/codec/json"    // built in
+	_ "github.com/kvmap/kvmap/codec/msgpack" // built in
+	"github.com/kvmap/kvmap/internal/engine"
+	"github.com/kvmap/kvmap/internal/errs"
+	"github.com/kvmap/kvmap/stores"
+	_ "github.com/kvmap/kvmap/stores/bolt" // built in
+	"github.com/kvmap/kvmap/stores/cache"
+	_ "github.com/kvmap/kvmap/stores/memory" // built in
+)
+
+// DB is a store with its entities.
+type DB struct {
+	engine *engine.DB
+	cache  *cache.Store
+}
+
+// Option is a setting for Open and New.
+type Option func(*settings)
+
+type settings struct {
+	store    stores.Options
+	cached   bool
+	maxBytes int64
+	maxStale time.Duration
+}
+
+func apply(opts []Option) (s settings) {
+	for _, opt := range opts {
+		opt(&s)
+	}
+	return s
+}
+
+// Cache keeps up to maxBytes of recently read records in memory. It serves
+// reads outside transactions and writes, and the DB always sees its own writes.
+//
+// maxStale bounds how long another process's write can go unseen. 0 means no age
+// limit, and is allowed only on a store that one process owns.
+func Cache(maxBytes int64, maxStale time.Duration) Option {
+	return func(s *settings) { s.cached, s.maxBytes, s.maxStale = true, maxBytes, maxStale }
+}
+
+// ReadOnly makes Open use an existing store, and never create or change it.
+// Register then works only for types that the store already knows in full.
+func ReadOnly() Option { return func(s *settings) { s.store.ReadOnly = true } }
+
+// Open opens the store that url names. A bare path is a bbolt file, which is
+// created if it is missing; bolt:PATH and mem: are built in too. Other schemes
+// need their driver imported, from the packages under stores.
+func Open(ctx context.Context, url string, opts ...Option) (*DB, error) {
+	s := apply(opts)
+	store, err := stores.Open(ctx, url, s.store)
+	if err != nil {
+		return nil, err
+	}
+	db, err := newDB(store, s)
+	if err != nil {
+		return nil, errors.Join(err, store.Close())
+	}
+	return db, nil
+}
+
+// New returns a DB on a store that the caller has opened. Closing the DB closes
+// the store.
+func New(ctx context.Context, store stores.Store, opts ...Option) (*DB, error) {
+	s := apply(opts)
+	switch {
+	case store == nil:
+		return nil, errs.New(ErrInvalid, "the store is nil")
+	case s.store.ReadOnly:
+		return nil, errs.New(ErrInvalid, "ReadOnly is for Open: give New a store that was opened read-only")
+	case ctx.Err() != nil:
+		return nil, ctx.Err()
+	}
+	return newDB(store, s)
+}
+
+func newDB(store stores.Store, s settings) (db *DB, err error) {
+	if db = new(DB); s.cached {
+		if db.cache, err = cache.New(store, s.maxBytes, s.maxStale); err != nil {
+			return nil, err
+		}
+		store = db.cache
+	}
+	db.engine = engine.New(store)
+	return db, nil
+}
+
+// Update runs fn in a serializable transaction. Calls made with the ctx that fn
+// receives belong to it, and read its writes. If fn returns an error or panics,
+// nothing is written.
+//
+// After a conflict fn runs again, up to 100 times in all, so it should have no
+// effects outside the DB. Callers in one process that contend take turns. A
+// nested Update that fails undoes only its own writes.
+//
+// The ctx is for one goroutine at a time, and gives ErrClosed once fn returns.
+func (db *DB) Update(ctx context.Context, fn func(ctx context.Context) error) error {
+	return db.engine.Update(ctx, fn)
+}
+
+// View is Update for a function that only reads: when it returns, all that the
+// last run of fn read was true at one moment. A write inside it is ErrInvalid.
+func (db *DB) View(ctx context.Context, fn func(ctx context.Context) error) error {
+	return db.engine.View(ctx, fn)
+}
+
+// CacheStats returns the cache's hits and misses, which are zero without one.
+func (db *DB) CacheStats() cache.Stats {
+	if db.cache == nil {
+		return cache.Stats{}
+	}
+	return db.cache.Stats()
+}
+
+// Close closes the DB and its store.
+func (db *DB) Close() error { return db.engine.Close() }

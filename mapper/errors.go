@@ -1,0 +1,43 @@
+package mapper
+
+import "github.com/kvmap/kvmap/internal/errs"
+
+// The kinds of failure, for errors.Is.
+var (
+	// ErrNotFound says that no record has the key, or matches the query.
+	ErrNotFound = errs.ErrNotFound
+	// ErrExists says that a key or a unique value is taken.
+	ErrExists = errs.ErrExists
+	// ErrConflict says that a version is out of date, or that a transaction gave
+	// up after losing to others too often.
+	ErrConflict = errs.ErrConflict
+	// ErrReferenced says that ondelete=restrict forbids a deletion.
+	ErrReferenced = errs.ErrReferenced
+	// ErrInvalid says that a tag, a value or a call is wrong.
+	ErrInvalid = errs.ErrInvalid
+	// ErrSchema says that the program's type does not fit what is stored.
+	ErrSchema = errs.ErrSchema
+	// ErrUnsupported says that the store or the program lacks a feature.
+	ErrUnsupported = errs.ErrUnsupported
+	// ErrTooLarge says that a limit was passed. Nothing was written.
+	ErrTooLarge = errs.ErrTooLarge
+	// ErrCorrupt says that stored data is damaged.
+	ErrCorrupt = errs.ErrCorrupt
+	// ErrUnknownOutcome says that a commit may or may not have happened. Keys
+	// that were assigned stay in the caller's structs, so that it can look.
+	ErrUnknownOutcome = errs.ErrUnknownOutcome
+	// ErrClosed says that the DB is closed, or that the transaction has ended.
+	ErrClosed = errs.ErrClosed
+)
+
+// Error says where a failure happened. Get it with errors.As, by pointer.
+//
+//	type Error struct {
+//		Entity, Field string
+//		Key           any
+//		Err           error
+//	}
+//
+// Any but Err may be unset. Its text shows only the start of a long key, which
+// may be a secret.
+type Error = errs.Error

@@ -1,0 +1,131 @@
+package mapper
+
+import (
+	"context"
+	"iter"
+	"slices"
+
+	"github.com/kvmap/kvmap/internal/engine"
+	"github.com/kvmap/kvmap/internal/errs"
+	"github.com/kvmap/kvmap/internal/mem"
+)
+
+// Query selects records. It is an immutable value, made by [Collection.Where].
+//
+// Results are in key order unless OrderBy says otherwise. Outside a transaction,
+// each result matched when it was read, and a record that does not change
+// meanwhile appears exactly once.
+type Query[T any] struct {
+	query engine.Query
+	err   error
+}
+
+// Where adds conditions, which must all hold.
+func (q Query[T]) Where(conds ...Cond) Query[T] {
+	q.query.Conds = join(q.query.Conds, conds)
+	return q
+}
+
+// Filter keeps the records for which keep returns true. It applies after the
+// conditions, and before Offset and Limit. No index can serve it.
+func (q Query[T]) Filter(keep func(*T) bool) Query[T] {
+	q.query.Filters = append(slices.Clip(q.query.Filters), func(p mem.Pointer) bool { return keep(mem.As[T](p)) })
+	return q
+}
+
+// OrderBy sorts by fields, after any that were given before. A leading minus
+// sign descends, as in "-Created". Ties go by key, in the last field's direction.
+func (q Query[T]) OrderBy(fields ...string) Query[T] {
+	q.query.Order = slices.Concat(q.query.Order, fields)
+	return q
+}
+
+// Limit keeps the first n results; 0 keeps none. Count and Delete honour it.
+func (q Query[T]) Limit(n int) Query[T] {
+	q.query.Limit, q.query.Limited = n, true
+	return q
+}
+
+// Offset skips the first n results. To go through many, Page costs less.
+func (q Query[T]) Offset(n int) Query[T] {
+	q.query.Offset = n
+	return q
+}
+
+// List returns the results.
+func (q Query[T]) List(ctx context.Context) ([]*T, error) {
+	if q.err != nil {
+		return nil, q.err
+	}
+	found, err := q.query.List(ctx)
+	return mem.Typed[T](found), err
+}
+
+// All yields the results, in constant memory where no sort is needed. An error
+// is the last thing it yields. The loop may use the DB freely, writes included.
+// Without OrderBy, Limit or Offset, the order is whichever is fastest.
+func (q Query[T]) All(ctx context.Context) iter.Seq2[*T, error] {
+	return func(yield func(*T, error) bool) {
+		if q.err != nil {
+			yield(nil, q.err)
+			return
+		}
+		q.query.All(ctx)(func(p mem.Pointer, err error) bool { return yield(mem.As[T](p), err) })
+	}
+}
+
+// First returns the first result, or ErrNotFound.
+func (q Query[T]) First(ctx context.Context) (*T, error) {
+	if !q.query.Limited || q.query.Limit > 1 {
+		q = q.Limit(1)
+	}
+	found, err := q.List(ctx)
+	switch {
+	case err != nil:
+		return nil, err
+	case len(found) == 0:
+		return nil, errs.InRecord(q.query.Binding.Name(), nil, ErrNotFound)
+	}
+	return found[0], nil
+}
+
+// Count returns the number of results. Where an index or the key settles every
+// condition, it reads no records.
+func (q Query[T]) Count(ctx context.Context) (int, error) {
+	if q.err != nil {
+		return 0, q.err
+	}
+	return q.query.Count(ctx)
+}
+
+// Delete removes the results and returns how many, also with an error. It
+// commits batch by batch, unless ctx is a transaction's. A query without a
+// condition or a Filter is ErrInvalid.
+func (q Query[T]) Delete(ctx context.Context) (int, error) {
+	if q.err != nil {
+		return 0, q.err
+	}
+	return q.query.Delete(ctx)
+}
+
+// Page returns up to size results that follow a cursor, and the cursor for the
+// next page. An empty cursor starts, and an empty next ends.
+//
+// A cursor is URL-safe, survives restarts and changes to the records, and cannot
+// widen the query. One that is damaged or from another query is ErrInvalid, as is
+// a query with Limit or Offset.
+func (q Query[T]) Page(ctx context.Context, cursor string, size int) (page []*T, next string, err error) {
+	if q.err != nil {
+		return nil, "", q.err
+	}
+	found, next, err := q.query.Page(ctx, cursor, size)
+	return mem.Typed[T](found), next, err
+}
+
+// Explain says in one line how List would run, or why it would fail.
+func (q Query[T]) Explain() string {
+	if q.err != nil {
+		return "error: " + q.err.Error()
+	}
+	return q.query.Explain()
+}

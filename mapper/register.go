@@ -1,0 +1,45 @@
+package mapper
+
+import (
+	"context"
+	"reflect"
+)
+
+// RegisterOption is a setting for Register.
+type RegisterOption func(*registration)
+
+type registration struct{ tags map[string]string }
+
+// Tag adds to the kv tag of a field, for a type that cannot carry tags, such as
+// a protobuf message. The field "_" is the entity:
+//
+//	mapper.Register[pb.User, int64](ctx, db,
+//		mapper.Tag("_", "entity=users"), mapper.Tag("Id", "key,auto"))
+func Tag(field, tag string) RegisterOption {
+	return func(r *registration) {
+		if r.tags[field] != "" {
+			r.tags[field] += ","
+		}
+		r.tags[field] += tag
+	}
+}
+
+// Register returns the collection of the entity T, whose key has the type K. It
+// registers every entity that T's join and backref fields reach too.
+//
+// It adds new fields, indexes and codecs to the store's catalog, and returns
+// once new indexes are built. It never drops anything. A bad tag or field is
+// ErrInvalid, and a change that would misread stored data is ErrSchema.
+//
+// Register belongs to no transaction, whichever ctx it is given.
+func Register[T, K any](ctx context.Context, db *DB, opts ...RegisterOption) (*Collection[T, K], error) {
+	r := registration{tags: map[string]string{}}
+	for _, opt := range opts {
+		opt(&r)
+	}
+	binding, err := db.engine.Register(ctx, reflect.TypeFor[T](), reflect.TypeFor[K](), r.tags)
+	if err != nil {
+		return nil, err
+	}
+	return &Collection[T, K]{binding: binding}, nil
+}
