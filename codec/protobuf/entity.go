@@ -68,7 +68,9 @@ func (e *entity) at(p mem.Pointer) proto.Message {
 
 func (e *entity) Marshal(dst []byte, p mem.Pointer) ([]byte, error) { return marshal(dst, e.at(p)) }
 
-func (e *entity) Unmarshal(p mem.Pointer, payload []byte) error { return unmarshal(e.at(p), payload) }
+func (e *entity) Unmarshal(p mem.Pointer, payload []byte) error {
+	return unmarshal(e.at(p), e.shape, payload)
+}
 
 func (e *entity) Field(names []string) message.Field {
 	f := &field{entity: e}

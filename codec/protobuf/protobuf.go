@@ -25,6 +25,7 @@ import (
 	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/internal/message"
 	"github.com/kvmap/kvmap/internal/record"
+	"github.com/kvmap/kvmap/internal/shape"
 )
 
 func init() {
@@ -57,7 +58,11 @@ func (Codec) Unmarshal(data []byte, v any) error {
 	if err != nil {
 		return err
 	}
-	return unmarshal(m, data)
+	t, err := layoutOf(m.ProtoReflect()).shape()
+	if err != nil {
+		return err
+	}
+	return unmarshal(m, t, data)
 }
 
 // adapt returns a pointer to a generated struct, of either age, as a message.
@@ -81,11 +86,11 @@ type oldMessage interface {
 
 // unmarshal accepts a missing required field: records written before the field
 // was added must stay readable.
-func unmarshal(m proto.Message, payload []byte) error {
+func unmarshal(m proto.Message, t *shape.Type, payload []byte) error {
 	if err := (proto.UnmarshalOptions{AllowPartial: true}).Unmarshal(payload, m); err != nil {
 		return malformed(err)
 	}
-	return nil
+	return checkWidths(t.Fields, payload)
 }
 
 func malformed(err error) error {

@@ -157,6 +157,26 @@ func TestARecordFromBeforeARequiredFieldIsRead(t *testing.T) {
 	}
 }
 
+func TestAWidenedNumberIsNotCutShort(t *testing.T) {
+	const wide = "\x80\x80\x80\x80\x10" // 2^32
+	for _, c := range []struct {
+		into           protoadapt.MessageV1
+		payload, field string
+	}{
+		{&testpb.Every{}, "\x10\x80\x80\x80\x80\x08", "Small"}, // 2^31
+		{&testpb.Every{}, "\x18" + wide, "Unsigned32"},
+		{&testpb.Every{}, "\x28" + wide, "Zigzag32"},
+		{&testpb.Every{}, "\xa2\x01\x06\x10" + wide, "Part.Size"},
+		{&testpb.Every{}, "\xe2\x01\x06\x08" + wide, "Colors.key"},
+		{&testpb.Opaque{}, "\x3a\x06\x01" + wide, "Colors"},
+	} {
+		var located *errs.Error
+		if err := wire.Unmarshal([]byte(c.payload), c.into); !errors.Is(err, errs.ErrSchema) || !errors.As(err, &located) || located.Field != c.field {
+			t.Errorf("%s: got %v", c.field, err)
+		}
+	}
+}
+
 func TestPayloadVector(t *testing.T) {
 	m := &testpb.Customer{Id: 42, Email: "a@b", Joined: &timestamppb.Timestamp{Seconds: 1}, FriendIds: []int64{1, 2}}
 	const want = "082a" + "1203614062" + "2a020801" + "3a020102"
@@ -191,6 +211,20 @@ func BenchmarkMarshal(b *testing.B) {
 	b.Run("library", func(b *testing.B) {
 		for b.Loop() {
 			must(proto.MarshalOptions{}.MarshalAppend(buffer, m))
+		}
+	})
+}
+
+func BenchmarkUnmarshal(b *testing.B) {
+	entity, payload := describe(benchmarkCustomer(), nil), must(wire.Marshal(benchmarkCustomer()))
+	b.Run("kvmap", func(b *testing.B) {
+		for b.Loop() {
+			must(0, entity.Unmarshal(reflect.ValueOf(new(testpb.Customer)).UnsafePointer(), payload))
+		}
+	})
+	b.Run("library", func(b *testing.B) {
+		for b.Loop() {
+			must(0, proto.Unmarshal(payload, new(testpb.Customer)))
 		}
 	})
 }
