@@ -49,7 +49,7 @@ func withSiblings(t *testing.T, test func(*testing.T, *letters, []lazy.Value[str
 		group := deferred.NewGroup(l, len(values))
 		for i := range values {
 			group.Notes = append(group.Notes, byte('a'+i))
-			*mem.As[deferred.Handle](mem.Of(&values[i])) = group.Add()
+			*mem.As[deferred.Handle](mem.Of(&values[i])) = deferred.Handle{Group: group, Index: int32(i), State: deferred.Pending}
 		}
 		test(t, l, values)
 	})
