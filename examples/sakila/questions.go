@@ -1,0 +1,159 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/kvmap/kvmap/mapper"
+)
+
+// row is a line of an answer, as an SQL query would give it.
+type row []any
+
+var questions = []struct {
+	text   string
+	answer func(*shop, context.Context) ([]row, error)
+}{
+	{"The city and country of customer 1", (*shop).customerHome},
+	{"The actors of film 1, by key", (*shop).cast},
+	{"The manager of store 2, and that manager's store (a cycle)", (*shop).manager},
+	{"The films of rentals 1 to 5", (*shop).firstRentals},
+	{"The customer with a given e-mail address", (*shop).byEmail},
+	{"The three latest rentals of customer 148", (*shop).latestRentals},
+	{"Rentals not yet returned", (*shop).outstanding},
+	{"Rentals in July 2005", (*shop).july},
+	{"PG films with trailers", (*shop).trailers},
+	{"Films by length, longest first, then by title: rows 21 to 25", (*shop).longest},
+	{"Films whose title starts with ALI", (*shop).titles},
+	{"Payments of customer 526: how many, and their sum in cents", (*shop).paid},
+	{"The three categories that earned most, in cents", (*shop).earnings},
+}
+
+func (s *shop) answerAll(ctx context.Context, out io.Writer) error {
+	for i, q := range questions {
+		rows, err := q.answer(s, ctx)
+		if err != nil {
+			return fmt.Errorf("%s: %w", q.text, err)
+		}
+		text, err := json.Marshal(rows)
+		if err != nil {
+			return err
+		}
+		fmt.Fprintf(out, "\n%d. %s\n%s\n", i+1, q.text, text)
+	}
+	return nil
+}
+
+func rowsOf[T any](records []*T, err error) func(func(*T) row) ([]row, error) {
+	return func(describe func(*T) row) (rows []row, _ error) {
+		for _, r := range records {
+			rows = append(rows, describe(r))
+		}
+		return rows, err
+	}
+}
+
+func count(n int, err error) ([]row, error) { return []row{{n}}, err }
+
+func (s *shop) customerHome(ctx context.Context) ([]row, error) {
+	c, err := s.customers.With("Address.City.Country").Get(ctx, 1)
+	if err != nil {
+		return nil, err
+	}
+	return []row{{c.Address.City.Name, c.Address.City.Country.Name}}, nil
+}
+
+func (s *shop) cast(ctx context.Context) ([]row, error) {
+	film, err := s.films.With("Roles.Actor").Get(ctx, 1)
+	if err != nil {
+		return nil, err
+	}
+	return rowsOf(film.Roles, nil)(func(r *FilmActor) row { return row{r.Actor.ID, r.Actor.FirstName, r.Actor.LastName} })
+}
+
+func (s *shop) manager(ctx context.Context) ([]row, error) {
+	store, err := s.stores.With("Manager.Store").Get(ctx, 2)
+	if err != nil {
+		return nil, err
+	}
+	return []row{{store.Manager.ID, store.Manager.Store.ID}}, nil
+}
+
+func (s *shop) firstRentals(ctx context.Context) ([]row, error) {
+	q := s.rentals.With("Inventory.Film").Where(mapper.Le("ID", 5))
+	return rowsOf(q.List(ctx))(func(r *Rental) row { return row{r.ID, r.Inventory.Film.Title} })
+}
+
+func (s *shop) byEmail(ctx context.Context) ([]row, error) {
+	q := s.customers.Where(mapper.Eq("Email", "ANDREA.HENDERSON@sakilacustomer.org"))
+	return rowsOf(q.List(ctx))(func(c *Customer) row { return row{c.ID} })
+}
+
+func (s *shop) latestRentals(ctx context.Context) ([]row, error) {
+	c, err := s.customers.Get(ctx, 148)
+	if err != nil {
+		return nil, err
+	}
+	return rowsOf(c.LatestRentals.Get(ctx))(func(r *Rental) row { return row{r.ID} })
+}
+
+func (s *shop) outstanding(ctx context.Context) ([]row, error) {
+	return count(s.rentals.Where(mapper.Eq("Returned", nil)).Count(ctx))
+}
+
+func (s *shop) july(ctx context.Context) ([]row, error) {
+	first := time.Date(2005, time.July, 1, 0, 0, 0, 0, time.UTC)
+	return count(s.rentals.Where(mapper.Ge("Rented", first), mapper.Lt("Rented", first.AddDate(0, 1, 0))).Count(ctx))
+}
+
+func (s *shop) trailers(ctx context.Context) ([]row, error) {
+	return count(s.films.Where(mapper.Eq("Rating", "PG"), mapper.Contains("Features", "Trailers")).Count(ctx))
+}
+
+func (s *shop) longest(ctx context.Context) ([]row, error) {
+	q := s.films.Where().OrderBy("-Length", "Title").Offset(20).Limit(5)
+	return rowsOf(q.List(ctx))(func(f *Film) row { return row{f.ID} })
+}
+
+func (s *shop) titles(ctx context.Context) ([]row, error) {
+	q := s.films.Where(mapper.Prefix("Title", "ALI")).OrderBy("Title")
+	return rowsOf(q.List(ctx))(func(f *Film) row { return row{f.Title} })
+}
+
+func (s *shop) paid(ctx context.Context) ([]row, error) {
+	c, err := s.customers.With("Payments").Get(ctx, 526)
+	if err != nil {
+		return nil, err
+	}
+	cents := 0
+	for _, p := range c.Payments.Peek() {
+		cents += p.Cents
+	}
+	return []row{{len(c.Payments.Peek()), cents}}, nil
+}
+
+func (s *shop) earnings(ctx context.Context) (rows []row, err error) {
+	cents := map[string]int{}
+	for p, err := range s.payments.With("Rental.Inventory.Film.Genres.Category").Where().All(ctx) {
+		if err != nil {
+			return nil, err
+		}
+		if p.Rental == nil {
+			continue
+		}
+		for _, genre := range p.Rental.Inventory.Film.Genres {
+			cents[genre.Category.Name] += p.Cents
+		}
+	}
+	names := slices.SortedFunc(maps.Keys(cents), func(a, b string) int { return cmp.Compare(cents[b], cents[a]) })
+	for _, name := range names[:min(3, len(names))] {
+		rows = append(rows, row{name, cents[name]})
+	}
+	return rows, nil
+}
