@@ -1,0 +1,143 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+	"runtime/pprof"
+	"slices"
+	"time"
+)
+
+// arena is the contenders of one section of the report, each in its own folder.
+type arena struct {
+	*run
+	section  *section
+	root     string
+	entrants []*entrant
+}
+
+type entrant struct {
+	contender
+	*database
+	dir string
+}
+
+func (r *run) newArena(title string, contenders []contender) (a *arena, err error) {
+	a = &arena{run: r, section: &section{title: title}}
+	if a.root, err = os.MkdirTemp(r.dir, "kvmap-bench"); err != nil {
+		return nil, err
+	}
+	r.sections = append(r.sections, a.section)
+	for i, c := range contenders {
+		if !r.contenders.MatchString(c.name) {
+			continue
+		}
+		e := &entrant{contender: c, dir: filepath.Join(a.root, fmt.Sprint(i))}
+		if err = os.Mkdir(e.dir, 0o700); err == nil {
+			e.database, err = c.open(e.dir)
+		}
+		if err != nil {
+			return nil, errors.Join(fmt.Errorf("%s: %w", c.name, err), a.close())
+		}
+		a.entrants, a.section.columns = append(a.entrants, e), append(a.section.columns, c.name)
+	}
+	return a, nil
+}
+
+func (a *arena) close() (err error) {
+	for _, e := range a.entrants {
+		if e.database != nil {
+			err = errors.Join(err, e.Close())
+		}
+	}
+	return errors.Join(err, os.RemoveAll(a.root))
+}
+
+// time races the entrants at an operation, unless the flags leave it out.
+func (a *arena) time(op operation, units int, enter func(*entrant) trial) error {
+	if !a.only.MatchString(op.name) {
+		return nil
+	}
+	a.progress(a.section.title, op.name)
+	trials := make([]*trial, len(a.entrants))
+	for i, e := range a.entrants {
+		trials[i] = new(enter(e))
+		trials[i].name = e.name
+	}
+	p := a.pace
+	if op.writes {
+		p.slice *= 3
+	}
+	runtime.GC()
+	var cells map[string]cell
+	err := labelled(op, func() (err error) {
+		cells, err = race(trials, p, units)
+		return err
+	})
+	if err != nil {
+		return fmt.Errorf("%s: %w", op.name, err)
+	}
+	a.section.rows = append(a.section.rows, row{op, cells})
+	return nil
+}
+
+// labelled marks work in a CPU profile with its operation.
+func labelled(op operation, work func() error) error {
+	pprof.SetGoroutineLabels(pprof.WithLabels(ctx, pprof.Labels("op", op.name)))
+	defer pprof.SetGoroutineLabels(ctx)
+	return work()
+}
+
+// read is time for an operation that needs no preparation.
+func (a *arena) read(op operation, call func(e *entrant, i int) error) error {
+	return a.time(op, 1, func(e *entrant) trial { return trial{run: func(i int) error { return call(e, i) }} })
+}
+
+// load inserts records in batches. One entrant loads at a time, so that work in
+// the background counts against the one that caused it.
+func load[T, K any](a *arena, op operation, records []*T, batch int, pick func(*database) table[T, K]) error {
+	cells := map[string]cell{}
+	for _, e := range a.entrants {
+		a.progress(a.section.title, op.name+": "+e.name)
+		runtime.GC()
+		var spent cost
+		err := labelled(op, func() error {
+			return spent.add(func() error { return each(slices.Collect(slices.Chunk(records, batch)), pick(e.database).insert) })
+		})
+		if err != nil {
+			return fmt.Errorf("%s: %s: %w", op.name, e.name, err)
+		}
+		cells[e.name] = cell{time: spent.time / time.Duration(len(records)), allocs: float64(spent.allocs) / float64(len(records))}
+	}
+	a.section.rows = append(a.section.rows, row{op, cells})
+	return nil
+}
+
+// reopen closes each entrant and opens it again, so that none reads from what
+// its load left in memory. If op is given, it measures their sizes meanwhile.
+func (a *arena) reopen(op *operation) error {
+	a.progress(a.section.title, "reopening")
+	cells := map[string]cell{}
+	for _, e := range a.entrants {
+		err := e.Close()
+		if e.database = nil; err == nil && op != nil {
+			var size int64
+			size, err = e.compacted(e.dir)
+			cells[e.name] = cell{bytes: size}
+		}
+		if err == nil {
+			e.database, err = e.open(e.dir)
+		}
+		if err != nil {
+			e.database = nil
+			return fmt.Errorf("reopening %s: %w", e.name, err)
+		}
+	}
+	if op != nil {
+		a.section.rows = append(a.section.rows, row{*op, cells})
+	}
+	return nil
+}

@@ -1,0 +1,113 @@
+package main
+
+import (
+	"errors"
+	"time"
+
+	"github.com/dgraph-io/badger/v4"
+	"github.com/timshannon/badgerhold/v4"
+	"github.com/vmihailenco/msgpack/v5"
+)
+
+type badgerTable[T, K any, P record[T, K]] struct{ *badgerhold.Store }
+
+func openBadger(dir string) (*badgerhold.Store, error) {
+	opts := badgerhold.DefaultOptions
+	opts.Options = badger.DefaultOptions(storePath(dir)).WithSyncWrites(true).WithLogger(nil)
+	opts.Encoder, opts.Decoder = msgpack.Marshal, msgpack.Unmarshal
+	return badgerhold.Open(opts)
+}
+
+func openBadgerhold(dir string) (*database, error) {
+	s, err := openBadger(dir)
+	users := badgerUsers{badgerTable[User, int64, *User]{s}}
+	return &database{
+		Closer: s, userQueries: users, users: users, addresses: badgerTable[Address, int64, *Address]{s},
+		tiny: badgerTable[Tiny, string, *Tiny]{s}, wide: badgerTable[Wide, string, *Wide]{s}, large: badgerTable[Large, string, *Large]{s},
+	}, err
+}
+
+// write commits records, again after a conflict, and in halves if they are more
+// than Badger takes at once.
+func (t badgerTable[T, K, P]) write(records []*T, put func(tx *badger.Txn, key, record any) error) error {
+	for {
+		err := t.Badger().Update(func(tx *badger.Txn) error {
+			return each(records, func(r *T) error { return put(tx, P(r).key(), r) })
+		})
+		if half := len(records) / 2; errors.Is(err, badger.ErrTxnTooBig) && half > 0 {
+			return errors.Join(t.write(records[:half], put), t.write(records[half:], put))
+		}
+		if !errors.Is(err, badger.ErrConflict) {
+			return err
+		}
+	}
+}
+
+func (t badgerTable[T, K, P]) insert(records []*T) error { return t.write(records, t.TxInsert) }
+
+func (t badgerTable[T, K, P]) get(key K) (*T, error) {
+	r := new(T)
+	return r, t.Get(key, r)
+}
+
+func (t badgerTable[T, K, P]) getMany(keys []K) ([]*T, error) {
+	found := make([]T, len(keys))
+	return pointers(found, t.Badger().View(func(tx *badger.Txn) (err error) {
+		for i := 0; err == nil && i < len(keys); i++ {
+			err = t.TxGet(tx, keys[i], &found[i])
+		}
+		return err
+	}))
+}
+
+type badgerUsers struct {
+	badgerTable[User, int64, *User]
+}
+
+func (b badgerUsers) find(q *badgerhold.Query) ([]*User, error) {
+	var found []User
+	err := b.Find(&found, q)
+	return pointers(found, err)
+}
+
+func (b badgerUsers) byEmail(email string) (*User, error) {
+	// Find goes straight to an index value, and FindOne walks the index.
+	found, err := b.find(badgerhold.Where("Email").Eq(email).Index("Email"))
+	if len(found) == 0 {
+		return nil, errors.Join(err, errMissing)
+	}
+	return found[0], err
+}
+
+func (b badgerUsers) byCity(city string) ([]*User, error) {
+	return b.find(badgerhold.Where("City").Eq(city).Index("City"))
+}
+
+func (b badgerUsers) countCity(city string) (int, error) {
+	n, err := b.Count(&User{}, badgerhold.Where("City").Eq(city).Index("City"))
+	return int(n), err
+}
+
+func (b badgerUsers) since(from time.Time, n int) ([]*User, error) {
+	return b.find(badgerhold.Where("Created").Ge(from).Index("Created").SortBy("Created").Limit(n))
+}
+
+func (b badgerUsers) aged(age int) ([]*User, error) { return b.find(badgerhold.Where("Age").Eq(age)) }
+
+func (b badgerUsers) join(keys []int64, visit func(*User, []*Address)) error {
+	return joinByHand(b, badgerTable[Address, int64, *Address]{b.Store}, keys, visit)
+}
+
+func (b badgerUsers) insertShared(u *User) error { return b.insert([]*User{u}) }
+func (b badgerUsers) update(users []*User) error { return b.write(users, b.TxUpdate) }
+
+func compactedBadger(dir string) (int64, error) {
+	s, err := openBadger(dir)
+	if err != nil {
+		return 0, err
+	}
+	if err := errors.Join(s.Badger().Flatten(1), s.Close()); err != nil {
+		return 0, err
+	}
+	return diskSize(storePath(dir))
+}

@@ -1,0 +1,244 @@
+package main
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"os"
+	"time"
+
+	"github.com/vmihailenco/msgpack/v5"
+	"go.etcd.io/bbolt"
+)
+
+// This is the code that people write on bbolt: a bucket for each type and each
+// index, a transaction for each operation, and msgpack.
+
+var (
+	usersBucket, emailBucket  = []byte("users"), []byte("email")
+	cityBucket, createdBucket = []byte("city"), []byte("created")
+
+	errMissing, errTaken = errors.New("no such record"), errors.New("already taken")
+)
+
+func intKey(id int64) []byte        { return binary.BigEndian.AppendUint64(nil, uint64(id)) }
+func stringKey(id string) []byte    { return []byte(id) }
+func cityPrefix(c string) []byte    { return append([]byte(c), 0) }
+func timePrefix(t time.Time) []byte { return intKey(t.UnixNano()) }
+
+type handTable[T, K any, P record[T, K]] struct {
+	db     *bbolt.DB
+	bucket []byte
+	encode func(K) []byte
+	// index, if set, adds a record's index entries.
+	index func(tx *bbolt.Tx, r *T) error
+}
+
+func openByHand(dir string) (*database, error) {
+	db, err := bbolt.Open(storePath(dir), 0o600, nil)
+	if err != nil {
+		return nil, err
+	}
+	h := handUsers{
+		handTable[User, int64, *User]{db, usersBucket, intKey, indexUser},
+		handTable[Address, int64, *Address]{db, []byte("addresses"), intKey, nil},
+	}
+	err = db.Update(func(tx *bbolt.Tx) (err error) {
+		for _, name := range []string{"users", "email", "city", "created", "addresses", "tiny", "wide", "large"} {
+			_, failed := tx.CreateBucketIfNotExists([]byte(name))
+			err = errors.Join(err, failed)
+		}
+		return err
+	})
+	return &database{
+		Closer: db, userQueries: h, users: h.handTable, addresses: h.addresses,
+		tiny:  handTable[Tiny, string, *Tiny]{db, []byte("tiny"), stringKey, nil},
+		wide:  handTable[Wide, string, *Wide]{db, []byte("wide"), stringKey, nil},
+		large: handTable[Large, string, *Large]{db, []byte("large"), stringKey, nil},
+	}, err
+}
+
+func (t handTable[T, K, P]) write(tx *bbolt.Tx, r *T) error {
+	data, err := msgpack.Marshal(r)
+	if err != nil {
+		return err
+	}
+	return tx.Bucket(t.bucket).Put(t.encode(P(r).key()), data)
+}
+
+func (t handTable[T, K, P]) add(tx *bbolt.Tx, r *T) error {
+	if tx.Bucket(t.bucket).Get(t.encode(P(r).key())) != nil {
+		return errTaken
+	}
+	if err := t.write(tx, r); err != nil || t.index == nil {
+		return err
+	}
+	return t.index(tx, r)
+}
+
+func (t handTable[T, K, P]) insert(records []*T) error {
+	return t.db.Update(func(tx *bbolt.Tx) error { return each(records, func(r *T) error { return t.add(tx, r) }) })
+}
+
+func each[T any](items []T, do func(T) error) error {
+	for _, item := range items {
+		if err := do(item); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func decode[T any](data []byte) (*T, error) {
+	if data == nil {
+		return nil, errMissing
+	}
+	r := new(T)
+	return r, msgpack.Unmarshal(data, r)
+}
+
+func (t handTable[T, K, P]) get(key K) (r *T, err error) {
+	err = t.db.View(func(tx *bbolt.Tx) (err error) {
+		r, err = decode[T](tx.Bucket(t.bucket).Get(t.encode(key)))
+		return err
+	})
+	return r, err
+}
+
+func (t handTable[T, K, P]) getMany(keys []K) ([]*T, error) {
+	found := make([]*T, len(keys))
+	return found, t.db.View(func(tx *bbolt.Tx) (err error) {
+		b := tx.Bucket(t.bucket)
+		for i := 0; err == nil && i < len(keys); i++ {
+			found[i], err = decode[T](b.Get(t.encode(keys[i])))
+		}
+		return err
+	})
+}
+
+type handUsers struct {
+	handTable[User, int64, *User]
+	addresses handTable[Address, int64, *Address]
+}
+
+func indexUser(tx *bbolt.Tx, u *User) error {
+	id, emails := intKey(u.ID), tx.Bucket(emailBucket)
+	if emails.Get([]byte(u.Email)) != nil {
+		return errTaken
+	}
+	return errors.Join(
+		emails.Put([]byte(u.Email), id),
+		tx.Bucket(cityBucket).Put(append(cityPrefix(u.City), id...), nil),
+		tx.Bucket(createdBucket).Put(append(timePrefix(u.Created), id...), nil),
+	)
+}
+
+func (h handUsers) byEmail(email string) (u *User, err error) {
+	err = h.db.View(func(tx *bbolt.Tx) (err error) {
+		u, err = decode[User](tx.Bucket(usersBucket).Get(tx.Bucket(emailBucket).Get([]byte(email))))
+		return err
+	})
+	return u, err
+}
+
+// byIndex returns the users of the entries from seek on, while more holds.
+func (h handUsers) byIndex(bucket, seek []byte, more func(entry []byte, found int) bool) (found []*User, err error) {
+	err = h.db.View(func(tx *bbolt.Tx) error {
+		users, c := tx.Bucket(usersBucket), tx.Bucket(bucket).Cursor()
+		for k, _ := c.Seek(seek); k != nil && more(k, len(found)); k, _ = c.Next() {
+			u, err := decode[User](users.Get(k[len(k)-8:]))
+			if err != nil {
+				return err
+			}
+			found = append(found, u)
+		}
+		return nil
+	})
+	return found, err
+}
+
+func (h handUsers) byCity(city string) ([]*User, error) {
+	prefix := cityPrefix(city)
+	return h.byIndex(cityBucket, prefix, func(entry []byte, _ int) bool { return bytes.HasPrefix(entry, prefix) })
+}
+
+func (h handUsers) since(from time.Time, n int) ([]*User, error) {
+	return h.byIndex(createdBucket, timePrefix(from), func(_ []byte, found int) bool { return found < n })
+}
+
+func (h handUsers) countCity(city string) (n int, err error) {
+	err = h.db.View(func(tx *bbolt.Tx) error {
+		prefix, c := cityPrefix(city), tx.Bucket(cityBucket).Cursor()
+		for k, _ := c.Seek(prefix); bytes.HasPrefix(k, prefix); k, _ = c.Next() {
+			n++
+		}
+		return nil
+	})
+	return n, err
+}
+
+func (h handUsers) aged(age int) (found []*User, err error) {
+	err = h.db.View(func(tx *bbolt.Tx) error {
+		return tx.Bucket(usersBucket).ForEach(func(_, data []byte) error {
+			u, err := decode[User](data)
+			if err == nil && u.Age == age {
+				found = append(found, u)
+			}
+			return err
+		})
+	})
+	return found, err
+}
+
+func (h handUsers) join(keys []int64, visit func(*User, []*Address)) error {
+	return joinByHand(h.handTable, h.addresses, keys, visit)
+}
+
+func (h handUsers) insertShared(u *User) error {
+	return h.db.Batch(func(tx *bbolt.Tx) error { return h.add(tx, u) })
+}
+
+func (h handUsers) update(users []*User) error {
+	return h.db.Update(func(tx *bbolt.Tx) error { return each(users, func(u *User) error { return h.replace(tx, u) }) })
+}
+
+// replace touches only the index entries that change.
+func (h handUsers) replace(tx *bbolt.Tx, u *User) error {
+	id := intKey(u.ID)
+	old, err := decode[User](tx.Bucket(usersBucket).Get(id))
+	if err != nil {
+		return err
+	}
+	move := func(bucket, from, to, value []byte) {
+		if b := tx.Bucket(bucket); !bytes.Equal(from, to) {
+			err = errors.Join(err, b.Delete(from), b.Put(to, value))
+		}
+	}
+	if old.Email != u.Email && tx.Bucket(emailBucket).Get([]byte(u.Email)) != nil {
+		return errTaken
+	}
+	move(emailBucket, []byte(old.Email), []byte(u.Email), id)
+	move(cityBucket, append(cityPrefix(old.City), id...), append(cityPrefix(u.City), id...), nil)
+	move(createdBucket, append(timePrefix(old.Created), id...), append(timePrefix(u.Created), id...), nil)
+	return errors.Join(err, h.write(tx, u))
+}
+
+// compactedBolt returns the pages in use in a compacted copy.
+func compactedBolt(dir string) (size int64, err error) {
+	src, err := bbolt.Open(storePath(dir), 0o600, &bbolt.Options{ReadOnly: true})
+	if err != nil {
+		return 0, err
+	}
+	defer src.Close()
+	dst, err := bbolt.Open(storePath(dir)+".compact", 0o600, &bbolt.Options{NoSync: true, PageSize: src.Info().PageSize})
+	if err != nil {
+		return 0, err
+	}
+	defer os.Remove(dst.Path())
+	defer dst.Close()
+	err = errors.Join(bbolt.Compact(dst, src, 64<<20), dst.View(func(tx *bbolt.Tx) error {
+		size = tx.Size()
+		return nil
+	}))
+	return size, err
+}

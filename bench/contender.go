@@ -1,0 +1,117 @@
+package main
+
+import (
+	"io"
+	"io/fs"
+	"path/filepath"
+	"time"
+)
+
+// table is a contender's records of one type. Every write is durable when it
+// returns, and keeps the indexes right.
+type table[T, K any] interface {
+	// insert adds new records in one commit.
+	insert(records []*T) error
+	get(key K) (*T, error)
+	getMany(keys []K) ([]*T, error)
+}
+
+// userQueries is what the workload asks of users beyond a table.
+type userQueries interface {
+	byEmail(email string) (*User, error)
+	byCity(city string) ([]*User, error)
+	countCity(city string) (int, error)
+	// since returns the first n users created from a time on, in that order.
+	since(from time.Time, n int) ([]*User, error)
+	// aged has no index to use.
+	aged(age int) ([]*User, error)
+	// join calls visit with each user, and its addresses in order.
+	join(keys []int64, visit func(*User, []*Address)) error
+	// insertShared is insert of one user, by one of many goroutines.
+	insertShared(u *User) error
+	// update replaces existing users in one commit.
+	update(users []*User) error
+}
+
+// database is a contender, opened in a folder.
+type database struct {
+	io.Closer
+	userQueries
+	users     table[User, int64]
+	addresses table[Address, int64]
+	tiny      table[Tiny, string]
+	wide      table[Wide, string]
+	large     table[Large, string]
+}
+
+// contender is one of the things compared.
+type contender struct {
+	name string
+	open func(dir string) (*database, error)
+	// compacted returns the size of a closed database without its free space.
+	compacted func(dir string) (int64, error)
+}
+
+// The contenders' names.
+const (
+	onBolt     = "kvmap/bolt"
+	onPebble   = "kvmap/pebble"
+	byHand     = "bbolt by hand"
+	boltHold   = "bolthold"
+	badgerHold = "badgerhold"
+	gormSQLite = "GORM/SQLite"
+)
+
+var contenders = []contender{
+	{onBolt, openKvmap("bolt"), compactedBolt},
+	{onPebble, openKvmap("pebble"), compactedPebble},
+	{byHand, openByHand, compactedBolt},
+	{boltHold, openBolthold, compactedBolt},
+	{badgerHold, openBadgerhold, compactedBadger},
+	{gormSQLite, openGormSQLite, compactedSQLite},
+}
+
+func storePath(dir string) string { return filepath.Join(dir, "store") }
+
+// diskSize returns the bytes in a file, or in the files of a folder.
+func diskSize(path string) (size int64, err error) {
+	err = filepath.WalkDir(path, func(_ string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() {
+			return err
+		}
+		info, err := entry.Info()
+		if err == nil {
+			size += info.Size()
+		}
+		return err
+	})
+	return size, err
+}
+
+// joinByHand is the join of a library that has none: a bulk get for each level.
+func joinByHand(users table[User, int64], addresses table[Address, int64], keys []int64, visit func(*User, []*Address)) error {
+	found, err := users.getMany(keys)
+	if err != nil {
+		return err
+	}
+	wanted := make([]int64, 0, 3*len(found))
+	for _, u := range found {
+		wanted = append(wanted, u.AddressKeys...)
+	}
+	all, err := addresses.getMany(wanted)
+	for i := 0; err == nil && i < len(found); i++ {
+		n := len(found[i].AddressKeys)
+		visit(found[i], all[:n])
+		all = all[n:]
+	}
+	return err
+}
+
+// pointers returns the address of each element.
+func pointers[T any](values []T, err error) ([]*T, error) {
+	out := make([]*T, len(values))
+	for i := range values {
+		out[i] = &values[i]
+	}
+	return out, err
+}

@@ -1,0 +1,126 @@
+package main
+
+import (
+	"errors"
+	"sync"
+	"time"
+
+	"gorm.io/driver/sqlite"
+	"gorm.io/gorm"
+	"gorm.io/gorm/logger"
+)
+
+type gormTable[T any, K comparable, P record[T, K]] struct{ db *gorm.DB }
+
+func connectGorm(dialect gorm.Dialector) (*gorm.DB, error) {
+	return gorm.Open(dialect, &gorm.Config{PrepareStmt: true, SkipDefaultTransaction: true, CreateBatchSize: 500, Logger: logger.Discard})
+}
+
+func sqliteDialect(dir string) gorm.Dialector {
+	return sqlite.New(sqlite.Config{DriverName: sqliteDriver, DSN: storePath(dir) + sqliteSettings})
+}
+
+func openGormSQLite(dir string) (*database, error) {
+	// SQLite has one writer at a time, and waits for it by polling. A lock is faster.
+	return openGorm(sqliteDialect(dir), new(sync.Mutex))
+}
+
+func openGorm(dialect gorm.Dialector, writer sync.Locker) (*database, error) {
+	db, err := connectGorm(dialect)
+	if err != nil {
+		return nil, err
+	}
+	pool, err := db.DB()
+	users := gormUsers{gormTable[User, int64, *User]{db}, writer}
+	return &database{
+		Closer: pool, userQueries: users, users: users, addresses: gormTable[Address, int64, *Address]{db},
+		tiny: gormTable[Tiny, string, *Tiny]{db}, wide: gormTable[Wide, string, *Wide]{db}, large: gormTable[Large, string, *Large]{db},
+	}, errors.Join(err, db.AutoMigrate(&User{}, &Address{}, &Tiny{}, &Wide{}, &Large{}))
+}
+
+func (t gormTable[T, K, P]) insert(records []*T) error {
+	if len(records) == 1 {
+		return t.db.Create(records[0]).Error
+	}
+	return t.db.Transaction(func(tx *gorm.DB) error { return tx.Create(records).Error })
+}
+
+func (t gormTable[T, K, P]) get(key K) (*T, error) {
+	r := new(T)
+	return r, t.db.Take(r, "id = ?", key).Error
+}
+
+func (t gormTable[T, K, P]) getMany(keys []K) ([]*T, error) {
+	var rows []*T
+	err := t.db.Find(&rows, "id IN ?", keys).Error
+	byKey := make(map[K]*T, len(rows))
+	for _, r := range rows {
+		byKey[P(r).key()] = r
+	}
+	found := make([]*T, len(keys))
+	for i, key := range keys {
+		found[i] = byKey[key]
+	}
+	return found, err
+}
+
+type gormUsers struct {
+	gormTable[User, int64, *User]
+	writer sync.Locker
+}
+
+func find(q *gorm.DB) (found []*User, err error) {
+	err = q.Find(&found).Error
+	return found, err
+}
+
+func (g gormUsers) byEmail(email string) (*User, error) {
+	u := new(User)
+	return u, g.db.Take(u, "email = ?", email).Error
+}
+
+func (g gormUsers) byCity(city string) ([]*User, error) { return find(g.db.Where("city = ?", city)) }
+func (g gormUsers) aged(age int) ([]*User, error)       { return find(g.db.Where("age = ?", age)) }
+
+func (g gormUsers) countCity(city string) (int, error) {
+	var n int64
+	err := g.db.Model(&User{}).Where("city = ?", city).Count(&n).Error
+	return int(n), err
+}
+
+func (g gormUsers) since(from time.Time, n int) ([]*User, error) {
+	return find(g.db.Where("created >= ?", from).Order("created").Limit(n))
+}
+
+func (g gormUsers) join(keys []int64, visit func(*User, []*Address)) error {
+	return joinByHand(g, gormTable[Address, int64, *Address]{g.db}, keys, visit)
+}
+
+func (g gormUsers) insertShared(u *User) error {
+	g.writer.Lock()
+	defer g.writer.Unlock()
+	return g.db.Create(u).Error
+}
+
+// update sets only the column that the workload changes.
+func (g gormUsers) update(users []*User) error {
+	return g.db.Transaction(func(tx *gorm.DB) error {
+		return each(users, func(u *User) error { return tx.Model(&User{ID: u.ID}).UpdateColumn("city", u.City).Error })
+	})
+}
+
+func compactedSQLite(dir string) (int64, error) {
+	db, err := connectGorm(sqliteDialect(dir))
+	if err != nil {
+		return 0, err
+	}
+	pool, err := db.DB()
+	if err != nil {
+		return 0, err
+	}
+	_, err = pool.ExecContext(ctx, "VACUUM")
+	if err := errors.Join(err, pool.Close()); err != nil {
+		return 0, err
+	}
+	return diskSize(storePath(dir))
+}

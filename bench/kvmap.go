@@ -1,0 +1,97 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/kvmap/kvmap/mapper"
+	"github.com/kvmap/kvmap/stores"
+	"github.com/kvmap/kvmap/stores/pebble"
+)
+
+// ctx can be cancelled, as a server's contexts can, which costs a little more
+// to check than context.Background.
+var ctx, cancel = context.WithCancel(context.Background())
+
+type kvmapTable[T, K any] struct{ *mapper.Collection[T, K] }
+
+func (t kvmapTable[T, K]) insert(records []*T) error      { return t.Insert(ctx, records...) }
+func (t kvmapTable[T, K]) get(key K) (*T, error)          { return t.Get(ctx, key) }
+func (t kvmapTable[T, K]) getMany(keys []K) ([]*T, error) { return t.GetMany(ctx, keys) }
+
+func registerTable[T, K any](db *mapper.DB, failed *error) kvmapTable[T, K] {
+	c, err := mapper.Register[T, K](ctx, db)
+	*failed = errors.Join(*failed, err)
+	return kvmapTable[T, K]{c}
+}
+
+func openKvmap(scheme string) func(dir string) (*database, error) {
+	return func(dir string) (*database, error) { return openKvmapURL(scheme + ":" + storePath(dir)) }
+}
+
+func openKvmapURL(url string, opts ...mapper.Option) (*database, error) {
+	db, err := mapper.Open(ctx, url, opts...)
+	if err != nil {
+		return nil, err
+	}
+	users := registerTable[User, int64](db, &err)
+	d := &database{
+		Closer: db, users: users, addresses: registerTable[Address, int64](db, &err),
+		tiny: registerTable[Tiny, string](db, &err), wide: registerTable[Wide, string](db, &err), large: registerTable[Large, string](db, &err),
+	}
+	if err != nil {
+		return nil, errors.Join(err, db.Close())
+	}
+	d.userQueries = kvmapUsers{users.Collection, users.With("Addresses")}
+	return d, nil
+}
+
+type kvmapUsers struct {
+	users, joined *mapper.Collection[User, int64]
+}
+
+func (k kvmapUsers) byEmail(email string) (*User, error) {
+	return k.users.Where(mapper.Eq("Email", email)).First(ctx)
+}
+
+func (k kvmapUsers) byCity(city string) ([]*User, error) {
+	return k.users.Where(mapper.Eq("City", city)).List(ctx)
+}
+
+func (k kvmapUsers) countCity(city string) (int, error) {
+	return k.users.Where(mapper.Eq("City", city)).Count(ctx)
+}
+
+func (k kvmapUsers) since(from time.Time, n int) ([]*User, error) {
+	return k.users.Where(mapper.Ge("Created", from)).OrderBy("Created").Limit(n).List(ctx)
+}
+
+func (k kvmapUsers) aged(age int) ([]*User, error) {
+	return k.users.Where(mapper.Eq("Age", age)).List(ctx)
+}
+
+func (k kvmapUsers) join(keys []int64, visit func(*User, []*Address)) error {
+	users, err := k.joined.GetMany(ctx, keys)
+	for _, u := range users {
+		visit(u, u.Addresses.Peek())
+	}
+	return err
+}
+
+func (k kvmapUsers) insertShared(u *User) error { return k.users.Insert(ctx, u) }
+func (k kvmapUsers) update(users []*User) error { return k.users.Put(ctx, users...) }
+
+func compactedPebble(dir string) (int64, error) {
+	// The second time round, opening has removed the logs of the first.
+	for range 2 {
+		store, err := pebble.Open(ctx, storePath(dir), stores.Options{})
+		if err != nil {
+			return 0, err
+		}
+		if err := errors.Join(store.Compact(ctx), store.Close()); err != nil {
+			return 0, err
+		}
+	}
+	return diskSize(storePath(dir))
+}

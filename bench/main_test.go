@@ -1,0 +1,58 @@
+package main
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+)
+
+func quickRun(t *testing.T) *run {
+	anything := regexp.MustCompile("")
+	return &run{dir: t.TempDir(), only: anything, contenders: anything, workloads: anything, pace: pace{1, time.Millisecond}, progress: func(string, string) {}}
+}
+
+func TestEveryContenderGivesTheRightResults(t *testing.T) {
+	r := quickRun(t)
+	var out strings.Builder
+	if err := r.all(&out, append(shapes(100), workload{"users", withUsers(300)}), ""); err != nil {
+		t.Fatal(err)
+	}
+	users := r.sections[len(r.sections)-1]
+	if len(users.rows) != 14 || len(users.columns) != len(contenders) {
+		t.Fatalf("%d operations by %d contenders:\n%s", len(users.rows), len(users.columns), &out)
+	}
+	path := filepath.Join(t.TempDir(), "chart.svg")
+	if err := writeChart(path, users); err != nil {
+		t.Fatal(err)
+	}
+	if svg, _ := os.ReadFile(path); !strings.Contains(string(svg), "get by key (bolt)") {
+		t.Errorf("the chart lacks a bar:\n%s", svg)
+	}
+}
+
+// shortCity loses a row of each result.
+type shortCity struct{ userQueries }
+
+func (s shortCity) byCity(city string) ([]*User, error) {
+	found, err := s.userQueries.byCity(city)
+	return found[1:], err
+}
+
+func TestAWrongResultEndsTheRun(t *testing.T) {
+	a, err := quickRun(t).newArena("users", contenders[:1])
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer a.close() //nolint:errcheck // the test is about another error
+	w := newUserWorkload(a, 300)
+	if err := load(a, opLoad, w.users, batchSize, usersOf); err != nil {
+		t.Fatal(err)
+	}
+	a.entrants[0].userQueries = shortCity{a.entrants[0].userQueries}
+	if err := w.timeCity(); err == nil || !strings.Contains(err.Error(), "wrong result") {
+		t.Errorf("got %v, want a wrong result", err)
+	}
+}

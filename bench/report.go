@@ -1,0 +1,120 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+	"time"
+)
+
+// section is one table of the report.
+type section struct {
+	title   string
+	users   int // 0 for a workload without them
+	columns []string
+	rows    []row
+}
+
+// targetUsers is the size that the targets are set for.
+const targetUsers = 100_000
+
+// judged reports whether the targets apply.
+func (s *section) judged() bool { return s.users == targetUsers }
+
+type row struct {
+	operation
+	cells map[string]cell
+}
+
+func (c cell) value() float64 { return float64(c.time) + float64(c.bytes) }
+
+// lead returns the best peer's result divided by the contender's, if both ran.
+func (r row) lead(t target) (ratio float64, ok bool) {
+	best := math.Inf(1)
+	for _, peer := range t.peers {
+		if c, ran := r.cells[peer]; ran {
+			best = min(best, c.value())
+		}
+	}
+	own, ran := r.cells[t.contender]
+	return best / own.value(), ran && !math.IsInf(best, 1)
+}
+
+// threeDigits formats a number to three significant digits, without an exponent.
+func threeDigits(v float64) string {
+	rounded, _ := strconv.ParseFloat(strconv.FormatFloat(v, 'g', 3, 64), 64)
+	return strconv.FormatFloat(rounded, 'f', -1, 64)
+}
+
+func (c cell) String() string {
+	switch {
+	case c.bytes > 0:
+		return threeDigits(float64(c.bytes)/1e6) + " MB"
+	case c.time >= time.Millisecond:
+		return fmt.Sprintf("%s ms (%.0f)", threeDigits(c.time.Seconds()*1e3), c.allocs)
+	}
+	return fmt.Sprintf("%s µs (%.0f)", threeDigits(c.time.Seconds()*1e6), c.allocs)
+}
+
+func (s *section) verdict(r row) string {
+	var parts []string
+	for _, t := range r.targets {
+		ratio, ok := r.lead(t)
+		if !ok {
+			continue
+		}
+		part := fmt.Sprintf("%s %.2f×", strings.TrimPrefix(t.contender, "kvmap/"), ratio)
+		switch {
+		case !s.judged() || t.ratio == 0:
+		case ratio >= t.ratio:
+			part += fmt.Sprintf(" (target %s)", threeDigits(t.ratio))
+		default:
+			part += fmt.Sprintf(" (MISSES %s)", threeDigits(t.ratio))
+		}
+		parts = append(parts, part)
+	}
+	return strings.Join(parts, ", ")
+}
+
+// printTable writes a table in Markdown, aligned for a terminal too.
+func printTable(out io.Writer, title string, header []string, rows [][]string) {
+	fmt.Fprintf(out, "\n### %s\n\n", title)
+	w := tabwriter.NewWriter(out, 0, 0, 1, ' ', 0)
+	for _, cells := range slices.Concat([][]string{header, slices.Repeat([]string{"---"}, len(header))}, rows) {
+		fmt.Fprintln(w, "| "+strings.Join(cells, "\t| ")+"\t|")
+	}
+	w.Flush()
+}
+
+func (s *section) print(out io.Writer) {
+	rows := make([][]string, len(s.rows))
+	for i, r := range s.rows {
+		rows[i] = []string{r.name}
+		for _, name := range s.columns {
+			rows[i] = append(rows[i], r.cells[name].String())
+		}
+		rows[i] = append(rows[i], s.verdict(r))
+	}
+	printTable(out, s.title, slices.Concat([]string{"time (allocations)"}, s.columns, []string{"lead over the best peer"}), rows)
+}
+
+// printGrowth shows how kvmap's time for each record grows with their number.
+func printGrowth(out io.Writer, small, large *section) {
+	var rows [][]string
+	for i, r := range large.rows {
+		scale := 1.0
+		if r.name == opScan.name || r.name == opSize.name { // these cover every record
+			scale = float64(large.users) / float64(small.users)
+		}
+		cells := []string{r.name}
+		for _, name := range []string{onBolt, onPebble} {
+			cells = append(cells, fmt.Sprintf("%.2f×", r.cells[name].value()/small.rows[i].cells[name].value()/scale))
+		}
+		rows = append(rows, cells)
+	}
+	printTable(out, "Cost of a record at 1,000,000 users against 100,000 (target: at most 1.5×)", []string{"", onBolt, onPebble}, rows)
+}

@@ -1,0 +1,303 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"reflect"
+	"slices"
+	"sync"
+	"time"
+)
+
+const (
+	batchSize = 1000
+	bulkKeys  = 100
+	rangeRows = 20
+	writers   = 64
+)
+
+// picker chooses records at random, the same for every entrant.
+type picker []int32
+
+func newPicker(records int) picker {
+	r, p := rand.New(rand.NewPCG(7, 7)), make(picker, 1<<21)
+	for i := range p {
+		p[i] = int32(r.IntN(records))
+	}
+	return p
+}
+
+func (p picker) at(i int) int { return int(p[i%len(p)]) }
+
+// keyed is records with their keys and digests laid out in the order in which
+// they are picked, so that the harness misses no caches inside a timed loop.
+type keyed[K any] struct {
+	picker
+	keys    []K
+	digests []uint64
+}
+
+func newKeyed[T, K any, P record[T, K]](records []*T) keyed[K] {
+	k := keyed[K]{picker: newPicker(len(records))}
+	k.keys, k.digests = make([]K, len(k.picker)), make([]uint64, len(k.picker))
+	for i, at := range k.picker {
+		k.keys[i], k.digests[i] = P(records[at]).key(), P(records[at]).digest()
+	}
+	return k
+}
+
+// bulk returns where the ith list of keys starts, its keys and their digest.
+func (k keyed[K]) bulk(i int) (start int, keys []K, digest uint64) {
+	start = i * bulkKeys % (len(k.keys) - bulkKeys)
+	for _, d := range k.digests[start : start+bulkKeys] {
+		digest += d
+	}
+	return start, k.keys[start : start+bulkKeys], digest
+}
+
+// timeGets compares whole records once, and then times gets by key.
+func timeGets[T, K any, P record[T, K]](a *arena, records []*T, k keyed[K], pick func(*database) table[T, K], same func(a, b *T) bool) error {
+	for _, e := range a.entrants {
+		for i := range bulkKeys {
+			if got, err := pick(e.database).get(k.keys[i]); err != nil || !same(got, records[k.at(i)]) {
+				return errors.Join(fmt.Errorf("%s: record %v does not come back equal", e.name, k.keys[i]), err)
+			}
+		}
+	}
+	return errors.Join(
+		a.read(opGet, func(e *entrant, i int) error {
+			i %= len(k.keys)
+			got, err := pick(e.database).get(k.keys[i])
+			if err != nil {
+				return err
+			}
+			return expect(P(got).digest(), k.digests[i], nil)
+		}),
+		a.read(opGetMany, func(e *entrant, i int) error {
+			_, keys, want := k.bulk(i)
+			got, err := pick(e.database).getMany(keys)
+			return expect(sum[T, P](got), want, err)
+		}),
+	)
+}
+
+// runShape is the workload for records that have only a key.
+func runShape[T any, P record[T, string]](r *run, title string, records []*T, batch int, pick func(*database) table[T, string]) (err error) {
+	a, err := r.newArena(title, contenders)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, a.close()) }()
+	if err := load(a, opLoad, records, batch, pick); err != nil {
+		return err
+	}
+	if err := a.reopen(&opSize); err != nil {
+		return err
+	}
+	return timeGets[T, string, P](a, records, newKeyed[T, string, P](records), pick, func(a, b *T) bool { return reflect.DeepEqual(a, b) })
+}
+
+// userWorkload is the users and addresses, and the right answers about them.
+type userWorkload struct {
+	*arena
+	keyed[int64]
+	users     []*User
+	addresses []*Address
+}
+
+func usersOf(d *database) table[User, int64]        { return d.users }
+func addressesOf(d *database) table[Address, int64] { return d.addresses }
+
+func sameUser(a, b *User) bool {
+	return a.ID == b.ID && a.Email == b.Email && a.Name == b.Name && a.City == b.City && a.Age == b.Age && a.Created.Equal(b.Created) &&
+		slices.Equal(a.Tags, b.Tags) && a.Bio == b.Bio && slices.Equal(a.AddressKeys, b.AddressKeys)
+}
+
+func newUserWorkload(a *arena, n int) *userWorkload {
+	g := newGenerator(1, n)
+	w := &userWorkload{arena: a, addresses: generate(3*n, g.address)}
+	w.users = generate(n, func(id int64) *User { return g.user(id, 3*n) })
+	w.keyed = newKeyed[User, int64](w.users)
+	return w
+}
+
+func runUsers(r *run, title string, n int) (err error) {
+	a, err := r.newArena(title, contenders)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, a.close()) }()
+	a.section.users = n
+	w := newUserWorkload(a, n)
+	return each([]func() error{
+		func() error { return load(a, opLoad, w.users, batchSize, usersOf) },
+		func() error { return a.reopen(&opSize) },
+		func() error { return load(a, opLoadAddresses, w.addresses, batchSize, addressesOf) },
+		func() error { return a.reopen(nil) },
+		func() error { return timeGets(a, w.users, w.keyed, usersOf, sameUser) },
+		w.timeUnique, w.timeCity, w.timeRange, func() error { return w.timeJoin(opJoin) }, w.timeScan, w.timeUpdates, w.timeInserts,
+	}, func(step func() error) error { return step() })
+}
+
+func (w *userWorkload) timeUnique() error {
+	const distinct = 1 << 18
+	emails := make([]string, distinct)
+	for i := range emails {
+		emails[i] = string([]byte(w.users[w.at(i)].Email)) // a copy, beside the last
+	}
+	return w.read(opUnique, func(e *entrant, i int) error {
+		u, err := e.byEmail(emails[i%distinct])
+		if err != nil {
+			return err
+		}
+		return expect(u.digest(), w.digests[i%distinct], nil)
+	})
+}
+
+// group is the users that share a value.
+type group[V any] struct {
+	value  V
+	count  int
+	digest uint64
+}
+
+func groupBy[V comparable](users []*User, value func(*User) V) (groups []group[V]) {
+	places := map[V]int{}
+	for _, u := range users {
+		place, ok := places[value(u)]
+		if !ok {
+			place, places[value(u)], groups = len(groups), len(groups), append(groups, group[V]{value: value(u)})
+		}
+		groups[place].count++
+		groups[place].digest += u.digest()
+	}
+	return groups
+}
+
+func (w *userWorkload) timeCity() error {
+	cities := groupBy(w.users, func(u *User) string { return u.City })
+	return errors.Join(
+		w.read(opEqual, func(e *entrant, i int) error {
+			city := cities[i%len(cities)]
+			found, err := e.byCity(city.value)
+			return expect(sum(found), city.digest, err)
+		}),
+		w.read(opCount, func(e *entrant, i int) error {
+			city := cities[i%len(cities)]
+			n, err := e.countCity(city.value)
+			return expect(uint64(n), uint64(city.count), err)
+		}),
+	)
+}
+
+func (w *userWorkload) timeScan() error {
+	byAge := groupBy(w.users, func(u *User) int { return u.Age })
+	return w.read(opScan, func(e *entrant, i int) error {
+		age := byAge[i%len(byAge)]
+		found, err := e.aged(age.value)
+		return expect(sum(found), age.digest, err)
+	})
+}
+
+func inOrder(users []*User) (digest uint64) {
+	for _, u := range users {
+		digest = digest*31 + u.digest()
+	}
+	return digest
+}
+
+func (w *userWorkload) timeRange() error {
+	sorted := slices.SortedFunc(slices.Values(w.users), func(a, b *User) int { return a.Created.Compare(b.Created) })
+	ranges := make([]group[time.Time], 1<<15)
+	for i := range ranges {
+		rows := sorted[w.at(i)%(len(sorted)-rangeRows):][:rangeRows]
+		ranges[i] = group[time.Time]{value: rows[0].Created, digest: inOrder(rows)}
+	}
+	return w.read(opRange, func(e *entrant, i int) error {
+		r := ranges[i%len(ranges)]
+		found, err := e.since(r.value, rangeRows)
+		return expect(inOrder(found), r.digest, err)
+	})
+}
+
+func (w *userWorkload) timeJoin(op operation) error {
+	wants := make([]uint64, 4096)
+	for i := range wants {
+		start, _, digest := w.bulk(i)
+		for j := range bulkKeys {
+			for _, key := range w.users[w.at(start+j)].AddressKeys {
+				digest += w.addresses[key-1].digest()
+			}
+		}
+		wants[i] = digest
+	}
+	return w.read(op, func(e *entrant, i int) error {
+		_, keys, _ := w.bulk(i % len(wants))
+		var got uint64
+		err := e.join(keys, func(u *User, addresses []*Address) { got += u.digest() + sum(addresses) })
+		return expect(got, wants[i%len(wants)], err)
+	})
+}
+
+// written runs a write operation, and then checks that each entrant finds the
+// users of its last call, by key and by index.
+func (w *userWorkload) written(op operation, units int, next func(i int) []*User, write func(*entrant, []*User) error) error {
+	last := map[*entrant][]*User{}
+	err := w.time(op, units, func(e *entrant) trial {
+		return trial{prepare: func(i int) { last[e] = next(i) }, run: func(int) error { return write(e, last[e]) }}
+	})
+	for e, users := range last {
+		for _, u := range []*User{users[0], users[len(users)-1]} {
+			found, failed := e.byCity(u.City)
+			if !slices.ContainsFunc(found, func(got *User) bool { return sameUser(got, u) }) {
+				err = errors.Join(err, failed, fmt.Errorf("%s: %s: user %d is not found as written", op.name, e.name, u.ID))
+			}
+		}
+	}
+	return err
+}
+
+func (w *userWorkload) timeUpdates() error {
+	order := rand.New(rand.NewPCG(3, 3)).Perm(len(w.users))
+	n := min(batchSize, len(order))
+	return w.written(opUpdate, n, func(i int) (batch []*User) {
+		g := newGenerator(uint64(100+i), len(w.users))
+		for j := range n {
+			u := *w.users[order[(i*n+j)%len(order)]]
+			u.City, batch = g.city(), append(batch, &u)
+		}
+		return batch
+	}, (*entrant).update)
+}
+
+// newUsers returns a source of n new users a call, with keys from first on.
+func (w *userWorkload) newUsers(first int64, n int) func(i int) []*User {
+	return func(i int) []*User {
+		g := newGenerator(uint64(first)+uint64(i), len(w.users))
+		return generate(n, func(j int64) *User { return g.user(first+int64(i*n)+j, len(w.addresses)) })
+	}
+}
+
+func (w *userWorkload) timeInserts() error {
+	const inARow, eachWriter = 20, 8
+	return errors.Join(
+		w.written(opInsert, inARow, w.newUsers(1e7, inARow), func(e *entrant, users []*User) error {
+			return each(users, func(u *User) error { return e.users.insert([]*User{u}) })
+		}),
+		w.written(opInsertShared, writers*eachWriter, w.newUsers(2e7, writers*eachWriter), func(e *entrant, users []*User) error {
+			return together(writers, func(writer int) error { return each(users[writer*eachWriter:][:eachWriter], e.insertShared) })
+		}),
+	)
+}
+
+// together runs work on n goroutines at once.
+func together(n int, work func(goroutine int) error) error {
+	var wg sync.WaitGroup
+	failures := make([]error, n)
+	for i := range n {
+		wg.Go(func() { failures[i] = work(i) })
+	}
+	wg.Wait()
+	return errors.Join(failures...)
+}
