@@ -20,6 +20,14 @@ type Query[T any] struct {
 	err   error
 }
 
+// check returns what went wrong in building the query.
+func (q *Query[T]) check() error {
+	if q.query.Binding == nil {
+		return errs.New(ErrInvalid, "the Query is a zero value: get one from Collection.Where")
+	}
+	return q.err
+}
+
 // Where adds conditions, which must all hold.
 func (q Query[T]) Where(conds ...Cond) Query[T] {
 	q.query.Conds = join(q.query.Conds, conds)
@@ -29,6 +37,9 @@ func (q Query[T]) Where(conds ...Cond) Query[T] {
 // Filter keeps the records for which keep returns true. It applies after the
 // conditions, and before Offset and Limit. No index can serve it.
 func (q Query[T]) Filter(keep func(*T) bool) Query[T] {
+	if keep == nil && q.check() == nil {
+		q.err = errs.InRecord(q.query.Binding.Name(), nil, errs.New(ErrInvalid, "the Filter function is nil"))
+	}
 	q.query.Filters = append(slices.Clip(q.query.Filters), func(p mem.Pointer) bool { return keep(mem.As[T](p)) })
 	return q
 }
@@ -54,8 +65,8 @@ func (q Query[T]) Offset(n int) Query[T] {
 
 // List returns the results.
 func (q Query[T]) List(ctx context.Context) ([]*T, error) {
-	if q.err != nil {
-		return nil, q.err
+	if err := q.check(); err != nil {
+		return nil, err
 	}
 	found, err := q.query.List(ctx)
 	return mem.Typed[T](found), err
@@ -64,10 +75,14 @@ func (q Query[T]) List(ctx context.Context) ([]*T, error) {
 // All yields the results, in constant memory where no sort is needed. An error
 // is the last thing it yields. The loop may use the DB freely, writes included.
 // Without OrderBy, Limit or Offset, the order is whichever is fastest.
+//
+// A record that changes during the loop may be missed, or appear again if it has
+// moved ahead in an index. To change a field that the query tests or sorts by,
+// and meet each record once, order by the key alone.
 func (q Query[T]) All(ctx context.Context) iter.Seq2[*T, error] {
 	return func(yield func(*T, error) bool) {
-		if q.err != nil {
-			yield(nil, q.err)
+		if err := q.check(); err != nil {
+			yield(nil, err)
 			return
 		}
 		q.query.All(ctx)(func(p mem.Pointer, err error) bool { return yield(mem.As[T](p), err) })
@@ -92,8 +107,8 @@ func (q Query[T]) First(ctx context.Context) (*T, error) {
 // Count returns the number of results. Where an index or the key settles every
 // condition, it reads no records.
 func (q Query[T]) Count(ctx context.Context) (int, error) {
-	if q.err != nil {
-		return 0, q.err
+	if err := q.check(); err != nil {
+		return 0, err
 	}
 	return q.query.Count(ctx)
 }
@@ -102,8 +117,8 @@ func (q Query[T]) Count(ctx context.Context) (int, error) {
 // commits batch by batch, unless ctx is a transaction's. A query without a
 // condition or a Filter is ErrInvalid.
 func (q Query[T]) Delete(ctx context.Context) (int, error) {
-	if q.err != nil {
-		return 0, q.err
+	if err := q.check(); err != nil {
+		return 0, err
 	}
 	return q.query.Delete(ctx)
 }
@@ -115,8 +130,8 @@ func (q Query[T]) Delete(ctx context.Context) (int, error) {
 // widen the query. One that is damaged or from another query is ErrInvalid, as is
 // a query with Limit or Offset.
 func (q Query[T]) Page(ctx context.Context, cursor string, size int) (page []*T, next string, err error) {
-	if q.err != nil {
-		return nil, "", q.err
+	if err := q.check(); err != nil {
+		return nil, "", err
 	}
 	found, next, err := q.query.Page(ctx, cursor, size)
 	return mem.Typed[T](found), next, err
@@ -124,8 +139,8 @@ func (q Query[T]) Page(ctx context.Context, cursor string, size int) (page []*T,
 
 // Explain says in one line how List would run, or why it would fail.
 func (q Query[T]) Explain() string {
-	if q.err != nil {
-		return "error: " + q.err.Error()
+	if err := q.check(); err != nil {
+		return "error: " + err.Error()
 	}
 	return q.query.Explain()
 }

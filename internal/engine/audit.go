@@ -126,7 +126,7 @@ func (a entryAudit) run(ctx context.Context, r txn.Reader, entries []stores.Entr
 		}
 		// A record that cannot be read is a finding of its own, and keeps its entries.
 		sound[i] = err != nil || derived.Has(entries[i].Key) && e.Expires == entries[i].Expires
-		return nil
+		return nil //nolint:nilerr // see above
 	})
 	for i, e := range entries {
 		if !sound[i] {

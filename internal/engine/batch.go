@@ -10,16 +10,34 @@ import (
 )
 
 // batcher sizes the batches of a long job to fit memory and the store.
-type batcher struct{ size, most int }
+type batcher struct {
+	size, most int
+	// room is the most that writers in other processes have lately let through.
+	room int
+}
 
 // The most that a batch holds. The first is small, since nothing is known of
 // the records' size yet.
 const firstBatch, batchRecords, batchBytes = 100, 1000, 8 << 20
 
-func newBatcher() *batcher { return &batcher{size: firstBatch, most: batchRecords} }
+func newBatcher() *batcher { return &batcher{size: firstBatch, most: batchRecords, room: batchRecords} }
 
 // learn sizes the next batch by n records that came to some bytes.
-func (b *batcher) learn(n, bytes int) { b.size = max(min(b.most, batchBytes/(bytes/n+1)), 1) }
+func (b *batcher) learn(n, bytes int) { b.size = max(min(b.most, b.room, batchBytes/(bytes/n+1)), 1) }
+
+var errCrowded = errs.New(errs.ErrConflict, "others keep changing the batch")
+
+// runBatch is run for a batch of n items. Other processes take no turns, so a
+// batch that keeps losing to them gives up early, for commit to split it.
+func (db *DB) runBatch(ctx context.Context, n int, fn func(*work) error) error {
+	const patience = 4
+	return db.run(ctx, func(w *work) error {
+		if n > 1 && w.tx.Reruns >= patience {
+			return errCrowded
+		}
+		return fn(w)
+	})
+}
 
 // commit runs fn on items, in as many commits as it takes. It returns how many
 // items are done.
@@ -30,10 +48,12 @@ func commit[T any](b *batcher, items []T, fn func(batch []T) (bytes int, err err
 		switch {
 		case errors.Is(err, errs.ErrTooLarge) && n > 1:
 			b.size, b.most = n/2, n/2
+		case errors.Is(err, errCrowded):
+			b.size, b.room = n/2, n/2
 		case err != nil:
 			return done, err
 		default:
-			done += n
+			done, b.room = done+n, min(2*b.room, batchRecords)
 			b.learn(n, bytes)
 		}
 	}

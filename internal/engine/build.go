@@ -14,7 +14,7 @@ import (
 	"github.com/kvmap/kvmap/stores"
 )
 
-// finishBuilds builds the unfinished indexes that the binding's model declares.
+// finishBuilds builds the unfinished indexes that the binding's model needs.
 // If one fails, the others are still built, so that none is left half done.
 func (b *Binding) finishBuilds(ctx context.Context) error {
 	f, err := b.current()
@@ -22,7 +22,10 @@ func (b *Binding) finishBuilds(ctx context.Context) error {
 		return err
 	}
 	for _, x := range f.indexes {
-		if x.Building && slices.ContainsFunc(b.model.Entity.Indexes, x.Serves) {
+		awaits := func(declared catalog.Index) bool {
+			return x.Serves(declared) && !slices.ContainsFunc(f.Indexes, func(y catalog.Index) bool { return !y.Building && y.Serves(declared) })
+		}
+		if x.Building && slices.ContainsFunc(b.model.Entity.Indexes, awaits) {
 			err = errors.Join(err, b.build(ctx, f, x))
 		}
 	}
@@ -48,7 +51,7 @@ func (b *Binding) build(ctx context.Context, f *fit, x *index.Index) error {
 	if err == nil {
 		err = pages(ctx, b.db.store, rng, sizes, func(page []stores.Entry) error {
 			_, err := commit(sizes, page, func(batch []stores.Entry) (int, error) {
-				return sizeOf(batch), b.db.run(ctx, func(w *work) error {
+				return sizeOf(batch), b.db.runBatch(ctx, len(batch), func(w *work) error {
 					w.tx.Put(catalog.BuildSpace, progress, buildSealer.Append(nil, progress, record.Record{Codec: record.Msgpack, Payload: batch[len(batch)-1].Key}), 0)
 					return w.enter(ctx, f, x, batch)
 				})
@@ -58,10 +61,11 @@ func (b *Binding) build(ctx context.Context, f *fit, x *index.Index) error {
 	}
 	// Records that the index cannot hold end it. Anything else may pass.
 	hopeless := errors.Is(err, errs.ErrExists) || errors.Is(err, errs.ErrTooLarge)
+	var ending error
 	if err == nil || hopeless {
-		err = errors.Join(err, b.endBuild(ctx, x, !hopeless))
+		ending = b.endBuild(ctx, x, !hopeless)
 	}
-	return errs.InRecord(b.name, nil, err)
+	return errors.Join(errs.InRecord(b.name, nil, err), errs.InRecord(b.name, nil, ending))
 }
 
 // enter adds records to an index, as they are now.

@@ -55,7 +55,7 @@ func (*unreadRows) Make() (mem.Pointer, error) { return nil, nil }
 
 // deleteMatching deletes those of the keys whose records are still results.
 func (q Query) deleteMatching(ctx context.Context, keys query.Tuples) (deleted int, err error) {
-	err = q.Binding.db.write(ctx, func(w *work) error {
+	remove := func(w *work) error {
 		f, err := w.use(q.Binding)
 		if err != nil {
 			return err
@@ -75,7 +75,13 @@ func (q Query) deleteMatching(ctx context.Context, keys query.Tuples) (deleted i
 		}
 		deleted = len(matching)
 		return w.remove(ctx, f, matching)
-	})
+	}
+	db := q.Binding.db
+	if s, ended := db.scope(ctx); s == nil && ended == nil {
+		err = db.runBatch(ctx, len(keys), remove)
+	} else {
+		err = db.write(ctx, remove)
+	}
 	if err != nil {
 		return 0, err
 	}

@@ -69,6 +69,9 @@ func (db *DB) View(ctx context.Context, fn func(context.Context) error) error {
 }
 
 func (w *work) call(ctx context.Context, readOnly bool, fn func(context.Context) error) error {
+	if fn == nil {
+		return errs.New(errs.ErrInvalid, "the function given to Update or View is nil")
+	}
 	s := &scope{Context: ctx, work: w, readOnly: readOnly}
 	defer s.ended.Store(true)
 	w.careful = true // fn may act on an error, so each must be right when it is returned

@@ -64,7 +64,7 @@ func (db *DB) inspect(ctx context.Context, space string, examine audit, act func
 }
 
 func (db *DB) confirm(ctx context.Context, keys []stores.Key, examine audit, act func(*work, []Finding) error) (findings []Finding, err error) {
-	err = db.run(ctx, func(w *work) error {
+	err = db.runBatch(ctx, len(keys), func(w *work) error {
 		var now []stores.Entry
 		err := w.tx.Get(ctx, keys, func(_ int, e stores.Entry) error {
 			now = append(now, e)

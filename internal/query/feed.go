@@ -18,7 +18,10 @@ type feed struct {
 	rest   spans
 	resume []byte
 	// window is how many spans to ask for at once.
-	window    int
+	window int
+	// slack is how many more entries to ask for than are wanted. It grows while
+	// scans find none, as where a transaction has deleted them.
+	slack     int
 	exhausted bool
 	merge     *merger
 
@@ -66,7 +69,7 @@ func (f *feed) scan(ctx context.Context, r txn.Reader, want int, visit func(stor
 		return 0, ctx.Err()
 	}
 	for i, s := range f.rest[:len(ranges)] {
-		ranges[i] = stores.Range{Space: f.current.space, Start: s.lo, End: s.hi, Reverse: f.backwards(), Limit: want}
+		ranges[i] = stores.Range{Space: f.current.space, Start: s.lo, End: s.hi, Reverse: f.backwards(), Limit: want + f.slack}
 	}
 	ranges[0].Resume = f.resume
 	totals, visited := make([]int, len(ranges)), 0
@@ -84,7 +87,11 @@ func (f *feed) scan(ctx context.Context, r txn.Reader, want int, visit func(stor
 			break
 		}
 	}
-	f.window = 2*ended + 1
+	if f.window = 2*ended + 1; visited == 0 && f.resume != nil {
+		f.slack = min(2*f.slack+want, BulkChunk)
+	} else {
+		f.slack = 0
+	}
 	f.finish(ended)
 	return kept, nil
 }

@@ -106,6 +106,9 @@ func fill(ctx context.Context, r txn.Reader, streams []*stream) error {
 		if len(streams) == 0 {
 			return nil
 		}
+		for _, s := range streams { // a transaction may have deleted any number more
+			s.rng.Limit = min(2*s.rng.Limit, BulkChunk)
+		}
 	}
 }
 

@@ -66,6 +66,7 @@ func (t *transaction) run(tx *Tx, fn func(*Tx) error) (err error) {
 	returned := false
 	defer func() {
 		if !returned {
+			t.turn.stop()
 			if _ = t.commit(tx, false); t.lost != nil {
 				_ = recover()
 			}
