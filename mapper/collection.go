@@ -86,6 +86,9 @@ func (c *Collection[T, K]) Modify(ctx context.Context, key K, fn func(*T) error)
 	if c.err != nil {
 		return nil, c.err
 	}
+	if fn == nil {
+		return nil, errNilArgument
+	}
 	p, err := c.binding.Modify(ctx, mem.Of(&key), c.with, c.saving, func(p mem.Pointer) error { return fn(mem.As[T](p)) })
 	return mem.As[T](p), err
 }
@@ -96,6 +99,9 @@ func (c *Collection[T, K]) Modify(ctx context.Context, key K, fn func(*T) error)
 func (c *Collection[T, K]) Import(ctx context.Context, vs iter.Seq2[*T, error]) (int, error) {
 	if c.err != nil {
 		return 0, c.err
+	}
+	if vs == nil {
+		return 0, errNilArgument
 	}
 	return c.binding.Import(ctx, func(yield func(mem.Pointer, error) bool) {
 		vs(func(v *T, err error) bool { return yield(mem.Of(v), err) })

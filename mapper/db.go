@@ -103,12 +103,18 @@ func newDB(store stores.Store, s settings) (db *DB, err error) {
 //
 // The ctx is for one goroutine at a time, and gives ErrClosed once fn returns.
 func (db *DB) Update(ctx context.Context, fn func(ctx context.Context) error) error {
+	if fn == nil {
+		return errNilArgument
+	}
 	return db.engine.Update(ctx, fn)
 }
 
 // View is Update for a function that only reads: when it returns, all that the
 // last run of fn read was true at one moment. A write inside it is ErrInvalid.
 func (db *DB) View(ctx context.Context, fn func(ctx context.Context) error) error {
+	if fn == nil {
+		return errNilArgument
+	}
 	return db.engine.View(ctx, fn)
 }
 

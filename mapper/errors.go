@@ -30,6 +30,8 @@ var (
 	ErrClosed = errs.ErrClosed
 )
 
+var errNilArgument = errs.New(ErrInvalid, "the function or sequence is nil")
+
 // Error says where a failure happened. Get it with errors.As, by pointer.
 //
 //	type Error struct {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/kvmap/kvmap/internal/doc"
 	"github.com/kvmap/kvmap/internal/shape"
 )
 
@@ -67,6 +68,12 @@ type Ref struct {
 // IndexSpace returns the space that holds an index. The entity's records are in
 // the space of its name, which cannot hold a dollar sign.
 func (e *Entity) IndexSpace(id int) string { return e.Name + "$" + strconv.Itoa(id) }
+
+// Has reports whether the entity's type has a field.
+func (e *Entity) Has(field string) bool {
+	_, err := doc.Resolve(e.Type, field, false)
+	return err == nil
+}
 
 // Codec returns the newest codec.
 func (e *Entity) Codec() string { return e.Codecs[len(e.Codecs)-1] }

@@ -69,11 +69,6 @@ func (m *merger) sameLeaves(t *shape.Type, field string) bool {
 	return slices.EqualFunc(leaves(m.stored.Type, field), leaves(t, field), slices.Equal)
 }
 
-func has(e *Entity, field string) bool {
-	_, err := doc.Resolve(e.Type, field, false)
-	return err == nil
-}
-
 func (m *merger) key() error {
 	switch key := m.declared.Key; {
 	case key != m.stored.Key:
@@ -99,10 +94,10 @@ func (m *merger) version() error {
 
 func (m *merger) expires() error {
 	switch field, was := m.declared.Expires, m.stored.Expires; {
-	case field == was || field == "" && !has(m.declared, was):
+	case field == was || field == "" && !m.declared.Has(was):
 	case was != "":
 		return m.refuse(cmp.Or(field, was), "stored records expire by %s: restore its tag, or end that with a migration", was)
-	case has(m.stored, field):
+	case m.stored.Has(field):
 		return m.refuse(field, "stored records have this field and do not expire by it: tag a new field, or convert them with a migration")
 	default:
 		m.Entity.Expires, m.Changed = field, true

@@ -9,6 +9,16 @@ import (
 	"github.com/kvmap/kvmap/internal/shape"
 )
 
+// CheckRefs returns why the references of e to target cannot hold, or nil.
+func CheckRefs(e, target *Entity) (err error) {
+	for i := 0; err == nil && i < len(e.Refs); i++ {
+		if e.Refs[i].Entity == target.Name {
+			err = checkRef(e, e.Refs[i], target)
+		}
+	}
+	return err
+}
+
 // checkRef returns why a reference of e cannot point to target, or nil.
 func checkRef(e *Entity, ref Ref, target *Entity) error {
 	if target.Type == nil {

@@ -13,6 +13,7 @@ import (
 	"github.com/kvmap/kvmap/internal/payload"
 	"github.com/kvmap/kvmap/internal/plan"
 	"github.com/kvmap/kvmap/internal/query"
+	"github.com/kvmap/kvmap/internal/record"
 	"github.com/kvmap/kvmap/internal/schema"
 	"github.com/kvmap/kvmap/internal/tuple"
 	"github.com/kvmap/kvmap/internal/txn"
@@ -38,6 +39,8 @@ type fit struct {
 	queries, storedQueries *query.Table
 	// partial says that records may have fields which the model lacks.
 	partial bool
+	// blind says that an index has such a field.
+	blind bool
 	// callsOut says that reading a record can run the application's code.
 	callsOut bool
 	err      error
@@ -72,6 +75,9 @@ func (b *Binding) refit(l *layout) *fit {
 		f.err = errs.InRecord(b.name, nil, errs.New(errs.ErrSchema, "the store no longer has all that %s declares: register it again", b.model.Go))
 	}
 	f.partial = merged.Partial
+	for _, x := range l.Indexes {
+		f.blind = f.blind || slices.ContainsFunc(x.Fields, func(field string) bool { return !b.model.Entity.Has(field) })
+	}
 	f.queries = query.NewTable(l.Entity, b.model.Entity.Type, l.key, l.indexes, b.db.caps.Ordered)
 	f.callsOut = b.model.Plan == nil || b.model.Plan.CallsOut() || slices.ContainsFunc(l.Codecs, func(c string) bool { return !schema.BuiltIn(c) })
 	return f
@@ -83,6 +89,15 @@ func (f *fit) through(r txn.Reader) txn.Reader {
 		return txn.Detached(r)
 	}
 	return r
+}
+
+// indexable returns ErrSchema if a record's document may lack indexed values. A
+// plugin's record becomes a document by way of the model.
+func (f *fit) indexable(rec record.Record) error {
+	if !f.blind || schema.BuiltIn(rec.Codec) {
+		return nil
+	}
+	return f.converter.Intact(rec)
 }
 
 // fail places an error in the record with a key.

@@ -207,6 +207,28 @@ func (g *graph) connectEdge(e edge, parents map[slot]int) error {
 	return nil
 }
 
+// checkTwinJoins refuses two saved joins that give one ref field different keys.
+func (g *graph) checkTwinJoins() error {
+	type refField struct {
+		*schema.Field
+		owner mem.Pointer
+	}
+	sameKey := func(a, b int) bool { return bytes.Equal(g.nodes[a].key, g.nodes[b].key) }
+	setBy := map[refField]*edge{}
+	for i, e := range g.edges {
+		if e.link.back != nil {
+			continue
+		}
+		ref := refField{e.link.Ref, e.owner}
+		if twin := setBy[ref]; twin != nil && !slices.EqualFunc(twin.children, e.children, sameKey) {
+			return g.nodes[e.parent].fit.fail(g.nodes[e.parent].key, errs.InField(e.link.Name, errs.New(errs.ErrInvalid,
+				"it and %s both set %s, and hold different records: save only one of them", twin.link.Name, ref.GoPath)))
+		}
+		setBy[ref] = &g.edges[i]
+	}
+	return nil
+}
+
 // refValue returns what a join's ref field must hold.
 func (g *graph) refValue(e edge) (value []byte, err error) {
 	t := e.link.Ref.Type

@@ -30,6 +30,8 @@ func (b *Binding) Import(ctx context.Context, entities iter.Seq2[mem.Pointer, er
 	}
 	for p, err := range entities {
 		switch {
+		case ctx.Err() != nil:
+			return written, ctx.Err()
 		case err == nil && p == nil:
 			err = errs.InRecord(b.name, nil, errs.New(errs.ErrInvalid, "entity %d is nil", written+len(batch)+1))
 		case err == nil && held[p]:

@@ -73,13 +73,6 @@ func newLayout(e *catalog.Entity) (l *layout, err error) {
 	return l, nil
 }
 
-func (l *layout) index(id int) *index.Index {
-	if i := slices.IndexFunc(l.indexes, func(x *index.Index) bool { return x.ID == id }); i >= 0 {
-		return l.indexes[i]
-	}
-	return nil
-}
-
 func (l *layout) enforcesRefs() bool {
 	return slices.ContainsFunc(l.refs, func(r reference) bool { return r.OnDelete != "" })
 }

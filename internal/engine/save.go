@@ -39,17 +39,28 @@ func (b *Binding) Modify(ctx context.Context, key mem.Pointer, with, saving Join
 		if err := change(p); err != nil {
 			return err
 		}
-		var scratch []byte
-		was, _ := f.appendKey(nil, &scratch, key) // the get has encoded it already
-		if is, err := f.appendKeyOf(nil, &scratch, p); err != nil || !bytes.Equal(was, is) {
-			return f.fail(was, errs.InField(f.model.Key.GoPath, errs.New(errs.ErrInvalid, "Modify cannot change the key: delete the record, and put a new one")))
+		if err := f.stillKeyed(p, key); err != nil {
+			return err
 		}
-		return w.save(ctx, b, []mem.Pointer{p}, Write{Saving: saving})
+		if err := w.save(ctx, b, []mem.Pointer{p}, Write{Saving: saving}); err != nil || len(saving) == 0 {
+			return err
+		}
+		return f.stillKeyed(p, key) // Saving sets ref fields, which may be in the key
 	})
 	if err != nil {
 		return nil, err
 	}
 	return p, nil
+}
+
+// stillKeyed refuses an entity whose key is not the one that it was read by.
+func (f *fit) stillKeyed(p, key mem.Pointer) error {
+	var scratch []byte
+	was, _ := f.appendKey(nil, &scratch, key) // the read has encoded it already
+	if is, err := f.appendKeyOf(nil, &scratch, p); err != nil || !bytes.Equal(was, is) {
+		return f.fail(was, errs.InField(f.model.Key.GoPath, errs.New(errs.ErrInvalid, "Modify cannot change the key: delete the record, and put a new one")))
+	}
+	return nil
 }
 
 // errKeyTaken says that a generated key is in use, since another process was
@@ -86,6 +97,9 @@ func (s *saver) save(ctx context.Context) error {
 		return err
 	}
 	if err := s.connectKeys(); err != nil {
+		return err
+	}
+	if err := s.checkTwinJoins(); err != nil {
 		return err
 	}
 	for i := range s.nodes {

@@ -70,7 +70,9 @@ func (w *work) read(ctx context.Context, f *fit, key []byte) (s stored, err erro
 		return s, errs.InRecord(f.Name, nil, err)
 	}
 	o := opener{fit: f}
-	s.document, err = o.openDoc(e)
+	if s.document, err = o.openDoc(e); err == nil {
+		err = f.fail(key, f.indexable(o.rec))
+	}
 	s.Record, s.expires = o.rec, e.Expires
 	return s, err
 }
@@ -130,11 +132,12 @@ func (w *work) remove(ctx context.Context, f *fit, keys []stores.Key) error {
 	x := indexer{work: w}
 	for _, k := range keys {
 		old, err := w.read(ctx, f, k.Bytes)
-		if errors.Is(err, errs.ErrCorrupt) {
+		switch {
+		case errors.Is(err, errs.ErrCorrupt):
 			err = w.purgeEntries(ctx, f, k.Bytes)
-		} else if err == nil && old.document == nil {
+		case err == nil && old.document == nil:
 			continue
-		} else if err == nil {
+		case err == nil:
 			err = f.fail(k.Bytes, x.update(f, k.Bytes, old, stored{}))
 		}
 		if err != nil {

@@ -34,12 +34,19 @@ func Compile(t reflect.Type, opts Options) (*Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	for _, path := range slices.Sorted(maps.Keys(c.Tags)) {
-		if _, _, err := n.Shape.Lookup(path); err != nil {
-			return nil, err
-		}
+	if len(c.Tags) > 0 {
+		return nil, unusedTag(n, slices.Min(slices.Collect(maps.Keys(c.Tags))))
 	}
 	return n, nil
+}
+
+// unusedTag says why no field took the tag added for a path.
+func unusedTag(n *Node, path string) error {
+	names, _, err := n.Shape.Lookup(path)
+	if err != nil {
+		return err
+	}
+	return errs.InField(path, errs.New(errs.ErrInvalid, "it lies in an embedded struct that has a tag of its own: call it %s", n.Shape.GoPath(names)))
 }
 
 type compiler struct {

@@ -96,7 +96,7 @@ func (c *compiler) field(n *Node, path string, e embedding, sf reflect.StructFie
 	case inner != nil && text == "" && kindOf(inner) == shape.Struct && refusal(inner, shape.Struct, e.types) == "":
 		return c.embed(n, path, e.enter(sf, inner))
 	case !sf.IsExported() && (inner == nil || onlyHidden(inner) && kindOf(inner) == shape.Struct):
-		if text != "" && !f.Tag.Skip {
+		if !f.Tag.Skip && (text != "" || inner != nil && hasTags(inner)) {
 			err = errs.New(errs.ErrInvalid, "an unexported field is not stored, so it cannot have a kv tag")
 		}
 	case f.Tag.Skip || f.Tag.Relation():

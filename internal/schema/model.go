@@ -95,6 +95,9 @@ func (b *builder) build() error {
 	if b.Key == nil {
 		return invalid(`no field is the key: tag one kv:"key"`)
 	}
+	if b.Version != nil && b.inKey(b.Entity.Version) {
+		return errs.InField(b.Version.GoPath, invalid("each write raises the version, so it cannot be part of the key"))
+	}
 	return b.indexes()
 }
 

@@ -1,10 +1,12 @@
 package schema
 
 import (
+	"cmp"
 	"reflect"
 	"slices"
 	"strings"
 
+	"github.com/kvmap/kvmap/internal/catalog"
 	"github.com/kvmap/kvmap/internal/deferred"
 	"github.com/kvmap/kvmap/internal/doc"
 	"github.com/kvmap/kvmap/internal/errs"
@@ -25,7 +27,8 @@ type Relation struct {
 	Target reflect.Type
 	Many   bool
 	Lazy   bool
-	// Ref is a join's ref field, from the owner. RefEntity is what it refers to.
+	// Ref is a join's ref field, from the owner, and the same for all joins of
+	// that field. RefEntity is what it refers to.
 	Ref       *Field
 	RefEntity string
 
@@ -81,7 +84,14 @@ func (b *builder) join(r *Relation, at place) error {
 	case !list && r.Many:
 		return invalid("join=%s: a single key needs a *T or lazy.One[T]", r.Tag.Join)
 	}
-	r.Ref = &Field{Field: route, GoPath: r.Tag.Join, Type: t}
+	isTwin := func(other *Relation) bool {
+		return other.Ref != nil && slices.Equal(other.Ref.Field.(plan.Route), route)
+	}
+	if i := slices.IndexFunc(b.Relations, isTwin); i >= 0 {
+		r.Ref = b.Relations[i].Ref
+	} else {
+		r.Ref = &Field{Field: route, GoPath: r.Tag.Join, Type: t}
+	}
 	return nil
 }
 
@@ -92,6 +102,10 @@ func (m *Model) Link(r *Relation, target *Model) (back *Field, err error) {
 		back, err = m.linkBack(r, target)
 	} else if r.RefEntity != target.Entity.Name {
 		err = invalid("%s refers to %s, and a %s is stored in %s", r.Tag.Join, r.RefEntity, r.Target, target.Entity.Name)
+	}
+	if err == nil {
+		// The catalog compares only as an entry changes, which a new relation does not make it do.
+		err = cmp.Or(catalog.CheckRefs(m.Entity, target.Entity), catalog.CheckRefs(target.Entity, m.Entity))
 	}
 	if err != nil {
 		return nil, &errs.Error{Entity: m.Go.String(), Field: r.Name, Err: err}

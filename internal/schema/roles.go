@@ -78,16 +78,22 @@ func isKey(t *shape.Type) bool {
 	if t.Kind != shape.Struct {
 		return t.Kind.Integer() || slices.Contains([]shape.Kind{shape.String, shape.Bytes, shape.Time, shape.Binary, shape.Text}, t.Kind)
 	}
-	return len(t.Fields) > 0 && !slices.ContainsFunc(t.Fields, func(f *shape.Field) bool { return !isKey(f.Type) }) && whollyStored(t)
+	return len(t.Fields) > 0 && !slices.ContainsFunc(t.Fields, func(f *shape.Field) bool { return !isKey(f.Type) }) &&
+		t.Go != nil && storesAll(t, t.Go)
 }
 
-// whollyStored reports whether no field of a struct is left out. Keys that
-// differ only in such a field would name the same record.
-func whollyStored(t *shape.Type) bool {
-	return t.Go != nil && !slices.ContainsFunc(reflect.VisibleFields(t.Go), func(f reflect.StructField) bool {
-		return len(f.Index) == 1 && !f.Anonymous && f.Name != "_" &&
-			!slices.ContainsFunc(t.Fields, func(stored *shape.Field) bool { return stored.GoName == f.Name })
-	})
+// storesAll reports whether t stores every field of the struct holder, which is
+// t's own or one embedded in it. Keys that differ only in a field left out, or
+// in an embedded pointer being nil, would name the same record.
+func storesAll(t *shape.Type, holder reflect.Type) bool {
+	for f := range holder.Fields() {
+		stored := slices.ContainsFunc(t.Fields, func(stored *shape.Field) bool { return strings.HasSuffix("."+stored.GoName, "."+f.Name) })
+		promoted := f.Anonymous && f.Type.Kind() == reflect.Struct && storesAll(t, f.Type)
+		if f.Name != "_" && !stored && !promoted {
+			return false
+		}
+	}
+	return true
 }
 
 // indexes declares the indexes, those that ondelete implies last.

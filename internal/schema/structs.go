@@ -74,6 +74,8 @@ func (b *builder) descend(inner place, f *plan.Field) error {
 		return invalid("it holds a copy of an entity, whose fields take no tags here: declare an index on the _ field, as index=%sFIELD", inner.prefix)
 	case !hasTags(n, map[*plan.Node]bool{}):
 		return nil
+	case n.Entity.Codec != "":
+		return invalid("a struct inside a record is stored in that record's codec: put codec=%s on the entity's _ field", n.Entity.Codec)
 	case f.Node.Shape.Element().Kind != shape.Struct:
 		return invalid("tags other than name and - do not work inside a map")
 	case slices.Contains(inner.nodes[:len(inner.nodes)-1], n):
@@ -96,7 +98,7 @@ func hasTags(n *plan.Node, seen map[*plan.Node]bool) bool {
 		return false
 	}
 	seen[n] = true
-	return len(n.Entity.Indexes) > 0 || slices.ContainsFunc(slices.Concat(n.Fields, n.Unstored), func(f *plan.Field) bool {
+	return len(n.Entity.Indexes) > 0 || n.Entity.Codec != "" || slices.ContainsFunc(slices.Concat(n.Fields, n.Unstored), func(f *plan.Field) bool {
 		return f.Tag.Active() || f.Node != nil && hasTags(f.Node.Element(), seen)
 	})
 }
