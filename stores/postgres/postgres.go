@@ -10,7 +10,7 @@
 // other @, must be percent-encoded. The parameters are:
 //
 //   - namespace, which keeps several stores apart in one database: up to 57
-//     letters, digits, _ and -.
+//     letters, digits, _ and -. The default is "default".
 //   - durability=relaxed, which accepts a server that can lose commits.
 //   - timeout, the longest that one request may take, such as 10s. The default is 1m.
 //   - application_name, options, timezone, and those that [pgxpool.ParseConfig]
@@ -46,7 +46,7 @@
 //
 // # Tables
 //
-// The schema is kvmap, or kvmap_NAME in a namespace. The first write creates it.
+// The schema is kvmap_NAME, for the namespace NAME. The first write creates it.
 // For a user without the CREATE right on the database, create it beforehand and
 // make the user its owner. Each space is a table of the same name, with the
 // columns key, value and expires (Unix milliseconds, 0 for never). A name of

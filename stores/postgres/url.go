@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
+	neturl "net/url"
 	"regexp"
 	"strings"
 	"time"
@@ -12,7 +14,7 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/stores"
-	"github.com/kvmap/kvmap/stores/internal/sqlstore"
+	"github.com/kvmap/kvmap/stores/internal/remote"
 )
 
 func init() {
@@ -35,11 +37,15 @@ func open(ctx context.Context, url string, opts stores.Options) (stores.Store, e
 	if err != nil {
 		return nil, err
 	}
+	settings, err := readSettings(url)
+	if err != nil {
+		return nil, err
+	}
 	cfg, err := takeParameters(poolConfig.ConnConfig.RuntimeParams, strings.Contains(url, "password="))
 	if err != nil {
 		return nil, err
 	}
-	cfg.Options = opts
+	cfg.Options, cfg.Namespace, cfg.Relaxed = opts, settings.Namespace, settings.Relaxed
 	pool, err := pgxpool.NewWithConfig(context.Background(), poolConfig)
 	if err != nil {
 		return nil, errs.New(stores.ErrInvalid, "the PostgreSQL URL: %w", err)
@@ -90,6 +96,18 @@ func parseFault(err error) string {
 	return fault
 }
 
+// readSettings reads the query itself, since pgx keeps one value of a parameter
+// that is repeated.
+func readSettings(url string) (remote.Settings, error) {
+	_, query, _ := strings.Cut(url, "?")
+	params, err := neturl.ParseQuery(query)
+	if err != nil { // it may quote a password
+		return remote.Settings{}, errs.New(stores.ErrInvalid, "the PostgreSQL URL's parameters are malformed: percent-encode any %% or ; in them")
+	}
+	maps.DeleteFunc(params, func(name string, _ []string) bool { return name != "namespace" && name != "durability" })
+	return remote.ReadParams(params)
+}
+
 // takeParameters takes the store's own from those that pgx would pass to the
 // server. Beside a password parameter, an unknown name may be part of that.
 func takeParameters(params map[string]string, hasPassword bool) (cfg Config, err error) {
@@ -97,10 +115,7 @@ func takeParameters(params map[string]string, hasPassword bool) (cfg Config, err
 		switch name {
 		case "application_name", "options", "timezone":
 			continue
-		case "namespace":
-			cfg.Namespace = value
-		case "durability":
-			cfg.Relaxed, err = sqlstore.Relaxed(value)
+		case "namespace", "durability":
 		case "timeout":
 			if cfg.Timeout, err = time.ParseDuration(value); err != nil || cfg.Timeout <= 0 {
 				err = errs.New(stores.ErrInvalid, "the URL's timeout must be a positive duration, such as 10s")

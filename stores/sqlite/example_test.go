@@ -35,7 +35,7 @@ func ExampleNew() {
 		Writes: []stores.Write{{Space: "users", Key: []byte("ada"), Value: []byte("Prague")}},
 	}))
 	var city string
-	err = db.QueryRow(`SELECT value FROM "kvmap.users"`).Scan(&city)
+	err = db.QueryRow(`SELECT value FROM "kvmap_default.users"`).Scan(&city)
 	fmt.Println(city, err)
 	// Output:
 	// <nil>

@@ -8,9 +8,9 @@
 //
 // The path is taken literally, up to the first question mark. A missing file is
 // created, for its owner alone. A namespace keeps several stores apart in one
-// file: up to 57 letters, digits, _ and -. The parameter durability=relaxed is
-// accepted and changes nothing. Any other is an error. [New] takes a database
-// that the application has opened.
+// file: up to 57 letters, digits, _ and -, by default "default". The parameter
+// durability=relaxed is accepted and changes nothing. Any other is an error.
+// [New] takes a database that the application has opened.
 //
 // # Guarantees
 //
@@ -28,7 +28,7 @@
 //
 // Each space is a table with the columns key, expires (Unix milliseconds, 0 for
 // never) and value, created by the first write. The space users is the table
-// "kvmap.users", or "kvmap_NAME.users" in a namespace. SQLite ignores case in
+// "kvmap_NAME.users", for the namespace NAME. SQLite ignores case in
 // names, so a capital letter or a ^ has a ^ put before it.
 //
 // # Limits

@@ -116,7 +116,7 @@ func TestDatabaseThatCanLoseCommitsNeedsRelaxed(t *testing.T) {
 		store, err := sqlite.New(t.Context(), db, sqlite.Config{Relaxed: true})
 		must(t, err)
 		must(t, errors.Join(store.Commit(t.Context(), put("a")), store.Close()))
-		wantNumber(t, db, `SELECT count(*) FROM "kvmap.users"`, 1)
+		wantNumber(t, db, `SELECT count(*) FROM "kvmap_default.users"`, 1)
 	}
 }
 
@@ -147,7 +147,7 @@ func TestExpiredRowsAreSwept(t *testing.T) {
 		b.Writes[1].Expires += time.Hour.Milliseconds()
 		must(t, open(t, path).Commit(t.Context(), b))
 		time.Sleep(1500 * time.Millisecond)
-		wantNumber(t, openDB(t, path), `SELECT count(*) FROM "kvmap.users"`, 2)
+		wantNumber(t, openDB(t, path), `SELECT count(*) FROM "kvmap_default.users"`, 2)
 	})
 }
 
@@ -175,7 +175,7 @@ func TestWaitForTheLockEndsWithTheContext(t *testing.T) {
 		}
 		time.AfterFunc(120*time.Millisecond, unlock)
 		must(t, store.Commit(t.Context(), put("patient")))
-		wantNumber(t, openDB(t, path), `SELECT count(*) FROM "kvmap.users"`, 1)
+		wantNumber(t, openDB(t, path), `SELECT count(*) FROM "kvmap_default.users"`, 1)
 	}
 }
 
@@ -194,7 +194,7 @@ func TestWaitingCommitsShareATransaction(t *testing.T) {
 		})
 	}
 	wg.Wait()
-	wantNumber(t, db, `SELECT count(*) FROM "kvmap.users"`, writers+1)
+	wantNumber(t, db, `SELECT count(*) FROM "kvmap_default.users"`, writers+1)
 	var busy, pages, moved int
 	must(t, db.QueryRow("PRAGMA wal_checkpoint").Scan(&busy, &pages, &moved))
 	if pages >= writers {
@@ -213,5 +213,5 @@ func TestFullDatabaseFailsOnlyTheCommitThatDoesNotFit(t *testing.T) {
 		t.Errorf("got %v, want a certain failure", err)
 	}
 	must(t, store.Commit(t.Context(), put("a")))
-	wantNumber(t, db, `SELECT count(*) FROM "kvmap.users"`, 1)
+	wantNumber(t, db, `SELECT count(*) FROM "kvmap_default.users"`, 1)
 }

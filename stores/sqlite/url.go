@@ -14,7 +14,7 @@ import (
 
 	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/stores"
-	"github.com/kvmap/kvmap/stores/internal/sqlstore"
+	"github.com/kvmap/kvmap/stores/internal/remote"
 )
 
 func init() { stores.Register("sqlite", open) }
@@ -41,17 +41,8 @@ func parseQuery(query string) (cfg Config, err error) {
 	if err != nil {
 		return cfg, errs.New(stores.ErrInvalid, "the SQLite URL's parameters: %w", err)
 	}
-	for name := range params {
-		if name != "namespace" && name != "durability" {
-			return cfg, errs.New(stores.ErrInvalid, "unknown parameter %q: an SQLite URL takes namespace and durability", name)
-		}
-	}
-	cfg.Namespace = params.Get("namespace")
-	if _, err := newNames(cfg.Namespace); err != nil { // before a file is made
-		return cfg, err
-	}
-	cfg.Relaxed, err = sqlstore.Relaxed(params.Get("durability"))
-	return cfg, err
+	settings, err := remote.ReadParams(params)
+	return Config{Namespace: settings.Namespace, Relaxed: settings.Relaxed}, err
 }
 
 func openFile(ctx context.Context, path string, cfg Config) (stores.Store, error) {

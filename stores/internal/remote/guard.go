@@ -1,5 +1,5 @@
-// Package remote holds what the drivers of key-value servers share: their URLs,
-// the refusals that need no server, and scanning in pages.
+// Package remote holds what the drivers of stores that processes share have in
+// common: their URLs, the refusals that need no server, and scanning in pages.
 package remote
 
 import (

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"crypto/tls"
 	"crypto/x509"
-	"maps"
 	"net"
 	"net/url"
 	"os"
@@ -21,20 +20,18 @@ type URL struct {
 	User, Password string
 	Addrs          []string
 	Path           string // without the first slash
-	Namespace      string
-	Relaxed        bool
-	TLS            *tls.Config // nil for none
-	Params         url.Values
+	Settings
+	TLS    *tls.Config // nil for none
+	Params url.Values
 }
 
 var (
-	sharedParams = []string{"namespace", "durability", "tls", "tls_ca", "tls_cert", "tls_key"}
+	tlsParams = []string{"tls", "tls_ca", "tls_cert", "tls_key"}
 
 	// An @ after the hosts is refused, since what passes for a host or a path
 	// may then be a part of the password.
-	urlPattern       = regexp.MustCompile(`^[a-z]+://([^/?#]*@)?([^/?#@]+)(?:/([^?#@]*))?(?:\?([^#@]*))?$`)
-	hostPattern      = regexp.MustCompile(`^(?:([\w.-]+)|\[([0-9A-Fa-f:.]+)\])(?::(\d{1,5}))?$`)
-	namespacePattern = regexp.MustCompile(`^[\w-]{1,57}$`)
+	urlPattern  = regexp.MustCompile(`^[a-z]+://([^/?#]*@)?([^/?#@]+)(?:/([^?#@]*))?(?:\?([^#@]*))?$`)
+	hostPattern = regexp.MustCompile(`^(?:([\w.-]+)|\[([0-9A-Fa-f:.]+)\])(?::(\d{1,5}))?$`)
 
 	errMalformed = errs.New(stores.ErrInvalid,
 		"the store's URL is malformed: write SCHEME://USER:PASSWORD@HOST:PORT?NAME=VALUE, with any of / ? # @ %% in a password or value percent-encoded")
@@ -61,37 +58,15 @@ func ParseURL(text, defaultPort string, params ...string) (*URL, error) {
 		}
 		u.Addrs = append(u.Addrs, net.JoinHostPort(addr[1]+addr[2], cmp.Or(addr[3], defaultPort)))
 	}
-	return u, u.readParams(slices.Concat(sharedParams, params))
+	return u, u.readParams(slices.Concat(tlsParams, params))
 }
 
 func (u *URL) readParams(known []string) (err error) {
-	only := map[string]string{"durability": "relaxed", "tls": "true"}
-	secure := false
-	for _, name := range slices.Sorted(maps.Keys(u.Params)) {
-		switch values := u.Params[name]; {
-		case !slices.Contains(known, name):
-			return errs.New(stores.ErrInvalid, "the store's URL has the unknown parameter %.40q: it takes %s", name, strings.Join(known, ", "))
-		case len(values) > 1 || values[0] == "":
-			return errs.New(stores.ErrInvalid, "the store's URL must give one value for %s", name)
-		case only[name] != "" && values[0] != only[name]:
-			return errs.New(stores.ErrInvalid, "the store's URL can have %s=%s, and no other value for it", name, only[name])
-		}
-		secure = secure || strings.HasPrefix(name, "tls")
-	}
-	u.Relaxed = u.Params.Has("durability")
-	if u.Namespace, err = Namespace(u.Params.Get("namespace")); err != nil || !secure {
+	if u.Settings, err = ReadParams(u.Params, known...); err != nil || !slices.ContainsFunc(tlsParams, u.Params.Has) {
 		return err
 	}
 	u.TLS, err = loadTLS(u.Params.Get("tls_ca"), u.Params.Get("tls_cert"), u.Params.Get("tls_key"))
 	return err
-}
-
-// Namespace checks a namespace's name, and gives the default for an empty one.
-func Namespace(name string) (string, error) {
-	if name = cmp.Or(name, "default"); !namespacePattern.MatchString(name) {
-		return "", errs.New(stores.ErrInvalid, "a namespace is up to 57 ASCII letters, digits, _ and -")
-	}
-	return name, nil
 }
 
 func loadTLS(caFile, certFile, keyFile string) (*tls.Config, error) {

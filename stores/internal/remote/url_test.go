@@ -14,8 +14,9 @@ import (
 func TestURLGivesItsParts(t *testing.T) {
 	got, err := remote.ParseURL("x://ada:p%2F@ss@one,two:7,[::1]:8/3?namespace=app&durability=relaxed&own=1", "9", "own")
 	want := &remote.URL{
-		User: "ada", Password: "p/@ss", Addrs: []string{"one:9", "two:7", "[::1]:8"}, Path: "3", Namespace: "app", Relaxed: true,
-		Params: url.Values{"namespace": {"app"}, "durability": {"relaxed"}, "own": {"1"}},
+		User: "ada", Password: "p/@ss", Addrs: []string{"one:9", "two:7", "[::1]:8"}, Path: "3",
+		Settings: remote.Settings{Namespace: "app", Relaxed: true},
+		Params:   url.Values{"namespace": {"app"}, "durability": {"relaxed"}, "own": {"1"}},
 	}
 	if err != nil || !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v and %v, want %+v", got, err, want)

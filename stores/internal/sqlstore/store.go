@@ -1,5 +1,5 @@
 // Package sqlstore is what the SQL drivers share: the sweep of expired rows, and
-// the names and settings that both take.
+// the names that both use.
 package sqlstore
 
 import (
