@@ -1,0 +1,58 @@
+package kv
+
+import (
+	"context"
+	"errors"
+
+	"github.com/kvmap/kvmap/internal/errs"
+	"github.com/kvmap/kvmap/mapper"
+)
+
+// Counters is a map of numbers that can be added to.
+type Counters struct {
+	*Map[int64]
+	db *mapper.DB
+}
+
+// OpenCounters is [Open] for a map of int64, with [Counters.Add].
+func OpenCounters(ctx context.Context, db *mapper.DB, name string) (*Counters, error) {
+	m, err := Open[int64](ctx, db, name)
+	if err != nil {
+		return nil, err
+	}
+	return &Counters{m, db}, nil
+}
+
+// Add adds delta to a counter, atomically, and returns the sum. A missing
+// counter starts at 0, and only then does [TTL] apply, so that it counts within
+// a window of time. A sum outside int64 is [mapper.ErrTooLarge], and leaves the
+// counter as it was.
+func (c *Counters) Add(ctx context.Context, key string, delta int64, opts ...Option) (sum int64, err error) {
+	err = c.db.Update(ctx, func(ctx context.Context) error {
+		e, err := c.newEntry(key, 0, opts)
+		if err != nil {
+			return err
+		}
+		if e, err = getOr(ctx, c.entries, key, e); err != nil {
+			return err
+		}
+		if sum = e.Value + delta; (sum > e.Value) != (delta > 0) {
+			return errs.InRecord(c.entity, key, errs.New(mapper.ErrTooLarge, "adding %d to %d overflows the counter's int64", delta, e.Value))
+		}
+		e.Value = sum
+		return c.entries.Put(ctx, e)
+	})
+	if err != nil {
+		return 0, err
+	}
+	return sum, nil
+}
+
+// getOr returns the record with a key, or absent if there is none.
+func getOr[T any](ctx context.Context, c *mapper.Collection[T, string], key string, absent *T) (*T, error) {
+	found, err := c.Get(ctx, key)
+	if errors.Is(err, mapper.ErrNotFound) {
+		return absent, nil
+	}
+	return found, err
+}

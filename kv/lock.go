@@ -1,0 +1,112 @@
+package kv
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/kvmap/kvmap/internal/errs"
+	"github.com/kvmap/kvmap/mapper"
+)
+
+// Lock is a lock that was acquired. It renews itself until Unlock, or until it is
+// lost.
+type Lock struct {
+	claim   *claim
+	ctx     context.Context
+	end     context.CancelCauseFunc
+	renewer sync.WaitGroup
+	unlock  func() error
+	// failure is why the latest renewal failed, if it did.
+	failure atomic.Pointer[error]
+}
+
+func hold(c *claim) *Lock {
+	l := &Lock{claim: c}
+	l.ctx, l.end = context.WithCancelCause(context.Background())
+	l.unlock = sync.OnceValue(l.release)
+	l.renewer.Go(l.renewUntilEnded)
+	return l
+}
+
+// Token returns the fencing token, which is 1 for the first holder of a name and
+// greater for each later one.
+//
+// A process that is paused or suspended can lose its lock and act before it
+// notices. To be safe from that, send the token with each write, and have the
+// receiver refuse one below the greatest that it has seen.
+func (l *Lock) Token() int64 { return l.claim.token }
+
+// Context returns a context that ends with the lock. If the lock was lost,
+// [context.Cause] matches [ErrLockLost] and says why. It derives from no other
+// context; [Lock.Run] gives one that does.
+func (l *Lock) Context() context.Context { return l.ctx }
+
+// Run calls fn and then Unlock, also after a panic, and returns the errors of
+// both. The context of fn ends when ctx or the lock does, with the same cause.
+func (l *Lock) Run(ctx context.Context, fn func(ctx context.Context) error) (err error) {
+	defer func() { err = errors.Join(err, l.Unlock()) }()
+	if l.ctx.Err() != nil {
+		return context.Cause(l.ctx)
+	}
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	defer context.AfterFunc(l.ctx, func() { cancel(context.Cause(l.ctx)) })()
+	return fn(ctx)
+}
+
+// Unlock ends the lock's context and frees the lock, unless another holds it by
+// now. It returns [ErrLockLost] if the lock was lost first. After any other error
+// the lock frees itself, a lease later. Further calls give the same result.
+//
+// Unlock takes no context, so that work which was cancelled still frees its lock.
+// It waits for the store for at most a lease.
+func (l *Lock) Unlock() error { return l.unlock() }
+
+func (l *Lock) release() error {
+	l.end(nil)
+	l.renewer.Wait()
+	err := l.claim.release()
+	switch cause := context.Cause(l.ctx); {
+	case errors.Is(cause, ErrLockLost):
+		return cause
+	case errors.Is(err, errNotMine):
+		return l.lost(err)
+	}
+	return errs.InRecord(lockEntity, l.claim.name, err)
+}
+
+func (l *Lock) lost(why error) error {
+	return errs.InRecord(lockEntity, l.claim.name, fmt.Errorf("%w: %w", ErrLockLost, why))
+}
+
+func (l *Lock) renewUntilEnded() {
+	c := l.claim
+	// A timer of its own ends the lock on time, even if a call to the store hangs.
+	expiry := time.AfterFunc(time.Until(c.deadline()), l.expire)
+	defer expiry.Stop()
+	for next := c.sent.Add(c.lease / 4); sleep(l.ctx, time.Until(next)) == nil; {
+		switch err := c.renew(l.ctx); {
+		case err == nil:
+			l.failure.Store(nil)
+			expiry.Reset(time.Until(c.deadline()))
+			next = c.sent.Add(c.lease / 4)
+		case errors.Is(err, errNotMine) || errors.Is(err, mapper.ErrClosed):
+			l.end(l.lost(err))
+		default:
+			l.failure.Store(&err)
+			next = time.Now().Add(c.lease / 20)
+		}
+	}
+}
+
+func (l *Lock) expire() {
+	why := fmt.Errorf("it was not renewed within its lease of %v", l.claim.lease)
+	if failure := l.failure.Load(); failure != nil {
+		why = fmt.Errorf("%w: %w", why, *failure)
+	}
+	l.end(l.lost(why))
+}
