@@ -1,0 +1,21 @@
+// Command kvmap looks at, changes and moves the data in a kvmap store. It works
+// from the store's catalog, and needs none of the application's Go types.
+//
+// Run kvmap help, or see docs/cli.md.
+package main
+
+import (
+	"context"
+	"os"
+	"os/signal"
+	"syscall"
+
+	_ "github.com/kvmap/kvmap/codec/protobuf" // for records of messages
+	_ "github.com/kvmap/kvmap/stores/all"     // for every URL
+)
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // a second signal ends the process at once
+	os.Exit(run(ctx))
+}
