@@ -1,0 +1,92 @@
+package aerospike
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	as "github.com/aerospike/aerospike-client-go/v8"
+
+	"github.com/kvmap/kvmap/internal/errs"
+	"github.com/kvmap/kvmap/stores"
+)
+
+const defaultMaxRecord = 1 << 20
+
+var infoPolicy = &as.InfoPolicy{Timeout: requestTimeout}
+
+// info returns each node's answer to a command. There is at least one.
+func (s *store) info(ctx context.Context, command string) ([]string, error) {
+	answers, err := await(ctx, s.lease, func() (answers []string, _ error) {
+		for _, node := range s.client.GetNodes() {
+			answer, err := node.RequestInfo(infoPolicy, command)
+			if err != nil {
+				return nil, explain(err)
+			}
+			answers = append(answers, answer[command])
+		}
+		if len(answers) == 0 {
+			return nil, explain(as.ErrClusterIsEmpty)
+		}
+		return answers, nil
+	})
+	if err != nil {
+		return nil, fmt.Errorf("ask Aerospike for %s: %w", command, err)
+	}
+	return answers, nil
+}
+
+func fields(answer, separator string) map[string]string {
+	values := map[string]string{}
+	for field := range strings.SplitSeq(answer, separator) {
+		name, value, _ := strings.Cut(field, "=")
+		values[name] = value
+	}
+	return values
+}
+
+// settings returns the namespace's configuration on each node that has it.
+func (s *store) settings(ctx context.Context) ([]map[string]string, error) {
+	answers, err := s.info(ctx, "namespace/"+s.namespace)
+	if err != nil {
+		return nil, err
+	}
+	var nodes []map[string]string
+	for _, answer := range answers {
+		if node := fields(answer, ";"); node["nsup-period"] != "" {
+			nodes = append(nodes, node)
+		}
+	}
+	if len(nodes) > 0 {
+		return nodes, nil
+	}
+	if answers, err = s.info(ctx, "namespaces"); err != nil {
+		return nil, err
+	}
+	return nil, errs.New(stores.ErrInvalid, "the Aerospike cluster has no namespace %s: it has %q", s.namespace, strings.Split(answers[0], ";"))
+}
+
+// maxRecordSize returns the lowest limit of any node.
+func (s *store) maxRecordSize(ctx context.Context) (int, error) {
+	nodes, err := s.settings(ctx)
+	if err != nil {
+		return 0, err
+	}
+	sizes := make([]int, len(nodes))
+	for i, node := range nodes {
+		if sizes[i], _ = strconv.Atoi(node["max-record-size"]); sizes[i] == 0 { // unset
+			sizes[i] = defaultMaxRecord
+		}
+	}
+	return slices.Min(sizes), nil
+}
+
+// refusesTTL tells one cause of a forbidden write from the others.
+func (s *store) refusesTTL(ctx context.Context) bool {
+	nodes, _ := s.settings(ctx) // without an answer, the write's own error stands
+	return slices.ContainsFunc(nodes, func(node map[string]string) bool {
+		return node["nsup-period"] == "0" && node["allow-ttl-without-nsup"] != "true"
+	})
+}
