@@ -3,7 +3,8 @@
 //
 // A server listens on 127.0.0.1, keeps its data in a temporary folder, syncs
 // every commit and demands [Password]. A test takes one of its own from [New],
-// or shares one through [Shared]. A program calls [Start].
+// or shares one through [Shared]. A program calls [Start]. [NewCluster],
+// [SharedCluster] and [StartCluster] do the same for a Redis or Valkey Cluster.
 //
 // A test skips if the server's program is not installed, or fails if
 // KVMAP_REQUIRE_SERVERS is 1.
