@@ -168,6 +168,9 @@ func TestDeletingAMessageUnlinksIt(t *testing.T) {
 		wantKind(t, c.Put(t.Context(), &testpb.Customer{Id: 4, SponsorId: 9}), mapper.ErrInvalid)
 		check(t, c.Delete(t.Context(), 1))
 		wantStored(t, c, 3, withUnknown(&testpb.Customer{Id: 3, FriendIds: []int64{2}}, "\xa0\x38\x01"))
+		if n, err := c.Where(mapper.Eq("FriendIds", nil)).Count(t.Context()); n != 1 {
+			t.Errorf("%d have no friends, %v", n, err)
+		}
 	})
 }
 
@@ -231,6 +234,18 @@ func TestOldAndNewMessagesShareAStore(t *testing.T) {
 		check(t, err)
 		wantStored(t, newer, 1, want)
 		wantCount(t, newer.Where(mapper.Eq("Voucher", "v")), 0)
+	})
+}
+
+func TestFieldsStoredBeforeTheCatalogKnewThemAreFound(t *testing.T) {
+	eachCodec(t, func(t *testing.T, entity string) {
+		older, start := versions(t, entity)
+		passedOn := new(testpb.OrderV1)
+		check(t, wire.Unmarshal(must(wire.Marshal(&testpb.OrderV2{Id: 1, Note: "n"})), passedOn))
+		check(t, older.Put(t.Context(), passedOn))
+		newer := start()
+		wantStored(t, newer, 1, &testpb.OrderV2{Id: 1, Note: "n"})
+		wantCount(t, newer.Where(mapper.Eq("Note", "n")), 1)
 	})
 }
 

@@ -20,6 +20,9 @@ type Entity struct {
 	Type *shape.Type `json:"type,omitempty"`
 	// Codecs lists all that records may be in, the newest last.
 	Codecs []string `json:"codecs,omitempty"`
+	// GoNames has the Go name of each field with a name tag, by its stored path,
+	// once a plugin is among the codecs. Plugins go by Go names.
+	GoNames map[string]string `json:"goNames,omitempty"`
 
 	Key     string `json:"key,omitempty"`
 	Auto    bool   `json:"auto,omitempty"`

@@ -25,6 +25,9 @@ func Merge(stored, declared *Entity) (Merged, error) {
 		e := declared.Clone()
 		e.Generation, e.Referrers, e.Indexes = stored.Generation, stored.Referrers, nil
 		e.addIndexes(declared.Indexes, false)
+		if e.hasPlugin() {
+			e.GoNames, _ = goNames(nil, new(shape.Type), declared.Type)
+		}
 		return Merged{Entity: e, Changed: true}, nil
 	}
 	types, err := shape.Merge(stored.Type, declared.Type)
@@ -36,7 +39,7 @@ func Merge(stored, declared *Entity) (Merged, error) {
 	if types.Grew {
 		m.Entity.Message, m.Entity.Descriptor = declared.Message, declared.Descriptor
 	}
-	for _, step := range []func() error{m.key, m.version, m.expires, m.refs, m.indexes} {
+	for _, step := range []func() error{m.key, m.version, m.expires, m.refs, m.indexes, m.goNames} {
 		if err := step(); err != nil {
 			return Merged{}, errs.InRecord(stored.Name, nil, err)
 		}

@@ -83,19 +83,26 @@ func (s *step) field(b []byte) ([]byte, error) {
 		return b, nil
 	}
 	n, b, err := MapHeader(b)
-	for ; n > 0 && err == nil; n-- {
-		var name []byte
-		if name, b, err = msgp.ReadStringZC(b); err != nil {
-			return nil, malformed(err)
+	if err != nil {
+		return nil, err
+	}
+	for ; n > 0; n-- {
+		name, rest, short := ShortString(b)
+		if !short {
+			if name, rest, err = Name(b); err != nil {
+				return nil, err
+			}
 		}
 		if string(name) == s.name {
-			return b, nil
+			return rest, nil
 		}
-		if b, err = msgp.Skip(b); err != nil {
-			return nil, malformed(err)
+		if size := plainSize(rest); size > 0 {
+			b = rest[size:]
+		} else if _, b, err = Split(rest); err != nil {
+			return nil, err
 		}
 	}
-	return s.zero, err
+	return s.zero, nil
 }
 
 // Each calls visit with the rest of the document from each value on.

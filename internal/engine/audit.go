@@ -67,6 +67,9 @@ func (a recordAudit) examine(o *opener, e stores.Entry, expect func(space string
 	if err != nil {
 		return err
 	}
+	if err := a.fit.indexable(o.rec); err != nil {
+		return errs.New(payload.ErrNoCodec, "%w", err)
+	}
 	if _, err := doc.Normalize(nil, a.fit.Type, document); err != nil {
 		return err
 	}
@@ -122,7 +125,7 @@ func (a entryAudit) run(ctx context.Context, r txn.Reader, entries []stores.Entr
 	err = a.fit.through(r).Get(ctx, keys, func(i int, e stores.Entry) error {
 		document, err := o.openDoc(e)
 		if err == nil {
-			err = derived.Derive(a.index, e.Key, document)
+			err = errors.Join(a.fit.indexable(o.rec), derived.Derive(a.index, e.Key, document))
 		}
 		// A record that cannot be read is a finding of its own, and keeps its entries.
 		sound[i] = err != nil || derived.Has(entries[i].Key) && e.Expires == entries[i].Expires

@@ -79,7 +79,7 @@ func (b *Binding) refit(l *layout) *fit {
 		f.blind = f.blind || slices.ContainsFunc(x.Fields, func(field string) bool { return !b.model.Entity.Has(field) })
 	}
 	f.queries = query.NewTable(l.Entity, b.model.Entity.Type, l.key, l.indexes, b.db.caps.Ordered)
-	f.callsOut = b.model.Plan == nil || b.model.Plan.CallsOut() || slices.ContainsFunc(l.Codecs, func(c string) bool { return !schema.BuiltIn(c) })
+	f.callsOut = b.model.Plan == nil || b.model.Plan.CallsOut() || slices.ContainsFunc(l.Codecs, func(c string) bool { return !record.BuiltIn(c) })
 	return f
 }
 
@@ -94,7 +94,7 @@ func (f *fit) through(r txn.Reader) txn.Reader {
 // indexable returns ErrSchema if a record's document may lack indexed values. A
 // plugin's record becomes a document by way of the model.
 func (f *fit) indexable(rec record.Record) error {
-	if !f.blind || schema.BuiltIn(rec.Codec) {
+	if !f.blind || record.BuiltIn(rec.Codec) {
 		return nil
 	}
 	return f.converter.Intact(rec)

@@ -25,6 +25,14 @@ type Query struct {
 // keyRows is a query.Rows that gives only keys.
 type keyRows struct{ opener }
 
+// Doc refuses a record whose references the document may not show.
+func (k *keyRows) Doc() ([]byte, error) {
+	if err := k.fit.indexable(k.rec); err != nil {
+		return nil, k.fit.fail(k.key, err)
+	}
+	return k.opener.Doc()
+}
+
 func (k *keyRows) Make() (stores.Key, error) {
 	return stores.Key{Space: k.fit.Name, Bytes: bytes.Clone(k.key)}, nil
 }

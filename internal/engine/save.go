@@ -10,7 +10,6 @@ import (
 	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/internal/mem"
 	"github.com/kvmap/kvmap/internal/record"
-	"github.com/kvmap/kvmap/internal/schema"
 	"github.com/kvmap/kvmap/stores"
 )
 
@@ -258,9 +257,9 @@ func (f *fit) amend(rec record.Record, document []byte, old stored) (_ record.Re
 
 func (f *fit) keep(rec record.Record, document []byte, old stored) ([]byte, error) {
 	switch {
-	case !schema.BuiltIn(old.Codec):
+	case !record.BuiltIn(old.Codec):
 		return document, f.converter.Intact(old.Record)
-	case !schema.BuiltIn(rec.Codec):
+	case !record.BuiltIn(rec.Codec):
 		return nil, errs.New(errs.ErrSchema, "the record may have fields that this program lacks, which the codec %s would lose: "+
 			"declare them, or drop them with a migration", rec.Codec)
 	}

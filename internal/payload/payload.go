@@ -20,11 +20,16 @@ type Converter struct {
 	// model is nil where the program has no Go type for the entity.
 	model    *schema.Model
 	stripper *plan.Stripper
+	// messages is set if the entity is a message, and the program has their codec.
+	messages message.Support
 }
 
 // New returns the Converter for an entity. The model may be nil.
 func New(stored *shape.Type, model *schema.Model) *Converter {
 	c := &Converter{stored: stored, model: model}
+	if stored != nil && stored.Field(shape.Unknown) != nil {
+		c.messages, _ = message.Registered()
+	}
 	if model != nil && model.Plan != nil {
 		c.stripper = plan.NewStripper(model.Plan)
 	}
@@ -34,6 +39,11 @@ func New(stored *shape.Type, model *schema.Model) *Converter {
 // Doc returns the document for a record. That is its payload, or else lies in
 // *scratch, which Doc reuses.
 func (c *Converter) Doc(scratch *[]byte, rec record.Record) (document []byte, err error) {
+	if c.messages != nil && (rec.Codec == record.Msgpack || rec.Codec == record.JSON) {
+		if rec, err = c.asWire(rec); err != nil {
+			return nil, err
+		}
+	}
 	switch rec.Codec {
 	case record.Msgpack:
 		return rec.Payload, nil
@@ -50,6 +60,20 @@ func (c *Converter) Doc(scratch *[]byte, rec record.Record) (document []byte, er
 	}
 	*scratch = document
 	return document, err
+}
+
+// asWire puts a message's record into the wire format. Read from there, a field
+// leaves shape.Unknown once the catalog knows it, and an empty list is nil.
+func (c *Converter) asWire(rec record.Record) (_ record.Record, err error) {
+	document := rec.Payload
+	if rec.Codec == record.JSON {
+		if document, err = jsondoc.Parse(nil, c.stored, rec.Payload); err != nil {
+			return rec, err
+		}
+	}
+	rec.Codec = record.Protobuf
+	rec.Payload, err = c.messages.FromDoc(nil, c.stored, document)
+	return rec, err
 }
 
 // FromDoc returns the payload for a document in a built-in codec.
@@ -81,7 +105,7 @@ func errNeedsType(codec string) error {
 // record if the caller has it, and otherwise nil.
 func (c *Converter) Decode(d *plan.Decoder, scratch *[]byte, p mem.Pointer, rec record.Record, document []byte) (err error) {
 	switch {
-	case !schema.BuiltIn(rec.Codec):
+	case !record.BuiltIn(rec.Codec):
 		return c.pluginDecode(p, rec)
 	case rec.Codec == record.Protobuf && c.model.Message != nil:
 		return c.model.Message.Unmarshal(p, rec.Payload)
@@ -104,7 +128,7 @@ func (c *Converter) Decode(d *plan.Decoder, scratch *[]byte, p mem.Pointer, rec 
 // document if asked. Both may lie in *scratch, which Encode reuses.
 func (c *Converter) Encode(scratch *[]byte, p mem.Pointer, wantDoc bool) (rec record.Record, document []byte, err error) {
 	codec := c.model.Entity.Codec()
-	if schema.BuiltIn(codec) {
+	if record.BuiltIn(codec) {
 		rec, err = c.native((*scratch)[:0], p)
 		*scratch = rec.Payload
 	} else {
@@ -127,14 +151,14 @@ func (c *Converter) native(dst []byte, p mem.Pointer) (rec record.Record, err er
 		rec.Payload, err = c.model.Message.Marshal(dst, p)
 	} else {
 		rec.Codec = record.Msgpack
-		rec.Payload, err = c.model.Plan.AppendLenient(dst, p, !schema.BuiltIn(c.model.Entity.Codec()))
+		rec.Payload, err = c.model.Plan.AppendLenient(dst, p, !record.BuiltIn(c.model.Entity.Codec()))
 	}
 	return rec, err
 }
 
 // Rewrite returns a record, in the same codec, with its document changed.
 func (c *Converter) Rewrite(rec record.Record, document []byte) (_ record.Record, err error) {
-	if schema.BuiltIn(rec.Codec) {
+	if record.BuiltIn(rec.Codec) {
 		rec.Payload, err = c.FromDoc(rec.Codec, document)
 		return rec, err
 	}

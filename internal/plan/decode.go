@@ -1,6 +1,8 @@
 package plan
 
 import (
+	"bytes"
+	"encoding/binary"
 	"math"
 	"reflect"
 	"time"
@@ -36,8 +38,11 @@ func (d *Decoder) Decode(n *Node, p mem.Pointer, b []byte) error {
 func (d *Decoder) value(n *Node, p mem.Pointer, b []byte) (rest []byte, err error) {
 	switch n.kind {
 	case shape.String:
-		var v []byte
-		if v, rest, err = msgp.ReadStringZC(b); len(v) > 0 {
+		v, after, short := doc.ShortString(b)
+		if rest = after; !short {
+			v, rest, err = msgp.ReadStringZC(b)
+		}
+		if len(v) > 0 {
 			*mem.As[string](p) = mem.String(d.clone(v))
 		}
 	case shape.Int8, shape.Int16, shape.Int32, shape.Int64:
@@ -143,7 +148,7 @@ func (d *Decoder) structure(n *Node, p mem.Pointer, b []byte) ([]byte, error) {
 	}
 	for next := 0; count > 0; count-- {
 		// Fields nearly always come in the order that they are declared in.
-		if next < len(n.Fields) && hasPrefix(b, n.Fields[next].header) {
+		if next < len(n.Fields) && n.Fields[next].begins(b) {
 			b = b[len(n.Fields[next].header):]
 		} else if next, b, err = n.seek(b); err != nil {
 			return nil, err
@@ -163,8 +168,21 @@ func (d *Decoder) structure(n *Node, p mem.Pointer, b []byte) ([]byte, error) {
 	return b, nil
 }
 
-func hasPrefix(b, prefix []byte) bool {
-	return len(b) >= len(prefix) && string(b[:len(prefix)]) == string(prefix)
+// begins reports whether b begins with the field's name. Most names fit in the
+// one word that it compares first.
+func (f *Field) begins(b []byte) bool {
+	if len(f.header) <= 8 && len(b) >= 8 {
+		return binary.LittleEndian.Uint64(b)<<f.spare == f.word
+	}
+	return bytes.HasPrefix(b, f.header)
+}
+
+// setHeader prepares what begins compares with.
+func (f *Field) setHeader() {
+	var word [8]byte
+	f.header = msgp.AppendString(nil, f.name)
+	f.spare = uint8(64 - 8*copy(word[:], f.header))
+	f.word = binary.LittleEndian.Uint64(word[:]) << f.spare
 }
 
 // seek reads a field's name and returns its place. For an unknown field it

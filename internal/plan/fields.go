@@ -5,8 +5,6 @@ import (
 	"reflect"
 	"slices"
 
-	"github.com/tinylib/msgp/msgp"
-
 	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/internal/shape"
 	"github.com/kvmap/kvmap/internal/tag"
@@ -139,7 +137,7 @@ func (c *compiler) stored(n *Node, path string, f *Field, sf reflect.StructField
 	if f.Node, err = c.node(f.Type, path+f.GoName+".", nil); err != nil {
 		return err
 	}
-	f.header = msgp.AppendString(nil, f.name)
+	f.setHeader()
 	n.byName[f.name] = len(n.Fields)
 	n.Fields = append(n.Fields, f)
 	n.Shape.Fields = append(n.Shape.Fields, &shape.Field{Name: f.name, GoName: f.GoName, Type: f.Node.Shape, Embedded: sf.Anonymous})

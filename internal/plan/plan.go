@@ -36,6 +36,9 @@ type Field struct {
 
 	name   string
 	header []byte // name, encoded
+	// word is the start of header, shifted up by the spare bits of a word.
+	word   uint64
+	spare  uint8
 	via    []hop
 	offset uintptr
 }

@@ -16,6 +16,9 @@ const (
 	Protobuf = "protobuf"
 )
 
+// BuiltIn reports whether a codec's payloads can be read without a Go type.
+func BuiltIn(codec string) bool { return codec == Msgpack || codec == JSON || codec == Protobuf }
+
 const (
 	format = 1
 	// The checksum follows the format byte, and covers all that follows itself.

@@ -42,11 +42,6 @@ type Field struct {
 	Type   *shape.Type
 }
 
-// BuiltIn reports whether a codec's payloads can be read without a Go type.
-func BuiltIn(codec string) bool {
-	return codec == record.Msgpack || codec == record.JSON || codec == record.Protobuf
-}
-
 // Build returns the model of t. Tags adds to its tags, by dotted Go names.
 func Build(t reflect.Type, tags map[string]string) (*Model, error) {
 	b := builder{Model: &Model{Go: t, Entity: new(catalog.Entity)}, added: tags}

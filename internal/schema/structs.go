@@ -6,6 +6,7 @@ import (
 
 	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/internal/plan"
+	"github.com/kvmap/kvmap/internal/record"
 	"github.com/kvmap/kvmap/internal/shape"
 	"github.com/kvmap/kvmap/internal/tag"
 )
@@ -17,7 +18,7 @@ func (b *builder) readStruct() (err error) {
 		return err
 	}
 	// Only now is the codec known. The built-in ones must store every field.
-	if name := b.Plan.Entity.Codec; name == "" || BuiltIn(name) {
+	if name := b.Plan.Entity.Codec; name == "" || record.BuiltIn(name) {
 		opts.Lenient = false
 		if b.Plan, err = plan.Compile(b.Go, opts); err != nil {
 			return err

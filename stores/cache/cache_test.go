@@ -160,7 +160,11 @@ func TestStampAndFreshNeitherReadNorFill(t *testing.T) {
 			equal(t, "first plain read", get(t, s, ada), "new")
 			put(t, behind, ada, "newer")
 			equal(t, "bypass", get(t, s, bypass), "newer")
-			equal(t, "beside a plain read", get(t, s, bypass, ada), "newer,new")
+			want := "newer,new"
+			if bypass.Stamp { // a writer's read also drops what is cached
+				want = "newer,newer"
+			}
+			equal(t, "beside a plain read", get(t, s, bypass, ada), want)
 		})
 	}
 }

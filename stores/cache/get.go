@@ -26,6 +26,15 @@ func (s *Store) Get(ctx context.Context, keys []stores.Key, visit func(i int, e 
 		return err
 	}
 	defer s.calls.leave(lane)
+	if s.maxStale > 0 {
+		// A writer reads with a stamp, and may find that another process has been
+		// there first. Whoever then reads the key again must see that too.
+		for _, k := range keys {
+			if k.Stamp {
+				s.shutOut(k.Space, k.Bytes).end()
+			}
+		}
+	}
 	if !slices.ContainsFunc(keys, func(k stores.Key) bool { return !bypasses(k) }) {
 		return s.store.Get(ctx, keys, visit)
 	}
