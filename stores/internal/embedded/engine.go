@@ -57,7 +57,8 @@ type Txn interface {
 // Config says how to treat an engine.
 type Config struct {
 	ReadOnly bool
-	// Background removes expired entries on a goroutine. Otherwise commits do.
+	// Background lets the store start goroutines: one that removes expired entries,
+	// which otherwise commits do, and scouts for bulk gets.
 	Background bool
 	// Blame, if set, is called while a panic or a memory fault unwinds a read. It
 	// returns the error to give instead, or nil if the engine is not the cause.

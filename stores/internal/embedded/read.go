@@ -54,13 +54,20 @@ func (s *Store) endRead(r *reader, panicOnFault bool, err *error) {
 
 // Get visits each key that is present.
 func (s *Store) Get(ctx context.Context, keys []stores.Key, visit func(i int, e stores.Entry) error) error {
-	return s.read(ctx, func(r *reader) error {
+	scout := s.sendScout(keys)
+	defer scout.recall()
+	return s.read(ctx, func(r *reader) (err error) {
 		for i := range keys {
 			if (i+1)%contextInterval == 0 && ctx.Err() != nil {
 				return ctx.Err()
 			}
 			var e stores.Entry
-			found, err := r.find(keys[i].Space, keys[i].Bytes, &e)
+			var found bool
+			if f, scouted := scout.take(i); scouted {
+				e, found = stores.Entry{Key: keys[i].Bytes, Value: f.value, Expires: f.expires}, f.live
+			} else {
+				found, err = r.find(keys[i].Space, keys[i].Bytes, &e)
+			}
 			if found {
 				if keys[i].Stamp {
 					e.Stamp = check.Stamp(&e)
