@@ -9,6 +9,7 @@ package relations
 import (
 	"context"
 	"fmt"
+	"slices"
 )
 
 // Getter fetches the records for keys, in their order, with nil where there is
@@ -91,11 +92,14 @@ func gather[K, T any](joins []Join[K, T]) (keys []K, ends []int, err error) {
 	for _, join := range joins {
 		parents += join.Parents
 	}
-	keys, ends = make([]K, 0, parents), make([]int, 0, parents)
+	keys, ends = nil, make([]int, 0, parents)
 	for _, join := range joins {
 		for parent := range join.Parents {
 			if keys, err = join.Keys(keys, parent); err != nil {
 				return nil, nil, err
+			}
+			if len(ends) == 0 { // the first parent is a guide to the rest
+				keys = slices.Grow(keys, min(len(keys), 8)*(parents-1))
 			}
 			ends = append(ends, len(keys))
 		}

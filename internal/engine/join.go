@@ -45,10 +45,9 @@ func (b *Binding) jobs(jobs []*job, records []mem.Pointer, with Joins) ([]*job, 
 	for _, l := range b.links {
 		var err error
 		if j := with.find(l); j != nil {
-			jobs, err = j.appendJob(jobs, l.owners(make([]mem.Pointer, 0, len(records)), records))
+			jobs, err = j.appendJob(jobs, l.owners(records))
 		} else if l.Lazy {
-			var room [1]mem.Pointer
-			err = l.postpone(l.owners(slices.Grow(room[:0], len(records)), records))
+			err = l.postpone(l.owners(records))
 		}
 		if err != nil {
 			return nil, err

@@ -45,14 +45,19 @@ func (l *link) fail(err error) error {
 	return errs.InRecord(l.source.name, nil, errs.InField(l.Name, err))
 }
 
-// owners returns the owners within records, some of which may be nil.
-func (l *link) owners(dst, records []mem.Pointer) []mem.Pointer {
+// owners returns the owners within records, some of which may be nil. That may
+// be the same slice.
+func (l *link) owners(records []mem.Pointer) []mem.Pointer {
+	if l.Direct() && !slices.Contains(records, nil) {
+		return records
+	}
+	owners := make([]mem.Pointer, 0, len(records))
 	for _, p := range records {
 		if p != nil {
-			dst = l.Owners(dst, p)
+			owners = l.Owners(owners, p)
 		}
 	}
-	return dst
+	return owners
 }
 
 // group takes a note of each owner, and returns their group.
@@ -89,6 +94,7 @@ func (l *link) Run(ctx context.Context) (deferred.Run, error) {
 
 // Members splits notes into those of each owner.
 func (l *link) Members(notes []byte) (members [][]byte) {
+	members = make([][]byte, 0, len(notes)/8+1)
 	for len(notes) > 0 {
 		var note []byte
 		note, notes, _ = doc.Split(notes) // a plan wrote them

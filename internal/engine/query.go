@@ -5,6 +5,7 @@ import (
 	"context"
 	"iter"
 	"slices"
+	"sync"
 
 	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/internal/mem"
@@ -37,42 +38,59 @@ func (k *keyRows) Make() (stores.Key, error) {
 	return stores.Key{Space: k.fit.Name, Bytes: bytes.Clone(k.key)}, nil
 }
 
-// noRows is a query.Rows for counting.
-type noRows struct{ opener }
+// unreadRows is a query.Rows for a search that wants no entities.
+type unreadRows opener
 
-func (*noRows) Make() (struct{}, error) { return struct{}{}, nil }
+func (u *unreadRows) Expect(int)                   {}
+func (u *unreadRows) Open(key, value []byte) error { return (*opener)(u).Open(key, value) }
+func (u *unreadRows) Doc() ([]byte, error)         { return (*opener)(u).Doc() }
+func (u *unreadRows) Make() (mem.Pointer, error)   { return nil, nil }
 
-// search is a query under way.
+// search is a query under way. It is pooled, with its plan and its buffers.
 type search struct {
 	query.Cursor[mem.Pointer]
 	opener
 	reader txn.Reader
+	plan   query.Plan
 }
 
-// plan returns the query's plan, and what ctx reads from.
-func (q *Query) plan(ctx context.Context) (*fit, *query.Plan, txn.Reader, error) {
-	r, err := q.Binding.db.reader(ctx)
-	if err != nil {
-		return nil, nil, nil, err
+var searches = sync.Pool{New: func() any { return new(search) }}
+
+// release ends the search. Its results stay valid.
+func (s *search) release() {
+	if s.Reset() && cap(s.opener.scratch) < maxPooled {
+		s.opener, s.reader, s.plan = opener{scratch: s.opener.scratch}, nil, query.Plan{}
+		searches.Put(s)
 	}
-	f, err := q.Binding.current()
-	if err != nil {
-		return nil, nil, nil, err
-	}
-	p, err := f.queries.Plan(q.Spec)
-	return f, p, r, err
 }
 
+// start plans the query, for a search that reads from where ctx says.
 func (q *Query) start(ctx context.Context, chunk int) (*search, error) {
-	f, plan, r, err := q.plan(ctx)
+	r, err := q.Binding.db.reader(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return q.search(f, plan, r, chunk), nil
+	f, err := q.Binding.current()
+	if err != nil {
+		return nil, err
+	}
+	s := searches.Get().(*search)
+	if err := f.queries.PlanInto(&s.plan, q.Spec); err != nil {
+		return nil, err
+	}
+	q.prepare(s, f, &s.plan, r, chunk)
+	return s, nil
 }
 
+// search returns the search for a plan that is made already.
 func (q *Query) search(f *fit, plan *query.Plan, r txn.Reader, chunk int) *search {
-	s := &search{opener: opener{fit: f}, reader: r}
+	s := new(search)
+	q.prepare(s, f, plan, r, chunk)
+	return s
+}
+
+func (q *Query) prepare(s *search, f *fit, plan *query.Plan, r txn.Reader, chunk int) {
+	s.fit, s.reader = f, r
 	// Another process may have changed a cached record, which would then fail
 	// the test that its index entry has passed, and be found under neither value.
 	s.Plan, s.Rows, s.Chunk, s.Fresh = plan, &s.opener, chunk, !q.Binding.db.caps.Owned && plan.UsesIndex()
@@ -86,7 +104,6 @@ func (q *Query) search(f *fit, plan *query.Plan, r txn.Reader, chunk int) *searc
 			return keep, err
 		}
 	}
-	return s
 }
 
 // finish attaches the relations of results that were read together.
@@ -114,7 +131,7 @@ func (b *Binding) regroup(records []mem.Pointer) error {
 		if !l.Lazy {
 			continue
 		}
-		unloaded := slices.DeleteFunc(l.owners(nil, records), func(owner mem.Pointer) bool {
+		unloaded := slices.DeleteFunc(slices.Clone(l.owners(records)), func(owner mem.Pointer) bool {
 			_, loaded := l.Records(owner)
 			return loaded
 		})
@@ -132,7 +149,9 @@ func (q *Query) List(ctx context.Context) ([]mem.Pointer, error) {
 		return nil, err
 	}
 	rows, err := s.List(ctx, s.fit.through(s.reader))
-	return q.finish(ctx, s, rows, err)
+	rows, err = q.finish(ctx, s, rows, err)
+	s.release()
+	return rows, err
 }
 
 // All yields the results, and holds nothing of the store while it does.
@@ -164,22 +183,23 @@ func (q Query) All(ctx context.Context) iter.Seq2[mem.Pointer, error] {
 // Count returns the number of results.
 func (q Query) Count(ctx context.Context) (n int, err error) {
 	if len(q.Order) > 0 {
-		if _, _, _, err := q.plan(ctx); err != nil { // only to check the order's fields
+		if _, err := q.start(ctx, 0); err != nil { // only to check the order's fields
 			return 0, err
 		}
 	}
 	q.Order, q.AnyOrder = nil, true
-	f, plan, r, err := q.plan(ctx)
-	switch {
-	case err != nil:
-		return 0, err
-	case len(q.Filters) > 0:
-		n, err = q.search(f, plan, r, query.StreamChunk).Count(ctx, f.through(r))
-	default:
-		n, err = query.Count(ctx, f.through(r), plan, func() query.Rows[struct{}] { return &noRows{opener{fit: f}} })
-	}
+	s, err := q.start(ctx, query.BulkChunk)
 	if err != nil {
-		return 0, errs.InRecord(f.Name, nil, err)
+		return 0, err
+	}
+	if len(q.Filters) > 0 {
+		s.Chunk = query.StreamChunk
+	} else {
+		s.Rows = (*unreadRows)(&s.opener)
+	}
+	n, err = s.Count(ctx, s.fit.through(s.reader))
+	if s.release(); err != nil {
+		return 0, errs.InRecord(q.Binding.name, nil, err)
 	}
 	return n, nil
 }
@@ -209,12 +229,12 @@ func (q Query) Page(ctx context.Context, cursor string, size int) (rows []mem.Po
 
 // Explain describes how List would run.
 func (q *Query) Explain() string {
-	_, plan, _, err := q.plan(context.Background())
+	s, err := q.start(context.Background(), 0)
 	switch {
 	case err != nil:
 		return "error: " + err.Error()
 	case len(q.Filters) > 0:
-		return plan.Explain() + "; with a Filter function"
+		return s.Plan.Explain() + "; with a Filter function"
 	}
-	return plan.Explain()
+	return s.Plan.Explain()
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 
 	"github.com/kvmap/kvmap/internal/errs"
-	"github.com/kvmap/kvmap/internal/mem"
 	"github.com/kvmap/kvmap/internal/query"
 	"github.com/kvmap/kvmap/stores"
 )
@@ -44,14 +43,9 @@ func (q Query) Delete(ctx context.Context) (deleted int, err error) {
 // wantPositions makes the search decode no more than its filters need.
 func (s *search) wantPositions() {
 	if s.Track = true; s.Sieve == nil {
-		s.Rows = &unreadRows{s.opener}
+		s.Rows = (*unreadRows)(&s.opener)
 	}
 }
-
-// unreadRows is a query.Rows for a search that only wants positions.
-type unreadRows struct{ opener }
-
-func (*unreadRows) Make() (mem.Pointer, error) { return nil, nil }
 
 // deleteMatching deletes those of the keys whose records are still results.
 func (q Query) deleteMatching(ctx context.Context, keys query.Tuples) (deleted int, err error) {

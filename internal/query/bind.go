@@ -29,9 +29,9 @@ func (t *test) isLeafOn(p *doc.Path) bool {
 }
 
 // bindAll appends the tests that hold together when all the conditions do.
-func (t *Table) bindAll(all []test, conds []Cond, depth int) ([]test, error) {
+func (p *Plan) bindAll(all []test, conds []Cond, depth int) ([]test, error) {
 	for _, c := range conds {
-		bound, err := t.bind(c, depth)
+		bound, err := p.bind(c, depth)
 		if err != nil {
 			return nil, err
 		}
@@ -73,7 +73,7 @@ func disjoin(arms []test, t test) []test {
 	return append(arms, t)
 }
 
-func (t *Table) bind(c Cond, depth int) (bound test, err error) {
+func (p *Plan) bind(c Cond, depth int) (bound test, err error) {
 	inner, _ := c.Value.([]Cond)
 	switch {
 	case depth > maxNesting:
@@ -81,18 +81,18 @@ func (t *Table) bind(c Cond, depth int) (bound test, err error) {
 	case c.Op == 0:
 		return bound, invalid("a condition is the zero Cond: build it with Eq, In or their like")
 	case c.Op < And:
-		f, err := t.field(c.Field)
+		f, err := p.table.field(c.Field)
 		if err != nil {
 			return bound, err
 		}
-		if bound, err = f.leaf(c); err != nil {
+		if bound, err = f.leaf(c, &p.room); err != nil {
 			return bound, errs.InField(c.Field, err)
 		}
 		return bound, nil
 	case c.Op == Or:
-		bound.inner, err = t.bindAny(inner, depth+1)
+		bound.inner, err = p.bindAny(inner, depth+1)
 	default:
-		bound.inner, err = t.bindAll(nil, inner, depth+1)
+		bound.inner, err = p.bindAll(nil, inner, depth+1)
 	}
 	if bound.op = min(c.Op, Or); c.Op == Not {
 		bound.op = And
@@ -106,9 +106,9 @@ func (t *Table) bind(c Cond, depth int) (bound test, err error) {
 	return bound, err
 }
 
-func (t *Table) bindAny(conds []Cond, depth int) (arms []test, err error) {
+func (p *Plan) bindAny(conds []Cond, depth int) (arms []test, err error) {
 	for _, c := range conds {
-		bound, err := t.bind(c, depth)
+		bound, err := p.bind(c, depth)
 		if err != nil {
 			return nil, err
 		}
@@ -128,7 +128,7 @@ func negate(t test) test {
 	return test{op: Not, inner: []test{t}}
 }
 
-func (f *field) leaf(c Cond) (leaf test, err error) {
+func (f *field) leaf(c Cond, room *room) (leaf test, err error) {
 	if keys, ok := c.Value.(Tuples); ok {
 		return test{op: In, path: f.elements, spans: keys.spans()}, nil
 	}
@@ -144,9 +144,9 @@ func (f *field) leaf(c Cond) (leaf test, err error) {
 		leaf.spans, err = anyOf(c.Value.([]any), declared, f.Path)
 		return leaf, err
 	}
-	value, err := literal(c.Value, declared, leaf.path)
-	if err == nil {
-		leaf.spans, err = compared(c.Op, value, declared)
+	value, set := room.value()
+	if value, err = literal(value, c.Value, declared, leaf.path); err == nil {
+		leaf.spans, err = compared(set, c.Op, value, declared)
 	}
 	return leaf, err
 }
@@ -171,7 +171,7 @@ func anyOf(values []any, declared *shape.Type, stored *doc.Path) (spans, error) 
 	}
 	points := make(spans, len(values))
 	for i, value := range values {
-		encoded, err := literal(value, declared, stored)
+		encoded, err := literal(make([]byte, 0, 16), value, declared, stored)
 		if err != nil {
 			return nil, err
 		}
@@ -186,12 +186,12 @@ var (
 	aboveNaN = tuple.After(nan)
 )
 
-// compared returns the values that stand to value as op says.
-func compared(op Op, value []byte, t *shape.Type) (spans, error) {
+// compared returns the values that stand to value as op says, in an empty set.
+func compared(set spans, op Op, value []byte, t *shape.Type) (spans, error) {
 	at := pointSpan(value)
 	switch {
 	case op == Eq || op == Contains:
-		return spans{at}, nil
+		return append(set, at), nil
 	case op == Ne:
 		return complement(spans{at}), nil
 	case tuple.IsNil(value) && t.Kind != shape.Struct:
@@ -219,5 +219,5 @@ func compared(op Op, value []byte, t *shape.Type) (spans, error) {
 	default:
 		s.lo, s.hi = tuple.PrefixBounds(at.lo)
 	}
-	return spans{s}, nil
+	return append(set, s), nil
 }

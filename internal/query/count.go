@@ -10,8 +10,9 @@ import (
 
 // Count returns the number of results of a plan in any order. Where the ranges
 // that it scans settle every condition, it reads no record.
-func Count(ctx context.Context, r txn.Reader, p *Plan, rows func() Rows[struct{}]) (int, error) {
-	if b := &p.branches[0]; p.table.ordered && p.exact() {
+func (c *Cursor[R]) Count(ctx context.Context, r txn.Reader) (n int, err error) {
+	p := c.Plan
+	if b := &p.branches[0]; p.table.ordered && c.Sieve == nil && p.exact() {
 		if len(p.branches) > 1 || b.repeats {
 			p.mode = merged // drops repeats by their keys alone
 		} else if len(b.spans) == 1 && !p.spec.Limited {
@@ -19,11 +20,6 @@ func Count(ctx context.Context, r txn.Reader, p *Plan, rows func() Rows[struct{}
 			return max(n-p.spec.Offset, 0), err
 		}
 	}
-	return (&Cursor[struct{}]{Plan: p, Rows: rows(), Chunk: BulkChunk}).Count(ctx, r)
-}
-
-// Count returns the number of results.
-func (c *Cursor[R]) Count(ctx context.Context, r txn.Reader) (n int, err error) {
 	c.start()
 	offset, most := c.skip, c.needed()
 	for c.counting = true; c.left > 0 && n < most && !c.exhausted; n += len(c.rows) {

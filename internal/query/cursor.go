@@ -50,13 +50,34 @@ type Cursor[R any] struct {
 	started, done bool
 	counting      bool
 	skip, left    int
-	want          int
+	chunkSize     int
 	// bar is the sort key beyond which a sort with a limit needs no more rows.
 	bar []byte
 
+	// unread is how many of the chunk's first rows the offset drops.
+	unread int
+
+	cursorBuffers
+}
+
+// cursorBuffers is what a cursor keeps from one query to the next.
+type cursorBuffers struct {
 	matcher
 	entries          index.Entries
 	position, sortBy []byte
+	keep             []bool
+
+	// These are methods of the cursor, bound once since that allocates.
+	onRecord  func(stores.Entry) (int, error)
+	onFetched func(int, stores.Entry) error
+}
+
+// Reset readies the cursor for another query. It reports whether its buffers
+// are small enough to be worth keeping.
+func (c *Cursor[R]) Reset() (small bool) {
+	clear(c.ranges)
+	*c = Cursor[R]{feed: feed{feedBuffers: c.feedBuffers}, cursorBuffers: c.cursorBuffers}
+	return cap(c.keys) <= 4*StreamChunk && cap(c.ranges) <= StreamChunk && cap(c.bytes)+cap(c.scratch) <= 256<<10
 }
 
 // chunk is rows, with their positions if those are kept.
@@ -125,6 +146,9 @@ func (c *Cursor[R]) start() {
 	if p.spec.Limited {
 		c.left = p.spec.Limit
 	}
+	if c.onRecord == nil {
+		c.onRecord, c.onFetched, c.onScanned, c.onEntry, c.onClaim = c.record, c.fetched, c.scanned, c.found, c.claimed
+	}
 	c.Track = c.Track || p.mode == sorted || p.after != nil
 }
 
@@ -141,26 +165,26 @@ func (c *Cursor[R]) certain() bool {
 
 // pull reads one chunk of candidates, and keeps those that are results.
 func (c *Cursor[R]) pull(ctx context.Context, r txn.Reader) (err error) {
-	unread := 0 // of the rows that the offset drops
+	c.unread = 0
 	switch {
 	case c.certain():
-		c.want, unread = min(c.needed(), c.Chunk), c.skip
+		c.chunkSize, c.unread = min(c.needed(), c.Chunk), c.skip
 		if c.skip >= c.Chunk || c.counting {
-			c.want = min(c.skip, BulkChunk)
+			c.chunkSize = min(c.skip, BulkChunk)
 		}
 		if c.counting {
-			unread = math.MaxInt
+			c.unread = math.MaxInt
 		}
 	default:
-		c.want = min(max(c.needed(), 2*c.want, smallestChunk), c.Chunk)
+		c.chunkSize = min(max(c.needed(), 2*c.chunkSize, smallestChunk), c.Chunk)
 		if c.Plan.mode == sorted {
-			c.want = min(max(c.want, StreamChunk), c.Chunk)
+			c.chunkSize = min(max(c.chunkSize, StreamChunk), c.Chunk)
 		}
 	}
 	if c.scansRecords() {
-		err = c.scanRecords(ctx, r, unread)
-	} else if err = c.find(ctx, r, c.want); err == nil {
-		err = c.fetch(ctx, r, unread)
+		err = c.scanRecords(ctx, r)
+	} else if err = c.find(ctx, r, c.chunkSize); err == nil {
+		err = c.fetch(ctx, r)
 	}
 	if err != nil || c.Sieve == nil || len(c.rows) == 0 {
 		return err
@@ -177,49 +201,52 @@ func (c *Cursor[R]) grow(n int) {
 	}
 }
 
-func (c *Cursor[R]) scanRecords(ctx context.Context, r txn.Reader, unread int) error {
-	if c.certain() {
-		c.Rows.Expect(c.want)
-	}
-	kept, err := c.scan(ctx, r, c.want, func(e stores.Entry) (int, error) {
-		if len(c.rows) < unread {
-			c.grow(1)
-			return len(c.rows), nil
-		}
-		admitted, err := c.admit(e, nil)
-		if admitted {
-			c.grow(1)
-			err = c.take(len(c.rows) - 1)
-		}
-		return len(c.rows), err
-	})
+func (c *Cursor[R]) scanRecords(ctx context.Context, r txn.Reader) error {
+	kept, err := c.scan(ctx, r, c.chunkSize, c.onRecord)
 	c.cut(0, kept)
 	return err
 }
 
+// record adds a scanned record to the chunk, if it is a result.
+func (c *Cursor[R]) record(e stores.Entry) (rows int, err error) {
+	if len(c.rows) < c.unread {
+		c.grow(1)
+		return len(c.rows), nil
+	}
+	admitted, err := c.admit(&e, nil)
+	if admitted {
+		c.Rows.Expect(len(c.rows)) // as many again, for all that is known
+		c.grow(1)
+		err = c.take(len(c.rows) - 1)
+	}
+	return len(c.rows), err
+}
+
 // fetch reads the records of the candidates, in one bulk get.
-func (c *Cursor[R]) fetch(ctx context.Context, r txn.Reader, unread int) error {
+func (c *Cursor[R]) fetch(ctx context.Context, r txn.Reader) error {
 	c.grow(len(c.keys))
-	if unread >= len(c.keys) {
+	if c.unread >= len(c.keys) {
 		return nil
 	}
-	keys := c.keys[unread:]
+	keys := c.keys[c.unread:]
 	for i := 0; c.Fresh && i < len(keys); i++ {
 		keys[i].Fresh = true
 	}
 	c.Rows.Expect(len(keys))
-	keep := make([]bool, len(keys))
-	err := r.Get(ctx, keys, func(i int, e stores.Entry) (err error) {
-		var entry []byte
-		if len(c.via) > 0 {
-			entry = c.via[unread+i]
-		}
-		if keep[i], err = c.admit(e, entry); keep[i] {
-			err = c.take(unread + i)
-		}
-		return err
-	})
-	c.retain(unread, keep)
+	c.keep = resized(c.keep, len(keys))
+	err := r.Get(ctx, keys, c.onFetched)
+	c.retain(c.unread, c.keep)
+	return err
+}
+
+func (c *Cursor[R]) fetched(i int, e stores.Entry) (err error) {
+	var entry []byte
+	if len(c.via) > 0 {
+		entry = c.via[c.unread+i]
+	}
+	if c.keep[i], err = c.admit(&e, entry); c.keep[i] {
+		err = c.take(c.unread + i)
+	}
 	return err
 }
 
@@ -232,7 +259,7 @@ func (c *Cursor[R]) take(i int) (err error) {
 
 // admit opens a record and reports whether it is a result. One that was found
 // by an index entry must still have that entry, since the two are read apart.
-func (c *Cursor[R]) admit(e stores.Entry, entry []byte) (admitted bool, err error) {
+func (c *Cursor[R]) admit(e *stores.Entry, entry []byte) (admitted bool, err error) {
 	if err := c.Rows.Open(e.Key, e.Value); err != nil {
 		return false, err
 	}

@@ -25,11 +25,31 @@ type feed struct {
 	exhausted bool
 	merge     *merger
 
+	// The scan under way: its visit, and how many entries it wants and has had.
+	visit         func(stores.Entry) (results int, err error)
+	want, visited int
+
+	feedBuffers
+}
+
+// feedBuffers is what a feed keeps from one query to the next.
+type feedBuffers struct {
 	// keys are the candidates, and via the index entry that led to each.
 	keys  []stores.Key
 	via   [][]byte
 	bytes []byte
+
+	ranges []stores.Range
+	totals []int // the results that there were at the end of each range
+
+	// These are methods of the feed, bound once since that allocates.
+	onScanned func(int, stores.Entry) (bool, error)
+	onEntry   func(stores.Entry) (int, error)
+	onClaim   func(int, stores.Entry) error
 }
+
+// resized returns n zero values, in the memory of s if it has room.
+func resized[T any](s []T, n int) []T { return append(s[:0], make([]T, n)...) }
 
 // backwards reports whether branches are read from their ends.
 func (f *feed) backwards() bool { return f.plan.reverse && f.plan.mode != sorted }
@@ -63,7 +83,8 @@ func (f *feed) finish(n int) {
 // results it has, and scan how many of those count: any that follow a range which
 // did not end will be visited again.
 func (f *feed) scan(ctx context.Context, r txn.Reader, want int, visit func(stores.Entry) (int, error)) (kept int, err error) {
-	ranges := make([]stores.Range, min(len(f.rest), f.window, max(want, smallestChunk)))
+	f.ranges = resized(f.ranges, min(len(f.rest), f.window, max(want, smallestChunk)))
+	ranges := f.ranges
 	if len(ranges) == 0 {
 		f.finish(0)
 		return 0, ctx.Err()
@@ -72,28 +93,30 @@ func (f *feed) scan(ctx context.Context, r txn.Reader, want int, visit func(stor
 		ranges[i] = stores.Range{Space: f.current.space, Start: s.lo, End: s.hi, Reverse: f.backwards(), Limit: want + f.slack}
 	}
 	ranges[0].Resume = f.resume
-	totals, visited := make([]int, len(ranges)), 0
-	scanned, err := r.Scan(ctx, ranges, func(i int, e stores.Entry) (more bool, err error) {
-		totals[i], err = visit(e)
-		visited++
-		return visited < want || len(ranges) == 1, err
-	})
+	f.totals, f.visit, f.want, f.visited = resized(f.totals, len(ranges)), visit, want, 0
+	scanned, err := r.Scan(ctx, ranges, f.onScanned)
 	if err != nil {
 		return 0, err
 	}
 	ended := 0
 	for f.resume = nil; ended < len(ranges); ended++ {
-		if kept, f.resume = max(kept, totals[ended]), scanned[ended].Resume; f.resume != nil {
+		if kept, f.resume = max(kept, f.totals[ended]), scanned[ended].Resume; f.resume != nil {
 			break
 		}
 	}
-	if f.window = 2*ended + 1; visited == 0 && f.resume != nil {
+	if f.window = 2*ended + 1; f.visited == 0 && f.resume != nil {
 		f.slack = min(2*f.slack+want, BulkChunk)
 	} else {
 		f.slack = 0
 	}
 	f.finish(ended)
 	return kept, nil
+}
+
+func (f *feed) scanned(i int, e stores.Entry) (more bool, err error) {
+	f.totals[i], err = f.visit(e)
+	f.visited++
+	return f.visited < f.want || len(f.ranges) == 1, err
 }
 
 // find sets keys to about want more candidates.
@@ -105,10 +128,7 @@ func (f *feed) find(ctx context.Context, r txn.Reader, want int) error {
 	case f.current.lookup:
 		return f.lookUp(ctx, r, want)
 	}
-	kept, err := f.scan(ctx, r, want, func(e stores.Entry) (int, error) {
-		err := f.found(e)
-		return len(f.keys), err
-	})
+	kept, err := f.scan(ctx, r, want, f.onEntry)
 	f.keys, f.via = f.keys[:kept], f.via[:kept]
 	return err
 }
@@ -118,14 +138,14 @@ func (f *feed) candidate(key []byte) {
 }
 
 // found makes a candidate of an index entry.
-func (f *feed) found(e stores.Entry) error {
+func (f *feed) found(e stores.Entry) (candidates int, err error) {
 	start := len(f.bytes)
 	f.bytes = append(append(f.bytes, e.Key...), e.Value...)
 	e.Key, e.Value = f.bytes[start:start+len(e.Key)], f.bytes[start+len(e.Key):]
 	key, err := f.current.index.RecordKey(e)
 	f.candidate(key)
 	f.via = append(f.via, e.Key)
-	return err
+	return len(f.keys), err
 }
 
 // lookUp takes candidates from spans that are whole keys.
@@ -142,13 +162,8 @@ func (f *feed) lookUp(ctx context.Context, r txn.Reader, want int) error {
 	for i := range f.keys {
 		f.keys[i].Space, f.keys[i].Fresh = x.Space, true
 	}
-	f.via = append(f.via, make([][]byte, len(points))...)
-	err := r.Get(ctx, f.keys, func(i int, e stores.Entry) error {
-		start := len(f.bytes)
-		f.bytes = append(f.bytes, e.Value...)
-		f.via[i] = f.bytes[start:]
-		return nil
-	})
+	f.via = resized(f.via, len(points))
+	err := r.Get(ctx, f.keys, f.onClaim)
 	owners := f.via
 	f.keys, f.via = f.keys[:0], f.via[:0]
 	for i, key := range owners {
@@ -158,4 +173,12 @@ func (f *feed) lookUp(ctx context.Context, r txn.Reader, want int) error {
 		}
 	}
 	return err
+}
+
+// claimed notes which record holds the ith unique value.
+func (f *feed) claimed(i int, e stores.Entry) error {
+	start := len(f.bytes)
+	f.bytes = append(f.bytes, e.Value...)
+	f.via[i] = f.bytes[start:]
+	return nil
 }

@@ -18,9 +18,9 @@ type timestamp interface{ AsTime() time.Time }
 
 var timeType = reflect.TypeFor[time.Time]()
 
-// literal returns a condition's value as a tuple, for a field that is declared
+// literal appends a condition's value as a tuple, for a field that is declared
 // and stored as given. It converts the value only where that loses nothing.
-func literal(value any, declared *shape.Type, stored *doc.Path) ([]byte, error) {
+func literal(dst []byte, value any, declared *shape.Type, stored *doc.Path) ([]byte, error) {
 	v := reflect.ValueOf(value)
 	if stamp, ok := value.(timestamp); ok && declared.Kind == shape.Time && (v.Kind() != reflect.Pointer || !v.IsNil()) {
 		v = reflect.ValueOf(stamp.AsTime())
@@ -28,7 +28,6 @@ func literal(value any, declared *shape.Type, stored *doc.Path) ([]byte, error) 
 	for hops := 0; v.Kind() == reflect.Pointer && hops < 8; hops++ {
 		v = v.Elem()
 	}
-	dst := make([]byte, 0, 40)
 	if !v.IsValid() || (v.Kind() == reflect.Slice || v.Kind() == reflect.Map) && v.IsNil() && stored.Type.Nullable() {
 		if !stored.Nullable {
 			return nil, invalid("it is never nil: compare it with a %s", declared)
@@ -74,7 +73,10 @@ func appendPlain(dst []byte, v reflect.Value, t *shape.Type) []byte {
 	case kind == reflect.Bool && t.Kind == shape.Bool:
 		return tuple.AppendBool(dst, v.Bool())
 	case t.Kind == shape.Time && v.CanConvert(timeType):
-		at, _ := reflect.TypeAssert[time.Time](v.Convert(timeType))
+		at, plain := reflect.TypeAssert[time.Time](v)
+		if !plain {
+			at, _ = reflect.TypeAssert[time.Time](v.Convert(timeType))
+		}
 		return tuple.AppendTime(dst, at)
 	case isBytes(v) && (t.Kind == shape.Bytes && (t.Len == 0 || t.Len == v.Len()) || t.Go == nil && t.Kind == shape.Binary):
 		b := make([]byte, v.Len())

@@ -24,8 +24,26 @@ type Plan struct {
 	// record key in it.
 	after, afterKey []byte
 
-	testRoom   [2]test
-	branchRoom [1]branch
+	room room
+}
+
+// room saves a small query from allocating as it is planned.
+type room struct {
+	tests    [2]test
+	branches [1]branch
+	order    [1]sortField
+	spans    [2]span
+	values   [2][48]byte
+	used     int // of spans and values
+}
+
+// value returns an empty buffer for a condition's value, and an empty set.
+func (r *room) value() ([]byte, spans) {
+	if r.used == len(r.values) {
+		return nil, nil
+	}
+	r.used++
+	return r.values[r.used-1][:0], r.spans[r.used-1 : r.used-1 : r.used]
 }
 
 type sortField struct {
@@ -70,13 +88,17 @@ const maxSpans = 4096
 
 // Plan binds a query and picks how to run it.
 func (t *Table) Plan(spec Spec) (*Plan, error) {
-	p := &Plan{table: t, spec: spec}
-	if err := p.bind(); err != nil {
-		return nil, errs.InRecord(t.entity.Name, nil, err)
+	p := new(Plan)
+	return p, t.PlanInto(p, spec)
+}
+
+// PlanInto is Plan for a zero Plan that the caller has.
+func (t *Table) PlanInto(p *Plan, spec Spec) error {
+	p.table, p.spec = t, spec
+	if err := p.bindSpec(); err != nil {
+		return errs.InRecord(t.entity.Name, nil, err)
 	}
-	best := p.best(p.tests)
-	p.branches = append(p.branchRoom[:0], best)
-	if best.fixed == 0 {
+	if p.branches = append(p.room.branches[:0], p.best(p.tests)); p.branches[0].fixed == 0 {
 		p.tryUnion()
 	}
 	switch b := &p.branches[0]; {
@@ -87,20 +109,21 @@ func (t *Table) Plan(spec Spec) (*Plan, error) {
 	default:
 		p.mode = sorted
 	}
-	return p, nil
+	return nil
 }
 
 // Among plans a query for those of some keys whose records pass conditions.
 func (t *Table) Among(keys Tuples, conds []Cond) (*Plan, error) {
 	p := &Plan{table: t, spec: Spec{Conds: conds}}
 	p.branches = []branch{{way: t.ways[0], spans: keys.spans(), fixed: 1, lookup: true, inOrder: true}}
-	return p, errs.InRecord(t.entity.Name, nil, p.bind())
+	return p, errs.InRecord(t.entity.Name, nil, p.bindSpec())
 }
 
-func (p *Plan) bind() (err error) {
+func (p *Plan) bindSpec() (err error) {
 	if p.spec.Limit < 0 || p.spec.Offset < 0 {
 		return invalid("Limit and Offset cannot be negative")
 	}
+	p.order = p.room.order[:0]
 	for _, name := range p.spec.Order {
 		name, descends := strings.CutPrefix(name, "-")
 		f, err := p.table.field(name)
@@ -112,7 +135,7 @@ func (p *Plan) bind() (err error) {
 		}
 		p.order, p.reverse = append(p.order, sortField{f.column, descends}), descends
 	}
-	p.tests, err = p.table.bindAll(p.testRoom[:0], p.spec.Conds, 0)
+	p.tests, err = p.bindAll(p.room.tests[:0], p.spec.Conds, 0)
 	return err
 }
 
@@ -122,8 +145,11 @@ func (p *Plan) byKey() bool { return p.gives(&branch{way: p.table.ways[0]}) }
 // best returns the branch that promises the least work for tests.
 func (p *Plan) best(tests []test) branch {
 	best := branch{way: p.table.ways[0], spans: everything, exact: len(tests) == 0}
-	best.inOrder = p.table.ordered && p.gives(&best)
+	best.inOrder = p.table.ordered && (len(p.order) == 0 || p.gives(&best))
 	for _, w := range p.table.ways {
+		if len(p.order) == 0 && leafOn(tests, &w.columns[0]) == nil {
+			continue
+		}
 		if b, ok := p.branch(w, tests); ok && b.rank() > best.rank() {
 			best = b
 		}
@@ -153,7 +179,8 @@ func (b *branch) rank() int {
 func (p *Plan) branch(w *way, tests []test) (b branch, ok bool) {
 	b = branch{way: w, spans: everything}
 	used := 0
-	for i, c := range w.columns {
+	for i := range w.columns {
+		c := &w.columns[i]
 		leaf := leafOn(tests, c)
 		if leaf == nil || i > 0 && len(b.spans)*len(leaf.spans) > max(maxSpans, len(b.spans), len(leaf.spans)) {
 			break
@@ -174,7 +201,7 @@ func (p *Plan) branch(w *way, tests []test) (b branch, ok bool) {
 		}
 	}
 	// A record whose list is empty has no entry, so a list must be searched.
-	if used == 0 && len(p.order) == 0 || slices.ContainsFunc(w.columns[b.fixed:], func(c column) bool { return c.Many }) {
+	if slices.ContainsFunc(w.columns[b.fixed:], func(c column) bool { return c.Many }) {
 		return b, false
 	}
 	b.exact = used == len(tests)
@@ -183,7 +210,7 @@ func (p *Plan) branch(w *way, tests []test) (b branch, ok bool) {
 	return b, b.lookup || p.table.ordered && (b.fixed > 0 || b.narrowed || b.inOrder)
 }
 
-func leafOn(tests []test, c column) *test {
+func leafOn(tests []test, c *column) *test {
 	for i := range tests {
 		if tests[i].isLeafOn(c.Path) {
 			return &tests[i]
@@ -196,7 +223,7 @@ func leafOn(tests []test, c column) *test {
 // order. It compares the leaves that each sorts by, up to where the key decides,
 // leaving out those that the branch holds constant.
 func (p *Plan) gives(b *branch) bool {
-	if b.lookup && len(b.spans) <= 1 {
+	if len(b.spans) <= 1 && (b.lookup || len(p.order) == 0 && b.fixed == len(b.columns)) {
 		return true
 	}
 	var seenRoom, haveRoom [8]string

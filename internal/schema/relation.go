@@ -154,6 +154,11 @@ func (m *Model) checkOrder(fields []string) error {
 	return nil
 }
 
+// Direct reports whether the entity itself is the one owner.
+func (r *Relation) Direct() bool {
+	return len(r.owners) == 0 && len(r.field) == 1 && !r.field.Indirect()
+}
+
 // Owners appends the owners within the entity at p.
 func (r *Relation) Owners(dst []mem.Pointer, p mem.Pointer) []mem.Pointer {
 	start := len(dst)
