@@ -36,6 +36,9 @@
 // valid across restarts and changes to the cluster. DropSpace truncates a set, which
 // goes by the time of each record's last write, so the nodes' clocks must agree.
 //
+// When a node dies, calls can fail until the cluster has noticed, and a scan can
+// then go on from its last position.
+//
 // # Limits
 //
 // A key has up to 4,096 bytes. A value has 5 KiB less than the namespace's

@@ -110,6 +110,8 @@ func (s *store) write(ctx context.Context, w *stores.Write, check stores.Check) 
 		return false, nil
 	case code(refusal) == types.FAIL_FORBIDDEN && !w.Delete && policy.Expiration != as.TTLDontExpire && s.refusesTTL(ctx):
 		return false, errs.New(stores.ErrUnsupported, "Aerospike namespace %s takes no record that expires: set its nsup-period above 0", s.namespace)
+	case code(refusal) == types.PARAMETER_ERROR && !w.Delete:
+		return false, fmt.Errorf("write to Aerospike set %s: %w, which for a new set means that the namespace has its 4,095", key.SetName(), explain(refusal))
 	}
 	return false, fmt.Errorf("write record %s to Aerospike: %w", digestOf(key), explain(refusal))
 }

@@ -3,7 +3,6 @@ package aerospike
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	as "github.com/aerospike/aerospike-client-go/v8"
@@ -31,13 +30,13 @@ type clientError struct{ cause as.Error }
 func (e clientError) Unwrap() error { return e.cause }
 
 func (e clientError) Error() string {
-	var causes []string
+	var all string
 	for err := error(e.cause); err != nil; err = errors.Unwrap(err) {
-		if text := ownText(err); !slices.Contains(causes, text) {
-			causes = append(causes, text)
+		if text := ownText(err); !strings.Contains(all, text) {
+			all += ": " + text
 		}
 	}
-	return strings.Join(causes, ": ")
+	return strings.TrimPrefix(all, ": ")
 }
 
 // ownText describes one error of a chain, without those that it wraps.
