@@ -43,7 +43,7 @@ func (tx *Tx) Scan(ctx context.Context, ranges []stores.Range, visit func(int, s
 			n++
 		}
 		o := overlay{stored: stored[:n], reverse: covered.Reverse, left: ranges[i].Limit, visit: func(e stores.Entry) (bool, error) { return visit(i, e) }}
-		if o.run(tx.space(covered.Space).sorted(), covered.Key, covered.End); o.err != nil {
+		if o.run(tx.sorted(tx.space(covered.Space)), covered.Key, covered.End); o.err != nil {
 			return nil, o.err
 		}
 		if stored = stored[n:]; o.stoppedAt != nil {
@@ -67,12 +67,12 @@ func (tx *Tx) Count(ctx context.Context, r stores.Range) (n int, err error) {
 	}
 }
 
-func (s *space) sorted() *btree.Map[string, *cell] {
+func (tx *Tx) sorted(s *space) *btree.Map[string, *cell] {
 	if s.dirty == nil {
 		s.dirty = new(btree.Map[string, *cell])
-		for key, c := range s.cells {
-			if c.written {
-				s.dirty.Set(key, c)
+		for _, c := range tx.cells {
+			if c.space == s && c.written {
+				s.dirty.Set(mem.String(c.key), c)
 			}
 		}
 	}

@@ -5,6 +5,7 @@ package txn
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"time"
 
@@ -32,10 +33,20 @@ type Tx struct {
 
 	spare []cell
 	bytes []byte
+	// room is enough for a write of one record with a few indexes.
+	room struct {
+		spaces    [6]space
+		spaceList [6]*space
+		cells     [6]cell
+		cellList  [6]*cell
+	}
 }
 
+const fewCells = 16
+
 type space struct {
-	name  string
+	name string
+	// cells is nil while the run has so few that a search of them all is faster.
 	cells map[string]*cell
 	// dirty holds each cell that was ever written. The first scan builds it.
 	dirty  *btree.Map[string, *cell]
@@ -81,7 +92,7 @@ func (tx *Tx) Own(b []byte) []byte {
 }
 
 func (tx *Tx) own(b []byte) []byte {
-	const smallest, largest = 1 << 10, 64 << 10
+	const smallest, largest = 512, 64 << 10
 	if len(b) > cap(tx.bytes)-len(tx.bytes) {
 		tx.bytes = make([]byte, 0, max(len(b), min(2*cap(tx.bytes), largest), smallest))
 	}
@@ -96,23 +107,57 @@ func (tx *Tx) space(name string) *space {
 			return s
 		}
 	}
-	s := &space{name: name, cells: map[string]*cell{}}
-	tx.spaces = append(tx.spaces, s)
+	if tx.spaces == nil {
+		tx.spaces, tx.cells, tx.spare = tx.room.spaceList[:0], tx.room.cellList[:0], tx.room.cells[:]
+	}
+	var s *space
+	if n := len(tx.spaces); n < len(tx.room.spaces) {
+		s = &tx.room.spaces[n]
+	} else {
+		s = new(space)
+	}
+	s.name, tx.spaces = name, append(tx.spaces, s)
 	return s
+}
+
+// find returns the cell of a key, or nil.
+func (tx *Tx) find(s *space, key []byte) *cell {
+	if len(tx.cells) > fewCells {
+		return s.cells[string(key)]
+	}
+	for _, c := range tx.cells {
+		if c.space == s && string(c.key) == string(key) {
+			return c
+		}
+	}
+	return nil
+}
+
+func (c *cell) enter() {
+	if c.space.cells == nil {
+		c.space.cells = map[string]*cell{}
+	}
+	c.space.cells[mem.String(c.key)] = c
 }
 
 func (tx *Tx) cell(spaceName string, key []byte) *cell {
 	s := tx.space(spaceName)
-	if c := s.cells[string(key)]; c != nil {
+	if c := tx.find(s, key); c != nil {
 		return c
 	}
 	if len(tx.spare) == 0 {
-		tx.spare = make([]cell, min(max(len(tx.cells), 6), 512))
+		tx.spare = make([]cell, min(len(tx.cells), 512))
 	}
 	c := &tx.spare[0]
 	c.space, c.key, tx.spare = s, tx.own(key), tx.spare[1:]
-	s.cells[mem.String(c.key)] = c
-	tx.cells = append(tx.cells, c)
+	switch tx.cells = append(tx.cells, c); {
+	case len(tx.cells) > fewCells+1:
+		c.enter()
+	case len(tx.cells) > fewCells:
+		for _, c := range tx.cells {
+			c.enter()
+		}
+	}
 	return c
 }
 
@@ -226,7 +271,7 @@ func (tx *Tx) Delete(space string, key []byte) {
 }
 
 func (tx *Tx) write(c *cell, v view) {
-	tx.log = append(tx.log, undo{cell: c, was: c.view})
+	tx.note(undo{cell: c, was: c.view})
 	v.known, v.written = true, true
 	c.view = v
 	c.space.writes++
@@ -254,6 +299,13 @@ func (tx *Tx) OnFailure(call func()) { tx.remember(undo{call: call, keep: true})
 func (tx *Tx) remember(u undo) {
 	tx.mu.Lock()
 	defer tx.mu.Unlock()
+	tx.note(u)
+}
+
+func (tx *Tx) note(u undo) {
+	if len(tx.log) == cap(tx.log) {
+		tx.log = slices.Grow(tx.log, max(len(tx.log), 8))
+	}
 	tx.log = append(tx.log, u)
 }
 
