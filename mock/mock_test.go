@@ -65,6 +65,30 @@ func TestConformance(t *testing.T) {
 	storetest.Run(t, func(*testing.T) stores.Store { return mock.NewStore() })
 }
 
+func TestShardedConformance(t *testing.T) {
+	storetest.Run(t, func(*testing.T) stores.Store { return mock.NewShardedStore() })
+}
+
+func TestShardedStoreScansOutOfKeyOrder(t *testing.T) {
+	s := mock.NewShardedStore().Reopen()
+	if c := s.Capabilities(); c.Ordered || c.Atomic || c.Owned {
+		t.Fatalf("got capabilities %+v", c)
+	}
+	for _, key := range "abcdef" {
+		if err := s.Commit(t.Context(), &stores.Batch{Writes: []stores.Write{{Space: "s", Key: []byte{byte(key)}}}}); err != nil {
+			t.Fatal(err)
+		}
+	}
+	var keys []byte
+	_, err := s.Scan(t.Context(), []stores.Range{{Space: "s"}}, func(_ int, e stores.Entry) (bool, error) {
+		keys = append(keys, e.Key...)
+		return true, nil
+	})
+	if err != nil || len(keys) != 6 || string(keys) == "abcdef" || string(keys) == "fedcba" {
+		t.Fatalf("got keys %q and error %v", keys, err)
+	}
+}
+
 func TestCallsAreLogged(t *testing.T) {
 	s := mock.NewStore()
 	callEach(t.Context(), s)

@@ -1,7 +1,9 @@
 package stores
 
 import (
+	"bytes"
 	"fmt"
+	"slices"
 
 	"github.com/kvmap/kvmap/internal/errs"
 )
@@ -80,6 +82,14 @@ func (b *Batch) Size() int {
 // Admit returns why a store with these capabilities must refuse b, or nil. A
 // driver calls it at the start of Commit.
 func (c Capabilities) Admit(b *Batch) error {
+	if !c.Ordered && slices.ContainsFunc(b.Checks, func(c Check) bool { return c.Kind == RangeUnchanged }) {
+		return errs.New(ErrUnsupported, "the store keeps no order, so a commit cannot check a range")
+	}
+	if !c.Atomic {
+		if err := b.namesOneKey(); err != nil {
+			return err
+		}
+	}
 	if ops := len(b.Checks) + len(b.Writes); exceeds(ops, c.MaxBatchOps) {
 		return errs.New(ErrTooLarge, "the commit has %d checks and writes, and the store's limit is %d", ops, c.MaxBatchOps)
 	}
@@ -97,6 +107,25 @@ func (c Capabilities) Admit(b *Batch) error {
 			return errs.New(ErrTooLarge, "space %s: a key has %d bytes, and the store's limit is %d", w.Space, len(w.Key), c.MaxKey)
 		case exceeds(len(w.Value), c.MaxValue):
 			return errs.New(ErrTooLarge, "space %s: a value has %d bytes, and the store's limit is %d", w.Space, len(w.Value), c.MaxValue)
+		}
+	}
+	return nil
+}
+
+func (b *Batch) namesOneKey() error {
+	var first Key
+	for i := range len(b.Checks) + len(b.Writes) {
+		var k Key
+		if w := i - len(b.Checks); w >= 0 {
+			k = Key{Space: b.Writes[w].Space, Bytes: b.Writes[w].Key}
+		} else {
+			k = Key{Space: b.Checks[i].Space, Bytes: b.Checks[i].Key}
+		}
+		if i == 0 {
+			first = k
+		} else if k.Space != first.Space || !bytes.Equal(k.Bytes, first.Bytes) {
+			return errs.New(ErrUnsupported, "the store is sharded, so a transaction can read and write only one record, "+
+				"and this has one in %s and another in %s: give each its own", first.Space, k.Space)
 		}
 	}
 	return nil

@@ -47,6 +47,24 @@ func TestAdmitRefusesMalformedWrites(t *testing.T) {
 	}
 }
 
+func TestAdmitHoldsAShardedStoreToOneKey(t *testing.T) {
+	k, other := []byte("k"), []byte("other")
+	check, write := stores.Check{Kind: stores.Absent, Space: "s", Key: k}, stores.Write{Space: "s", Key: k}
+	if err := (stores.Capabilities{}).Admit(&stores.Batch{Checks: []stores.Check{check, check}, Writes: []stores.Write{write}}); err != nil {
+		t.Errorf("one key: %v", err)
+	}
+	for _, b := range []stores.Batch{
+		{Writes: []stores.Write{write, {Space: "s", Key: other}}},
+		{Checks: []stores.Check{check, {Kind: stores.Absent, Space: "s", Key: other}}},
+		{Checks: []stores.Check{check}, Writes: []stores.Write{{Space: "t", Key: k}}},
+		{Checks: []stores.Check{{Kind: stores.RangeUnchanged, Space: "s", Key: k}}},
+	} {
+		if err := (stores.Capabilities{}).Admit(&b); !errors.Is(err, stores.ErrUnsupported) {
+			t.Errorf("%+v: got %v, want ErrUnsupported", b, err)
+		}
+	}
+}
+
 func TestCheckErrorIsAConflict(t *testing.T) {
 	if err := error(&stores.CheckError{Index: 2}); !errors.Is(err, stores.ErrConflict) || !strings.Contains(err.Error(), "check 2") {
 		t.Errorf("got %v, want an ErrConflict that names check 2", err)

@@ -33,23 +33,40 @@ type Place struct {
 type kind struct {
 	name string
 	url  func(t testing.TB) string
+	// mock is set where url is not.
+	mock func() *mock.Store
 }
 
 func file(scheme string) kind {
-	return kind{scheme, func(t testing.TB) string { return scheme + ":" + filepath.Join(t.TempDir(), "store") }}
+	return kind{name: scheme, url: func(t testing.TB) string { return scheme + ":" + filepath.Join(t.TempDir(), "store") }}
 }
 
 func server(name string, engine *servertest.Engine) kind {
-	return kind{name, func(t testing.TB) string { return servertest.Shared(t, engine).URL() }}
+	return kind{name: name, url: func(t testing.TB) string { return servertest.Shared(t, engine).URL() }}
 }
 
-var kinds = []kind{
-	{name: "mock"}, file("bolt"), file("pebble"), file("sqlite"),
+var atomicKinds = []kind{
+	{name: "mock", mock: mock.NewStore}, file("bolt"), file("pebble"), file("sqlite"),
 	server("postgres", servertest.Postgres), server("redis", servertest.Redis), server("etcd", servertest.Etcd),
 }
 
-// Each runs test as a subtest for each kind of store, with an empty place.
-func Each(t *testing.T, test func(t *testing.T, place *Place)) {
+var shardedKinds = []kind{{name: "sharded", mock: mock.NewShardedStore}}
+
+var kinds = slices.Concat(atomicKinds, shardedKinds)
+
+// All runs test as a subtest for each kind of store, with an empty place.
+func All(t *testing.T, test func(t *testing.T, place *Place)) { t.Helper(); run(t, kinds, test) }
+
+// Each is All for the stores that are ordered and atomic.
+func Each(t *testing.T, test func(t *testing.T, place *Place)) { t.Helper(); run(t, atomicKinds, test) }
+
+// Sharded is All for the stores that are neither.
+func Sharded(t *testing.T, test func(t *testing.T, place *Place)) {
+	t.Helper()
+	run(t, shardedKinds, test)
+}
+
+func run(t *testing.T, kinds []kind, test func(t *testing.T, place *Place)) {
 	t.Helper()
 	picked := os.Getenv("KVMAP_STORES")
 	for _, k := range kinds {
@@ -61,7 +78,7 @@ func Each(t *testing.T, test func(t *testing.T, place *Place)) {
 
 func (k kind) place(t testing.TB) *Place {
 	if k.url == nil {
-		return &Place{Kind: k.name, mock: mock.NewStore()}
+		return &Place{Kind: k.name, mock: k.mock()}
 	}
 	return &Place{Kind: k.name, URL: k.url(t)}
 }
