@@ -19,7 +19,8 @@ var (
 	ErrSchema = errs.ErrSchema
 	// ErrUnsupported says that the store or the program lacks a feature.
 	ErrUnsupported = errs.ErrUnsupported
-	// ErrTooLarge says that a limit was passed. Nothing was written.
+	// ErrTooLarge says that a limit was passed. Nothing was written, or in a
+	// PartialError nothing of that record.
 	ErrTooLarge = errs.ErrTooLarge
 	// ErrCorrupt says that stored data is damaged.
 	ErrCorrupt = errs.ErrCorrupt
@@ -28,6 +29,9 @@ var (
 	ErrUnknownOutcome = errs.ErrUnknownOutcome
 	// ErrClosed says that the DB is closed, or that the transaction has ended.
 	ErrClosed = errs.ErrClosed
+	// ErrSkipped says, in a PartialError, that a record was not written because
+	// one that it refers to failed.
+	ErrSkipped = errs.ErrSkipped
 )
 
 var errNilArgument = errs.New(ErrInvalid, "the function or sequence is nil")
@@ -43,3 +47,15 @@ var errNilArgument = errs.New(ErrInvalid, "the function or sequence is nil")
 // Any but Err may be unset. Its text shows only the start of a long key, which
 // may be a secret.
 type Error = errs.Error
+
+// PartialError lists the records that failed in a write of several on a sharded
+// store, which does each on its own. Get it with errors.As, by pointer.
+//
+//	type PartialError struct {
+//		Failed []*Error // each with its Entity and Key
+//	}
+//
+// The other records were written, and keep their new keys and versions. Import
+// and Query.Delete stop after the batch that failed. errors.Is matches the error
+// of any record in the list.
+type PartialError = errs.PartialError

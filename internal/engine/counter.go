@@ -75,7 +75,7 @@ func (c *counter) reserve(ctx context.Context, db *DB, f *fit, past, n uint64) e
 		if used, reserved = stored, stored; err != nil || n == 0 && past <= stored {
 			return err
 		}
-		last, err := db.lastKey(ctx, f) // written before the key was auto, perhaps
+		last, err := db.lastKey(ctx, f, stored == 0) // written before the key was auto, perhaps
 		if used = max(stored, past, last); stored == c.reserved {
 			used = max(c.used, past, last) // the new block adjoins the old
 		}
@@ -98,12 +98,18 @@ func (c *counter) reserve(ctx context.Context, db *DB, f *fit, past, n uint64) e
 	return nil
 }
 
-// lastKey returns the highest integer key that has a record, where that is cheap.
-func (db *DB) lastKey(ctx context.Context, f *fit) (last uint64, err error) {
+// lastKey returns the highest integer key that has a record. Without order that
+// takes a scan of them all, which only the entity's first reservation makes.
+func (db *DB) lastKey(ctx context.Context, f *fit, first bool) (last uint64, err error) {
 	if db.caps.Ordered {
 		_, err = db.store.Scan(ctx, []stores.Range{{Space: f.Name, Reverse: true, Limit: 1}}, func(_ int, e stores.Entry) (bool, error) {
 			last = positive(e.Key)
 			return false, nil
+		})
+	} else if first {
+		err = txn.Each(ctx, db.store, stores.Range{Space: f.Name}, func(e stores.Entry) error {
+			last = max(last, positive(e.Key))
+			return nil
 		})
 	}
 	return last, err

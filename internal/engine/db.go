@@ -36,7 +36,7 @@ type DB struct {
 // New returns the DB for a store.
 func New(store stores.Store) *DB {
 	db := &DB{store: store, caps: store.Capabilities(), tables: map[string]*table{}, models: map[reflect.Type]*schema.Model{}}
-	db.runner = txn.NewRunner(store, db.refuted)
+	db.runner = txn.NewRunner(db.transactional(), db.refuted)
 	return db
 }
 

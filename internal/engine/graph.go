@@ -22,6 +22,8 @@ type graph struct {
 	// places and saved find a struct's node and an owner's edge.
 	places map[identity]int
 	saved  map[slot]bool
+	// changes, unless nil, gets those of each struct, to undo them one by one.
+	changes map[mem.Pointer][]change
 
 	scratch, key []byte
 }
@@ -142,13 +144,20 @@ func (g *graph) set(f *schema.Field, p mem.Pointer, value []byte, isVersion bool
 	if err := f.Set(p, value); err != nil {
 		return errs.InField(f.GoPath, errs.New(errs.ErrTooLarge, "the new value does not fit the field: %v", err))
 	}
-	restore := func() { _ = f.Set(p, was) } // the field held this value before
-	if isVersion {
-		g.work.tx.OnDiscard(restore)
-	} else {
-		g.work.tx.OnFailure(restore)
-	}
+	g.remember(p, change{func() { _ = f.Set(p, was) }, !isVersion}) // the field held this value before
 	return nil
+}
+
+// remember arranges for a change to the struct at p to be undone if its write fails.
+func (g *graph) remember(p mem.Pointer, c change) {
+	if c.keep {
+		g.work.tx.OnFailure(c.undo)
+	} else {
+		g.work.tx.OnDiscard(c.undo)
+	}
+	if g.changes != nil {
+		g.changes[p] = append(g.changes[p], c)
+	}
 }
 
 // readKey sets a node's key from its struct, and reports whether that changed it.

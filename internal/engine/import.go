@@ -17,13 +17,7 @@ func (b *Binding) Import(ctx context.Context, entities iter.Seq2[mem.Pointer, er
 	sizes, held := newBatcher(), map[mem.Pointer]bool{}
 	var batch []mem.Pointer
 	flush := func() error {
-		n, err := commit(sizes, batch, func(batch []mem.Pointer) (bytes int, err error) {
-			err = b.db.write(ctx, func(w *work) error {
-				defer func(before int) { bytes = w.size - before }(w.size)
-				return w.save(ctx, b, batch, Write{Saving: saving})
-			})
-			return bytes, err
-		})
+		n, err := b.importBatch(ctx, sizes, batch, Write{Saving: saving})
 		written, batch = written+n, batch[:0]
 		clear(held)
 		return err
@@ -52,4 +46,19 @@ func (b *Binding) Import(ctx context.Context, entities iter.Seq2[mem.Pointer, er
 	}
 	err = flush()
 	return written, err
+}
+
+func (b *Binding) importBatch(ctx context.Context, sizes *batcher, entities []mem.Pointer, how Write) (written int, err error) {
+	if len(entities) > 0 && b.db.apart(ctx) {
+		written, bytes, err := b.putApart(ctx, entities, how)
+		sizes.learn(len(entities), bytes)
+		return written, err
+	}
+	return commit(sizes, entities, func(batch []mem.Pointer) (bytes int, err error) {
+		err = b.db.write(ctx, func(w *work) error {
+			defer func(before int) { bytes = w.size - before }(w.size)
+			return w.save(ctx, b, batch, how)
+		})
+		return bytes, err
+	})
 }

@@ -31,6 +31,12 @@ func (q Query) Delete(ctx context.Context) (deleted int, err error) {
 		for i, position := range s.Positions() {
 			keys[i] = s.Plan.KeyAt(position)
 		}
+		if b.db.apart(ctx) {
+			var n int
+			n, err = q.deleteApart(ctx, s.fit, keys)
+			deleted += n
+			continue
+		}
 		_, err = commit(sizes, keys, func(batch [][]byte) (int, error) {
 			n, err := q.deleteMatching(ctx, batch)
 			deleted += n
@@ -58,7 +64,7 @@ func (q Query) deleteMatching(ctx context.Context, keys query.Tuples) (deleted i
 		if err != nil {
 			return err
 		}
-		s := q.search(f, plan, w.tx, query.BulkChunk)
+		s := q.search(f, plan, w.joinReader(ctx), query.BulkChunk)
 		s.wantPositions()
 		if _, err := s.List(ctx, f.through(w.tx)); err != nil {
 			return err

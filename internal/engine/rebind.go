@@ -67,7 +67,7 @@ func (g *graph) rebind(l *link, owners []mem.Pointer) error {
 		return err
 	}
 	for i, owner := range owners {
-		g.work.tx.OnDiscard(l.Snapshot(owner))
+		g.remember(owner, change{undo: l.Snapshot(owner)})
 		h := deferred.Handle{Group: group, Index: int32(i), State: deferred.Pending}
 		var records []mem.Pointer
 		if g.saved[slot{l, owner}] {

@@ -20,8 +20,12 @@ type Write struct {
 	Saving Joins
 }
 
-// Put writes entities, all or none.
+// Put writes entities: all or none, or on a sharded store each on its own.
 func (b *Binding) Put(ctx context.Context, entities []mem.Pointer, how Write) error {
+	if (len(entities) > 1 || len(how.Saving) > 0) && b.db.apart(ctx) {
+		_, _, err := b.putApart(ctx, entities, how)
+		return err
+	}
 	return b.db.write(ctx, func(w *work) error { return w.save(ctx, b, entities, how) })
 }
 
@@ -32,7 +36,7 @@ func (b *Binding) Modify(ctx context.Context, key mem.Pointer, with, saving Join
 		if err != nil {
 			return err
 		}
-		if p, err = b.get(ctx, w.tx, key, with); err != nil {
+		if p, err = w.get(ctx, b, key, with); err != nil {
 			return err
 		}
 		if err := change(p); err != nil {
@@ -52,6 +56,18 @@ func (b *Binding) Modify(ctx context.Context, key mem.Pointer, with, saving Join
 	return p, nil
 }
 
+// get reads a record in the transaction, with its relations.
+func (w *work) get(ctx context.Context, b *Binding, key mem.Pointer, with Joins) (mem.Pointer, error) {
+	if len(with) == 0 || !w.db.sharded() {
+		return b.get(ctx, w.tx, key, with)
+	}
+	p, err := b.get(ctx, w.tx, key, nil)
+	if err != nil {
+		return nil, err
+	}
+	return p, b.attach(ctx, w.joinReader(ctx), []mem.Pointer{p}, with)
+}
+
 // stillKeyed refuses an entity whose key is not the one that it was read by.
 func (f *fit) stillKeyed(p, key mem.Pointer) error {
 	var scratch []byte
@@ -66,15 +82,20 @@ func (f *fit) stillKeyed(p, key mem.Pointer) error {
 // given it explicitly.
 var errKeyTaken = errs.New(errs.ErrConflict, "each generated key was already taken")
 
+// keyAttempts is how often a write generates keys before it gives up.
+const keyAttempts = 10
+
 func (w *work) save(ctx context.Context, b *Binding, entities []mem.Pointer, how Write) (err error) {
-	const attempts = 10
-	for range attempts {
+	for range keyAttempts {
 		err = w.try(func(w *work) error {
 			s := saver{graph: graph{work: w}, indexer: indexer{work: w}, insert: how.Insert}
 			if err := s.collect(b, entities, how.Saving); err != nil {
 				return err
 			}
-			return s.save(ctx)
+			if err := s.prepare(ctx); err != nil {
+				return err
+			}
+			return s.store(ctx)
 		})
 		if err != errKeyTaken { //nolint:errorlint // it is never wrapped
 			break
@@ -91,7 +112,8 @@ type saver struct {
 	encoded []byte
 }
 
-func (s *saver) save(ctx context.Context) error {
+// prepare makes the structs what is to be stored, but for their versions.
+func (s *saver) prepare(ctx context.Context) error {
 	if err := s.assignKeys(ctx); err != nil {
 		return err
 	}
@@ -106,9 +128,11 @@ func (s *saver) save(ctx context.Context) error {
 			return err
 		}
 	}
-	if err := s.bindLazies(); err != nil {
-		return err
-	}
+	return s.bindLazies()
+}
+
+// store writes the nodes, once they are prepared.
+func (s *saver) store(ctx context.Context) error {
 	var old []stores.Key
 	for i := range s.nodes {
 		if n := &s.nodes[i]; s.needsOld(n) && (s.work.careful || !s.mustBeNew(n)) {
@@ -142,8 +166,13 @@ func (s *saver) mustBeNew(n *node) bool { return n.generated || n.root && s.inse
 
 // needsOld reports whether a write depends on the record that it replaces.
 func (s *saver) needsOld(n *node) bool {
-	return s.mustBeNew(n) || len(n.fit.indexes) > 0 || n.fit.version != nil || n.fit.partial
+	return s.mustBeNew(n) || len(n.fit.indexes) > 0 || n.fit.version != nil || n.fit.partial || s.work.db.sharded()
 }
+
+// address tells records apart.
+type address struct{ entity, key string }
+
+func (n *node) address() address { return address{n.fit.Name, mem.String(n.key)} }
 
 // writeAll writes the nodes in order. Roots with one key count as successive
 // writes. Related records with one key are copies, which must agree.
@@ -151,11 +180,10 @@ func (s *saver) writeAll(ctx context.Context) error {
 	if len(s.nodes) == 1 {
 		return s.write(ctx, &s.nodes[0])
 	}
-	type address struct{ entity, key string }
 	written := make(map[address]*node, len(s.nodes))
 	for i := range s.nodes {
 		n := &s.nodes[i]
-		at := address{n.fit.Name, mem.String(n.key)}
+		at := n.address()
 		var err error
 		if earlier := written[at]; earlier != nil && !n.root {
 			if err := s.adopt(n, earlier); err != nil {
@@ -200,6 +228,11 @@ func (s *saver) adopt(n, written *node) error {
 }
 
 func (s *saver) write(ctx context.Context, n *node) error {
+	if s.work.db.sharded() && !s.mustBeNew(n) {
+		if err := s.catchUp(ctx, n); err != nil {
+			return err
+		}
+	}
 	f := n.fit
 	old, err := s.old(ctx, n)
 	if err != nil {

@@ -64,6 +64,9 @@ func (db *DB) inspect(ctx context.Context, space string, examine audit, act func
 }
 
 func (db *DB) confirm(ctx context.Context, keys []stores.Key, examine audit, act func(*work, []Finding) error) (findings []Finding, err error) {
+	if db.sharded() {
+		return db.lookAgain(ctx, keys, examine)
+	}
 	err = db.runBatch(ctx, len(keys), func(w *work) error {
 		var now []stores.Entry
 		err := w.tx.Get(ctx, keys, func(_ int, e stores.Entry) error {

@@ -39,10 +39,11 @@ func (w *work) try(fn func(*work) error) error {
 	})
 }
 
-// use returns a binding's fit, and makes the commit check that it is current.
+// use returns a binding's fit, and makes the commit check that it is current,
+// where a commit can.
 func (w *work) use(b *Binding) (*fit, error) {
 	f, err := b.current()
-	if err == nil {
+	if err == nil && !w.db.sharded() {
 		w.tx.Presume(catalog.MarkerSpace, f.marker, true)
 	}
 	return f, err
@@ -104,6 +105,9 @@ func (w *work) put(x *indexer, f *fit, key []byte, old stored, rec record.Record
 
 // Delete removes the records with some keys.
 func (b *Binding) Delete(ctx context.Context, keys Keys) error {
+	if keys.Len > 1 && b.db.apart(ctx) {
+		return b.deleteApart(ctx, keys)
+	}
 	return b.db.write(ctx, func(w *work) (err error) {
 		g := new(getter)
 		if g.fit, err = w.use(b); err != nil {

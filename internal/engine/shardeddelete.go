@@ -1,0 +1,57 @@
+package engine
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/kvmap/kvmap/internal/errs"
+	"github.com/kvmap/kvmap/internal/mem"
+	"github.com/kvmap/kvmap/internal/query"
+)
+
+// eachKey calls do for n records, many at once, and lists those that fail.
+func (f *fit) eachKey(n int, do func(i int) (key []byte, err error)) error {
+	failed := make([]*errs.Error, n)
+	concurrently(n, func(i int) {
+		if key, err := do(i); err != nil {
+			failed[i] = f.failure(key, err)
+		}
+	})
+	return partly(slices.DeleteFunc(failed, func(e *errs.Error) bool { return e == nil }))
+}
+
+// deleteApart is Delete with a transaction for each record.
+func (b *Binding) deleteApart(ctx context.Context, keys Keys) (err error) {
+	g := new(getter)
+	if g.fit, err = b.current(); err != nil {
+		return err
+	}
+	if err := g.request(keys); err != nil {
+		return err
+	}
+	return g.fit.eachKey(keys.Len, func(i int) ([]byte, error) {
+		return g.keys[i].Bytes, b.db.run(ctx, func(w *work) error { return w.remove(ctx, g.fit, g.keys[i:i+1]) })
+	})
+}
+
+// deleteApart is deleteMatching with a transaction for each record.
+func (q Query) deleteApart(ctx context.Context, f *fit, keys query.Tuples) (int, error) {
+	var filtering sync.Mutex // filters need not be safe for concurrent use
+	q.Filters = slices.Clone(q.Filters)
+	for i, filter := range q.Filters {
+		q.Filters[i] = func(p mem.Pointer) bool {
+			filtering.Lock()
+			defer filtering.Unlock()
+			return filter(p)
+		}
+	}
+	var deleted atomic.Int64
+	err := f.eachKey(len(keys), func(i int) ([]byte, error) {
+		n, err := q.deleteMatching(ctx, keys[i:i+1])
+		deleted.Add(int64(n))
+		return keys[i], err
+	})
+	return int(deleted.Load()), err
+}
