@@ -85,7 +85,9 @@ func create(path string) error {
 }
 
 func openToWrite(path string) (*bbolt.DB, error) {
-	db, err := openLocked(path, bbolt.Options{InitialMmapSize: initialMap, FreelistType: bbolt.FreelistMapType})
+	// The default free list gives out the lowest pages, which keeps a commit's writes
+	// together. With the hash map a lone insert took a third longer.
+	db, err := openLocked(path, bbolt.Options{InitialMmapSize: initialMap})
 	if err != nil {
 		return nil, err
 	}

@@ -1,0 +1,64 @@
+package kvmap_test
+
+import (
+	"os/exec"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+)
+
+const module = "github.com/kvmap/kvmap/"
+
+// layers lists the packages from the bottom up. A package belongs to the first
+// pattern that it matches, and imports none from a later layer.
+var layers = []string{
+	`internal/(errs|mem)$`,
+	`internal/(tuple|deferred|cycle)$`,
+	`stores$|stores/|mock$|lazy$|codec$`,
+	`relations$|codec/|internal/(shape|tag|doc|jsondoc|message|plan|record|txn|catalog|index|schema|payload|query)$`,
+	`internal/engine$`,
+	`mapper$`,
+	`kv$|vold|migrate|internal/`,
+	`cmd/|examples/`,
+}
+
+func layer(t *testing.T, path string) int {
+	i := slices.IndexFunc(layers, func(pattern string) bool { return regexp.MustCompile("^" + module + "(" + pattern + ")").MatchString(path) })
+	if i < 0 {
+		t.Fatalf("%s is in no layer", path)
+	}
+	return i
+}
+
+func list(t *testing.T, args ...string) []string {
+	out, err := exec.CommandContext(t.Context(), "go", append([]string{"list"}, args...)...).Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return strings.Split(strings.TrimSpace(string(out)), "\n")
+}
+
+func TestImportsPointOneWay(t *testing.T) {
+	for _, line := range list(t, "-f", `{{.ImportPath}} {{join .Imports " "}}`, "./...") {
+		paths := strings.Fields(line)
+		for _, imported := range paths[1:] {
+			if strings.HasPrefix(imported, module) && layer(t, imported) > layer(t, paths[0]) {
+				t.Errorf("%s imports %s, from a higher layer", paths[0], imported)
+			}
+		}
+	}
+}
+
+func TestTheMapperLinksNoOtherDriver(t *testing.T) {
+	unwanted := regexp.MustCompile(`pebble|sqlite|pgx|rueidis|etcd/client|aerospike|protobuf|cobra|prometheus`)
+	linked := list(t, "-deps", "./mapper", "./kv")
+	if !slices.Contains(linked, "go.etcd.io/bbolt") {
+		t.Fatalf("the mapper does not link bbolt: %v", linked)
+	}
+	for _, path := range linked {
+		if unwanted.MatchString(path) {
+			t.Errorf("the mapper links %s", path)
+		}
+	}
+}
