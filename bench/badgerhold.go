@@ -94,10 +94,6 @@ func (b badgerUsers) since(from time.Time, n int) ([]*User, error) {
 
 func (b badgerUsers) aged(age int) ([]*User, error) { return b.find(badgerhold.Where("Age").Eq(age)) }
 
-func (b badgerUsers) join(keys []int64, visit func(*User, []*Address)) error {
-	return joinByHand(b, badgerTable[Address, int64, *Address]{b.Store}, keys, visit)
-}
-
 func (b badgerUsers) insertShared(u *User) error { return b.insert([]*User{u}) }
 func (b badgerUsers) update(users []*User) error { return b.write(users, b.TxUpdate) }
 

@@ -69,10 +69,6 @@ func (b boltholdUsers) since(from time.Time, n int) ([]*User, error) {
 
 func (b boltholdUsers) aged(age int) ([]*User, error) { return b.find(bolthold.Where("Age").Eq(age)) }
 
-func (b boltholdUsers) join(keys []int64, visit func(*User, []*Address)) error {
-	return joinByHand(b, boltholdTable[Address, int64, *Address]{b.Store}, keys, visit)
-}
-
 func (b boltholdUsers) insertShared(u *User) error {
 	return b.Bolt().Batch(func(tx *bbolt.Tx) error { return b.TxInsert(tx, u.ID, u) })
 }

@@ -39,10 +39,7 @@ func openByHand(dir string) (*database, error) {
 	if err != nil {
 		return nil, err
 	}
-	h := handUsers{
-		handTable[User, int64, *User]{db, usersBucket, intKey, indexUser},
-		handTable[Address, int64, *Address]{db, []byte("addresses"), intKey, nil},
-	}
+	h := handUsers{handTable[User, int64, *User]{db, usersBucket, intKey, indexUser}}
 	err = db.Update(func(tx *bbolt.Tx) (err error) {
 		for _, name := range []string{"users", "email", "city", "created", "addresses", "tiny", "wide", "large"} {
 			_, failed := tx.CreateBucketIfNotExists([]byte(name))
@@ -51,10 +48,11 @@ func openByHand(dir string) (*database, error) {
 		return err
 	})
 	return &database{
-		Closer: db, userQueries: h, users: h.handTable, addresses: h.addresses,
-		tiny:  handTable[Tiny, string, *Tiny]{db, []byte("tiny"), stringKey, nil},
-		wide:  handTable[Wide, string, *Wide]{db, []byte("wide"), stringKey, nil},
-		large: handTable[Large, string, *Large]{db, []byte("large"), stringKey, nil},
+		Closer: db, userQueries: h, users: h.handTable,
+		addresses: handTable[Address, int64, *Address]{db, []byte("addresses"), intKey, nil},
+		tiny:      handTable[Tiny, string, *Tiny]{db, []byte("tiny"), stringKey, nil},
+		wide:      handTable[Wide, string, *Wide]{db, []byte("wide"), stringKey, nil},
+		large:     handTable[Large, string, *Large]{db, []byte("large"), stringKey, nil},
 	}, err
 }
 
@@ -118,7 +116,6 @@ func (t handTable[T, K, P]) getMany(keys []K) ([]*T, error) {
 
 type handUsers struct {
 	handTable[User, int64, *User]
-	addresses handTable[Address, int64, *Address]
 }
 
 func indexUser(tx *bbolt.Tx, u *User) error {
@@ -188,10 +185,6 @@ func (h handUsers) aged(age int) (found []*User, err error) {
 		})
 	})
 	return found, err
-}
-
-func (h handUsers) join(keys []int64, visit func(*User, []*Address)) error {
-	return joinByHand(h.handTable, h.addresses, keys, visit)
 }
 
 func (h handUsers) insertShared(u *User) error {

@@ -25,8 +25,6 @@ type userQueries interface {
 	since(from time.Time, n int) ([]*User, error)
 	// aged has no index to use.
 	aged(age int) ([]*User, error)
-	// join calls visit with each user, and its addresses in order.
-	join(keys []int64, visit func(*User, []*Address)) error
 	// insertShared is insert of one user, by one of many goroutines.
 	insertShared(u *User) error
 	// update replaces existing users in one commit.
@@ -42,6 +40,8 @@ type database struct {
 	tiny      table[Tiny, string]
 	wide      table[Wide, string]
 	large     table[Large, string]
+	// ownJoin is set for a library that has joins.
+	ownJoin func(keys []int64, visit func(*User, []*Address)) error
 }
 
 // contender is one of the things compared.
@@ -88,9 +88,13 @@ func diskSize(path string) (size int64, err error) {
 	return size, err
 }
 
-// joinByHand is the join of a library that has none: a bulk get for each level.
-func joinByHand(users table[User, int64], addresses table[Address, int64], keys []int64, visit func(*User, []*Address)) error {
-	found, err := users.getMany(keys)
+// join calls visit with each user, and its addresses in order. By hand, that is a
+// bulk get for each level.
+func (d *database) join(keys []int64, visit func(*User, []*Address)) error {
+	if d.ownJoin != nil {
+		return d.ownJoin(keys, visit)
+	}
+	found, err := d.users.getMany(keys)
 	if err != nil {
 		return err
 	}
@@ -98,7 +102,7 @@ func joinByHand(users table[User, int64], addresses table[Address, int64], keys 
 	for _, u := range found {
 		wanted = append(wanted, u.AddressKeys...)
 	}
-	all, err := addresses.getMany(wanted)
+	all, err := d.addresses.getMany(wanted)
 	for i := 0; err == nil && i < len(found); i++ {
 		n := len(found[i].AddressKeys)
 		visit(found[i], all[:n])

@@ -92,10 +92,6 @@ func (g gormUsers) since(from time.Time, n int) ([]*User, error) {
 	return find(g.db.Where("created >= ?", from).Order("created").Limit(n))
 }
 
-func (g gormUsers) join(keys []int64, visit func(*User, []*Address)) error {
-	return joinByHand(g, gormTable[Address, int64, *Address]{g.db}, keys, visit)
-}
-
 func (g gormUsers) insertShared(u *User) error {
 	g.writer.Lock()
 	defer g.writer.Unlock()

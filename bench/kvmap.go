@@ -43,7 +43,8 @@ func openKvmapURL(url string, opts ...mapper.Option) (*database, error) {
 	if err != nil {
 		return nil, errors.Join(err, db.Close())
 	}
-	d.userQueries = kvmapUsers{users.Collection, users.With("Addresses")}
+	queries := kvmapUsers{users.Collection, users.With("Addresses")}
+	d.userQueries, d.ownJoin = queries, queries.joinAddresses
 	return d, nil
 }
 
@@ -71,7 +72,7 @@ func (k kvmapUsers) aged(age int) ([]*User, error) {
 	return k.users.Where(mapper.Eq("Age", age)).List(ctx)
 }
 
-func (k kvmapUsers) join(keys []int64, visit func(*User, []*Address)) error {
+func (k kvmapUsers) joinAddresses(keys []int64, visit func(*User, []*Address)) error {
 	users, err := k.joined.GetMany(ctx, keys)
 	for _, u := range users {
 		visit(u, u.Addresses.Peek())

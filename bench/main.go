@@ -24,8 +24,10 @@ type run struct {
 	dir                         string
 	only, contenders, workloads *regexp.Regexp
 	pace                        pace
-	progress                    func(section, step string)
-	sections                    []*section
+	// shrink divides the number of records, for a test.
+	shrink   int
+	progress func(section, step string)
+	sections []*section
 }
 
 // workload is a section of the report that can be run.
@@ -38,18 +40,18 @@ func withUsers(n int) func(*run, string) error {
 	return func(r *run, title string) error { return runUsers(r, title, n) }
 }
 
-// shapes returns the workloads of the other record shapes, at 1/shrink of their size.
-func shapes(shrink int) []workload {
+// shapes returns the workloads of the other record shapes.
+func shapes() []workload {
 	g := newGenerator(2, 0)
 	return []workload{
 		{"100,000 tiny records", func(r *run, title string) error {
-			return runShape(r, title, generate(100_000/shrink, g.tiny), batchSize, func(d *database) table[Tiny, string] { return d.tiny })
+			return runShape(r, title, generate(100_000/r.shrink, g.tiny), batchSize, func(d *database) table[Tiny, string] { return d.tiny })
 		}},
 		{"20,000 wide records", func(r *run, title string) error {
-			return runShape(r, title, generate(20_000/shrink, g.wide), batchSize, func(d *database) table[Wide, string] { return d.wide })
+			return runShape(r, title, generate(20_000/r.shrink, g.wide), batchSize, func(d *database) table[Wide, string] { return d.wide })
 		}},
 		{"500 large records", func(r *run, title string) error {
-			return runShape(r, title, generate(500/shrink, g.large), 50, func(d *database) table[Large, string] { return d.large })
+			return runShape(r, title, generate(500/r.shrink, g.large), 50, func(d *database) table[Large, string] { return d.large })
 		}},
 	}
 }
@@ -65,8 +67,9 @@ func pattern(name, usage string, into **regexp.Regexp) {
 func main() {
 	log.SetFlags(0)
 	start := time.Now()
-	r := &run{progress: func(section, step string) { log.Printf("%4.0fs  %s: %s", time.Since(start).Seconds(), section, step) }}
+	r := &run{shrink: 1, progress: func(section, step string) { log.Printf("%4.0fs  %s: %s", time.Since(start).Seconds(), section, step) }}
 	million := flag.Bool("million", false, "also run with 1,000,000 users, which takes much longer")
+	servers := flag.Bool("servers", false, "run on PostgreSQL and Redis instead, which must be installed")
 	chartPath := flag.String("chart", "../docs/chart.svg", "where a whole run writes its chart; empty for none")
 	profile := flag.String("cpuprofile", "", "write a CPU profile, whose samples are labelled by op, to this `file`")
 	flag.StringVar(&r.dir, "dir", "", "the `folder` for the databases, which must be on a real disk (default: the temporary folder)")
@@ -77,9 +80,12 @@ func main() {
 	pattern("workloads", "run only the tables whose titles match this `regexp`", &r.workloads)
 	flag.Parse()
 
-	all := append([]workload{{"100,000 users", withUsers(targetUsers)}, {"1,000 users", withUsers(1000)}}, shapes(1)...)
+	all := append([]workload{{"100,000 users", withUsers(targetUsers)}, {"1,000 users", withUsers(1000)}}, shapes()...)
 	if *million {
 		all = append(all, workload{"1,000,000 users", withUsers(1_000_000)})
+	}
+	if *servers {
+		all = serverWorkloads
 	}
 	if r.only.String()+r.contenders.String() != "" {
 		*chartPath = ""

@@ -1,23 +1,27 @@
 package main
 
 import (
+	"errors"
+	"io"
 	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/kvmap/kvmap/internal/servertest"
 )
 
 func quickRun(t *testing.T) *run {
 	anything := regexp.MustCompile("")
-	return &run{dir: t.TempDir(), only: anything, contenders: anything, workloads: anything, pace: pace{1, time.Millisecond}, progress: func(string, string) {}}
+	return &run{shrink: 100, dir: t.TempDir(), only: anything, contenders: anything, workloads: anything, pace: pace{1, time.Millisecond}, progress: func(string, string) {}}
 }
 
 func TestEveryContenderGivesTheRightResults(t *testing.T) {
 	r := quickRun(t)
 	var out strings.Builder
-	if err := r.all(&out, append(shapes(100), workload{"users", withUsers(300)}), ""); err != nil {
+	if err := r.all(&out, append(shapes(), workload{"users", withUsers(300)}), ""); err != nil {
 		t.Fatal(err)
 	}
 	users := r.sections[len(r.sections)-1]
@@ -30,6 +34,22 @@ func TestEveryContenderGivesTheRightResults(t *testing.T) {
 	}
 	if svg, _ := os.ReadFile(path); !strings.Contains(string(svg), "get by key (bolt)") {
 		t.Errorf("the chart lacks a bar:\n%s", svg)
+	}
+}
+
+func TestEveryContenderOnAServerGivesTheRightResults(t *testing.T) {
+	r := quickRun(t)
+	err := r.all(io.Discard, serverWorkloads, "")
+	if errors.Is(err, servertest.ErrNotInstalled) && os.Getenv("KVMAP_REQUIRE_SERVERS") != "1" {
+		t.Skip(err)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, s := range r.sections {
+		if len(s.rows) != 8 || len(s.columns) != 4 {
+			t.Errorf("%s has %d operations by %d contenders", s.title, len(s.rows), len(s.columns))
+		}
 	}
 }
 

@@ -14,16 +14,14 @@ import (
 // section is one table of the report.
 type section struct {
 	title   string
-	users   int // 0 for a workload without them
+	users   int  // 0 for a workload without them
+	judged  bool // the targets apply
 	columns []string
 	rows    []row
 }
 
 // targetUsers is the size that the targets are set for.
 const targetUsers = 100_000
-
-// judged reports whether the targets apply.
-func (s *section) judged() bool { return s.users == targetUsers }
 
 type row struct {
 	operation
@@ -52,6 +50,8 @@ func threeDigits(v float64) string {
 
 func (c cell) String() string {
 	switch {
+	case c == cell{}:
+		return ""
 	case c.bytes > 0:
 		return threeDigits(float64(c.bytes)/1e6) + " MB"
 	case c.time >= time.Millisecond:
@@ -69,7 +69,7 @@ func (s *section) verdict(r row) string {
 		}
 		part := fmt.Sprintf("%s %.2f×", strings.TrimPrefix(t.contender, "kvmap/"), ratio)
 		switch {
-		case !s.judged() || t.ratio == 0:
+		case !s.judged || t.ratio == 0:
 		case ratio >= t.ratio:
 			part += fmt.Sprintf(" (target %s)", threeDigits(t.ratio))
 		default:

@@ -66,20 +66,27 @@ func timeGets[T, K any, P record[T, K]](a *arena, records []*T, k keyed[K], pick
 		}
 	}
 	return errors.Join(
-		a.read(opGet, func(e *entrant, i int) error {
-			i %= len(k.keys)
-			got, err := pick(e.database).get(k.keys[i])
-			if err != nil {
-				return err
-			}
-			return expect(P(got).digest(), k.digests[i], nil)
-		}),
-		a.read(opGetMany, func(e *entrant, i int) error {
-			_, keys, want := k.bulk(i)
-			got, err := pick(e.database).getMany(keys)
-			return expect(sum[T, P](got), want, err)
-		}),
+		a.read(opGet, func(e *entrant, i int) error { return getChecked[T, K, P](k, pick(e.database), i) }),
+		a.read(opGetMany, func(e *entrant, i int) error { return getManyChecked[T, K, P](k, pick(e.database), i) }),
 	)
+}
+
+func getChecked[T, K any, P record[T, K]](k keyed[K], t table[T, K], i int) error {
+	i %= len(k.keys)
+	got, err := t.get(k.keys[i])
+	if err != nil {
+		return err
+	}
+	return expect(P(got).digest(), k.digests[i], nil)
+}
+
+func getManyChecked[T, K any, P record[T, K]](k keyed[K], t table[T, K], i int) error {
+	_, keys, want := k.bulk(i)
+	got, err := t.getMany(keys)
+	if err != nil {
+		return err
+	}
+	return expect(sum[T, P](got), want, nil)
 }
 
 // runShape is the workload for records that have only a key.
@@ -128,7 +135,7 @@ func runUsers(r *run, title string, n int) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, a.close()) }()
-	a.section.users = n
+	a.section.users, a.section.judged = n, n == targetUsers
 	w := newUserWorkload(a, n)
 	return each([]func() error{
 		func() error { return load(a, opLoad, w.users, batchSize, usersOf) },

@@ -1,0 +1,113 @@
+package main
+
+import (
+	"strconv"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
+	"github.com/redis/rueidis"
+
+	"github.com/kvmap/kvmap/codec/msgpack"
+)
+
+// rawStore is an engine's own client, on values that it does not look into.
+type rawStore interface {
+	// store sets the keys from 1 on.
+	store(values [][]byte) error
+	// fetch returns the total size of the keys' values, from one request.
+	fetch(keys []int64) (int, error)
+	close()
+}
+
+// loadRaw stores values as large as kvmap's records, and returns their sizes.
+func loadRaw(raw rawStore, users []*User) ([]int, error) {
+	const envelope = 7
+	values, sizes := make([][]byte, len(users)), make([]int, len(users))
+	for i, u := range users {
+		payload, err := msgpack.Codec{}.Marshal(u)
+		if err != nil {
+			return nil, err
+		}
+		values[i] = append(make([]byte, envelope), payload...)
+		sizes[i] = len(values[i])
+	}
+	return sizes, raw.store(values)
+}
+
+type rawPostgres struct{ *pgxpool.Pool }
+
+func openRawPostgres(url string) (rawStore, error) {
+	pool, err := pgxpool.New(ctx, url)
+	return rawPostgres{pool}, err
+}
+
+func (r rawPostgres) close() { r.Close() }
+
+func (r rawPostgres) store(values [][]byte) error {
+	if _, err := r.Exec(ctx, "CREATE TABLE raw (key bigint PRIMARY KEY, value bytea)"); err != nil {
+		return err
+	}
+	_, err := r.CopyFrom(ctx, pgx.Identifier{"raw"}, []string{"key", "value"}, pgx.CopyFromSlice(len(values), func(i int) ([]any, error) {
+		return []any{i + 1, values[i]}, nil
+	}))
+	if err == nil {
+		_, err = r.Exec(ctx, "ANALYZE") // every contender's tables
+	}
+	return err
+}
+
+func (r rawPostgres) fetch(keys []int64) (size int, err error) {
+	var rows pgx.Rows
+	if len(keys) == 1 {
+		rows, err = r.Query(ctx, "SELECT value FROM raw WHERE key = $1", keys[0])
+	} else {
+		rows, err = r.Query(ctx, "SELECT value FROM unnest($1::bigint[]) AS wanted JOIN raw ON key = wanted", keys)
+	}
+	if err != nil {
+		return 0, err
+	}
+	for rows.Next() {
+		size += len(rows.RawValues()[0])
+	}
+	return size, rows.Err()
+}
+
+type rawRedis struct{ rueidis.Client }
+
+func connectRedis(url string) (rueidis.Client, error) {
+	opts, err := rueidis.ParseURL(url)
+	if err != nil {
+		return nil, err
+	}
+	opts.DisableCache, opts.ForceSingleClient = true, true
+	return rueidis.NewClient(opts)
+}
+
+func openRawRedis(url string) (rawStore, error) {
+	client, err := connectRedis(url)
+	return rawRedis{client}, err
+}
+
+func rawKey(id int64) string { return "raw:" + strconv.FormatInt(id, 10) }
+
+func (r rawRedis) close() { r.Close() }
+
+func (r rawRedis) store(values [][]byte) error {
+	set := r.B().Mset().KeyValue()
+	for i, value := range values {
+		set = set.KeyValue(rawKey(int64(i+1)), rueidis.BinaryString(value))
+	}
+	return r.Do(ctx, set.Build()).Error()
+}
+
+func (r rawRedis) fetch(keys []int64) (size int, err error) {
+	names := make([]string, len(keys))
+	for i, key := range keys {
+		names[i] = rawKey(key)
+	}
+	values, err := r.Do(ctx, r.B().Mget().Key(names...).Build()).AsStrSlice()
+	for _, value := range values {
+		size += len(value)
+	}
+	return size, err
+}
