@@ -40,6 +40,9 @@ func (e *Edit) Declare(ctx context.Context, declared *Entity) error {
 	if err != nil || !merged.Changed {
 		return err
 	}
+	if err := stored.Writable(); err != nil {
+		return err
+	}
 	e.entities[declared.Name], e.changed[declared.Name] = merged.Entity, true
 	for _, ref := range declared.Refs {
 		target, err := e.get(ctx, ref.Entity)
@@ -47,7 +50,42 @@ func (e *Edit) Declare(ctx context.Context, declared *Entity) error {
 			return err
 		}
 		if ref.OnDelete != "" && !slices.Contains(target.Referrers, declared.Name) {
+			if err := target.Writable(); err != nil {
+				return err
+			}
 			target.Referrers, e.changed[target.Name] = append(target.Referrers, declared.Name), true
+		}
+	}
+	return nil
+}
+
+// Change returns an entry for the caller to change in place.
+func (e *Edit) Change(ctx context.Context, name string) (*Entity, error) {
+	e.changed[name] = true
+	return e.get(ctx, name)
+}
+
+// Replace puts next in the place of an entry, in a new epoch and the given
+// state. It tells the targets of the enforced references, old and new.
+func (e *Edit) Replace(ctx context.Context, next *Entity, state State) error {
+	stored, err := e.Change(ctx, next.Name)
+	if err != nil {
+		return err
+	}
+	was := *stored
+	*stored = *next.Clone()
+	stored.Referrers, stored.Epoch, stored.State = was.Referrers, was.Epoch+1, state
+	// No record may be of a later generation than its entry.
+	stored.Generation, stored.LastIndex = max(was.Generation, next.Generation), max(was.LastIndex, next.LastIndex)
+	e.tx.Delete(MarkerSpace, was.Marker())
+	for _, name := range append(was.Enforced(), next.Enforced()...) {
+		target, err := e.Change(ctx, name)
+		if err != nil {
+			return err
+		}
+		target.Referrers = slices.DeleteFunc(target.Referrers, func(r string) bool { return r == next.Name })
+		if slices.Contains(next.Enforced(), name) {
+			target.Referrers = append(target.Referrers, next.Name)
 		}
 	}
 	return nil
@@ -62,7 +100,14 @@ func (e *Edit) Save(ctx context.Context) error {
 				return err
 			}
 		}
-		if err := Save(e.tx, entity); err != nil {
+	}
+	return e.Write()
+}
+
+// Write is Save without the checks, for entries that are not all in place yet.
+func (e *Edit) Write() error {
+	for _, name := range slices.Sorted(maps.Keys(e.changed)) {
+		if err := Save(e.tx, e.entities[name]); err != nil {
 			return err
 		}
 	}

@@ -40,6 +40,16 @@ type Entity struct {
 	// FileDescriptorSet that defines it.
 	Message    string `json:"message,omitempty"`
 	Descriptor []byte `json:"descriptor,omitempty"`
+
+	// State says what a migration or a copy keeps others from doing.
+	State State `json:"state,omitempty"`
+	// Epoch rises when records or an index are replaced or dropped. What was read
+	// by an entry of an earlier epoch cannot be trusted.
+	Epoch uint64 `json:"epoch,omitempty"`
+	// Retired lists the fields that migrations took away, and Gone says what
+	// became of the whole entity. A program that declares them is out of date.
+	Retired []string `json:"retired,omitempty"`
+	Gone    string   `json:"gone,omitempty"`
 }
 
 // Index is an index of an entity.

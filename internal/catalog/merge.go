@@ -21,8 +21,12 @@ type Merged struct {
 // Merge adds what a program declares to a stored entity, and drops nothing. It
 // returns ErrSchema where the program would misread or damage what is stored.
 func Merge(stored, declared *Entity) (Merged, error) {
+	if err := stored.admits(declared); err != nil {
+		return Merged{}, err
+	}
 	if stored.Type == nil {
 		e := declared.Clone()
+		e.LastIndex, e.Epoch = stored.LastIndex, stored.Epoch
 		e.Generation, e.Referrers, e.Indexes = stored.Generation, stored.Referrers, nil
 		e.addIndexes(declared.Indexes, false)
 		if e.hasPlugin() {

@@ -36,6 +36,9 @@ type DB struct {
 // New returns the DB for a store.
 func New(store stores.Store) *DB {
 	db := &DB{store: store, caps: store.Capabilities(), tables: map[string]*table{}, models: map[reflect.Type]*schema.Model{}}
+	if !db.caps.Owned && !db.sharded() {
+		db.store = renewing{store, db}
+	}
 	db.runner = txn.NewRunner(db.transactional(), db.refuted)
 	return db
 }
@@ -59,6 +62,8 @@ type table struct {
 	// latest is the binding of the last Go type registered, or one with no type.
 	latest  atomic.Pointer[Binding]
 	counter counter
+	// seen is when the layout was last known to be current.
+	seen atomic.Pointer[sighting]
 }
 
 // refuted reloads the catalog when a commit finds that it has moved on.
@@ -75,6 +80,7 @@ func (db *DB) refuted(ctx context.Context, check stores.Check) error {
 
 // load reads catalog entries, and returns their tables brought up to date.
 func (db *DB) load(ctx context.Context, names ...string) ([]*table, error) {
+	sent := sight()
 	entities, err := catalog.Load(ctx, db.store, names...)
 	if err != nil {
 		return nil, err
@@ -86,6 +92,7 @@ func (db *DB) load(ctx context.Context, names ...string) ([]*table, error) {
 		if tables[i], err = db.install(e); err != nil {
 			return nil, errs.InRecord(e.Name, nil, err)
 		}
+		tables[i].seen.Store(sent)
 	}
 	return tables, nil
 }

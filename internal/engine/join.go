@@ -116,7 +116,11 @@ func (l *level) load(ctx context.Context) (err error) {
 	if err := l.findBackrefs(ctx); err != nil {
 		return err
 	}
-	return relations.Load(ctx, l.get, joins...)
+	err = relations.Load(ctx, l.get, joins...)
+	for i := 0; err == nil && i < len(l.jobs); i++ {
+		err = l.jobs[i].link.target.vouch(ctx, l.jobs[i].fit)
+	}
+	return err
 }
 
 // key returns the key in a note or in an element of one, or nil if it has none.

@@ -108,6 +108,9 @@ func (q *Query) prepare(s *search, f *fit, plan *query.Plan, r txn.Reader, chunk
 
 // finish attaches the relations of results that were read together.
 func (q *Query) finish(ctx context.Context, s *search, rows []mem.Pointer, err error) ([]mem.Pointer, error) {
+	if err == nil {
+		err = q.Binding.vouch(ctx, s.fit)
+	}
 	switch {
 	case err != nil:
 	case len(q.Filters) == 0:
@@ -197,7 +200,9 @@ func (q Query) Count(ctx context.Context) (n int, err error) {
 	} else {
 		s.Rows = (*unreadRows)(&s.opener)
 	}
-	n, err = s.Count(ctx, s.fit.through(s.reader))
+	if n, err = s.Count(ctx, s.fit.through(s.reader)); err == nil {
+		err = q.Binding.vouch(ctx, s.fit)
+	}
 	if s.release(); err != nil {
 		return 0, errs.InRecord(q.Binding.name, nil, err)
 	}

@@ -121,6 +121,9 @@ func (g *getter) get(ctx context.Context, b *Binding, r txn.Reader, keys Keys, w
 	if err := g.fit.through(r).Get(ctx, g.keys, g.visit); err != nil {
 		return errs.InRecord(b.name, nil, err)
 	}
+	if err := b.vouch(ctx, g.fit); err != nil {
+		return err
+	}
 	return b.attach(ctx, r, g.out, with)
 }
 

@@ -46,6 +46,9 @@ func (w *work) use(b *Binding) (*fit, error) {
 	if err == nil && !w.db.sharded() {
 		w.tx.Presume(catalog.MarkerSpace, f.marker, true)
 	}
+	if err == nil {
+		err = f.Writable()
+	}
 	return f, err
 }
 

@@ -1,0 +1,170 @@
+package engine
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/kvmap/kvmap/internal/catalog"
+	"github.com/kvmap/kvmap/internal/errs"
+	"github.com/kvmap/kvmap/stores"
+)
+
+// A reader trusts what it read only if its catalog entry is recent, and whoever
+// takes data away first changes the entry and then outlasts that trust.
+//
+// On a shared store an entry is recent for a lease, and reads renew it by asking
+// for its marker beside what they want. On a store that one process owns, it is
+// recent until the next upheaval in the process.
+const (
+	entryLease   = time.Second
+	entryRenewal = entryLease / 4
+)
+
+var upheavals atomic.Uint64
+
+// sighting is a moment before a request that found an entry current.
+type sighting struct {
+	at        time.Time
+	upheavals uint64
+}
+
+func sight() *sighting { return &sighting{time.Now(), upheavals.Load()} }
+
+// age goes by the time of day too, since the monotonic clock stops while a
+// machine sleeps.
+func (s *sighting) age() time.Duration {
+	now := time.Now()
+	return max(now.Sub(s.at), now.Round(0).Sub(s.at))
+}
+
+func (db *DB) trusts(s *sighting) bool {
+	switch {
+	case s == nil:
+		return false
+	case db.caps.Owned || db.sharded():
+		return s.upheavals == upheavals.Load()
+	}
+	return s.age() < entryLease
+}
+
+// outlastReaders returns once no reader trusts an entry from before the call.
+func (db *DB) outlastReaders(ctx context.Context) error {
+	if upheavals.Add(1); db.caps.Owned || db.sharded() {
+		return nil
+	}
+	select {
+	case <-time.After(entryLease + entryLease/10): // clocks run at different rates
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// vouch returns ErrSchema unless what was just read by f can be trusted.
+func (b *Binding) vouch(ctx context.Context, f *fit) error {
+	if !b.db.trusts(b.table.seen.Load()) || f.State != "" && f.Readable() != nil {
+		if _, err := b.db.load(ctx, b.name); err != nil {
+			return errs.InRecord(b.name, nil, err)
+		}
+	}
+	l := b.table.layout.Load()
+	switch {
+	case l == f.layout && l.State == "":
+		return nil
+	case l.Readable() != nil:
+		return l.Readable()
+	case l.Epoch == f.Epoch && f.Readable() == nil:
+		return nil
+	}
+	if _, err := b.current(); err != nil {
+		return err
+	}
+	return errs.InRecord(b.name, nil, errs.New(errs.ErrSchema, "a migration or a copy has changed it since this read was planned: read again"))
+}
+
+// renewing is a shared store whose reads also renew the entries that are due.
+type renewing struct {
+	stores.Store
+	db *DB
+}
+
+// renewal is the tables whose markers ride on one request.
+type renewal struct {
+	db      *DB
+	last    string
+	tables  []*table
+	markers [][]byte
+	found   []*table
+	sent    *sighting
+}
+
+func (r *renewal) consider(space string) {
+	if space == r.last {
+		return
+	}
+	r.last = space
+	name, _, _ := strings.Cut(space, "$")
+	r.db.mu.Lock()
+	t := r.db.tables[name]
+	r.db.mu.Unlock()
+	if t == nil || slices.Contains(r.tables, t) {
+		return
+	}
+	if seen := t.seen.Load(); seen == nil || seen.age() >= entryRenewal {
+		r.tables, r.markers, r.sent = append(r.tables, t), append(r.markers, t.layout.Load().marker), sight()
+	}
+}
+
+func (r *renewal) finish() {
+	for _, t := range r.found {
+		t.seen.Store(r.sent)
+	}
+}
+
+func (s renewing) Get(ctx context.Context, keys []stores.Key, visit func(int, stores.Entry) error) error {
+	due := renewal{db: s.db}
+	for i := range keys {
+		due.consider(keys[i].Space)
+	}
+	if due.tables == nil {
+		return s.Store.Get(ctx, keys, visit)
+	}
+	r, n, all := due, len(keys), slices.Clip(keys)
+	for _, marker := range r.markers {
+		all = append(all, stores.Key{Space: catalog.MarkerSpace, Bytes: marker, Fresh: true})
+	}
+	defer r.finish()
+	return s.Store.Get(ctx, all, func(i int, e stores.Entry) error {
+		if i < n {
+			return visit(i, e)
+		}
+		r.found = append(r.found, r.tables[i-n])
+		return nil
+	})
+}
+
+func (s renewing) Scan(ctx context.Context, ranges []stores.Range, visit func(int, stores.Entry) (bool, error)) ([]stores.Scanned, error) {
+	due := renewal{db: s.db}
+	for i := range ranges {
+		due.consider(ranges[i].Space)
+	}
+	if due.tables == nil {
+		return s.Store.Scan(ctx, ranges, visit)
+	}
+	r, n, all := due, len(ranges), slices.Clip(ranges)
+	for _, marker := range r.markers {
+		all = append(all, stores.Range{Space: catalog.MarkerSpace, Start: marker, End: append(slices.Clip(marker), 0)})
+	}
+	defer r.finish()
+	scanned, err := s.Store.Scan(ctx, all, func(i int, e stores.Entry) (bool, error) {
+		if i < n {
+			return visit(i, e)
+		}
+		r.found = append(r.found, r.tables[i-n])
+		return true, nil
+	})
+	return scanned[:min(n, len(scanned))], err
+}
