@@ -135,7 +135,7 @@ func (s *saver) prepare(ctx context.Context) error {
 func (s *saver) store(ctx context.Context) error {
 	var old []stores.Key
 	for i := range s.nodes {
-		if n := &s.nodes[i]; s.needsOld(n) && (s.work.careful || !s.mustBeNew(n)) {
+		if n := &s.nodes[i]; s.needsOld(n) && (s.work.careful || !s.mustBeNew(n)) && !s.probes(n) {
 			old = append(old, stores.Key{Space: n.fit.Name, Bytes: n.key})
 		}
 	}
@@ -228,8 +228,8 @@ func (s *saver) adopt(n, written *node) error {
 }
 
 func (s *saver) write(ctx context.Context, n *node) error {
-	if s.work.db.sharded() && !s.mustBeNew(n) {
-		if err := s.catchUp(ctx, n); err != nil {
+	if s.work.db.sharded() {
+		if err := s.lookAhead(ctx, n); err != nil {
 			return err
 		}
 	}

@@ -88,6 +88,25 @@ func (s entrywise) Commit(ctx context.Context, b *stores.Batch) error {
 	return nil
 }
 
+// probes reports whether n's key is looked up outside the transaction. A generated
+// one may be taken, and to read it would make it the transaction's one record.
+func (s *saver) probes(n *node) bool { return n.generated && s.work.careful && s.work.db.sharded() }
+
+// lookAhead learns what a commit of one key cannot check.
+func (s *saver) lookAhead(ctx context.Context, n *node) error {
+	switch {
+	case !s.mustBeNew(n):
+		return s.catchUp(ctx, n)
+	case !s.probes(n):
+		return nil
+	}
+	missing, err := s.work.tx.Missing(ctx, []stores.Key{{Space: n.fit.Name, Bytes: n.key}})
+	if err != nil || missing[0] {
+		return err
+	}
+	return n.binding.table.counter.abandon(ctx)
+}
+
 // catchUp stands in for the check of the catalog's generation. If the record
 // that n replaces is from a later one, it gives n the fit for that, so that the
 // fields which were added are kept.
