@@ -372,7 +372,7 @@ func TestCallersTakeTurnsOnEveryStore(t *testing.T) {
 }
 
 func TestTokenGrowsAcrossARestartOnEveryStore(t *testing.T) {
-	teststores.Each(t, func(t *testing.T, place *teststores.Place) {
+	teststores.All(t, func(t *testing.T, place *teststores.Place) {
 		t.Parallel()
 		const short = 2 * time.Second
 		ctx, db := t.Context(), newDB(t, place.Open(t))

@@ -20,7 +20,7 @@ func TestMain(m *testing.M) {
 
 func eachDB(t *testing.T, test func(t *testing.T, db *mapper.DB)) {
 	t.Helper()
-	teststores.Each(t, func(t *testing.T, place *teststores.Place) { test(t, newDB(t, place.Open(t))) })
+	teststores.All(t, func(t *testing.T, place *teststores.Place) { test(t, newDB(t, place.Open(t))) })
 }
 
 func newDB(t *testing.T, store stores.Store, opts ...mapper.Option) *mapper.DB {

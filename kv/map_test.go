@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/kvmap/kvmap/internal/teststores"
 	"github.com/kvmap/kvmap/kv"
 	"github.com/kvmap/kvmap/mapper"
 	"github.com/kvmap/kvmap/mock"
@@ -51,14 +52,19 @@ func TestValuesAreSetReadAndDeleted(t *testing.T) {
 }
 
 func TestListYieldsThePrefixInOrder(t *testing.T) {
-	eachDB(t, func(t *testing.T, db *mapper.DB) {
-		m := open[int](t, db, "m")
+	teststores.All(t, func(t *testing.T, place *teststores.Place) {
+		store := place.Open(t)
+		m := open[int](t, newDB(t, store), "m")
 		keys := []string{"a", "a\x00", "a%", "a/1", "a/2", "a\xff", "a\xff\xff", "b"}
 		for _, key := range slices.Backward(keys) {
 			ok(t, m.Set(t.Context(), key, len(key)))
 		}
 		for prefix, want := range map[string][]string{"": keys, "a": keys[:7], "a%": keys[2:3], "a/": keys[3:5], "a\xff": keys[5:7], "c": nil} {
-			gives(keysOf(t, m, prefix), nil)(t, want)
+			got := keysOf(t, m, prefix)
+			if !store.Capabilities().Ordered {
+				slices.Sort(got)
+			}
+			gives(got, nil)(t, want)
 		}
 	})
 }
@@ -167,8 +173,24 @@ func TestCompareAndSwapComparesWhatIsStored(t *testing.T) {
 	}
 }
 
+func TestATransactionOnAShardedStoreTakesOneKey(t *testing.T) {
+	teststores.Sharded(t, func(t *testing.T, place *teststores.Place) {
+		ctx, db := t.Context(), newDB(t, place.Open(t))
+		counters := must(kv.OpenCounters(ctx, db, "counters"))(t)
+		addBoth := func(a, b string) error {
+			return db.Update(ctx, func(ctx context.Context) error {
+				return errors.Join(errorOf(counters.Add(ctx, a, 1)), errorOf(counters.Add(ctx, b, 1)))
+			})
+		}
+		ok(t, addBoth("a", "a"))
+		fails(t, addBoth("a", "b"), mapper.ErrUnsupported, "only one record")
+		gives(counters.GetMany(ctx, []string{"a", "b"}))(t, map[string]int64{"a": 2})
+	})
+}
+
 func TestMapJoinsTransactions(t *testing.T) {
-	eachDB(t, func(t *testing.T, db *mapper.DB) {
+	teststores.Each(t, func(t *testing.T, place *teststores.Place) {
+		db := newDB(t, place.Open(t))
 		ctx, m := t.Context(), open[string](t, db, "m")
 		counters := must(kv.OpenCounters(ctx, db, "counters"))(t)
 		for _, outcome := range []error{errors.New("changed my mind"), nil} {

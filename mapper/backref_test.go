@@ -58,7 +58,7 @@ func qLibrary(t *testing.T, db *mapper.DB) (*mapper.Collection[qAuthor, int], *m
 }
 
 func TestABackrefHasItsOrderAndLimitForEachParent(t *testing.T) {
-	eachDB(t, func(t *testing.T, db *mapper.DB) {
+	eachAtomicDB(t, func(t *testing.T, db *mapper.DB) {
 		authors, _ := qLibrary(t, db)
 		all, err := authors.With("Books", "Latest", "Shortest", "Edited", "Bio").Where().List(t.Context())
 		ok(t, err)
@@ -105,7 +105,7 @@ func TestAFilterSeesJoinsAndOnlyItsResultsLoadLater(t *testing.T) {
 }
 
 func TestABackrefSeesItsTransactionsWrites(t *testing.T) {
-	eachDB(t, func(t *testing.T, db *mapper.DB) {
+	eachAtomicDB(t, func(t *testing.T, db *mapper.DB) {
 		authors, books := qLibrary(t, db)
 		ok(t, db.Update(t.Context(), func(ctx context.Context) error {
 			ok(t, errors.Join(books.Delete(ctx, 12, 15), books.Put(ctx, &qBook{ID: 14, AuthorID: 2, Year: 7}, &qBook{ID: 19, AuthorID: 1, Year: 2})))
@@ -119,7 +119,7 @@ func TestABackrefSeesItsTransactionsWrites(t *testing.T) {
 }
 
 func TestSavingThroughABackrefPointsTheChildrenAtTheParent(t *testing.T) {
-	eachDB(t, func(t *testing.T, db *mapper.DB) {
+	eachAtomicDB(t, func(t *testing.T, db *mapper.DB) {
 		ctx := t.Context()
 		authors, books := qLibrary(t, db)
 		a := &qAuthor{Bio: &qBio{}, Edited: []*qBook{{ID: 11, AuthorID: 1, Editors: []int{2, 2}}}}
@@ -145,7 +145,7 @@ func TestSavingThroughABackrefPointsTheChildrenAtTheParent(t *testing.T) {
 }
 
 func TestPuttingAParentLeavesItsChildrenAlone(t *testing.T) {
-	eachDB(t, func(t *testing.T, db *mapper.DB) {
+	eachAtomicDB(t, func(t *testing.T, db *mapper.DB) {
 		authors, books := qLibrary(t, db)
 		a, err := authors.With("Books", "Latest").Get(t.Context(), 1)
 		ok(t, err)

@@ -66,9 +66,9 @@ func txUnless(err error, expected ...error) error {
 }
 
 func TestContendingIncrementsAllSucceed(t *testing.T) {
-	teststores.Each(t, func(t *testing.T, place *teststores.Place) {
+	teststores.All(t, func(t *testing.T, place *teststores.Place) {
 		db, each := newDB(t, place.Open(t)), 100
-		if place.Kind != "mock" && !*txFull {
+		if place.URL != "" && !*txFull {
 			each = 4 // each one waits for a disk
 		}
 		bank := txOpen(t, db, 0)
@@ -132,7 +132,7 @@ func TestCountThenInsertNeverPassesItsLimit(t *testing.T) {
 }
 
 func TestOneOfManyWinsAUniqueValue(t *testing.T) {
-	eachDB(t, func(t *testing.T, db *mapper.DB) {
+	eachAtomicDB(t, func(t *testing.T, db *mapper.DB) {
 		users := qUsers(t, db, 0)
 		var won atomic.Int32
 		qTogether(t, 16, func(worker int) error {
@@ -147,7 +147,7 @@ func TestOneOfManyWinsAUniqueValue(t *testing.T) {
 }
 
 func TestWorkersDrainAQueueTakingEachJobOnce(t *testing.T) {
-	eachDB(t, func(t *testing.T, db *mapper.DB) {
+	eachAtomicDB(t, func(t *testing.T, db *mapper.DB) {
 		jobs, bank := qItems(t, db, 48), txOpen(t, db, 0)
 		qTogether(t, 16, func(int) error {
 			return txRepeat(3, func() error {

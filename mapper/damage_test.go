@@ -67,7 +67,7 @@ func TestEveryReadOfADamagedRecordNamesIt(t *testing.T) {
 func TestADamagedRecordCanBeReplacedOrDeleted(t *testing.T) {
 	eachStore(t, func(t *testing.T, store stores.Store) {
 		ctx, db := t.Context(), newDB(t, store)
-		c := keyedAs[int](t, db, "notes", mapper.Tag("Name", "unique"))
+		c := keyedAs[int](t, db, "notes", ifKept(db, mapper.Tag("Name", "unique"))...)
 		ok(t, c.Put(ctx, &named[int]{1, "a"}))
 		overwrite(t, store, "notes", nil)
 		ok(t, c.Put(ctx, &named[int]{1, "b"}, &named[int]{2, "a"}))

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"reflect"
+	"slices"
 	"sync"
 	"testing"
 
@@ -17,7 +18,16 @@ import (
 // bytes, or a second DB.
 func eachStore(t *testing.T, test func(t *testing.T, store stores.Store)) {
 	t.Helper()
-	teststores.Each(t, func(t *testing.T, place *teststores.Place) { test(t, place.Open(t)) })
+	teststores.All(t, onStore(test))
+}
+
+func eachAtomicStore(t *testing.T, test func(t *testing.T, store stores.Store)) {
+	t.Helper()
+	teststores.Each(t, onStore(test))
+}
+
+func onStore(test func(t *testing.T, store stores.Store)) func(*testing.T, *teststores.Place) {
+	return func(t *testing.T, place *teststores.Place) { test(t, place.Open(t)) }
 }
 
 func mockedDB(t testing.TB, opts ...mapper.Option) (*mapper.DB, *mock.Store) {
@@ -90,7 +100,7 @@ func registerError[T, K any](t testing.TB, db *mapper.DB, opts ...mapper.Registe
 	return errorOf(mapper.Register[T, K](t.Context(), db, opts...))
 }
 
-// storedEntries returns copies of all that a space holds.
+// storedEntries returns copies of all that a space holds, in key order.
 func storedEntries(t testing.TB, store stores.Store, space string) (entries []stores.Entry) {
 	t.Helper()
 	_, err := store.Scan(t.Context(), []stores.Range{{Space: space}}, func(_ int, e stores.Entry) (bool, error) {
@@ -98,6 +108,7 @@ func storedEntries(t testing.TB, store stores.Store, space string) (entries []st
 		return true, nil
 	})
 	ok(t, err)
+	slices.SortFunc(entries, func(a, b stores.Entry) int { return bytes.Compare(a.Key, b.Key) })
 	return entries
 }
 

@@ -18,7 +18,7 @@ type pass struct {
 }
 
 func TestARecordCarriesItsExpiryIntoTheStore(t *testing.T) {
-	eachStore(t, func(t *testing.T, store stores.Store) {
+	eachAtomicStore(t, func(t *testing.T, store stores.Store) {
 		ctx, db := t.Context(), newDB(t, store)
 		passes, soon, distant := register[pass, int](t, db), time.Now().Add(time.Hour).Truncate(time.Second), time.Date(9999, 12, 31, 0, 0, 0, 0, time.UTC)
 		ok(t, passes.Put(ctx,
@@ -84,7 +84,7 @@ func TestAJoinLeavesOutWhatHasExpired(t *testing.T) {
 		Keys   []int    `kv:"ref=passes"`
 		Passes []*pass  `kv:"join=Keys"`
 	}
-	eachDB(t, func(t *testing.T, db *mapper.DB) {
+	eachAtomicDB(t, func(t *testing.T, db *mapper.DB) {
 		gates := register[gate, int](t, db).With("Passes").Saving("Passes")
 		ok(t, gates.Put(t.Context(), &gate{ID: 1, Passes: []*pass{{ID: 1, Token: "a", Until: time.Unix(1, 0)}, {ID: 2}}}))
 		wantEqual(t, fetch(t, gates, 1), &gate{ID: 1, Keys: []int{1, 2}, Passes: []*pass{{ID: 2, Version: 1}}})

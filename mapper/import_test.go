@@ -24,7 +24,7 @@ func generated[T any](n int, create func(i int) *T) iter.Seq2[*T, error] {
 
 func TestImportFitsItsBatchesToTheStore(t *testing.T) {
 	eachDB(t, func(t *testing.T, db *mapper.DB) {
-		people := register[person, int64](t, db, mapper.Tag("Name", "unique"))
+		people := register[person, int64](t, db, ifKept(db, mapper.Tag("Name", "unique"))...)
 		n, err := people.Saving("Homes").Import(t.Context(), generated(250, func(i int) *person {
 			return &person{Name: strconv.Itoa(i), Homes: []*address{{Street: strconv.Itoa(i)}}}
 		}))

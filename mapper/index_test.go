@@ -24,7 +24,7 @@ func TestIndexesSortNumbersAndDatesByValue(t *testing.T) {
 		F  float64   `kv:"index"`
 		At time.Time `kv:"index"`
 	}
-	eachDB(t, func(t *testing.T, db *mapper.DB) {
+	eachAtomicDB(t, func(t *testing.T, db *mapper.DB) {
 		readings := register[reading, int](t, db)
 		floats := []float64{math.Inf(-1), -1.5, math.Copysign(0, -1), 0.25, 10}
 		for i, n := range []int{-10, -2, 0, 9, 10} {
@@ -38,7 +38,7 @@ func TestIndexesSortNumbersAndDatesByValue(t *testing.T) {
 }
 
 func TestAChangedValueMovesInItsIndexAndOthersStay(t *testing.T) {
-	eachDB(t, func(t *testing.T, db *mapper.DB) {
+	eachAtomicDB(t, func(t *testing.T, db *mapper.DB) {
 		users := qUsers(t, db, 1)
 		_, err := users.Modify(t.Context(), 1, func(u *qUser) error {
 			u.Email, u.Tags = "new", []string{"all", "x", "x"}
@@ -55,7 +55,7 @@ func TestAChangedValueMovesInItsIndexAndOthersStay(t *testing.T) {
 }
 
 func TestAUniqueViolationNamesTheFieldAndLeavesNothing(t *testing.T) {
-	eachDB(t, func(t *testing.T, db *mapper.DB) {
+	eachAtomicDB(t, func(t *testing.T, db *mapper.DB) {
 		ctx, users := t.Context(), qUsers(t, db, 2)
 		err := users.Put(ctx, qNewUser(3), &qUser{ID: 4, Email: "u1"})
 		fails(t, err, mapper.ErrExists, "users 1")
@@ -72,7 +72,7 @@ func TestAUniqueViolationNamesTheFieldAndLeavesNothing(t *testing.T) {
 }
 
 func TestRecordsSwapUniqueValuesInOneWrite(t *testing.T) {
-	eachDB(t, func(t *testing.T, db *mapper.DB) {
+	eachAtomicDB(t, func(t *testing.T, db *mapper.DB) {
 		users := qUsers(t, db, 2)
 		ok(t, users.Put(t.Context(), &qUser{ID: 1, Email: "u2"}, &qUser{ID: 2, Email: "u1"}))
 		qFinds(t, users.Where().OrderBy("Email"), 2, 1)
@@ -87,7 +87,7 @@ func TestNilAndAZeroRefMayRepeatInAUniqueIndex(t *testing.T) {
 		Code  *int     `kv:"unique"`
 		Owner int      `kv:"unique,ref=users"`
 	}
-	eachDB(t, func(t *testing.T, db *mapper.DB) {
+	eachAtomicDB(t, func(t *testing.T, db *mapper.DB) {
 		badges := register[badge, int](t, db)
 		ok(t, badges.Put(t.Context(), &badge{ID: 1}, &badge{ID: 2}, &badge{ID: 3, Code: new(0), Owner: 1}))
 		fails(t, badges.Put(t.Context(), &badge{ID: 4, Code: new(0)}), mapper.ErrExists, "Code")

@@ -95,7 +95,7 @@ func TestATimeKeyIsAnInstantAndAnEmptyKeyIsZero(t *testing.T) {
 }
 
 func TestRecordsOutliveTheDBAndTheGoType(t *testing.T) {
-	teststores.Each(t, func(t *testing.T, place *teststores.Place) {
+	teststores.All(t, func(t *testing.T, place *teststores.Place) {
 		db := newDB(t, place.Open(t))
 		ok(t, register[keyed[seat], seat](t, db).Put(t.Context(), &keyed[seat]{ID: seat{"a", 1}, Name: "Ada"}))
 		ok(t, keyedAs[int](t, db, "auto", autoKey).Put(t.Context(), &named[int]{}, &named[int]{}))
@@ -133,7 +133,7 @@ func TestAKeyPastTheStoresLimitIsRefusedAndAbsent(t *testing.T) {
 	eachStore(t, func(t *testing.T, store stores.Store) {
 		ctx, db, limit := t.Context(), newDB(t, store), store.Capabilities().MaxKey
 		fits, long := strings.Repeat("k", limit-20), strings.Repeat("k", limit+1)
-		for _, c := range []*mapper.Collection[named[string], string]{keyedAs[string](t, db, "plain"), keyedAs[string](t, db, "indexed", mapper.Tag("Name", "index"))} {
+		for _, c := range []*mapper.Collection[named[string], string]{keyedAs[string](t, db, "plain"), keyedAs[string](t, db, "indexed", ifKept(db, mapper.Tag("Name", "index"))...)} {
 			ok(t, c.Put(ctx, &named[string]{ID: fits}))
 			fails(t, c.Put(ctx, &named[string]{ID: long}), mapper.ErrTooLarge, "field ID", "limit")
 			fails(t, c.Insert(ctx, &named[string]{ID: long}), mapper.ErrTooLarge, "field ID", "limit")

@@ -15,7 +15,25 @@ func TestMain(m *testing.M) { teststores.Main(m) }
 // eachDB runs test on an empty DB in each kind of store.
 func eachDB(t *testing.T, test func(t *testing.T, db *mapper.DB)) {
 	t.Helper()
-	teststores.Each(t, func(t *testing.T, place *teststores.Place) { test(t, newDB(t, place.Open(t))) })
+	teststores.All(t, onDB(test))
+}
+
+// eachAtomicDB is eachDB for a test of what a sharded store refuses.
+func eachAtomicDB(t *testing.T, test func(t *testing.T, db *mapper.DB)) {
+	t.Helper()
+	teststores.Each(t, onDB(test))
+}
+
+func onDB(test func(t *testing.T, db *mapper.DB)) func(*testing.T, *teststores.Place) {
+	return func(t *testing.T, place *teststores.Place) { test(t, newDB(t, place.Open(t))) }
+}
+
+// ifKept returns tags for indexes, or none if the store cannot keep them.
+func ifKept(db *mapper.DB, tags ...mapper.RegisterOption) []mapper.RegisterOption {
+	if mapper.IsSharded(db) {
+		return nil
+	}
+	return tags
 }
 
 func newDB(t testing.TB, store stores.Store, opts ...mapper.Option) *mapper.DB {

@@ -32,10 +32,12 @@ func init() {
 
 func TestQueriesAgreeWithAPlainSlice(t *testing.T) {
 	first := 0 // each kind of store gets seeds of its own
-	teststores.Each(t, func(t *testing.T, place *teststores.Place) {
+	teststores.All(t, func(t *testing.T, place *teststores.Place) {
 		seeds, steps := 3, 50
 		if place.Kind == "mock" {
 			seeds, steps = *qSeeds, 150
+		} else if place.Kind == "sharded" {
+			seeds, steps = *qSeeds/2, 150
 		}
 		for seed := first; seed < first+seeds; seed++ {
 			run := func(t *testing.T) {
@@ -53,7 +55,7 @@ func TestQueriesAgreeWithAPlainSlice(t *testing.T) {
 
 // qTimed runs a test that sleeps, on a fake clock where the store allows it.
 func qTimed(t *testing.T, place *teststores.Place, test func(*testing.T)) {
-	if place.Kind == "mock" {
+	if place.URL == "" {
 		synctest.Test(t, test)
 	} else {
 		test(t)
@@ -82,7 +84,7 @@ func qRunModel[K comparable](t *testing.T, place *teststores.Place, seed, steps 
 	m := &qModel[K]{qDice: qDice{rand.New(rand.NewPCG(uint64(seed), 3))}, t: t, place: place, key: key, keyOf: keyOf}
 	m.codec, m.keys = []string{"msgpack", "json", "q-plugin"}[seed%3], qPick(m.qDice, 8, 60, 400, 900)
 	m.reopen(5)
-	if m.caps.MaxBatchOps > 0 {
+	if m.caps.MaxBatchOps > 0 || !m.caps.Atomic && place.URL != "" {
 		m.keys = min(m.keys, 60)
 	}
 	m.fill(m.keys, time.Time{})
@@ -92,7 +94,7 @@ func qRunModel[K comparable](t *testing.T, place *teststores.Place, seed, steps 
 			m.reopen(2)
 		case step%50 == 35:
 			m.expire()
-		case m.oneIn(10):
+		case m.caps.Atomic && m.oneIn(10):
 			m.transact(t.Context(), 2)
 		case m.oneIn(4):
 			m.write(t.Context())
@@ -129,7 +131,9 @@ func (m *qModel[K]) reopen(indexes int) {
 		if slices.Contains(m.indexes, index) || index == m.key {
 			continue
 		}
-		if m.indexes = append(m.indexes, index); strings.Contains(index, "+") {
+		if m.indexes = append(m.indexes, index); !m.caps.Atomic {
+			continue // it only guides the queries
+		} else if strings.Contains(index, "+") {
 			indexed = append(indexed, mapper.Tag("_", kind+"="+index))
 		} else {
 			indexed = append(indexed, mapper.Tag(index, kind))
@@ -270,7 +274,7 @@ func (m *qModel[K]) put(ctx context.Context) {
 		f = qFactsOf(&changed)
 	}
 	if index := m.clash(f); index != "" {
-		if slices.Contains(m.indexes, index) {
+		if m.caps.Atomic && slices.Contains(m.indexes, index) {
 			fails(m.t, m.tables[0].Put(ctx, f.qRow), mapper.ErrExists)
 		}
 		return

@@ -35,7 +35,7 @@ func qLeague(t *testing.T, db *mapper.DB, n int) (*mapper.Collection[qTeam, int]
 }
 
 func TestAnEnforcedReferenceNeedsItsTarget(t *testing.T) {
-	eachDB(t, func(t *testing.T, db *mapper.DB) {
+	eachAtomicDB(t, func(t *testing.T, db *mapper.DB) {
 		_, players := qLeague(t, db, 1)
 		for field, p := range map[string]*qPlayer{"Team": {ID: 1, Team: 9}, "Owes": {ID: 1, Owes: new(9)}, "Likes": {ID: 1, Likes: []int{1, 9}}} {
 			fails(t, players.Put(t.Context(), &qPlayer{ID: 2}, p), mapper.ErrInvalid, "players 1", field, "teams 9")
@@ -87,7 +87,7 @@ func TestADeleteThatFailsAtAnyCallChangesNothing(t *testing.T) {
 }
 
 func TestReferencesAreHeldToATransactionsFinalState(t *testing.T) {
-	eachDB(t, func(t *testing.T, db *mapper.DB) {
+	eachAtomicDB(t, func(t *testing.T, db *mapper.DB) {
 		teams, players := qLeague(t, db, 4)
 		ok(t, players.Put(t.Context(), &qPlayer{ID: 1, Team: 1}, &qPlayer{ID: 2, Owes: new(2)}))
 		ok(t, db.Update(t.Context(), func(ctx context.Context) error {
@@ -109,7 +109,7 @@ func TestReferencesAreHeldToATransactionsFinalState(t *testing.T) {
 }
 
 func TestAWriteAndADeleteOfItsTargetCannotCross(t *testing.T) {
-	eachDB(t, func(t *testing.T, db *mapper.DB) {
+	eachAtomicDB(t, func(t *testing.T, db *mapper.DB) {
 		teams, players := qLeague(t, db, 3)
 		crossed := func(inside, meanwhile func(context.Context) error) (runs int, err error) {
 			err = db.Update(t.Context(), func(ctx context.Context) error {
@@ -192,7 +192,7 @@ type qNode struct {
 }
 
 func TestACascadeEndsOnACycle(t *testing.T) {
-	eachDB(t, func(t *testing.T, db *mapper.DB) {
+	eachAtomicDB(t, func(t *testing.T, db *mapper.DB) {
 		nodes := register[qNode, int](t, db)
 		ok(t, nodes.Put(t.Context(), &qNode{ID: 1, Parent: 3, Friends: []int{2}}, &qNode{ID: 2, Parent: 1}, &qNode{ID: 3, Parent: 2},
 			&qNode{ID: 4, Parent: 4, Friends: []int{1, 4, 2, 3}}))

@@ -28,7 +28,7 @@ func TestAPluginGetsACopyWithoutTheUnstoredFields(t *testing.T) {
 		Draft   string `kv:"-"`
 		Stops   []stop
 	}
-	eachStore(t, func(t *testing.T, store stores.Store) {
+	eachAtomicStore(t, func(t *testing.T, store stores.Store) {
 		trips := program[trip](t, store, "stdjson")
 		v := &trip{Name: "a", Draft: "draft", Stops: []stop{{Country: &country{Code: "cz"}}}}
 		ok(t, trips.Saving("Stops.Country").Put(t.Context(), v))
@@ -50,7 +50,7 @@ func TestAPluginsRefusalsAndCyclesAreErrors(t *testing.T) {
 }
 
 func TestRecordsInEveryCodecStayReadable(t *testing.T) {
-	eachStore(t, func(t *testing.T, store stores.Store) {
+	eachAtomicStore(t, func(t *testing.T, store stores.Store) {
 		var programs []*mapper.Collection[named[int], int]
 		var want []*named[int]
 		for i, codec := range []string{"msgpack", "stdjson", "json"} {
@@ -73,7 +73,7 @@ func TestAnOldProgramLosesNothingThroughAPlugin(t *testing.T) {
 		Name  string
 		Badge int `kv:"unique"`
 	}
-	eachStore(t, func(t *testing.T, store stores.Store) {
+	eachAtomicStore(t, func(t *testing.T, store stores.Store) {
 		ctx, old := t.Context(), program[named[int]](t, store, "stdjson")
 		db := newDB(t, store)
 		next := register[newThing, int](t, db, mapper.Tag("_", "entity=things,codec=stdjson"))

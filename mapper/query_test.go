@@ -17,13 +17,13 @@ import (
 )
 
 type qUser struct {
-	_     struct{} `kv:"entity=users,index=City+Age"`
+	_     struct{} `kv:"entity=users"`
 	ID    int      `kv:"key"`
-	Email string   `kv:"unique"`
-	City  string   `kv:"index"`
+	Email string
+	City  string
 	Age   int8
-	Score float64  `kv:"index"`
-	Tags  []string `kv:"index"`
+	Score float64
+	Tags  []string
 	Note  string
 }
 
@@ -37,7 +37,8 @@ func qNewUser(id int) *qUser {
 // qUsers returns a collection with the keys 1 to n.
 func qUsers(t *testing.T, db *mapper.DB, n int) *mapper.Collection[qUser, int] {
 	t.Helper()
-	users := register[qUser, int](t, db)
+	users := register[qUser, int](t, db, ifKept(db,
+		mapper.Tag("_", "index=City+Age"), mapper.Tag("Email", "unique"), mapper.Tag("City", "index"), mapper.Tag("Score", "index"), mapper.Tag("Tags", "index"))...)
 	qImport(t, users, n, func(i int) *qUser { return qNewUser(i + 1) })
 	return users
 }
@@ -345,19 +346,19 @@ func TestQueryDeleteSparesARecordThatNoLongerMatches(t *testing.T) {
 type qItem struct {
 	_    struct{} `kv:"entity=items"`
 	ID   int      `kv:"key"`
-	Rank int      `kv:"index"`
+	Rank int
 	Body string
 }
 
 func qItems(t *testing.T, db *mapper.DB, n int) *mapper.Collection[qItem, int] {
 	t.Helper()
-	items := register[qItem, int](t, db)
+	items := register[qItem, int](t, db, ifKept(db, mapper.Tag("Rank", "index"))...)
 	qImport(t, items, n, func(i int) *qItem { return &qItem{ID: i + 1, Rank: (i + 1) % 2} })
 	return items
 }
 
 func TestAQueryHasNoHiddenCap(t *testing.T) {
-	teststores.Each(t, func(t *testing.T, place *teststores.Place) {
+	teststores.All(t, func(t *testing.T, place *teststores.Place) {
 		n := 25_000
 		if place.Kind != "mock" && place.Kind != "bolt" {
 			n = 8500 // still more than one chunk

@@ -207,7 +207,7 @@ func TestAJoinIsCheckedThoughTheCatalogKnowsBothSides(t *testing.T) {
 }
 
 func TestTagDeclaresAnEntityWithoutStructTags(t *testing.T) {
-	eachDB(t, func(t *testing.T, db *mapper.DB) {
+	eachAtomicDB(t, func(t *testing.T, db *mapper.DB) {
 		c := register[untagged, int64](t, db, mapper.Tag("_", "entity=x"), mapper.Tag("ID", "key"), mapper.Tag("ID", "auto"),
 			mapper.Tag("Pair.A", "unique"), mapper.Tag("Name", "ref=countries"), mapper.Tag("One", "join=Name"))
 		v := &untagged{One: &country{Code: "cz"}}
@@ -230,7 +230,7 @@ func TestEmbeddedStructsBringTheirTags(t *testing.T) {
 		*Model
 		contact
 	}
-	eachDB(t, func(t *testing.T, db *mapper.DB) {
+	eachAtomicDB(t, func(t *testing.T, db *mapper.DB) {
 		members := register[member, int64](t, db)
 		ada := &member{contact: contact{"ada@example.com"}}
 		ok(t, members.Put(t.Context(), ada))

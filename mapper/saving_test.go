@@ -62,7 +62,7 @@ func TestSavingSkipsWhatIsNotLoadedAndClearsWhatIsEmpty(t *testing.T) {
 }
 
 func TestSavingACycleEnds(t *testing.T) {
-	eachDB(t, func(t *testing.T, db *mapper.DB) {
+	eachAtomicDB(t, func(t *testing.T, db *mapper.DB) {
 		people := register[person, int64](t, db)
 		ada, bob, vain := &person{Name: "Ada"}, &person{Name: "Bob"}, &person{}
 		ada.Friend.Set(bob)
@@ -142,7 +142,7 @@ func TestSavingSetsAKeyThatIsARefButModifyCannotMoveIt(t *testing.T) {
 		Key    int64    `kv:"key,ref=people"`
 		Person *person  `kv:"join=Key"`
 	}
-	eachDB(t, func(t *testing.T, db *mapper.DB) {
+	eachAtomicDB(t, func(t *testing.T, db *mapper.DB) {
 		profiles := register[profile, int64](t, db).With("Person").Saving("Person")
 		p := &profile{Person: &person{}}
 		ok(t, profiles.Put(t.Context(), p))

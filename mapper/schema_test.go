@@ -69,7 +69,7 @@ func TestAnOldProgramKeepsUpIndexesVersionsAndExpiries(t *testing.T) {
 		Version int       `kv:"version"`
 		Until   time.Time `kv:"expires"`
 	}
-	eachStore(t, func(t *testing.T, store stores.Store) {
+	eachAtomicStore(t, func(t *testing.T, store stores.Store) {
 		ctx, old := t.Context(), program[named[int]](t, store, "msgpack")
 		next := program[newThing](t, store, "msgpack")
 		v := &newThing{ID: 1, Name: "a", Group: 7, Until: time.Unix(time.Now().Unix()+3600, 0).UTC()}
@@ -87,7 +87,7 @@ func TestAnOldProgramKeepsUpIndexesVersionsAndExpiries(t *testing.T) {
 }
 
 func TestNumbersWidenAndAreNeverCutShort(t *testing.T) {
-	eachStore(t, func(t *testing.T, store stores.Store) {
+	eachAtomicStore(t, func(t *testing.T, store stores.Store) {
 		ctx, old := t.Context(), program[valued[int8]](t, store, "json", mapper.Tag("V", "index"))
 		ok(t, old.Put(ctx, &valued[int8]{1, -5}))
 		next := program[valued[int64]](t, store, "msgpack")
@@ -163,7 +163,7 @@ func TestAKeyStructCannotChangeItsOrder(t *testing.T) {
 }
 
 func TestARenamedFieldKeepsItsDataByItsStoredName(t *testing.T) {
-	eachStore(t, func(t *testing.T, store stores.Store) {
+	eachAtomicStore(t, func(t *testing.T, store stores.Store) {
 		ok(t, program[named[int]](t, store, "msgpack", mapper.Tag("Name", "index")).Put(t.Context(), &named[int]{1, "Ada"}))
 		renamed := program[valued[string]](t, store, "msgpack", mapper.Tag("V", "name=Name"))
 		wantEqual(t, fetch(t, renamed, 1).V, "Ada")

@@ -57,7 +57,7 @@ func txPanic(fn func() error) (recovered any) {
 }
 
 func TestUpdateReadsItsOwnWritesAndCommitsAcrossEntities(t *testing.T) {
-	eachDB(t, func(t *testing.T, db *mapper.DB) {
+	eachAtomicDB(t, func(t *testing.T, db *mapper.DB) {
 		bank, items := txOpen(t, db, 10, 20), qItems(t, db, 2)
 		ok(t, db.Update(t.Context(), func(ctx context.Context) error {
 			ok(t, errors.Join(bank.add(ctx, 1, 5), bank.Delete(ctx, 2), bank.Insert(ctx, &txAccount{ID: 3, Balance: 7}), items.Put(ctx, &qItem{ID: 2, Rank: 1})))
@@ -73,7 +73,7 @@ func TestUpdateReadsItsOwnWritesAndCommitsAcrossEntities(t *testing.T) {
 }
 
 func TestAnErrorPanicOrCancellationWritesNothing(t *testing.T) {
-	eachDB(t, func(t *testing.T, db *mapper.DB) {
+	eachAtomicDB(t, func(t *testing.T, db *mapper.DB) {
 		bank := txOpen(t, db, 10, 20)
 		update := func(end func(cancel func()) error) error {
 			ctx, cancel := context.WithCancel(t.Context())
@@ -112,7 +112,7 @@ func TestANestedUpdateUndoesOnlyItsOwnWrites(t *testing.T) {
 }
 
 func TestWhatAFailedNestedUpdateReadIsStillChecked(t *testing.T) {
-	eachDB(t, func(t *testing.T, db *mapper.DB) {
+	eachAtomicDB(t, func(t *testing.T, db *mapper.DB) {
 		bank, runs := txOpen(t, db, 0, 0), 0
 		ok(t, db.Update(t.Context(), func(ctx context.Context) error {
 			refused := db.Update(ctx, func(ctx context.Context) error { return bank.add(ctx, 1, -5) })
@@ -206,7 +206,7 @@ func TestATransactionBelongsToOneDB(t *testing.T) {
 }
 
 func TestARunThatSawInconsistentDataIsDiscardedWithItsErrorOrPanic(t *testing.T) {
-	eachDB(t, func(t *testing.T, db *mapper.DB) {
+	eachAtomicDB(t, func(t *testing.T, db *mapper.DB) {
 		for _, torn := range []func() error{func() error { return nil }, func() error { return errQUndo }, func() error { panic("torn") }} {
 			bank, runs := txOpen(t, db, 50, 50), 0
 			ok(t, db.View(t.Context(), func(ctx context.Context) error {
@@ -226,7 +226,7 @@ func TestARunThatSawInconsistentDataIsDiscardedWithItsErrorOrPanic(t *testing.T)
 }
 
 func TestAQueryConflictsWithWritesInWhatItCoveredOnly(t *testing.T) {
-	eachDB(t, func(t *testing.T, db *mapper.DB) {
+	eachAtomicDB(t, func(t *testing.T, db *mapper.DB) {
 		bank, items := txOpen(t, db, 0), qItems(t, db, 0)
 		odd := items.Where(mapper.Eq("Rank", 1))
 		for name, c := range map[string]struct {
@@ -272,7 +272,7 @@ type txCard struct {
 }
 
 func TestADiscardedRunTakesItsLazyLoadsWithIt(t *testing.T) {
-	eachDB(t, func(t *testing.T, db *mapper.DB) {
+	eachAtomicDB(t, func(t *testing.T, db *mapper.DB) {
 		bank, card := txOpen(t, db, 10), &txCard{AccountID: 1}
 		ok(t, register[txCard, int](t, db).Put(t.Context(), card))
 		var seen []int

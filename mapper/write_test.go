@@ -30,7 +30,7 @@ func (a *article) Validate() error {
 }
 
 func TestPutReplacesAndInsertDoesNot(t *testing.T) {
-	eachDB(t, func(t *testing.T, db *mapper.DB) {
+	eachAtomicDB(t, func(t *testing.T, db *mapper.DB) {
 		ctx, c := t.Context(), keyedAs[int](t, db, "notes")
 		ok(t, c.Insert(ctx, &named[int]{1, "a"}, &named[int]{2, "b"}))
 		ok(t, c.Put(ctx, &named[int]{1, "first"}, &named[int]{1, "last"}))
@@ -77,7 +77,7 @@ func TestPlainCallsCostOneRequest(t *testing.T) {
 }
 
 func TestAVersionMustMatchAndIsRaised(t *testing.T) {
-	eachDB(t, func(t *testing.T, db *mapper.DB) {
+	eachAtomicDB(t, func(t *testing.T, db *mapper.DB) {
 		ctx, articles := t.Context(), register[article, int](t, db)
 		a := &article{}
 		ok(t, articles.Put(ctx, a))
@@ -164,7 +164,7 @@ func TestValidateRefusesAWrite(t *testing.T) {
 }
 
 func TestAWritePastTheStoresLimitsWritesNothing(t *testing.T) {
-	eachStore(t, func(t *testing.T, store stores.Store) {
+	eachAtomicStore(t, func(t *testing.T, store stores.Store) {
 		ctx, caps, articles := t.Context(), store.Capabilities(), register[article, int](t, newDB(t, store))
 		// Limits that are too high to reach quickly are left to the store's own tests.
 		many := make([]*article, min(caps.MaxBatchOps, 200))

@@ -1,7 +1,8 @@
 // Package teststores runs a test once on each kind of store.
 //
 // KVMAP_STORES, a list such as "mock,bolt", picks some of them. A package that
-// uses this one calls Main from its TestMain.
+// uses this one calls Main from its TestMain. The kind aerospike is skipped unless
+// KVMAP_AEROSPIKE_URL names a server.
 package teststores
 
 import (
@@ -50,7 +51,10 @@ var atomicKinds = []kind{
 	server("postgres", servertest.Postgres), server("redis", servertest.Redis), server("etcd", servertest.Etcd),
 }
 
-var shardedKinds = []kind{{name: "sharded", mock: mock.NewShardedStore}}
+var shardedKinds = []kind{
+	{name: "sharded", mock: mock.NewShardedStore},
+	{name: "aerospike", url: aerospikeURL},
+}
 
 var kinds = slices.Concat(atomicKinds, shardedKinds)
 

@@ -6,11 +6,12 @@
 package all
 
 import (
-	_ "github.com/kvmap/kvmap/stores/bolt"     // bolt:
-	_ "github.com/kvmap/kvmap/stores/etcd"     // etcd:
-	_ "github.com/kvmap/kvmap/stores/memory"   // mem:
-	_ "github.com/kvmap/kvmap/stores/pebble"   // pebble:
-	_ "github.com/kvmap/kvmap/stores/postgres" // postgres: and postgresql:
-	_ "github.com/kvmap/kvmap/stores/redis"    // redis: and rediss:
-	_ "github.com/kvmap/kvmap/stores/sqlite"   // sqlite:
+	_ "github.com/kvmap/kvmap/stores/aerospike" // aerospike:
+	_ "github.com/kvmap/kvmap/stores/bolt"      // bolt:
+	_ "github.com/kvmap/kvmap/stores/etcd"      // etcd:
+	_ "github.com/kvmap/kvmap/stores/memory"    // mem:
+	_ "github.com/kvmap/kvmap/stores/pebble"    // pebble:
+	_ "github.com/kvmap/kvmap/stores/postgres"  // postgres: and postgresql:
+	_ "github.com/kvmap/kvmap/stores/redis"     // redis: and rediss:
+	_ "github.com/kvmap/kvmap/stores/sqlite"    // sqlite:
 )
