@@ -9,7 +9,6 @@ import (
 	"github.com/redis/rueidis"
 
 	"github.com/kvmap/kvmap/stores"
-	"github.com/kvmap/kvmap/stores/internal/expiry"
 )
 
 // maxArgs is the most arguments of a command in a script. It is even, and well
@@ -28,7 +27,11 @@ func (p *primary) Commit(ctx context.Context, b *stores.Batch) error {
 		c.addWrites(b.Writes)
 		send = c.write
 	}
-	reply, err := send(ctx, commitScript)
+	return outcome(send(ctx, commitScript))
+}
+
+// outcome reads the reply of a script that commits.
+func outcome(reply rueidis.RedisMessage, err error) error {
 	if err != nil {
 		return err
 	}
@@ -40,21 +43,24 @@ func (p *primary) Commit(ctx context.Context, b *stores.Batch) error {
 }
 
 func (c *call) addCheck(check *stores.Check) {
-	var want string
-	switch check.Kind {
-	case stores.Absent:
-		want = "absent"
-	case stores.Present:
-		want = "present"
-	case stores.Unchanged:
-		want = hex.EncodeToString(check.Stamp[:])
-	case stores.RangeUnchanged:
-		c.add("range")
-		c.addRange(check.Space, check.Key, check.End, check.Reverse)
-		c.add(hex.EncodeToString(check.Stamp[:]))
+	if check.Kind != stores.RangeUnchanged {
+		c.add(demand(check), strconv.Itoa(c.place(check.Space)), string(check.Key))
 		return
 	}
-	c.add(want, strconv.Itoa(c.place(check.Space)), string(check.Key))
+	c.add("range")
+	c.addRange(check.Space, check.Key, check.End, check.Reverse)
+	c.add(demand(check))
+}
+
+// demand returns what meets in the scripts reads.
+func demand(check *stores.Check) string {
+	switch check.Kind {
+	case stores.Absent:
+		return "absent"
+	case stores.Present:
+		return "present"
+	}
+	return hex.EncodeToString(check.Stamp[:])
 }
 
 // changes are the writes to one space, as the arguments of commands.
@@ -76,8 +82,7 @@ func (ch *changes) include(w *stores.Write) {
 		ch.deleted = append(ch.deleted, key)
 		return
 	}
-	stored := expiry.Append(make([]byte, 0, expiry.StoredSize(w.Value, w.Expires)), w.Value, w.Expires)
-	ch.values = append(ch.values, key, rueidis.BinaryString(stored))
+	ch.values = append(ch.values, key, encode(w))
 	ch.order = append(ch.order, "0", key)
 }
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"strings"
 	"time"
 
 	"github.com/redis/rueidis"
@@ -20,6 +21,15 @@ const writeTimeout = 30 * time.Second
 // command is a name and its arguments. It may be sent after its caller has
 // left, so it shares no memory with the caller.
 type command []string
+
+// route returns the word that chooses a cluster's shard: the first argument, or a
+// script's first key or else argument.
+func (cmd command) route() string {
+	if strings.HasPrefix(cmd[0], "EVAL") {
+		return cmd[3]
+	}
+	return cmd[1]
+}
 
 // conn sends commands. None is marked read-only, so rueidis neither retries it
 // without end nor gives it to a replica.
@@ -76,14 +86,27 @@ func (c *conn) close() {
 	}
 }
 
+func (c *conn) sharded() bool { return c.client.Mode() == rueidis.ClientModeCluster }
+
+func (c *conn) build(cmd command) rueidis.Completed {
+	return c.routed(c.client.B().Arbitrary(cmd...).Build(), cmd)
+}
+
+func (c *conn) routed(built rueidis.Completed, cmd command) rueidis.Completed {
+	if c.sharded() {
+		return built.SetSlot(cmd.route())
+	}
+	return built
+}
+
 // answered reports whether the server itself gave the error.
 func answered(err error) bool {
 	_, ok := errors.AsType[*rueidis.RedisError](err)
 	return ok
 }
 
-// read sends commands that change nothing, in one round trip. It tries twice,
-// since an idle connection is found to be broken only when it is used.
+// read sends commands that are safe to repeat, in one round trip to each shard. It
+// tries twice, since an idle connection is found to be broken only when it is used.
 func (c *conn) read(ctx context.Context, commands ...command) ([]rueidis.RedisMessage, error) {
 	replies, err := await(ctx, func(detached context.Context) ([]rueidis.RedisMessage, error) {
 		replies, err := c.pipeline(detached, commands)
@@ -98,41 +121,58 @@ func (c *conn) read(ctx context.Context, commands ...command) ([]rueidis.RedisMe
 	return replies, nil
 }
 
+func (c *conn) readOne(ctx context.Context, cmd command) (rueidis.RedisMessage, error) {
+	replies, err := c.read(ctx, cmd)
+	if err != nil {
+		return rueidis.RedisMessage{}, err
+	}
+	return replies[0], nil
+}
+
 func (c *conn) pipeline(ctx context.Context, commands []command) (replies []rueidis.RedisMessage, err error) {
 	replies = make([]rueidis.RedisMessage, len(commands))
 	if len(commands) == 1 {
-		replies[0], err = c.client.Do(ctx, c.client.B().Arbitrary(commands[0]...).Build()).ToMessage()
+		replies[0], err = message(c.client.Do(ctx, c.build(commands[0])))
 		return replies, err
 	}
 	built := make([]rueidis.Completed, len(commands))
 	for i, cmd := range commands {
-		built[i] = c.client.B().Arbitrary(cmd...).Build()
+		built[i] = c.build(cmd)
 	}
 	for i, result := range c.client.DoMulti(ctx, built...) {
-		if replies[i], err = result.ToMessage(); err != nil {
+		if replies[i], err = message(result); err != nil {
 			return nil, err
 		}
 	}
 	return replies, nil
 }
 
-// write sends, at most once, a command that changes nothing if it is refused.
+// message takes a nil reply for a reply, not an error.
+func message(result rueidis.RedisResult) (rueidis.RedisMessage, error) {
+	reply, err := result.ToMessage()
+	if rueidis.IsRedisNil(err) {
+		return reply, nil
+	}
+	return reply, err
+}
+
+// write sends, at most once, a command that changes nothing if it is refused. A
+// cluster's redirection is a refusal, which the client follows.
 func (c *conn) write(ctx context.Context, cmd command) (rueidis.RedisMessage, error) {
 	reply, err := await(ctx, func(ctx context.Context) (rueidis.RedisMessage, error) {
-		draft := c.client.B().Arbitrary(cmd...)
 		if c.owned {
-			return c.client.Do(ctx, draft.Build()).ToMessage()
+			return c.client.Do(ctx, c.build(cmd)).ToMessage()
 		}
 		// A client with a ConnLifetime sends again whatever is under way when a
 		// connection expires, but for blocking commands.
 		ctx, cancel := context.WithTimeout(ctx, writeTimeout)
 		defer cancel()
-		return c.client.Do(ctx, draft.Blocking()).ToMessage()
+		return c.client.Do(ctx, c.routed(c.client.B().Arbitrary(cmd...).Blocking(), cmd)).ToMessage()
 	})
 	if err == nil {
 		return reply, nil
 	}
-	if failed, ok := errors.AsType[*net.OpError](err); answered(err) || ok && failed.Op == "dial" {
+	if failed, ok := errors.AsType[*net.OpError](err); answered(err) || errors.Is(err, rueidis.ErrNoSlot) || ok && failed.Op == "dial" {
 		return reply, fmt.Errorf("write to Redis: %w", err)
 	}
 	return reply, errs.New(stores.ErrUnknownOutcome, "no answer from Redis, so the write may or may not have happened: %w", err)

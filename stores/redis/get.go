@@ -55,8 +55,7 @@ func (p *primary) getSome(ctx context.Context, keys []stores.Key, visit func(int
 		case now.Passed(e.Expires):
 			continue
 		case keys[i].Stamp:
-			e.Stamp = emptyStamp
-			p.Include(&e.Stamp, &e)
+			e.Stamp = stampOf(&e)
 		}
 		if err := visit(i, e); err != nil {
 			return i, err
@@ -105,6 +104,10 @@ func (p *primary) hmgets(keys []stores.Key) (commands []command) {
 		}
 	}
 	return commands
+}
+
+func encode(w *stores.Write) string {
+	return rueidis.BinaryString(expiry.Append(make([]byte, 0, expiry.StoredSize(w.Value, w.Expires)), w.Value, w.Expires))
 }
 
 func decode(space string, key []byte, reply *rueidis.RedisMessage) (stores.Entry, error) {

@@ -2,6 +2,7 @@ package redis
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strconv"
 	"strings"
@@ -12,34 +13,71 @@ import (
 	"github.com/kvmap/kvmap/stores"
 )
 
-var errCluster = errs.New(stores.ErrUnsupported, "the server is part of a Redis Cluster: this store needs one primary with cluster-enabled no")
+var errClusterNode = errs.New(stores.ErrUnsupported, "the server is part of a Redis Cluster, and the client talks to it alone: use a cluster client")
 
 // inspect returns why the server cannot hold a store, or nil.
 func inspect(ctx context.Context, c *conn, config Config) error {
-	if c.client.Mode() == rueidis.ClientModeCluster {
-		return errCluster
-	}
 	info, err := readInfo(ctx, c)
 	if err != nil {
 		return err
 	}
-	major, _, _ := strings.Cut(info["redis_version"], ".")
-	switch version, _ := strconv.Atoi(major); {
-	case version < 7:
-		return errs.New(stores.ErrUnsupported, "the server is Redis %s: this store needs 7.0 or later", info["redis_version"])
+	if err := unfit(info); err != nil {
+		return err
+	}
+	switch {
 	case info["cluster_enabled"] == "1":
-		return errCluster
+		return errClusterNode
 	case info["role"] != "master":
 		return errs.New(stores.ErrUnsupported, "the Redis server is a replica: connect to its primary")
-	case strings.HasPrefix(info["maxmemory_policy"], "allkeys-"):
-		return errs.New(stores.ErrUnsupported,
-			"the Redis server has maxmemory-policy %s, which can evict records and indexes: set it to noeviction", info["maxmemory_policy"])
 	case config.Relaxed || config.ReadOnly:
 		return nil
 	case info["connected_slaves"] != "0" || c.client.Mode() == rueidis.ClientModeSentinel:
 		return notDurable("has replicas, and a failover loses the latest writes: detach them")
 	}
 	return inspectSettings(ctx, c)
+}
+
+// unfit returns what rules out a server, alone or in a cluster, or nil.
+func unfit(info map[string]string) error {
+	major, _, _ := strings.Cut(info["redis_version"], ".")
+	switch version, _ := strconv.Atoi(major); {
+	case version < 7:
+		return errs.New(stores.ErrUnsupported, "the server is Redis %s: this store needs 7.0 or later", info["redis_version"])
+	case strings.HasPrefix(info["maxmemory_policy"], "allkeys-"):
+		return errs.New(stores.ErrUnsupported,
+			"the Redis server has maxmemory-policy %s, which can evict records and indexes: set it to noeviction", info["maxmemory_policy"])
+	}
+	return nil
+}
+
+// inspectCluster passes over nodes that are down, as a cluster outlives some.
+func inspectCluster(ctx context.Context, c *conn, config Config) error {
+	if !config.Relaxed && !config.ReadOnly {
+		return errs.New(stores.ErrUnsupported,
+			"a Redis Cluster confirms a write before a replica has it, so a failover can lose it: accept that with durability=relaxed in the URL")
+	}
+	nodes := c.client.Nodes()
+	verdicts := make(chan error, len(nodes))
+	for addr, client := range nodes {
+		go func() { verdicts <- inspectNode(ctx, addr, &conn{client: client}) }()
+	}
+	for range nodes {
+		if err := <-verdicts; err != nil {
+			return err
+		}
+	}
+	return ctx.Err()
+}
+
+func inspectNode(ctx context.Context, addr string, c *conn) error {
+	info, err := readInfo(ctx, c)
+	if err == nil {
+		err = unfit(info)
+	}
+	if answered(err) || errors.Is(err, stores.ErrUnsupported) {
+		return fmt.Errorf("cluster node %s: %w", addr, err)
+	}
+	return nil
 }
 
 func readInfo(ctx context.Context, c *conn) (map[string]string, error) {

@@ -24,7 +24,7 @@ type primary struct {
 
 func newPrimary(c *conn, config Config) *primary {
 	ctx, cancel := context.WithCancel(context.Background())
-	p := &primary{conn: c, prefix: "kvmap:" + config.Namespace + ":", stopSweeper: cancel}
+	p := &primary{conn: c, prefix: config.prefix(), stopSweeper: cancel}
 	if !config.ReadOnly {
 		p.sweeper.Go(func() { p.sweepEvery(ctx, sweepInterval) })
 	}
@@ -51,7 +51,7 @@ func (p *primary) keysOf(space string) []string {
 func (p *primary) Capabilities() stores.Capabilities {
 	return stores.Capabilities{
 		Ordered: true, Atomic: true,
-		MaxKey: 32_000, MaxValue: 128 << 20, MaxBatchOps: 100_000, MaxBatchBytes: 256 << 20,
+		MaxKey: maxKey, MaxValue: maxValue, MaxBatchOps: maxBatchOps, MaxBatchBytes: 256 << 20,
 	}
 }
 

@@ -1,9 +1,11 @@
-// Package redis is a store on one Redis or Valkey primary, version 7.0 or later.
-// It is ordered and atomic, and any number of processes may share it.
+// Package redis is a store on Redis or Valkey, version 7.0 or later, which any
+// number of processes may share. On one primary it is ordered and atomic. On a
+// cluster it is neither, and spreads its entries over the shards.
 //
 // # URL
 //
 //	redis://[[USER]:PASSWORD@]HOST[:6379][/DATABASE][?PARAMETERS]
+//	redis://[[USER]:PASSWORD@]HOST[:6379],HOST[:6379]...[?PARAMETERS]
 //	rediss://...    the same over TLS
 //
 //	namespace=NAME       keeps this store apart from others (by default "default")
@@ -11,17 +13,18 @@
 //	tls_ca=FILE          trusts these certificates instead of the system's
 //	tls_cert=FILE        with tls_key=FILE, the client's certificate
 //
-// Any other parameter is an error. [New] takes the application's client instead.
+// Any other parameter is an error. Any node of a cluster leads to the rest, and of
+// several nodes one must answer. [New] takes the application's client instead.
 //
-// # Guarantees
+// # Guarantees on one primary
 //
 // A commit is one script, and survives a crash if the server has appendonly yes,
 // appendfsync always, no-appendfsync-on-rewrite no, maxmemory-policy noeviction
 // and no replica to fail over to. Opening names the setting that is otherwise,
 // and also refuses a server whose CONFIG command is disabled. With
 // durability=relaxed these are accepted, and then unique values and locks hold
-// only while the server loses no write. A replica, a cluster node and an
-// allkeys-* eviction policy are always refused.
+// only while the server loses no write. A replica and an allkeys-* eviction policy
+// are always refused.
 //
 // A commit whose answer is lost is [stores.ErrUnknownOutcome] and is not sent
 // again. A server at its maxmemory refuses a whole commit, unless that only deletes.
@@ -30,7 +33,7 @@
 // expired entries once a second. No key has a Redis TTL, so none is evicted under
 // a volatile-* policy.
 //
-// # Limits
+// # Limits on one primary
 //
 // A key has up to 32,000 bytes and a value 128 MiB. A commit has up to 100,000
 // checks and writes, and 256 MiB. The server does nothing else during a commit,
@@ -39,7 +42,7 @@
 // A get, a count and a commit take one round trip. So does a scan of up to
 // 10,000 entries or 8 MiB, with up to 1,000 from each range that has no limit.
 //
-// # Keys on the server
+// # Keys on one primary
 //
 // Every key begins with kvmap:NAMESPACE: and goes on with one of these:
 //
@@ -48,12 +51,47 @@
 //	expiry:SPACE   a sorted set of the keys that expire, by time
 //	spaces         a set of the spaces' names
 //	expiring       a set of the spaces that have had entries that expire
+//
+// # On a cluster
+//
+// A commit names one key, and a scan covers a whole space. Anything else is
+// [stores.ErrUnsupported]. Keys and values have the same limits as on one primary.
+//
+// Opening to write needs durability=relaxed. A commit returns once the key's
+// primary has applied it, and replicas get it later. A failover keeps the commits
+// that had reached the promoted replica and loses the rest, so a record can go back
+// to an earlier state, and a lock or a counter's number can be given out twice.
+// A primary that restarts in its own place keeps what its appendfsync saved.
+// A Redis replica does not know that its primary is migrating a slot to another
+// shard. A failover just then hides the keys that had moved, from gets and
+// scans alike, until redis-cli --cluster fix is run.
+//
+// While a shard is down, calls that need it fail. They work again soon after the
+// cluster has promoted a replica. A commit is never applied twice: one whose answer
+// is lost is [stores.ErrUnknownOutcome].
+//
+// A get is one pipelined request to each shard that has some of the keys, all at
+// once, for up to 10,000 keys. Only primaries are read.
+//
+// A scan goes by slot and then by key, one shard after another. An entry that does
+// not change meanwhile appears exactly once, also while slots move and when the scan
+// is resumed after a failover; if a slot cannot be read, the scan fails. It holds 256
+// values at a time, and the names of up to 10,000 keys and one slot. The servers go
+// over all their key names for it, those of other spaces and programs too, and
+// likewise to count, to list spaces and to drop one. These calls run CLUSTER NODES,
+// CLUSTER GETKEYSINSLOT, DBSIZE and SCAN in a script.
+//
+// An entry is the string kvmap:NAMESPACE:{}LENGTH:SPACE:KEY, where LENGTH is that
+// of SPACE. Its expiry is a Redis TTL, so the server reclaims it with no client
+// running. Moving a slot can lengthen a TTL by the time that the move takes. A
+// volatile-* policy can evict such entries early, and an allkeys-* one is refused.
 package redis
 
 import (
 	"cmp"
 	"context"
 	"crypto/tls"
+	"errors"
 	"fmt"
 	"strconv"
 	"strings"
@@ -79,7 +117,15 @@ type Config struct {
 	Relaxed bool
 }
 
-// Open connects to the server that url names.
+func (c *Config) prefix() string { return "kvmap:" + c.Namespace + ":" }
+
+const (
+	maxKey, maxValue, maxBatchOps = 32_000, 128 << 20, 100_000
+	// maxRedirections ends a call that nodes keep passing to each other.
+	maxRedirections = 100
+)
+
+// Open connects to the server or the cluster that url names.
 func Open(ctx context.Context, url string, opts stores.Options) (stores.Store, error) {
 	u, err := remote.ParseURL(url, "6379")
 	if err != nil {
@@ -89,22 +135,35 @@ func Open(ctx context.Context, url string, opts stores.Options) (stores.Store, e
 		u.TLS = &tls.Config{}
 	}
 	database, err := strconv.ParseUint(cmp.Or(u.Path, "0"), 10, 31)
-	if err != nil || len(u.Addrs) > 1 {
-		return nil, errs.New(stores.ErrInvalid, "a Redis URL names one server, and its path is a database's number")
-	}
-	c, err := dial(ctx, rueidis.ClientOption{
-		InitAddress: u.Addrs, Username: u.User, Password: u.Password, TLSConfig: u.TLS, SelectDB: int(database),
-		ForceSingleClient: true, DisableCache: true, DisableRetry: true,
-	})
 	if err != nil {
-		return nil, fmt.Errorf("connect to Redis at %s: %w", u.Addrs[0], err)
+		return nil, errs.New(stores.ErrInvalid, "a Redis URL's path is a database's number")
 	}
-	return open(ctx, c, Config{Options: opts, Namespace: u.Namespace, Relaxed: u.Relaxed})
+	option := rueidis.ClientOption{
+		InitAddress: u.Addrs, Username: u.User, Password: u.Password, TLSConfig: u.TLS, SelectDB: int(database),
+		ForceSingleClient: len(u.Addrs) == 1, DisableCache: true, DisableRetry: true,
+		ClusterOption: rueidis.ClusterOption{MaxMovedRedirections: maxRedirections},
+	}
+	config := Config{Options: opts, Namespace: u.Namespace, Relaxed: u.Relaxed}
+	store, err := connect(ctx, option, config)
+	if errors.Is(err, errClusterNode) && option.ForceSingleClient {
+		option.ForceSingleClient = false
+		return connect(ctx, option, config)
+	}
+	return store, err
+}
+
+func connect(ctx context.Context, option rueidis.ClientOption, config Config) (stores.Store, error) {
+	c, err := dial(ctx, option)
+	if err != nil {
+		return nil, fmt.Errorf("connect to Redis at %s: %w", strings.Join(option.InitAddress, ","), err)
+	}
+	return open(ctx, c, config)
 }
 
 // New returns a store on the application's client, which Close leaves open. The
-// client must not send to replicas what is not marked read-only. Commits go over
-// its pool for blocking commands.
+// client must not send to replicas what is not marked read-only, and a cluster's
+// must have neither ReplicaOnly nor SendToReplicas. Commits go over its pool for
+// blocking commands.
 func New(ctx context.Context, client rueidis.Client, config Config) (_ stores.Store, err error) {
 	if config.Namespace, err = remote.Namespace(config.Namespace); err != nil {
 		return nil, err
@@ -113,9 +172,16 @@ func New(ctx context.Context, client rueidis.Client, config Config) (_ stores.St
 }
 
 func open(ctx context.Context, c *conn, config Config) (stores.Store, error) {
-	if err := inspect(ctx, c, config); err != nil {
+	check := inspect
+	if c.sharded() {
+		check = inspectCluster
+	}
+	if err := check(ctx, c, config); err != nil {
 		c.close()
 		return nil, err
+	}
+	if c.sharded() {
+		return remote.Guard(&cluster{conn: c, prefix: config.prefix()}, config.Options), nil
 	}
 	return remote.Guard(newPrimary(c, config), config.Options), nil
 }

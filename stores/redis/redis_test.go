@@ -125,14 +125,6 @@ func TestReplicaIsRefusedAndItsPrimaryNeedsRelaxed(t *testing.T) {
 	must(t, tryOpen(t, primary.URL()+"&durability=relaxed", stores.Options{}))
 }
 
-func TestClusterNodeIsRefused(t *testing.T) {
-	bus, err := servertest.FreeAddr()
-	must(t, err)
-	_, port, _ := net.SplitHostPort(bus)
-	server := servertest.New(t, servertest.Redis, "--cluster-enabled", "yes", "--cluster-port", port)
-	wantError(t, tryOpen(t, server.URL()+"&durability=relaxed", stores.Options{}), "Redis Cluster")
-}
-
 func TestPathSelectsTheDatabase(t *testing.T) {
 	server := servertest.Shared(t, servertest.Redis)
 	must(t, commit(t, servertest.Open(t, server.BaseURL()+"/3", stores.Options{}), put("a", "k")))

@@ -21,6 +21,9 @@ var (
 	commitScript = loadScript("commit")
 	sweepScript  = loadScript("sweep")
 	dropScript   = loadScript("drop")
+
+	commitKeyScript = loadScript("commitkey")
+	listScript      = loadScript("list")
 )
 
 type script struct{ source, sha string }
@@ -72,25 +75,19 @@ func (c *call) addRange(space string, start, end []byte, reverse bool) {
 }
 
 func (c *call) read(ctx context.Context, s script) (rueidis.RedisMessage, error) {
-	return c.run(s, func(cmd command) (rueidis.RedisMessage, error) {
-		replies, err := c.conn.read(ctx, cmd)
-		if err != nil {
-			return rueidis.RedisMessage{}, err
-		}
-		return replies[0], nil
-	})
+	return s.run(ctx, c.conn.readOne, c.keys, c.args)
 }
 
 func (c *call) write(ctx context.Context, s script) (rueidis.RedisMessage, error) {
-	return c.run(s, func(cmd command) (rueidis.RedisMessage, error) { return c.conn.write(ctx, cmd) })
+	return s.run(ctx, c.conn.write, c.keys, c.args)
 }
 
-func (c *call) run(s script, send func(command) (rueidis.RedisMessage, error)) (rueidis.RedisMessage, error) {
-	cmd := slices.Concat([]string{"EVALSHA", s.sha, strconv.Itoa(len(c.keys))}, c.keys, c.args)
-	reply, err := send(cmd)
+func (s script) run(ctx context.Context, send func(context.Context, command) (rueidis.RedisMessage, error), keys, args []string) (rueidis.RedisMessage, error) {
+	cmd := slices.Concat([]string{"EVALSHA", s.sha, strconv.Itoa(len(keys))}, keys, args)
+	reply, err := send(ctx, cmd)
 	if refusal, ok := errors.AsType[*rueidis.RedisError](err); ok && refusal.IsNoScript() {
 		cmd[0], cmd[1] = "EVAL", s.source
-		return send(cmd)
+		return send(ctx, cmd)
 	}
 	return reply, err
 }

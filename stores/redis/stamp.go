@@ -17,8 +17,16 @@ var emptyStamp = func() (s stores.Stamp) {
 	return s
 }()
 
-// Include must agree with include in commit.lua.
-func (*primary) Include(stamp *stores.Stamp, e *stores.Entry) {
+func (*primary) Include(stamp *stores.Stamp, e *stores.Entry) { include(stamp, e) }
+
+func stampOf(e *stores.Entry) stores.Stamp {
+	stamp := emptyStamp
+	include(&stamp, e)
+	return stamp
+}
+
+// include must agree with include in shared.lua.
+func include(stamp *stores.Stamp, e *stores.Entry) {
 	var scratch [512]byte
 	text := strconv.AppendInt(hex.AppendEncode(scratch[:0], stamp[:]), int64(len(e.Key)), 10)
 	sum := sha1.Sum(expiry.Append(append(append(text, ':'), e.Key...), e.Value, e.Expires))

@@ -2,11 +2,6 @@
 -- each as its name, its place in KEYS, and its arguments after their number.
 -- Returns the index of the first check that fails, or -1 after the commands.
 
--- Must agree with Include in stamp.go.
-local function include(stamp, key, stored)
-  return redis.sha1hex(stamp .. #key .. ':' .. key .. stored):sub(1, 32)
-end
-
 local at = 3
 for check = 0, ARGV[2] - 1 do
   local kind, holds = ARGV[at], nil
@@ -17,11 +12,7 @@ for check = 0, ARGV[2] - 1 do
   else
     local key = ARGV[at + 2]
     local stored = redis.call('HGET', KEYS[tonumber(ARGV[at + 1])], key)
-    if live(stored) then
-      holds = kind == 'present' or kind ~= 'absent' and kind == include(ARGV[1], key, stored)
-    else
-      holds = kind == 'absent'
-    end
+    holds = meets(kind, key, live(stored) and stored)
     at = at + 3
   end
   if not holds then

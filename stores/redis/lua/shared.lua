@@ -1,6 +1,6 @@
--- What every script begins with. A space has three keys in a row in KEYS: its
--- values, order and expiry. Lua compares strings by the server's locale, so
--- only sorted sets may compare keys.
+-- What every script begins with. On one primary, a space has three keys in a
+-- row in KEYS: its values, order and expiry. Lua compares strings by the
+-- server's locale, so only sorted sets may compare keys.
 
 local clock
 local function now()
@@ -14,6 +14,20 @@ end
 -- Whether a stored value exists and has not expired.
 local function live(stored)
   return stored and (stored:byte() ~= 255 or struct.unpack('>i8', stored, 2) > now())
+end
+
+-- Must agree with include in stamp.go.
+local function include(stamp, key, stored)
+  return redis.sha1hex(stamp .. #key .. ':' .. key .. stored):sub(1, 32)
+end
+
+-- Whether an entry, which is false if absent, is as a check demands. ARGV begins
+-- with the stamp of nothing.
+local function meets(demand, key, stored)
+  if not stored then
+    return demand == 'absent'
+  end
+  return demand == 'present' or demand ~= 'absent' and demand == include(ARGV[1], key, stored)
 end
 
 -- The range that takes four places in ARGV, from i.
