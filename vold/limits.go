@@ -1,0 +1,39 @@
+package vold
+
+import "time"
+
+// DefaultLifetime is how long a record lives unless [Config] says otherwise.
+const DefaultLifetime = 2 * time.Minute
+
+// docs/vold.md states these limits.
+const (
+	maxURL     = 64 << 10
+	maxHeaders = 2 * maxURL // with the URL, so that a long one gets the handler's answer
+	maxBody    = 2 << 20
+	maxKeys    = 1000
+	maxActive  = 1024 // requests at once
+
+	// A key and its source fit the shortest key of any store, PostgreSQL's.
+	maxKey    = 2000
+	maxSource = 255
+	// A lookup checks a range for each level, and etcd takes 128 checks.
+	maxDepth = 64
+
+	maxRecord = 256 << 10
+	maxReply  = 32 << 20
+	// A record and a value count for this much beside their text, which is about
+	// what they take in memory and in markup.
+	recordOverhead, valueOverhead = 128, 16
+
+	shortestToken = 16
+)
+
+const (
+	storeTimeout  = 10 * time.Second
+	headerTimeout = 10 * time.Second
+	readTimeout   = 30 * time.Second
+	writeTimeout  = time.Minute
+	idleTimeout   = 2 * time.Minute
+	// shutdownTimeout outlasts a request that waits for the store.
+	shutdownTimeout = storeTimeout + 5*time.Second
+)

@@ -1,0 +1,41 @@
+package vold
+
+import (
+	"net/http"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+)
+
+// metrics has a registry of its own, so that a program can have several handlers.
+type metrics struct {
+	page      http.Handler
+	durations *prometheus.HistogramVec
+}
+
+func newMetrics(active func() float64) metrics {
+	durations := prometheus.NewHistogramVec(prometheus.HistogramOpts{
+		Name:    "vold_request_duration_seconds",
+		Help:    "Time taken to answer a request, by method and status.",
+		Buckets: prometheus.ExponentialBuckets(100e-6, 4, 10),
+	}, []string{"method", "code"})
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(
+		durations,
+		prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: "vold_requests_active", Help: "Requests for keys that are under way."}, active),
+		collectors.NewGoCollector(),
+		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
+	)
+	return metrics{promhttp.HandlerFor(registry, promhttp.HandlerOpts{}), durations}
+}
+
+func (m metrics) observe(method string, status int, took time.Duration) {
+	if !slices.Contains(methods, method) {
+		method = "other" // or clients could make up labels without end
+	}
+	m.durations.WithLabelValues(method, strconv.Itoa(status)).Observe(took.Seconds())
+}
