@@ -163,25 +163,38 @@ func (c *Cursor[R]) certain() bool {
 		(!b.lookup || b.index != nil)) // a key that is looked up may have no record
 }
 
-// pull reads one chunk of candidates, and keeps those that are results.
-func (c *Cursor[R]) pull(ctx context.Context, r txn.Reader) (err error) {
+// sizeChunk decides how many candidates to read next.
+func (c *Cursor[R]) sizeChunk() {
 	c.unread = 0
 	switch {
-	case c.certain():
-		c.chunkSize, c.unread = min(c.needed(), c.Chunk), c.skip
-		if c.skip >= c.Chunk || c.counting {
-			c.chunkSize = min(c.skip, BulkChunk)
-		}
-		if c.counting {
-			c.unread = math.MaxInt
-		}
-	default:
+	case !c.certain() || c.merge != nil && !c.merge.ready:
 		c.chunkSize = min(max(c.needed(), 2*c.chunkSize, smallestChunk), c.Chunk)
 		if c.Plan.mode == sorted {
 			c.chunkSize = min(max(c.chunkSize, StreamChunk), c.Chunk)
 		}
+	case c.counting:
+		c.chunkSize, c.unread = min(c.skip, BulkChunk), math.MaxInt
+	case c.skip >= c.Chunk:
+		c.chunkSize, c.unread = min(c.skip, BulkChunk), c.skip
+	default:
+		c.chunkSize, c.unread = min(c.needed(), c.Chunk), c.skip
 	}
-	if c.scansRecords() {
+}
+
+// pull reads one chunk of candidates, and keeps those that are results.
+func (c *Cursor[R]) pull(ctx context.Context, r txn.Reader) (err error) {
+	c.sizeChunk()
+	scans := c.Plan.mode != merged && c.scansRecords()
+	if c.Plan.mode == merged {
+		ready, err := c.startMerge(ctx, r, c.chunkSize, c.Plan.spec.Limited && !c.counting)
+		if err != nil {
+			return err
+		}
+		if scans = !ready; scans {
+			c.unread = 0 // these are not known to be results
+		}
+	}
+	if scans {
 		err = c.scanRecords(ctx, r)
 	} else if err = c.find(ctx, r, c.chunkSize); err == nil {
 		err = c.fetch(ctx, r)

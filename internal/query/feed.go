@@ -57,9 +57,6 @@ func (f *feed) backwards() bool { return f.plan.reverse && f.plan.mode != sorted
 // scansRecords moves on to the branch that is due, and reports whether it
 // yields whole records.
 func (f *feed) scansRecords() bool {
-	if f.plan.mode == merged {
-		return false
-	}
 	if len(f.rest) == 0 {
 		if f.current != nil {
 			f.earlier++
@@ -76,7 +73,7 @@ func (f *feed) scansRecords() bool {
 // finish drops the first n spans of the branch.
 func (f *feed) finish(n int) {
 	f.rest = f.rest[n:]
-	f.exhausted = len(f.rest) == 0 && f.earlier == len(f.plan.branches)-1
+	f.exhausted = len(f.rest) == 0 && (f.earlier == len(f.plan.branches)-1 || f.plan.mode == merged)
 }
 
 // scan reads on in the branch, for about want entries. Visit returns how many

@@ -15,6 +15,9 @@ type merger struct {
 	streams []*stream
 	sign    int // -1 in reverse
 	last    []byte
+	// unread are the streams to be read before the merge is ready.
+	unread []*stream
+	ready  bool
 }
 
 // stream is the record keys in one span of a branch. A span that fixes every
@@ -107,23 +110,43 @@ func fill(ctx context.Context, r txn.Reader, streams []*stream) error {
 			return nil
 		}
 		for _, s := range streams { // a transaction may have deleted any number more
-			s.rng.Limit = min(2*s.rng.Limit, BulkChunk)
+			s.rng.Limit = min(2*s.rng.Limit, sortable*BulkChunk)
 		}
 	}
 }
 
-func (f *feed) startMerge(ctx context.Context, r txn.Reader, want int) error {
-	m := &merger{sign: 1, last: f.plan.afterKey}
-	if f.plan.reverse {
-		m.sign = -1
+// sortable is how many index entries cost about as much as one scanned record,
+// with a margin for the records that an index then saves.
+const sortable = 16
+
+// startMerge reads until the streams can be merged, and reports whether they can.
+//
+// Streams that are out of key order must first be read whole, however few results
+// are wanted. So with a limit it reads only a share of them, and the caller scans
+// want records in key order before it tries again. Whichever way is shorter ends
+// first, and paging through a wide range costs no more than one scan.
+func (f *feed) startMerge(ctx context.Context, r txn.Reader, want int, limited bool) (ready bool, err error) {
+	if f.merge == nil {
+		f.merge = f.plan.newMerger(want)
 	}
-	count := 0
-	for _, b := range f.plan.branches {
-		count += len(b.spans)
+	m := f.merge
+	if m.ready {
+		return true, nil
 	}
-	m.streams = f.plan.streams(min(want, max(8*BulkChunk/max(count, 1), 8)))
-	if err := fill(ctx, r, m.streams); err != nil {
-		return err
+	for _, s := range m.unread {
+		if !s.inOrder && limited {
+			s.rng.Limit = max(sortable*want, 4*StreamChunk) / min(len(m.unread), sortable)
+		}
+	}
+	if err := fill(ctx, r, m.unread); err != nil {
+		return false, err
+	}
+	if m.unread = slices.DeleteFunc(m.unread, func(s *stream) bool { return s.inOrder || s.rng.Resume == nil }); len(m.unread) > 0 {
+		f.scanInstead()
+		return false, nil
+	}
+	if f.resume != nil {
+		m.last = f.resume
 	}
 	m.streams = slices.DeleteFunc(m.streams, func(s *stream) bool { return len(s.keys) == 0 })
 	for _, s := range m.streams {
@@ -132,17 +155,33 @@ func (f *feed) startMerge(ctx context.Context, r txn.Reader, want int) error {
 		}
 	}
 	heap.Init(m)
-	f.merge = m
-	return nil
+	m.ready = true
+	return true, nil
+}
+
+func (p *Plan) newMerger(want int) *merger {
+	m := &merger{sign: 1, last: p.afterKey}
+	if p.reverse {
+		m.sign = -1
+	}
+	count := 0
+	for _, b := range p.branches {
+		count += len(b.spans)
+	}
+	m.streams = p.streams(min(want, max(8*BulkChunk/max(count, 1), 8)))
+	m.unread = slices.Clone(m.streams)
+	return m
+}
+
+// scanInstead points the feed at the records, in key order.
+func (f *feed) scanInstead() {
+	if f.current == nil {
+		f.current, f.rest, f.window, f.resume = &branch{way: f.plan.table.ways[0]}, everything, 1, f.plan.afterKey
+	}
 }
 
 // findMerged takes the next candidates in key order, each once.
 func (f *feed) findMerged(ctx context.Context, r txn.Reader, want int) error {
-	if f.merge == nil {
-		if err := f.startMerge(ctx, r, want); err != nil {
-			return err
-		}
-	}
 	for m := f.merge; len(m.streams) > 0; {
 		s := m.streams[0]
 		if len(s.keys) == 0 {
