@@ -317,6 +317,19 @@ func TestModifyOnAShardedStoreJoinsOutsideItsTransaction(t *testing.T) {
 	})
 }
 
+func TestModifyOnAShardedStoreJoinsPastTheCache(t *testing.T) {
+	ctx, store := t.Context(), mock.NewShardedStore()
+	people := register[person, int64](t, newDB(t, store, mapper.Cache(1<<20, time.Hour))).With("Homes")
+	ada := &person{Homes: []*address{{Street: "old"}}}
+	ok(t, people.Saving("Homes").Put(ctx, ada))
+	for len(store.Calls()) > 0 { // until the cache has taken both in
+		store.ResetCalls()
+		fetch(t, people, ada.ID)
+	}
+	ok(t, register[address, int64](t, newDB(t, store.Shared())).Put(ctx, &address{ID: ada.Homes[0].ID, Street: "new"}))
+	ok(t, errorOf(people.Modify(ctx, ada.ID, func(p *person) error { wantEqual(t, streets(p.Homes), "new"); return nil })))
+}
+
 func TestQueryDeleteOnAShardedStoreRunsOneFilterAtATime(t *testing.T) {
 	calls := 0
 	n, err := qItems(t, newDB(t, mock.NewShardedStore()), 200).Where().Filter(func(*qItem) bool { calls++; return true }).Delete(t.Context())

@@ -27,9 +27,20 @@ func (db *DB) apart(ctx context.Context) bool {
 // joinReader returns what a write made with ctx loads related records from.
 func (w *work) joinReader(ctx context.Context) txn.Reader {
 	if w.db.apart(ctx) {
-		return w.db.store
+		return uncached{w.db.store}
 	}
 	return w.tx
+}
+
+// uncached keeps the cache out of a write, as a transaction does.
+type uncached struct{ txn.Reader }
+
+func (r uncached) Get(ctx context.Context, keys []stores.Key, visit func(int, stores.Entry) error) error {
+	keys = slices.Clone(keys)
+	for i := range keys {
+		keys[i].Fresh = true
+	}
+	return r.Reader.Get(ctx, keys, visit)
 }
 
 // transactional returns the store as transactions see it.

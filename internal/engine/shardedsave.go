@@ -50,18 +50,15 @@ type part struct {
 // putApart writes entities, and returns how many it wrote and the bytes it sent.
 func (b *Binding) putApart(ctx context.Context, entities []mem.Pointer, how Write) (count, size int, err error) {
 	s := spread{binding: b, roots: entities, how: how, written: map[identity]bool{}}
-	for range keyAttempts {
-		if err := b.db.run(ctx, func(w *work) error { return s.prepare(ctx, w) }); err != nil {
-			return s.count, s.size, errs.InRecord(b.name, nil, err)
-		}
-		if s.commit(ctx); !s.needsOtherKeys() {
-			break
-		}
-	}
 	var failed []*errs.Error
-	for _, p := range s.parts {
-		if n := p.nodes[0]; p.err != nil {
-			failed = append(failed, n.fit.failure(n.key, p.err))
+	for range keyAttempts {
+		if err := b.db.run(ctx, func(w *work) error { return s.prepare(ctx, w) }); err != nil && failed != nil {
+			return s.count, s.size, errors.Join(err, partly(failed))
+		} else if err != nil {
+			return 0, 0, errs.InRecord(b.name, nil, err)
+		}
+		if failed = s.commit(ctx); !s.needsOtherKeys() {
+			break
 		}
 	}
 	return s.count, s.size, partly(failed)
@@ -138,7 +135,7 @@ func (s *spread) place(p *part) error {
 	return nil
 }
 
-func (s *spread) commit(ctx context.Context) {
+func (s *spread) commit(ctx context.Context) (failed []*errs.Error) {
 	defer s.settle() // after a panic too
 	for _, wave := range s.waves {
 		concurrently(len(wave), func(i int) {
@@ -147,6 +144,12 @@ func (s *spread) commit(ctx context.Context) {
 			p.stored = p.err == nil
 		})
 	}
+	for _, p := range s.parts {
+		if n := p.nodes[0]; !p.stored {
+			failed = append(failed, n.fit.failure(n.key, p.err))
+		}
+	}
+	return failed
 }
 
 func (s *spread) write(ctx context.Context, p *part) error {
