@@ -53,6 +53,7 @@ var atomicKinds = []kind{
 
 var shardedKinds = []kind{
 	{name: "sharded", mock: mock.NewShardedStore},
+	{name: "cluster", url: func(t testing.TB) string { return servertest.SharedCluster(t, servertest.Redis, 3, 0).URL() }},
 	{name: "aerospike", url: aerospikeURL},
 }
 
