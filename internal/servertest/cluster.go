@@ -110,18 +110,23 @@ func (c *Cluster) form() error {
 	return nil
 }
 
-// introduce makes each pair meet, which is quicker than gossip.
 func (c *Cluster) introduce(i int, n *Node) error {
-	commands := [][]string{{"CLUSTER", "SET-CONFIG-EPOCH", strconv.Itoa(i + 1)}}
+	if _, err := n.Do("CLUSTER", "SET-CONFIG-EPOCH", strconv.Itoa(i+1)); err != nil {
+		return err
+	}
 	if shards := len(c.Primaries); i < shards {
-		commands = append(commands, []string{"CLUSTER", "ADDSLOTSRANGE", strconv.Itoa(i * Slots / shards), strconv.Itoa((i+1)*Slots/shards - 1)})
+		if _, err := n.Do("CLUSTER", "ADDSLOTSRANGE", strconv.Itoa(i*Slots/shards), strconv.Itoa((i+1)*Slots/shards-1)); err != nil {
+			return err
+		}
 	}
-	for _, other := range c.Nodes()[:i] {
+	return n.meet(c.Nodes()[:i])
+}
+
+// meet tells others of the node and its role, which gossip takes seconds to do.
+func (n *Node) meet(others []*Node) error {
+	for _, other := range others {
 		host, clients, _ := net.SplitHostPort(other.Addr)
-		commands = append(commands, []string{"CLUSTER", "MEET", host, clients, port(other.peerAddr)})
-	}
-	for _, command := range commands {
-		if _, err := n.Do(command...); err != nil {
+		if _, err := n.Do("CLUSTER", "MEET", host, clients, port(other.peerAddr)); err != nil {
 			return err
 		}
 	}
@@ -132,8 +137,13 @@ func (c *Cluster) follow(i int, n *Node) error {
 	if i < len(c.Primaries) {
 		return nil
 	}
-	// It is refused until the two have met.
-	return n.Await(1, "OK", "CLUSTER", "REPLICATE", c.Primaries[i%len(c.Primaries)].ID)
+	if err := n.Await(0, "handshake", "CLUSTER", "NODES"); err != nil {
+		return err
+	}
+	if err := n.Await(1, "OK", "CLUSTER", "REPLICATE", c.Primaries[i%len(c.Primaries)].ID); err != nil {
+		return err
+	}
+	return n.meet(slices.Delete(c.Nodes(), i, i+1))
 }
 
 func (c *Cluster) settle(i int, n *Node) error {

@@ -50,7 +50,7 @@ func (c *changing) rewrite(t *testing.T, key string) error {
 	write := func(kind stores.CheckKind, w stores.Write) error {
 		return c.store.Commit(t.Context(), &stores.Batch{Checks: []stores.Check{{Kind: kind, Space: "a", Key: w.Key}}, Writes: []stores.Write{w}})
 	}
-	return errors.Join(write(stores.Present, remove("a", key)), write(stores.Absent, stores.Write{Space: "a", Key: []byte(key), Value: []byte(key)}))
+	return errors.Join(write(stores.Present, remove(key)), write(stores.Absent, stores.Write{Space: "a", Key: []byte(key), Value: []byte(key)}))
 }
 
 func (c *changing) halfMovedSlotIsReadWhole(t *testing.T) {
@@ -141,7 +141,7 @@ func (c *changing) failoverKeepsWhatReachedTheReplica(t *testing.T) {
 	on(t, replica, "CONFIG SET masterauth wrong")
 	on(t, primary, "CLIENT KILL TYPE replica")
 	must(t, commit(t, c.store, put("a", lost)))
-	must(t, commit(t, c.store, remove("a", kept)))
+	must(t, commit(t, c.store, remove(kept)))
 	primary.Kill()
 
 	if err := c.want.scanned(t, c.store, 0, nil); err == nil || !strings.Contains(err.Error(), "Redis") {

@@ -79,8 +79,8 @@ func commit(t *testing.T, store stores.Store, writes ...stores.Write) error {
 
 func put(space, key string) stores.Write { return stores.Write{Space: space, Key: []byte(key)} }
 
-func remove(space, key string) stores.Write {
-	return stores.Write{Space: space, Key: []byte(key), Delete: true}
+func remove(key string) stores.Write {
+	return stores.Write{Space: "a", Key: []byte(key), Delete: true}
 }
 
 func eventually(t *testing.T, what string, holds func() bool) {
@@ -144,13 +144,13 @@ func TestRefusedCommitWritesNothing(t *testing.T) {
 		{"CONFIG SET maxmemory 1", "PING", "maxmemory"},
 	} {
 		do(c.change)
-		wantError(t, commit(t, store, remove("a", "old"), put("a", "new"), put("b", "new")), c.want)
+		wantError(t, commit(t, store, remove("old"), put("a", "new"), put("b", "new")), c.want)
 		do(c.undo)
 		if got := do("HKEYS kvmap:default:values:a") + do("SMEMBERS kvmap:default:spaces"); got != "[old][a]" {
 			t.Errorf("after %s: the server has %s", c.change, got)
 		}
 	}
-	must(t, commit(t, store, remove("a", "old"))) // on a full server
+	must(t, commit(t, store, remove("old"))) // on a full server
 }
 
 func TestExpiredEntriesAreRemoved(t *testing.T) {
