@@ -1,0 +1,153 @@
+package main
+
+import (
+	"context"
+	"crypto/tls"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"net/netip"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/kvmap/kvmap/internal/errs"
+	"github.com/kvmap/kvmap/mapper"
+	"github.com/kvmap/kvmap/stores"
+	"github.com/kvmap/kvmap/vold"
+)
+
+// service is the settings of serve.
+type service struct {
+	vold.Config
+	addr, tokenFile, certFile, keyFile, logLevel string
+	networks                                     []string
+}
+
+func (a *app) serveCommand() *cobra.Command {
+	var s service
+	cmd := &cobra.Command{
+		Use:   "serve",
+		Short: "Serve a VolD directory of short-lived keys over HTTP",
+		Long: `Serve a VolD directory of short-lived keys over HTTP, from the store or else
+from the file vold.db.
+
+By default it serves this machine alone. To listen beyond loopback, give it a
+bearer token, in a file or in $KVMAP_TOKEN, or the networks of its clients.
+GET /healthz is a health check, and GET /metrics is for Prometheus.`,
+		Example: `  kvmap serve
+  curl -X PUT "http://localhost:8080/c/s1?k1=v1"
+  curl "http://localhost:8080/c/s1?k1"`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if err := s.configure(cmd.ErrOrStderr(), a.json); err != nil {
+				return err
+			}
+			if _, err := a.url(); err != nil {
+				a.store = "vold.db"
+			}
+			return s.run(cmd.Context(), a)
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&s.addr, "addr", "127.0.0.1:8080", "the `HOST:PORT` to listen on")
+	flags.DurationVar(&s.Lifetime, "lifetime", vold.DefaultLifetime, "how long a key lives unless it is refreshed")
+	flags.StringVar(&s.tokenFile, "token-file", "", "a `FILE` with the bearer token that clients must send (default $KVMAP_TOKEN)")
+	flags.StringSliceVar(&s.networks, "allow-net", nil, "serve the clients in this `CIDR` network without a token; may repeat")
+	flags.StringSliceVar(&s.Hosts, "allow-host", nil, "a `NAME` by which clients without a token may call the server; may repeat")
+	flags.StringVar(&s.certFile, "tls-cert", "", "serve HTTPS with the certificate in this PEM `FILE`")
+	flags.StringVar(&s.keyFile, "tls-key", "", "the PEM `FILE` with the certificate's key")
+	flags.StringVar(&s.logLevel, "log-level", "info", "the least `LEVEL` to log: debug (each request), info, warn or error")
+	cmd.MarkFlagsRequiredTogether("tls-cert", "tls-key")
+	return cmd
+}
+
+// configure completes the Config from the other flags.
+func (s *service) configure(log io.Writer, inJSON bool) (err error) {
+	if s.Lifetime <= 0 {
+		return errs.New(errs.ErrInvalid, "--lifetime is %v: give a time above 0, such as 2m", s.Lifetime)
+	}
+	for _, text := range s.networks {
+		network, err := netip.ParsePrefix(text)
+		if err != nil {
+			return errs.New(errs.ErrInvalid, "--allow-net is %q: write a network like 10.0.0.0/8, or one address like 10.1.2.3/32", text)
+		}
+		s.Networks = append(s.Networks, network)
+	}
+	if s.Logger, err = serviceLogger(log, s.logLevel, inJSON); err != nil {
+		return err
+	}
+	s.Token, err = readToken(s.tokenFile)
+	return err
+}
+
+func serviceLogger(w io.Writer, levelName string, inJSON bool) (*slog.Logger, error) {
+	var level slog.Level
+	if level.UnmarshalText([]byte(levelName)) != nil {
+		return nil, errs.New(errs.ErrInvalid, "--log-level is %q: give debug, info, warn or error", levelName)
+	}
+	if inJSON {
+		return slog.New(slog.NewJSONHandler(w, &slog.HandlerOptions{Level: level})), nil
+	}
+	return slog.New(slog.NewTextHandler(w, &slog.HandlerOptions{Level: level})), nil
+}
+
+// readToken refuses a token that is given but empty, which would leave the
+// service open against the user's intent.
+func readToken(file string) (string, error) {
+	token, given := os.LookupEnv("KVMAP_TOKEN")
+	origin := "KVMAP_TOKEN"
+	if file != "" {
+		text, err := os.ReadFile(file)
+		if err != nil {
+			return "", fmt.Errorf("cannot read the token: %w", err)
+		}
+		token, given, origin = string(text), true, file
+	}
+	if token = strings.TrimSpace(token); given && token == "" {
+		return "", errs.New(errs.ErrInvalid, "%s is empty: put a token in it, such as the output of openssl rand -hex 16", origin)
+	}
+	return token, nil
+}
+
+// run listens first, so that a bad setting leaves no new store behind.
+func (s *service) run(ctx context.Context, a *app) error {
+	listener, scheme, err := s.listen()
+	if err != nil {
+		return err
+	}
+	defer listener.Close()
+	return a.withStore(ctx, stores.Options{}, func(store stores.Store) error {
+		db, err := mapper.New(ctx, store)
+		if err != nil {
+			return err
+		}
+		handler, err := vold.New(ctx, db, s.Config)
+		if err != nil {
+			return err
+		}
+		s.Logger.Info("serving", "url", scheme+"://"+listener.Addr().String(), "lifetime", s.Lifetime.String(), "token", s.Token != "")
+		defer s.Logger.Info("stopped")
+		return handler.Serve(ctx, listener)
+	})
+}
+
+func (s *service) listen() (listener net.Listener, scheme string, err error) {
+	if listener, err = s.Listen(s.addr); err != nil {
+		return nil, "", err
+	}
+	if s.certFile == "" && s.keyFile == "" {
+		if s.Token != "" && !listener.Addr().(*net.TCPAddr).IP.IsLoopback() {
+			s.Logger.Warn("the token will cross the network in the clear: use --tls-cert and --tls-key")
+		}
+		return listener, "http", nil
+	}
+	certificate, err := tls.LoadX509KeyPair(s.certFile, s.keyFile)
+	if err != nil {
+		_ = listener.Close()
+		return nil, "", fmt.Errorf("cannot use --tls-cert and --tls-key: %w", err)
+	}
+	return tls.NewListener(listener, &tls.Config{Certificates: []tls.Certificate{certificate}}), "https", nil
+}
