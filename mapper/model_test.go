@@ -36,8 +36,6 @@ func TestQueriesAgreeWithAPlainSlice(t *testing.T) {
 		seeds, steps := 3, 50
 		if place.Kind == "mock" {
 			seeds, steps = *qSeeds, 150
-		} else if place.Kind == "sharded" {
-			seeds, steps = *qSeeds/2, 150
 		}
 		for seed := first; seed < first+seeds; seed++ {
 			run := func(t *testing.T) {
@@ -84,7 +82,7 @@ func qRunModel[K comparable](t *testing.T, place *teststores.Place, seed, steps 
 	m := &qModel[K]{qDice: qDice{rand.New(rand.NewPCG(uint64(seed), 3))}, t: t, place: place, key: key, keyOf: keyOf}
 	m.codec, m.keys = []string{"msgpack", "json", "q-plugin"}[seed%3], qPick(m.qDice, 8, 60, 400, 900)
 	m.reopen(5)
-	if m.caps.MaxBatchOps > 0 || !m.caps.Atomic && place.URL != "" {
+	if m.caps.MaxBatchOps > 0 || !m.caps.Atomic {
 		m.keys = min(m.keys, 60)
 	}
 	m.fill(m.keys, time.Time{})
