@@ -1,6 +1,8 @@
 package etcd
 
 import (
+	"slices"
+
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 
 	"github.com/kvmap/kvmap/internal/errs"
@@ -8,9 +10,19 @@ import (
 	"github.com/kvmap/kvmap/stores/internal/expiry"
 )
 
+// findings are what the refused tries of a commit have shown.
+type findings struct {
+	// corpses holds the revision of the expired entry that an Absent check passes
+	// over, and lastDeath the latest expiry among them.
+	corpses   map[int]int64
+	lastDeath int64
+	noHorizon bool
+}
+
 // conditions are a batch's checks as comparisons. etcd does not say which
 // comparison failed, so each comes with a read that shows it.
 type conditions struct {
+	*findings
 	keys   keyspace
 	now    expiry.Clock
 	checks []stores.Check
@@ -21,23 +33,30 @@ type conditions struct {
 	// key "deleted".
 	places  []int
 	deletes map[string]int
+
+	// firstDeath is the earliest expiry under the checks' stamps, or 0. With
+	// guarded, the last comparison is that of the horizon with it.
+	firstDeath int64
+	guarded    bool
 }
 
 // newConditions takes the checks up to the first whose stamp shows it to fail.
-// An Absent check passes over the expired entry that corpses holds the revision of.
-func newConditions(keys keyspace, checks []stores.Check, corpses map[int]int64) *conditions {
-	c := &conditions{keys: keys, now: clock(), deletes: map[string]int{}}
+func newConditions(keys keyspace, checks []stores.Check, learnt *findings) *conditions {
+	c := &conditions{findings: learnt, keys: keys, now: clock(), deletes: map[string]int{}}
 	for i := range checks {
 		check := &checks[i]
 		revision, expires := splitStamp(check.Stamp)
 		if check.Kind >= stores.Unchanged && (revision <= 0 || c.now.Passed(expires)) {
 			break
 		}
+		if check.Kind >= stores.Unchanged && expires != 0 && (c.firstDeath == 0 || expires < c.firstDeath) {
+			c.firstDeath = expires
+		}
 		c.checks, c.places = checks[:i+1], append(c.places, len(c.compares))
 		key := keys.entry(check.Space, check.Key)
 		switch check.Kind {
 		case stores.Absent:
-			c.add(revisedBy(key, nil, corpses[i]), &pb.RangeRequest{Key: key})
+			c.add(revisedBy(key, nil, c.corpses[i]), &pb.RangeRequest{Key: key})
 		case stores.Present:
 			c.add(&pb.Compare{
 				Key: key, Target: pb.Compare_VALUE, Result: pb.Compare_GREATER,
@@ -57,6 +76,26 @@ func newConditions(keys keyspace, checks []stores.Check, corpses map[int]int64) 
 
 func (c *conditions) add(compare *pb.Compare, probe *pb.RangeRequest) {
 	c.compares, c.probes = append(c.compares, compare), append(c.probes, rangeOp(probe))
+}
+
+// addHorizon is for a commit that writes.
+func (c *conditions) addHorizon() {
+	if c.guarded = c.firstDeath != 0 && !c.noHorizon; c.guarded {
+		c.add(c.keys.horizonIs(pb.Compare_LESS, c.firstDeath), &pb.RangeRequest{Key: c.keys.horizon()})
+	}
+}
+
+// takenForPast returns what a commit must raise the horizon to, or 0. A range's
+// stamp does not say which expired entries the scan passed over. An entry that
+// expires needs only that there is a horizon to compare with.
+func (c *conditions) takenForPast(writes []stores.Write) int64 {
+	switch {
+	case len(c.deletes) > 0:
+		return int64(c.now)
+	case slices.ContainsFunc(writes, func(w stores.Write) bool { return w.Expires != 0 }):
+		return max(c.lastDeath, 1)
+	}
+	return c.lastDeath
 }
 
 // revisedBy holds if no key in the range was written after the revision.
@@ -82,27 +121,38 @@ func (c *conditions) addRange(check *stores.Check, revision int64) {
 }
 
 // blame returns the error for the first check that the probes show to fail. It
-// returns nil if only expired entries were in the way, and adds them to corpses.
-func (c *conditions) blame(probed []*pb.ResponseOp, corpses map[int]int64) error {
+// returns nil if it has added to the findings all that was in the way.
+func (c *conditions) blame(probed []*pb.ResponseOp) error {
 	retry := false
+	var horizon int64
+	if c.guarded {
+		horizon = decodeHorizon(probed[len(probed)-1].GetResponseRange())
+		c.noHorizon, retry = horizon == 0, horizon == 0
+	}
 	for i := range c.checks {
 		check := &c.checks[i]
-		revision, _ := splitStamp(check.Stamp)
+		revision, expires := splitStamp(check.Stamp)
 		found := probed[c.places[i]].GetResponseRange()
 		var holds bool
 		switch check.Kind {
 		case stores.Absent, stores.Present:
-			live, err := c.live(check.Space, found)
+			live, death, err := c.live(check.Space, found)
 			if err != nil {
 				return err
 			}
-			if holds = live == (check.Kind == stores.Present); holds && !live && latest(found) > corpses[i] {
-				corpses[i], retry = latest(found), true
+			if holds = live == (check.Kind == stores.Present); holds && !live && latest(found) > c.corpses[i] {
+				c.corpses[i], c.lastDeath, retry = latest(found), max(c.lastDeath, death), true
 			}
 		case stores.Unchanged:
 			holds = latest(found) == revision
 		case stores.RangeUnchanged:
 			holds = max(latest(found), latest(probed[c.deletes[check.Space]].GetResponseRange())) <= revision
+		}
+		if holds && check.Kind >= stores.Unchanged && expires != 0 && expires <= horizon {
+			if now := int64(clock()); expires-now > tolerableSkew {
+				return c.keys.skewed(horizon - now)
+			}
+			holds = false
 		}
 		if !holds {
 			return &stores.CheckError{Index: i}
@@ -114,12 +164,12 @@ func (c *conditions) blame(probed []*pb.ResponseOp, corpses map[int]int64) error
 	return nil
 }
 
-func (c *conditions) live(space string, found *pb.RangeResponse) (bool, error) {
+func (c *conditions) live(space string, found *pb.RangeResponse) (live bool, expires int64, err error) {
 	if len(found.Kvs) == 0 {
-		return false, nil
+		return false, 0, nil
 	}
 	e, err := c.keys.decode(space, found.Kvs[0])
-	return !c.now.Passed(e.Expires), err
+	return !c.now.Passed(e.Expires), e.Expires, err
 }
 
 // latest returns the revision of the key that a probe found, or 0.

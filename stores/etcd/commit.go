@@ -15,9 +15,9 @@ import (
 var errAgain = errors.New("try again")
 
 func (s *store) Commit(ctx context.Context, b *stores.Batch) error {
-	corpses := map[int]int64{}
+	learnt := &findings{corpses: map[int]int64{}}
 	for renewed := false; ; {
-		switch err := s.try(ctx, b, corpses); {
+		switch err := s.try(ctx, b, learnt); {
 		case errors.Is(err, rpctypes.ErrLeaseNotFound) && !renewed:
 			s.leases.forget()
 			renewed = true
@@ -27,24 +27,32 @@ func (s *store) Commit(ctx context.Context, b *stores.Batch) error {
 	}
 }
 
-func (s *store) try(ctx context.Context, b *stores.Batch, corpses map[int]int64) error {
+func (s *store) try(ctx context.Context, b *stores.Batch, learnt *findings) error {
 	ops, err := s.operations(ctx, b.Writes)
 	if err != nil {
 		return err
 	}
-	c := newConditions(s.keys, b.Checks, corpses)
-	txn, send := &pb.TxnRequest{Compare: c.compares, Failure: c.probes}, s.ask
+	c := newConditions(s.keys, b.Checks, learnt)
+	txn, send := &pb.TxnRequest{}, s.ask
 	// A check that is known to fail leaves only the question whether one before it does.
 	doomed := len(c.checks) < len(b.Checks)
 	if !doomed && len(ops) > 0 {
-		txn.Success, send = s.fold(ops, len(c.compares)), s.write
+		c.addHorizon()
+		if past := c.takenForPast(b.Writes); past > 0 {
+			// That takes a place in the outer transaction, and another in its own.
+			txn.Success = append(s.fold(ops, len(c.compares), 2), s.keys.raiseHorizon(past))
+		} else {
+			txn.Success = s.fold(ops, len(c.compares), 0)
+		}
+		send = s.write
 	}
+	txn.Compare, txn.Failure = c.compares, c.probes
 	reply, err := send(ctx, txn)
 	switch {
 	case err != nil:
 		return err
 	case !reply.Succeeded:
-		if err := c.blame(reply.Responses, corpses); err != nil {
+		if err := c.blame(reply.Responses); err != nil {
 			return err
 		}
 		return errAgain
@@ -83,13 +91,13 @@ func (s *store) operations(ctx context.Context, writes []stores.Write) (ops []*p
 
 // fold nests operations that the marks have taken past the limit. A nested
 // transaction may have as many as the longest list of the outer one leaves.
-func (s *store) fold(ops []*pb.RequestOp, compares int) (folded []*pb.RequestOp) {
+func (s *store) fold(ops []*pb.RequestOp, compares, spare int) (folded []*pb.RequestOp) {
 	room := s.maxOps - max(compares, s.maxOps/4)
-	if len(ops) <= s.maxOps || room <= 0 {
+	if len(ops) <= s.maxOps-spare || room <= 0 {
 		return ops
 	}
 	for part := range slices.Chunk(ops, room) {
-		folded = append(folded, &pb.RequestOp{Request: &pb.RequestOp_RequestTxn{RequestTxn: &pb.TxnRequest{Success: part}}})
+		folded = append(folded, txnOp(&pb.TxnRequest{Success: part}))
 	}
 	return folded
 }

@@ -23,13 +23,17 @@
 // etcd does not tell its time, so expiry goes by the clock of each process that
 // reads or commits. A lease removes an expired entry, with or without a store
 // open, within about 5 seconds or a sixteenth of its lifetime, whichever is more.
+// Once a commit has taken an entry for expired, no other that read it can write,
+// however late it arrives or slow its clock is. So beside a process whose clock is
+// ahead, the others cannot change an entry in that much of the end of its life.
 //
 // A transaction that scanned a range conflicts with any delete in that space.
 //
 // # Limits
 //
 // A key has up to 4,096 bytes and a value 1 MiB. A commit has up to 128 checks and
-// writes, and 1.25 MiB. It may check ranges in up to 64 spaces.
+// writes, and 1.25 MiB. It may check ranges in up to 62 spaces, and where entries
+// expire it has at most 126 checks.
 //
 // etcd keeps every old value until it is compacted, and takes no more writes at
 // 2 GiB. The store never compacts, since that would cut off other users of the
@@ -50,6 +54,7 @@
 //	entry/SPACE KEY   an entry, with a blank between its space and its key
 //	deleted/SPACE     empty, and written by each commit that deletes in the space
 //	expiring/SPACE    empty, and there if the space has had entries that expire
+//	horizon           the latest time that a commit has taken for past
 package etcd
 
 import (

@@ -70,7 +70,7 @@ func covered(t *testing.T, store stores.Store, space string) stores.Check {
 
 func TestFullBatchFitsThoughEachOperationAddsOne(t *testing.T) {
 	store := servertest.Open(t, servertest.Shared(t, servertest.Etcd).URL(), stores.Options{})
-	for _, checks := range []int{0, 1, 16, 17, 40, 63, 64} {
+	for _, checks := range []int{0, 1, 16, 17, 40, 61, 62} {
 		var b stores.Batch
 		for i := range store.Capabilities().MaxBatchOps {
 			if space := fmt.Sprint("s", i); i < checks {
