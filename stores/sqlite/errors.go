@@ -25,11 +25,12 @@ const (
 // errNoTurn says that a group of commits did not get the write lock, and may try again.
 var errNoTurn = errors.New("the database is locked")
 
-// whileBusy calls fn until no lock is in its way.
+// whileBusy calls fn until no other connection is in its way, with a lock or with
+// new tables. SQLite itself reads a changed schema again only once.
 func whileBusy(ctx context.Context, fn func() error) error {
 	for began := time.Now(); ; time.Sleep(time.Millisecond) {
 		switch err := fn(); {
-		case code(err) != codes.SQLITE_BUSY && !errors.Is(err, errNoTurn):
+		case code(err) != codes.SQLITE_BUSY && code(err) != codes.SQLITE_SCHEMA && !errors.Is(err, errNoTurn):
 			return err
 		case ctx.Err() != nil:
 			return ctx.Err()
