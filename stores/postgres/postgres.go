@@ -42,7 +42,7 @@
 // When a connection breaks, a read goes on over another. A commit that had been
 // sent is [stores.ErrUnknownOutcome], and is not sent again. Expiry goes by the
 // server's clock. Expired rows are hidden at once, and deleted in the
-// background, every ten seconds.
+// background, every ten seconds, and by Close if the store wrote any that expire.
 //
 // # Tables
 //

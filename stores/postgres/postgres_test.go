@@ -175,13 +175,14 @@ func TestOpenRefusesAServerThatCanLoseCommits(t *testing.T) {
 func TestURLFaultsAreNamedWithoutThePassword(t *testing.T) {
 	base := "postgresql://ada@" + server(t).Addr + "/postgres?"
 	for url, want := range map[string]string{
-		base + "sslmode=require&password=secret":           "TLS",
-		base + "sslmode=sometimes&password=secret":         "sslmode",
-		base + "password=a&secret=b":                       "unknown parameter",
-		base + "password=secret%zz":                        "malformed",
-		base + "password=secret&timeout=3":                 "timeout",
-		"postgres://ada:a@secret@" + server(t).Addr + "/p": "percent-encoded",
-		"postgres:password=secret":                         "malformed",
+		base + "sslmode=require&password=secret":              "TLS",
+		base + "sslmode=sometimes&password=secret":            "sslmode",
+		base + "password=a&secret=b":                          "unknown parameter",
+		base + "password=secret%zz":                           "malformed",
+		base + "password=secret&timeout=3":                    "timeout",
+		"postgres://ada:a@secret@" + server(t).Addr + "/p":    "percent-encoded",
+		"postgres://" + server(t).Addr + "/p&password=secret": "malformed",
+		"postgres:password=secret":                            "malformed",
 	} {
 		_, err := stores.Open(t.Context(), url, stores.Options{})
 		if text := fmt.Sprint(err); !strings.Contains(text, want) || strings.Contains(text, "secret") {
@@ -215,7 +216,7 @@ func TestUserWhoOwnsOnlyTheSchemaCanWrite(t *testing.T) {
 	url := server(t).BaseURL() + "&options=-c%20role%3Dtenant&namespace="
 	must(t, open(t, url+"tenant").Commit(t.Context(), put("users", 0, 1)))
 	err := open(t, url+"other").Commit(t.Context(), put("users", 0, 1))
-	if text := fmt.Sprint(err); !strings.Contains(text, "kvmap_other") || errors.Is(err, stores.ErrUnknownOutcome) {
+	if text := fmt.Sprint(err); !strings.Contains(text, `CREATE SCHEMA "kvmap_other" AUTHORIZATION`) || errors.Is(err, stores.ErrUnknownOutcome) {
 		t.Errorf("got %v, want a certain failure that names the schema", err)
 	}
 }
@@ -229,6 +230,17 @@ func TestExpiredRowsAreSwept(t *testing.T) {
 	b.Writes[1].Expires = time.Now().Add(time.Hour).UnixMilli()
 	must(t, borrow(t, pool, "sweep").Commit(t.Context(), b))
 	await(t, pool, "count(*) = 2 FROM kvmap_sweep.users")
+}
+
+func TestProgramThatEndsBeforeItsFirstSweepLeavesNoExpiredRows(t *testing.T) {
+	pool, b := newPool(t, ""), put("users", 0, 2)
+	b.Writes[1].Expires = 1
+	store := borrow(t, pool, "brief")
+	must(t, store.Commit(t.Context(), b))
+	must(t, store.Close())
+	if n := query[int](t, pool, "SELECT count(*) FROM kvmap_brief.users"); n != 1 {
+		t.Errorf("got %d rows, want 1", n)
+	}
 }
 
 // stall starts a commit that holds its locks until finish, since it also writes a

@@ -94,6 +94,9 @@ func (r *request) try(ctx context.Context) (again bool, err error) {
 		return true, err
 	case "40001", "40P01": // serialization failure, deadlock
 		return true, err
+	case "42501":
+		return false, fmt.Errorf("%w: the user needs rights to the store's schema and tables; for a new store, have an administrator run "+
+			"CREATE SCHEMA %s AUTHORIZATION that_user", err, sqlstore.Quote(r.schema))
 	case "XX001", "XX002":
 		return false, errs.New(stores.ErrCorrupt, "%w", err)
 	}

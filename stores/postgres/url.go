@@ -61,11 +61,12 @@ func open(ctx context.Context, url string, opts stores.Options) (stores.Store, e
 }
 
 // An @ anywhere else may end a password that was not escaped. Parts of that
-// would be taken for the host or the database, and show in errors.
-var wellFormed = regexp.MustCompile(`^\w+://([^@/?]*@)?[^@]*$`)
+// would be taken for the host or the database, and show in errors. So would
+// parameters that follow something other than a ?.
+var wellFormed = regexp.MustCompile(`^\w+://([^@/?]*@)?[^@?=]*(\?[^@]*)?$`)
 
 func parseURL(url string) (*pgxpool.Config, error) {
-	const form = "write postgres://USER:PASSWORD@HOST:PORT/DATABASE, with special characters percent-encoded"
+	const form = "write postgres://USER:PASSWORD@HOST:PORT/DATABASE?NAME=VALUE, with special characters percent-encoded"
 	if !wellFormed.MatchString(url) {
 		return nil, errs.New(stores.ErrInvalid, "the PostgreSQL URL is malformed: %s", form)
 	}

@@ -22,7 +22,8 @@
 // One connection writes at a time, across all processes. A call waits for its
 // turn until its context ends, or for 30 seconds, and then fails with nothing
 // written. Expiry goes by the machine's clock. Expired rows are hidden at once,
-// and deleted in the background, every second.
+// and deleted in the background, every second, and by Close if the store wrote
+// any that expire.
 //
 // # Tables
 //

@@ -4,7 +4,9 @@ package sqlstore
 
 import (
 	"context"
+	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/kvmap/kvmap/stores"
@@ -23,6 +25,9 @@ type store struct {
 	Engine
 	stopSweeper context.CancelFunc
 	sweeper     sync.WaitGroup
+	// owesSweep says that the store wrote rows that expire. Close then sweeps, or
+	// programs that each end within an interval would pile them up for good.
+	owesSweep atomic.Bool
 }
 
 // New returns a store that owns the engine, and sweeps it unless it is read-only.
@@ -35,6 +40,14 @@ func New(engine Engine, opts stores.Options, sweepInterval time.Duration) stores
 	return remote.Guard(s, opts)
 }
 
+func (s *store) Commit(ctx context.Context, b *stores.Batch) error {
+	err := s.Engine.Commit(ctx, b)
+	if err == nil && slices.ContainsFunc(b.Writes, func(w stores.Write) bool { return w.Expires != 0 }) {
+		s.owesSweep.Store(true)
+	}
+	return err
+}
+
 func (s *store) DropSpace(ctx context.Context, space string) error {
 	if !ValidSpace(space) {
 		return nil
@@ -45,5 +58,10 @@ func (s *store) DropSpace(ctx context.Context, space string) error {
 func (s *store) Close() error {
 	s.stopSweeper()
 	s.sweeper.Wait()
+	if s.owesSweep.Load() {
+		ctx, cancel := context.WithTimeout(context.Background(), lastSweep)
+		defer cancel()
+		sweep(ctx, s.Engine)
+	}
 	return s.Engine.Close()
 }
