@@ -94,7 +94,8 @@ func (l *Lock) renewUntilEnded() {
 			l.failure.Store(nil)
 			expiry.Reset(time.Until(c.deadline()))
 			next = c.sent.Add(c.lease / 4)
-		case errors.Is(err, errNotMine) || errors.Is(err, mapper.ErrClosed):
+		case errors.Is(err, errNotMine) || errors.Is(err, mapper.ErrClosed) || errors.Is(err, mapper.ErrSchema):
+			// ErrSchema is what a store that has lost its data gives, and there the lock is free.
 			l.end(l.lost(err))
 		default:
 			l.failure.Store(&err)
