@@ -7,8 +7,8 @@ type Progress struct {
 	// Step is the name of the step, and empty in a copy.
 	Step   string
 	Entity string
-	// Phase is "copying" or "verifying" in a copy. In a step it is "converting"
-	// and then "replacing", or "absent" where a helper finds nothing to change.
+	// Phase is "copying" or "verifying" in a copy. In a step it is "converting",
+	// "clearing" and "moving", or "absent" where a helper finds nothing to change.
 	Phase string
 	// Done and Total count the entity's records in this phase.
 	Done, Total int

@@ -94,14 +94,23 @@ func (e *Edit) Replace(ctx context.Context, next *Entity, state State) error {
 // Save checks the references from and to each changed entry, and writes it.
 func (e *Edit) Save(ctx context.Context) error {
 	for _, name := range slices.Sorted(maps.Keys(e.changed)) {
-		entity := e.entities[name]
-		for _, source := range append([]string{name}, entity.Referrers...) {
-			if err := e.checkRefs(ctx, source); err != nil {
-				return err
-			}
+		if err := e.Check(ctx, name); err != nil {
+			return err
 		}
 	}
 	return e.Write()
+}
+
+// Check returns why a reference from an entry, or an enforced one to it, cannot hold.
+func (e *Edit) Check(ctx context.Context, name string) error {
+	entity, err := e.get(ctx, name)
+	if err == nil {
+		err = e.checkRefs(ctx, name)
+	}
+	for i := 0; err == nil && i < len(entity.Referrers); i++ {
+		err = e.checkRefs(ctx, entity.Referrers[i])
+	}
+	return err
 }
 
 // Write is Save without the checks, for entries that are not all in place yet.

@@ -59,6 +59,11 @@ func (c Copy) Run(ctx context.Context, names []string) error {
 }
 
 func (c Copy) plan(ctx context.Context, names []string) (transfers []*transfer, err error) {
+	for _, db := range []*DB{c.From, c.To} {
+		if step, err := db.UnfinishedStep(ctx); err != nil || step != "" {
+			return nil, cmp.Or(err, errs.New(errs.ErrSchema, "the step %q of a migration is half done in one of the stores: finish it first", step))
+		}
+	}
 	sources, err := c.choose(ctx, names)
 	if err != nil {
 		return nil, err
@@ -120,7 +125,7 @@ func (c Copy) mayReplace(ctx context.Context, was *catalog.Entity) error {
 	case was.State != "" || c.Overwrite:
 		return was.Writable()
 	}
-	return c.To.mustBeEmpty(ctx, was.Name, "the destination has records of it: ask to overwrite them")
+	return mustBeEmpty(ctx, c.To.store, was.Name, "the destination has records of it: ask to overwrite them")
 }
 
 // editor returns the runner for edits of the catalog.
@@ -131,8 +136,8 @@ func (db *DB) editor() *txn.Runner {
 	return db.runner
 }
 
-func (db *DB) mustBeEmpty(ctx context.Context, name, otherwise string) error {
-	return txn.Each(ctx, db.store, stores.Range{Space: name}, func(stores.Entry) error {
+func mustBeEmpty(ctx context.Context, r txn.Reader, name, otherwise string) error {
+	return txn.Each(ctx, r, stores.Range{Space: name}, func(stores.Entry) error {
 		return errs.InRecord(name, nil, errs.New(errs.ErrExists, "%s", otherwise))
 	})
 }
@@ -344,6 +349,10 @@ func (db *DB) within(ctx context.Context, other *DB, name string, count func(int
 // audit checks the indexes of the copy, and the references from and to it.
 func (c Copy) audit(ctx context.Context, t *transfer) error {
 	now, err := catalog.Load(ctx, c.To.store, t.source.Name)
+	if err != nil {
+		return err
+	}
+	err = c.To.editor().Run(ctx, func(tx *txn.Tx) error { return catalog.NewEdit(tx).Check(ctx, t.source.Name) })
 	if err != nil {
 		return err
 	}

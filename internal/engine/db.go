@@ -111,7 +111,11 @@ func (db *DB) install(e *catalog.Entity) (*table, error) {
 		t.latest.Store(&Binding{db: db, table: t, name: e.Name})
 		db.tables[e.Name] = t
 	}
-	t.layout.Store(l)
+	if was := t.layout.Swap(l); was != nil && was.Epoch != l.Epoch {
+		if _, err := t.latest.Load().current(); err != nil { // a migration has outdated the Go type
+			t.latest.Store(&Binding{db: db, table: t, name: e.Name})
+		}
+	}
 	return t, nil
 }
 

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -61,6 +62,18 @@ func (db *DB) outlastReaders(ctx context.Context) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	}
+}
+
+// vouchFor takes the error of a read that was just made by f. It returns that, or
+// ErrSchema if the read, or its failure to decode, cannot be trusted.
+func (b *Binding) vouchFor(ctx context.Context, f *fit, err error) error {
+	if err != nil && !errors.Is(err, errs.ErrSchema) && !errors.Is(err, errs.ErrCorrupt) {
+		return err
+	}
+	if stale := b.vouch(ctx, f); stale != nil {
+		return stale
+	}
+	return err
 }
 
 // vouch returns ErrSchema unless what was just read by f can be trusted.

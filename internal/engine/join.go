@@ -117,8 +117,8 @@ func (l *level) load(ctx context.Context) (err error) {
 		return err
 	}
 	err = relations.Load(ctx, l.get, joins...)
-	for i := 0; err == nil && i < len(l.jobs); i++ {
-		err = l.jobs[i].link.target.vouch(ctx, l.jobs[i].fit)
+	for _, j := range l.jobs {
+		err = j.link.target.vouchFor(ctx, j.fit, err)
 	}
 	return err
 }

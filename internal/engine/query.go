@@ -108,10 +108,7 @@ func (q *Query) prepare(s *search, f *fit, plan *query.Plan, r txn.Reader, chunk
 
 // finish attaches the relations of results that were read together.
 func (q *Query) finish(ctx context.Context, s *search, rows []mem.Pointer, err error) ([]mem.Pointer, error) {
-	if err == nil {
-		err = q.Binding.vouch(ctx, s.fit)
-	}
-	switch {
+	switch err = q.Binding.vouchFor(ctx, s.fit, err); {
 	case err != nil:
 	case len(q.Filters) == 0:
 		err = q.Binding.attach(ctx, s.reader, rows, q.With)
@@ -200,9 +197,8 @@ func (q Query) Count(ctx context.Context) (n int, err error) {
 	} else {
 		s.Rows = (*unreadRows)(&s.opener)
 	}
-	if n, err = s.Count(ctx, s.fit.through(s.reader)); err == nil {
-		err = q.Binding.vouch(ctx, s.fit)
-	}
+	n, err = s.Count(ctx, s.fit.through(s.reader))
+	err = q.Binding.vouchFor(ctx, s.fit, err)
 	if s.release(); err != nil {
 		return 0, errs.InRecord(q.Binding.name, nil, err)
 	}

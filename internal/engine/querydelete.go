@@ -24,10 +24,8 @@ func (q Query) Delete(ctx context.Context) (deleted int, err error) {
 	}
 	s.wantPositions()
 	for sizes := newBatcher(); err == nil && !s.Done(); {
-		if _, err = s.Next(ctx, s.fit.through(s.reader)); err == nil {
-			err = b.vouch(ctx, s.fit)
-		}
-		if err != nil {
+		_, err = s.Next(ctx, s.fit.through(s.reader))
+		if err = b.vouchFor(ctx, s.fit, err); err != nil {
 			break
 		}
 		keys := make(query.Tuples, len(s.Positions()))

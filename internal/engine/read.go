@@ -118,11 +118,8 @@ func (g *getter) get(ctx context.Context, b *Binding, r txn.Reader, keys Keys, w
 		return err
 	}
 	g.Expect(keys.Len)
-	if err := g.fit.through(r).Get(ctx, g.keys, g.visit); err != nil {
+	if err := b.vouchFor(ctx, g.fit, g.fit.through(r).Get(ctx, g.keys, g.visit)); err != nil {
 		return errs.InRecord(b.name, nil, err)
-	}
-	if err := b.vouch(ctx, g.fit); err != nil {
-		return err
 	}
 	return b.attach(ctx, r, g.out, with)
 }

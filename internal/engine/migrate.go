@@ -1,0 +1,186 @@
+package engine
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+
+	"github.com/kvmap/kvmap/internal/catalog"
+	"github.com/kvmap/kvmap/internal/errs"
+	"github.com/kvmap/kvmap/internal/record"
+	"github.com/kvmap/kvmap/internal/txn"
+	"github.com/kvmap/kvmap/stores"
+)
+
+// Of returns the engine of a *mapper.DB. Package mapper sets it, so that package
+// migrate has a way in which users do not see.
+var Of func(db any) *DB
+
+const journalSpace = "$journal"
+
+var journalKey, journalSealer = catalog.Key("step"), record.NewSealer(journalSpace)
+
+// journal is how far the step under way has come. Every commit of a migration
+// rewrites it, so a process that has lost its lock can commit nothing more.
+type journal struct {
+	Owner string `json:"owner"`
+	Step  string `json:"step,omitempty"`
+	// Done describes the step's finished operations, in order.
+	Done []string `json:"done,omitempty"`
+	Job  *rebuild `json:"job,omitempty"`
+}
+
+func readJournal(ctx context.Context, r txn.Reader) (j journal, err error) {
+	err = r.Get(ctx, []stores.Key{{Space: journalSpace, Bytes: journalKey, Fresh: true}}, func(_ int, e stores.Entry) error {
+		rec, err := journalSealer.Open(e.Key, e.Value)
+		if err == nil {
+			err = json.Unmarshal(rec.Payload, &j)
+		}
+		if err != nil {
+			return errs.New(errs.ErrCorrupt, "in the journal of migrations, %w", err)
+		}
+		return nil
+	})
+	return j, err
+}
+
+// UnfinishedStep names the step that has made some of its changes, if any has.
+func (db *DB) UnfinishedStep(ctx context.Context) (string, error) {
+	j, err := readJournal(ctx, db.store)
+	if j.Job == nil && len(j.Done) == 0 {
+		return "", err
+	}
+	return j.Step, err
+}
+
+// Has reports whether the catalog describes an entity.
+func (db *DB) Has(ctx context.Context, entity string) (bool, error) {
+	loaded, err := catalog.Load(ctx, db.store, entity)
+	return loaded[0].Type != nil, err
+}
+
+// CanMigrate returns why no migration can run on the DB with ctx, or nil.
+func (db *DB) CanMigrate(ctx context.Context) error {
+	switch s, err := db.scope(ctx); {
+	case err != nil:
+		return err
+	case s != nil:
+		return errs.New(errs.ErrInvalid, "a migration commits as it goes, so it cannot be part of a transaction")
+	case db.sharded():
+		return errs.New(errs.ErrUnsupported, "the store is sharded, so it cannot be migrated in place: "+
+			"stop its writers, copy it to a file, migrate that, and copy it back")
+	}
+	return nil
+}
+
+// Migrator runs the operations of steps. It is for one goroutine.
+type Migrator struct {
+	db     *DB
+	owner  string
+	report Report
+	// journal is as last committed.
+	journal journal
+	// unsure is the error of a commit that may have changed the journal since.
+	unsure error
+	// position counts the operations that this run of the step has passed.
+	position int
+}
+
+// Migrator takes the journal over. The caller holds the lock on migrations.
+func (db *DB) Migrator(ctx context.Context) (*Migrator, error) {
+	m := &Migrator{db: db}
+	owner := rand.Text()
+	err := m.commit(ctx, func(_ *work, j *journal) error {
+		j.Owner = owner
+		return nil
+	})
+	m.owner = owner
+	return m, err
+}
+
+// commit runs fn in a transaction, which saves the journal as fn leaves it.
+func (m *Migrator) commit(ctx context.Context, fn func(*work, *journal) error) error {
+	if m.unsure != nil {
+		return m.unsure
+	}
+	var j journal
+	err := m.db.run(ctx, func(w *work) (err error) {
+		if j, err = readJournal(ctx, w.tx); err != nil {
+			return err
+		}
+		if m.owner != "" && j.Owner != m.owner {
+			return errs.New(errs.ErrConflict, "another process has taken the migration over")
+		}
+		if err := fn(w, &j); err != nil {
+			return err
+		}
+		payload, err := json.Marshal(j)
+		w.tx.Put(journalSpace, journalKey, journalSealer.Append(nil, journalKey, record.Record{Codec: record.JSON, Payload: payload}), 0)
+		return err
+	})
+	if err == nil {
+		m.journal = j
+	} else if errors.Is(err, errs.ErrUnknownOutcome) {
+		m.unsure = err
+	}
+	return err
+}
+
+// Begin starts a step, or returns to it.
+func (m *Migrator) Begin(ctx context.Context, step string, report Report) error {
+	m.report, m.position = report, 0
+	if job := m.journal.Job; job != nil && (m.journal.Step != step || job.Phase != converting) {
+		if err := m.settle(ctx); err != nil {
+			return err
+		}
+	}
+	return m.commit(ctx, func(_ *work, j *journal) error {
+		if j.Step != step && len(j.Done) > 0 {
+			return errs.New(errs.ErrSchema, "the step %q is half done, and this program has another in its place: restore it", j.Step)
+		}
+		j.Step = step
+		return nil
+	})
+}
+
+// End ends the step, in one transaction with what note writes.
+func (m *Migrator) End(ctx context.Context, note func(context.Context) error) error {
+	if m.journal.Job != nil {
+		return errs.New(errs.ErrInvalid, "the step returned no error, but one of its changes has not finished: return the errors of its helpers")
+	}
+	return m.commit(ctx, func(w *work, j *journal) error {
+		j.Step, j.Done = "", nil
+		return w.call(ctx, false, note)
+	})
+}
+
+// once calls do, which adds op to the journal, unless an earlier run has done it.
+func (m *Migrator) once(ctx context.Context, op string, do func() error) error {
+	err := m.db.CanMigrate(ctx)
+	if job := m.journal.Job; err == nil && job != nil && m.position == len(m.journal.Done) && (job.Op != op || job.Phase != converting) {
+		err = m.settle(ctx)
+	}
+	switch done := m.journal.Done; {
+	case err != nil:
+	case m.position == len(done):
+		err = do()
+	case done[m.position] != op:
+		err = errs.New(errs.ErrInvalid, "an earlier run of the step did %q where this one does %q: a step that is half done must begin as it did", done[m.position], op)
+	}
+	if err == nil {
+		m.position++
+	}
+	return err
+}
+
+// Once runs fn in a transaction, unless an earlier run of the step has.
+func (m *Migrator) Once(ctx context.Context, fn func(context.Context) error) error {
+	const op = "once"
+	return m.once(ctx, op, func() error {
+		return m.commit(ctx, func(w *work, j *journal) error {
+			j.Done = append(j.Done, op)
+			return w.call(ctx, false, fn)
+		})
+	})
+}

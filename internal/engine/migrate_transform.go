@@ -1,0 +1,215 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"reflect"
+	"slices"
+
+	"github.com/tinylib/msgp/msgp"
+
+	"github.com/kvmap/kvmap/internal/catalog"
+	"github.com/kvmap/kvmap/internal/errs"
+	"github.com/kvmap/kvmap/internal/mem"
+	"github.com/kvmap/kvmap/internal/record"
+	"github.com/kvmap/kvmap/internal/schema"
+	"github.com/kvmap/kvmap/internal/shape"
+	"github.com/kvmap/kvmap/stores"
+)
+
+// Transform turns each record of one Go type into one of another, and into any
+// number of a third.
+type Transform struct {
+	// Child may be nil.
+	Old, New, Child *schema.Model
+	// Change may be nil. It gets next with the fields that carry over filled in.
+	Change func(old, next mem.Pointer, add func(child mem.Pointer) error) error
+}
+
+// Transform makes the change, and gives the entity the new type's declaration.
+func (m *Migrator) Transform(ctx context.Context, t Transform) error {
+	op := "transform " + t.Old.Entity.Name + " to " + t.New.Entity.Name
+	if t.Child != nil {
+		op += " and " + t.Child.Entity.Name
+	}
+	return m.apply(ctx, op, t.Old.Entity.Name, t.plan)
+}
+
+func (t Transform) plan(source *catalog.Entity) (*outcome, error) {
+	l, err := newLayout(source)
+	if err = cmp.Or(err, source.ReadableAs(t.Old.Entity), t.check(source)); err != nil {
+		return nil, errs.InRecord(source.Name, nil, err)
+	}
+	tr := &transformer{Transform: t, opener: opener{fit: looseFit(l, t.Old)}}
+	o := &outcome{convert: func(c *conversion, e stores.Entry) error { return tr.fit.fail(e.Key, tr.convert(c, e)) }}
+	for _, model := range t.made() {
+		fresh, err := catalog.Merge(&catalog.Entity{Name: model.Entity.Name, Generation: source.Generation}, model.Entity)
+		if err != nil {
+			return nil, err
+		}
+		o.targets = append(o.targets, target{fresh.Entity, model})
+	}
+	heir := o.targets[0].entry
+	heir.Retired = source.Retired
+	heir.Retire(t.Old.Entity.Type)
+	if heir.Name != source.Name {
+		o.rename(source.Name, heir.Name)
+	}
+	return o, nil
+}
+
+func (t Transform) made() []*schema.Model {
+	if t.Child == nil {
+		return []*schema.Model{t.New}
+	}
+	return []*schema.Model{t.New, t.Child}
+}
+
+func (t Transform) check(source *catalog.Entity) error {
+	name := t.New.Entity.Name
+	if t.Child != nil && (t.Child.Entity.Name == name || t.Child.Entity.Name == source.Name) {
+		return errs.New(errs.ErrInvalid, "%s needs an entity name of its own", t.Child.Go)
+	}
+	for _, model := range t.made() {
+		if _, has := model.Entity.Repointed(source.Name, name); has && name != source.Name {
+			return errs.New(errs.ErrInvalid, "%s refers to it by this name, which is going: tag the field ref=%s", model.Go, name)
+		}
+	}
+	if t.Change != nil || t.Old.Go == t.New.Go {
+		return nil
+	}
+	if types, err := shape.Merge(t.Old.Entity.Type, t.New.Entity.Type); err != nil || types.Partial || source.NeedsType() {
+		return errs.New(errs.ErrInvalid, "not all of %s carries over to %s by itself: give a function that sets the rest", t.Old.Go, t.New.Go)
+	}
+	return nil
+}
+
+// transformer reads the old records of a Transform.
+type transformer struct {
+	Transform
+	opener
+	encoded []byte
+}
+
+func (t *transformer) convert(c *conversion, e stores.Entry) error {
+	if err := t.Open(e.Key, e.Value); err != nil {
+		return err
+	}
+	next, err := t.carryOver(c.fits[0])
+	if err != nil {
+		return err
+	}
+	if t.Change != nil {
+		if err := t.call(c, next); err != nil {
+			return err
+		}
+	}
+	return t.put(c, 0, next)
+}
+
+func (t *transformer) call(c *conversion, next mem.Pointer) error {
+	old, err := t.Make()
+	if err != nil {
+		return err
+	}
+	var lost error // a child is not dropped, even if Change ignores the error
+	err = t.Change(old, next, func(child mem.Pointer) error {
+		if child == nil {
+			lost = cmp.Or(lost, errs.New(errs.ErrInvalid, "the child to add is nil"))
+		} else if lost == nil {
+			lost = t.put(c, 1, child)
+		}
+		return lost
+	})
+	if err = cmp.Or(lost, err); err != nil {
+		return errs.New(errs.ErrInvalid, "%w", err)
+	}
+	return nil
+}
+
+// carryOver returns a new value with what it can hold of the open record.
+func (t *transformer) carryOver(to *fit) (mem.Pointer, error) {
+	if t.Old.Go == t.New.Go {
+		return t.Make()
+	}
+	document, err := t.Doc()
+	if err == nil {
+		document, err = projection{}.append(nil, t.fit.Type, to.Type, document, 0)
+	}
+	next := mem.New(t.New.Go)
+	if err == nil {
+		err = to.converter.Decode(&t.decoder, new([]byte), next, record.Record{Codec: record.Msgpack, Payload: document}, document)
+	}
+	if err != nil || record.BuiltIn(t.rec.Codec) {
+		return next, err
+	}
+	old, err := t.Make() // a document lacks what only the plugin can store
+	if err == nil {
+		assignAlike(mem.Value(t.New.Go, next), mem.Value(t.Old.Go, old))
+	}
+	return next, err
+}
+
+// assignAlike copies the exported fields that have one name and type in both structs.
+func assignAlike(dst, src reflect.Value) {
+	fields := slices.Collect(dst.Type().Fields())
+	for from := range src.Type().Fields() {
+		if i := slices.IndexFunc(fields, func(to reflect.StructField) bool { return to.Name == from.Name && to.Type == from.Type }); i >= 0 && from.IsExported() {
+			dst.Field(i).Set(src.FieldByIndex(from.Index))
+		}
+	}
+}
+
+// put settles the key and the version of the value at p, and emits its record.
+func (t *transformer) put(c *conversion, target int, p mem.Pointer) (err error) {
+	n := node{fit: c.fits[target], p: p}
+	if n.key, err = t.keyFor(n.fit, p, c.stages[target].Counter); err != nil {
+		return err
+	}
+	if err := n.validate(); err != nil {
+		return err
+	}
+	if t.Change != nil {
+		if err := n.fit.advanceVersion(p); err != nil {
+			return err
+		}
+	}
+	rec, document, err := n.fit.converter.Encode(&t.encoded, p, true)
+	if err != nil {
+		return errs.New(errs.ErrInvalid, "%w", err)
+	}
+	return c.emit(target, rec, document)
+}
+
+// keyFor returns the key of the value at p, which it generates if that is due.
+func (t *transformer) keyFor(f *fit, p mem.Pointer, counter uint64) ([]byte, error) {
+	key, err := f.appendKeyOf(nil, &t.encoded, p)
+	if err != nil || !f.Auto || !f.zeroKey.is(key) {
+		return key, err
+	}
+	value := msgp.AppendUint64(nil, counter+1)
+	if kind := f.key.Type.Kind; !kind.Integer() {
+		if value, err = appendUUID(nil, kind); err != nil {
+			return nil, err
+		}
+	}
+	if f.model.Key.Set(p, value) != nil {
+		return nil, errs.InField(f.model.Key.GoPath, errs.New(errs.ErrTooLarge, "no %s key is left: widen the field", f.key.Type))
+	}
+	return f.appendKeyOf(nil, &t.encoded, p)
+}
+
+// advanceVersion keeps a copy that was read before the change from overwriting it.
+func (f *fit) advanceVersion(p mem.Pointer) error {
+	if f.model.Version == nil {
+		return nil
+	}
+	version, err := f.model.Version.Append(nil, p)
+	if err == nil {
+		version, err = f.nextVersion(version)
+	}
+	if err != nil {
+		return err
+	}
+	return f.model.Version.Set(p, version)
+}

@@ -1,0 +1,58 @@
+package migrate
+
+import (
+	"context"
+
+	"github.com/kvmap/kvmap/internal/engine"
+	"github.com/kvmap/kvmap/mapper"
+)
+
+// Migration is what a step works with, from one goroutine, until it returns.
+//
+// Its methods take stored names: a field's is its Go name unless it has a name
+// tag. Dots lead into structs, through pointers, lists and maps. A method does
+// nothing where the store lacks the entity, field or index, since a store may be
+// new or have skipped a release. [Progress] reports that as "absent".
+type Migration struct {
+	db       *mapper.DB
+	migrator *engine.Migrator
+}
+
+// DB returns the DB under migration, which in a dry run is the copy.
+func (m *Migration) DB() *mapper.DB { return m.db }
+
+// Once runs fn as [mapper.DB.Update] does, and records that in the same
+// transaction, so that a step which is run again does not repeat it. Use it for
+// a step's own reads and writes, and register their types inside it.
+func (m *Migration) Once(ctx context.Context, fn func(ctx context.Context) error) error {
+	return m.migrator.Once(ctx, fn)
+}
+
+// RenameField changes the last name of a field's path: "Home.Zip", "Postcode".
+// Indexes, references and other tags follow it.
+func (m *Migration) RenameField(ctx context.Context, entity, field, name string) error {
+	return m.migrator.RenameField(ctx, entity, field, name)
+}
+
+// DropField removes a field from every record, with its tags and the indexes
+// that include it.
+func (m *Migration) DropField(ctx context.Context, entity, field string) error {
+	return m.migrator.DropField(ctx, entity, field)
+}
+
+// DropIndex removes the index, unique or not, on fields such as "City" or
+// "City+Age". It rewrites no record.
+func (m *Migration) DropIndex(ctx context.Context, entity, fields string) error {
+	return m.migrator.DropIndex(ctx, entity, fields)
+}
+
+// RenameEntity moves an entity to a name that has no records. References to it follow.
+func (m *Migration) RenameEntity(ctx context.Context, from, to string) error {
+	return m.migrator.RenameEntity(ctx, from, to)
+}
+
+// DropEntity removes an entity with its records. If another has an enforced
+// reference to it, that is ErrReferenced.
+func (m *Migration) DropEntity(ctx context.Context, entity string) error {
+	return m.migrator.DropEntity(ctx, entity)
+}

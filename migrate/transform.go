@@ -1,0 +1,90 @@
+package migrate
+
+import (
+	"context"
+	"reflect"
+	"slices"
+
+	"github.com/kvmap/kvmap/internal/engine"
+	"github.com/kvmap/kvmap/internal/errs"
+	"github.com/kvmap/kvmap/internal/mem"
+	"github.com/kvmap/kvmap/internal/schema"
+)
+
+// TypeTag is a tag for one of a helper's types.
+type TypeTag struct {
+	of         reflect.Type
+	field, tag string
+}
+
+// Tag is [mapper.Tag] for the type T, such as a protobuf message.
+func Tag[T any](field, tag string) TypeTag { return TypeTag{reflect.TypeFor[T](), field, tag} }
+
+// Transform turns each record of the entity that Old names into a New. What New
+// declares replaces all that the store knew: name, fields, key, codec, indexes,
+// references, version and expiry. Old must have every stored field.
+//
+// fn gets next with each field filled in, at any depth, that has the same stored
+// name as before and can hold the old value. It sets the rest, and may be nil if
+// there is no rest. Then a zero auto key is generated, Validate runs, and the
+// version is raised if there is an fn. Join fields are not loaded.
+//
+// If fn fails, or the new records break a key, a unique index or an enforced
+// reference, the entity is left as it was. Keys cannot change while another
+// entity has a ref field to them.
+//
+// fn may read the DB. After a kill it is called again for the batch that was not
+// committed, always with the old record.
+func Transform[Old, New any](ctx context.Context, m *Migration, fn func(old *Old, next *New) error, tags ...TypeTag) error {
+	var t engine.Transform
+	if fn != nil {
+		t.Change = func(old, next mem.Pointer, _ func(mem.Pointer) error) error {
+			return fn(mem.As[Old](old), mem.As[New](next))
+		}
+	}
+	return m.transform(ctx, t, tags, reflect.TypeFor[Old](), reflect.TypeFor[New]())
+}
+
+// Redeclare is [Transform] where only tags change. It rewrites the records by
+// what T declares: another key, codec, version field, ref target or ondelete
+// action, expiry begun or ended, fewer indexes. It also allows again the name of
+// an entity or a field that an earlier step took away.
+func Redeclare[T any](ctx context.Context, m *Migration, tags ...TypeTag) error {
+	return Transform[T, T](ctx, m, nil, tags...)
+}
+
+// Split is [Transform] that also makes records of Child, an entity that has none
+// yet. fn calls add for each, which fills in an auto key for next to refer to.
+// One record and its children must fit a commit.
+func Split[Old, New, Child any](ctx context.Context, m *Migration, fn func(old *Old, next *New, add func(*Child) error) error, tags ...TypeTag) error {
+	if fn == nil {
+		return errs.New(errs.ErrInvalid, "the function given to Split is nil")
+	}
+	t := engine.Transform{Change: func(old, next mem.Pointer, add func(mem.Pointer) error) error {
+		return fn(mem.As[Old](old), mem.As[New](next), func(child *Child) error { return add(mem.Of(child)) })
+	}}
+	return m.transform(ctx, t, tags, reflect.TypeFor[Old](), reflect.TypeFor[New](), reflect.TypeFor[Child]())
+}
+
+// transform takes the old type, the new one, and perhaps the child's.
+func (m *Migration) transform(ctx context.Context, t engine.Transform, tags []TypeTag, types ...reflect.Type) (err error) {
+	added := map[reflect.Type]map[string]string{}
+	for _, tag := range tags {
+		if !slices.Contains(types, tag.of) {
+			return errs.New(errs.ErrInvalid, "there is a Tag for %s, which is not one of the helper's types", tag.of)
+		}
+		if added[tag.of] == nil {
+			added[tag.of] = map[string]string{}
+		}
+		if added[tag.of][tag.field] != "" {
+			added[tag.of][tag.field] += ","
+		}
+		added[tag.of][tag.field] += tag.tag
+	}
+	for i, model := range []**schema.Model{&t.Old, &t.New, &t.Child}[:len(types)] {
+		if *model, err = schema.Build(types[i], added[types[i]]); err != nil {
+			return err
+		}
+	}
+	return m.migrator.Transform(ctx, t)
+}
