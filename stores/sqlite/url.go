@@ -20,7 +20,7 @@ import (
 func init() { stores.Register("sqlite", open) }
 
 func open(ctx context.Context, rawURL string, opts stores.Options) (stores.Store, error) {
-	path, query, _ := strings.Cut(strings.TrimPrefix(strings.TrimPrefix(rawURL, "sqlite:"), "//"), "?")
+	path, query := splitURL(rawURL)
 	if path == "" || path == ":memory:" || strings.HasPrefix(path, "file:") {
 		return nil, errs.New(stores.ErrInvalid, "an SQLite URL is sqlite:PATH, with the plain path of a file; for a store in memory, use mem:")
 	}
@@ -36,6 +36,11 @@ func open(ctx context.Context, rawURL string, opts stores.Options) (stores.Store
 	return store, nil
 }
 
+func splitURL(rawURL string) (path, query string) {
+	path, query, _ = strings.Cut(strings.TrimPrefix(strings.TrimPrefix(rawURL, "sqlite:"), "//"), "?")
+	return path, query
+}
+
 func parseQuery(query string) (cfg Config, err error) {
 	params, err := url.ParseQuery(query)
 	if err != nil {
@@ -46,12 +51,20 @@ func parseQuery(query string) (cfg Config, err error) {
 }
 
 func openFile(ctx context.Context, path string, cfg Config) (stores.Store, error) {
+	db, err := openDB(path, cfg.ReadOnly)
+	if err != nil {
+		return nil, err
+	}
+	return start(ctx, db, cfg, true)
+}
+
+func openDB(path string, readOnly bool) (*sql.DB, error) {
 	path, err := filepath.Abs(path) // later connections must find it after a change of directory
 	if err != nil {
 		return nil, err
 	}
 	mode := "rw"
-	if cfg.ReadOnly {
+	if readOnly {
 		mode = "ro"
 		_, err = os.Stat(path)
 	} else {
@@ -64,11 +77,7 @@ func openFile(ctx context.Context, path string, cfg Config) (stores.Store, error
 		Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"),
 		RawQuery: fmt.Sprintf("mode=%s&_busy_timeout=%d&_synchronous=FULL&_error_rc=1", mode, busyTimeout.Milliseconds()),
 	}
-	db, err := sql.Open("sqlite", dsn.String())
-	if err != nil {
-		return nil, err
-	}
-	return start(ctx, db, cfg, true)
+	return sql.Open("sqlite", dsn.String())
 }
 
 // Closing any descriptor of a file drops all of the process's POSIX locks on it.
