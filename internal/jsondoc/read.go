@@ -24,6 +24,8 @@ type reader struct {
 	input   bytes.Buffer // jsontext reads one of these without copying
 	out     []byte
 	scratch []byte
+	// from is set for JSON that Append may not have written.
+	from *Input
 }
 
 var readers = sync.Pool{New: func() any { return new(reader) }}
@@ -31,36 +33,45 @@ var readers = sync.Pool{New: func() any { return new(reader) }}
 // Parse appends the document for the JSON that Append wrote. Fields that t
 // lacks are left out.
 func Parse(dst []byte, t *shape.Type, data []byte) ([]byte, error) {
-	r := readers.Get().(*reader)
-	r.input, r.out = *bytes.NewBuffer(data), dst
-	r.tokens.Reset(&r.input, jsontext.AllowDuplicateNames(true))
-	err := r.value(t)
-	if err == nil {
-		if _, end := r.tokens.ReadToken(); !errors.Is(end, io.EOF) {
-			err = malformed(errors.New("text follows the value"))
-		}
-	}
-	dst, r.out, r.input = r.out, nil, bytes.Buffer{}
-	r.tokens.Reset(&r.input)
-	readers.Put(r)
+	dst, _, err := parse(dst, t, data, nil)
 	return dst, err
 }
 
-func malformed(err error) error {
+func parse(dst []byte, t *shape.Type, data []byte, from *Input) (_ []byte, offset int, err error) {
+	r := readers.Get().(*reader)
+	r.input, r.out, r.from = *bytes.NewBuffer(data), dst, from
+	r.tokens.Reset(&r.input, jsontext.AllowDuplicateNames(true))
+	err = r.value(t)
+	if err == nil {
+		if _, end := r.tokens.ReadToken(); !errors.Is(end, io.EOF) {
+			err = r.malformed(errors.New("text follows the value"))
+		}
+	}
+	offset = int(r.tokens.InputOffset())
+	dst, r.out, r.input, r.from = r.out, nil, bytes.Buffer{}, nil
+	r.tokens.Reset(&r.input)
+	readers.Put(r)
+	return dst, offset, err
+}
+
+func (r *reader) malformed(err error) error {
+	if r.from != nil {
+		return NotJSON(err)
+	}
 	return errs.New(errs.ErrCorrupt, "the payload is malformed: %w", err)
 }
 
 func (r *reader) next() (jsontext.Value, error) {
 	v, err := r.tokens.ReadValue()
 	if err != nil {
-		return nil, malformed(err)
+		return nil, r.malformed(err)
 	}
 	return v, nil
 }
 
 func (r *reader) bracket() error {
 	if _, err := r.tokens.ReadToken(); err != nil {
-		return malformed(err)
+		return r.malformed(err)
 	}
 	if r.tokens.StackDepth() > doc.MaxDepth {
 		return doc.ErrTooDeep
@@ -68,8 +79,8 @@ func (r *reader) bracket() error {
 	return nil
 }
 
-func (r *reader) value(t *shape.Type) error {
-	t = t.Target()
+func (r *reader) value(declared *shape.Type) error {
+	t := declared.Target()
 	if t.Kind > shape.Pointer {
 		switch next := r.tokens.PeekKind(); {
 		case next == '[' && t.Kind == shape.Any:
@@ -86,7 +97,14 @@ func (r *reader) value(t *shape.Type) error {
 	if err != nil {
 		return err
 	}
-	return r.scalar(t, v)
+	return r.leaf(declared, v)
+}
+
+func (r *reader) leaf(t *shape.Type, v jsontext.Value) error {
+	if r.from != nil {
+		return r.brought(t, v)
+	}
+	return r.scalar(t.Target(), v)
 }
 
 func (r *reader) list(t *shape.Type) error {
@@ -95,6 +113,9 @@ func (r *reader) list(t *shape.Type) error {
 	err := r.bracket()
 	for ; err == nil && r.tokens.PeekKind() != ']'; n++ {
 		err = r.value(t.Elem)
+	}
+	if err == nil && r.from != nil && t.Len > 0 && n != t.Len {
+		err = invalid("it has %d elements, and needs %d", n, t.Len)
 	}
 	if err != nil {
 		return err
@@ -117,6 +138,11 @@ func (r *reader) object(t *shape.Type) error {
 		return err
 	}
 	r.out = doc.PutHeader(r.out, header, n, msgp.AppendMapHeader)
+	if r.from != nil {
+		if err := r.from.closed(t, n, r.out[header:]); err != nil {
+			return err
+		}
+	}
 	return r.bracket()
 }
 
@@ -128,16 +154,24 @@ func (r *reader) member(t *shape.Type, i int) error {
 	}
 	if t.Kind == shape.Map {
 		if t.Key.Kind.Integer() || t.Key.Kind == shape.Bool {
-			if name = r.unquote(name); !name.IsValid() {
+			if name = r.unquote(name); r.from != nil && (!name.IsValid() || name.Kind() == 'n') {
+				return misfit(name, t.Key)
+			} else if !name.IsValid() {
 				return errs.New(errs.ErrSchema, "a stored JSON name does not fit %s", t.Key)
 			}
 		}
-		if err := r.scalar(t.Key, name); err != nil {
+		if err := r.leaf(t.Key, name); err != nil {
 			return err
 		}
 		return r.value(t.Elem)
 	}
-	f := fieldAt(t, i, r.unquote(name))
+	name = r.unquote(name)
+	f := fieldAt(t, i, name)
+	if r.from != nil {
+		if f, err = r.from.field(t, i, name, f); err != nil {
+			return err
+		}
+	}
 	if f == nil {
 		_, err = r.next()
 		return err

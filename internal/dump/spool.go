@@ -1,0 +1,91 @@
+package dump
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/kvmap/kvmap/internal/engine"
+)
+
+// spool keeps blocks of rows in a temporary file, to be read in any order. It
+// holds in memory only a few words for each.
+type spool struct {
+	file   *os.File
+	size   int64
+	blocks []block
+	// open is the rows of the block that is being made.
+	open []byte
+}
+
+// block is rows of one entity.
+type block struct {
+	entity string
+	offset int64
+	size   int
+}
+
+// row is a record, or a change: a key with the old value and a checksum.
+type row struct {
+	engine.Document
+	line int
+	sum  uint32
+}
+
+func newSpool() (*spool, error) {
+	file, err := os.CreateTemp("", "kvmap-import-")
+	if err != nil {
+		return nil, err
+	}
+	// Where an open file can be removed, not even a killed process leaves it behind.
+	_ = os.Remove(file.Name())
+	return &spool{file: file}, nil
+}
+
+func (s *spool) close() {
+	_ = errors.Join(s.file.Close(), os.Remove(s.file.Name())) // nothing of it is needed
+}
+
+func (s *spool) add(r row) {
+	s.open = binary.AppendUvarint(binary.AppendUvarint(s.open, uint64(r.line)), uint64(r.sum))
+	for _, part := range [][]byte{r.Key, r.Value} {
+		s.open = append(binary.AppendUvarint(s.open, uint64(len(part))), part...)
+	}
+}
+
+// endBlock makes a block of the rows that were added since the last.
+func (s *spool) endBlock(entity string) error {
+	if len(s.open) == 0 {
+		return nil
+	}
+	if _, err := s.file.WriteAt(s.open, s.size); err != nil {
+		return fmt.Errorf("%w: make room, or name another folder for temporary files in TMPDIR", err)
+	}
+	s.blocks = append(s.blocks, block{entity, s.size, len(s.open)})
+	s.size, s.open = s.size+int64(len(s.open)), s.open[:0]
+	return nil
+}
+
+// read returns a block's rows. An empty key or value is nil.
+func (s *spool) read(b block) (rows []row, err error) {
+	data := make([]byte, b.size)
+	if _, err := s.file.ReadAt(data, b.offset); err != nil {
+		return nil, err
+	}
+	number := func() uint64 {
+		v, n := binary.Uvarint(data)
+		data = data[n:]
+		return v
+	}
+	part := func() (p []byte) {
+		if n := number(); n > 0 {
+			p, data = data[:n:n], data[n:]
+		}
+		return p
+	}
+	for len(data) > 0 {
+		rows = append(rows, row{line: int(number()), sum: uint32(number()), Document: engine.Document{Key: part(), Value: part()}})
+	}
+	return rows, nil
+}

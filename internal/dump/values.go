@@ -1,0 +1,96 @@
+package dump
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/kvmap/kvmap/internal/doc"
+	"github.com/kvmap/kvmap/internal/errs"
+	"github.com/kvmap/kvmap/internal/jsondoc"
+	"github.com/kvmap/kvmap/internal/shape"
+)
+
+const bufferSize = 64 << 10
+
+// MaxValue is the most JSON in one record: the largest, with each byte escaped.
+const MaxValue = len(`\u0000`) * doc.MaxSize
+
+func atLine(line int, err error) error { return fmt.Errorf("line %d: %w", line, err) }
+
+func newlines(text []byte) int { return bytes.Count(text, []byte{'\n'}) }
+
+// values splits JSON Lines, or an array, into values, and counts the lines.
+type values struct {
+	input  io.LimitedReader
+	tokens *jsontext.Decoder
+	line   int
+}
+
+func newValues(r io.Reader) *values {
+	v := &values{line: 1}
+	v.input.R = bufio.NewReaderSize(transform.NewReader(bufio.NewReaderSize(r, bufferSize), unicode.BOMOverride(transform.Nop)), bufferSize)
+	v.tokens = jsontext.NewDecoder(&v.input, jsontext.AllowDuplicateNames(true)) // Input names the field
+	return v
+}
+
+// next returns a value, valid until the next call, and the line that it begins
+// on. After the last it returns io.EOF.
+func (v *values) next() (value jsontext.Value, line int, err error) {
+	for err == nil && value == nil {
+		v.input.N = int64(MaxValue)
+		kind, unread := v.tokens.PeekKind(), v.tokens.UnreadBuffer()
+		line = v.line + newlines(unread[:len(unread)-len(bytes.TrimLeft(unread, " \t\r\n,"))])
+		if kind == ']' || kind == '[' && v.tokens.StackDepth() == 0 {
+			_, err = v.tokens.ReadToken()
+		} else {
+			value, err = v.tokens.ReadValue()
+		}
+		if err == nil {
+			v.line = line + newlines(value)
+		}
+	}
+	syntax, malformed := errors.AsType[*jsontext.SyntacticError](err)
+	switch {
+	case err != nil && v.input.N == 0:
+		err = atLine(line, doc.ErrTooBig)
+	case malformed:
+		unread := v.tokens.UnreadBuffer()
+		before := unread[:min(max(int(syntax.ByteOffset-v.tokens.InputOffset()), 0), len(unread))]
+		where := v.line + newlines(bytes.TrimRight(before, " \t\r\n"))
+		if err = jsondoc.NotJSON(err); where > line {
+			err = fmt.Errorf("%w, on line %d", err, where)
+		}
+		err = atLine(line, err)
+	case err == nil && value.Kind() != '{':
+		return value, line, atLine(line, errNoObject)
+	}
+	return value, line, err
+}
+
+var errNoObject = errs.New(errs.ErrInvalid, "a record must be a JSON object")
+
+// One returns the document for the only JSON object in r.
+func One(r io.Reader, in *jsondoc.Input, t *shape.Type) ([]byte, error) {
+	input := newValues(r)
+	value, line, err := input.next()
+	if errors.Is(err, io.EOF) {
+		return nil, errs.New(errs.ErrInvalid, "the input is empty: give a record as a JSON object")
+	} else if err != nil {
+		return nil, err
+	}
+	document, offset, err := in.Parse(nil, t, value)
+	if err != nil {
+		return nil, atLine(line+newlines(value[:offset]), err)
+	}
+	if _, line, err = input.next(); !errors.Is(err, io.EOF) {
+		return nil, atLine(line, errs.New(errs.ErrInvalid, "more follows the record: to write several, import them"))
+	}
+	return document, nil
+}
