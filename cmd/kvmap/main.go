@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/signal"
 	"syscall"
+	_ "time/tzdata" // for --zone, on a machine that has no zones of its own
 
 	_ "github.com/kvmap/kvmap/codec/protobuf" // for records of messages
 	_ "github.com/kvmap/kvmap/stores/all"     // for every URL

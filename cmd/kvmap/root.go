@@ -1,44 +1,74 @@
 package main
 
 import (
-	"cmp"
-	"context"
-	"errors"
-	"fmt"
-	"os"
 	"runtime/debug"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/kvmap/kvmap/internal/errs"
-	"github.com/kvmap/kvmap/stores"
+	"github.com/kvmap/kvmap/internal/jsondoc"
 )
 
 // app holds the flags that every command has.
 type app struct {
 	store string
 	json  bool
+	zone  string
+	// input reads the user's JSON and words.
+	input jsondoc.Input
+	// started says that the command line has been understood.
+	started bool
 }
 
-// commands lists the root's commands.
+// commands lists the root's commands, in the order of its help.
 func (a *app) commands() []*cobra.Command {
 	return []*cobra.Command{
+		a.entitiesCommand(), a.getCommand(), a.queryCommand(), a.verifyCommand(),
+		a.putCommand(), a.deleteCommand(), a.kvCommand(),
+		a.exportCommand(), a.importCommand(), a.copyCommand(), a.backupCommand(), a.compactCommand(), a.reindexCommand(),
+		a.aerospikeCommand(),
 		a.serveCommand(),
 	}
 }
 
+func init() { cobra.EnableCommandSorting = false }
+
 func (a *app) root() *cobra.Command {
 	root := &cobra.Command{
-		Use:           "kvmap",
-		Short:         "Look at, change and move the data in a kvmap store",
-		Version:       version(),
-		SilenceErrors: true,
-		SilenceUsage:  true,
+		Use:   "kvmap",
+		Short: "Look at, change and move the data in a kvmap store",
+		Long: `Look at, change and move the data in a kvmap store, without its Go types.
+
+A store is the path of a bbolt file, or a URL: pebble:DIR, sqlite:PATH,
+postgres://…, redis://…, etcd://… or aerospike://….
+
+` + exitCodeHelp,
+		Example: `  export KVMAP_STORE=app.db
+  kvmap entities
+  kvmap query users City=Prague 'Age>=18' --order -Created --limit 20
+  kvmap export > app.jsonl`,
+		Version:           version(),
+		SilenceErrors:     true,
+		SilenceUsage:      true,
+		PersistentPreRunE: a.start,
 	}
-	root.PersistentFlags().StringVarP(&a.store, "store", "s", "", "the store's file or `URL` (default $KVMAP_STORE)")
-	root.PersistentFlags().BoolVar(&a.json, "json", false, "print JSON, one value on each line")
+	flags := root.PersistentFlags()
+	flags.StringVarP(&a.store, "store", "s", "", "the store's file or `URL` (default $KVMAP_STORE)")
+	flags.BoolVar(&a.json, "json", false, "print JSON, one value on each line")
+	flags.StringVar(&a.zone, "zone", "", "the time `ZONE` of times that have no offset: UTC, Local or the like of Europe/Prague")
 	root.AddCommand(a.commands()...)
 	return root
+}
+
+func (a *app) start(*cobra.Command, []string) (err error) {
+	if a.started = true; a.zone == "" {
+		return nil
+	}
+	if a.input.Zone, err = time.LoadLocation(a.zone); err != nil {
+		return errs.New(errs.ErrInvalid, "--zone is %q: give UTC, Local or the like of Europe/Prague", a.zone)
+	}
+	return nil
 }
 
 func version() string {
@@ -48,33 +78,9 @@ func version() string {
 	return "(devel)"
 }
 
-// run runs the command line, and returns the exit code.
-func run(ctx context.Context) int {
-	if err := new(app).root().ExecuteContext(ctx); err != nil {
-		fmt.Fprintln(os.Stderr, "kvmap:", err)
-		return 1
-	}
-	return 0
-}
-
-// url returns the URL of the store.
-func (a *app) url() (string, error) {
-	if url := cmp.Or(a.store, os.Getenv("KVMAP_STORE")); url != "" {
-		return url, nil
-	}
-	return "", errs.New(errs.ErrInvalid, "no store is given: use --store, or set KVMAP_STORE")
-}
-
-// withStore opens the store for the time of a call.
-func (a *app) withStore(ctx context.Context, opts stores.Options, use func(stores.Store) error) error {
-	url, err := a.url()
-	if err != nil {
-		return err
-	}
-	store, err := stores.Open(ctx, url, opts)
-	if err != nil {
-		return err
-	}
-	err = use(store)
-	return errors.Join(err, store.Close())
+// group returns a command that only holds others.
+func group(name, short string, commands ...*cobra.Command) *cobra.Command {
+	cmd := &cobra.Command{Use: name, Short: short, Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }}
+	cmd.AddCommand(commands...)
+	return cmd
 }

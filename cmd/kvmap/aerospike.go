@@ -1,0 +1,112 @@
+package main
+
+import (
+	"context"
+	"encoding/base64"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+
+	"github.com/spf13/cobra"
+
+	"github.com/kvmap/kvmap/internal/browse"
+	"github.com/kvmap/kvmap/internal/engine"
+	"github.com/kvmap/kvmap/internal/errs"
+	"github.com/kvmap/kvmap/stores"
+	"github.com/kvmap/kvmap/stores/aerospike"
+)
+
+func (a *app) aerospikeCommand() *cobra.Command {
+	const example = " --store aerospike://localhost/test bf6c1d13e7cd10c5bd022d27e7df170c0bccd6e1"
+	return group("aerospike", "Go from Aerospike keys to digests, and back", a.digestCommand(), &cobra.Command{
+		Use:     "key DIGEST",
+		Short:   "Print the set and key that a digest stands for",
+		Example: "  kvmap aerospike key" + example,
+		Args:    cobra.ExactArgs(1),
+		RunE:    a.byDigest(a.printKey),
+	}, &cobra.Command{
+		Use:     "record DIGEST",
+		Short:   "Print the record that has a digest, or its bins if kvmap did not write it",
+		Example: "  kvmap aerospike record" + example,
+		Args:    cobra.ExactArgs(1),
+		RunE:    a.byDigest(a.printRecord),
+	})
+}
+
+func (a *app) digestCommand() *cobra.Command {
+	var kind string
+	cmd := &cobra.Command{
+		Use:     "digest SET KEY",
+		Short:   "Print the digest of a key, with no server",
+		Example: "  kvmap aerospike digest sessions s1\n  kvmap aerospike digest users 42 --type int",
+		Args:    cobra.ExactArgs(2),
+		RunE: func(_ *cobra.Command, args []string) error {
+			d, err := digestOf(args[0], args[1], kind)
+			if err != nil {
+				return err
+			}
+			return report(a, d.String(), "%s", d)
+		},
+	}
+	cmd.Flags().StringVar(&kind, "type", "", "the key's `TYPE`: string, int, or bytes in base64; needed if it looks like a number")
+	return cmd
+}
+
+func digestOf(set, key, kind string) (d aerospike.Digest, _ error) {
+	number, noNumber := strconv.ParseInt(key, 10, 64)
+	raw, noBase64 := base64.StdEncoding.DecodeString(key)
+	switch {
+	case kind == "" && noNumber == nil:
+		return d, errs.New(errs.ErrInvalid, "%s has one digest as a number and another as text: add --type int or --type string", key)
+	case kind == "" || kind == "string":
+		return aerospike.DigestOf(set, key), nil
+	case kind == "int" && noNumber == nil:
+		return aerospike.DigestOf(set, number), nil
+	case kind == "bytes" && noBase64 == nil:
+		return aerospike.DigestOf(set, raw), nil
+	}
+	return d, errs.New(errs.ErrInvalid, "%q is no key of --type %s: the types are string, int, and bytes in base64", key, kind)
+}
+
+func (a *app) byDigest(show func(context.Context, stores.Store, aerospike.Digest) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		d, err := aerospike.ParseDigest(args[0])
+		if err != nil {
+			return err
+		}
+		return a.withStore(cmd.Context(), reading, func(store stores.Store) error { return show(cmd.Context(), store, d) })
+	}
+}
+
+func (a *app) printKey(ctx context.Context, store stores.Store, d aerospike.Digest) error {
+	key, err := aerospike.RecoverKey(ctx, store, d)
+	if err != nil {
+		return err
+	}
+	text := browse.KeyText(engine.PlainKey(key.Bytes))
+	return list(a, []map[string]string{{"set": key.Set, "key": text}}, []string{"SET", "KEY"}, func(map[string]string) []string { return []string{key.Set, text} })
+}
+
+func (a *app) printRecord(ctx context.Context, store stores.Store, d aerospike.Digest) error {
+	r, err := aerospike.ReadRecord(ctx, store, d)
+	if err != nil {
+		return err
+	}
+	all, err := engine.New(store).Catalog(ctx)
+	if err != nil {
+		return err
+	}
+	if u, unknown := all.Find(r.Key.Space); unknown == nil && r.Entry != nil {
+		document, err := u.Open(*r.Entry)
+		if err != nil {
+			return err
+		}
+		return a.show(ctx, all, u, nil, engine.Document{Key: r.Entry.Key, Value: document})
+	}
+	var bins []map[string]string
+	for _, name := range slices.Sorted(maps.Keys(r.Bins)) {
+		bins = append(bins, map[string]string{"bin": name, "value": fmt.Sprint(r.Bins[name])})
+	}
+	return list(a, bins, []string{"BIN", "VALUE"}, func(bin map[string]string) []string { return []string{bin["bin"], bin["value"]} })
+}

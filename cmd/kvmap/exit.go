@@ -1,0 +1,80 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/kvmap/kvmap/internal/dump"
+	"github.com/kvmap/kvmap/internal/engine"
+	"github.com/kvmap/kvmap/internal/errs"
+	"github.com/kvmap/kvmap/internal/jsondoc"
+	"github.com/kvmap/kvmap/internal/terminal"
+)
+
+const exitCodeHelp = `Exit codes: 0 done, 1 failed, 2 bad usage or input, 3 not found, 4 in conflict
+with stored data, 5 damage found, 6 a write may or may not have happened,
+130 interrupted.`
+
+const exitFailed, exitUsage = 1, 2
+
+// exitCodes is in order of precedence, for an error of several kinds.
+var exitCodes = []struct {
+	code  int
+	kinds []error
+}{
+	{6, []error{errs.ErrUnknownOutcome}},
+	{130, []error{context.Canceled}},
+	{5, []error{errs.ErrCorrupt}},
+	{4, []error{errs.ErrExists, errs.ErrConflict, errs.ErrReferenced}},
+	{3, []error{errs.ErrNotFound, fs.ErrNotExist}},
+	{exitUsage, []error{errs.ErrInvalid, errs.ErrTooLarge}},
+}
+
+// hints names the flag that gets past an error.
+var hints = []struct {
+	cause error
+	hint  string
+}{
+	{engine.ErrOccupied, "to write over it, add --replace"},
+	{engine.ErrWouldCascade, "to allow that, add --cascade"},
+	{jsondoc.ErrNoZone, "say which zone such times are in, as with --zone UTC"},
+	{dump.ErrNoEntity, "name the entity with --entity"},
+}
+
+// run runs the command line, and returns the exit code.
+func run(ctx context.Context) int {
+	a := new(app)
+	cmd, err := a.root().ExecuteContextC(ctx)
+	switch {
+	case err == nil:
+		return 0
+	case !a.started:
+		complain(fmt.Errorf("%w\nusage: %s\nsee %s --help", err, cmd.UseLine(), cmd.CommandPath()))
+		return exitUsage
+	}
+	complain(err)
+	for _, e := range exitCodes {
+		if slices.ContainsFunc(e.kinds, func(kind error) bool { return errors.Is(err, kind) }) {
+			return e.code
+		}
+	}
+	return exitFailed
+}
+
+func complain(err error) {
+	first, rest, more := strings.Cut(err.Error(), "\n")
+	for _, h := range hints {
+		if errors.Is(err, h.cause) {
+			first += ": " + h.hint
+		}
+	}
+	if more {
+		first += "\n" + rest
+	}
+	fmt.Fprintln(os.Stderr, "kvmap:", terminal.Escape(first, "\n\t"))
+}

@@ -1,0 +1,45 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/kvmap/kvmap/internal/browse"
+	"github.com/kvmap/kvmap/internal/engine"
+)
+
+const joinHelp = `A JOIN is a ref field, or ENTITY.FIELD for the records that refer to this one, or
+the name of an entity if only one reference leads there. A slash goes on from the
+joined records. The result has them in the field @JOIN.`
+
+func joinFlag(cmd *cobra.Command, joins *[]string) {
+	cmd.Flags().StringSliceVarP(joins, "with", "w", nil, "add the records that a `JOIN` leads to; may repeat")
+}
+
+func (a *app) getCommand() *cobra.Command {
+	var joins []string
+	cmd := &cobra.Command{
+		Use:   "get ENTITY KEY...",
+		Short: "Print the records with some keys",
+		Long:  "Print the records with some keys. A key of several fields has commas between them.\n\n" + joinHelp,
+		Example: `  kvmap get users 42
+  kvmap get film_actor 1,10
+  kvmap get customer 7 --with address/city --with rental.CustomerID --json`,
+		Args:              cobra.MinimumNArgs(2),
+		ValidArgsFunction: a.completeEntity,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return a.withEntity(cmd.Context(), reading, args[0], func(all engine.Catalog, u *engine.Untyped) error {
+				keys, err := browse.Keys(&a.input, u, args[1:])
+				if err != nil {
+					return err
+				}
+				records, err := u.Get(cmd.Context(), keys)
+				if err != nil {
+					return err
+				}
+				return a.show(cmd.Context(), all, u, joins, records...)
+			})
+		},
+	}
+	joinFlag(cmd, &joins)
+	return cmd
+}

@@ -1,0 +1,63 @@
+package main
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/kvmap/kvmap/internal/terminal"
+	"github.com/kvmap/kvmap/internal/upkeep"
+	"github.com/kvmap/kvmap/stores"
+)
+
+func (a *app) backupCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "backup PATH",
+		Short: "Copy a bbolt, Pebble or SQLite store, as of one moment, to a new path",
+		Long: `Copy a bbolt, Pebble or SQLite store, as of one moment, to a new path. The copy is
+a store of the same kind. Only SQLite can be backed up while a program has it open.`,
+		Example: "  kvmap backup --store app.db monday.db\n  kvmap verify --store monday.db",
+		Args:    cobra.ExactArgs(1),
+		RunE:    func(cmd *cobra.Command, args []string) error { return a.rewrite(cmd.Context(), args[0], upkeep.Backup) },
+	}
+}
+
+func (a *app) compactCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "compact [PATH]",
+		Short: "Give back the free space of a bbolt, Pebble or SQLite store",
+		Long: `Give back the free space of a Pebble or SQLite store, in place. With a PATH, leave
+the store as it is and write a compact copy there, which is the way for bbolt.`,
+		Example: "  kvmap compact --store pebble:data\n  kvmap compact --store app.db small.db",
+		Args:    cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if len(args) > 0 {
+				return a.rewrite(cmd.Context(), args[0], upkeep.CompactInto)
+			}
+			err := a.maintain(cmd.Context(), writing, "compacting", upkeep.Compact)
+			if err != nil {
+				return err
+			}
+			return report(a, map[string]bool{"compacted": true}, "compacted")
+		},
+	}
+}
+
+// rewrite writes the store anew at a path.
+func (a *app) rewrite(ctx context.Context, path string, write func(ctx context.Context, store stores.Store, url, path string) error) error {
+	err := a.maintain(ctx, reading, "writing "+path, func(ctx context.Context, store stores.Store, url string) error { return write(ctx, store, url, path) })
+	if err != nil {
+		return err
+	}
+	return report(a, map[string]string{"wrote": path}, "wrote %s", path)
+}
+
+func (a *app) maintain(ctx context.Context, opts stores.Options, stage string, work func(ctx context.Context, store stores.Store, url string) error) error {
+	url, err := a.url()
+	if err != nil {
+		return err
+	}
+	return withProgress(stage, func(*terminal.Progress) error {
+		return a.withExisting(ctx, opts, func(store stores.Store) error { return work(ctx, store, url) })
+	})
+}
