@@ -283,6 +283,7 @@ func TestRefusedChangeLeavesTheStoreAsItWas(t *testing.T) {
 		"same unique":      {last(func(u *user) error { u.Email = "u1"; return nil }), mapper.ErrExists},
 		"broken reference": {last(func(u *user) error { u.Team = 9; return nil }), mapper.ErrInvalid},
 		"referenced key":   {transform(func(_, next *team) error { next.ID++; return nil }), mapper.ErrInvalid},
+		"zero key":         {transform(func(_, next *session) error { next.Token = ""; return nil }), mapper.ErrInvalid},
 		"unknown fields":   {transform[narrow, narrow](nil), mapper.ErrSchema},
 		"drop the key":     {func(ctx context.Context, m *migrate.Migration) error { return m.DropField(ctx, "users", "ID") }, mapper.ErrInvalid},
 		"drop a target":    {func(ctx context.Context, m *migrate.Migration) error { return m.DropEntity(ctx, "teams") }, mapper.ErrReferenced},

@@ -115,6 +115,9 @@ func (c *conversion) emit(target int, rec record.Record, document []byte) error 
 	if err != nil {
 		return err
 	}
+	if f.zeroKey.is(key) {
+		return errs.New(errs.ErrInvalid, "it would become a record of %s whose key is zero: set the key, or tag it auto", f.Name)
+	}
 	if target == 0 && len(c.referrers) > 0 && !bytes.Equal(key, c.current.from) {
 		return errs.New(errs.ErrInvalid, "its key would change, and %s refers to it by the old one: "+
 			"first transform that entity to hold the new keys in a field without a ref tag", c.referrers[0])

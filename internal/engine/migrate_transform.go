@@ -161,42 +161,44 @@ func assignAlike(dst, src reflect.Value) {
 }
 
 // put settles the key and the version of the value at p, and emits its record.
-func (t *transformer) put(c *conversion, target int, p mem.Pointer) (err error) {
-	n := node{fit: c.fits[target], p: p}
-	if n.key, err = t.keyFor(n.fit, p, c.stages[target].Counter); err != nil {
+func (t *transformer) put(c *conversion, target int, p mem.Pointer) error {
+	f := c.fits[target]
+	if err := t.settleKey(f, p, c.stages[target].Counter); err != nil {
 		return err
 	}
-	if err := n.validate(); err != nil {
-		return err
+	if v, ok := reflect.TypeAssert[validator](reflect.NewAt(f.model.Go, p)); ok {
+		if err := v.Validate(); err != nil {
+			return errs.New(errs.ErrInvalid, "%w", err)
+		}
 	}
 	if t.Change != nil {
-		if err := n.fit.advanceVersion(p); err != nil {
+		if err := f.advanceVersion(p); err != nil {
 			return err
 		}
 	}
-	rec, document, err := n.fit.converter.Encode(&t.encoded, p, true)
+	rec, document, err := f.converter.Encode(&t.encoded, p, true)
 	if err != nil {
 		return errs.New(errs.ErrInvalid, "%w", err)
 	}
 	return c.emit(target, rec, document)
 }
 
-// keyFor returns the key of the value at p, which it generates if that is due.
-func (t *transformer) keyFor(f *fit, p mem.Pointer, counter uint64) ([]byte, error) {
+// settleKey generates the key of the value at p, if it is auto and zero.
+func (t *transformer) settleKey(f *fit, p mem.Pointer, counter uint64) error {
 	key, err := f.appendKeyOf(nil, &t.encoded, p)
 	if err != nil || !f.Auto || !f.zeroKey.is(key) {
-		return key, err
+		return err
 	}
 	value := msgp.AppendUint64(nil, counter+1)
 	if kind := f.key.Type.Kind; !kind.Integer() {
 		if value, err = appendUUID(nil, kind); err != nil {
-			return nil, err
+			return err
 		}
 	}
 	if f.model.Key.Set(p, value) != nil {
-		return nil, errs.InField(f.model.Key.GoPath, errs.New(errs.ErrTooLarge, "no %s key is left: widen the field", f.key.Type))
+		return errs.InField(f.model.Key.GoPath, errs.New(errs.ErrTooLarge, "no %s key is left: widen the field", f.key.Type))
 	}
-	return f.appendKeyOf(nil, &t.encoded, p)
+	return nil
 }
 
 // advanceVersion keeps a copy that was read before the change from overwriting it.
