@@ -37,10 +37,11 @@ func newGate(c Config) *gate {
 
 // admit returns nil for a request that has the token, or else comes from an
 // allowed network and not from a web page there.
-func (g *gate) admit(r *http.Request, client netip.Addr) *Error {
+func (g *gate) admit(r *http.Request) *Error {
 	if g.hasToken(r) {
 		return nil
 	}
+	client := clientOf(r)
 	allowed := slices.ContainsFunc(g.networks, func(n netip.Prefix) bool { return n.Contains(client) })
 	switch {
 	case !allowed && g.token != nil:
@@ -84,16 +85,18 @@ func hostName(host string) string {
 	return strings.TrimSuffix(strings.ToLower(host), ".")
 }
 
-// clientOf returns the peer's address, which is not valid on a Unix socket, and
-// its name as a source. Headers such as X-Forwarded-For are anybody's to write,
-// and do not count.
-func clientOf(r *http.Request) (addr netip.Addr, source string) {
-	peer, err := netip.ParseAddrPort(r.RemoteAddr)
-	if err != nil {
-		return addr, "local"
+// clientOf returns the peer's address, or on a Unix socket the zero Addr, which
+// is in no network. X-Forwarded-For is anybody's to write, and does not count.
+func clientOf(r *http.Request) netip.Addr {
+	peer, _ := netip.ParseAddrPort(r.RemoteAddr)
+	return plain(peer.Addr())
+}
+
+func sourceOf(r *http.Request) string {
+	if client := clientOf(r); client.IsValid() {
+		return client.String()
 	}
-	addr = plain(peer.Addr())
-	return addr, addr.String()
+	return "local"
 }
 
 func plain(addr netip.Addr) netip.Addr { return addr.Unmap().WithZone("") }

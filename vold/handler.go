@@ -71,12 +71,11 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 // route answers a request, or returns why not.
 func (h *Handler) route(w http.ResponseWriter, r *http.Request) *Error {
-	client, source := clientOf(r)
-	refusal := h.gate.admit(r, client)
+	refusal := h.gate.admit(r)
 	lacksToken := refusal != nil && refusal.Status == http.StatusUnauthorized
 	switch {
 	case asksFor(r, "/healthz") && (refusal == nil || lacksToken): // probes carry no secrets
-		return h.health(w, r)
+		return h.limited(w, r, (*Handler).health)
 	case lacksToken:
 		w.Header().Set("WWW-Authenticate", "Bearer")
 		return refusal
@@ -90,7 +89,7 @@ func (h *Handler) route(w http.ResponseWriter, r *http.Request) *Error {
 		w.Header().Set("Allow", allowed)
 		return refuse(http.StatusMethodNotAllowed, "the method is none of %s", allowed)
 	}
-	return h.keys(w, r, source)
+	return h.limited(w, r, (*Handler).keys)
 }
 
 func reads(r *http.Request) bool { return r.Method == http.MethodGet || r.Method == http.MethodHead }
@@ -107,13 +106,21 @@ func (h *Handler) health(w http.ResponseWriter, r *http.Request) *Error {
 	return nil
 }
 
-func (h *Handler) keys(w http.ResponseWriter, r *http.Request, source string) *Error {
+// limited bounds the requests that can pile up before a slow store.
+func (h *Handler) limited(w http.ResponseWriter, r *http.Request, answer func(*Handler, http.ResponseWriter, *http.Request) *Error) *Error {
 	defer h.active.Add(-1)
 	if h.active.Add(1) > maxActive {
 		w.Header().Set("Retry-After", "1")
 		return refuse(http.StatusServiceUnavailable, "the server has %d requests under way, and nothing was changed: try again", maxActive)
 	}
-	q := &request{scope: r.URL.Path, source: source, storing: r.Method == http.MethodPut}
+	return answer(h, w, r)
+}
+
+func (h *Handler) keys(w http.ResponseWriter, r *http.Request) *Error {
+	q := &request{scope: r.URL.Path, storing: r.Method == http.MethodPut}
+	if !reads(r) {
+		q.source = sourceOf(r)
+	}
 	if err := q.read(w, r); err != nil {
 		return badRequest("", err)
 	}
@@ -155,15 +162,16 @@ func (h *Handler) write(w http.ResponseWriter, r *http.Request, q *request) *Err
 }
 
 // useStore bounds the time of a call, and logs a failure that is the server's.
+// A client that hangs up does not interrupt it, so a commit is not cut off.
 func (h *Handler) useStore(r *http.Request, call func(context.Context) error) *Error {
-	ctx, cancel := context.WithTimeout(r.Context(), storeTimeout)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(r.Context()), storeTimeout)
 	defer cancel()
 	err := call(ctx)
 	if err == nil {
 		return nil
 	}
 	failure := storeFailure(err)
-	if failure.Status >= http.StatusInternalServerError && r.Context().Err() == nil {
+	if failure.Status >= http.StatusInternalServerError {
 		h.log.ErrorContext(ctx, "the store failed", "method", r.Method, "path", clip(r.URL.Path, 200), "error", err)
 	}
 	return failure

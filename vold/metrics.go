@@ -26,7 +26,7 @@ func newMetrics(active func() float64) metrics {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(
 		durations,
-		prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: "vold_requests_active", Help: "Requests for keys that are under way."}, active),
+		prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: "vold_requests_active", Help: "Requests for keys and health checks that are under way."}, active),
 		collectors.NewGoCollector(),
 		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
 	)

@@ -79,13 +79,9 @@ func (q *request) readQuery(query string) error {
 
 // readBody takes any body that is not declared as JSON for XML, as VolD does.
 func (q *request) readBody(w http.ResponseWriter, r *http.Request) error {
-	tooLarge := refuse(http.StatusRequestEntityTooLarge, "the body has more than %d bytes: send fewer keys at once", maxBody)
-	if r.ContentLength > maxBody {
-		return tooLarge
-	}
 	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxBody))
 	if _, over := errors.AsType[*http.MaxBytesError](err); over {
-		return tooLarge
+		return refuse(http.StatusRequestEntityTooLarge, "the body has more than %d bytes: send fewer keys at once", maxBody)
 	}
 	switch {
 	case err != nil:

@@ -48,8 +48,22 @@ func writeXMLFailure(w *bufio.Writer, e *Error) {
 
 func writeXML(w *bufio.Writer, before, text, after string) {
 	_, _ = w.WriteString(before)
-	_ = xml.EscapeText(w, []byte(text))
+	if isPlain(text) {
+		_, _ = w.WriteString(text)
+	} else {
+		_ = xml.EscapeText(w, []byte(text))
+	}
 	_, _ = w.WriteString(after)
+}
+
+// isPlain spares most text the copy that escaping takes.
+func isPlain(text string) bool {
+	for _, c := range []byte(text) {
+		if c < ' ' || c > '~' || c == '<' || c == '>' || c == '&' {
+			return false
+		}
+	}
+	return true
 }
 
 // readXML reads the body that VolD's Java client sends.
