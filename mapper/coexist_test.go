@@ -1,6 +1,8 @@
 package mapper_test
 
 import (
+	"slices"
+	"strconv"
 	"testing"
 	"time"
 
@@ -53,4 +55,27 @@ func TestAfterAVersionConflictTheCacheHasTheNewRecord(t *testing.T) {
 
 	fails(t, mine.Put(t.Context(), stale), mapper.ErrConflict)
 	ok(t, mine.Put(t.Context(), fetch(t, mine, a.ID)))
+}
+
+func TestReindexFreesWhatAFailedBuildLeftBehind(t *testing.T) {
+	s := mock.NewStore()
+	people := program[named[int]](t, s, "msgpack")
+	for id := range 150 { // the first batch of the build has no duplicate
+		ok(t, people.Put(t.Context(), &named[int]{id + 1, strconv.Itoa(id % 149)}))
+	}
+	crashing := s.Reopen()
+	crashing.On(mock.DropSpace).Fail(nil)
+	_, err := mapper.Register[named[int], int](t.Context(), newDB(t, crashing), mapper.Tag("_", "entity=things"), mapper.Tag("Name", "unique"))
+	fails(t, err, mapper.ErrExists)
+
+	left := func() bool {
+		spaces, err := s.Spaces(t.Context())
+		ok(t, err)
+		return slices.Contains(spaces, "things$1")
+	}
+	before := left()
+	ok(t, people.Reindex(t.Context()))
+	if !before || left() {
+		t.Errorf("the index's space is there before Reindex: %t, and after: %t", before, left())
+	}
 }

@@ -76,9 +76,9 @@ func (q Query[T]) List(ctx context.Context) ([]*T, error) {
 // is the last thing it yields. The loop may use the DB freely, writes included.
 // Without OrderBy, Limit or Offset, the order is whichever is fastest.
 //
-// A record that changes during the loop may be missed, or appear again if it has
-// moved ahead in an index. To change a field that the query tests or sorts by,
-// and meet each record once, order by the key alone.
+// Outside a transaction, a record that changes during the loop may be missed, or
+// appear again if it has moved ahead in an index. One that the loop wrote while it
+// had it in hand does not appear again.
 func (q Query[T]) All(ctx context.Context) iter.Seq2[*T, error] {
 	return func(yield func(*T, error) bool) {
 		if err := q.check(); err != nil {

@@ -41,6 +41,11 @@ func Register(scheme string, open Opener) {
 // A scheme has two characters or more, so that C:\data is a path.
 var schemePattern = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9+.-]+:`)
 
+// serverPattern matches what is meant for a server and lacks a scheme: a broken or
+// quoted URL, user:password@host, key=value settings, or host:port. Taken as a
+// path, it would give each machine a file of its own, named with the password.
+var serverPattern = regexp.MustCompile(`://|:[^/\\]*@|^[\s"']+\w\w+:|(^|\s)(host|user|password|dbname)=|:\d+(/\w*)?$`)
+
 // Open opens the store that url names, with the driver registered for its
 // scheme. A URL without a scheme is the path of a bbolt file.
 func Open(ctx context.Context, url string, opts Options) (Store, error) {
@@ -48,6 +53,10 @@ func Open(ctx context.Context, url string, opts Options) (Store, error) {
 		return nil, errs.New(ErrInvalid, "the store's URL is empty: give a file's path, or a URL such as mem:")
 	}
 	if !schemePattern.MatchString(url) {
+		if serverPattern.MatchString(url) {
+			return nil, errs.New(ErrInvalid, "the store's URL looks meant for a server, and does not begin with a scheme such as postgres://: "+
+				"remove any quotes or blanks before it, or write bolt:PATH for a file")
+		}
 		url = "bolt:" + url
 	}
 	scheme, rest, _ := strings.Cut(url, ":")

@@ -53,6 +53,17 @@ func TestUnknownSchemeListsDriversAndHidesThePassword(t *testing.T) {
 	}
 }
 
+func TestAServersAddressIsNotTakenForAPath(t *testing.T) {
+	for _, url := range []string{
+		"host=127.0.0.1 user=app password=secret dbname=shop", "127.0.0.1:6379", "127.0.0.1:6379/2", ":secret@127.0.0.1:6379",
+		" postgres://ada:secret@host/db", `"postgres://ada:secret@host/db"`, "postgres//ada:secret@host/db", " pebble:data",
+	} {
+		if _, err := stores.Open(t.Context(), url, stores.Options{}); !errors.Is(err, stores.ErrInvalid) || strings.Contains(err.Error(), "secret") {
+			t.Errorf("Open(%q): got %v, want ErrInvalid without the password", url, err)
+		}
+	}
+}
+
 func TestEmptyURLIsRefused(t *testing.T) {
 	if _, err := stores.Open(t.Context(), "", stores.Options{}); !errors.Is(err, stores.ErrInvalid) {
 		t.Errorf("got %v, want ErrInvalid", err)

@@ -36,6 +36,9 @@ func (e *Edit) Declare(ctx context.Context, declared *Entity) error {
 	if err != nil {
 		return err
 	}
+	if stored, err = e.withoutMisspeltRefs(ctx, stored, declared); err != nil {
+		return err
+	}
 	merged, err := Merge(stored, declared)
 	if err != nil || !merged.Changed {
 		return err

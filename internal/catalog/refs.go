@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"context"
 	"fmt"
 	"slices"
 
@@ -59,4 +60,24 @@ func describe(t *shape.Type) string {
 		return fmt.Sprint(keyKinds(t))
 	}
 	return t.String()
+}
+
+// withoutMisspeltRefs leaves out the stored references whose target has never
+// been registered, where the program now declares another target.
+func (e *Edit) withoutMisspeltRefs(ctx context.Context, stored, declared *Entity) (*Entity, error) {
+	for _, ref := range declared.Refs {
+		i := slices.IndexFunc(stored.Refs, func(r Ref) bool { return r.Field == ref.Field && r.Entity != ref.Entity })
+		if i < 0 {
+			continue
+		}
+		target, err := e.get(ctx, stored.Refs[i].Entity)
+		if err != nil {
+			return nil, err
+		}
+		if target.Type == nil {
+			stored = stored.Clone()
+			stored.Refs = slices.Delete(stored.Refs, i, i+1)
+		}
+	}
+	return stored, nil
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/internal/index"
 	"github.com/kvmap/kvmap/internal/payload"
+	"github.com/kvmap/kvmap/internal/record"
 	"github.com/kvmap/kvmap/internal/txn"
 	"github.com/kvmap/kvmap/stores"
 )
@@ -73,6 +74,9 @@ func (a recordAudit) examine(o *opener, e stores.Entry, expect func(space string
 	if _, err := doc.Normalize(nil, a.fit.Type, document); err != nil {
 		return err
 	}
+	if key, err := a.fit.key.AppendTuple(nil, document); record.BuiltIn(o.rec.Codec) && (err != nil || !bytes.Equal(key, e.Key)) {
+		return errors.Join(err, errs.New(errs.ErrCorrupt, "the record holds another key than the one that it is stored under"))
+	}
 	if expires, err := a.fit.expiry(document); err != nil || expires != e.Expires {
 		return errors.Join(err, errs.New(errs.ErrCorrupt, "the store's expiry of the record differs from its own"))
 	}
@@ -115,25 +119,32 @@ type entryAudit struct {
 }
 
 func (a entryAudit) run(ctx context.Context, r txn.Reader, entries []stores.Entry) (found []Finding, err error) {
-	keys, sound := make([]stores.Key, len(entries)), make([]bool, len(entries))
+	// A record with a list has many entries, and is read once for them all.
+	var keys []stores.Key
+	owners, sound, places := make([][]byte, len(entries)), make([]bool, len(entries)), map[string][]int{}
 	for i, e := range entries {
-		key, _ := a.index.RecordKey(e) // a damaged entry leads to no record
-		keys[i] = stores.Key{Space: a.fit.Name, Bytes: key, Fresh: true}
+		owners[i], _ = a.index.RecordKey(e) // a damaged entry leads to no record
+		if places[string(owners[i])] == nil {
+			keys = append(keys, stores.Key{Space: a.fit.Name, Bytes: owners[i], Fresh: true})
+		}
+		places[string(owners[i])] = append(places[string(owners[i])], i)
 	}
 	o := opener{fit: a.fit}
 	var derived index.Entries
-	err = a.fit.through(r).Get(ctx, keys, func(i int, e stores.Entry) error {
+	err = a.fit.through(r).Get(ctx, keys, func(_ int, e stores.Entry) error {
 		document, err := o.openDoc(e)
 		if err == nil {
 			err = errors.Join(a.fit.indexable(o.rec), derived.Derive(a.index, e.Key, document))
 		}
 		// A record that cannot be read is a finding of its own, and keeps its entries.
-		sound[i] = err != nil || derived.Has(entries[i].Key) && e.Expires == entries[i].Expires
-		return nil //nolint:nilerr // see above
+		for _, i := range places[string(e.Key)] {
+			sound[i] = err != nil || derived.Has(entries[i].Key) && e.Expires == entries[i].Expires
+		}
+		return nil
 	})
 	for i, e := range entries {
 		if !sound[i] {
-			stale := a.fit.finding(StaleEntry, keys[i].Bytes, a.fit.goName(a.index.Fields...), errs.New(errs.ErrCorrupt, "the index has an entry that the record does not"))
+			stale := a.fit.finding(StaleEntry, owners[i], a.fit.goName(a.index.Fields...), errs.New(errs.ErrCorrupt, "the index has an entry that the record does not"))
 			stale.entry = e
 			found = append(found, stale)
 		}

@@ -11,14 +11,15 @@ import (
 	"github.com/kvmap/kvmap/internal/tuple"
 )
 
+// keyNeeds is what a write asks of an entity's counter.
+type keyNeeds struct {
+	fit     *fit
+	highest uint64 // of the explicit keys
+	blank   []*node
+}
+
 // assignKeys reads the nodes' keys, and generates those that are auto and zero.
 func (s *saver) assignKeys(ctx context.Context) error {
-	type need struct {
-		fit     *fit
-		highest uint64 // of the explicit keys
-		blank   []*node
-	}
-	var needs map[*table]*need
 	for i := range s.nodes {
 		n := &s.nodes[i]
 		if _, err := s.readKey(n); err != nil {
@@ -27,21 +28,37 @@ func (s *saver) assignKeys(ctx context.Context) error {
 		if !n.fit.Auto {
 			continue
 		}
-		if needs == nil {
-			needs = map[*table]*need{}
+		if s.counters == nil {
+			s.counters = map[*table]*keyNeeds{}
 		}
-		if needs[n.binding.table] == nil {
-			needs[n.binding.table] = &need{fit: n.fit}
+		if s.counters[n.binding.table] == nil {
+			s.counters[n.binding.table] = &keyNeeds{fit: n.fit}
 		}
-		if of := needs[n.binding.table]; n.fit.model.Entity.Auto && n.fit.zeroKey.is(n.key) {
+		if of := s.counters[n.binding.table]; n.fit.model.Entity.Auto && n.fit.zeroKey.is(n.key) {
 			of.blank = append(of.blank, n)
 		} else if n.fit.key.Type.Kind.Integer() {
 			of.highest = max(of.highest, positive(n.key))
 		}
 	}
-	for t, of := range needs {
+	for t, of := range s.counters {
+		if len(of.blank) == 0 {
+			continue
+		}
 		if err := s.generate(ctx, t, of.fit, of.highest, of.blank); err != nil {
 			return errs.InRecord(of.fit.Name, nil, err)
+		}
+	}
+	return nil
+}
+
+// raiseCounters moves the counters past the explicit keys. That cannot be undone,
+// so it waits until the entities have been found valid.
+func (s *saver) raiseCounters(ctx context.Context) error {
+	for t, of := range s.counters {
+		if len(of.blank) == 0 && of.highest > 0 {
+			if _, err := t.counter.take(ctx, s.work.db, of.fit, of.highest, 0); err != nil {
+				return errs.InRecord(of.fit.Name, nil, err)
+			}
 		}
 	}
 	return nil

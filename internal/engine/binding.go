@@ -63,6 +63,9 @@ func (b *Binding) refit(l *layout) *fit {
 	f := &fit{layout: l, model: b.model}
 	if l.Type == nil {
 		f.err = errs.InRecord(b.name, nil, errs.New(errs.ErrSchema, "the store has no such entity"))
+		if b.model != nil {
+			f.err = fmt.Errorf("%w any more: a migration has dropped it, or the store has lost its data, in which case register it again", f.err)
+		}
 		return f
 	}
 	f.converter = payload.New(l.Type, b.model)

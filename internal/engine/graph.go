@@ -2,6 +2,7 @@ package engine
 
 import (
 	"bytes"
+	"cmp"
 	"slices"
 
 	"github.com/tinylib/msgp/msgp"
@@ -24,6 +25,9 @@ type graph struct {
 	saved  map[slot]bool
 	// changes, unless nil, gets those of each struct, to undo them one by one.
 	changes map[mem.Pointer][]change
+
+	// sets counts the changes to fields.
+	sets int
 
 	scratch, key []byte
 }
@@ -144,6 +148,7 @@ func (g *graph) set(f *schema.Field, p mem.Pointer, value []byte, isVersion bool
 	if err := f.Set(p, value); err != nil {
 		return errs.InField(f.GoPath, errs.New(errs.ErrTooLarge, "the new value does not fit the field: %v", err))
 	}
+	g.sets++
 	g.remember(p, change{func() { _ = f.Set(p, was) }, !isVersion}) // the field held this value before
 	return nil
 }
@@ -211,6 +216,22 @@ func (g *graph) connectEdge(e edge, parents map[slot]int) error {
 		parents[slot{l, p}] = e.parent
 		if err := g.pointBack(l, p, g.nodes[e.parent].key); err != nil {
 			return errs.InField(l.Name, err)
+		}
+	}
+	return nil
+}
+
+// checkBackrefs refuses a record that is saved under one parent while a join of
+// its own, which is saved too, holds another. The two would set one field by turns.
+func (g *graph) checkBackrefs() error {
+	if !slices.ContainsFunc(g.edges, func(e edge) bool { return e.link.back != nil }) {
+		return nil
+	}
+	before, parents := g.sets, map[slot]int{}
+	for _, e := range g.edges {
+		if err := g.connectEdge(e, parents); err != nil || g.sets != before {
+			return g.nodes[e.parent].fit.fail(g.nodes[e.parent].key, cmp.Or(err, errs.InField(e.link.Name, errs.New(errs.ErrInvalid,
+				"a backref and a join that are both saved disagree on a record's parent: make them agree, or save only one of them"))))
 		}
 	}
 	return nil

@@ -3,10 +3,12 @@ package engine
 import (
 	"context"
 	"errors"
+	"hash/maphash"
 	"iter"
 
 	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/internal/mem"
+	"github.com/kvmap/kvmap/internal/schema"
 )
 
 // Import puts entities in batches, and returns how many it wrote.
@@ -16,7 +18,12 @@ func (b *Binding) Import(ctx context.Context, entities iter.Seq2[mem.Pointer, er
 	}
 	sizes, held := newBatcher(), map[mem.Pointer]bool{}
 	var batch []mem.Pointer
+	prints := fingerprints{model: b.model, seed: maphash.MakeSeed()}
 	flush := func() error {
+		if i := prints.firstChanged(batch); i >= 0 {
+			return errs.InRecord(b.name, nil, errs.New(errs.ErrInvalid,
+				"entity %d changed after it was yielded, and before it was written: give each its own copy of a buffer that is reused", written+i+1))
+		}
 		n, err := b.importBatch(ctx, sizes, batch, Write{Saving: saving})
 		written, batch = written+n, batch[:0]
 		clear(held)
@@ -38,6 +45,7 @@ func (b *Binding) Import(ctx context.Context, entities iter.Seq2[mem.Pointer, er
 			}
 			return written, err
 		}
+		prints.add(p)
 		if batch, held[p] = append(batch, p), true; len(batch) >= sizes.size {
 			if err := flush(); err != nil {
 				return written, err
@@ -61,4 +69,49 @@ func (b *Binding) importBatch(ctx context.Context, sizes *batcher, entities []me
 		})
 		return bytes, err
 	})
+}
+
+// fingerprints tells whether the entities of a batch are as they were yielded.
+// One that points into a scanner's buffer is not.
+type fingerprints struct {
+	model   *schema.Model
+	seed    maphash.Seed
+	sums    []uint64
+	scratch []byte
+}
+
+// of leaves an entity that cannot be encoded for the write to refuse.
+func (f *fingerprints) of(p mem.Pointer) uint64 {
+	if f.model.Message != nil {
+		f.scratch, _ = f.model.Message.Marshal(f.scratch[:0], p)
+	} else {
+		f.scratch, _ = f.model.Plan.AppendLenient(f.scratch[:0], p, true)
+	}
+	return maphash.Bytes(f.seed, f.scratch)
+}
+
+func (f *fingerprints) add(p mem.Pointer) { f.sums = append(f.sums, f.of(p)) }
+
+// firstChanged returns the place of a changed entity, or -1, and starts afresh.
+func (f *fingerprints) firstChanged(batch []mem.Pointer) int {
+	sums := f.sums
+	f.sums = f.sums[:0]
+	for i, p := range batch {
+		if now := f.of(p); now != sums[i] && f.steady(p, now) {
+			return i
+		}
+	}
+	return -1
+}
+
+// steady reports whether an entity always encodes the same way. A type that
+// marshals itself need not, if it ranges over a map.
+func (f *fingerprints) steady(p mem.Pointer, sum uint64) bool {
+	const tries = 200
+	for range tries {
+		if f.of(p) != sum {
+			return false
+		}
+	}
+	return true
 }

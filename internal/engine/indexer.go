@@ -3,6 +3,7 @@ package engine
 import (
 	"bytes"
 	"context"
+	"slices"
 
 	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/internal/index"
@@ -94,12 +95,20 @@ func (x *indexer) finish(ctx context.Context) error {
 	for _, c := range x.claims {
 		if w.tx.Presume(c.index.Space, c.entry, false) {
 			if holder, _, _ := w.tx.One(ctx, c.index.Space, c.entry); !bytes.Equal(holder.Value, c.key) {
-				return c.fit.fail(c.key, errs.InField(c.fit.goName(c.index.Fields...),
-					errs.New(errs.ErrExists, "it must be unique, and %s has the same value", c.fit.describe(holder.Value))))
+				return c.refusal(holder.Value)
 			}
 		}
 		w.tx.Put(c.index.Space, c.entry, c.key, c.expires)
 	}
 	x.claims, x.releases = x.claims[:0], x.releases[:0]
 	return nil
+}
+
+func (c claim) refusal(holder []byte) error {
+	f := c.fit
+	err := errs.New(errs.ErrExists, "it must be unique, and %s has the same value", f.describe(holder))
+	if f.model != nil && slices.ContainsFunc(c.index.Fields, func(field string) bool { return !f.model.Entity.Has(field) }) {
+		err = errs.New(errs.ErrSchema, "%w, as this program lacks the field: declare it, or drop it with a migration", err)
+	}
+	return f.fail(c.key, errs.InField(f.goName(c.index.Fields...), err))
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"math"
 	"slices"
+	"sync/atomic"
 
 	"github.com/kvmap/kvmap/internal/catalog"
 	"github.com/kvmap/kvmap/internal/doc"
@@ -18,6 +19,8 @@ type layout struct {
 	*catalog.Entity
 	sealer record.Sealer
 	marker []byte
+	// puts counts the records that the DB has begun to write at this generation.
+	puts atomic.Uint64
 
 	// version and expires may be nil.
 	key, version, expires *doc.Path

@@ -3,7 +3,6 @@ package engine
 import (
 	"bytes"
 	"context"
-	"iter"
 	"slices"
 	"sync"
 
@@ -152,32 +151,6 @@ func (q *Query) List(ctx context.Context) ([]mem.Pointer, error) {
 	rows, err = q.finish(ctx, s, rows, err)
 	s.release()
 	return rows, err
-}
-
-// All yields the results, and holds nothing of the store while it does.
-func (q Query) All(ctx context.Context) iter.Seq2[mem.Pointer, error] {
-	q.AnyOrder = !q.Limited && q.Offset == 0
-	return func(yield func(mem.Pointer, error) bool) {
-		s, err := q.start(ctx, query.StreamChunk)
-		for err == nil && !s.Done() {
-			var rows []mem.Pointer
-			if _, err = q.Binding.db.scope(ctx); err == nil {
-				rows, err = s.Next(ctx, s.fit.through(s.reader))
-			}
-			rows, err = q.finish(ctx, s, rows, err)
-			for i := 0; err == nil && i < len(rows); i++ {
-				if !yield(rows[i], nil) {
-					return
-				}
-				if i+1 < len(rows) {
-					err = ctx.Err()
-				}
-			}
-		}
-		if err != nil {
-			yield(nil, err)
-		}
-	}
 }
 
 // Count returns the number of results.

@@ -2,11 +2,14 @@ package engine
 
 import (
 	"bytes"
+	"cmp"
 	"context"
+	"maps"
 	"slices"
 
 	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/internal/query"
+	"github.com/kvmap/kvmap/internal/shape"
 	"github.com/kvmap/kvmap/internal/tag"
 	"github.com/kvmap/kvmap/stores"
 )
@@ -14,6 +17,9 @@ import (
 // enforceRefs holds the transaction's final state to every ondelete tag in the
 // catalog. Cascades come first, since they may remove what would restrict.
 func (w *work) enforceRefs(ctx context.Context) error {
+	if err := w.refuseLateChildren(ctx); err != nil {
+		return err
+	}
 	var later []orphans
 	for len(w.deleted) > 0 {
 		found, err := w.orphans(ctx)
@@ -38,6 +44,59 @@ func (w *work) enforceRefs(ctx context.Context) error {
 		}
 	}
 	return w.checkTargets(ctx)
+}
+
+// refuseLateChildren refuses a record that was written for a target which was
+// already deleted. The cascade would drop that write without a word.
+func (w *work) refuseLateChildren(ctx context.Context) error {
+	if len(w.deleted) == 0 || len(w.written) == 0 {
+		return nil
+	}
+	deletedAt := map[address]int{}
+	for _, d := range w.deleted {
+		if _, back, _ := w.tx.One(ctx, d.fit.Name, d.key); !back {
+			deletedAt[address{d.fit.Name, string(d.key)}] = d.when
+		}
+	}
+	return w.eachTarget(ctx, func(t touched, ref *reference, key []byte) error {
+		if when, gone := deletedAt[address{ref.Entity, string(key)}]; gone && when < t.when && ref.OnDelete == tag.Cascade {
+			return w.noTarget(t, ref, key)
+		}
+		return nil
+	})
+}
+
+// eachTarget visits the keys that the written records' enforced references hold.
+func (w *work) eachTarget(ctx context.Context, visit func(t touched, ref *reference, key []byte) error) error {
+	for _, t := range w.written {
+		now, err := w.read(ctx, t.fit, t.key)
+		for i := 0; err == nil && now.document != nil && i < len(t.fit.refs); i++ {
+			var refused error
+			if ref := &t.fit.refs[i]; ref.OnDelete != "" {
+				err = ref.targets(now.document, func(key []byte) error {
+					refused = visit(t, ref, key)
+					return refused
+				})
+			}
+			err = cmp.Or(refused, err)
+		}
+		if err != nil {
+			return t.fit.fail(t.key, err)
+		}
+	}
+	return nil
+}
+
+func (w *work) noTarget(t touched, ref *reference, key []byte) error {
+	w.db.mu.Lock()
+	registered := slices.Collect(maps.Keys(w.db.tables))
+	w.db.mu.Unlock()
+	hint := ""
+	if !slices.Contains(registered, ref.Entity) {
+		hint = "; this program has registered no such entity" + shape.Suggest(ref.Entity, registered)
+	}
+	return t.fit.fail(t.key, errs.InField(t.fit.goName(ref.Field),
+		errs.New(errs.ErrInvalid, "it refers to %s %s, which does not exist%s", ref.Entity, errs.Brief(plainKey(key)), hint)))
 }
 
 // orphans stands for the records whose reference holds a deleted key.
@@ -186,33 +245,24 @@ func (w *work) checkTargets(ctx context.Context) error {
 	}
 	var demands []demand
 	var targets []stores.Key
-	for _, t := range w.written {
-		now, err := w.read(ctx, t.fit, t.key)
-		for i := 0; err == nil && now.document != nil && i < len(t.fit.refs); i++ {
-			if ref := &t.fit.refs[i]; ref.OnDelete != "" {
-				err = ref.targets(now.document, func(key []byte) error {
-					demands, targets = append(demands, demand{t, ref}), append(targets, stores.Key{Space: ref.Entity, Bytes: w.tx.Own(key)})
-					return nil
-				})
-			}
-		}
-		if err != nil {
-			return t.fit.fail(t.key, err)
-		}
+	err := w.eachTarget(ctx, func(t touched, ref *reference, key []byte) error {
+		demands, targets = append(demands, demand{t, ref}), append(targets, stores.Key{Space: ref.Entity, Bytes: w.tx.Own(key)})
+		return nil
+	})
+	if err != nil {
+		return err
 	}
 	// A first run only demands that each target is present, so that it does not
 	// conflict with changes to one. A rerun looks for the one that is missing.
 	var missing []bool
 	if w.tx.Reruns > 0 && len(targets) > 0 {
-		var err error
 		if missing, err = w.tx.Missing(ctx, targets); err != nil {
 			return err
 		}
 	}
 	for i, target := range targets {
 		if d := demands[i]; !w.tx.Presume(target.Space, target.Bytes, missing == nil || !missing[i]) {
-			return d.fit.fail(d.key, errs.InField(d.fit.goName(d.ref.Field),
-				errs.New(errs.ErrInvalid, "it refers to %s %s, which does not exist", target.Space, errs.Brief(plainKey(target.Bytes)))))
+			return w.noTarget(d.touched, d.ref, target.Bytes)
 		}
 	}
 	return nil

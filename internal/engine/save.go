@@ -39,7 +39,7 @@ func (b *Binding) Modify(ctx context.Context, key mem.Pointer, with, saving Join
 		if p, err = w.get(ctx, b, key, with); err != nil {
 			return err
 		}
-		if err := change(p); err != nil {
+		if err := w.callOut(func() error { return change(p) }); err != nil {
 			return err
 		}
 		if err := f.stillKeyed(p, key); err != nil {
@@ -107,9 +107,10 @@ func (w *work) save(ctx context.Context, b *Binding, entities []mem.Pointer, how
 // saver writes a graph.
 type saver struct {
 	graph
-	indexer indexer
-	insert  bool
-	encoded []byte
+	indexer  indexer
+	insert   bool
+	encoded  []byte
+	counters map[*table]*keyNeeds
 }
 
 // prepare makes the structs what is to be stored, but for their versions.
@@ -123,10 +124,16 @@ func (s *saver) prepare(ctx context.Context) error {
 	if err := s.checkTwinJoins(); err != nil {
 		return err
 	}
+	if err := s.checkBackrefs(); err != nil {
+		return err
+	}
 	for i := range s.nodes {
 		if err := s.nodes[i].validate(); err != nil {
 			return err
 		}
+	}
+	if err := s.raiseCounters(ctx); err != nil {
+		return err
 	}
 	return s.bindLazies()
 }
@@ -157,6 +164,9 @@ func (n *node) validate() error {
 	if v, ok := reflect.TypeAssert[validator](reflect.NewAt(n.fit.model.Go, n.p)); ok {
 		if err := v.Validate(); err != nil {
 			return n.fit.fail(n.key, errs.New(errs.ErrInvalid, "%w", err))
+		}
+		if key, err := n.fit.appendKeyOf(nil, new([]byte), n.p); err != nil || !bytes.Equal(key, n.key) {
+			return n.fit.fail(n.key, errs.InField(n.fit.model.Key.GoPath, errs.New(errs.ErrInvalid, "Validate changed the key: normalise it before the write")))
 		}
 	}
 	return nil

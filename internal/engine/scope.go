@@ -69,13 +69,13 @@ func (db *DB) View(ctx context.Context, fn func(context.Context) error) error {
 }
 
 func (w *work) call(ctx context.Context, readOnly bool, fn func(context.Context) error) error {
-	if fn == nil {
-		return errs.New(errs.ErrInvalid, "the function given to Update or View is nil")
-	}
 	s := &scope{Context: ctx, work: w, readOnly: readOnly}
 	defer s.ended.Store(true)
 	w.careful = true // fn may act on an error, so each must be right when it is returned
-	return fn(s)
+	if readOnly {
+		return fn(s)
+	}
+	return w.callOut(func() error { return fn(s) })
 }
 
 // write runs fn all or nothing: in the transaction of ctx, or in a new one.
@@ -91,15 +91,46 @@ func (db *DB) write(ctx context.Context, fn func(*work) error) error {
 	case ctx.Err() != nil:
 		return ctx.Err()
 	}
+	if !s.work.begin() {
+		return errShared
+	}
+	defer s.work.writing.Store(false)
 	return s.work.try(fn)
+}
+
+var errShared = errs.New(errs.ErrInvalid, "goroutines wrote with a transaction's ctx at the same time: it is for one at a time")
+
+// begin claims the transaction for a write. If another is under way, the failure
+// of either could undo the other, so the whole transaction is spoilt.
+func (w *work) begin() bool {
+	free := w.writing.CompareAndSwap(false, true)
+	if !free {
+		w.spoilt.Store(true)
+	}
+	return free
+}
+
+// callOut runs the application's function in the midst of a write. It may write too.
+func (w *work) callOut(fn func() error) (err error) {
+	w.writing.Store(false)
+	defer func() {
+		if !w.begin() {
+			err = errShared
+		}
+	}()
+	return fn()
 }
 
 // run runs fn in a transaction of its own, whatever ctx belongs to.
 func (db *DB) run(ctx context.Context, fn func(*work) error) error {
 	return db.runner.Run(ctx, func(tx *txn.Tx) error {
 		w := &work{db: db, tx: tx, careful: tx.Reruns > 0}
+		w.begin()
 		if err := fn(w); err != nil {
 			return err
+		}
+		if w.spoilt.Load() {
+			return errShared
 		}
 		return w.enforceRefs(ctx)
 	})

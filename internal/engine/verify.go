@@ -106,6 +106,10 @@ func (db *DB) Verify(ctx context.Context) (all []Finding, err error) {
 		if e.Type == nil {
 			continue
 		}
+		if closed := e.Readable(); closed != nil {
+			err = errors.Join(err, closed)
+			continue
+		}
 		found, failed := db.verify(ctx, e.Name, lasting)
 		all, err = append(all, found...), errors.Join(err, errs.InRecord(e.Name, nil, failed))
 		if ctx.Err() != nil {
@@ -146,6 +150,9 @@ func (b *Binding) Reindex(ctx context.Context, names []string) error {
 	if err != nil {
 		return err
 	}
+	if err := f.Writable(); err != nil { // readers may still be in an index that a migration is dropping
+		return err
+	}
 	chosen := f.indexes
 	if len(names) > 0 {
 		chosen = nil
@@ -161,7 +168,21 @@ func (b *Binding) Reindex(ctx context.Context, names []string) error {
 			return &errs.Error{Entity: entity, Field: name, Err: errs.New(errs.ErrInvalid, "there is no index on it")}
 		}
 	}
-	return errs.InRecord(entity, nil, db.repair(ctx, f, chosen))
+	if err = db.repair(ctx, f, chosen); err == nil && len(names) == 0 {
+		err = db.dropRemovedIndexes(ctx, f.layout)
+	}
+	return errs.InRecord(entity, nil, err)
+}
+
+// dropRemovedIndexes frees what a crash left of indexes that the catalog no
+// longer has. Their numbers are never used again.
+func (db *DB) dropRemovedIndexes(ctx context.Context, l *layout) (err error) {
+	for id := 1; id <= l.LastIndex && err == nil; id++ {
+		if !slices.ContainsFunc(l.Indexes, func(x catalog.Index) bool { return x.ID == id }) {
+			err = db.store.DropSpace(ctx, l.IndexSpace(id))
+		}
+	}
+	return err
 }
 
 func (db *DB) repair(ctx context.Context, f *fit, indexes []*index.Index) error {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"sync/atomic"
 
 	"github.com/kvmap/kvmap/internal/catalog"
 	"github.com/kvmap/kvmap/internal/errs"
@@ -23,11 +24,15 @@ type work struct {
 	written, deleted []touched
 	// size is the bytes of records written.
 	size int
+	// writing says that a write is under way, and spoilt that two have overlapped.
+	writing, spoilt atomic.Bool
 }
 
 type touched struct {
 	fit *fit
 	key []byte
+	// when is how many changes the transaction had made by then.
+	when int
 }
 
 // try runs fn, and undoes it if it fails.
@@ -100,8 +105,9 @@ func (w *work) put(x *indexer, f *fit, key []byte, old stored, rec record.Record
 		return f.fail(key, err)
 	}
 	w.tx.Put(f.Name, key, x.sealed, expires)
+	f.puts.Add(1)
 	if w.size += len(x.sealed); f.enforcesRefs() {
-		w.written = append(w.written, touched{f, key})
+		w.written = append(w.written, touched{f, key, w.tx.Changes()})
 	}
 	return nil
 }
@@ -151,7 +157,7 @@ func (w *work) remove(ctx context.Context, f *fit, keys []stores.Key) error {
 			return err
 		}
 		if w.tx.Delete(f.Name, k.Bytes); len(f.Referrers) > 0 {
-			w.deleted = append(w.deleted, touched{f, k.Bytes})
+			w.deleted = append(w.deleted, touched{f, k.Bytes, w.tx.Changes()})
 		}
 	}
 	return x.finish(ctx)

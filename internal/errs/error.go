@@ -1,6 +1,7 @@
 package errs
 
 import (
+	"encoding/hex"
 	"fmt"
 	"reflect"
 	"strconv"
@@ -77,7 +78,11 @@ func brief(v reflect.Value) string {
 	case kind == reflect.String:
 		return strconv.Quote(shorten(v.String()))
 	case list && v.Type().Elem().Kind() == reflect.Uint8:
-		return shorten(fmt.Sprintf("%x", v))
+		raw := make([]byte, v.Len())
+		for i := range raw {
+			raw[i] = byte(v.Index(i).Uint())
+		}
+		return shorten(hex.EncodeToString(raw))
 	case list:
 		return briefParts(v.Len(), v.Index)
 	case kind == reflect.Struct && v.NumField() > 0 && v.Type().PkgPath() != "time":

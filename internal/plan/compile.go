@@ -80,11 +80,11 @@ func kindOf(t reflect.Type) shape.Kind {
 		return shape.Any
 	case k == reflect.Array && t.Len() == 0:
 		return 0
-	case k == reflect.Array && t.Elem().Kind() == byteType.Kind():
+	case k == reflect.Array && t.Elem() == byteType:
 		return shape.Bytes
 	case ownForm(t) != 0:
 		return ownForm(t)
-	case k == reflect.Slice && t.Elem().Kind() == byteType.Kind():
+	case k == reflect.Slice && t.Elem() == byteType:
 		return shape.Bytes
 	}
 	return containerKind[k]

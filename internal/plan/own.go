@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"reflect"
 	"runtime"
+	"slices"
 
 	"github.com/tinylib/msgp/msgp"
 
@@ -34,7 +35,8 @@ type (
 
 // ownForm returns the stored form that t supplies, or 0. A struct with kv tags
 // asks to be stored by its fields. So does one that only inherits the methods
-// from an embedded field, since they would lose its other fields.
+// from an embedded field, since they would lose its other fields. JSON methods on
+// a struct of plain data are for showing it, and often leave something out.
 func ownForm(t reflect.Type) shape.Kind {
 	switch p := reflect.PointerTo(t); {
 	case t.Kind() == reflect.Struct && (hasTags(t) || deferred.Holder(t) != nil):
@@ -42,10 +44,35 @@ func ownForm(t reflect.Type) shape.Kind {
 		return shape.Binary
 	case implements[textForm](p) && !inherits[encoding.TextUnmarshaler](p):
 		return shape.Text
-	case implements[jsonForm](p) && !inherits[json.Unmarshaler](p):
+	case implements[jsonForm](p) && !inherits[json.Unmarshaler](p) && (t.Kind() != reflect.Struct || !plainFields(t, nil)):
 		return shape.JSON
 	}
 	return 0
+}
+
+// plainFields reports whether a struct has fields, and all can be stored as they are.
+func plainFields(t reflect.Type, within []reflect.Type) bool {
+	for f := range t.Fields() {
+		if !f.IsExported() && !f.Anonymous || !plainData(f.Type, append(within, t)) {
+			return false
+		}
+	}
+	return t.NumField() > 0
+}
+
+func plainData(t reflect.Type, within []reflect.Type) bool {
+	switch k, p := t.Kind(), reflect.PointerTo(t); {
+	case slices.Contains(within, t):
+		return k == reflect.Struct
+	case plainKind[k] != 0 || implements[binaryForm](p) || implements[textForm](p) || implements[jsonForm](p):
+		return true
+	case k == reflect.Struct:
+		return plainFields(t, within)
+	case k == reflect.Map && plainKind[t.Key().Kind()] == 0:
+		return false
+	default:
+		return containerKind[k] != 0 && plainData(t.Elem(), append(within, t))
+	}
 }
 
 func implements[I any](t reflect.Type) bool { return t.Implements(reflect.TypeFor[I]()) }
@@ -90,9 +117,6 @@ func (n *Node) ownZero() (zero []byte) {
 		}
 	}()
 	zero, err := n.appendOwn(nil, mem.New(t))
-	if err == nil {
-		_, err = n.decodeOwn(mem.New(t), zero)
-	}
 	if err != nil {
 		return doc.Nil
 	}
@@ -117,10 +141,18 @@ func (n *Node) appendOwn(dst []byte, p mem.Pointer) ([]byte, error) {
 	if err != nil {
 		return nil, errs.New(errs.ErrInvalid, "marshalling a %s: %w", n.Shape.Go, err)
 	}
+	start := len(dst)
 	if n.kind == shape.Binary {
-		return msgp.AppendBytes(dst, form), nil
+		dst = msgp.AppendBytes(dst, form)
+	} else {
+		dst = msgp.AppendStringFromBytes(dst, form)
 	}
-	return msgp.AppendStringFromBytes(dst, form), nil
+	// A type that checks its input may refuse its own output, and then no read
+	// of the record could succeed.
+	if _, err := n.decodeOwn(mem.New(n.Shape.Go), dst[start:]); err != nil {
+		return nil, errs.New(errs.ErrInvalid, "the value could not be read back: %v", err)
+	}
+	return dst, nil
 }
 
 func (n *Node) decodeOwn(p mem.Pointer, b []byte) ([]byte, error) {

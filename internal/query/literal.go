@@ -45,6 +45,9 @@ func literal(dst []byte, value any, declared *shape.Type, stored *doc.Path) ([]b
 	case declared.Kind < shape.Binary || v.Type() != declared.Go:
 		return nil, invalid("cannot compare it with the %s %s: it needs a %s, or a value that converts without loss", v.Type(), errs.Brief(v.Interface()), typeName(declared))
 	}
+	if declared.Width() != stored.Type.Width() {
+		return nil, errs.New(errs.ErrSchema, "the stored struct has fields that this program lacks: compare its fields one by one")
+	}
 	document, err := declared.Encode(nil, v)
 	if err != nil {
 		return nil, err
@@ -89,7 +92,7 @@ func appendPlain(dst []byte, v reflect.Value, t *shape.Type) []byte {
 }
 
 func isBytes(v reflect.Value) bool {
-	return (v.Kind() == reflect.Slice || v.Kind() == reflect.Array) && v.Type().Elem().Kind() == reflect.Uint8
+	return (v.Kind() == reflect.Slice || v.Kind() == reflect.Array) && v.Type().Elem() == reflect.TypeFor[byte]()
 }
 
 func appendInteger(dst []byte, v reflect.Value, kind shape.Kind) []byte {

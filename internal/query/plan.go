@@ -293,3 +293,10 @@ func (p *Plan) exact() bool {
 func (p *Plan) UsesIndex() bool {
 	return slices.ContainsFunc(p.branches, func(b branch) bool { return b.index != nil })
 }
+
+// Movable reports whether a write can move a record from the part of the plan's
+// branches that has been read to the part that has not.
+func (p *Plan) Movable() bool {
+	b := &p.branches[0]
+	return p.mode == streamed && (len(p.branches) > 1 || b.index != nil && (b.fixed < len(b.columns) || len(b.spans) > 1))
+}

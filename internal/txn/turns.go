@@ -16,6 +16,10 @@ import (
 // them, so the wait must end. After the last, nobody waits for it.
 var patience = []time.Duration{250 * time.Millisecond, time.Second, 2 * time.Second}
 
+// A function that is slow by itself gets twice the time of its first run on top,
+// up to maxAllowance. Nobody waited for that run, so it waited for nobody.
+const maxAllowance = 30 * time.Second
+
 // widenAfter is the number of conflicts after which a transaction claims the
 // whole of each space that it reads: its keys may differ from run to run.
 const widenAfter = 3
@@ -80,11 +84,15 @@ type turn struct {
 	claim            *claim
 	timer            *time.Timer
 	losses, overruns int
+	began            time.Time
+	ran, allowance   time.Duration
 }
 
 // wait claims what a lost run touched, and waits for the turn to run again.
 func (t *turn) wait(ctx context.Context, lost *stores.Batch) error {
-	t.losses++
+	if t.losses++; t.losses == 1 {
+		t.allowance = min(2*t.ran, maxAllowance)
+	}
 	if t.overruns == len(patience) {
 		t.leave()
 		return nil
@@ -149,10 +157,11 @@ func (t *turns) blocker(c *claim, rerun bool) <-chan struct{} {
 // start begins the time that others will wait for the transaction's function.
 func (t *turn) start() {
 	if t.claim == nil {
+		t.began = time.Now()
 		return
 	}
 	turns, c, yielded := t.turns, t.claim, t.claim.yielded
-	t.timer = time.AfterFunc(patience[min(t.overruns, len(patience)-1)], func() {
+	t.timer = time.AfterFunc(t.allowance+patience[min(t.overruns, len(patience)-1)], func() {
 		turns.mu.Lock()
 		defer turns.mu.Unlock()
 		if c.yielded == yielded {
@@ -170,6 +179,9 @@ func (c *claim) yield() {
 
 // stop ends that time: a commit waits for no caller, so others can wait for it.
 func (t *turn) stop() {
+	if t.claim == nil && t.ran == 0 {
+		t.ran = time.Since(t.began)
+	}
 	if t.timer != nil && !t.timer.Stop() {
 		t.overruns = min(t.overruns+1, len(patience))
 	}

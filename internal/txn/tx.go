@@ -21,7 +21,7 @@ type Tx struct {
 	Reruns int
 
 	store stores.Store
-	// mu keeps a ctx that is misused from several goroutines from doing harm.
+	// mu keeps the memory sound if goroutines read at the same time.
 	mu      sync.Mutex
 	spaces  []*space
 	cells   []*cell
@@ -62,6 +62,8 @@ type cell struct {
 	check    stores.CheckKind
 	stamp    stores.Stamp
 	presumed bool
+	// changed is the run's count of changes at its last one to this key.
+	changed int
 }
 
 // view is the key as the run sees it.
@@ -276,6 +278,7 @@ func (tx *Tx) write(c *cell, v view) {
 	c.view = v
 	c.space.writes++
 	tx.changes++
+	c.changed = tx.changes
 	if c.space.dirty != nil {
 		c.space.dirty.Set(mem.String(c.key), c)
 	}
@@ -286,6 +289,14 @@ func (tx *Tx) Changes() int {
 	tx.mu.Lock()
 	defer tx.mu.Unlock()
 	return tx.changes
+}
+
+// ChangedSince reports whether a key has changed since Changes returned a count.
+func (tx *Tx) ChangedSince(space string, key []byte, count int) bool {
+	tx.mu.Lock()
+	defer tx.mu.Unlock()
+	c := tx.find(tx.space(space), key)
+	return c != nil && c.changed > count
 }
 
 // OnDiscard arranges for call to be made unless what the run has done so far is
@@ -328,12 +339,12 @@ func (tx *Tx) Try(fn func() error) error {
 func (tx *Tx) rollBack(mark int, outcomeUnknown bool) {
 	tx.mu.Lock()
 	mark = min(mark, len(tx.log))
-	undone := tx.log[mark:]
-	tx.log = tx.log[:mark:mark]
+	undone := slices.Clone(tx.log[mark:])
+	tx.log = tx.log[:mark]
 	for i := len(undone) - 1; i >= 0; i-- {
 		if u := undone[i]; u.cell != nil {
-			u.cell.view = u.was
 			tx.changes++
+			u.cell.view, u.cell.changed = u.was, tx.changes
 		}
 	}
 	tx.mu.Unlock()
