@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
@@ -72,11 +73,13 @@ is imported.`,
 	flags.BoolVar(&opts.Replace, "replace", false, "write over the records that have the same keys, whole")
 	flags.BoolVar(&skip, "skip-bad", false, "report the records that cannot be imported, and import the rest")
 	flags.BoolVar(&a.input.IgnoreUnknown, "ignore-unknown", false, "drop the fields that the entity does not have")
+	flags.BoolVar(&a.input.NullAsZero, "null-as-zero", false, "take null for zero or empty, in a field that has no nil")
 	_ = cmd.RegisterFlagCompletionFunc("entity", a.completeEntities) // fails only for a flag that is missing
 	return cmd
 }
 
 func (a *app) load(cmd *cobra.Command, input io.Reader, opts dump.Options, skip bool) error {
+	debug.SetGCPercent(300) // an import keeps little and discards much, so collections would take a sixth of its time
 	open := a.withExisting
 	if opts.Entity == "" {
 		open = a.withStore

@@ -43,6 +43,7 @@ var hints = []struct {
 	{engine.ErrOccupied, "to write over it, add --replace"},
 	{engine.ErrWouldCascade, "to allow that, add --cascade"},
 	{jsondoc.ErrNoZone, "say which zone such times are in, as with --zone UTC"},
+	{jsondoc.ErrNull, "give a value, or import with --null-as-zero"},
 	{dump.ErrNoEntity, "name the entity with --entity"},
 }
 

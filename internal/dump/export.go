@@ -62,7 +62,8 @@ func (x *exporter) directive(d directive) error {
 }
 
 func (x *exporter) endLine(lines []byte) error {
-	if x.lines = append(lines, '\n'); len(x.lines) < bufferSize {
+	x.lines = lines
+	if x.lines = append(x.lines, '\n'); len(x.lines) < bufferSize {
 		return nil
 	}
 	return x.flush()

@@ -48,7 +48,8 @@ type importer struct {
 }
 
 // Import reads all of r and then writes it, in batches. If that fails or ctx ends,
-// it takes back the records that it wrote, though not the schemas.
+// it takes back the records that it wrote, though not the schemas. On a store that
+// one process owns, nothing else may write meanwhile.
 func Import(ctx context.Context, db *engine.DB, r io.Reader, opts Options) (_ Result, err error) {
 	im := &importer{Options: opts, db: db, targets: map[string]*target{}}
 	if im.Progress == nil {

@@ -15,6 +15,7 @@ import (
 type Tally struct {
 	// Highest is the highest integer key, and Keyless how many need an auto key.
 	Highest, Keyless uint64
+	records          uint64
 }
 
 // Vet returns why the entity cannot hold a document, or else its key, which is
@@ -24,7 +25,7 @@ func (u *Untyped) Vet(document []byte, t *Tally) ([]byte, error) {
 	if err == nil {
 		_, _, err = u.fit.encode(document)
 	}
-	switch {
+	switch t.records++; {
 	case err != nil:
 	case key == nil:
 		t.Keyless++
@@ -53,7 +54,8 @@ type Change struct {
 }
 
 // Loader writes documents as they are, in batches. It keeps indexes right, and
-// leaves references to CheckRefs.
+// leaves references to CheckRefs. On a store that one process owns, nothing else
+// may write the entity meanwhile.
 type Loader struct {
 	// Replace allows writing over records.
 	Replace bool
@@ -65,6 +67,7 @@ type Loader struct {
 
 	entity  *Untyped
 	sizes   *batcher
+	claims  *claimFilter
 	nextKey uint64
 }
 
@@ -73,6 +76,9 @@ func (u *Untyped) NewLoader(ctx context.Context, t Tally) (l *Loader, err error)
 	l = &Loader{entity: u, sizes: newBatcher()}
 	if u.binding.db.sharded() {
 		l.sizes.size, l.sizes.most = 1, 1
+	}
+	if l.claims, err = u.newClaimFilter(ctx, t.records); err != nil {
+		return nil, err
 	}
 	l.nextKey, err = u.reserveKeys(ctx, t.Highest, t.Keyless)
 	return l, err
@@ -156,7 +162,7 @@ func (l *loading) together(ctx context.Context, batch []Incoming) error {
 			return err
 		}
 	}
-	return x.finish(ctx)
+	return l.claims.finish(ctx, &x)
 }
 
 func (l *loading) singly(ctx context.Context, batch []Incoming) error {
@@ -189,7 +195,7 @@ func (l *loading) write(ctx context.Context, x *indexer, d Incoming) error {
 		if !l.Replace || d.generated {
 			return f.fail(d.Key, ErrOccupied)
 		}
-		err := x.finish(ctx) // the batch may have written this key already
+		err := l.claims.finish(ctx, x) // the batch may have written this key already
 		if err == nil {
 			old, err = l.read(ctx, f, d.Key)
 		}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/kvmap/kvmap/internal/catalog"
 	"github.com/kvmap/kvmap/internal/errs"
+	"github.com/kvmap/kvmap/internal/tag"
 	"github.com/kvmap/kvmap/internal/txn"
 )
 
@@ -41,6 +42,9 @@ func (u *Untyped) Counter(ctx context.Context) (highest uint64, err error) {
 // Draft returns an entity that the store does not have yet. It serves for Vet
 // and Declare only.
 func (db *DB) Draft(e *catalog.Entity) (*Untyped, error) {
+	if err := tag.CheckEntity(e.Name); err != nil {
+		return nil, err
+	}
 	if e.Type == nil || e.Key == "" || len(e.Codecs) == 0 {
 		return nil, errs.InRecord(e.Name, nil, errs.New(errs.ErrInvalid, "the schema lacks a type, a key or a codec"))
 	}
@@ -50,6 +54,9 @@ func (db *DB) Draft(e *catalog.Entity) (*Untyped, error) {
 	l, err := newLayout(e)
 	if err != nil {
 		return nil, errs.InRecord(e.Name, nil, err)
+	}
+	if l.key.Many || l.key.Type.Width() == 0 {
+		return nil, errs.InRecord(e.Name, nil, errs.InField(e.Key, errs.New(errs.ErrInvalid, "its type cannot be a key")))
 	}
 	b := &Binding{db: db, name: e.Name}
 	f := b.refit(l)

@@ -26,6 +26,8 @@ type Input struct {
 	Zone *time.Location
 	// IgnoreUnknown drops the fields that the type lacks.
 	IgnoreUnknown bool
+	// NullAsZero takes null for the zero value of a type that has no nil.
+	NullAsZero bool
 
 	// folded has each struct's fields by fold of their names; nil where two agree.
 	folded map[*shape.Type]map[string]*shape.Field
@@ -127,11 +129,15 @@ func (in *Input) closed(t *shape.Type, n int, object []byte) error {
 	})
 }
 
-// brought reads a value that is no list, struct or map. Null stands for the zero
-// value where there is no nil, as it does to encoding/json.
+// ErrNull says that a null was refused for want of Input.NullAsZero.
+var ErrNull = errs.New(errs.ErrInvalid, "it cannot be null")
+
+// brought reads a value that is no list, struct or map.
 func (r *reader) brought(t *shape.Type, v jsontext.Value) (err error) {
 	start, target := len(r.out), t.Target()
 	switch found := v.Kind(); {
+	case found == 'n' && !t.Nullable() && !r.from.NullAsZero:
+		err = ErrNull
 	case found == 'n' && !t.Nullable():
 		r.out = append(r.out, doc.Zero(t)...)
 	case found == '"' && target.Kind == shape.Time:

@@ -31,6 +31,7 @@ func inPrague(t *testing.T) *jsondoc.Input {
 
 func TestInputTakesOtherSpellings(t *testing.T) {
 	in := inPrague(t)
+	in.NullAsZero = true
 	for text, want := range map[string]string{
 		`{"user_id":18446744073709551615,"a":-1e2}`: `{"UserID":18446744073709551615,"A":-100}`,
 		`{"A":null,"Inner":null,"Pair":[0.5,null]}`: `{"A":0,"Inner":null,"Pair":[0.5,0]}`,
@@ -53,6 +54,7 @@ func TestInputRefusesWhatWouldBeMisread(t *testing.T) {
 		`{"Txet":""}`:                      "did you mean Text",
 		`{"url":""}`:                       "either of two",
 		`{"A":1,"Inner":{},"a":2}`:         "field A: it is given twice",
+		`{"A":null}`:                       "cannot be null",
 		`{"A":128}`:                        "128 does not fit int8",
 		`{"A":1.0000000000000000001}`:      "does not fit int8",
 		`{"UserID":-1}`:                    "does not fit uint64",

@@ -1,0 +1,114 @@
+package dump_test
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/kvmap/kvmap/internal/dump"
+	"github.com/kvmap/kvmap/internal/engine"
+	"github.com/kvmap/kvmap/internal/errs"
+	"github.com/kvmap/kvmap/mapper"
+	"github.com/kvmap/kvmap/mock"
+	"github.com/kvmap/kvmap/stores"
+)
+
+type note struct {
+	_    struct{} `kv:"entity=notes"`
+	ID   int      `kv:"key,auto"`
+	Text string
+}
+
+func must[T any](t *testing.T) func(T, error) T {
+	return func(v T, err error) T {
+		t.Helper()
+		if err != nil {
+			t.Fatal(err)
+		}
+		return v
+	}
+}
+
+func notesIn(t *testing.T, store stores.Store) *mapper.Collection[note, int] {
+	db := must[*mapper.DB](t)(mapper.New(t.Context(), store))
+	return must[*mapper.Collection[note, int]](t)(mapper.Register[note, int](t.Context(), db))
+}
+
+func texts(t *testing.T, notes *mapper.Collection[note, int]) (all []string) {
+	for _, n := range must[[]*note](t)(notes.Where().List(t.Context())) {
+		all = append(all, n.Text)
+	}
+	return all
+}
+
+func TestImportReadsFilesAsPeopleSaveThem(t *testing.T) {
+	for name, text := range map[string]string{
+		"a byte-order mark, CRLF and blank lines": "\ufeff{\"text\":\"a\"}\r\n\r\n{\"text\":\"b\"}\r\n\r\n",
+		"an array on one line":                    `[{"text":"a"},{"text":"b"}]`,
+		"UTF-16":                                  "\xff\xfe" + strings.Join(strings.Split(`{"text":"a"} {"text":"b"}`, ""), "\x00") + "\x00",
+	} {
+		store := mock.NewStore()
+		notes := notesIn(t, store)
+		_, err := dump.Import(t.Context(), engine.New(store), strings.NewReader(text), dump.Options{Entity: "notes"})
+		if got := texts(t, notes); err != nil || !slices.Equal(got, []string{"a", "b"}) {
+			t.Errorf("%s: got %q, %v", name, got, err)
+		}
+	}
+}
+
+func TestAnErrorFarIntoTheInputNamesItsLine(t *testing.T) {
+	store := mock.NewStore()
+	notesIn(t, store)
+	text := "[\n" + strings.Repeat("{\r\n\"Text\": \"a\"}\n,\n", 20_000)
+	for last, want := range map[string]string{"{\n\"Text\": 1}]": "line 60003: field Text", "{]": "line 60002: this is not JSON", "{}": "line 60002: this is not JSON"} {
+		_, err := dump.Import(t.Context(), engine.New(store), strings.NewReader(text+last), dump.Options{Entity: "notes"})
+		if !errors.Is(err, errs.ErrInvalid) || !strings.HasPrefix(err.Error(), want) {
+			t.Errorf("got %v, want %s", err, want)
+		}
+	}
+}
+
+func TestAnInterruptedImportTakesBackOnlyItsOwnWrites(t *testing.T) {
+	store := mock.NewStore()
+	notes := notesIn(t, store)
+	if err := notes.Put(t.Context(), &note{ID: 1, Text: "old"}); err != nil {
+		t.Fatal(err)
+	}
+	var input bytes.Buffer
+	for i := range 500 {
+		fmt.Fprintf(&input, `{"ID":%d,"Text":"new %d"}`, 1+i%50+i/100*50, i) // each key twice
+	}
+	ctx, interrupt := context.WithCancel(t.Context())
+	defer interrupt()
+	_, err := dump.Import(ctx, engine.New(store), &input, dump.Options{Entity: "notes", Replace: true, Progress: func(stage string, _ int) {
+		if stage == "written" {
+			interrupt()
+			if err := notes.Put(t.Context(), &note{ID: 2, Text: "theirs"}); err != nil {
+				t.Error(err)
+			}
+		}
+	}})
+	if got := texts(t, notes); !errors.Is(err, context.Canceled) || !slices.Equal(got, []string{"old", "theirs"}) {
+		t.Errorf("got %q, %v", got, err)
+	}
+}
+
+func TestAnExportImportsIntoAShardedStore(t *testing.T) {
+	from, to := mock.NewStore(), mock.NewShardedStore()
+	if err := notesIn(t, from).Put(t.Context(), &note{Text: "a"}, &note{Text: "b"}); err != nil {
+		t.Fatal(err)
+	}
+	var export bytes.Buffer
+	if err := dump.Export(t.Context(), &export, must[engine.Catalog](t)(engine.New(from).Catalog(t.Context()))); err != nil {
+		t.Fatal(err)
+	}
+	must[dump.Result](t)(dump.Import(t.Context(), engine.New(to), &export, dump.Options{}))
+	_, err := dump.Import(t.Context(), engine.New(to), strings.NewReader(`{"Text":"c"} {"ID":1}`), dump.Options{Entity: "notes"})
+	if got := texts(t, notesIn(t, to)); !errors.Is(err, errs.ErrExists) || !slices.Equal(got, []string{"a", "b"}) {
+		t.Errorf("got %q, %v", got, err)
+	}
+}
