@@ -12,7 +12,10 @@ import (
 // Its methods take stored names: a field's is its Go name unless it has a name
 // tag. Dots lead into structs, through pointers, lists and maps. A method does
 // nothing where the store lacks the entity, field or index, since a store may be
-// new or have skipped a release. [Progress] reports that as "absent".
+// new or have skipped a release. [Progress] reports that as "absent". But if the
+// store has records under a name much like it, that is ErrInvalid.
+//
+// Once a helper has failed, the later ones do nothing, and the step fails.
 type Migration struct {
 	db       *mapper.DB
 	migrator *engine.Migrator
@@ -20,6 +23,10 @@ type Migration struct {
 
 // DB returns the DB under migration, which in a dry run is the copy.
 func (m *Migration) DB() *mapper.DB { return m.db }
+
+// IfPresent returns m for helpers whose names are right, even where the store
+// lacks one and has another much like it.
+func (m *Migration) IfPresent() *Migration { return &Migration{m.db, m.migrator.Trusting()} }
 
 // Once runs fn as [mapper.DB.Update] does, and records that in the same
 // transaction, so that a step which is run again does not repeat it. Use it for

@@ -47,13 +47,14 @@ func apply(opts []Option) (s settings) {
 
 // Run applies, in order, the steps that the store has not had. One process at a
 // time does so, and the others wait for it. With no step to apply, Run takes no
-// lock and writes nothing.
+// lock and writes nothing, unless a later program's step has entities closed. Then
+// it waits for that program, or opens them if it has died.
 //
 // The store's steps and the given ones must agree as far as both go, or Run
 // returns ErrSchema. On a sharded store it returns ErrUnsupported.
 func Run(ctx context.Context, db *mapper.DB, steps []Step, opts ...Option) error {
 	s := apply(opts)
-	if todo, err := pending(ctx, db, steps); err != nil || len(todo) == 0 {
+	if work, err := hasWork(ctx, db, steps); err != nil || !work {
 		return err
 	}
 	if err := engine.Of(db).CanMigrate(ctx); err != nil {
@@ -70,6 +71,13 @@ func Run(ctx context.Context, db *mapper.DB, steps []Step, opts ...Option) error
 	return lock.Run(ctx, func(ctx context.Context) error { return s.run(ctx, db, steps) })
 }
 
+func hasWork(ctx context.Context, db *mapper.DB, steps []Step) (bool, error) {
+	if todo, err := pending(ctx, db, steps); err != nil || len(todo) > 0 {
+		return true, err
+	}
+	return engine.Of(db).Rebuilding(ctx)
+}
+
 func (s settings) run(ctx context.Context, db *mapper.DB, steps []Step) error {
 	history, err := openHistory(ctx, db)
 	if err != nil {
@@ -80,6 +88,9 @@ func (s settings) run(ctx context.Context, db *mapper.DB, steps []Step) error {
 		return err
 	}
 	todo, err := pending(ctx, db, steps) // no other process can add to the history by now
+	if err == nil && len(todo) == 0 {
+		return migrator.Recover(ctx, func(step string) engine.Report { return reporter(step, s.progress) })
+	}
 	for i := 0; err == nil && i < len(todo); i++ {
 		step, number := todo[i], len(steps)-len(todo)+i+1
 		if err = migrator.Begin(ctx, step.Name, reporter(step.Name, s.progress)); err == nil {

@@ -58,7 +58,7 @@ func Redeclare[T any](ctx context.Context, m *Migration, tags ...TypeTag) error 
 // One record and its children must fit a commit.
 func Split[Old, New, Child any](ctx context.Context, m *Migration, fn func(old *Old, next *New, add func(*Child) error) error, tags ...TypeTag) error {
 	if fn == nil {
-		return errs.New(errs.ErrInvalid, "the function given to Split is nil")
+		return m.migrator.Fail(errs.New(errs.ErrInvalid, "the function given to Split is nil"))
 	}
 	t := engine.Transform{Change: func(old, next mem.Pointer, add func(mem.Pointer) error) error {
 		return fn(mem.As[Old](old), mem.As[New](next), func(child *Child) error { return add(mem.Of(child)) })
@@ -71,7 +71,7 @@ func (m *Migration) transform(ctx context.Context, t engine.Transform, tags []Ty
 	added := map[reflect.Type]map[string]string{}
 	for _, tag := range tags {
 		if !slices.Contains(types, tag.of) {
-			return errs.New(errs.ErrInvalid, "there is a Tag for %s, which is not one of the helper's types", tag.of)
+			return m.migrator.Fail(errs.New(errs.ErrInvalid, "there is a Tag for %s, which is not one of the helper's types", tag.of))
 		}
 		if added[tag.of] == nil {
 			added[tag.of] = map[string]string{}
@@ -83,7 +83,7 @@ func (m *Migration) transform(ctx context.Context, t engine.Transform, tags []Ty
 	}
 	for i, model := range []**schema.Model{&t.Old, &t.New, &t.Child}[:len(types)] {
 		if *model, err = schema.Build(types[i], added[types[i]]); err != nil {
-			return err
+			return m.migrator.Fail(err)
 		}
 	}
 	return m.migrator.Transform(ctx, t)

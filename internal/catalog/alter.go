@@ -11,6 +11,41 @@ import (
 // Holds reports whether the entity has a field, which may lie in lists and maps.
 func (e *Entity) Holds(field string) bool { return e.Type != nil && holds(e.Type, field) }
 
+// FieldsNear takes a field that e lacks. It returns its path up to the first name
+// that is missing, and the fields of the struct that lacks it, at any depth.
+func (e *Entity) FieldsNear(field string) (missing string, near []string) {
+	owner, prefix := innermost(e.Type), ""
+	for name := range strings.SplitSeq(field, ".") {
+		f := owner.Field(name)
+		if missing = prefix + name; f == nil {
+			break
+		}
+		owner, prefix = innermost(f.Type), missing+"."
+	}
+	return missing, appendFields(nil, prefix, owner, map[*shape.Type]bool{})
+}
+
+func appendFields(fields []string, prefix string, t *shape.Type, seen map[*shape.Type]bool) []string {
+	if t = innermost(t); seen[t] {
+		return fields
+	}
+	seen[t] = true
+	for _, f := range t.Fields {
+		fields = appendFields(append(fields, prefix+f.Name), prefix+f.Name+".", f.Type, seen)
+	}
+	return fields
+}
+
+// IndexNames returns the fields of each index, joined by plus signs.
+func (e *Entity) IndexNames() (names []string) {
+	for _, x := range e.Indexes {
+		names = append(names, x.name())
+	}
+	return names
+}
+
+func (x Index) name() string { return strings.Join(x.Fields, "+") }
+
 // NeedsType reports whether some records can only be read by way of a Go type.
 func (e *Entity) NeedsType() bool { return e.hasPlugin() }
 
@@ -114,7 +149,7 @@ func (e *Entity) dependents() (fields []string) {
 // joined by plus signs.
 func (e *Entity) WithoutIndex(fields string) (*Entity, error) {
 	next := e.Clone()
-	next.Indexes = slices.DeleteFunc(next.Indexes, func(x Index) bool { return strings.Join(x.Fields, "+") == fields })
+	next.Indexes = slices.DeleteFunc(next.Indexes, func(x Index) bool { return x.name() == fields })
 	return next, next.checkRefIndexes()
 }
 

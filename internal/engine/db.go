@@ -26,6 +26,8 @@ type DB struct {
 	caps   stores.Capabilities
 	runner *txn.Runner
 	closed atomic.Bool
+	// cache is the store, if it keeps records in memory.
+	cache forgetter
 
 	mu     sync.Mutex
 	tables map[string]*table
@@ -33,9 +35,12 @@ type DB struct {
 	models map[reflect.Type]*schema.Model
 }
 
+type forgetter interface{ Forget(space string) }
+
 // New returns the DB for a store.
 func New(store stores.Store) *DB {
 	db := &DB{store: store, caps: store.Capabilities(), tables: map[string]*table{}, models: map[reflect.Type]*schema.Model{}}
+	db.cache, _ = store.(forgetter)
 	if !db.caps.Owned && !db.sharded() {
 		db.store = renewing{store, db}
 	}
@@ -111,7 +116,12 @@ func (db *DB) install(e *catalog.Entity) (*table, error) {
 		t.latest.Store(&Binding{db: db, table: t, name: e.Name})
 		db.tables[e.Name] = t
 	}
-	if was := t.layout.Swap(l); was != nil && was.Epoch != l.Epoch {
+	was := t.layout.Load()
+	// Old records can be read, and so cached, until the entity is open again.
+	if db.cache != nil && was != nil && (was.Epoch != l.Epoch || was.State != l.State) {
+		db.cache.Forget(e.Name)
+	}
+	if t.layout.Store(l); was != nil && was.Epoch != l.Epoch {
 		if _, err := t.latest.Load().current(); err != nil { // a migration has outdated the Go type
 			t.latest.Store(&Binding{db: db, table: t, name: e.Name})
 		}

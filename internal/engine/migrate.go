@@ -5,6 +5,9 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
 
 	"github.com/kvmap/kvmap/internal/catalog"
 	"github.com/kvmap/kvmap/internal/errs"
@@ -28,8 +31,13 @@ type journal struct {
 	Step  string `json:"step,omitempty"`
 	// Done describes the step's finished operations, in order.
 	Done []string `json:"done,omitempty"`
+	// Idle counts those at the end of Done that found nothing to change.
+	Idle int      `json:"idle,omitempty"`
 	Job  *rebuild `json:"job,omitempty"`
 }
+
+// finish notes an operation that has changed the store.
+func (j *journal) finish(op string) { j.Done, j.Idle = append(j.Done, op), 0 }
 
 func readJournal(ctx context.Context, r txn.Reader) (j journal, err error) {
 	err = r.Get(ctx, []stores.Key{{Space: journalSpace, Bytes: journalKey, Fresh: true}}, func(_ int, e stores.Entry) error {
@@ -48,10 +56,16 @@ func readJournal(ctx context.Context, r txn.Reader) (j journal, err error) {
 // UnfinishedStep names the step that has made some of its changes, if any has.
 func (db *DB) UnfinishedStep(ctx context.Context) (string, error) {
 	j, err := readJournal(ctx, db.store)
-	if j.Job == nil && len(j.Done) == 0 {
+	if j.Job == nil && len(j.Done) == j.Idle {
 		return "", err
 	}
 	return j.Step, err
+}
+
+// Rebuilding reports whether a migration, alive or not, has entities closed.
+func (db *DB) Rebuilding(ctx context.Context) (bool, error) {
+	j, err := readJournal(ctx, db.store)
+	return j.Job != nil, err
 }
 
 // Has reports whether the catalog describes an entity.
@@ -76,6 +90,15 @@ func (db *DB) CanMigrate(ctx context.Context) error {
 
 // Migrator runs the operations of steps. It is for one goroutine.
 type Migrator struct {
+	*migration
+	// trusting takes a name that the store lacks as rightly spelt.
+	trusting bool
+}
+
+// Trusting returns a Migrator for the same step that suspects no misspelling.
+func (m *Migrator) Trusting() *Migrator { return &Migrator{m.migration, true} }
+
+type migration struct {
 	db     *DB
 	owner  string
 	report Report
@@ -85,11 +108,16 @@ type Migrator struct {
 	unsure error
 	// position counts the operations that this run of the step has passed.
 	position int
+	// busy is held during an operation.
+	busy sync.Mutex
+	// failure is the error of an operation. Later ones may rely on that one, so
+	// none runs, and the step cannot end.
+	failure atomic.Pointer[error]
 }
 
 // Migrator takes the journal over. The caller holds the lock on migrations.
 func (db *DB) Migrator(ctx context.Context) (*Migrator, error) {
-	m := &Migrator{db: db}
+	m := &Migrator{migration: &migration{db: db}}
 	owner := rand.Text()
 	err := m.commit(ctx, func(_ *work, j *journal) error {
 		j.Owner = owner
@@ -136,6 +164,9 @@ func (m *Migrator) Begin(ctx context.Context, step string, report Report) error 
 		}
 	}
 	return m.commit(ctx, func(_ *work, j *journal) error {
+		if j.Job == nil { // nothing rests on the idle operations, so they may be corrected
+			j.Done, j.Idle = j.Done[:len(j.Done)-j.Idle], 0
+		}
 		if j.Step != step && len(j.Done) > 0 {
 			return errs.New(errs.ErrSchema, "the step %q is half done, and this program has another in its place: restore it", j.Step)
 		}
@@ -144,19 +175,52 @@ func (m *Migrator) Begin(ctx context.Context, step string, report Report) error 
 	})
 }
 
+// Recover opens the entities that an interrupted step left closed. It undoes the
+// change that was under way, or finishes one that is past undoing.
+func (m *Migrator) Recover(ctx context.Context, report func(step string) Report) error {
+	m.report = report(m.journal.Step)
+	return m.settle(ctx)
+}
+
 // End ends the step, in one transaction with what note writes.
 func (m *Migrator) End(ctx context.Context, note func(context.Context) error) error {
-	if m.journal.Job != nil {
-		return errs.New(errs.ErrInvalid, "the step returned no error, but one of its changes has not finished: return the errors of its helpers")
+	if failure := m.failure.Load(); failure != nil {
+		return fmt.Errorf("the step returned no error, but one of its helpers failed: %w", *failure)
 	}
+	if !m.busy.TryLock() {
+		return errOverlap
+	}
+	defer m.busy.Unlock()
 	return m.commit(ctx, func(w *work, j *journal) error {
-		j.Step, j.Done = "", nil
+		j.Step, j.Done, j.Idle = "", nil, 0
 		return w.call(ctx, false, note)
 	})
 }
 
-// once calls do, which adds op to the journal, unless an earlier run has done it.
+var errOverlap = errs.New(errs.ErrInvalid, "another helper is still at work: call them one after another, and none inside Once or a Transform's function")
+
+// Fail returns err. Unless that is nil, no more of the step can be done.
+func (m *Migrator) Fail(err error) error {
+	if err != nil {
+		m.failure.CompareAndSwap(nil, &err)
+	}
+	return err
+}
+
+// once calls do, which adds op to the journal, unless an earlier run has done it
+// or an operation has failed.
 func (m *Migrator) once(ctx context.Context, op string, do func() error) error {
+	if failure := m.failure.Load(); failure != nil {
+		return fmt.Errorf("%q was not tried, since an earlier helper failed: %w", op, *failure)
+	}
+	if !m.busy.TryLock() {
+		return m.Fail(errOverlap)
+	}
+	defer m.busy.Unlock()
+	return m.Fail(m.advance(ctx, op, do))
+}
+
+func (m *Migrator) advance(ctx context.Context, op string, do func() error) error {
 	err := m.db.CanMigrate(ctx)
 	if job := m.journal.Job; err == nil && job != nil && m.position == len(m.journal.Done) && (job.Op != op || job.Phase != converting) {
 		err = m.settle(ctx)
@@ -177,9 +241,12 @@ func (m *Migrator) once(ctx context.Context, op string, do func() error) error {
 // Once runs fn in a transaction, unless an earlier run of the step has.
 func (m *Migrator) Once(ctx context.Context, fn func(context.Context) error) error {
 	const op = "once"
+	if fn == nil {
+		return m.Fail(errs.New(errs.ErrInvalid, "the function given to Once is nil"))
+	}
 	return m.once(ctx, op, func() error {
 		return m.commit(ctx, func(w *work, j *journal) error {
-			j.Done = append(j.Done, op)
+			j.finish(op)
 			return w.call(ctx, false, fn)
 		})
 	})

@@ -50,9 +50,10 @@ func reshaped(source, next *catalog.Entity, p projection) (*outcome, error) {
 // RenameField gives a field, named by its stored path, another stored name.
 func (m *Migrator) RenameField(ctx context.Context, entity, field, name string) error {
 	if name == "" || strings.ContainsAny(name, ".+,$") {
-		return &errs.Error{Entity: entity, Field: field, Err: errs.New(errs.ErrInvalid, "the new name is %q: give the field's own stored name, without a path", name)}
+		return m.Fail(&errs.Error{Entity: entity, Field: field, Err: errs.New(errs.ErrInvalid, "the new name is %q: give the field's own stored name, without a path", name)})
 	}
-	return m.apply(ctx, "rename "+entity+" "+field+" to "+name, entity, func(source *catalog.Entity) (*outcome, error) {
+	s := subject{entity: entity, field: field, heir: field[:strings.LastIndex(field, ".")+1] + name}
+	return m.apply(ctx, "rename "+entity+" "+field+" to "+name, s, func(source *catalog.Entity) (*outcome, error) {
 		if !source.Holds(field) {
 			return nil, nil
 		}
@@ -66,7 +67,7 @@ func (m *Migrator) RenameField(ctx context.Context, entity, field, name string) 
 
 // DropField removes a field from the catalog and from every record.
 func (m *Migrator) DropField(ctx context.Context, entity, field string) error {
-	return m.apply(ctx, "drop "+entity+" "+field, entity, func(source *catalog.Entity) (*outcome, error) {
+	return m.apply(ctx, "drop "+entity+" "+field, subject{entity: entity, field: field}, func(source *catalog.Entity) (*outcome, error) {
 		if !source.Holds(field) {
 			return nil, nil
 		}
@@ -80,7 +81,7 @@ func (m *Migrator) DropField(ctx context.Context, entity, field string) error {
 
 // DropIndex removes the indexes on some stored fields, joined by plus signs.
 func (m *Migrator) DropIndex(ctx context.Context, entity, fields string) error {
-	return m.apply(ctx, "drop index "+entity+" "+fields, entity, func(source *catalog.Entity) (*outcome, error) {
+	return m.apply(ctx, "drop index "+entity+" "+fields, subject{entity: entity, index: fields}, func(source *catalog.Entity) (*outcome, error) {
 		next, err := source.WithoutIndex(fields)
 		if len(next.Indexes) == len(source.Indexes) {
 			return nil, nil
@@ -92,9 +93,9 @@ func (m *Migrator) DropIndex(ctx context.Context, entity, fields string) error {
 // DropEntity removes an entity's records and indexes, and retires its name.
 func (m *Migrator) DropEntity(ctx context.Context, entity string) error {
 	if err := tag.CheckEntity(entity); err != nil {
-		return err
+		return m.Fail(err)
 	}
-	return m.apply(ctx, "drop "+entity, entity, func(source *catalog.Entity) (*outcome, error) {
+	return m.apply(ctx, "drop "+entity, subject{entity: entity}, func(source *catalog.Entity) (*outcome, error) {
 		if i := slices.IndexFunc(source.Referrers, func(name string) bool { return name != entity }); i >= 0 {
 			return nil, errs.InRecord(entity, nil, errs.New(errs.ErrReferenced, "%s has an enforced reference to it: drop that field or entity first", source.Referrers[i]))
 		}
@@ -106,13 +107,13 @@ func (m *Migrator) DropEntity(ctx context.Context, entity string) error {
 func (m *Migrator) RenameEntity(ctx context.Context, from, to string) error {
 	for _, name := range []string{from, to} {
 		if err := tag.CheckEntity(name); err != nil {
-			return err
+			return m.Fail(err)
 		}
 	}
 	if from == to {
-		return errs.InRecord(from, nil, errs.New(errs.ErrInvalid, "its new name is the same as the old"))
+		return m.Fail(errs.InRecord(from, nil, errs.New(errs.ErrInvalid, "its new name is the same as the old")))
 	}
-	return m.apply(ctx, "rename "+from+" to "+to, from, func(source *catalog.Entity) (o *outcome, err error) {
+	return m.apply(ctx, "rename "+from+" to "+to, subject{entity: from, heir: to}, func(source *catalog.Entity) (o *outcome, err error) {
 		next, _ := source.Repointed(from, to)
 		if next.Name, o = to, new(outcome); source.Type != nil {
 			if o, err = reshaped(source, next, projection{}); err != nil {

@@ -85,11 +85,17 @@ func (o *outcome) digest() []byte {
 type planner func(source *catalog.Entity) (*outcome, error)
 
 // apply makes a change, or carries it on.
-func (m *Migrator) apply(ctx context.Context, op, source string, plan planner) error {
+func (m *Migrator) apply(ctx context.Context, op string, s subject, plan planner) error {
+	source := s.entity
 	return m.once(ctx, op, func() error {
 		o, err := m.resume(ctx, plan)
 		if err == nil && o == nil {
 			err = m.commit(ctx, func(w *work, j *journal) (err error) {
+				if !m.trusting {
+					if err := s.checkSpelling(ctx, w.tx); err != nil {
+						return err
+					}
+				}
 				o, err = begin(ctx, w.tx, j, op, source, plan)
 				return err
 			})
@@ -142,7 +148,7 @@ func begin(ctx context.Context, tx *txn.Tx, j *journal, op, name string, plan pl
 	source := loaded[0]
 	o, err := plan(source)
 	if err != nil || o == nil {
-		j.Done = append(j.Done, op)
+		j.Done, j.Idle = append(j.Done, op), j.Idle+1
 		return nil, err
 	}
 	j.Job = &rebuild{
@@ -370,7 +376,7 @@ func (m *Migrator) release(ctx context.Context, job *rebuild) error {
 	}
 	err := m.commit(ctx, func(w *work, j *journal) error {
 		if j.Job = nil; job.Phase == ending {
-			j.Done = append(j.Done, job.Op)
+			j.finish(job.Op)
 		}
 		return job.reopen(ctx, w.tx)
 	})

@@ -29,10 +29,11 @@ type Transform struct {
 // Transform makes the change, and gives the entity the new type's declaration.
 func (m *Migrator) Transform(ctx context.Context, t Transform) error {
 	op := "transform " + t.Old.Entity.Name + " to " + t.New.Entity.Name
+	s := subject{entity: t.Old.Entity.Name, heir: t.New.Entity.Name}
 	if t.Child != nil {
 		op += " and " + t.Child.Entity.Name
 	}
-	return m.apply(ctx, op, t.Old.Entity.Name, t.plan)
+	return m.apply(ctx, op, s, t.plan)
 }
 
 func (t Transform) plan(source *catalog.Entity) (*outcome, error) {

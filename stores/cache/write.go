@@ -47,6 +47,14 @@ func (s *Store) DropSpace(ctx context.Context, space string) error {
 	return s.writeBehind([]*fence{f}, func() error { return s.store.DropSpace(ctx, space) })
 }
 
+// Forget drops a space's entries from the cache, and discards the fills under way.
+// It is for a caller that learns that another process has replaced them.
+func (s *Store) Forget(space string) {
+	f := s.spaceFence(space)
+	f.begin()
+	f.end()
+}
+
 // shutOut removes a key, and keeps it out until the end of the fence it returns.
 func (s *Store) shutOut(space string, key []byte) *fence {
 	hash := s.hash(space, key)
