@@ -69,6 +69,9 @@ func run(ctx context.Context) int {
 
 func complain(err error) {
 	first, rest, more := strings.Cut(err.Error(), "\n")
+	if errors.Is(err, context.Canceled) {
+		first = strings.Replace(first, context.Canceled.Error(), "interrupted", 1)
+	}
 	for _, h := range hints {
 		if errors.Is(err, h.cause) {
 			first += ": " + h.hint
