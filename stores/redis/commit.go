@@ -27,7 +27,11 @@ func (p *primary) Commit(ctx context.Context, b *stores.Batch) error {
 		c.addWrites(b.Writes)
 		send = c.write
 	}
-	return outcome(send(ctx, commitScript))
+	err := outcome(send(ctx, commitScript))
+	if err == nil && slices.ContainsFunc(b.Writes, func(w stores.Write) bool { return w.Expires != 0 }) {
+		p.owesSweep.Store(true)
+	}
+	return err
 }
 
 // outcome reads the reply of a script that commits.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"os"
 	"strings"
 	"time"
 
@@ -74,7 +75,7 @@ func dial(ctx context.Context, option rueidis.ClientOption) (*conn, error) {
 				client.Close()
 			}
 		}()
-		return client, err
+		return client, explainTimeout(err)
 	})
 	failed <- err != nil
 	return &conn{client: client, owned: true}, err
@@ -105,15 +106,33 @@ func answered(err error) bool {
 	return ok
 }
 
+// explainTimeout takes an error of the client, which never has a caller's deadline,
+// so a timeout in it is the client's own.
+func explainTimeout(err error) error {
+	if errors.Is(err, context.DeadlineExceeded) || errors.Is(err, os.ErrDeadlineExceeded) {
+		return timeoutError{err}
+	}
+	return err
+}
+
+// timeoutError hides its cause's text, which speaks of a context that the caller never set.
+type timeoutError struct{ cause error }
+
+func (timeoutError) Error() string {
+	return "the server did not answer in time: check that it runs and can be reached"
+}
+
+func (e timeoutError) Unwrap() []error { return []error{context.DeadlineExceeded, e.cause} }
+
 // read sends commands that are safe to repeat, in one round trip to each shard. It
 // tries twice, since an idle connection is found to be broken only when it is used.
 func (c *conn) read(ctx context.Context, commands ...command) ([]rueidis.RedisMessage, error) {
 	replies, err := await(ctx, func(detached context.Context) ([]rueidis.RedisMessage, error) {
 		replies, err := c.pipeline(detached, commands)
 		if err != nil && !answered(err) && ctx.Err() == nil {
-			return c.pipeline(detached, commands)
+			replies, err = c.pipeline(detached, commands)
 		}
-		return replies, err
+		return replies, explainTimeout(err)
 	})
 	if err != nil {
 		return nil, fmt.Errorf("read from Redis: %w", err)
@@ -160,14 +179,8 @@ func message(result rueidis.RedisResult) (rueidis.RedisMessage, error) {
 // cluster's redirection is a refusal, which the client follows.
 func (c *conn) write(ctx context.Context, cmd command) (rueidis.RedisMessage, error) {
 	reply, err := await(ctx, func(ctx context.Context) (rueidis.RedisMessage, error) {
-		if c.owned {
-			return c.client.Do(ctx, c.build(cmd)).ToMessage()
-		}
-		// A client with a ConnLifetime sends again whatever is under way when a
-		// connection expires, but for blocking commands.
-		ctx, cancel := context.WithTimeout(ctx, writeTimeout)
-		defer cancel()
-		return c.client.Do(ctx, c.routed(c.client.B().Arbitrary(cmd...).Blocking(), cmd)).ToMessage()
+		reply, err := c.sendOnce(ctx, cmd).ToMessage()
+		return reply, explainTimeout(err)
 	})
 	if err == nil {
 		return reply, nil
@@ -176,4 +189,15 @@ func (c *conn) write(ctx context.Context, cmd command) (rueidis.RedisMessage, er
 		return reply, fmt.Errorf("write to Redis: %w", err)
 	}
 	return reply, errs.New(stores.ErrUnknownOutcome, "no answer from Redis, so the write may or may not have happened: %w", err)
+}
+
+func (c *conn) sendOnce(ctx context.Context, cmd command) rueidis.RedisResult {
+	if c.owned {
+		return c.client.Do(ctx, c.build(cmd))
+	}
+	// A client with a ConnLifetime sends again whatever is under way when a
+	// connection expires, but for blocking commands.
+	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
+	defer cancel()
+	return c.client.Do(ctx, c.routed(c.client.B().Arbitrary(cmd...).Blocking(), cmd))
 }

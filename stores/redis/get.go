@@ -16,6 +16,13 @@ import (
 const maxGet = 10_000
 
 func (p *primary) Get(ctx context.Context, keys []stores.Key, visit func(int, stores.Entry) error) error {
+	if len(keys) == 1 {
+		return p.singles.Get(ctx, keys, visit)
+	}
+	return p.getAll(ctx, keys, visit)
+}
+
+func (p *primary) getAll(ctx context.Context, keys []stores.Key, visit func(int, stores.Entry) error) error {
 	for done := 0; done < len(keys); {
 		n, err := p.getSome(ctx, keys[done:min(done+maxGet, len(keys))], func(i int, e stores.Entry) error { return visit(done+i, e) })
 		if err != nil {

@@ -1,6 +1,7 @@
 package redis
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -21,31 +22,31 @@ func inspect(ctx context.Context, c *conn, config Config) error {
 	if err != nil {
 		return err
 	}
-	if err := unfit(info); err != nil {
+	switch err := tooOld(info); {
+	case err != nil:
 		return err
-	}
-	switch {
 	case info["cluster_enabled"] == "1":
 		return errClusterNode
 	case info["role"] != "master":
 		return errs.New(stores.ErrUnsupported, "the Redis server is a replica: connect to its primary")
 	case config.Relaxed || config.ReadOnly:
-		return nil
-	case info["connected_slaves"] != "0" || c.client.Mode() == rueidis.ClientModeSentinel:
-		return notDurable("has replicas, and a failover loses the latest writes: detach them")
+		return evicts(info)
 	}
-	return inspectSettings(ctx, c)
+	return errors.Join(evicts(info), inspectDurability(ctx, c, info))
 }
 
-// unfit returns what rules out a server, alone or in a cluster, or nil.
-func unfit(info map[string]string) error {
+func tooOld(info map[string]string) error {
 	major, _, _ := strings.Cut(info["redis_version"], ".")
-	switch version, _ := strconv.Atoi(major); {
-	case version < 7:
+	if version, _ := strconv.Atoi(major); version < 7 {
 		return errs.New(stores.ErrUnsupported, "the server is Redis %s: this store needs 7.0 or later", info["redis_version"])
-	case strings.HasPrefix(info["maxmemory_policy"], "allkeys-"):
-		return errs.New(stores.ErrUnsupported,
-			"the Redis server has maxmemory-policy %s, which can evict records and indexes: set it to noeviction", info["maxmemory_policy"])
+	}
+	return nil
+}
+
+// evicts returns the refusal of a policy that durability=relaxed does not excuse, or nil.
+func evicts(info map[string]string) error {
+	if policy := info["maxmemory_policy"]; strings.HasPrefix(policy, "allkeys-") {
+		return errs.New(stores.ErrUnsupported, "the Redis server has maxmemory-policy %s, which can evict records and indexes: set it to noeviction", policy)
 	}
 	return nil
 }
@@ -72,7 +73,7 @@ func inspectCluster(ctx context.Context, c *conn, config Config) error {
 func inspectNode(ctx context.Context, addr string, c *conn) error {
 	info, err := readInfo(ctx, c)
 	if err == nil {
-		err = unfit(info)
+		err = cmp.Or(tooOld(info), evicts(info))
 	}
 	if answered(err) || errors.Is(err, stores.ErrUnsupported) {
 		return fmt.Errorf("cluster node %s: %w", addr, err)
@@ -82,6 +83,9 @@ func inspectNode(ctx context.Context, addr string, c *conn) error {
 
 func readInfo(ctx context.Context, c *conn) (map[string]string, error) {
 	replies, err := c.read(ctx, command{"INFO"})
+	if refusal, ok := errors.AsType[*rueidis.RedisError](err); ok && strings.HasPrefix(refusal.Error(), "NOPERM") {
+		return nil, fmt.Errorf("%w: grant the user +info, and +config|get unless the URL has durability=relaxed, as -@dangerous takes both away", err)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -98,29 +102,35 @@ var durableSettings = [][2]string{
 	{"appendonly", "yes"}, {"appendfsync", "always"}, {"no-appendfsync-on-rewrite", "no"}, {"maxmemory-policy", "noeviction"},
 }
 
-func inspectSettings(ctx context.Context, c *conn) error {
+// inspectDurability names every way in which the server can lose a committed write.
+func inspectDurability(ctx context.Context, c *conn, info map[string]string) error {
+	faults, err := wrongSettings(ctx, c)
+	if info["connected_slaves"] != "0" || c.client.Mode() == rueidis.ClientModeSentinel {
+		faults = append(faults, "has replicas, and a failover loses the latest writes (detach them)")
+	}
+	if err != nil || len(faults) == 0 {
+		return err
+	}
+	return errs.New(stores.ErrUnsupported,
+		"the Redis server %s: change that, or accept that it can lose committed writes with durability=relaxed in the URL", strings.Join(faults, "; "))
+}
+
+func wrongSettings(ctx context.Context, c *conn) (faults []string, err error) {
 	query := command{"CONFIG", "GET"}
 	for _, setting := range durableSettings {
 		query = append(query, setting[0])
 	}
-	replies, err := c.read(ctx, query)
+	reply, err := c.readOne(ctx, query)
 	if answered(err) {
-		return notDurable("does not tell whether it has appendfsync always: allow CONFIG GET")
+		return []string{"refuses CONFIG GET, so its settings are unknown (enable the command, and grant the user +config|get)"}, nil
 	} else if err != nil {
-		return err
+		return nil, err
 	}
-	settings, err := replies[0].AsStrMap()
-	if err != nil {
-		return err
-	}
+	settings, err := reply.AsStrMap()
 	for _, setting := range durableSettings {
 		if name, want := setting[0], setting[1]; settings[name] != want {
-			return notDurable(fmt.Sprintf("has %s %s: set it to %s", name, settings[name], want))
+			faults = append(faults, fmt.Sprintf("has %s %s (needs %s)", name, settings[name], want))
 		}
 	}
-	return nil
-}
-
-func notDurable(why string) error {
-	return errs.New(stores.ErrUnsupported, "the Redis server %s, or accept that it can lose committed writes with durability=relaxed in the URL", why)
+	return faults, err
 }

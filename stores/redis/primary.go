@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 
 	"github.com/kvmap/kvmap/stores"
+	"github.com/kvmap/kvmap/stores/internal/merge"
 )
 
 // primary is the store on a server that has all the keys, so that a script can
@@ -17,6 +18,11 @@ type primary struct {
 	// timed is set once a get has met an entry that expires. Until then, gets
 	// do not ask for the time.
 	timed atomic.Bool
+	// singles merges concurrent gets of one key.
+	singles *merge.Getter
+	// owesSweep says that the store wrote entries that expire. Close then sweeps, or
+	// programs that each end within an interval would pile them up for good.
+	owesSweep atomic.Bool
 
 	stopSweeper context.CancelFunc
 	sweeper     sync.WaitGroup
@@ -25,6 +31,7 @@ type primary struct {
 func newPrimary(c *conn, config Config) *primary {
 	ctx, cancel := context.WithCancel(context.Background())
 	p := &primary{conn: c, prefix: config.prefix(), stopSweeper: cancel}
+	p.singles = merge.New(p.getAll)
 	if !config.ReadOnly {
 		p.sweeper.Go(func() { p.sweepEvery(ctx, sweepInterval) })
 	}
@@ -76,6 +83,12 @@ func (p *primary) DropSpace(ctx context.Context, space string) error {
 func (p *primary) Close() error {
 	p.stopSweeper()
 	p.sweeper.Wait()
+	p.singles.Wait()
+	if p.owesSweep.Load() {
+		ctx, cancel := context.WithTimeout(context.Background(), lastSweep)
+		defer cancel()
+		_ = p.sweep(ctx) // what is left stays hidden until another store sweeps
+	}
 	p.conn.close()
 	return nil
 }

@@ -16,11 +16,14 @@
 // Any other parameter is an error. Any node of a cluster leads to the rest, and of
 // several nodes one must answer. [New] takes the application's client instead.
 //
+// A user with +@all -@dangerous also needs +info, and +config|get to open for writing
+// without durability=relaxed. docs/stores.md has a narrower list of grants.
+//
 // # Guarantees on one primary
 //
 // A commit is one script, and survives a crash if the server has appendonly yes,
 // appendfsync always, no-appendfsync-on-rewrite no, maxmemory-policy noeviction
-// and no replica to fail over to. Opening names the setting that is otherwise,
+// and no replica to fail over to. Opening names each setting that is otherwise,
 // and also refuses a server whose CONFIG command is disabled. With
 // durability=relaxed these are accepted, and then unique values and locks hold
 // only while the server loses no write. A replica and an allkeys-* eviction policy
@@ -30,8 +33,9 @@
 // again. A server at its maxmemory refuses a whole commit, unless that only deletes.
 //
 // Expiry goes by the server's clock. Every open store that may write removes
-// expired entries once a second. No key has a Redis TTL, so none is evicted under
-// a volatile-* policy.
+// expired entries once a second. One that wrote entries that expire does so in Close
+// too, for up to a second. No key has a Redis TTL, so none is evicted under a
+// volatile-* policy.
 //
 // # Limits on one primary
 //
@@ -41,6 +45,7 @@
 //
 // A get, a count and a commit take one round trip. So does a scan of up to
 // 10,000 entries or 8 MiB, with up to 1,000 from each range that has no limit.
+// Concurrent gets of one key each share a request.
 //
 // # Keys on one primary
 //

@@ -2,10 +2,12 @@ package redis_test
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"net"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -222,4 +224,81 @@ func TestApplicationsClientCommitsOnceAndStaysOpen(t *testing.T) {
 	}
 	must(t, store.Close())
 	must(t, client.Do(t.Context(), client.B().Ping().Build()).Error())
+}
+
+func TestOpenNamesEveryWrongSetting(t *testing.T) {
+	server := servertest.New(t, servertest.Redis)
+	admin(t, server)("CONFIG SET appendonly no appendfsync everysec no-appendfsync-on-rewrite yes maxmemory-policy allkeys-lru")
+	err := tryOpen(t, server.URL(), stores.Options{})
+	for _, want := range []string{"appendonly no", "appendfsync everysec", "no-appendfsync-on-rewrite yes", "maxmemory-policy allkeys-lru"} {
+		wantError(t, err, want)
+	}
+}
+
+func TestCloseRemovesExpiredEntries(t *testing.T) {
+	server := servertest.Shared(t, servertest.Redis)
+	store, expired := servertest.Open(t, server.BaseURL()+"?namespace=brief", stores.Options{}), put("a", "expired")
+	expired.Expires = 1000
+	must(t, commit(t, store, expired, put("a", "lasting")))
+	must(t, store.Close())
+	if got := admin(t, server)("HKEYS kvmap:brief:values:a"); got != "[lasting]" {
+		t.Errorf("the server has %s, want only the lasting entry", got)
+	}
+}
+
+func get(store stores.Store, key string) (value string, err error) {
+	err = store.Get(context.Background(), []stores.Key{{Space: "a", Bytes: []byte(key)}}, func(_ int, e stores.Entry) error {
+		value = string(e.Value)
+		return nil
+	})
+	return value, err
+}
+
+func TestHungServerIsSaidNotToAnswer(t *testing.T) {
+	proxy := servertest.NewProxy(t, servertest.Shared(t, servertest.Redis))
+	option := rueidis.MustParseURL(proxy.URL())
+	option.ForceSingleClient, option.Dialer.Timeout, option.ConnWriteTimeout = true, 500*time.Millisecond, 500*time.Millisecond
+	client, err := rueidis.NewClient(option)
+	must(t, err)
+	defer client.Close()
+	store, err := redis.New(t.Context(), client, redis.Config{Namespace: t.Name()})
+	must(t, err)
+	defer func() { must(t, store.Close()) }()
+
+	proxy.Hang()
+	defer proxy.Resume()
+	_, getErr := get(store, "k")
+	for _, err := range []error{getErr, commit(t, store, put("a", "k"))} {
+		if text := fmt.Sprint(err); !strings.Contains(text, "server did not answer") || strings.Contains(text, "context") {
+			t.Errorf("got %v, want to hear that the server did not answer", err)
+		}
+	}
+}
+
+func TestConcurrentGetsShareRequests(t *testing.T) {
+	server := servertest.New(t, servertest.Redis)
+	do, store := admin(t, server), servertest.Open(t, server.URL(), stores.Options{})
+	const readers, each = 64, 20
+	writes := make([]stores.Write, readers)
+	for i := range writes {
+		writes[i] = put("a", fmt.Sprint(i))
+		writes[i].Value, writes[i].Expires = writes[i].Key, int64(i%2)<<50
+	}
+	must(t, commit(t, store, writes...))
+	var group sync.WaitGroup
+	for _, w := range writes {
+		group.Go(func() {
+			for range each {
+				if got, err := get(store, string(w.Key)); got != string(w.Key) || err != nil {
+					t.Errorf("got %q and %v, want %q", got, err, w.Key)
+				}
+			}
+		})
+	}
+	group.Wait()
+	_, stats, _ := strings.Cut(do("INFO commandstats"), "cmdstat_hmget:")
+	var requests int
+	if _, err := fmt.Sscanf(stats, "calls=%d", &requests); err != nil || requests >= readers*each {
+		t.Errorf("%d gets took %d requests (%v), want fewer", readers*each, requests, err)
+	}
 }

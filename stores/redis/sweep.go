@@ -6,7 +6,11 @@ import (
 	"time"
 )
 
-const sweepInterval = time.Second
+const (
+	sweepInterval = time.Second
+	// lastSweep bounds how long Close sweeps.
+	lastSweep = time.Second
+)
 
 // sweepEvery sweeps until ctx ends. What fails stays hidden until the next time.
 func (p *primary) sweepEvery(ctx context.Context, interval time.Duration) {
