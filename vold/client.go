@@ -43,6 +43,7 @@ type Client struct {
 
 // Get returns the entries of the keys that exist, in order of scope, type and
 // name. Each has the values of all sources, and the scope where it was found.
+// The keys go in the URL, so they must fit its 64 KiB.
 func (c *Client) Get(ctx context.Context, keys ...Key) (entries []Entry, err error) {
 	if len(keys) == 0 {
 		return nil, nil
@@ -76,8 +77,8 @@ func (c *Client) Delete(ctx context.Context, keys ...Key) error {
 // other failures it logs and tries again.
 func (c *Client) Keep(ctx context.Context, entries ...Entry) error {
 	body, err := c.encode(entries)
-	if _, badURL := c.address(""); err != nil || badURL != nil {
-		return cmp.Or(err, badURL)
+	if _, badSetting := c.address(""); err != nil || badSetting != nil {
+		return cmp.Or(err, badSetting)
 	}
 	// A put that was abandoned could take effect after the deletion.
 	steady := context.WithoutCancel(ctx)
@@ -129,17 +130,21 @@ func (c *Client) encode(entries []Entry) ([]byte, error) {
 		if err := cmp.Or(e.check(c.Source), checkValues(e.Values)); err != nil {
 			return nil, badRequest(e.spell(), err)
 		}
-		list[i] = jsonEntry{e.Key, c.Source, convert[jsonString](e.Values)}
+		list[i] = jsonEntry{e.Key, c.Source, e.Values}
 	}
 	var body bytes.Buffer
 	err := jsonEncoder(&body).Encode(list)
 	return body.Bytes(), err
 }
 
+// address also checks the settings, which no retry would mend.
 func (c *Client) address(query string) (string, error) {
 	u, err := url.Parse(c.URL)
 	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" || u.RawQuery != "" {
 		return "", errors.New("vold: the client's URL is not like http://localhost:8080")
+	}
+	if !isVisibleASCII(c.Token) {
+		return "", errors.New("vold: the client's token has a character that is not visible ASCII: trim any line break from its end")
 	}
 	u.RawQuery = query
 	return u.String(), nil

@@ -88,6 +88,12 @@ func TestTheClientReportsRefusals(t *testing.T) {
 		refused(t, client.Put(t.Context(), vold.Entry{Key: web.Key, Values: []string{"\xff"}}), http.StatusBadRequest, "not UTF-8")
 		client.Token = "wrong"
 		refused(t, client.Keep(t.Context(), web), http.StatusUnauthorized, "token")
+		client.Token = token + "\n"
+		brief, cancel := context.WithTimeout(t.Context(), time.Minute)
+		defer cancel()
+		if err := client.Keep(brief, web); brief.Err() != nil || err == nil || strings.Contains(err.Error(), token) {
+			t.Errorf("with a token that cannot be sent, got %v", err)
+		}
 		client.URL = "localhost:8080"
 		if err := client.Keep(t.Context(), web); err == nil || !strings.Contains(err.Error(), "like http://localhost:8080") {
 			t.Errorf("got %v", err)

@@ -39,7 +39,7 @@ func overtaken(t *testing.T, nth int, slow, fast func(caller)) {
 	synctest.Test(t, func(t *testing.T) {
 		store := mock.NewStore().Shared()
 		one, other := newCaller(t, store, vold.Config{}), newCaller(t, store.Shared(), vold.Config{})
-		other.stamped(1).send("PUT /?/a/k=old&/b/k=old")
+		other.stamped(1).send("PUT /?/a/k=old&/b/k=old&" + numbered(300, "host%d/many/k=old&"))
 		delay := store.On(mock.Get, mock.Scan).Nth(nth).DelayAfter(time.Second)
 		var running sync.WaitGroup
 		running.Go(func() { slow(one) })
@@ -74,6 +74,24 @@ func TestALookupSeesAllOfAWriteOrNone(t *testing.T) {
 			func(c caller) { c.finds("/a/inner?k", "/a/inner/:k=near") },
 			func(c caller) { c.send("PUT /a?k=far&/inner/k=near") })
 	}
+}
+
+func TestKeysThatLeadToOneRecordDoNotMixItsOldAndNewValues(t *testing.T) {
+	for _, target := range []string{"/a?k&k...", "/a?/x/k...&/y/k...", "/a?...&k..."} {
+		for nth := 1; nth <= 2; nth++ {
+			overtaken(t, nth, func(c caller) {
+				if got := summary(c.get(target)); got != "/a/:k=old" && got != "/a/:k=new" {
+					t.Errorf("GET %s: got %s", target, got)
+				}
+			}, func(c caller) { c.send("PUT /a?k=new") })
+		}
+	}
+}
+
+func TestALookupSeesAllOfAWriteToManySourcesOrNone(t *testing.T) {
+	overtaken(t, 1,
+		func(c caller) { c.finds("/many?k", "/many/:k=new") },
+		func(c caller) { c.send("PUT /many?" + numbered(300, "host%d/k=new&")) })
 }
 
 // pipes is a listener without a network, on which time can be faked.

@@ -38,7 +38,7 @@ func (c Config) check() error {
 	switch {
 	case c.Lifetime != 0 && c.Lifetime < time.Millisecond:
 		return errs.New(mapper.ErrInvalid, "the lifetime is %v: give 1ms or more", c.Lifetime)
-	case c.Token != "" && (len(c.Token) < shortestToken || strings.ContainsFunc(c.Token, func(r rune) bool { return r <= ' ' || r > '~' })):
+	case c.Token != "" && (len(c.Token) < shortestToken || !isVisibleASCII(c.Token)):
 		return errs.New(mapper.ErrInvalid, "the token needs %d or more visible ASCII characters: make one with openssl rand -hex 16", shortestToken)
 	case slices.ContainsFunc(c.Networks, func(n netip.Prefix) bool { return !n.IsValid() || n.Addr().Is4In6() }):
 		return errs.New(mapper.ErrInvalid, "the allowed networks are %v: write each like 10.0.0.0/8 or fd00::/8", c.Networks)
@@ -46,6 +46,10 @@ func (c Config) check() error {
 		return errs.New(mapper.ErrInvalid, "the allowed hosts are %q: write each in full, like vold.example.com", c.Hosts)
 	}
 	return nil
+}
+
+func isVisibleASCII(text string) bool {
+	return !strings.ContainsFunc(text, func(r rune) bool { return r <= ' ' || r > '~' })
 }
 
 // Listen checks the settings, and listens on a TCP address for [Handler.Serve].

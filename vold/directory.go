@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/kvmap/kvmap/mapper"
@@ -38,6 +39,7 @@ type directory struct {
 	db       *mapper.DB
 	records  *mapper.Collection[record, recordID]
 	lifetime time.Duration
+	listings chan struct{} // has an element for each one under way
 }
 
 func openDirectory(ctx context.Context, db *mapper.DB, lifetime time.Duration) (*directory, error) {
@@ -45,7 +47,7 @@ func openDirectory(ctx context.Context, db *mapper.DB, lifetime time.Duration) (
 	if err != nil {
 		return nil, err
 	}
-	d := &directory{db, records, lifetime}
+	d := &directory{db, records, lifetime, make(chan struct{}, maxListings)}
 	if err = d.probe(ctx); errors.Is(err, mapper.ErrUnsupported) {
 		err = fmt.Errorf("the directory needs an ordered store, not a sharded one: %w", err)
 	}
@@ -54,7 +56,7 @@ func openDirectory(ctx context.Context, db *mapper.DB, lifetime time.Duration) (
 
 // probe reads as a lookup of several keys does, in a scope that no key can have.
 func (d *directory) probe(ctx context.Context) error {
-	_, err := d.lookUp(ctx, []*record{{ID: recordID{Scope: "-", Name: "a"}}, {ID: recordID{Scope: "-", Name: "b"}}})
+	_, err := d.lookUp(ctx, []*record{{ID: recordID{Scope: "-", Name: "a"}}, {ID: recordID{Scope: "-", Name: "b"}}}, &share{total: new(atomic.Int64)})
 	return err
 }
 

@@ -47,9 +47,6 @@ func badRequest(key string, err error) *Error {
 // storeFailure says what a failure means for the client. The store's own words,
 // which may name hosts and files, are for the log.
 func storeFailure(err error) *Error {
-	if refusal, ok := errors.AsType[*Error](err); ok {
-		return refusal
-	}
 	switch {
 	case errors.Is(err, mapper.ErrUnknownOutcome):
 		return refuse(http.StatusServiceUnavailable, "the store did not confirm the write, which may or may not have happened: send it again")

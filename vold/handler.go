@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"cmp"
 	"context"
+	"errors"
 	"io"
 	"log/slog"
 	"net/http"
@@ -33,6 +34,7 @@ type Handler struct {
 	log       *slog.Logger
 	metrics   metrics
 	active    atomic.Int64
+	memory    atomic.Int64 // the total of the shares
 }
 
 // New returns a handler for the directory in db, which stays the caller's to
@@ -117,7 +119,8 @@ func (h *Handler) limited(w http.ResponseWriter, r *http.Request, answer func(*H
 }
 
 func (h *Handler) keys(w http.ResponseWriter, r *http.Request) *Error {
-	q := &request{scope: r.URL.Path, storing: r.Method == http.MethodPut}
+	q := &request{scope: r.URL.Path, storing: r.Method == http.MethodPut, memory: share{total: &h.memory}}
+	defer q.memory.resize(0) //nolint:errcheck // only growth is refused
 	if !reads(r) {
 		q.source = sourceOf(r)
 	}
@@ -133,7 +136,7 @@ func (h *Handler) keys(w http.ResponseWriter, r *http.Request) *Error {
 func (h *Handler) lookUp(w http.ResponseWriter, r *http.Request, q *request) *Error {
 	var entries []Entry
 	failure := h.useStore(r, func(ctx context.Context) (err error) {
-		entries, err = h.directory.lookUp(ctx, q.records)
+		entries, err = h.directory.lookUp(ctx, q.records, &q.memory)
 		return err
 	})
 	if failure == nil {
@@ -169,6 +172,9 @@ func (h *Handler) useStore(r *http.Request, call func(context.Context) error) *E
 	err := call(ctx)
 	if err == nil {
 		return nil
+	}
+	if refusal, ok := errors.AsType[*Error](err); ok {
+		return refusal
 	}
 	failure := storeFailure(err)
 	if failure.Status >= http.StatusInternalServerError {

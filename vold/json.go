@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"strings"
 	"unicode/utf8"
 )
 
@@ -44,18 +45,8 @@ func jsonEncoder(w io.Writer) *json.Encoder {
 // jsonEntry is an element of a request's body.
 type jsonEntry struct {
 	Key
-	Source string       `json:"source,omitempty"`
-	Values []jsonString `json:"values,omitempty"`
-}
-
-// jsonString refuses null, which encoding/json would read as "".
-type jsonString string
-
-func (s *jsonString) UnmarshalJSON(data []byte) error {
-	if data[0] != '"' {
-		return fmt.Errorf("the value %s is not a string", clip(string(data), 40))
-	}
-	return json.Unmarshal(data, (*string)(s))
+	Source string   `json:"source,omitempty"`
+	Values []string `json:"values,omitempty"`
 }
 
 func (q *request) readJSON(body []byte) error {
@@ -63,16 +54,16 @@ func (q *request) readJSON(body []byte) error {
 		return badJSON(err)
 	}
 	decoder := json.NewDecoder(bytes.NewReader(body))
-	decoder.DisallowUnknownFields()
+	decoder.UseNumber()
 	if token, _ := decoder.Token(); token != json.Delim('[') {
 		return badJSON(errors.New("it does not start with ["))
 	}
 	for decoder.More() {
-		var e *jsonEntry
-		if err := decoder.Decode(&e); err != nil || e == nil {
-			return badJSON(cmp.Or(err, errors.New("an entry is null")))
+		e, err := readJSONEntry(decoder)
+		if err != nil {
+			return badJSON(err)
 		}
-		if err := q.add(e.Source, e.Key, convert[string](e.Values)); err != nil {
+		if err := q.add(e.Source, e.Key, e.Values); err != nil {
 			return badRequest(e.spell(), err)
 		}
 	}
@@ -86,12 +77,65 @@ func badJSON(err error) error {
 	return fmt.Errorf(`the body is not JSON like [{"name":"k","values":["v"]}]: %w`, err)
 }
 
-func convert[To, From ~string](texts []From) []To {
-	converted := make([]To, len(texts))
-	for i, text := range texts {
-		converted[i] = To(text)
+// readJSONEntry goes token by token, since Decode would take null for "", and
+// drop the first of two fields with one name.
+func readJSONEntry(d *json.Decoder) (e jsonEntry, err error) {
+	if token, err := d.Token(); token != json.Delim('{') {
+		return e, cmp.Or(err, isNot(token, "an object"))
 	}
-	return converted
+	texts := map[string]*string{"scope": &e.Scope, "type": &e.Type, "name": &e.Name, "source": &e.Source}
+	for seen := map[string]bool{}; d.More(); {
+		field, err := readJSONString(d)
+		switch field = strings.ToLower(field); {
+		case err != nil:
+		case seen[field]:
+			err = fmt.Errorf("an entry has the field %q twice", field)
+		case field == "values":
+			e.Values, err = readJSONValues(d)
+		case texts[field] != nil:
+			*texts[field], err = readJSONString(d)
+		default:
+			err = fmt.Errorf("unknown field %q", clip(field, 40))
+		}
+		if seen[field] = true; err != nil {
+			return e, err
+		}
+	}
+	_, err = d.Token()
+	return e, err
+}
+
+func readJSONValues(d *json.Decoder) (values []string, err error) {
+	switch token, err := d.Token(); {
+	case token == nil: // null is how many languages write no list
+		return nil, err
+	case token != json.Delim('['):
+		return nil, isNot(token, "an array")
+	}
+	for d.More() {
+		value, err := readJSONString(d)
+		if err != nil {
+			return nil, err
+		}
+		values = append(values, value)
+	}
+	_, err = d.Token()
+	return values, err
+}
+
+func readJSONString(d *json.Decoder) (string, error) {
+	token, err := d.Token()
+	if text, ok := token.(string); ok || err != nil {
+		return text, err
+	}
+	return "", isNot(token, "a string")
+}
+
+func isNot(token json.Token, wanted string) error {
+	if token == nil {
+		token = "null"
+	}
+	return fmt.Errorf("%s is not %s", clip(fmt.Sprint(token), 40), wanted)
 }
 
 var (

@@ -70,11 +70,18 @@ func unescape(text string) (string, error) {
 // joinScopes returns a scope with one slash at each end, and without empty, .
 // or .. levels.
 func joinScopes(outer, inner string) string {
-	joined := path.Clean("/" + strings.TrimPrefix(outer, "/") + "/" + strings.TrimPrefix(inner, "/"))
-	if joined == "/" {
-		return joined
+	spelled := "/" + strings.TrimPrefix(outer, "/") + "/"
+	if inner != "" {
+		spelled += strings.TrimPrefix(inner, "/") + "/"
 	}
-	return joined + "/"
+	switch joined := path.Clean(spelled); joined {
+	case "/":
+		return joined
+	case spelled[:len(spelled)-1]: // spares a copy
+		return spelled
+	default:
+		return joined + "/"
+	}
 }
 
 // parentScope returns "" for the root.

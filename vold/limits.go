@@ -25,6 +25,13 @@ const (
 	// what they take in memory and in markup.
 	recordOverhead, valueOverhead = 128, 16
 
+	// maxMemory is for the bodies and replies of all requests, beyond the
+	// freeMemory of each. A body is copied on its way to the store.
+	maxMemory, freeMemory, bodyCopies = 256 << 20, 64 << 10, 4
+	maxListings                       = 16 // lookups with a prefix that read at once
+	// oneScan is how many records the mapper reads from a store in one call.
+	oneScan = 256
+
 	shortestToken = 16
 )
 

@@ -13,29 +13,62 @@ import (
 // Whole names are read in a transaction, so that the answer was true at one
 // moment. Prefixes are not: in a long listing some record is always being
 // refreshed, and a transaction would start over and over, and hold up writers.
-func (d *directory) lookUp(ctx context.Context, wanted []*record) ([]Entry, error) {
-	s := &search{records: d.records}
-	var err error
-	switch {
-	case slices.ContainsFunc(wanted, isPrefix):
-		err = s.all(ctx, wanted)
-	case len(wanted) == 1:
-		// A single key that its own scope has is one scan, and needs no more.
-		id := wanted[0].ID
-		if err = s.scan(ctx, id.Scope, id.Type, mapper.Eq("ID.Name", id.Name)); err != nil || len(s.found) > 0 {
-			break
+func (d *directory) lookUp(ctx context.Context, wanted []*record, memory *share) ([]Entry, error) {
+	if len(wanted) == 1 && !isPrefix(wanted[0]) {
+		if entries, err := d.glance(ctx, wanted[0].ID.key(), memory); err != nil || entries != nil {
+			return entries, err
 		}
-		fallthrough
-	default:
-		err = d.db.View(ctx, func(ctx context.Context) error {
-			s.found, s.size = nil, 0
-			return s.all(ctx, wanted)
-		})
 	}
-	if err != nil {
+	var s search
+	before := memory.size
+	read := func(ctx context.Context) error {
+		s = search{directory: d, reply: reply{memory: memory, before: before}}
+		return s.all(ctx, wanted)
+	}
+	within := d.view
+	if slices.ContainsFunc(wanted, isPrefix) {
+		within = d.listing
+	}
+	if err := within(ctx, read); err != nil {
 		return nil, err
 	}
 	return unite(s.found), nil
+}
+
+// glance answers the usual lookup, of a key that its own scope has, with one
+// scan. It returns nil if the key has no sources there, or more than one scan holds.
+func (d *directory) glance(ctx context.Context, k Key, memory *share) ([]Entry, error) {
+	records, err := d.named(k.Scope, k.Type, mapper.Eq("ID.Name", k.Name)).Limit(oneScan).List(ctx)
+	if err != nil || len(records) == oneScan {
+		return nil, err
+	}
+	gathered := reply{memory: memory, before: memory.size}
+	for _, r := range records {
+		if err := gathered.add(r); err != nil {
+			return nil, err
+		}
+	}
+	return unite(gathered.found), nil
+}
+
+func (d *directory) named(scope, kind string, name mapper.Cond) mapper.Query[record] {
+	return d.records.Where(mapper.Eq("ID.Scope", scope), mapper.Eq("ID.Type", kind), name)
+}
+
+func (d *directory) view(ctx context.Context, read func(context.Context) error) error {
+	return d.db.View(ctx, read)
+}
+
+// listing lets few read at once, since each has a scan's worth of records in
+// memory before it can count them.
+func (d *directory) listing(ctx context.Context, read func(context.Context) error) error {
+	select {
+	case d.listings <- struct{}{}:
+		defer func() { <-d.listings }()
+		return read(ctx)
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 }
 
 func isPrefix(r *record) bool {
@@ -43,16 +76,41 @@ func isPrefix(r *record) bool {
 	return ok
 }
 
-// search gathers the records for a reply.
+// reply gathers records, within the limits on memory.
+type reply struct {
+	found  []Entry
+	size   int
+	memory *share
+	before int // the size of the share without the reply
+}
+
+func (p *reply) add(r *record) error {
+	if p.size += r.size(); p.size > maxReply {
+		return refuse(http.StatusRequestEntityTooLarge, "the reply would have more than %d bytes: ask for fewer keys, or a longer prefix", maxReply)
+	}
+	p.found = append(p.found, Entry{r.ID.key(), r.Values})
+	return p.memory.resize(p.before + p.size)
+}
+
+// search is a lookup that may take several scans.
 type search struct {
-	records *mapper.Collection[record, recordID]
-	found   []Entry
-	size    int
+	reply
+	directory *directory
+	scans     int
+	// scanOf has the scan that found each key first. Only that one counts, or a
+	// write between two would leave both its old and its new values in the reply.
+	// It is nil if a single key is wanted.
+	scanOf map[Key]int
+	// listed says if a prefix had matches in a scope, so that it is read once.
+	listed map[Key]bool
 }
 
 // all reads the whole names of one scope and type together, since on a server
 // each scan is a round trip.
 func (s *search) all(ctx context.Context, wanted []*record) error {
+	if s.listed = map[Key]bool{}; len(wanted) > 1 {
+		s.scanOf = map[Key]int{}
+	}
 	names := map[Key][]string{}
 	for _, r := range wanted {
 		place := Key{Scope: r.ID.Scope, Type: r.ID.Type}
@@ -71,41 +129,55 @@ func (s *search) all(ctx context.Context, wanted []*record) error {
 }
 
 func (s *search) byPrefix(ctx context.Context, place Key, prefix string) error {
-	before := len(s.found)
-	for scope := place.Scope; scope != "" && len(s.found) == before; scope = parentScope(scope) {
-		if err := s.scan(ctx, scope, place.Type, mapper.Prefix("ID.Name", prefix)); err != nil {
+	for scope, matched := place.Scope, false; scope != "" && !matched; scope = parentScope(scope) {
+		at, known := Key{scope, place.Type, prefix}, false
+		if matched, known = s.listed[at]; known {
+			continue
+		}
+		if err := s.scan(ctx, scope, place.Type, mapper.Prefix("ID.Name", prefix), func(string) { matched = true }); err != nil {
 			return err
 		}
+		s.listed[at] = matched
 	}
 	return nil
 }
 
 func (s *search) byNames(ctx context.Context, place Key, names []string) error {
 	for scope := place.Scope; scope != "" && len(names) > 0; scope = parentScope(scope) {
-		before := len(s.found)
-		if err := s.scan(ctx, scope, place.Type, mapper.In("ID.Name", names...)); err != nil {
-			return err
-		}
 		answered := map[string]bool{}
-		for _, e := range s.found[before:] {
-			answered[e.Name] = true
+		if err := s.scan(ctx, scope, place.Type, mapper.In("ID.Name", names...), func(name string) { answered[name] = true }); err != nil {
+			return err
 		}
 		names = slices.DeleteFunc(names, func(name string) bool { return answered[name] })
 	}
 	return nil
 }
 
-func (s *search) scan(ctx context.Context, scope, kind string, name mapper.Cond) error {
-	for r, err := range s.records.Where(mapper.Eq("ID.Scope", scope), mapper.Eq("ID.Type", kind), name).All(ctx) {
+// scan tells met the name of each record that matches.
+func (s *search) scan(ctx context.Context, scope, kind string, name mapper.Cond, met func(name string)) error {
+	s.scans++
+	for r, err := range s.directory.named(scope, kind, name).All(ctx) {
 		if err != nil {
 			return err
 		}
-		if s.size += r.size(); s.size > maxReply {
-			return refuse(http.StatusRequestEntityTooLarge, "the reply would have more than %d bytes: ask for fewer keys, or a longer prefix", maxReply)
+		if met(r.ID.Name); !s.findsFirst(r.ID.key()) {
+			continue
 		}
-		s.found = append(s.found, Entry{r.ID.key(), r.Values})
+		if err := s.add(r); err != nil {
+			return err
+		}
 	}
 	return nil
+}
+
+func (s *search) findsFirst(k Key) bool {
+	if s.scanOf == nil {
+		return true
+	}
+	if s.scanOf[k] == 0 {
+		s.scanOf[k] = s.scans
+	}
+	return s.scanOf[k] == s.scans
 }
 
 // unite makes one entry of those with the same key, in place.

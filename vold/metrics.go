@@ -2,7 +2,6 @@ package vold
 
 import (
 	"net/http"
-	"slices"
 	"strconv"
 	"time"
 
@@ -15,6 +14,8 @@ import (
 type metrics struct {
 	page      http.Handler
 	durations *prometheus.HistogramVec
+	// done has the durations of status 200 by method, to spare the search by labels.
+	done map[string]prometheus.Observer
 }
 
 func newMetrics(active func() float64) metrics {
@@ -30,12 +31,20 @@ func newMetrics(active func() float64) metrics {
 		collectors.NewGoCollector(),
 		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
 	)
-	return metrics{promhttp.HandlerFor(registry, promhttp.HandlerOpts{}), durations}
+	done := map[string]prometheus.Observer{}
+	for _, method := range methods {
+		done[method] = durations.WithLabelValues(method, strconv.Itoa(http.StatusOK))
+	}
+	return metrics{promhttp.HandlerFor(registry, promhttp.HandlerOpts{}), durations, done}
 }
 
 func (m metrics) observe(method string, status int, took time.Duration) {
-	if !slices.Contains(methods, method) {
+	switch done, known := m.done[method]; {
+	case !known:
 		method = "other" // or clients could make up labels without end
+	case status == http.StatusOK:
+		done.Observe(took.Seconds())
+		return
 	}
 	m.durations.WithLabelValues(method, strconv.Itoa(status)).Observe(took.Seconds())
 }

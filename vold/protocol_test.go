@@ -44,6 +44,7 @@ func TestTheJavaClientsRequestsWork(t *testing.T) {
 		java.send("DELETE //X/?//T:K=")
 		java.answers("GET /?/X//T:K=", "<map/>")
 		java.answers("GET /", "<map/>")
+		java.send("HEAD /")
 	})
 }
 
@@ -128,7 +129,7 @@ func TestJSONGoesInAndOut(t *testing.T) {
 	c.with("Accept", "application/json").answers("GET /c?...&/s1/t:a%2Fb", `[{"scope":"/c/","type":"","name":"k","values":["\\ud83d","😀"]},
  {"scope":"/c/","type":"","name":"q","values":["1"]},
  {"scope":"/c/s1/","type":"t","name":"a/b","values":["x&","y"]}]`)
-	c.inJSON().send("DELETE /c\n" + `[{"name":"k","source":"host1"}]`)
+	c.inJSON().send("DELETE /c\n" + `[{"name":"k","source":"host1","values":null}]`)
 	c.inJSON().answers("GET /c?k", "[]")
 
 	for accept, want := range map[string]string{

@@ -63,6 +63,11 @@ func TestABadRequestNamesItsCauseAndChangesNothing(t *testing.T) {
 		{json, put + "\n" + `[{"name":"k","values":["\ud83d\\\ude00"]}]`, 400, "surrogate"},
 		{json, put + "\n" + `[{"name":"k","values":["` + "\xff" + `"]}]`, 400, "not UTF-8"},
 		{json, put + "\n" + `[{"name":"k","values":["v"]}`, 400, "does not end"},
+		{json, put + "\n" + `[{"name":"k","values":["v"],"name":"l","values":["w"]}]`, 400, "twice"},
+		{json, put + "\n" + `[{"name":null,"values":["v"]}]`, 400, "null is not a string"},
+		{json, put + "\n" + `[{"name":"k","values":"v"}]`, 400, "not an array"},
+		{json, put + "\n" + `[{"name":"k","values":["v"]`, 400, "EOF"},
+		{json, put + "\n" + `[{"name":"k","values":["v"]},]`, 400, "invalid character"},
 		{json, put + "\n[][]", 400, "does not end"},
 
 		{c, put + "&k=" + x("v", 64<<10), 414, "the URL has"},
@@ -102,8 +107,11 @@ func TestTheLimitsFitEveryStore(t *testing.T) {
 
 func TestAReplyPastTheLimitIsRefusedAndNotCut(t *testing.T) {
 	c := onMock(t)
-	c.send("PUT /" + javaBody(javaEntry("k", strings.Repeat("v", 250<<10))))
-	c.refuses("GET /?"+numbered(140, "/s%d/k...&"), http.StatusRequestEntityTooLarge, "the reply would have more")
+	c.putLarge(140)
+	c.refuses("GET /large?k...", http.StatusRequestEntityTooLarge, "the reply would have more")
+	if n := len(c.get("/large?" + numbered(140, "/s%d/k13...&") + "k13&k130")); n != 11 {
+		t.Errorf("keys that lead to the same 11 records found %d", n)
+	}
 }
 
 func TestAFailingStoreIsAServerError(t *testing.T) {

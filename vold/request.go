@@ -23,6 +23,7 @@ type request struct {
 	byID    map[recordID]*record // nil for a single record, which is the usual case
 	// timestamp is the TIMESTAMP header, or nil.
 	timestamp *int64
+	memory    share
 }
 
 func (q *request) read(w http.ResponseWriter, r *http.Request) error {
@@ -41,7 +42,7 @@ func (q *request) read(w http.ResponseWriter, r *http.Request) error {
 		}
 	}
 	// VolD's Java client looks up an empty set of keys at the root.
-	if len(q.records) == 0 && (r.Method != http.MethodGet || joinScopes(q.scope, "") != "/") {
+	if len(q.records) == 0 && (!reads(r) || joinScopes(q.scope, "") != "/") {
 		return errors.New("the request names no key: the path is a scope, and keys follow the question mark, as in /scope?key")
 	}
 	return q.settleValues()
@@ -79,9 +80,12 @@ func (q *request) readQuery(query string) error {
 
 // readBody takes any body that is not declared as JSON for XML, as VolD does.
 func (q *request) readBody(w http.ResponseWriter, r *http.Request) error {
-	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxBody))
+	if r.ContentLength > maxBody {
+		return bodyTooLarge()
+	}
+	body, err := io.ReadAll(countedBody{http.MaxBytesReader(w, r.Body, maxBody), &q.memory})
 	if _, over := errors.AsType[*http.MaxBytesError](err); over {
-		return refuse(http.StatusRequestEntityTooLarge, "the body has more than %d bytes: send fewer keys at once", maxBody)
+		return bodyTooLarge()
 	}
 	switch {
 	case err != nil:
@@ -92,6 +96,10 @@ func (q *request) readBody(w http.ResponseWriter, r *http.Request) error {
 		return q.readJSON(body)
 	}
 	return q.readXML(body)
+}
+
+func bodyTooLarge() error {
+	return refuse(http.StatusRequestEntityTooLarge, "the body has more than %d bytes: send fewer keys at once", maxBody)
 }
 
 // addSpelled is add for a key in the protocol's syntax.

@@ -42,6 +42,9 @@ GET /healthz is a health check, and GET /metrics is for Prometheus.`,
   curl "http://localhost:8080/c/s1?k1"`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			if err := refuseEmpty(cmd, "tls-cert", "tls-key", "token-file", "addr", "store"); err != nil {
+				return err
+			}
 			if err := s.configure(cmd.ErrOrStderr(), a.json); err != nil {
 				return err
 			}
@@ -62,6 +65,17 @@ GET /healthz is a health check, and GET /metrics is for Prometheus.`,
 	flags.StringVar(&s.logLevel, "log-level", "info", "the least `LEVEL` to log: debug (each request), info, warn or error")
 	cmd.MarkFlagsRequiredTogether("tls-cert", "tls-key")
 	return cmd
+}
+
+// refuseEmpty keeps an unset shell variable from passing for a flag that was left
+// out, which would serve without TLS or a token, or from another store.
+func refuseEmpty(cmd *cobra.Command, names ...string) error {
+	for _, name := range names {
+		if flag := cmd.Flag(name); flag.Changed && flag.Value.String() == "" {
+			return errs.New(errs.ErrInvalid, "--%s is empty: give it a value, or leave it out", name)
+		}
+	}
+	return nil
 }
 
 // configure completes the Config from the other flags.

@@ -13,6 +13,7 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/kvmap/kvmap/vold"
 )
@@ -106,6 +107,8 @@ func TestServeTakesATokenAndACertificate(t *testing.T) {
 
 func TestServeRefusesBadSettingsAndCreatesNothing(t *testing.T) {
 	inEmptyFolder(t)
+	ctx, cancel := context.WithTimeout(t.Context(), 10*time.Second) // ends a server that should not have started
+	defer cancel()
 	for args, cause := range map[string]string{
 		"--addr :0":                   "set a token or the allowed networks",
 		"--lifetime 0":                "--lifetime",
@@ -115,9 +118,12 @@ func TestServeRefusesBadSettingsAndCreatesNothing(t *testing.T) {
 		"--token-file " + os.DevNull:  "is empty",
 		"--tls-cert cert":             "tls-key",
 		"--tls-cert no --tls-key not": "cannot use --tls-cert",
+		"--tls-cert= --tls-key=":      "--tls-cert is empty",
+		"--token-file=":               "--token-file is empty",
+		"--store=":                    "--store is empty",
 		"--log-level loud":            "--log-level",
 	} {
-		if err := runServe(t.Context(), io.Discard, strings.Fields(args)...); err == nil || !strings.Contains(err.Error(), cause) {
+		if err := runServe(ctx, io.Discard, strings.Fields(args)...); err == nil || !strings.Contains(err.Error(), cause) {
 			t.Errorf("%s: got %v, want %q", args, err, cause)
 		}
 	}
