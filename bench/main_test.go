@@ -66,7 +66,7 @@ func TestAWrongResultEndsTheRun(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer a.close() //nolint:errcheck // the test is about another error
+	defer func() { _ = a.close() }()
 	w := newUserWorkload(a, 300)
 	if err := load(a, opLoad, w.users, batchSize, usersOf); err != nil {
 		t.Fatal(err)

@@ -21,7 +21,8 @@ type Store struct {
 	open   sync.RWMutex // read-locked by each call that writes
 	closed bool
 
-	writer sync.Mutex
+	writer  sync.Mutex
+	history history
 	// due holds the spaces that may have expiring entries, each with a time
 	// before which none expires. It belongs to the writer.
 	due map[string]int64

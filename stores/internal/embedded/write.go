@@ -13,6 +13,9 @@ import (
 type commit struct {
 	checks []stores.Check
 	writes []*stores.Write // sorted
+	// checked says that the checks held after the transaction checkedAt.
+	checked   bool
+	checkedAt uint64
 }
 
 // Commit applies all of the batch if its checks hold, and otherwise none.
@@ -24,7 +27,12 @@ func (s *Store) Commit(ctx context.Context, b *stores.Batch) error {
 		return s.read(ctx, func(r *reader) error { return check.All(&r.view, b.Checks) })
 	}
 	return Writing(ctx, s, func() error {
-		return s.queue.Commit(ctx, &commit{checks: b.Checks, writes: sorted(b.Writes)}, b.Size())
+		c := &commit{checks: b.Checks, writes: sorted(b.Writes)}
+		defer s.history.committing.Add(-1)
+		if err := s.precheck(ctx, c, s.history.committing.Add(1) > 1); err != nil {
+			return err
+		}
+		return s.queue.Commit(ctx, c, b.Size())
 	})
 }
 
@@ -36,6 +44,7 @@ func (s *Store) DropSpace(ctx context.Context, space string) error {
 		}
 		s.writer.Lock()
 		defer s.writer.Unlock()
+		s.history.forget()
 		return s.update(func(txn Txn) error { return txn.Drop(space, expiry.IndexSpace(space)) })
 	})
 }
@@ -62,6 +71,7 @@ func (s *Store) update(fn func(Txn) error) error {
 	err := s.engine.Update(fn, s.current.withdraw)
 	if err == nil {
 		s.current.publish()
+		s.history.published.Add(1)
 	}
 	return err
 }
@@ -76,6 +86,7 @@ func (s *Store) applyGroup(commits []*commit, refused []error) error {
 			if writes, refused[i] = s.prepare(v, c); refused[i] != nil {
 				continue
 			}
+			s.history.note(c.writes)
 			if err := txn.Apply(writes); err != nil {
 				return err
 			}
@@ -91,7 +102,10 @@ func (s *Store) applyGroup(commits []*commit, refused []error) error {
 
 // prepare does all the reading for a commit, and returns what to write.
 func (s *Store) prepare(v *view, c *commit) (writes []*stores.Write, err error) {
-	if err = check.All(v, c.checks); err == nil {
+	if !s.history.vouches(c) {
+		err = check.All(v, c.checks)
+	}
+	if err == nil {
 		writes = s.withIndexWrites(v.cursor, c.writes)
 	}
 	return writes, cmp.Or(v.cursor.Done(), err)
