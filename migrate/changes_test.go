@@ -204,6 +204,25 @@ func TestTransformChangesKeyCodecTypeAndOnDelete(t *testing.T) {
 	equal(t, len(list(t, users)), 0)
 }
 
+func TestTransformKeepsAFieldThatLosesItsPointer(t *testing.T) {
+	type optional struct {
+		_    struct{} `kv:"entity=notes"`
+		ID   int      `kv:"key"`
+		Text *string
+		Home *address
+	}
+	type required struct {
+		_    struct{} `kv:"entity=notes"`
+		ID   int      `kv:"key"`
+		Text string
+		Home address
+	}
+	db := open(t, mock.NewStore())
+	ok(t, register[optional, int](t, db).Put(t.Context(), &optional{ID: 1, Text: new("hi"), Home: &address{"s", 1}}, &optional{ID: 2}))
+	ok(t, add(t, db, transform(func(*optional, *required) error { return nil })))
+	equal(t, list(t, register[required, int](t, db)), []*required{{ID: 1, Text: "hi", Home: address{"s", 1}}, {ID: 2}})
+}
+
 func TestRedeclareEndsAndBeginsExpiry(t *testing.T) {
 	type lasting struct {
 		_     struct{} `kv:"entity=sessions"`

@@ -25,9 +25,10 @@ func Tag[T any](field, tag string) TypeTag { return TypeTag{reflect.TypeFor[T]()
 // references, version and expiry. Old must have every stored field.
 //
 // fn gets next with each field filled in, at any depth, that has the same stored
-// name as before and can hold the old value. It sets the rest, and may be nil if
-// there is no rest. Then a zero auto key is generated, Validate runs, and the
-// version is raised if there is an fn. Join fields are not loaded.
+// name and type as before. The type may be wider, or gain or lose a pointer. fn
+// sets the rest, which is zero, and may be nil if there is no rest. Then a zero
+// auto key is generated, Validate runs, and the version is raised if there is an
+// fn. Join fields are not loaded.
 //
 // If fn fails, or the new records break a key, a unique index or an enforced
 // reference, the entity is left as it was. Keys cannot change while another

@@ -55,10 +55,17 @@ func (p projection) append(dst []byte, from, to *shape.Type, value []byte, depth
 		err = doc.Pairs(value, func(key, value []byte) error {
 			name, _, err := doc.Name(key)
 			was, is := from.Field(string(name)), p.heir(to, string(name))
-			if err != nil || was == nil || is == nil || !carries(was.Type, is.Type) {
+			if err != nil || was == nil || is == nil {
 				return err
 			}
-			if err := add(msgp.AppendString(nil, is.Name), was.Type, is.Type, value); err != nil {
+			held := was.Type
+			if held.Kind == shape.Pointer && is.Type.Kind != shape.Pointer && !msgp.IsNil(value) {
+				held = held.Elem
+			}
+			if !carries(held, is.Type) {
+				return nil
+			}
+			if err := add(msgp.AppendString(nil, is.Name), held, is.Type, value); err != nil {
 				return errs.InField(was.Name, err)
 			}
 			return nil
