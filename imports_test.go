@@ -24,7 +24,9 @@ var layers = []string{
 }
 
 func layer(t *testing.T, path string) int {
-	i := slices.IndexFunc(layers, func(pattern string) bool { return regexp.MustCompile("^" + module + "(" + pattern + ")").MatchString(path) })
+	i := slices.IndexFunc(layers, func(pattern string) bool {
+		return regexp.MustCompile("^" + module + "(" + pattern + ")").MatchString(path)
+	})
 	if i < 0 {
 		t.Fatalf("%s is in no layer", path)
 	}

@@ -143,7 +143,7 @@ func TestChangesThatWouldMisreadAreRefused(t *testing.T) {
 		{"field V", "the stored key is ID"}:                    changeError[valued[int], rekeyed](t),
 		{"field V", "name=Name"}:                               changeError[named[int], valued[string]](t),
 		{"field V.Given", "name=First"}:                        changeError[valued[[]first], valued[[]given]](t),
-		{"field V.N", "refer to things"}:                            changeError[valued[refers], valued[struct{ N int }]](t, mapper.Tag("V.N", "ref=b")),
+		{"field V.N", "refer to things"}:                       changeError[valued[refers], valued[struct{ N int }]](t, mapper.Tag("V.N", "ref=b")),
 		{"field V.M", "version field is V.N"}:                  changeError[valued[counts], valued[struct{ N, M int }]](t, mapper.Tag("V.M", "version")),
 		{"field V.At", "expire by"}:                            changeError[valued[expires], valued[struct{ At time.Time }]](t),
 		{"field V.At", "do not expire"}:                        changeError[valued[struct{ At time.Time }], valued[expires]](t),

@@ -57,8 +57,8 @@ var searches = sync.Pool{New: func() any { return new(search) }}
 
 // release ends the search. Its results stay valid.
 func (s *search) release() {
-	if s.Reset() && cap(s.opener.scratch) < maxPooled {
-		s.opener, s.reader, s.plan = opener{scratch: s.opener.scratch}, nil, query.Plan{}
+	if s.Reset() && cap(s.scratch) < maxPooled {
+		s.opener, s.reader, s.plan = opener{scratch: s.scratch}, nil, query.Plan{}
 		searches.Put(s)
 	}
 }
