@@ -49,7 +49,8 @@
 // takes one request, and a read before it if it has several checks, or a check and
 // a delete. A scan or count goes over the index of the whole namespace, unless the
 // set has enable-index. In a large namespace, turn that on for every small set,
-// those that begin with $ included.
+// those that begin with $ included. A store has up to 8 scan requests under way, and
+// the rest wait. A node refuses those of all clients past its query-threads-limit.
 //
 // Without an earlier deadline, a request for one key fails after 10 seconds, and a
 // bulk get, or a scan that hears nothing, after a minute.
@@ -175,11 +176,12 @@ type store struct {
 	*lease
 	layout
 	getter   *merge.Getter
+	scans    chan struct{} // has an element for each scan request under way
 	maxValue int
 }
 
 func open(ctx context.Context, l *lease, config Config) (stores.Store, error) {
-	s := &store{lease: l, layout: newLayout(config.Namespace, config.Prefix)}
+	s := &store{lease: l, layout: newLayout(config.Namespace, config.Prefix), scans: make(chan struct{}, maxScans)}
 	s.getter = merge.New(s.fetch)
 	maxRecord, err := s.maxRecordSize(ctx)
 	if err != nil {

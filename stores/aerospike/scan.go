@@ -8,6 +8,7 @@ import (
 	"time"
 
 	as "github.com/aerospike/aerospike-client-go/v8"
+	"github.com/aerospike/aerospike-client-go/v8/types"
 
 	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/stores"
@@ -19,6 +20,10 @@ const (
 	maxPage      = 10_000
 	maxPageBytes = 32 << 20
 )
+
+// maxScans is how many of a store's scan requests are under way at once. A node
+// refuses, and does not queue, those past its query-threads-limit, by default 128.
+const maxScans = 8
 
 func (s *store) Scan(ctx context.Context, ranges []stores.Range, visit func(int, stores.Entry) (bool, error)) ([]stores.Scanned, error) {
 	cursors := make([]cursor, len(ranges))
@@ -135,12 +140,21 @@ func scanPolicy(filter *as.Expression, maxRecords int) *as.ScanPolicy {
 // goroutine, which may go on after an error.
 func (s *store) stream(ctx context.Context, policy *as.ScanPolicy, filter *as.PartitionFilter, set string, bins []string, take func(*as.Record) bool) error {
 	_, err := await(ctx, s.lease, func() (struct{}, error) {
+		select {
+		case s.scans <- struct{}{}:
+			defer func() { <-s.scans }()
+		case <-ctx.Done():
+			return struct{}{}, ctx.Err()
+		}
 		results, err := s.client.ScanPartitions(policy, filter, s.namespace, set, bins...)
 		if err != nil {
 			return struct{}{}, explain(err)
 		}
 		return struct{}{}, drain(ctx, results, take)
 	})
+	if code(err) == types.FAIL_FORBIDDEN {
+		err = fmt.Errorf("%w: if many processes scan at once, raise the servers' query-threads-limit", err)
+	}
 	if err != nil {
 		return fmt.Errorf("scan Aerospike set %s: %w", set, err)
 	}

@@ -2,6 +2,7 @@ package aerospike_test
 
 import (
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/kvmap/kvmap/stores"
@@ -62,4 +63,18 @@ func TestScanReturnsEveryKindOfKey(t *testing.T) {
 func TestMalformedResumeIsRefused(t *testing.T) {
 	_, err := connect(t).empty(t).Count(t.Context(), stores.Range{Space: "users", Resume: []byte("a")})
 	wantError(t, err, stores.ErrInvalid, "position")
+}
+
+func TestManyScansAtOnceAllSucceed(t *testing.T) {
+	store := connect(t).empty(t)
+	want := len(fill(t, store, 2000, "v"))
+	var scans sync.WaitGroup
+	for range 200 { // more than a node's query-threads-limit
+		scans.Go(func() {
+			if n, err := store.Count(t.Context(), stores.Range{Space: "users"}); n != want || err != nil {
+				t.Errorf("counted %d with error %v, want %d", n, err, want)
+			}
+		})
+	}
+	scans.Wait()
 }

@@ -1,11 +1,13 @@
 package redis_test
 
 import (
+	"context"
 	"errors"
 	"slices"
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/kvmap/kvmap/internal/servertest"
 	"github.com/kvmap/kvmap/stores"
@@ -164,4 +166,16 @@ func (c *changing) failoverKeepsWhatReachedTheReplica(t *testing.T) {
 	must(t, seen.page(t, c.store, &r))
 	must(t, c.want.eachOnce(seen))
 	must(t, c.rewrite(t, kept))
+}
+
+func TestOpenPassesOverANodeThatHangs(t *testing.T) {
+	c := servertest.NewCluster(t, servertest.Redis, 3, 0)
+	_, err := c.Primaries[2].Do("CLIENT", "PAUSE", "60000")
+	must(t, err)
+	defer c.Primaries[2].Kill()
+	ctx, cancel := context.WithTimeout(t.Context(), 8*time.Second) // less than the client's own timeouts
+	defer cancel()
+	store, err := stores.Open(ctx, c.BaseURL()+"?durability=relaxed", stores.Options{})
+	must(t, err)
+	must(t, store.Close())
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/redis/rueidis"
 
@@ -51,34 +52,52 @@ func evicts(info map[string]string) error {
 	return nil
 }
 
+// stragglerWait is how much later than the first a node may answer before it counts as down.
+const stragglerWait = 2 * time.Second
+
 // inspectCluster passes over nodes that are down, as a cluster outlives some.
 func inspectCluster(ctx context.Context, c *conn, config Config) error {
 	if !config.Relaxed && !config.ReadOnly {
 		return errs.New(stores.ErrUnsupported,
 			"a Redis Cluster confirms a write before a replica has it, so a failover can lose it: accept that with durability=relaxed in the URL")
 	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
 	nodes := c.client.Nodes()
-	verdicts := make(chan error, len(nodes))
+	verdicts := make(chan verdict, len(nodes))
 	for addr, client := range nodes {
 		go func() { verdicts <- inspectNode(ctx, addr, &conn{client: client}) }()
 	}
+	var late <-chan time.Time
 	for range nodes {
-		if err := <-verdicts; err != nil {
-			return err
+		select {
+		case v := <-verdicts:
+			if v.refusal != nil {
+				return v.refusal
+			} else if v.reached && late == nil {
+				late = time.After(stragglerWait)
+			}
+		case <-late:
+			return nil
 		}
 	}
 	return ctx.Err()
 }
 
-func inspectNode(ctx context.Context, addr string, c *conn) error {
+type verdict struct {
+	reached bool
+	refusal error
+}
+
+func inspectNode(ctx context.Context, addr string, c *conn) verdict {
 	info, err := readInfo(ctx, c)
 	if err == nil {
 		err = cmp.Or(tooOld(info), evicts(info))
 	}
 	if answered(err) || errors.Is(err, stores.ErrUnsupported) {
-		return fmt.Errorf("cluster node %s: %w", addr, err)
+		return verdict{true, fmt.Errorf("cluster node %s: %w", addr, err)}
 	}
-	return nil
+	return verdict{reached: err == nil}
 }
 
 func readInfo(ctx context.Context, c *conn) (map[string]string, error) {

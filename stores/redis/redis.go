@@ -73,7 +73,8 @@
 //
 // While a shard is down, calls that need it fail. They work again soon after the
 // cluster has promoted a replica. A commit is never applied twice: one whose answer
-// is lost is [stores.ErrUnknownOutcome].
+// is lost is [stores.ErrUnknownOutcome]. Opening checks the settings of each node, but
+// for those that are down or answer two seconds later than the first.
 //
 // A get is one pipelined request to each shard that has some of the keys, all at
 // once, for up to 10,000 keys. Only primaries are read.
