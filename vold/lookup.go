@@ -130,8 +130,9 @@ func (s *search) all(ctx context.Context, wanted []*record) error {
 
 func (s *search) byPrefix(ctx context.Context, place Key, prefix string) error {
 	for scope, matched := place.Scope, false; scope != "" && !matched; scope = parentScope(scope) {
-		at, known := Key{scope, place.Type, prefix}, false
-		if matched, known = s.listed[at]; known {
+		at := Key{scope, place.Type, prefix}
+		if had, known := s.listed[at]; known {
+			matched = had
 			continue
 		}
 		if err := s.scan(ctx, scope, place.Type, mapper.Prefix("ID.Name", prefix), func(string) { matched = true }); err != nil {
