@@ -27,7 +27,7 @@ func (a *app) aerospikeCommand() *cobra.Command {
 		RunE:    a.byDigest(a.printKey),
 	}, &cobra.Command{
 		Use:     "record DIGEST",
-		Short:   "Print the record that has a digest, or its bins if kvmap did not write it",
+		Short:   "Print the record that has a digest, or its bins if it is of no entity of the store",
 		Example: "  kvmap aerospike record" + example,
 		Args:    cobra.ExactArgs(1),
 		RunE:    a.byDigest(a.printRecord),
@@ -39,6 +39,7 @@ func (a *app) digestCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "digest SET KEY",
 		Short:   "Print the digest of a key, with no server",
+		Long:    "Print the digest of a key, with no server. An entity's set has its name, or is\nPREFIX/ENTITY if the store's URL has a prefix. A map's entity is kv.MAP.",
 		Example: "  kvmap aerospike digest sessions s1\n  kvmap aerospike digest users 42 --type int",
 		Args:    cobra.ExactArgs(2),
 		RunE: func(_ *cobra.Command, args []string) error {
@@ -106,7 +107,11 @@ func (a *app) printRecord(ctx context.Context, store stores.Store, d aerospike.D
 	}
 	var bins []map[string]string
 	for _, name := range slices.Sorted(maps.Keys(r.Bins)) {
-		bins = append(bins, map[string]string{"bin": name, "value": fmt.Sprint(r.Bins[name])})
+		value := fmt.Sprint(r.Bins[name])
+		if raw, ok := r.Bins[name].([]byte); ok {
+			value = base64.StdEncoding.EncodeToString(raw)
+		}
+		bins = append(bins, map[string]string{"bin": name, "value": value})
 	}
 	return list(a, bins, []string{"BIN", "VALUE"}, func(bin map[string]string) []string { return []string{bin["bin"], bin["value"]} })
 }

@@ -1,8 +1,13 @@
 package main
 
 import (
+	"context"
+	"errors"
+	"fmt"
+
 	"github.com/spf13/cobra"
 
+	"github.com/kvmap/kvmap/internal/engine"
 	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/internal/terminal"
 	"github.com/kvmap/kvmap/migrate"
@@ -31,10 +36,15 @@ writers first.`,
 					copied[at.Entity] = at.Done
 				}
 				return a.withStore(cmd.Context(), reading, func(from stores.Store) error {
+					if err := hasEntities(cmd.Context(), from, opts.Entities); err != nil {
+						return err
+					}
 					return withURL(cmd.Context(), args[0], writing, func(to stores.Store) error { return migrate.Copy(cmd.Context(), from, to, opts) })
 				})
 			})
-			if err != nil {
+			if errors.Is(err, errs.ErrExists) && !opts.Overwrite {
+				return fmt.Errorf("%w, with --overwrite", err)
+			} else if err != nil {
 				return err
 			}
 			total := 0
@@ -46,4 +56,17 @@ writers first.`,
 	}
 	cmd.Flags().BoolVar(&opts.Overwrite, "overwrite", false, "replace, whole, the entities that have records in the destination")
 	return cmd
+}
+
+// hasEntities comes before the destination is opened, so that arguments in the
+// wrong order create no store.
+func hasEntities(ctx context.Context, store stores.Store, names []string) error {
+	if len(names) == 0 {
+		return nil
+	}
+	all, err := engine.New(store).Catalog(ctx)
+	if err == nil {
+		_, err = all.Choose(names)
+	}
+	return err
 }

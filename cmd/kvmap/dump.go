@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"os"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/kvmap/kvmap/internal/dump"
 	"github.com/kvmap/kvmap/internal/engine"
+	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/internal/terminal"
 	"github.com/kvmap/kvmap/stores"
 )
@@ -57,15 +59,7 @@ is imported.`,
   kvmap import people.json --entity users --zone Europe/Prague`,
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if args[0] == "-" {
-				return a.load(cmd, interruptible(cmd.Context(), cmd.InOrStdin()), opts, skip)
-			}
-			file, err := os.Open(args[0])
-			if err != nil {
-				return err
-			}
-			defer file.Close()
-			return a.load(cmd, file, opts, skip)
+			return withInput(cmd.Context(), args[0], func(input io.Reader) error { return a.load(cmd, input, opts, skip) })
 		},
 	}
 	flags := cmd.Flags()
@@ -76,6 +70,27 @@ is imported.`,
 	flags.BoolVar(&a.input.NullAsZero, "null-as-zero", false, "take null for zero or empty, in a field that has no nil")
 	_ = cmd.RegisterFlagCompletionFunc("entity", a.completeEntities) // fails only for a flag that is missing
 	return cmd
+}
+
+// withInput opens a file, or standard input for "-". It reads a pipe to its end
+// first, since the other end may need the store that the import will lock.
+func withInput(ctx context.Context, name string, use func(io.Reader) error) (err error) {
+	file := os.Stdin
+	if name != "-" {
+		if file, err = os.Open(name); err != nil {
+			return err
+		}
+		defer file.Close()
+	}
+	switch info, err := file.Stat(); {
+	case err != nil:
+		return err
+	case info.IsDir():
+		return errs.New(errs.ErrInvalid, "%s is a directory: give a file of JSON", name)
+	case info.Mode().IsRegular():
+		return use(file)
+	}
+	return dump.Drain(interruptible(ctx, file), use)
 }
 
 func (a *app) load(cmd *cobra.Command, input io.Reader, opts dump.Options, skip bool) error {

@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/kvmap/kvmap/internal/dump"
@@ -80,5 +82,17 @@ func complain(err error) {
 	if more {
 		first += "\n" + rest
 	}
-	fmt.Fprintln(os.Stderr, "kvmap:", terminal.Escape(first, "\n\t"))
+	fmt.Fprintln(os.Stderr, "kvmap:", terminal.Escape(hidePasswords(first, os.Args), "\n\t"))
+}
+
+// password matches the part of a store's URL that may hold one.
+var password = regexp.MustCompile(`://.*:.*@|(?i:password)=[^&]+`)
+
+// hidePasswords is for a URL in the place of another argument, which errors repeat.
+func hidePasswords(message string, args []string) string {
+	for _, secret := range password.FindAllString(strings.Join(args, "&\n"), -1) {
+		quoted := strconv.Quote(secret)
+		message = strings.NewReplacer(secret, "…", quoted[1:len(quoted)-1], "…").Replace(message)
+	}
+	return message
 }

@@ -23,6 +23,14 @@ func TestScriptsOnPostgreSQL(t *testing.T) {
 	runScripts(t, "testdata/postgres", "FIRST="+server.URL(), "SECOND="+server.URL())
 }
 
+func TestScriptsOnAerospike(t *testing.T) {
+	url, _, _ := strings.Cut(os.Getenv("KVMAP_AEROSPIKE_URL"), "?")
+	if url == "" {
+		t.Skip("set KVMAP_AEROSPIKE_URL to aerospike://HOST/NAMESPACE")
+	}
+	runScripts(t, "testdata/aerospike", "SERVER="+url+"?durability=relaxed")
+}
+
 func runScripts(t *testing.T, dir string, vars ...string) {
 	testscript.Run(t, testscript.Params{
 		Dir:  dir,

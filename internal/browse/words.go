@@ -4,6 +4,7 @@ package browse
 
 import (
 	"bytes"
+	"encoding/json"
 	"regexp"
 	"strings"
 
@@ -65,6 +66,9 @@ func Conditions(in *jsondoc.Input, u *engine.Untyped, words []string) ([]query.C
 			return nil, errs.New(errs.ErrInvalid, "%q is no condition: write a field, one of = != < <= > >= ^= in, and a value, all in quotes for the shell", word)
 		}
 		field, op, text := parts[1], strings.TrimSpace(parts[2]), parts[3]
+		if err := unmistakable(word, op, text); err != nil {
+			return nil, err
+		}
 		_, t, err := u.Type.Lookup(field)
 		if err != nil {
 			return nil, errs.InRecord(u.Name, nil, err)
@@ -77,6 +81,31 @@ func Conditions(in *jsondoc.Input, u *engine.Untyped, words []string) ([]query.C
 		}
 	}
 	return conds, nil
+}
+
+var (
+	foreignOperator = regexp.MustCompile(`^[^=!<>^]*(<>|=[<>~]|[!=]==|<<|>>)`)
+	conjunction     = regexp.MustCompile(`(?i)\s(and|or|&&|\|\|)\s+[\w.]+(\s*(!=|\^=|[=<>])|\sin\s)`)
+	singleQuoted    = regexp.MustCompile(`(?s)^'.*'$`)
+)
+
+// unmistakable refuses the syntax of other languages, which would pass for part of
+// a string and quietly match the wrong records.
+func unmistakable(word, op, text string) error {
+	var advice string
+	switch {
+	case foreignOperator.MatchString(word) && op != "in":
+		advice = "the operators are = != < <= > >= ^= in"
+	case json.Valid([]byte(text)):
+		return nil
+	case conjunction.MatchString(text):
+		advice = "give each condition as an argument of its own, and all must hold"
+	case singleQuoted.MatchString(text), op == "in" && strings.HasPrefix(text, "("):
+		advice = "write values without single quotes or parentheses"
+	default:
+		return nil
+	}
+	return errs.New(errs.ErrInvalid, "%q is ambiguous: %s; to mean the very text, put the value in double quotes", word, advice)
 }
 
 func compare(in *jsondoc.Input, t *shape.Type, op, text string) (c query.Cond, err error) {

@@ -15,6 +15,8 @@ import (
 // ErrNoEntity says that records came with neither a schema nor Options.Entity.
 var ErrNoEntity = errs.New(errs.ErrInvalid, "this is no export, so it does not say which entity its records are for")
 
+var errAllUnknown = errs.New(errs.ErrInvalid, "the entity has none of this object's fields: if the records are inside it, take them out first")
+
 // target is an entity that the input has records or a schema for.
 type target struct {
 	*engine.Untyped
@@ -111,6 +113,9 @@ func (im *importer) record(value []byte, line int) error {
 	document, offset, err := im.Input.Parse(im.scratch[:0], im.current.Type, value)
 	if im.scratch = document; err != nil {
 		return im.reject(atLine(line+newlines(value[:offset]), err))
+	}
+	if n, _, _ := doc.MapHeader(document); n == 0 && im.Input.IgnoreUnknown && bytes.ContainsRune(value, '"') {
+		return im.reject(atLine(line, errAllUnknown))
 	}
 	key, err := im.current.Vet(document, &im.current.tally)
 	if err != nil {

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 
 	"github.com/kvmap/kvmap/internal/engine"
@@ -45,6 +46,20 @@ func newSpool() (*spool, error) {
 
 func (s *spool) close() {
 	_ = errors.Join(s.file.Close(), os.Remove(s.file.Name())) // nothing of it is needed
+}
+
+// Drain reads r to its end, into a temporary file, and gives that to use.
+func Drain(r io.Reader, use func(io.Reader) error) error {
+	s, err := newSpool()
+	if err != nil {
+		return err
+	}
+	defer s.close()
+	size, err := io.Copy(s.file, r)
+	if err != nil {
+		return fmt.Errorf("%w\nnothing was imported", err)
+	}
+	return use(io.NewSectionReader(s.file, 0, size))
 }
 
 func (s *spool) add(r row) {

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"strings"
 
@@ -18,6 +19,9 @@ import (
 )
 
 var errNotEmbedded = errs.New(errs.ErrUnsupported, "this works on bbolt, Pebble and SQLite stores: use the server's own tools, or export")
+
+// scheme matches a name that --store would take for a URL, and so never find.
+var scheme = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9+.-]+:`)
 
 func isSQLite(url string) bool { return strings.HasPrefix(url, "sqlite:") }
 
@@ -71,6 +75,9 @@ func CompactInto(ctx context.Context, store stores.Store, url, path string) erro
 // publish lets write make a file or directory, which gets its name only once it
 // is complete.
 func publish(path string, write func(draft string) error) error {
+	if scheme.MatchString(path) {
+		return errs.New(errs.ErrInvalid, "the destination is a URL: give a plain path, or use copy for another kind of store")
+	}
 	path = filepath.Clean(path)
 	if err := free(path); err != nil {
 		return err
