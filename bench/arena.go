@@ -69,7 +69,7 @@ func (a *arena) time(op operation, units int, enter func(*entrant) trial) error 
 	}
 	p := a.pace
 	if op.writes {
-		p.slice *= 3
+		p.slice, p.mean = 3*p.slice, true
 	}
 	runtime.GC()
 	var cells map[string]cell
@@ -96,8 +96,9 @@ func (a *arena) read(op operation, call func(e *entrant, i int) error) error {
 	return a.time(op, 1, func(e *entrant) trial { return trial{run: func(i int) error { return call(e, i) }} })
 }
 
-// load inserts records in batches. One entrant loads at a time, so that work in
-// the background counts against the one that caused it.
+// load inserts records in batches, one entrant at a time. The time runs until
+// the entrant has closed, which ends its work in the background. It is then
+// opened again, so that it does not read from what the load left in memory.
 func load[T, K any](a *arena, op operation, records []*T, batch int, pick func(*database) table[T, K]) error {
 	cells := map[string]cell{}
 	for _, e := range a.entrants {
@@ -105,8 +106,13 @@ func load[T, K any](a *arena, op operation, records []*T, batch int, pick func(*
 		runtime.GC()
 		var spent cost
 		err := labelled(op, func() error {
-			return spent.add(func() error { return each(slices.Collect(slices.Chunk(records, batch)), pick(e.database).insert) })
+			return spent.add(func() error {
+				return errors.Join(each(slices.Collect(slices.Chunk(records, batch)), pick(e.database).insert), e.Close())
+			})
 		})
+		if e.database = nil; err == nil {
+			err = e.reopen()
+		}
 		if err != nil {
 			return fmt.Errorf("%s: %s: %w", op.name, e.name, err)
 		}
@@ -116,28 +122,27 @@ func load[T, K any](a *arena, op operation, records []*T, batch int, pick func(*
 	return nil
 }
 
-// reopen closes each entrant and opens it again, so that none reads from what
-// its load left in memory. If op is given, it measures their sizes meanwhile.
-func (a *arena) reopen(op *operation) error {
-	a.progress(a.section.title, "reopening")
+func (e *entrant) reopen() error {
+	d, err := e.open(e.dir)
+	if err == nil {
+		e.database = d
+	}
+	return err
+}
+
+// measureSizes closes each entrant to compact it.
+func (a *arena) measureSizes() error {
+	a.progress(a.section.title, opSize.name)
 	cells := map[string]cell{}
 	for _, e := range a.entrants {
-		err := e.Close()
-		if e.database = nil; err == nil && op != nil {
-			var size int64
-			size, err = e.compacted(e.dir)
-			cells[e.name] = cell{bytes: size}
+		closing := e.Close()
+		e.database = nil
+		size, err := e.compacted(e.dir)
+		if err := errors.Join(closing, err, e.reopen()); err != nil {
+			return fmt.Errorf("compacting %s: %w", e.name, err)
 		}
-		if err == nil {
-			e.database, err = e.open(e.dir)
-		}
-		if err != nil {
-			e.database = nil
-			return fmt.Errorf("reopening %s: %w", e.name, err)
-		}
+		cells[e.name] = cell{bytes: size}
 	}
-	if op != nil {
-		a.section.rows = append(a.section.rows, row{*op, cells})
-	}
+	a.section.rows = append(a.section.rows, row{opSize, cells})
 	return nil
 }

@@ -11,12 +11,16 @@ import (
 type boltholdTable[T, K any, P record[T, K]] struct{ *bolthold.Store }
 
 func openBolthold(dir string) (*database, error) {
-	s, err := bolthold.Open(storePath(dir), 0o600, &bolthold.Options{Encoder: msgpack.Marshal, Decoder: msgpack.Unmarshal})
+	s, err := bolthold.Open(storePath(dir), 0o600, &bolthold.Options{Encoder: msgpack.Marshal, Decoder: msgpack.Unmarshal, Options: bboltOptions()})
+	if err != nil {
+		return nil, err
+	}
+	s.Bolt().MaxBatchSize = writers
 	users := boltholdUsers{boltholdTable[User, int64, *User]{s}}
 	return &database{
 		Closer: s, userQueries: users, users: users, addresses: boltholdTable[Address, int64, *Address]{s},
 		tiny: boltholdTable[Tiny, string, *Tiny]{s}, wide: boltholdTable[Wide, string, *Wide]{s}, large: boltholdTable[Large, string, *Large]{s},
-	}, err
+	}, nil
 }
 
 func (t boltholdTable[T, K, P]) insert(records []*T) error {

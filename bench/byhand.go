@@ -34,11 +34,16 @@ type handTable[T, K any, P record[T, K]] struct {
 	index func(tx *bbolt.Tx, r *T) error
 }
 
+// bboltOptions are for both peers on bbolt. They also set MaxBatchSize to the
+// number of writers: by default a batch waits 10 ms for 1,000 of them.
+func bboltOptions() *bbolt.Options { return &bbolt.Options{InitialMmapSize: 1 << 30} }
+
 func openByHand(dir string) (*database, error) {
-	db, err := bbolt.Open(storePath(dir), 0o600, nil)
+	db, err := bbolt.Open(storePath(dir), 0o600, bboltOptions())
 	if err != nil {
 		return nil, err
 	}
+	db.MaxBatchSize = writers
 	h := handUsers{handTable[User, int64, *User]{db, usersBucket, intKey, indexUser}}
 	err = db.Update(func(tx *bbolt.Tx) (err error) {
 		for _, name := range []string{"users", "email", "city", "created", "addresses", "tiny", "wide", "large"} {
@@ -61,7 +66,11 @@ func (t handTable[T, K, P]) write(tx *bbolt.Tx, r *T) error {
 	if err != nil {
 		return err
 	}
-	return tx.Bucket(t.bucket).Put(t.encode(P(r).key()), data)
+	b := tx.Bucket(t.bucket)
+	if _, ascending := any(P(r).key()).(int64); ascending {
+		b.FillPercent = 0.95
+	}
+	return b.Put(t.encode(P(r).key()), data)
 }
 
 func (t handTable[T, K, P]) add(tx *bbolt.Tx, r *T) error {

@@ -58,11 +58,21 @@ func mix(parts ...int) (sum uint64) {
 	return sum
 }
 
-// sum is the digest of records in any order.
-func sum[T any, P interface {
+type digester[T any] interface {
 	*T
 	digest() uint64
-}](records []*T) (total uint64) {
+}
+
+// inOrder is the digest of records in their order.
+func inOrder[T any, P digester[T]](records []*T) (digest uint64) {
+	for _, r := range records {
+		digest = digest*31 + P(r).digest()
+	}
+	return digest
+}
+
+// sum is the digest of records in any order.
+func sum[T any, P digester[T]](records []*T) (total uint64) {
 	for _, r := range records {
 		total += P(r).digest()
 	}

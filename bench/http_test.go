@@ -27,7 +27,7 @@ import (
 // The load comes from this process. It writes prepared bytes to plain sockets,
 // since the cost of an http.Client would hide that of the servers.
 
-const httpKeys, httpConnections = 100_000, 64
+const httpKeys = 100_000
 
 func httpName(i int) string { return fmt.Sprintf("k%06d", i) }
 
@@ -82,7 +82,7 @@ func converse(addr string, next func() *exchange) error {
 // drive makes n exchanges over all of the connections.
 func drive(b *testing.B, addr string, exchanges []exchange, first, n int) {
 	var taken atomic.Int64
-	check(b, together(httpConnections, func(int) error {
+	check(b, together(func(int) error {
 		return converse(addr, func() *exchange {
 			if i := int(taken.Add(1)) - 1; i < n {
 				return &exchanges[(first+i)%len(exchanges)]
@@ -142,7 +142,7 @@ func BenchmarkHTTPGet(b *testing.B) {
 		return scattered(httpKeys, func(i int) exchange { return newExchange("GET", "/c/s1?"+httpName(i), "", "", want(i)) })
 	}
 	addr := serveVold(b, httpKeys)
-	reply := must(http.Get("http://" + addr + "/c/s1?" + httpName(0)))
+	reply := must(http.Get("http://" + addr + "/c/s1?" + httpName(0))) //nolint:bodyclose // it is, but must hides that
 	defer reply.Body.Close()
 	body := must(io.ReadAll(reply.Body))
 	constant := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
@@ -181,7 +181,7 @@ func etcdPut(i int) string {
 // slow it, and loads the keys.
 func serveEtcd(b *testing.B) (addr string) {
 	addr = servertest.New(b, servertest.Etcd, "--heartbeat-interval", "100", "--election-timeout", "1000").Addr
-	login := must(http.Post("http://"+addr+"/v3/auth/authenticate", "application/json",
+	login := must(http.Post("http://"+addr+"/v3/auth/authenticate", "application/json", //nolint:bodyclose // it is, but must hides that
 		strings.NewReader(`{"name":"root","password":"`+servertest.Password+`"}`)))
 	defer login.Body.Close()
 	var session struct{ Token string }

@@ -30,6 +30,8 @@ type run struct {
 	sections []*section
 }
 
+var usualPace = pace{rounds: 15, slice: 25 * time.Millisecond}
+
 // workload is a section of the report that can be run.
 type workload struct {
 	title string
@@ -70,11 +72,11 @@ func main() {
 	r := &run{shrink: 1, progress: func(section, step string) { log.Printf("%4.0fs  %s: %s", time.Since(start).Seconds(), section, step) }}
 	million := flag.Bool("million", false, "also run with 1,000,000 users, which takes much longer")
 	servers := flag.Bool("servers", false, "run on PostgreSQL and Redis instead, which must be installed")
-	chartPath := flag.String("chart", "../docs/chart.svg", "where a whole run writes its chart; empty for none")
+	chartPath := flag.String("chart", "../docs/chart.svg", "where a whole run at the usual pace writes its chart; empty for none")
 	profile := flag.String("cpuprofile", "", "write a CPU profile, whose samples are labelled by op, to this `file`")
 	flag.StringVar(&r.dir, "dir", "", "the `folder` for the databases, which must be on a real disk (default: the temporary folder)")
-	flag.IntVar(&r.pace.rounds, "rounds", 9, "slices of time for each contender and operation")
-	flag.DurationVar(&r.pace.slice, "slice", 25*time.Millisecond, "the length of a slice; writes get three times as long")
+	flag.IntVar(&r.pace.rounds, "rounds", usualPace.rounds, "slices of time for each contender and operation")
+	flag.DurationVar(&r.pace.slice, "slice", usualPace.slice, "the length of a slice; writes get three times as long")
 	pattern("only", "time only the operations that match this `regexp`", &r.only)
 	pattern("contenders", "enter only the contenders that match this `regexp`", &r.contenders)
 	pattern("workloads", "run only the tables whose titles match this `regexp`", &r.workloads)
@@ -87,7 +89,10 @@ func main() {
 	if *servers {
 		all = serverWorkloads
 	}
-	if r.only.String()+r.contenders.String() != "" {
+	if r.pace.rounds < 1 || r.pace.slice <= 0 {
+		log.Fatal("-rounds and -slice must be above 0")
+	}
+	if r.only.String()+r.contenders.String() != "" || r.pace != usualPace {
 		*chartPath = ""
 	}
 	err := profiled(*profile, func() error { return r.all(os.Stdout, all, *chartPath) })
@@ -97,7 +102,7 @@ func main() {
 }
 
 func (r *run) all(out io.Writer, workloads []workload, chartPath string) error {
-	fmt.Fprintf(out, "%s, %s/%s, %d cores\n", runtime.Version(), runtime.GOOS, runtime.GOARCH, runtime.NumCPU())
+	fmt.Fprintf(out, "%s, %s/%s, GOMAXPROCS %d, SQLite driver %q\n", runtime.Version(), runtime.GOOS, runtime.GOARCH, runtime.GOMAXPROCS(0), sqliteDriver)
 	for _, w := range workloads {
 		if !r.workloads.MatchString(w.title) {
 			continue
@@ -105,9 +110,7 @@ func (r *run) all(out io.Writer, workloads []workload, chartPath string) error {
 		if err := w.run(r, w.title); err != nil {
 			return fmt.Errorf("%s: %w", w.title, err)
 		}
-	}
-	for _, s := range r.sections {
-		s.print(out)
+		r.sections[len(r.sections)-1].print(out)
 	}
 	main := slices.IndexFunc(r.sections, func(s *section) bool { return s.users == targetUsers })
 	if main < 0 {

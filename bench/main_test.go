@@ -15,7 +15,7 @@ import (
 
 func quickRun(t *testing.T) *run {
 	anything := regexp.MustCompile("")
-	return &run{shrink: 100, dir: t.TempDir(), only: anything, contenders: anything, workloads: anything, pace: pace{1, time.Millisecond}, progress: func(string, string) {}}
+	return &run{shrink: 100, dir: t.TempDir(), only: anything, contenders: anything, workloads: anything, pace: pace{rounds: 1, slice: time.Millisecond}, progress: func(string, string) {}}
 }
 
 func TestEveryContenderGivesTheRightResults(t *testing.T) {

@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"runtime"
 	"slices"
 	"time"
@@ -31,14 +32,19 @@ type cell struct {
 type pace struct {
 	rounds int
 	slice  time.Duration
+	// mean keeps the slow slices in, which for writes are part of the work.
+	mean bool
 }
 
 // race gives each trial a slice of time in turn, for some rounds, so that noise
 // falls on all alike. A call counts as units operations. The result is each
-// trial's median slice.
+// trial's median slice, or its mean.
 func race(trials []*trial, p pace, units int) (map[string]cell, error) {
+	random := rand.New(rand.NewPCG(4, 4))
 	for round := range p.rounds + 1 {
-		for _, t := range trials {
+		order := random.Perm(len(trials)) // so that none always follows the same one's background work
+		for i := range trials {
+			t := trials[order[i]]
 			// One that is far behind is not worth more of the run's time.
 			if round > 1 && t.slices[len(t.slices)-1] > max(10*fastest(trials), p.slice) {
 				continue
@@ -51,7 +57,14 @@ func race(trials []*trial, p pace, units int) (map[string]cell, error) {
 	cells := map[string]cell{}
 	for _, t := range trials {
 		warm := slices.Sorted(slices.Values(t.slices[1:]))
-		cells[t.name] = cell{time: warm[len(warm)/2] / time.Duration(units), allocs: t.allocs / float64(units)}
+		typical := warm[len(warm)/2]
+		if p.mean {
+			typical = 0
+			for _, d := range warm {
+				typical += d / time.Duration(len(warm))
+			}
+		}
+		cells[t.name] = cell{time: typical / time.Duration(units), allocs: t.allocs / float64(units)}
 	}
 	return cells, nil
 }

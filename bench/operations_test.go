@@ -204,8 +204,17 @@ func BenchmarkTransactions(b *testing.B) {
 			return err
 		}
 		g.each("Modify", 1, func() { check(g.B, modify(1)) })
-		g.each("Modify64Apart", writers, func() { check(g.B, together(writers, func(i int) error { return modify(1 + i) })) })
-		g.each("Modify64OneKey", writers, func() { check(g.B, together(writers, func(int) error { return modify(1) })) })
+		g.each("Modify64Apart", writers, func() { check(g.B, together(func(i int) error { return modify(1 + i) })) })
+		g.each("Modify64OneKey", writers, func() { check(g.B, together(func(int) error { return modify(1) })) })
+		transfer := func(from, to int) error {
+			return g.db.Update(ctx, func(ctx context.Context) error {
+				both := must(g.authors.GetMany(ctx, []int64{int64(from), int64(to)}))
+				both[0].Visits, both[1].Visits = both[0].Visits-1, both[1].Visits+1
+				return g.authors.Put(ctx, both...)
+			})
+		}
+		g.each("Update", 1, func() { check(g.B, transfer(1, 2)) })
+		g.each("Update64OnEightKeys", writers, func() { check(g.B, together(func(i int) error { return transfer(1+i%8, 1+(i+1)%8) })) })
 		g.each("OneLargeUpdate", g.n, func() {
 			check(g.B, g.db.Update(ctx, func(ctx context.Context) error {
 				for p, err := range g.posts.Where().All(ctx) {

@@ -112,7 +112,11 @@ func printGrowth(out io.Writer, small, large *section) {
 		}
 		cells := []string{r.name}
 		for _, name := range []string{onBolt, onPebble} {
-			cells = append(cells, fmt.Sprintf("%.2f×", r.cells[name].value()/small.rows[i].cells[name].value()/scale))
+			growth, verdict := r.cells[name].value()/small.rows[i].cells[name].value()/scale, ""
+			if growth > 1.5 {
+				verdict = " (MISSES)"
+			}
+			cells = append(cells, fmt.Sprintf("%.2f×%s", growth, verdict))
 		}
 		rows = append(rows, cells)
 	}

@@ -100,7 +100,7 @@ func (w *userWorkload) timeReaders() error {
 	const eachReader = 50
 	return w.time(opReaders, writers*eachReader, func(e *entrant) trial {
 		return trial{run: func(i int) error {
-			return together(writers, func(reader int) (err error) {
+			return together(func(reader int) (err error) {
 				for j := 0; j < eachReader && err == nil; j++ {
 					err = w.getOne(e, (i*writers+reader)*eachReader+j)
 				}

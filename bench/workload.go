@@ -51,7 +51,7 @@ func newKeyed[T, K any, P record[T, K]](records []*T) keyed[K] {
 func (k keyed[K]) bulk(i int) (start int, keys []K, digest uint64) {
 	start = i * bulkKeys % (len(k.keys) - bulkKeys)
 	for _, d := range k.digests[start : start+bulkKeys] {
-		digest += d
+		digest = digest*31 + d
 	}
 	return start, k.keys[start : start+bulkKeys], digest
 }
@@ -86,7 +86,7 @@ func getManyChecked[T, K any, P record[T, K]](k keyed[K], t table[T, K], i int) 
 	if err != nil {
 		return err
 	}
-	return expect(sum[T, P](got), want, nil)
+	return expect(inOrder[T, P](got), want, nil)
 }
 
 // runShape is the workload for records that have only a key.
@@ -99,7 +99,7 @@ func runShape[T any, P record[T, string]](r *run, title string, records []*T, ba
 	if err := load(a, opLoad, records, batch, pick); err != nil {
 		return err
 	}
-	if err := a.reopen(&opSize); err != nil {
+	if err := a.measureSizes(); err != nil {
 		return err
 	}
 	return timeGets[T, string, P](a, records, newKeyed[T, string, P](records), pick, func(a, b *T) bool { return reflect.DeepEqual(a, b) })
@@ -111,6 +111,8 @@ type userWorkload struct {
 	keyed[int64]
 	users     []*User
 	addresses []*Address
+	// changed is the users that each entrant has written since its load.
+	changed map[*entrant]map[int64]*User
 }
 
 func usersOf(d *database) table[User, int64]        { return d.users }
@@ -123,7 +125,7 @@ func sameUser(a, b *User) bool {
 
 func newUserWorkload(a *arena, n int) *userWorkload {
 	g := newGenerator(1, n)
-	w := &userWorkload{arena: a, addresses: generate(3*n, g.address)}
+	w := &userWorkload{arena: a, addresses: generate(3*n, g.address), changed: map[*entrant]map[int64]*User{}}
 	w.users = generate(n, func(id int64) *User { return g.user(id, 3*n) })
 	w.keyed = newKeyed[User, int64](w.users)
 	return w
@@ -139,9 +141,8 @@ func runUsers(r *run, title string, n int) (err error) {
 	w := newUserWorkload(a, n)
 	return each([]func() error{
 		func() error { return load(a, opLoad, w.users, batchSize, usersOf) },
-		func() error { return a.reopen(&opSize) },
+		a.measureSizes,
 		func() error { return load(a, opLoadAddresses, w.addresses, batchSize, addressesOf) },
-		func() error { return a.reopen(nil) },
 		func() error { return timeGets(a, w.users, w.keyed, usersOf, sameUser) },
 		w.timeUnique, w.timeCity, w.timeRange, func() error { return w.timeJoin(opJoin) }, w.timeScan, w.timeUpdates, w.timeInserts,
 	}, func(step func() error) error { return step() })
@@ -207,13 +208,6 @@ func (w *userWorkload) timeScan() error {
 	})
 }
 
-func inOrder(users []*User) (digest uint64) {
-	for _, u := range users {
-		digest = digest*31 + u.digest()
-	}
-	return digest
-}
-
 func (w *userWorkload) timeRange() error {
 	sorted := slices.SortedFunc(slices.Values(w.users), func(a, b *User) int { return a.Created.Compare(b.Created) })
 	ranges := make([]group[time.Time], 1<<15)
@@ -231,78 +225,29 @@ func (w *userWorkload) timeRange() error {
 func (w *userWorkload) timeJoin(op operation) error {
 	wants := make([]uint64, 4096)
 	for i := range wants {
-		start, _, digest := w.bulk(i)
+		start, _, _ := w.bulk(i)
 		for j := range bulkKeys {
-			for _, key := range w.users[w.at(start+j)].AddressKeys {
-				digest += w.addresses[key-1].digest()
+			u := w.users[w.at(start+j)]
+			var addresses []*Address
+			for _, key := range u.AddressKeys {
+				addresses = append(addresses, w.addresses[key-1])
 			}
+			wants[i] = wants[i]*37 + u.digest() + inOrder(addresses)
 		}
-		wants[i] = digest
 	}
 	return w.read(op, func(e *entrant, i int) error {
 		_, keys, _ := w.bulk(i % len(wants))
 		var got uint64
-		err := e.join(keys, func(u *User, addresses []*Address) { got += u.digest() + sum(addresses) })
+		err := e.join(keys, func(u *User, addresses []*Address) { got = got*37 + u.digest() + inOrder(addresses) })
 		return expect(got, wants[i%len(wants)], err)
 	})
 }
 
-// written runs a write operation, and then checks that each entrant finds the
-// users of its last call, by key and by index.
-func (w *userWorkload) written(op operation, units int, next func(i int) []*User, write func(*entrant, []*User) error) error {
-	last := map[*entrant][]*User{}
-	err := w.time(op, units, func(e *entrant) trial {
-		return trial{prepare: func(i int) { last[e] = next(i) }, run: func(int) error { return write(e, last[e]) }}
-	})
-	for e, users := range last {
-		for _, u := range []*User{users[0], users[len(users)-1]} {
-			found, failed := e.byCity(u.City)
-			if !slices.ContainsFunc(found, func(got *User) bool { return sameUser(got, u) }) {
-				err = errors.Join(err, failed, fmt.Errorf("%s: %s: user %d is not found as written", op.name, e.name, u.ID))
-			}
-		}
-	}
-	return err
-}
-
-func (w *userWorkload) timeUpdates() error {
-	order := rand.New(rand.NewPCG(3, 3)).Perm(len(w.users))
-	n := min(batchSize, len(order))
-	return w.written(opUpdate, n, func(i int) (batch []*User) {
-		g := newGenerator(uint64(100+i), len(w.users))
-		for j := range n {
-			u := *w.users[order[(i*n+j)%len(order)]]
-			u.City, batch = g.city(), append(batch, &u)
-		}
-		return batch
-	}, (*entrant).update)
-}
-
-// newUsers returns a source of n new users a call, with keys from first on.
-func (w *userWorkload) newUsers(first int64, n int) func(i int) []*User {
-	return func(i int) []*User {
-		g := newGenerator(uint64(first)+uint64(i), len(w.users))
-		return generate(n, func(j int64) *User { return g.user(first+int64(i*n)+j, len(w.addresses)) })
-	}
-}
-
-func (w *userWorkload) timeInserts() error {
-	const inARow, eachWriter = 20, 8
-	return errors.Join(
-		w.written(opInsert, inARow, w.newUsers(1e7, inARow), func(e *entrant, users []*User) error {
-			return each(users, func(u *User) error { return e.users.insert([]*User{u}) })
-		}),
-		w.written(opInsertShared, writers*eachWriter, w.newUsers(2e7, writers*eachWriter), func(e *entrant, users []*User) error {
-			return together(writers, func(writer int) error { return each(users[writer*eachWriter:][:eachWriter], e.insertShared) })
-		}),
-	)
-}
-
-// together runs work on n goroutines at once.
-func together(n int, work func(goroutine int) error) error {
+// together runs work on as many goroutines at once as there are writers.
+func together(work func(goroutine int) error) error {
 	var wg sync.WaitGroup
-	failures := make([]error, n)
-	for i := range n {
+	failures := make([]error, writers)
+	for i := range writers {
 		wg.Go(func() { failures[i] = work(i) })
 	}
 	wg.Wait()

@@ -30,7 +30,7 @@ var (
 	// ErrClosed says that the DB is closed, or that the transaction has ended.
 	ErrClosed = errs.ErrClosed
 	// ErrSkipped says, in a PartialError, that a record was not written because
-	// one that it refers to failed.
+	// one that it refers to failed, or because too many others got no answer.
 	ErrSkipped = errs.ErrSkipped
 )
 

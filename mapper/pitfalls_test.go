@@ -262,3 +262,18 @@ func TestAnErrorShowsTheStartOfAUUIDKey(t *testing.T) {
 	things := register[named[uuid.UUID], uuid.UUID](t, newDB(t, mock.NewStore()), mapper.Tag("_", "entity=things"))
 	fails(t, errorOf(things.Get(t.Context(), uuid.MustParse("01a2d604-0000-7000-8000-000000000000"))), mapper.ErrNotFound, "things 01a2d604…")
 }
+
+func TestAHungShardDoesNotHoldUpEveryRecord(t *testing.T) {
+	store := mock.NewShardedStore()
+	things := program[named[int]](t, store, "msgpack")
+	var all []*named[int]
+	for id := range 1000 {
+		all = append(all, &named[int]{ID: id + 1})
+	}
+	timeouts := store.On(mock.Commit).Always().Fail(context.DeadlineExceeded)
+	err := things.Insert(t.Context(), all...)
+	fails(t, err, mapper.ErrSkipped)
+	if partial, _ := errors.AsType[*mapper.PartialError](err); len(partial.Failed) != len(all) || timeouts.Struck() > 100 {
+		t.Errorf("%d records failed, after %d timeouts", len(partial.Failed), timeouts.Struck())
+	}
+}

@@ -125,7 +125,7 @@ func (b *Batch) namesOneKey() error {
 			first = k
 		} else if k.Space != first.Space || !bytes.Equal(k.Bytes, first.Bytes) {
 			return errs.New(ErrUnsupported, "the store is sharded, so a transaction can read and write only one record, "+
-				"and this has one in %s and another in %s: give each its own", first.Space, k.Space)
+				"and this has several (in %s and in %s): give each its own", first.Space, k.Space)
 		}
 	}
 	return nil

@@ -11,12 +11,13 @@ import (
 	"github.com/kvmap/kvmap/internal/query"
 )
 
-// eachKey calls do for n records, many at once, and lists those that fail.
-func (f *fit) eachKey(n int, do func(i int) (key []byte, err error)) error {
-	failed := make([]*errs.Error, n)
-	concurrently(n, func(i int) {
-		if key, err := do(i); err != nil {
-			failed[i] = f.failure(key, err)
+// eachKey calls do for each record, many at once, and lists those that fail.
+func (f *fit) eachKey(keys [][]byte, do func(i int) error) error {
+	failed := make([]*errs.Error, len(keys))
+	var b breaker
+	concurrently(len(keys), func(i int) {
+		if err := b.try(func() error { return do(i) }); err != nil {
+			failed[i] = f.failure(keys[i], err)
 		}
 	})
 	return partly(slices.DeleteFunc(failed, func(e *errs.Error) bool { return e == nil }))
@@ -31,8 +32,12 @@ func (b *Binding) deleteApart(ctx context.Context, keys Keys) (err error) {
 	if err := g.request(keys); err != nil {
 		return err
 	}
-	return g.fit.eachKey(keys.Len, func(i int) ([]byte, error) {
-		return g.keys[i].Bytes, b.db.run(ctx, func(w *work) error { return w.remove(ctx, g.fit, g.keys[i:i+1]) })
+	encoded := make([][]byte, len(g.keys))
+	for i, k := range g.keys {
+		encoded[i] = k.Bytes
+	}
+	return g.fit.eachKey(encoded, func(i int) error {
+		return b.db.run(ctx, func(w *work) error { return w.remove(ctx, g.fit, g.keys[i:i+1]) })
 	})
 }
 
@@ -48,10 +53,10 @@ func (q Query) deleteApart(ctx context.Context, f *fit, keys query.Tuples) (int,
 		}
 	}
 	var deleted atomic.Int64
-	err := f.eachKey(len(keys), func(i int) ([]byte, error) {
+	err := f.eachKey(keys, func(i int) error {
 		n, err := q.deleteMatching(ctx, keys[i:i+1])
 		deleted.Add(int64(n))
-		return keys[i], err
+		return err
 	})
 	return int(deleted.Load()), err
 }

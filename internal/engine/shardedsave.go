@@ -137,10 +137,11 @@ func (s *spread) place(p *part) error {
 
 func (s *spread) commit(ctx context.Context) (failed []*errs.Error) {
 	defer s.settle() // after a panic too
+	var b breaker
 	for _, wave := range s.waves {
 		concurrently(len(wave), func(i int) {
 			p := wave[i]
-			p.err = s.write(ctx, p)
+			p.err = b.try(func() error { return s.write(ctx, p) })
 			p.stored = p.err == nil
 		})
 	}

@@ -84,7 +84,7 @@ func (e *engine) Update(fn func(embedded.Txn) error, yield func()) error {
 		if err := fn(t); err != nil || !t.changed {
 			return err
 		}
-		defer yieldOften(yield)()
+		defer e.yieldToRemap(yield)()
 		return e.commit(tx)
 	})
 }
@@ -118,20 +118,27 @@ func (e *engine) shows(id int) (shown bool) {
 	return shown
 }
 
-// yieldInterval is about how long a commit that outgrows the memory map waits.
-const yieldInterval = 50 * time.Millisecond
+// yieldInterval is about half of what a commit that outgrows the memory map waits.
+const yieldInterval = 25 * time.Millisecond
 
-// yieldOften calls yield until it is stopped. To grow its map bbolt waits for
-// every read transaction to end, and does not say when it is doing so.
-func yieldOften(yield func()) (stop func()) {
+// yieldToRemap calls yield, until it is stopped, whenever the commit waits to grow
+// the map. For that bbolt needs every read transaction to end, and the only sign
+// is that new ones cannot begin. A commit that is merely slow must not yield,
+// since readers could then get no snapshot until it has synced.
+func (e *engine) yieldToRemap(yield func()) (stop func()) {
 	stopped := make(chan struct{})
 	timer := time.AfterFunc(yieldInterval, func() {
-		for {
-			yield()
+		for began := e.probe(); ; {
 			select {
 			case <-stopped:
 				return
 			case <-time.After(yieldInterval):
+			}
+			select {
+			case <-began:
+				began = e.probe()
+			default:
+				yield()
 			}
 		}
 	})
@@ -139,6 +146,18 @@ func yieldOften(yield func()) (stop func()) {
 		timer.Stop()
 		close(stopped)
 	}
+}
+
+// probe returns a channel that is closed once a read transaction could begin.
+func (e *engine) probe() <-chan struct{} {
+	began := make(chan struct{})
+	go func() {
+		defer close(began)
+		if tx, err := e.begin(false); err == nil {
+			snapshot{e, tx}.Release()
+		}
+	}()
+	return began
 }
 
 func (e *engine) Close() error {

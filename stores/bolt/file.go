@@ -143,7 +143,7 @@ func openLocked(path string, opts bbolt.Options) (*bbolt.DB, error) {
 	case errors.Is(err, berrors.ErrVersionMismatch), errors.Is(err, berrors.ErrChecksum):
 		return nil, damaged(err)
 	case errors.Is(err, berrors.ErrInvalid), err != nil && strings.Contains(err.Error(), "file size too small"):
-		return nil, errs.New(stores.ErrCorrupt, "this is not a bbolt file, or it is truncated or damaged (%w)", err)
+		return nil, errs.New(stores.ErrCorrupt, "this is not a bbolt file, or it is truncated or damaged (%w); another store's file needs its scheme, such as sqlite:", err)
 	}
 	return db, err
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/kvmap/kvmap/stores"
+	"github.com/kvmap/kvmap/stores/memory"
 )
 
 // The list is long enough for a scout, and its values pass what one may copy.
@@ -80,6 +81,51 @@ func TestOverlappingCommitsLoseNoUpdate(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestAnEarlyCheckIsRepeatedIfItsKeyMayHaveGone(t *testing.T) {
+	const patience = 50 * time.Millisecond
+	large := make([]stores.Write, 2000)
+	for i := range large {
+		large[i] = stores.Write{Space: "s", Key: number(i), Delete: true}
+	}
+	for name, c := range map[string]struct {
+		life   time.Duration
+		drop   string
+		before []stores.Write
+	}{
+		"expired":                   {life: 2 * patience, before: []stores.Write{catalogEntry}},
+		"dropped":                   {drop: "s", before: []stores.Write{catalogEntry}},
+		"deleted":                   {before: large[1:2]},
+		"deleted by a large commit": {before: large},
+	} {
+		s := memory.New()
+		race := func(drop string, before []stores.Write) error {
+			resume, done := s.Pause(), [2]chan error{make(chan error, 1), make(chan error, 1)}
+			for i, b := range []*stores.Batch{
+				{Writes: before},
+				{Checks: []stores.Check{{Kind: stores.Present, Space: "s", Key: number(1)}}, Writes: []stores.Write{catalogEntry}},
+			} {
+				go func() { done[i] <- s.Commit(t.Context(), b) }()
+				for time.Sleep(patience); s.Committing() <= i && len(done[i]) == 0; { // a bubble's clock stands still while one waits for a mutex
+					time.Sleep(patience)
+				}
+			}
+			time.Sleep(c.life)
+			must(t, errors.Join(resume(drop), <-done[0]))
+			return <-done[1]
+		}
+		write(t, s, stores.Write{Space: "s", Key: number(1)})
+		must(t, race("", []stores.Write{catalogEntry})) // the store begins to note its writes
+		entry := stores.Write{Space: "s", Key: number(1)}
+		if c.life > 0 {
+			entry.Expires = time.Now().Add(c.life).UnixMilli()
+		}
+		write(t, s, entry)
+		if err := race(c.drop, c.before); !errors.Is(err, stores.ErrConflict) {
+			t.Errorf("%s: got %v, want a conflict", name, err)
+		}
+	}
 }
 
 func BenchmarkSweep(b *testing.B) {

@@ -7,3 +7,19 @@ func (s *Store) SweepAll() {
 	for s.sweep() {
 	}
 }
+
+// Committing returns how many commits are under way.
+func (s *Store) Committing() int { return int(s.history.committing.Load()) }
+
+// Pause holds up the writer. If the function it returns is given a space, that
+// is dropped before any waiting commit is applied.
+func (s *Store) Pause() (resume func(drop string) error) {
+	s.writer.Lock()
+	return func(drop string) error {
+		defer s.writer.Unlock()
+		if drop == "" {
+			return nil
+		}
+		return s.drop(drop)
+	}
+}

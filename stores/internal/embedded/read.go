@@ -18,7 +18,7 @@ type reader struct {
 }
 
 // read runs fn on the published snapshot.
-func (s *Store) read(ctx context.Context, fn func(*reader) error) (err error) {
+func (s *Store) read(ctx context.Context, fn func(*reader) error) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
@@ -27,6 +27,11 @@ func (s *Store) read(ctx context.Context, fn func(*reader) error) (err error) {
 	if err != nil {
 		return err
 	}
+	return s.readLease(r, l, fn)
+}
+
+// readLease runs fn on a snapshot that r has been counted into, and leaves it.
+func (s *Store) readLease(r *reader, l *lease, fn func(*reader) error) (err error) {
 	if r.lease != l {
 		r.lease, r.cursor = l, l.snapshot.Cursor()
 	}
@@ -54,9 +59,9 @@ func (s *Store) endRead(r *reader, panicOnFault bool, err *error) {
 
 // Get visits each key that is present.
 func (s *Store) Get(ctx context.Context, keys []stores.Key, visit func(i int, e stores.Entry) error) error {
-	scout := s.sendScout(keys)
-	defer scout.recall()
 	return s.read(ctx, func(r *reader) (err error) {
+		scout := s.sendScout(r.lease, keys)
+		defer scout.recall()
 		for i := range keys {
 			if (i+1)%contextInterval == 0 && ctx.Err() != nil {
 				return ctx.Err()

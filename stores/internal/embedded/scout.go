@@ -1,7 +1,6 @@
 package embedded
 
 import (
-	"context"
 	"runtime"
 	"slices"
 	"sync"
@@ -13,7 +12,7 @@ import (
 // A bulk get spends most of its time waiting for memory or the disk, one key
 // after another. So a scout on another core looks keys up from the end of the
 // list, while the caller works from the start. The caller never waits for it to
-// begin, so with no core idle the scout costs only its goroutine.
+// begin, only for the few lookups that it has under way at the end.
 const (
 	// scoutFrom is the fewest keys that outlast the waking of another thread.
 	scoutFrom = 64
@@ -42,8 +41,9 @@ type finding struct {
 
 var scouts = sync.Pool{New: func() any { return new(scout) }}
 
-// sendScout starts a scout, or returns nil where one would not pay.
-func (s *Store) sendScout(keys []stores.Key) *scout {
+// sendScout starts a scout on the caller's snapshot, or returns nil where one
+// would not pay. The caller must recall it before leaving the snapshot.
+func (s *Store) sendScout(l *lease, keys []stores.Key) *scout {
 	if len(keys) < scoutFrom || !s.config.Background || runtime.GOMAXPROCS(0) == 1 {
 		return nil
 	}
@@ -57,8 +57,10 @@ func (s *Store) sendScout(keys []stores.Key) *scout {
 		sc.running.Lock()
 		defer sc.running.Unlock()
 		if sc.reached.Load() < int64(len(keys)) {
+			r := s.readers.Get().(*reader)
+			l.calls[r.stripe].Add(1)
 			// The caller meets any error again, since the scout stops short of that key.
-			_ = s.read(context.Background(), func(r *reader) error { return sc.search(r, keys) })
+			_ = s.readLease(r, l, func(r *reader) error { return sc.search(r, keys) })
 		}
 	}()
 	return sc

@@ -112,6 +112,10 @@ func TestExpiredEntriesAreRemovedAndRewrittenOnesStay(t *testing.T) {
 	each(t, schemes, func(t *testing.T, url string) {
 		var inMemory stores.Store
 		session := func(use func(t *testing.T, s stores.Store)) {
+			// Pebble pools objects that hold channels, which must not outlive their
+			// bubble. Two collections empty every pool.
+			defer runtime.GC()
+			defer runtime.GC()
 			synctest.Test(t, func(t *testing.T) {
 				if url == "mem:" {
 					use(t, inMemory)

@@ -44,9 +44,14 @@ func (s *Store) DropSpace(ctx context.Context, space string) error {
 		}
 		s.writer.Lock()
 		defer s.writer.Unlock()
-		s.history.forget()
-		return s.update(func(txn Txn) error { return txn.Drop(space, expiry.IndexSpace(space)) })
+		return s.drop(space)
 	})
+}
+
+// drop is for the holder of s.writer.
+func (s *Store) drop(space string) error {
+	s.history.forget()
+	return s.update(func(txn Txn) error { return txn.Drop(space, expiry.IndexSpace(space)) })
 }
 
 // Writing runs fn if the store takes writes, as a call that Close waits for.
