@@ -6,6 +6,7 @@ package group
 import (
 	"context"
 	"errors"
+	"runtime"
 	"slices"
 	"sync"
 
@@ -28,6 +29,8 @@ type Queue[T any] struct {
 	mu      sync.Mutex
 	busy    bool
 	waiting []*member[T]
+	// released is how many callers the last group let go.
+	released int
 }
 
 type member[T any] struct {
@@ -60,7 +63,7 @@ func (q *Queue[T]) Commit(ctx context.Context, item T, size int) error {
 		group = <-m.turn
 	}
 	if group != nil {
-		q.lead(group)
+		q.lead(q.gather(group))
 	}
 	return m.err
 }
@@ -95,7 +98,7 @@ func (q *Queue[T]) lead(group []*member[T]) {
 		for _, m := range group[1:] {
 			m.turn <- nil
 		}
-		q.handOver()
+		q.handOver(len(group))
 	}()
 	err := q.commit(group)
 	// One item can fail a transaction, by filling the disk or touching a damaged page.
@@ -121,19 +124,41 @@ func (q *Queue[T]) commit(group []*member[T]) error {
 	return err
 }
 
-func (q *Queue[T]) handOver() {
+func (q *Queue[T]) handOver(released int) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if len(q.waiting) == 0 {
+	if q.released = released; len(q.waiting) == 0 {
 		q.busy = false
 		return
 	}
-	n, size := 1, q.waiting[0].size
-	for n < len(q.waiting) && q.waiting[n].size <= maxBytes-size {
-		size += q.waiting[n].size
-		n++
-	}
-	group := slices.Clone(q.waiting[:n])
-	q.waiting = slices.Delete(q.waiting, 0, n)
+	group := q.fill(nil)
 	group[0].turn <- group
+}
+
+// fill moves waiting members into a group while they fit. It is for the holder of q.mu.
+func (q *Queue[T]) fill(group []*member[T]) []*member[T] {
+	size, n := 0, 0
+	for _, m := range group {
+		size += m.size
+	}
+	for ; n < len(q.waiting) && (len(group)+n == 0 || q.waiting[n].size <= maxBytes-size); n++ {
+		size += q.waiting[n].size
+	}
+	group = append(group, q.waiting[:n]...)
+	q.waiting = slices.Delete(q.waiting, 0, n)
+	return group
+}
+
+// gather lets the callers that the last group released run, and takes in those
+// that come straight back. Otherwise steady writers would split into two groups
+// that commit by turns. It yields the processor only while some keep coming.
+func (q *Queue[T]) gather(group []*member[T]) []*member[T] {
+	for had, wanted := 0, len(group)+q.released; len(group) > had && len(group) < wanted; {
+		had = len(group)
+		runtime.Gosched()
+		q.mu.Lock()
+		group = q.fill(group)
+		q.mu.Unlock()
+	}
+	return group
 }
