@@ -172,6 +172,17 @@ func TestABackrefAndAJoinThatDisagreeAreRefused(t *testing.T) {
 	ok(t, shelves.Put(t.Context(), next))
 }
 
+func TestABackrefIsSavedUnderKeysOfEverySize(t *testing.T) {
+	db := newDB(t, mock.NewStore())
+	shelves, books := register[shelf, int](t, db).Saving("Books.Shelf"), register[shelved, int](t, db)
+	for _, key := range []int{1, 127, 128, 255, 256, 40_000, 70_000, math.MaxInt32, -1, -200, -40_000} {
+		parent := &shelf{ID: key}
+		parent.Books.Set([]*shelved{{ID: key, Shelf: parent}})
+		ok(t, shelves.Put(t.Context(), parent))
+		wantEqual(t, fetch(t, books, key).ShelfID, key)
+	}
+}
+
 func TestAChildWrittenAfterItsParentsDeletionIsRefused(t *testing.T) {
 	db := newDB(t, mock.NewStore())
 	shelves, books := register[shelf, int](t, db), register[shelved, int](t, db)

@@ -148,6 +148,10 @@ func (g *graph) set(f *schema.Field, p mem.Pointer, value []byte, isVersion bool
 	if err := f.Set(p, value); err != nil {
 		return errs.InField(f.GoPath, errs.New(errs.ErrTooLarge, "the new value does not fit the field: %v", err))
 	}
+	// A number has several encodings, so only the field's own tells whether it changed.
+	if g.scratch, err = f.Append(g.scratch[:0], p); err == nil && bytes.Equal(was, g.scratch) {
+		return nil
+	}
 	g.sets++
 	g.remember(p, change{func() { _ = f.Set(p, was) }, !isVersion}) // the field held this value before
 	return nil
