@@ -16,7 +16,7 @@ type bar struct {
 }
 
 // The scale is logarithmic, from half to chartMost times the peer's speed.
-const chartLeft, chartWidth, chartMost = 330, 400, 32
+const chartLeft, chartWidth, chartMost = 370, 400, 32
 
 func chartLength(ratio float64) float64 {
 	return math.Round(chartWidth * math.Log2(2*min(max(ratio, 0.5), chartMost)) / math.Log2(2*chartMost))
