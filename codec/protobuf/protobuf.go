@@ -22,6 +22,7 @@ import (
 	"google.golang.org/protobuf/protoadapt"
 
 	"github.com/kvmap/kvmap/codec"
+	"github.com/kvmap/kvmap/internal/doc"
 	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/internal/message"
 	"github.com/kvmap/kvmap/internal/record"
@@ -88,11 +89,7 @@ type oldMessage interface {
 // was added must stay readable.
 func unmarshal(m proto.Message, t *shape.Type, payload []byte) error {
 	if err := (proto.UnmarshalOptions{AllowPartial: true}).Unmarshal(payload, m); err != nil {
-		return malformed(err)
+		return doc.Malformed(err)
 	}
 	return checkWidths(t.Fields, payload)
-}
-
-func malformed(err error) error {
-	return errs.New(errs.ErrCorrupt, "the payload is malformed: %w", err)
 }

@@ -109,7 +109,7 @@ func listToDoc(dst []byte, elem *shape.Type, entries []byte, depth level) (_ []b
 		for packed := e.data; len(packed) > 0 && err == nil; count++ {
 			bits, n := readBits(typ, packed)
 			if n < 0 {
-				return nil, malformed(protowire.ParseError(n))
+				return nil, doc.Malformed(protowire.ParseError(n))
 			}
 			packed = packed[n:]
 			dst, err = appendNumber(dst, elem, bits)

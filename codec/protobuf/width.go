@@ -3,6 +3,7 @@ package protobuf
 import (
 	"google.golang.org/protobuf/encoding/protowire"
 
+	"github.com/kvmap/kvmap/internal/doc"
 	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/internal/shape"
 )
@@ -45,7 +46,7 @@ func checkWidth(t *shape.Type, e entry) (err error) {
 	for packed := e.data; len(packed) > 0 && err == nil; {
 		bits, n := protowire.ConsumeVarint(packed)
 		if n < 0 {
-			return malformed(protowire.ParseError(n))
+			return doc.Malformed(protowire.ParseError(n))
 		}
 		_, err = appendNumber(room[:0], t, bits)
 		packed = packed[n:]

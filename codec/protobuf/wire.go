@@ -6,6 +6,7 @@ import (
 
 	"google.golang.org/protobuf/encoding/protowire"
 
+	"github.com/kvmap/kvmap/internal/doc"
 	"github.com/kvmap/kvmap/internal/shape"
 )
 
@@ -20,7 +21,7 @@ type entry struct {
 func nextEntry(b []byte) (e entry, rest []byte, err error) {
 	var n int
 	if e.number, e.typ, n = protowire.ConsumeTag(b); n < 0 {
-		return e, nil, malformed(protowire.ParseError(n))
+		return e, nil, doc.Malformed(protowire.ParseError(n))
 	}
 	switch b = b[n:]; e.typ {
 	case protowire.BytesType:
@@ -33,10 +34,10 @@ func nextEntry(b []byte) (e entry, rest []byte, err error) {
 		n = protowire.ConsumeFieldValue(e.number, e.typ, b) // says what is wrong
 	}
 	if n < 0 {
-		return e, nil, malformed(protowire.ParseError(n))
+		return e, nil, doc.Malformed(protowire.ParseError(n))
 	}
 	if e.number > protowire.MaxValidNumber {
-		return e, nil, malformed(errFieldNumber)
+		return e, nil, doc.Malformed(errFieldNumber)
 	}
 	return e, b[n:], nil
 }

@@ -14,19 +14,19 @@ func (e *Entity) Holds(field string) bool { return e.Type != nil && holds(e.Type
 // FieldsNear takes a field that e lacks. It returns its path up to the first name
 // that is missing, and the fields of the struct that lacks it, at any depth.
 func (e *Entity) FieldsNear(field string) (missing string, near []string) {
-	owner, prefix := innermost(e.Type), ""
+	owner, prefix := e.Type.Innermost(), ""
 	for name := range strings.SplitSeq(field, ".") {
 		f := owner.Field(name)
 		if missing = prefix + name; f == nil {
 			break
 		}
-		owner, prefix = innermost(f.Type), missing+"."
+		owner, prefix = f.Type.Innermost(), missing+"."
 	}
 	return missing, appendFields(nil, prefix, owner, map[*shape.Type]bool{})
 }
 
 func appendFields(fields []string, prefix string, t *shape.Type, seen map[*shape.Type]bool) []string {
-	if t = innermost(t); seen[t] {
+	if t = t.Innermost(); seen[t] {
 		return fields
 	}
 	seen[t] = true

@@ -39,22 +39,15 @@ type nameWalk struct {
 	seen  map[*shape.Type]bool
 }
 
-func innermost(t *shape.Type) *shape.Type {
-	for t.Elem != nil {
-		t = t.Elem
-	}
-	return t
-}
-
 func (w nameWalk) walk(prefix string, written, declared *shape.Type) error {
-	if declared = innermost(declared); w.seen[declared] {
+	if declared = declared.Innermost(); w.seen[declared] {
 		return nil
 	}
 	w.seen[declared] = true
 	defer delete(w.seen, declared)
 	for _, f := range declared.Fields {
 		path, inner := prefix+f.Name, new(shape.Type)
-		if old := innermost(written).Field(f.Name); old != nil {
+		if old := written.Innermost().Field(f.Name); old != nil {
 			if was := cmp.Or(w.names[path], f.Name); was != f.GoName {
 				return errs.InField(f.GoName, errs.New(errs.ErrSchema,
 					"a plugin codec has stored it under its Go name %s, and knows nothing of name tags: restore that name, or convert the records with a migration", was))

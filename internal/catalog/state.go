@@ -61,7 +61,7 @@ func (e *Entity) admits(declared *Entity) error {
 // holds reports whether t has a field, which may lie in lists and maps.
 func holds(t *shape.Type, field string) bool {
 	for name := range strings.SplitSeq(field, ".") {
-		f := innermost(t).Field(name)
+		f := t.Innermost().Field(name)
 		if f == nil {
 			return false
 		}
@@ -82,13 +82,13 @@ func (e *Entity) Retire(was *shape.Type) {
 }
 
 func appendLost(lost []string, prefix string, was, is *shape.Type, open map[*shape.Type]bool) []string {
-	if was = innermost(was); open[was] {
+	if was = was.Innermost(); open[was] {
 		return lost
 	}
 	open[was] = true
 	defer delete(open, was)
 	for _, f := range was.Fields {
-		if kept := innermost(is).Field(f.Name); kept != nil {
+		if kept := is.Innermost().Field(f.Name); kept != nil {
 			lost = appendLost(lost, prefix+f.Name+".", f.Type, kept.Type, open)
 		} else {
 			lost = append(lost, prefix+f.Name)

@@ -35,7 +35,7 @@ var Nil = msgp.AppendNil(nil)[:1:1]
 // Mismatch returns the error for failing to read the start of b as want.
 func Mismatch(b []byte, want fmt.Stringer) error {
 	if _, err := msgp.Skip(b); err != nil {
-		return malformed(err)
+		return Malformed(err)
 	}
 	switch found := msgp.NextType(b); found {
 	case msgp.IntType, msgp.UintType, msgp.Float32Type, msgp.Float64Type:
@@ -48,14 +48,15 @@ func Mismatch(b []byte, want fmt.Stringer) error {
 	}
 }
 
-func malformed(err error) error {
+// Malformed returns the error for a payload, in any codec, that does not parse.
+func Malformed(err error) error {
 	return errs.New(errs.ErrCorrupt, "the payload is malformed: %w", err)
 }
 
 // Split returns the first value in b and what follows it.
 func Split(b []byte) (value, rest []byte, err error) {
 	if rest, err = msgp.Skip(b); err != nil {
-		return nil, nil, malformed(err)
+		return nil, nil, Malformed(err)
 	}
 	return b[:len(b)-len(rest)], rest, nil
 }
@@ -81,7 +82,7 @@ func MapHeader(b []byte) (n int, rest []byte, err error) {
 // Name reads the name of a struct's field.
 func Name(b []byte) (name, rest []byte, err error) {
 	if name, rest, err = msgp.ReadStringZC(b); err != nil {
-		return nil, nil, malformed(err)
+		return nil, nil, Malformed(err)
 	}
 	return name, rest, nil
 }

@@ -37,7 +37,7 @@ func (p pairing) keep(dst, next, prev []byte) ([]byte, error) {
 	switch {
 	case p.depth > MaxDepth:
 		return nil, ErrTooDeep
-	case msgp.IsNil(next) || msgp.IsNil(prev) || !holdsStruct(p.all):
+	case msgp.IsNil(next) || msgp.IsNil(prev) || p.all.Innermost().Kind != shape.Struct:
 		return append(dst, next...), nil
 	case p.all.Kind == shape.List:
 		return p.keepList(dst, next, prev)
@@ -45,13 +45,6 @@ func (p pairing) keep(dst, next, prev []byte) ([]byte, error) {
 		return p.keepMap(dst, next, prev)
 	}
 	return p.keepStruct(dst, next, prev)
-}
-
-func holdsStruct(t *shape.Type) bool {
-	for t.Elem != nil {
-		t = t.Elem
-	}
-	return t.Kind == shape.Struct
 }
 
 func (p pairing) keepStruct(dst, next, prev []byte) ([]byte, error) {

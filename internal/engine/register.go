@@ -30,14 +30,12 @@ func (db *DB) Register(ctx context.Context, entity, key reflect.Type, tags map[s
 	if err != nil {
 		return nil, err
 	}
-	runner := db.runner
 	if db.sharded() {
 		if err := refuseUnkept(bindings); err != nil {
 			return nil, err
 		}
-		runner = txn.NewRunner(entrywise{db.store}, db.refuted)
 	}
-	if err := db.declare(ctx, runner, bindings); err != nil {
+	if err := db.declare(ctx, bindings); err != nil {
 		return nil, err
 	}
 	for _, b := range bindings {
@@ -90,12 +88,12 @@ func (db *DB) model(t reflect.Type) (*schema.Model, error) {
 }
 
 // declare merges the bindings' models into the catalog, in one transaction.
-func (db *DB) declare(ctx context.Context, runner *txn.Runner, bindings []*Binding) error {
+func (db *DB) declare(ctx context.Context, bindings []*Binding) error {
 	names := make([]string, len(bindings))
 	for i, b := range bindings {
 		names[i] = b.name
 	}
-	err := runner.Run(ctx, func(tx *txn.Tx) error {
+	err := db.editor().Run(ctx, func(tx *txn.Tx) error {
 		edit := catalog.NewEdit(tx)
 		for _, b := range bindings {
 			if err := edit.Declare(ctx, b.model.Entity); err != nil {

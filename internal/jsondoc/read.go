@@ -58,7 +58,7 @@ func (r *reader) malformed(err error) error {
 	if r.from != nil {
 		return NotJSON(err)
 	}
-	return errs.New(errs.ErrCorrupt, "the payload is malformed: %w", err)
+	return doc.Malformed(err)
 }
 
 func (r *reader) next() (jsontext.Value, error) {

@@ -151,6 +151,14 @@ func (t *Type) Element() *Type {
 	return t
 }
 
+// Innermost returns t without the pointers, lists and maps around it.
+func (t *Type) Innermost() *Type {
+	for t.Elem != nil {
+		t = t.Elem
+	}
+	return t
+}
+
 // Nullable reports whether a value of t can be nil.
 func (t *Type) Nullable() bool {
 	switch t.Kind {
