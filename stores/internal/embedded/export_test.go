@@ -1,11 +1,24 @@
 package embedded
 
+import "context"
+
 // SweepAll removes every expired entry now.
 func (s *Store) SweepAll() {
 	s.writer.Lock()
 	defer s.writer.Unlock()
 	for s.sweep() {
 	}
+}
+
+// Held returns how many entries a space has in the engine, expired or not.
+func (s *Store) Held(space string) (n int, err error) {
+	err = s.read(context.Background(), func(r *reader) error {
+		for key, _ := r.cursor.Seek(space, nil, nil, false); key != nil; key, _ = r.cursor.Next() {
+			n++
+		}
+		return nil
+	})
+	return n, err
 }
 
 // Committing returns how many commits are under way.

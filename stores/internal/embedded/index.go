@@ -3,6 +3,7 @@ package embedded
 import (
 	"context"
 	"slices"
+	"time"
 
 	"github.com/kvmap/kvmap/stores"
 	"github.com/kvmap/kvmap/stores/internal/expiry"
@@ -20,24 +21,33 @@ func (s *Store) findIndexes() error {
 	})
 }
 
+// postponeWithin is how soon an entry must be due for a longer life to leave its
+// listing alone, which spares a refresh two of its three writes. The sweep lists
+// it again. A listing that outlasts its entry does so by no more than this.
+const postponeWithin = int64(24 * time.Hour / time.Millisecond)
+
 // withIndexWrites returns writes, after the changes to the expiry indexes that
-// they call for. It reads nothing in a space where no entry expires.
-func (s *Store) withIndexWrites(c Cursor, writes []*stores.Write) []*stores.Write {
+// keep each expiring entry listed at its time or earlier. It reads nothing in a
+// space where no entry expires.
+func (s *Store) withIndexWrites(v *view, writes []*stores.Write) []*stores.Write {
 	var index []stores.Write
 	for _, w := range writes {
 		var old, next int64
 		due, indexed := s.due[w.Space]
 		if indexed {
-			old = storedExpiry(c, w.Space, w.Key)
+			old = storedExpiry(v.cursor, w.Space, w.Key)
 		}
 		if !w.Delete {
 			next = w.Expires
 		}
-		if old != 0 && old != next {
-			index = append(index, indexWrite(w, old, true))
+		if old == next || 0 < old && old < next && v.clock.Passed(old-postponeWithin) {
+			continue
 		}
-		if next != 0 && old != next {
-			index = append(index, indexWrite(w, next, false))
+		if old != 0 {
+			index = append(index, listing(w.Space, w.Key, old, true))
+		}
+		if next != 0 {
+			index = append(index, listing(w.Space, w.Key, next, false))
 			if !indexed || next < due {
 				s.due[w.Space] = max(next, 1)
 			}
@@ -49,8 +59,8 @@ func (s *Store) withIndexWrites(c Cursor, writes []*stores.Write) []*stores.Writ
 	return slices.Concat(sorted(index), writes)
 }
 
-func indexWrite(w *stores.Write, expires int64, remove bool) stores.Write {
-	return stores.Write{Space: expiry.IndexSpace(w.Space), Key: expiry.IndexKey(expires, w.Key), Delete: remove}
+func listing(space string, key []byte, expires int64, remove bool) stores.Write {
+	return stores.Write{Space: expiry.IndexSpace(space), Key: expiry.IndexKey(expires, key), Delete: remove}
 }
 
 // storedExpiry returns 0 unless the key has an entry with an undamaged expiry.

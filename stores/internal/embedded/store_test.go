@@ -149,6 +149,45 @@ func TestExpiredEntriesAreRemovedAndRewrittenOnesStay(t *testing.T) {
 	})
 }
 
+func TestAnEntryIsRemovedWhenItsLastExpiryComes(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := open(t, "mem:", stores.Options{})
+		inner := s.(interface {
+			SweepAll()
+			Held(space string) (int, error)
+		})
+		put := func(key int, life time.Duration) {
+			write(t, s, stores.Write{Space: "s", Key: number(key), Expires: time.Now().Add(life).UnixMilli()})
+		}
+		after := func(wait time.Duration, want [2]int) {
+			t.Helper()
+			time.Sleep(wait)
+			inner.SweepAll()
+			entries, err := inner.Held("s")
+			listings, other := inner.Held(" s")
+			if got := [2]int{entries, listings}; got != want || err != nil || other != nil {
+				t.Errorf("the entries and listings are %v (%v, %v), want %v", got, err, other, want)
+			}
+		}
+		const year = 365 * 24 * time.Hour
+		for key, lives := range [][]time.Duration{
+			{time.Minute, 2 * time.Minute, time.Hour},
+			{time.Minute, year, time.Hour / 2},
+			{time.Minute, time.Hour}, // deleted
+			{year, 2 * year},         // deleted
+		} {
+			for _, life := range lives {
+				put(key, life)
+			}
+		}
+		write(t, s, stores.Write{Space: "s", Key: number(2), Delete: true}, stores.Write{Space: "s", Key: number(3), Delete: true})
+		after(0, [2]int{2, 4})
+		after(5*time.Minute, [2]int{2, 2})
+		after(time.Hour/2, [2]int{1, 1})
+		after(time.Hour/2, [2]int{0, 0})
+	})
+}
+
 func TestConcurrentInsertsOfOneKeyHaveOneWinner(t *testing.T) {
 	each(t, schemes, func(t *testing.T, url string) {
 		const ids = 30

@@ -2,6 +2,7 @@ package embedded
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"time"
 
@@ -61,26 +62,30 @@ func (s *Store) sweep() bool {
 	return false
 }
 
-// sweepSpace removes entries that expired at or after from. It returns the next
-// expiry in the space, or 0 if there is none.
+// sweepSpace settles the listings that are due at or after from: it removes each
+// one's entry, or lists it again if it lives on. It returns the time of the next
+// listing in the space, or 0 if there is none.
 func sweepSpace(txn Txn, space string, from int64, clock *expiry.Clock) (next int64, err error) {
 	index := expiry.IndexSpace(space)
-	var deletes []stores.Write
+	var writes []stores.Write
 	for k, _ := txn.Seek(index, expiry.IndexKey(from, nil), nil, false); k != nil; k, _ = txn.Next() {
-		if expires, _ := expiry.SplitIndexKey(k); !clock.Passed(expires) || len(deletes) == sweepBatch {
+		if expires, _ := expiry.SplitIndexKey(k); !clock.Passed(expires) || len(writes) == sweepBatch {
 			next = expires
 			break
 		}
-		deletes = append(deletes, stores.Write{Space: index, Key: bytes.Clone(k), Delete: true})
+		writes = append(writes, stores.Write{Space: index, Key: bytes.Clone(k), Delete: true})
 	}
-	for _, listed := range deletes {
-		// The index is only a hint. The entry's own header decides.
-		if _, key := expiry.SplitIndexKey(listed.Key); clock.Passed(storedExpiry(txn, space, key)) {
-			deletes = append(deletes, stores.Write{Space: space, Key: key, Delete: true})
+	for _, listed := range writes {
+		_, key := expiry.SplitIndexKey(listed.Key)
+		switch expires := storedExpiry(txn, space, key); {
+		case clock.Passed(expires):
+			writes = append(writes, stores.Write{Space: space, Key: key, Delete: true})
+		case expires != 0:
+			writes, next = append(writes, listing(space, key, expires, false)), min(cmp.Or(next, expires), expires)
 		}
 	}
-	if err := txn.Done(); err != nil || deletes == nil {
+	if err := txn.Done(); err != nil || writes == nil {
 		return next, err
 	}
-	return next, txn.Apply(sorted(deletes))
+	return next, txn.Apply(sorted(writes))
 }

@@ -111,7 +111,7 @@ func (s *Store) prepare(v *view, c *commit) (writes []*stores.Write, err error) 
 		err = check.All(v, c.checks)
 	}
 	if err == nil {
-		writes = s.withIndexWrites(v.cursor, c.writes)
+		writes = s.withIndexWrites(v, c.writes)
 	}
 	return writes, cmp.Or(v.cursor.Done(), err)
 }
