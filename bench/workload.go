@@ -56,12 +56,13 @@ func (k keyed[K]) bulk(i int) (start int, keys []K, digest uint64) {
 	return start, k.keys[start : start+bulkKeys], digest
 }
 
-// timeGets compares whole records once, and then times gets by key.
+// timeGets compares every record once, which also fills each entrant's caches,
+// and then times gets by key.
 func timeGets[T, K any, P record[T, K]](a *arena, records []*T, k keyed[K], pick func(*database) table[T, K], same func(a, b *T) bool) error {
 	for _, e := range a.entrants {
-		for i := range bulkKeys {
-			if got, err := pick(e.database).get(k.keys[i]); err != nil || !same(got, records[k.at(i)]) {
-				return errors.Join(fmt.Errorf("%s: record %v does not come back equal", e.name, k.keys[i]), err)
+		for _, want := range records {
+			if got, err := pick(e.database).get(P(want).key()); err != nil || !same(got, want) {
+				return errors.Join(fmt.Errorf("%s: record %v does not come back equal", e.name, P(want).key()), err)
 			}
 		}
 	}
