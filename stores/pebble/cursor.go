@@ -15,8 +15,10 @@ type cursor struct {
 	spaces spaces
 	err    error
 
-	value      io.Closer // of the last Find
-	key, limit []byte    // scratch
+	finds      int              // since the last Done
+	value      io.Closer        // of the first Find
+	points     *pebble.Iterator // for the others
+	key, limit []byte           // scratch
 
 	iter    *pebble.Iterator
 	options pebble.IterOptions
@@ -25,18 +27,38 @@ type cursor struct {
 }
 
 func (c *cursor) Find(space string, key []byte) (stored []byte, found bool) {
-	c.closeValue()
 	prefix, known := c.spaces[space]
-	if !known {
+	if !known || c.err != nil {
 		return nil, false
 	}
 	c.key = append(append(c.key[:0], prefix...), key...)
+	if c.finds++; c.finds > 1 {
+		return c.findAnother()
+	}
 	stored, value, err := c.from.Get(c.key)
 	if err == nil {
 		c.value = value
 	} else if !errors.Is(err, pebble.ErrNotFound) {
 		c.note(err)
 	}
+	return stored, err == nil
+}
+
+// findAnother uses an iterator, which costs more to set up than a Get. But it
+// keeps its tables open, steps on to a key that is near the last, and unlike Get
+// asks the filters of the last level before it reads a block for an absent key.
+func (c *cursor) findAnother() (stored []byte, found bool) {
+	if c.points == nil {
+		if c.points, c.err = c.from.NewIter(&pebble.IterOptions{UseL6Filters: true}); c.err != nil {
+			return nil, false
+		}
+	}
+	if !c.points.SeekPrefixGE(c.key) { // a key's prefix is all of it
+		c.note(c.points.Error())
+		return nil, false
+	}
+	stored, err := c.points.ValueAndErr()
+	c.note(err)
 	return stored, err == nil
 }
 
@@ -87,23 +109,20 @@ func (c *cursor) entry(valid bool) (key, stored []byte) {
 func (c *cursor) Spaces() []string { return slices.Sorted(maps.Keys(c.spaces)) }
 
 func (c *cursor) Done() error {
-	c.closeValue()
-	if c.iter != nil {
-		c.note(c.iter.Close())
+	if c.value != nil {
+		c.note(c.value.Close())
+	}
+	for _, iter := range [...]*pebble.Iterator{c.iter, c.points} {
+		if iter != nil {
+			c.note(iter.Close())
+		}
 	}
 	err := c.err
-	c.iter, c.err = nil, nil
+	c.finds, c.value, c.iter, c.points, c.err = 0, nil, nil, nil, nil
 	if err != nil {
 		return explain(err)
 	}
 	return nil
-}
-
-func (c *cursor) closeValue() {
-	if c.value != nil {
-		c.note(c.value.Close())
-		c.value = nil
-	}
 }
 
 func (c *cursor) note(err error) { c.err = cmp.Or(c.err, err) }

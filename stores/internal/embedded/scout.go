@@ -72,15 +72,15 @@ func (sc *scout) search(r *reader, keys []stores.Key) error {
 		for i := end - stride; i < end; i++ {
 			var e stores.Entry
 			live, err := r.find(keys[i].Space, keys[i].Bytes, &e)
+			if err == nil && !live {
+				err = r.cursor.Done() // a cursor that fails finds nothing
+			}
 			if err != nil || len(e.Value) > scoutBytes-len(sc.values) {
 				return err
 			}
 			start := len(sc.values)
 			sc.values = append(sc.values, e.Value...)
 			sc.found[i] = finding{slices.Clip(sc.values[start:]), e.Expires, live}
-		}
-		if err := r.cursor.Done(); err != nil {
-			return err
 		}
 		sc.done.Store(int64(end - stride))
 	}
