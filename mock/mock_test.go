@@ -154,6 +154,14 @@ func TestFailedCommitHasNoEffect(t *testing.T) {
 	equal(t, "saved", saved(t, s), false)
 }
 
+func TestACommitWithoutWritesHasNoUnknownOutcome(t *testing.T) {
+	s := mock.NewStore()
+	s.On(mock.Commit).FailAfter(errBroken)
+	err := s.Commit(t.Context(), &stores.Batch{Checks: []stores.Check{{Kind: stores.Absent, Space: "users", Key: []byte("k")}}})
+	wantError(t, err, errBroken)
+	equal(t, "unknown", errors.Is(err, stores.ErrUnknownOutcome), false)
+}
+
 func TestFailAfterWaitsForACommitThatTakesEffect(t *testing.T) {
 	s := mock.NewStore()
 	fault := s.On(mock.Commit).FailAfter(errBroken)

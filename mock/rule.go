@@ -47,8 +47,8 @@ func (r Rule) Fail(err error) *Fault {
 }
 
 // FailAfter lets the call take effect and then fails it, as when a reply is lost.
-// A commit's error matches both err and stores.ErrUnknownOutcome. Calls that fail
-// anyway are not counted.
+// The error of a commit with writes matches both err and stores.ErrUnknownOutcome.
+// Calls that fail anyway are not counted.
 func (r Rule) FailAfter(err error) *Fault {
 	return r.install(&Fault{phase: after, err: cmp.Or(err, ErrInjected)})
 }

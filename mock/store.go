@@ -125,7 +125,7 @@ func (s *Store) serve(ctx context.Context, call Call, checks []stores.Check, per
 		return err
 	}
 	err := s.strike(after, call, checks).suffer(ctx)
-	if err != nil && call.Op == Commit {
+	if err != nil && call.Op == Commit && call.Keys > 0 {
 		return errs.New(stores.ErrUnknownOutcome, "%v: %w", stores.ErrUnknownOutcome, err)
 	}
 	return err
