@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/kvmap/kvmap/internal/doc"
 	"github.com/kvmap/kvmap/internal/errs"
@@ -22,6 +23,7 @@ func (f *fit) finding(fault Fault, key []byte, field string, err error) Finding 
 type recordAudit struct {
 	fit     *fit
 	indexes []*index.Index
+	ledger  *ledger // of the indexes: only the entries that it doubts are looked up
 	refs    []reference
 }
 
@@ -40,7 +42,7 @@ func (a recordAudit) run(ctx context.Context, r txn.Reader, records []stores.Ent
 	expect := func(space string, key []byte, e expectation) {
 		keys, expected = append(keys, stores.Key{Space: space, Bytes: bytes.Clone(key), Fresh: true}), append(expected, e)
 	}
-	o := opener{fit: a.fit}
+	o := examiner{opener: opener{fit: a.fit}}
 	for _, e := range records {
 		switch err := a.examine(&o, e, expect); {
 		case errors.Is(err, payload.ErrNoCodec):
@@ -63,7 +65,14 @@ func (a recordAudit) run(ctx context.Context, r txn.Reader, records []stores.Ent
 	return found, err
 }
 
-func (a recordAudit) examine(o *opener, e stores.Entry, expect func(space string, key []byte, e expectation)) error {
+// examiner has the buffers that one record leaves to the next.
+type examiner struct {
+	opener
+	buffer  []byte
+	entries index.Entries
+}
+
+func (a recordAudit) examine(o *examiner, e stores.Entry, expect func(space string, key []byte, e expectation)) error {
 	document, err := o.openDoc(e)
 	if err != nil {
 		return err
@@ -71,22 +80,23 @@ func (a recordAudit) examine(o *opener, e stores.Entry, expect func(space string
 	if err := a.fit.indexable(o.rec); err != nil {
 		return errs.New(payload.ErrNoCodec, "%w", err)
 	}
-	if _, err := doc.Normalize(nil, a.fit.Type, document); err != nil {
+	if o.buffer, err = doc.Normalize(o.buffer[:0], a.fit.Type, document); err != nil {
 		return err
 	}
-	if key, err := a.fit.key.AppendTuple(nil, document); record.BuiltIn(o.rec.Codec) && (err != nil || !bytes.Equal(key, e.Key)) {
+	if key, err := a.fit.key.AppendTuple(o.buffer[:0], document); record.BuiltIn(o.rec.Codec) && (err != nil || !bytes.Equal(key, e.Key)) {
 		return errors.Join(err, errs.New(errs.ErrCorrupt, "the record holds another key than the one that it is stored under"))
 	}
 	if expires, err := a.fit.expiry(document); err != nil || expires != e.Expires {
 		return errors.Join(err, errs.New(errs.ErrCorrupt, "the store's expiry of the record differs from its own"))
 	}
-	var entries index.Entries
 	for _, x := range a.indexes {
-		if err := entries.Derive(x, e.Key, document); err != nil {
+		if err := o.entries.Derive(x, e.Key, document); err != nil {
 			return err
 		}
-		for _, entry := range entries.List {
-			expect(x.Space, entry.Key, expectation{record: e, index: x, value: entry.Value(e.Key)})
+		for _, entry := range o.entries.List {
+			if stored := asStored(entry, e); a.ledger.doubts(x, stored) {
+				expect(x.Space, stored.Key, expectation{record: e, index: x, value: stored.Value})
+			}
 		}
 	}
 	for i := 0; err == nil && i < len(a.refs); i++ {
@@ -114,11 +124,13 @@ func (a recordAudit) unmet(x expectation, key stores.Key) (found Finding) {
 
 // entryAudit checks that each entry of an index is one that its record has.
 type entryAudit struct {
-	fit   *fit
-	index *index.Index
+	fit    *fit
+	index  *index.Index
+	ledger *ledger
 }
 
 func (a entryAudit) run(ctx context.Context, r txn.Reader, entries []stores.Entry) (found []Finding, err error) {
+	entries = slices.DeleteFunc(slices.Clone(entries), func(e stores.Entry) bool { return !a.ledger.doubts(a.index, e) })
 	// A record with a list has many entries, and is read once for them all.
 	var keys []stores.Key
 	owners, sound, places := make([][]byte, len(entries)), make([]bool, len(entries)), map[string][]int{}

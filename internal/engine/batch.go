@@ -61,15 +61,11 @@ func commit[T any](b *batcher, items []T, fn func(batch []T) (bytes int, err err
 }
 
 // pages calls visit with copies of a range's entries, as many at a time as
-// sizes says.
+// sizes says, or fewer where they turn out larger than the earlier ones.
 func pages(ctx context.Context, r txn.Reader, rng stores.Range, sizes *batcher, visit func([]stores.Entry) error) error {
 	for {
-		var page []stores.Entry
 		rng.Limit = sizes.size
-		scanned, err := txn.Detached(r).Scan(ctx, []stores.Range{rng}, func(_ int, e stores.Entry) (bool, error) {
-			page = append(page, e)
-			return true, nil
-		})
+		page, scanned, err := readPage(ctx, r, rng)
 		if err == nil && len(page) > 0 {
 			sizes.learn(len(page), sizeOf(page))
 			err = visit(page)
@@ -79,6 +75,24 @@ func pages(ctx context.Context, r txn.Reader, rng stores.Range, sizes *batcher, 
 		}
 		rng.Resume = scanned[0].Resume
 	}
+}
+
+func readPage(ctx context.Context, r txn.Reader, rng stores.Range) (page []stores.Entry, scanned []stores.Scanned, err error) {
+	const chunk = 16 << 10
+	var spare []byte
+	size := 0
+	page = make([]stores.Entry, 0, rng.Limit)
+	scanned, err = r.Scan(ctx, []stores.Range{rng}, func(_ int, e stores.Entry) (bool, error) {
+		k, n := len(e.Key), len(e.Key)+len(e.Value)
+		if n > len(spare) {
+			spare = make([]byte, max(n, chunk))
+		}
+		copy(spare[copy(spare, e.Key):], e.Value)
+		e.Key, e.Value, spare = spare[:k:k], spare[k:n:n], spare[n:]
+		page, size = append(page, e), size+n
+		return size < batchBytes, nil
+	})
+	return page, scanned, err
 }
 
 func sizeOf(entries []stores.Entry) (bytes int) {

@@ -38,26 +38,19 @@ func (b *Binding) finishBuilds(ctx context.Context) error {
 var buildSealer = record.NewSealer(catalog.BuildSpace)
 
 // build adds the existing records to an index that writers already keep up. It
-// commits its progress with each batch, so any process can carry it on.
+// commits its progress with each run, so any process can carry it on.
 func (b *Binding) build(ctx context.Context, f *fit, x *index.Index) error {
-	progress := catalog.Key(x.Space)
 	rng := stores.Range{Space: b.name}
-	err := b.db.store.Get(ctx, []stores.Key{{Space: catalog.BuildSpace, Bytes: progress, Fresh: true}}, func(_ int, e stores.Entry) error {
+	err := b.db.store.Get(ctx, []stores.Key{{Space: catalog.BuildSpace, Bytes: catalog.Key(x.Space), Fresh: true}}, func(_ int, e stores.Entry) error {
 		rec, _ := buildSealer.Open(e.Key, e.Value) // if it is damaged, start again
 		rng.Resume = bytes.Clone(rec.Payload)
 		return nil
 	})
-	sizes := newBatcher()
+	if err == nil && f.Writable() == nil { // an earlier try may have died before it freed its index
+		err = b.db.dropRemovedIndexes(ctx, f.layout)
+	}
 	if err == nil {
-		err = pages(ctx, b.db.store, rng, sizes, func(page []stores.Entry) error {
-			_, err := commit(sizes, page, func(batch []stores.Entry) (int, error) {
-				return sizeOf(batch), b.db.runBatch(ctx, len(batch), func(w *work) error {
-					w.tx.Put(catalog.BuildSpace, progress, buildSealer.Append(nil, progress, record.Record{Codec: record.Msgpack, Payload: batch[len(batch)-1].Key}), 0)
-					return w.enter(ctx, f, x, batch)
-				})
-			})
-			return err
-		})
+		err = b.db.enterRange(ctx, rng, &sortedRun{opener: opener{fit: f}, index: x})
 	}
 	// Records that the index cannot hold end it. Anything else may pass.
 	hopeless := errors.Is(err, errs.ErrExists) || errors.Is(err, errs.ErrTooLarge)
@@ -68,9 +61,43 @@ func (b *Binding) build(ctx context.Context, f *fit, x *index.Index) error {
 	return errors.Join(errs.InRecord(b.name, nil, err), errs.InRecord(b.name, nil, ending))
 }
 
+// enterRange starts with short runs, so that a process which lives only briefly
+// still gets on.
+func (db *DB) enterRange(ctx context.Context, rng stores.Range, run *sortedRun) error {
+	const growth = 8
+	sizes, length := newBatcher(), 1
+	err := pages(ctx, db.store, rng, newBatcher(), func(page []stores.Entry) error {
+		if run.add(page); len(run.members) < length && !run.full() {
+			return nil
+		}
+		length = growth * len(run.members)
+		return db.enterRun(ctx, run, sizes)
+	})
+	if err != nil {
+		return err
+	}
+	return db.enterRun(ctx, run, sizes)
+}
+
+// enterRun empties a run into its index.
+func (db *DB) enterRun(ctx context.Context, run *sortedRun, sizes *batcher) error {
+	defer run.reset()
+	run.sort()
+	progress := catalog.Key(run.index.Space)
+	_, err := commit(sizes, run.members, func(batch []member) (int, error) {
+		keys, size := run.records(batch)
+		return size, db.runBatch(ctx, len(batch), func(w *work) error {
+			if batch[len(batch)-1] == run.members[len(run.members)-1] {
+				w.tx.Put(catalog.BuildSpace, progress, buildSealer.Append(nil, progress, record.Record{Codec: record.Msgpack, Payload: run.last}), 0)
+			}
+			return w.enter(ctx, run.fit, run.index, keys)
+		})
+	})
+	return err
+}
+
 // enter adds records to an index, as they are now.
-func (w *work) enter(ctx context.Context, f *fit, x *index.Index, records []stores.Entry) error {
-	keys := keysOf(f.Name, records)
+func (w *work) enter(ctx context.Context, f *fit, x *index.Index, keys []stores.Key) error {
 	if err := w.prefetch(ctx, keys); err != nil {
 		return err
 	}

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -97,29 +98,50 @@ func (db *DB) Verify(ctx context.Context) (all []Finding, err error) {
 		return nil, err
 	}
 	slices.SortFunc(entities, func(a, b *catalog.Entity) int { return strings.Compare(a.Name, b.Name) })
-	// A key of an entity that expires, or is not in this store, dangles by design.
-	lasting := map[string]bool{}
+	known := map[string]*catalog.Entity{}
 	for _, e := range entities {
-		lasting[e.Name] = e.Type != nil && e.Expires == ""
+		known[e.Name] = e
 	}
 	for _, e := range entities {
-		if e.Type == nil {
-			continue
-		}
-		if closed := e.Readable(); closed != nil {
-			err = errors.Join(err, closed)
-			continue
-		}
-		found, failed := db.verify(ctx, e.Name, lasting)
-		all, err = append(all, found...), errors.Join(err, errs.InRecord(e.Name, nil, failed))
 		if ctx.Err() != nil {
-			break
+			return all, cmp.Or(err, ctx.Err())
+		}
+		if e.Type != nil {
+			found, failed := db.verifyOpen(ctx, e, known)
+			all, err = append(all, found...), errors.Join(err, failed)
 		}
 	}
 	return all, err
 }
 
-func (db *DB) verify(ctx context.Context, name string, lasting map[string]bool) ([]Finding, error) {
+// verifyOpen verifies an entity, but for what a migration or a copy has closed.
+func (db *DB) verifyOpen(ctx context.Context, e *catalog.Entity, known map[string]*catalog.Entity) ([]Finding, error) {
+	if err := e.Readable(); err != nil {
+		return nil, err
+	}
+	read := []string{e.Name}
+	found, err := db.verify(ctx, e.Name, func(r reference) bool {
+		target := known[r.Entity]
+		if target == nil || target.Type == nil || target.Expires != "" { // such a key dangles by design
+			return r.OnDelete != ""
+		}
+		if target.Readable() == nil {
+			read = append(read, target.Name)
+		}
+		return target.Readable() == nil
+	})
+	if len(found) == 0 {
+		return nil, errs.InRecord(e.Name, nil, err)
+	}
+	now, failed := catalog.Load(ctx, db.store, read...)
+	if failed == nil && slices.ContainsFunc(now, func(is *catalog.Entity) bool { return is.Readable() != nil || is.Epoch != known[is.Name].Epoch }) {
+		found, failed = nil, errs.New(errs.ErrSchema, "a migration or a copy replaced records while they were checked: verify again")
+	}
+	return found, errs.InRecord(e.Name, nil, cmp.Or(err, failed))
+}
+
+// verify checks an entity's records and indexes, and the references that follow chooses.
+func (db *DB) verify(ctx context.Context, name string, follow func(reference) bool) ([]Finding, error) {
 	tables, err := db.load(ctx, name)
 	if err != nil {
 		return nil, err
@@ -129,11 +151,18 @@ func (db *DB) verify(ctx context.Context, name string, lasting map[string]bool) 
 		return nil, err
 	}
 	ready := slices.DeleteFunc(slices.Clone(f.indexes), func(x *index.Index) bool { return x.Building })
-	refs := slices.DeleteFunc(slices.Clone(f.refs), func(r reference) bool { return r.OnDelete == "" && !lasting[r.Entity] })
-	all, err := db.inspect(ctx, name, recordAudit{f, ready, refs}.run, nil)
+	refs := slices.DeleteFunc(slices.Clone(f.refs), func(r reference) bool { return !follow(r) })
+	doubts, err := db.survey(ctx, f, ready)
+	if err != nil {
+		return nil, err
+	}
+	if doubts == nil {
+		ready = nil
+	}
+	all, err := db.inspect(ctx, name, recordAudit{f, ready, doubts, refs}.run, nil)
 	for i := 0; err == nil && i < len(ready); i++ {
 		var found []Finding
-		found, err = db.inspect(ctx, ready[i].Space, entryAudit{f, ready[i]}.run, nil)
+		found, err = db.inspect(ctx, ready[i].Space, entryAudit{f, ready[i], doubts}.run, nil)
 		all = append(all, found...)
 	}
 	return all, err
@@ -186,8 +215,12 @@ func (db *DB) dropRemovedIndexes(ctx context.Context, l *layout) (err error) {
 }
 
 func (db *DB) repair(ctx context.Context, f *fit, indexes []*index.Index) error {
+	doubts, err := db.survey(ctx, f, indexes)
+	if doubts == nil {
+		return err
+	}
 	for _, x := range indexes {
-		_, err := db.inspect(ctx, x.Space, entryAudit{f, x}.run, func(w *work, stale []Finding) error {
+		_, err := db.inspect(ctx, x.Space, entryAudit{f, x, doubts}.run, func(w *work, stale []Finding) error {
 			for _, s := range stale {
 				w.tx.Delete(x.Space, s.entry.Key)
 			}
@@ -197,12 +230,12 @@ func (db *DB) repair(ctx context.Context, f *fit, indexes []*index.Index) error 
 			return err
 		}
 	}
-	_, err := db.inspect(ctx, f.Name, recordAudit{fit: f, indexes: indexes}.run, func(w *work, found []Finding) error {
+	_, err = db.inspect(ctx, f.Name, recordAudit{fit: f, indexes: indexes, ledger: doubts}.run, func(w *work, found []Finding) error {
 		for _, missing := range found {
 			if missing.Fault != MissingEntry {
 				continue
 			}
-			if err := w.enter(ctx, f, missing.index, []stores.Entry{missing.entry}); err != nil {
+			if err := w.enter(ctx, f, missing.index, []stores.Key{{Space: f.Name, Bytes: missing.entry.Key}}); err != nil {
 				return err
 			}
 		}
