@@ -82,6 +82,16 @@ func TestUnfinishedCopyIsClosedUntilItIsRunAgain(t *testing.T) {
 	equal(t, list(t, users), list(t, source)[:149])
 }
 
+func TestCopyFindsARecordThatLeftTheSource(t *testing.T) {
+	ctx, from := t.Context(), mock.NewStore()
+	_, users := seed(t, from, 3)
+	fails(t, migrate.Copy(ctx, from, mock.NewStore(), migrate.CopyOptions{Progress: func(p migrate.Progress) {
+		if p.Phase == "verifying" && p.Entity == "sessions" {
+			ok(t, users.Delete(ctx, 3))
+		}
+	}}), mapper.ErrConflict)
+}
+
 func TestCopyFindsAChangedSourceAndABrokenReference(t *testing.T) {
 	ctx, from := t.Context(), mock.NewStore()
 	_, users := seed(t, from, 3)

@@ -316,20 +316,27 @@ func (db *DB) Mirror(ctx context.Context, dst *DB) error {
 // compare reads the records of both stores back, each against the other.
 func (c Copy) compare(ctx context.Context, t *transfer) error {
 	name := t.source.Name
-	count, err := c.To.tally(ctx, c.Report, "verifying", name, name)
-	if err == nil {
-		err = c.To.within(ctx, c.From, name, count)
+	count, err := c.From.tally(ctx, c.Report, "verifying", name, name)
+	if err != nil {
+		return err
 	}
-	if err == nil {
-		err = c.From.within(ctx, c.To, name, func(int) {})
+	lasting, err := c.From.within(ctx, c.To, name, count)
+	if err != nil {
+		return err
 	}
+	// If those are all that the copy has, it has none that the source lacks.
+	if copied, err := c.To.store.Count(ctx, stores.Range{Space: name}); err != nil || copied == lasting {
+		return err
+	}
+	_, err = c.To.within(ctx, c.From, name, func(int) {})
 	return err
 }
 
 // within checks that other has each record of an entity, unless it is expiring.
-func (db *DB) within(ctx context.Context, other *DB, name string, count func(int)) error {
+// It returns how many of them never expire.
+func (db *DB) within(ctx context.Context, other *DB, name string, count func(int)) (lasting int, err error) {
 	const skew = time.Minute // between the clocks of this process and the stores
-	return pages(ctx, db.store, stores.Range{Space: name}, newBatcher(), func(page []stores.Entry) error {
+	err = pages(ctx, db.store, stores.Range{Space: name}, newBatcher(), func(page []stores.Entry) error {
 		found, same := make([]bool, len(page)), make([]bool, len(page))
 		err := other.store.Get(ctx, keysOf(name, page), func(i int, e stores.Entry) error {
 			found[i], same[i] = true, bytes.Equal(e.Value, page[i].Value) && e.Expires == page[i].Expires
@@ -339,11 +346,14 @@ func (db *DB) within(ctx context.Context, other *DB, name string, count func(int
 		for i := 0; err == nil && i < len(page); i++ {
 			if e := page[i]; !same[i] && (found[i] || e.Expires == 0 || e.Expires > soon) {
 				err = errs.InRecord(name, plainKey(e.Key), errs.New(errs.ErrConflict, "the copy differs from the source: stop the source's writers, and copy again"))
+			} else if e.Expires == 0 {
+				lasting++
 			}
 		}
 		count(len(page))
 		return err
 	})
+	return lasting, err
 }
 
 // audit checks the indexes of the copy, and the references from and to it.
@@ -360,7 +370,7 @@ func (c Copy) audit(ctx context.Context, t *transfer) error {
 		if t.source.Type == nil && name == t.source.Name {
 			continue
 		}
-		found, err := c.To.verify(ctx, name, nil)
+		found, err := c.To.verify(ctx, name, func(r reference) bool { return r.OnDelete != "" })
 		switch {
 		case len(found) > 0:
 			return errs.InRecord(name, found[0].Key, errs.InField(found[0].Field,
