@@ -16,24 +16,25 @@ import (
 func (tx *Tx) Scan(ctx context.Context, ranges []stores.Range, visit func(int, stores.Entry) (bool, error)) (scanned []stores.Scanned, err error) {
 	tx.mu.Lock()
 	defer tx.mu.Unlock()
-	ranges = slices.Clone(ranges)
+	asked := slices.Clone(ranges)
 	written := false
-	for i := range ranges {
-		ranges[i].Stamp = true
-		written = written || tx.space(ranges[i].Space).writes > 0
+	for i := range asked {
+		s := tx.space(asked[i].Space)
+		asked[i].Stamp, asked[i].Resume = true, s.resume(&asked[i])
+		written = written || s.writes > 0
 	}
 	var stored []held
 	if written {
-		stored, scanned, err = scanHeld(ctx, tx.store, ranges)
+		stored, scanned, err = scanHeld(ctx, tx.store, asked)
 	} else {
-		scanned, err = tx.store.Scan(ctx, ranges, visit)
+		scanned, err = tx.store.Scan(ctx, asked, visit)
 	}
 	if err != nil {
 		return nil, err
 	}
-	for i := range ranges {
-		covered := ranges[i].Covered(scanned[i])
-		covered.Key, covered.End = tx.own(covered.Key), tx.own(covered.End)
+	for i := range asked {
+		covered := asked[i].Covered(scanned[i])
+		covered.Key, covered.End = tx.bytes.Clone(covered.Key), tx.bytes.Clone(covered.End)
 		tx.ranges = append(tx.ranges, covered)
 		if !written {
 			continue
@@ -42,8 +43,10 @@ func (tx *Tx) Scan(ctx context.Context, ranges []stores.Range, visit func(int, s
 		for n < len(stored) && stored[n].i == i {
 			n++
 		}
-		o := overlay{stored: stored[:n], reverse: covered.Reverse, left: ranges[i].Limit, visit: func(e stores.Entry) (bool, error) { return visit(i, e) }}
-		if o.run(tx.sorted(tx.space(covered.Space)), covered.Key, covered.End); o.err != nil {
+		s, whole := tx.space(covered.Space), ranges[i].Covered(scanned[i])
+		o := overlay{stored: tx.unwritten(s, &asked[i], stored[:n]), reverse: covered.Reverse, left: ranges[i].Limit}
+		o.visit = func(e stores.Entry) (bool, error) { return visit(i, e) }
+		if o.run(tx.sortedPuts(s), whole.Key, whole.End); o.err != nil {
 			return nil, o.err
 		}
 		if stored = stored[n:]; o.stoppedAt != nil {
@@ -51,6 +54,51 @@ func (tx *Tx) Scan(ctx context.Context, ranges []stores.Range, visit func(int, s
 		}
 	}
 	return scanned, nil
+}
+
+// origin is the bound that a range is read from.
+type origin struct {
+	bound   string
+	reverse bool
+}
+
+func originOf(r *stores.Range) origin {
+	if r.Reverse {
+		return origin{string(r.End), true}
+	}
+	return origin{string(r.Start), false}
+}
+
+// resume returns where the store's scan of a range can start.
+func (s *space) resume(r *stores.Range) []byte {
+	if s.passed == nil {
+		return r.Resume
+	}
+	passed := s.passed[originOf(r)]
+	if start, end := r.Bounds(); passed != nil && stores.Within(passed, start, end) {
+		return passed
+	}
+	return r.Resume
+}
+
+// unwritten returns those of a scan's entries that the run has left alone, and
+// notes how far the others reach from the start of the range.
+func (tx *Tx) unwritten(s *space, asked *stores.Range, stored []held) []held {
+	written := func(e held) bool {
+		c := tx.find(s, e.Key)
+		return c != nil && c.written
+	}
+	n := 0
+	for n < len(stored) && written(stored[n]) {
+		n++
+	}
+	if n > 0 && bytes.Equal(asked.Resume, s.passed[originOf(asked)]) {
+		if s.passed == nil {
+			s.passed = map[origin][]byte{}
+		}
+		s.passed[originOf(asked)] = stored[n-1].Key
+	}
+	return slices.DeleteFunc(stored[n:], written)
 }
 
 // Count counts by scanning, since only a scan gives a stamp.
@@ -67,19 +115,20 @@ func (tx *Tx) Count(ctx context.Context, r stores.Range) (n int, err error) {
 	}
 }
 
-func (tx *Tx) sorted(s *space) *btree.Map[string, *cell] {
-	if s.dirty == nil {
-		s.dirty = new(btree.Map[string, *cell])
+func (tx *Tx) sortedPuts(s *space) *btree.Map[string, *cell] {
+	if s.puts == nil {
+		s.puts = new(btree.Map[string, *cell])
 		for _, c := range tx.cells {
-			if c.space == s && c.written {
-				s.dirty.Set(mem.String(c.key), c)
+			if c.space == s && c.put() {
+				s.puts.Set(mem.String(c.key), c)
 			}
 		}
 	}
-	return s.dirty
+	return s.puts
 }
 
-// overlay merges the entries that a scan found with the writes in its range.
+// overlay merges the entries that a scan found with the puts in its range, which
+// have other keys.
 type overlay struct {
 	stored  []held
 	reverse bool
@@ -90,35 +139,31 @@ type overlay struct {
 	err       error
 }
 
-func (o *overlay) run(writes *btree.Map[string, *cell], start, end []byte) {
+func (o *overlay) run(puts *btree.Map[string, *cell], start, end []byte) {
 	step := func(_ string, c *cell) bool {
 		if !stores.Within(c.key, start, end) {
 			return o.reverse && bytes.Equal(c.key, end)
 		}
-		return !c.written || o.merge(c)
+		return o.merge(c)
 	}
 	switch {
 	case !o.reverse:
-		writes.Ascend(mem.String(start), step)
+		puts.Ascend(mem.String(start), step)
 	case len(end) > 0:
-		writes.Descend(mem.String(end), step)
+		puts.Descend(mem.String(end), step)
 	default:
-		writes.Reverse(step)
+		puts.Reverse(step)
 	}
 	for i := 0; i < len(o.stored) && o.stoppedAt == nil; i++ {
 		o.emit(o.stored[i].Entry)
 	}
 }
 
-// merge emits the stored entries that come before a write, and then the write.
+// merge emits the stored entries that come before a put, and then the put.
 func (o *overlay) merge(c *cell) bool {
-	for len(o.stored) > 0 {
+	for len(o.stored) > 0 && bytes.Compare(o.stored[0].Key, c.key) > 0 == o.reverse {
 		e := o.stored[0].Entry
-		order := bytes.Compare(e.Key, c.key)
-		if order != 0 && order > 0 != o.reverse {
-			break
-		}
-		if o.stored = o.stored[1:]; order != 0 && !o.emit(e) {
+		if o.stored = o.stored[1:]; !o.emit(e) {
 			return false
 		}
 	}

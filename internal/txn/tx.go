@@ -32,7 +32,7 @@ type Tx struct {
 	outdated bool
 
 	spare []cell
-	bytes []byte
+	bytes mem.Slab
 	// room is enough for a write of one record with a few indexes.
 	room struct {
 		spaces    [6]space
@@ -48,8 +48,12 @@ type space struct {
 	name string
 	// cells is nil while the run has so few that a search of them all is faster.
 	cells map[string]*cell
-	// dirty holds each cell that was ever written. The first scan builds it.
-	dirty  *btree.Map[string, *cell]
+	// puts holds the cells that the run has put. The first scan builds it.
+	puts *btree.Map[string, *cell]
+	// passed has, for an origin, the key up to which the run has checked the space and
+	// has written over every stored entry. A loop that takes the first entry and
+	// deletes it would otherwise read all the deleted ones each time.
+	passed map[origin][]byte
 	writes int
 }
 
@@ -73,6 +77,8 @@ type view struct {
 	known, present, written bool
 }
 
+func (v *view) put() bool { return v.written && v.present }
+
 func (v *view) live() bool {
 	return v.present && (v.expires == 0 || !v.written || v.expires > time.Now().UnixMilli())
 }
@@ -90,17 +96,7 @@ type undo struct {
 func (tx *Tx) Own(b []byte) []byte {
 	tx.mu.Lock()
 	defer tx.mu.Unlock()
-	return tx.own(b)
-}
-
-func (tx *Tx) own(b []byte) []byte {
-	const smallest, largest = 512, 64 << 10
-	if len(b) > cap(tx.bytes)-len(tx.bytes) {
-		tx.bytes = make([]byte, 0, max(len(b), min(2*cap(tx.bytes), largest), smallest))
-	}
-	start := len(tx.bytes)
-	tx.bytes = append(tx.bytes, b...)
-	return tx.bytes[start:len(tx.bytes):len(tx.bytes)]
+	return tx.bytes.Clone(b)
 }
 
 func (tx *Tx) space(name string) *space {
@@ -151,7 +147,7 @@ func (tx *Tx) cell(spaceName string, key []byte) *cell {
 		tx.spare = make([]cell, min(len(tx.cells), 512))
 	}
 	c := &tx.spare[0]
-	c.space, c.key, tx.spare = s, tx.own(key), tx.spare[1:]
+	c.space, c.key, tx.spare = s, tx.bytes.Clone(key), tx.spare[1:]
 	switch tx.cells = append(tx.cells, c); {
 	case len(tx.cells) > fewCells+1:
 		c.enter()
@@ -209,7 +205,7 @@ func (tx *Tx) fetch(ctx context.Context, keys []stores.Key) ([]*cell, error) {
 	}
 	err := tx.store.Get(ctx, request, func(i int, e stores.Entry) error {
 		c := unknown[i]
-		c.value, c.expires, c.present, c.stamp = tx.own(e.Value), e.Expires, true, e.Stamp
+		c.value, c.expires, c.present, c.stamp = tx.bytes.Clone(e.Value), e.Expires, true, e.Stamp
 		return nil
 	})
 	for _, c := range unknown {
@@ -262,7 +258,7 @@ func (tx *Tx) Missing(ctx context.Context, keys []stores.Key) ([]bool, error) {
 func (tx *Tx) Put(space string, key, value []byte, expires int64) {
 	tx.mu.Lock()
 	defer tx.mu.Unlock()
-	tx.write(tx.cell(space, key), view{value: tx.own(value), expires: expires, present: true})
+	tx.write(tx.cell(space, key), view{value: tx.bytes.Clone(value), expires: expires, present: true})
 }
 
 // Delete buffers the removal of a key.
@@ -275,12 +271,20 @@ func (tx *Tx) Delete(space string, key []byte) {
 func (tx *Tx) write(c *cell, v view) {
 	tx.note(undo{cell: c, was: c.view})
 	v.known, v.written = true, true
-	c.view = v
 	c.space.writes++
+	tx.show(c, v)
+}
+
+// show changes a cell's view.
+func (tx *Tx) show(c *cell, v view) {
 	tx.changes++
-	c.changed = tx.changes
-	if c.space.dirty != nil {
-		c.space.dirty.Set(mem.String(c.key), c)
+	c.view, c.changed = v, tx.changes
+	switch puts := c.space.puts; {
+	case puts == nil:
+	case c.put():
+		puts.Set(mem.String(c.key), c)
+	default:
+		puts.Delete(mem.String(c.key))
 	}
 }
 
@@ -343,8 +347,8 @@ func (tx *Tx) rollBack(mark int, outcomeUnknown bool) {
 	tx.log = tx.log[:mark]
 	for i := len(undone) - 1; i >= 0; i-- {
 		if u := undone[i]; u.cell != nil {
-			tx.changes++
-			u.cell.view, u.cell.changed = u.was, tx.changes
+			tx.show(u.cell, u.was)
+			u.cell.space.passed = nil
 		}
 	}
 	tx.mu.Unlock()
