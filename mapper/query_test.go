@@ -398,6 +398,24 @@ func TestAllReadsAChunkAtATimeAndStopsWithItsLoop(t *testing.T) {
 	qEqual(t, seen, 2)
 }
 
+func TestAllTakesFewerRecordsAtATimeWhereTheyAreLarge(t *testing.T) {
+	type blob struct {
+		_    struct{} `kv:"entity=blobs"`
+		ID   int      `kv:"key"`
+		Data []byte
+	}
+	store, db := qMock(t)
+	blobs := register[blob, int](t, db)
+	for id := range 10 {
+		ok(t, blobs.Put(t.Context(), &blob{ID: id + 1, Data: make([]byte, 1<<20)}))
+	}
+	qCalls(t, store, "scan, scan, scan", func() error {
+		rows, err := qAll(t.Context(), blobs.Where())
+		qEqual(t, len(rows), 10)
+		return err
+	})
+}
+
 func TestALoopOverAllMayWriteAndGrowTheFile(t *testing.T) {
 	eachDB(t, func(t *testing.T, db *mapper.DB) {
 		items := qItems(t, db, 300)

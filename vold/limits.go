@@ -29,8 +29,9 @@ const (
 	// freeMemory of each. A body is copied on its way to the store.
 	maxMemory, freeMemory, bodyCopies = 256 << 20, 64 << 10, 4
 	maxListings                       = 16 // lookups with a prefix that read at once
-	// oneScan is how many records the mapper reads from a store in one call.
-	oneScan = 256
+	// The mapper's All reads so many records from a store in one call, and so
+	// many bytes with room to spare.
+	oneScan, oneScanBytes = 256, 1 << 20
 
 	shortestToken = 16
 )

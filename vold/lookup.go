@@ -38,13 +38,12 @@ func (d *directory) lookUp(ctx context.Context, wanted []*record, memory *share)
 // glance answers the usual lookup, of a key that its own scope has, with one
 // scan. It returns nil if the key has no sources there, or more than one scan holds.
 func (d *directory) glance(ctx context.Context, k Key, memory *share) ([]Entry, error) {
-	records, err := d.named(k.Scope, k.Type, mapper.Eq("ID.Name", k.Name)).Limit(oneScan).List(ctx)
-	if err != nil || len(records) == oneScan {
-		return nil, err
-	}
 	gathered := reply{memory: memory, before: memory.size}
-	for _, r := range records {
-		if err := gathered.add(r); err != nil {
+	for r, err := range d.named(k.Scope, k.Type, mapper.Eq("ID.Name", k.Name)).Limit(oneScan).All(ctx) {
+		if err == nil {
+			err = gathered.add(r)
+		}
+		if err != nil || len(gathered.found) == oneScan || gathered.size > oneScanBytes {
 			return nil, err
 		}
 	}

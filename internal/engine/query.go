@@ -155,12 +155,7 @@ func (q *Query) List(ctx context.Context) ([]mem.Pointer, error) {
 
 // Count returns the number of results.
 func (q Query) Count(ctx context.Context) (n int, err error) {
-	if len(q.Order) > 0 {
-		if _, err := q.start(ctx, 0); err != nil { // only to check the order's fields
-			return 0, err
-		}
-	}
-	q.Order, q.AnyOrder = nil, true
+	q.Counting = true
 	s, err := q.start(ctx, query.BulkChunk)
 	if err != nil {
 		return 0, err
@@ -195,7 +190,8 @@ func (q Query) Page(ctx context.Context, cursor string, size int) (rows []mem.Po
 	if rows, err = s.List(ctx, s.fit.through(s.reader)); len(rows) > size {
 		rows, next = rows[:size:size], s.Plan.PageCursor(s.Positions()[size-1])
 	}
-	if rows, err = q.finish(ctx, s, rows, err); err != nil {
+	rows, err = q.finish(ctx, s, rows, err)
+	if s.release(); err != nil {
 		return nil, "", err
 	}
 	return rows, next, nil

@@ -22,6 +22,7 @@ func (q Query) Delete(ctx context.Context) (deleted int, err error) {
 	if err != nil {
 		return 0, err
 	}
+	defer s.release()
 	s.wantPositions()
 	for sizes := newBatcher(); err == nil && !s.Done(); {
 		_, err = s.Next(ctx, s.fit.through(s.reader))

@@ -62,4 +62,6 @@ type Spec struct {
 	Limited bool
 	// AnyOrder frees the results from key order, where there is no Order.
 	AnyOrder bool
+	// Counting frees them from any order. The Order is still checked.
+	Counting bool
 }

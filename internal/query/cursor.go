@@ -29,6 +29,8 @@ const (
 	BulkChunk = 8192
 
 	smallestChunk = 32
+	// streamBytes ends a scan for a StreamChunk early, where records are large.
+	streamBytes = 4 << 20
 )
 
 // Cursor runs a plan, a chunk of results at a time. It holds nothing of the
@@ -56,6 +58,8 @@ type Cursor[R any] struct {
 
 	// unread is how many of the chunk's first rows the offset drops.
 	unread int
+	// size is the bytes of the records that the chunk's scan has kept.
+	size int
 
 	cursorBuffers
 }
@@ -68,7 +72,7 @@ type cursorBuffers struct {
 	keep             []bool
 
 	// These are methods of the cursor, bound once since that allocates.
-	onRecord  func(stores.Entry) (int, error)
+	onRecord  visitor
 	onFetched func(int, stores.Entry) error
 }
 
@@ -215,19 +219,22 @@ func (c *Cursor[R]) grow(n int) {
 }
 
 func (c *Cursor[R]) scanRecords(ctx context.Context, r txn.Reader) error {
+	c.size = 0
 	kept, err := c.scan(ctx, r, c.chunkSize, c.onRecord)
 	c.cut(0, kept)
 	return err
 }
 
 // record adds a scanned record to the chunk, if it is a result.
-func (c *Cursor[R]) record(e stores.Entry) (rows int, err error) {
+func (c *Cursor[R]) record(key, value []byte) (rows int, err error) {
 	if len(c.rows) < c.unread {
 		c.grow(1)
 		return len(c.rows), nil
 	}
-	admitted, err := c.admit(&e, nil)
+	admitted, err := c.admit(key, value, nil)
 	if admitted {
+		c.size += len(value)
+		c.full = c.size >= streamBytes && c.Chunk <= StreamChunk
 		c.Rows.Expect(len(c.rows)) // as many again, for all that is known
 		c.grow(1)
 		err = c.take(len(c.rows) - 1)
@@ -257,7 +264,7 @@ func (c *Cursor[R]) fetched(i int, e stores.Entry) (err error) {
 	if len(c.via) > 0 {
 		entry = c.via[c.unread+i]
 	}
-	if c.keep[i], err = c.admit(&e, entry); c.keep[i] {
+	if c.keep[i], err = c.admit(e.Key, e.Value, entry); c.keep[i] {
 		err = c.take(c.unread + i)
 	}
 	return err
@@ -272,8 +279,8 @@ func (c *Cursor[R]) take(i int) (err error) {
 
 // admit opens a record and reports whether it is a result. One that was found
 // by an index entry must still have that entry, since the two are read apart.
-func (c *Cursor[R]) admit(e *stores.Entry, entry []byte) (admitted bool, err error) {
-	if err := c.Rows.Open(e.Key, e.Value); err != nil {
+func (c *Cursor[R]) admit(key, value, entry []byte) (admitted bool, err error) {
+	if err := c.Rows.Open(key, value); err != nil {
 		return false, err
 	}
 	p := c.Plan
@@ -289,10 +296,10 @@ func (c *Cursor[R]) admit(e *stores.Entry, entry []byte) (admitted bool, err err
 		admitted, err = c.all(p.tests, document)
 	}
 	if admitted && (entry != nil || c.earlier > 0) {
-		admitted, err = c.firstFoundBy(e.Key, document, entry)
+		admitted, err = c.firstFoundBy(key, document, entry)
 	}
 	if admitted && c.Track {
-		admitted, err = c.locate(e.Key, document)
+		admitted, err = c.locate(key, document)
 	}
 	return admitted && err == nil, err
 }

@@ -26,11 +26,16 @@ type feed struct {
 	merge     *merger
 
 	// The scan under way: its visit, and how many entries it wants and has had.
-	visit         func(stores.Entry) (results int, err error)
+	visit         visitor
 	want, visited int
+	// full, set by the visit, ends the scan early.
+	full bool
 
 	feedBuffers
 }
+
+// visitor takes a scanned entry, and returns how many results there are by then.
+type visitor func(key, value []byte) (results int, err error)
 
 // feedBuffers is what a feed keeps from one query to the next.
 type feedBuffers struct {
@@ -44,7 +49,7 @@ type feedBuffers struct {
 
 	// These are methods of the feed, bound once since that allocates.
 	onScanned func(int, stores.Entry) (bool, error)
-	onEntry   func(stores.Entry) (int, error)
+	onEntry   visitor
 	onClaim   func(int, stores.Entry) error
 }
 
@@ -76,10 +81,9 @@ func (f *feed) finish(n int) {
 	f.exhausted = len(f.rest) == 0 && (f.earlier == len(f.plan.branches)-1 || f.plan.mode == merged)
 }
 
-// scan reads on in the branch, for about want entries. Visit returns how many
-// results it has, and scan how many of those count: any that follow a range which
-// did not end will be visited again.
-func (f *feed) scan(ctx context.Context, r txn.Reader, want int, visit func(stores.Entry) (int, error)) (kept int, err error) {
+// scan reads on in the branch, for about want entries. It returns how many of the
+// results count: any that follow a range which did not end will be visited again.
+func (f *feed) scan(ctx context.Context, r txn.Reader, want int, visit visitor) (kept int, err error) {
 	f.ranges = resized(f.ranges, min(len(f.rest), f.window, max(want, smallestChunk)))
 	ranges := f.ranges
 	if len(ranges) == 0 {
@@ -90,7 +94,7 @@ func (f *feed) scan(ctx context.Context, r txn.Reader, want int, visit func(stor
 		ranges[i] = stores.Range{Space: f.current.space, Start: s.lo, End: s.hi, Reverse: f.backwards(), Limit: want + f.slack}
 	}
 	ranges[0].Resume = f.resume
-	f.totals, f.visit, f.want, f.visited = resized(f.totals, len(ranges)), visit, want, 0
+	f.totals, f.visit, f.want, f.visited, f.full = resized(f.totals, len(ranges)), visit, want, 0, false
 	scanned, err := r.Scan(ctx, ranges, f.onScanned)
 	if err != nil {
 		return 0, err
@@ -111,9 +115,9 @@ func (f *feed) scan(ctx context.Context, r txn.Reader, want int, visit func(stor
 }
 
 func (f *feed) scanned(i int, e stores.Entry) (more bool, err error) {
-	f.totals[i], err = f.visit(e)
+	f.totals[i], err = f.visit(e.Key, e.Value)
 	f.visited++
-	return f.visited < f.want || len(f.ranges) == 1, err
+	return !f.full && (f.visited < f.want || len(f.ranges) == 1), err
 }
 
 // find sets keys to about want more candidates.
@@ -135,13 +139,13 @@ func (f *feed) candidate(key []byte) {
 }
 
 // found makes a candidate of an index entry.
-func (f *feed) found(e stores.Entry) (candidates int, err error) {
+func (f *feed) found(entry, value []byte) (candidates int, err error) {
 	start := len(f.bytes)
-	f.bytes = append(append(f.bytes, e.Key...), e.Value...)
-	e.Key, e.Value = f.bytes[start:start+len(e.Key)], f.bytes[start+len(e.Key):]
-	key, err := f.current.index.RecordKey(e)
+	f.bytes = append(append(f.bytes, entry...), value...)
+	entry, value = f.bytes[start:start+len(entry)], f.bytes[start+len(entry):]
+	key, err := f.current.index.RecordKey(stores.Entry{Key: entry, Value: value})
 	f.candidate(key)
-	f.via = append(f.via, e.Key)
+	f.via = append(f.via, entry)
 	return len(f.keys), err
 }
 

@@ -6,6 +6,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/kvmap/kvmap/internal/mem"
 	"github.com/kvmap/kvmap/internal/txn"
 	"github.com/kvmap/kvmap/stores"
 )
@@ -80,17 +81,13 @@ func read(ctx context.Context, r txn.Reader, streams []*stream) error {
 	for i, s := range streams {
 		ranges[i] = s.rng
 	}
-	var held []byte
+	var held mem.Slab
 	scanned, err := r.Scan(ctx, ranges, func(i int, e stores.Entry) (more bool, err error) {
 		s, key := streams[i], e.Key
 		if s.index != nil {
 			key, err = s.index.RecordKey(e)
 		}
-		if len(key) > cap(held)-len(held) {
-			held = make([]byte, 0, max(len(key), min(2*cap(held), 64<<10), 256))
-		}
-		held = append(held, key...)
-		s.keys = append(s.keys, held[len(held)-len(key):])
+		s.keys = append(s.keys, held.Clone(key))
 		return true, err
 	})
 	for i := range scanned {

@@ -135,6 +135,9 @@ func (p *Plan) bindSpec() (err error) {
 		}
 		p.order, p.reverse = append(p.order, sortField{f.column, descends}), descends
 	}
+	if p.spec.Counting {
+		p.order, p.reverse, p.spec.AnyOrder = nil, false, true
+	}
 	p.tests, err = p.bindAll(p.room.tests[:0], p.spec.Conds, 0)
 	return err
 }

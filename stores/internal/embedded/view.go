@@ -25,7 +25,7 @@ func (v *view) Lookup(space string, key []byte) (e stores.Entry, found bool, err
 	return e, found, err
 }
 
-func (v *view) find(space string, key []byte, e *stores.Entry) (bool, error) {
+func (v *view) find(space string, key []byte, e *stores.Entry) (found bool, err error) {
 	if len(key) == 0 || hidden(space) {
 		return false, nil
 	}
@@ -34,17 +34,16 @@ func (v *view) find(space string, key []byte, e *stores.Entry) (bool, error) {
 		return false, nil
 	}
 	e.Key = key
-	return v.decode(space, stored, e)
+	e.Value, e.Expires, found, err = v.decode(space, key, stored)
+	return found, err
 }
 
-// decode fills in e's value and expiry, and reports whether it is live.
-func (v *view) decode(space string, stored []byte, e *stores.Entry) (bool, error) {
-	var ok bool
-	e.Value, e.Expires, ok = expiry.Split(stored)
-	if !ok || len(e.Value) > MaxValue {
-		return false, errs.New(stores.ErrCorrupt, "space %s: the entry with key %s is damaged", space, errs.Brief(e.Key))
+func (v *view) decode(space string, key, stored []byte) (value []byte, expires int64, live bool, err error) {
+	value, expires, ok := expiry.Split(stored)
+	if !ok || len(value) > MaxValue {
+		return nil, 0, false, errs.New(stores.ErrCorrupt, "space %s: the entry with key %s is damaged", space, errs.Brief(key))
 	}
-	return !v.clock.Passed(e.Expires), nil
+	return value, expires, !v.clock.Passed(expires), nil
 }
 
 // RangeStamp implements check.State.
@@ -59,38 +58,35 @@ type scanVisit = func(i int, e stores.Entry) (more bool, err error)
 // walk goes over the range at place i of a call, and returns how many entries it
 // has. Without a visit it sets no Resume.
 func (v *view) walk(ctx context.Context, r *stores.Range, i int, visit scanVisit, result *stores.Scanned) (n int, err error) {
-	var e stores.Entry
-	key, stored := v.seek(r)
-	for step := 1; key != nil; step++ {
-		if step%contextInterval == 0 && ctx.Err() != nil {
+	step := 0
+	for key, stored := v.seek(r); key != nil; key, stored = v.cursor.Next() {
+		if step++; step%contextInterval == 0 && ctx.Err() != nil {
 			return 0, ctx.Err()
 		}
+		var expires int64
 		value, live := expiry.Plain(stored)
-		e.Key, e.Value, e.Expires = key, value, 0
 		if !live || len(value) > MaxValue {
-			if live, err = v.decode(r.Space, stored, &e); err != nil {
+			if value, expires, live, err = v.decode(r.Space, key, stored); err != nil {
 				return 0, err
+			} else if !live {
+				continue
 			}
 		}
-		if live {
-			n++
-			if r.Stamp {
-				check.Include(&result.Stamp, &e)
-			}
-			if visit != nil {
-				more, err := visit(i, e)
-				if err != nil {
-					return 0, err
-				}
-				if !more || n == r.Limit {
-					result.Resume = bytes.Clone(key)
-					break
-				}
-			} else if n == r.Limit {
+		if n++; r.Stamp {
+			check.Include(&result.Stamp, &stores.Entry{Key: key, Value: value, Expires: expires})
+		}
+		if visit == nil {
+			if n == r.Limit {
 				break
 			}
+			continue
 		}
-		key, stored = v.cursor.Next()
+		if more, err := visit(i, stores.Entry{Key: key, Value: value, Expires: expires}); err != nil {
+			return 0, err
+		} else if !more || n == r.Limit {
+			result.Resume = bytes.Clone(key)
+			break
+		}
 	}
 	return n, nil
 }
