@@ -9,6 +9,7 @@
 //
 // Entities that were read together load together: the first Get on one of them
 // fetches that field for all, in one bulk get. Nothing but Get ever loads.
+// A field's first Get sees every write that its DB has made by then.
 package lazy
 
 import (

@@ -23,10 +23,10 @@ import (
 type letters struct {
 	loads []string
 	fail  func(notes string) error
-	run   deferred.Run
+	view  deferred.View
 }
 
-func (l *letters) Run(context.Context) (deferred.Run, error) { return l.run, nil }
+func (l *letters) View(context.Context) (deferred.View, error) { return l.view, nil }
 
 func (*letters) Members(notes []byte) [][]byte { return slices.Collect(slices.Chunk(notes, 1)) }
 
@@ -44,8 +44,12 @@ func (l *letters) Load(_ context.Context, notes [][]byte) (values []any, err err
 
 // withSiblings gives test three values that were read together.
 func withSiblings(t *testing.T, test func(*testing.T, *letters, []lazy.Value[string])) {
+	withGroup(t, 3, test)
+}
+
+func withGroup(t *testing.T, size int, test func(*testing.T, *letters, []lazy.Value[string])) {
 	synctest.Test(t, func(t *testing.T) {
-		l, values := new(letters), make([]lazy.Value[string], 3)
+		l, values := new(letters), make([]lazy.Value[string], size)
 		group := deferred.NewGroup(l, len(values))
 		for i := range values {
 			group.Notes = append(group.Notes, byte('a'+i))
@@ -139,20 +143,30 @@ func TestAWaitingGetHonoursItsContext(t *testing.T) {
 
 type run struct{ undo []func() }
 
-func (*run) Changes() int            { return 0 }
 func (r *run) OnDiscard(undo func()) { r.undo = append(r.undo, undo) }
 
 func TestTheLoadsOfADiscardedRunAreForgotten(t *testing.T) {
 	withSiblings(t, func(t *testing.T, l *letters, values []lazy.Value[string]) {
 		discarded := new(run)
-		l.run = discarded
+		l.view.Run = discarded
 		wantValue(t, &values[0], "A")
 		if discarded.undo[0](); values[0].Loaded() {
 			t.Error("still loaded")
 		}
-		l.run = nil
+		l.view.Run = nil
 		wantValue(t, &values[1], "B")
 		l.wantLoads(t, "abc", "abc")
+	})
+}
+
+func TestOutdatedSiblingsAreFetchedAgainInProportion(t *testing.T) {
+	withGroup(t, 16, func(t *testing.T, l *letters, values []lazy.Value[string]) {
+		for i := range values {
+			if wantValue(t, &values[i], string(rune('A'+i))); i < 3 {
+				l.view.Changes++
+			}
+		}
+		l.wantLoads(t, "abcdefghijklmnop", "bc", "cd", "de", "fghi", "jklmnop")
 	})
 }
 

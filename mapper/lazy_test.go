@@ -170,3 +170,32 @@ func TestUnmarshalledFieldsAreLoadedButNotSet(t *testing.T) {
 		wantEqual(t, loaded(t, &bob.Friend).Name, "Ada")
 	})
 }
+
+func TestAFieldFetchedForASiblingSeesLaterWrites(t *testing.T) {
+	eachDB(t, func(t *testing.T, db *mapper.DB) {
+		ctx, people := t.Context(), populate(t, db)
+		all := fetchAll(t, people)
+		loaded(t, &all[0].Addresses)[1].Street = "new"
+		ok(t, people.Saving("Addresses").Put(ctx, all[0]))
+		wantEqual(t, streets(loaded(t, &all[1].Addresses)), "new")
+		ok(t, people.Saving("Addresses").Put(ctx, all[1]))
+		wantEqual(t, streets(fetch(t, people.With("Homes"), 1).Homes), "bnewb")
+	})
+}
+
+func TestAFieldFetchedForASiblingAgesOnASharedStore(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		store := mock.NewStore()
+		ours, err := mapper.New(t.Context(), store.Shared())
+		ok(t, err)
+		theirs, err := mapper.New(t.Context(), store.Shared())
+		ok(t, err)
+		all := fetchAll(t, populate(t, ours))
+		loaded(t, &all[0].Addresses)
+		addresses, err := mapper.Register[address, int64](t.Context(), theirs)
+		ok(t, err)
+		ok(t, addresses.Put(t.Context(), &address{ID: 1, Street: "new"}))
+		time.Sleep(time.Second)
+		wantEqual(t, streets(loaded(t, &all[1].Addresses)), "new")
+	})
+}

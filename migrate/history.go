@@ -13,6 +13,9 @@ import (
 // The history is an entity, so that copies and exports carry it.
 const historyEntity = "kv-migrations"
 
+// lockEntity is where package kv keeps locks.
+const lockEntity = "kv-locks"
+
 type applied struct {
 	Number int `kv:"key"`
 	Name   string

@@ -10,10 +10,9 @@ import (
 // Migration is what a step works with, from one goroutine, until it returns.
 //
 // Its methods take stored names: a field's is its Go name unless it has a name
-// tag. Dots lead into structs, through pointers, lists and maps. A method does
-// nothing where the store lacks the entity, field or index, since a store may be
-// new or have skipped a release. [Progress] reports that as "absent". But if the
-// store has records under a name much like it, that is ErrInvalid.
+// tag. Dots lead into structs, through pointers, lists and maps. A name that the
+// store lacks is ErrInvalid, unless the store is new: it had no records when the
+// steps began. Then the helper finds nothing to change, and [Progress] reports "absent".
 //
 // Once a helper has failed, the later ones do nothing, and the step fails.
 type Migration struct {
@@ -24,15 +23,16 @@ type Migration struct {
 // DB returns the DB under migration, which in a dry run is the copy.
 func (m *Migration) DB() *mapper.DB { return m.db }
 
-// IfPresent returns m for helpers whose names are right, even where the store
-// lacks one and has another much like it.
+// IfPresent returns m for helpers that pass over an entity, field or index which the
+// store lacks, as one does that skipped the release which brought it.
 func (m *Migration) IfPresent() *Migration { return &Migration{m.db, m.migrator.Trusting()} }
 
 // Once runs fn as [mapper.DB.Update] does, and records that in the same
 // transaction, so that a step which is run again does not repeat it. Use it for
-// a step's own reads and writes, and register their types inside it.
-func (m *Migration) Once(ctx context.Context, fn func(ctx context.Context) error) error {
-	return m.migrator.Once(ctx, fn)
+// a step's own reads and writes, and register their types inside it. The name
+// tells it from the step's other calls of Once.
+func (m *Migration) Once(ctx context.Context, name string, fn func(ctx context.Context) error) error {
+	return m.migrator.Once(ctx, name, fn)
 }
 
 // RenameField changes the last name of a field's path: "Home.Zip", "Postcode".

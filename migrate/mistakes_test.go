@@ -53,10 +53,77 @@ func TestMisspeltNameIsNotRecordedAsDone(t *testing.T) {
 	}
 }
 
+func TestWhollyWrongNameIsNotRecordedAsDone(t *testing.T) {
+	type client struct {
+		_  struct{} `kv:"entity=clients"`
+		ID int64    `kv:"key"`
+	}
+	db, _ := seed(t, mock.NewStore(), 1)
+	for _, run := range []stepFunc{
+		dropField("clients", "City"), dropField("users", "Fax"), dropField("users", ""), transform[client, client](nil),
+		func(ctx context.Context, m *migrate.Migration) error {
+			return m.RenameField(ctx, "users", "Address", "Email")
+		},
+		func(ctx context.Context, m *migrate.Migration) error { return m.DropIndex(ctx, "users", "Version") },
+		func(ctx context.Context, m *migrate.Migration) error { return m.DropEntity(ctx, "clients") },
+		func(ctx context.Context, m *migrate.Migration) error { return m.RenameEntity(ctx, "clients", "people") },
+	} {
+		fails(t, add(t, db, run), mapper.ErrInvalid)
+		notApplied(t, db)
+	}
+}
+
+func TestStoreIsNewUntilAProgramCanUseIt(t *testing.T) {
+	failure := errors.New("no")
+	first := migrate.Step{Name: "step 1", Run: addTeam}
+	broken := []migrate.Step{first, {Name: "step 2", Run: func(context.Context, *migrate.Migration) error { return failure }}}
+	db := open(t, mock.NewStore())
+	fails(t, migrate.Run(t.Context(), db, broken), failure)
+	ok(t, add(t, db, dropField("teams", "Fax")))
+	fails(t, add(t, db, dropField("teams", "Fax")), mapper.ErrInvalid)
+
+	db = open(t, mock.NewStore())
+	fails(t, migrate.Run(t.Context(), db, broken), failure)
+	ok(t, migrate.Run(t.Context(), db, broken[:1]))
+	fails(t, add(t, db, dropField("teams", "Fax")), mapper.ErrInvalid)
+}
+
+func TestCallPutAheadOfAFinishedOneIsNotTakenForIt(t *testing.T) {
+	type indexed struct {
+		_    struct{} `kv:"entity=teams,codec=json"`
+		ID   int64    `kv:"key,auto"`
+		Name string   `kv:"index"`
+	}
+	failure := errors.New("no")
+	inTurn := func(calls ...stepFunc) stepFunc {
+		return func(ctx context.Context, m *migrate.Migration) (err error) {
+			for _, call := range calls {
+				err = errors.Join(err, call(ctx, m))
+			}
+			return err
+		}
+	}
+	for name, c := range map[string]struct{ finished, added stepFunc }{
+		"Once": {addTeam, func(ctx context.Context, m *migrate.Migration) error {
+			return m.Once(ctx, "another", func(context.Context) error { return nil })
+		}},
+		"Transform": {transform[team, team](nil), transform[indexed, indexed](nil)},
+	} {
+		t.Run(name, func(t *testing.T) {
+			db, _ := seed(t, mock.NewStore(), 0)
+			fails(t, add(t, db, inTurn(c.finished, func(context.Context, *migrate.Migration) error { return failure })), failure)
+			fails(t, add(t, db, inTurn(c.added, c.finished)), mapper.ErrInvalid)
+			fails(t, add(t, db, inTurn(c.finished, c.finished)), mapper.ErrInvalid)
+			ok(t, add(t, db, inTurn(c.finished, c.added)))
+		})
+	}
+}
+
 func TestNamesOfASkippedReleaseAreNoError(t *testing.T) {
 	db, users := seed(t, mock.NewStore(), 1)
 	want := list(t, users)
 	ok(t, add(t, db, func(ctx context.Context, m *migrate.Migration) error {
+		m = m.IfPresent()
 		return errors.Join(m.DropField(ctx, "users", "Fax"), m.DropField(ctx, "users", "Email2"), m.DropEntity(ctx, "seams"),
 			m.DropIndex(ctx, "users", "Version"), m.RenameField(ctx, "users", "Citty", "City"), m.RenameEntity(ctx, "user", "users"))
 	}))
@@ -83,7 +150,7 @@ func TestHelperThatFoundNothingCanBeCorrected(t *testing.T) {
 	db, _ := seed(t, mock.NewStore(), 2)
 	step := func(field string) stepFunc {
 		return func(ctx context.Context, m *migrate.Migration) error {
-			return errors.Join(m.DropField(ctx, "users", field), m.RenameField(ctx, "users", "Email", "City"))
+			return errors.Join(m.IfPresent().DropField(ctx, "users", field), m.RenameField(ctx, "users", "Email", "City"))
 		}
 	}
 	fails(t, add(t, db, step("Town")), mapper.ErrExists)
@@ -100,7 +167,7 @@ func TestHelperThatFoundNothingIsNotRepeatedAfterAChange(t *testing.T) {
 	db, _ := seed(t, mock.NewStore(), 0)
 	failure := errors.New("no")
 	step := func(ctx context.Context, m *migrate.Migration) error {
-		return errors.Join(m.DropField(ctx, "teams", "Title"), m.RenameField(ctx, "teams", "Name", "Title"), failure)
+		return errors.Join(m.IfPresent().DropField(ctx, "teams", "Title"), m.RenameField(ctx, "teams", "Name", "Title"), failure)
 	}
 	fails(t, add(t, db, step), failure)
 	failure = nil
@@ -111,7 +178,7 @@ func TestHelperThatFoundNothingIsNotRepeatedAfterAChange(t *testing.T) {
 func TestHelperInsideAHelperIsRefused(t *testing.T) {
 	db, users := seed(t, mock.NewStore(), 1)
 	err := add(t, db, func(ctx context.Context, m *migrate.Migration) error {
-		return m.Once(ctx, func(context.Context) error {
+		return m.Once(ctx, "nest", func(context.Context) error {
 			return migrate.Transform(ctx, m, func(_, next *user) error { next.City += "!"; return nil })
 		})
 	})

@@ -47,8 +47,8 @@ func apply(opts []Option) (s settings) {
 
 // Run applies, in order, the steps that the store has not had. One process at a
 // time does so, and the others wait for it. With no step to apply, Run takes no
-// lock and writes nothing, unless a later program's step has entities closed. Then
-// it waits for that program, or opens them if it has died.
+// lock and writes nothing, unless a later program is in the midst of its steps. Then
+// it waits for that program, or opens the entities if it has died.
 //
 // The store's steps and the given ones must agree as far as both go, or Run
 // returns ErrSchema. On a sharded store it returns ErrUnsupported.
@@ -75,7 +75,7 @@ func hasWork(ctx context.Context, db *mapper.DB, steps []Step) (bool, error) {
 	if todo, err := pending(ctx, db, steps); err != nil || len(todo) > 0 {
 		return true, err
 	}
-	return engine.Of(db).Rebuilding(ctx)
+	return engine.Of(db).Unsettled(ctx)
 }
 
 func (s settings) run(ctx context.Context, db *mapper.DB, steps []Step) error {
@@ -83,7 +83,7 @@ func (s settings) run(ctx context.Context, db *mapper.DB, steps []Step) error {
 	if err != nil {
 		return err
 	}
-	migrator, err := engine.Of(db).Migrator(ctx)
+	migrator, err := engine.Of(db).Migrator(ctx, historyEntity, lockEntity)
 	if err != nil {
 		return err
 	}
@@ -97,7 +97,7 @@ func (s settings) run(ctx context.Context, db *mapper.DB, steps []Step) error {
 			err = step.Run(ctx, &Migration{db, migrator})
 		}
 		if err == nil {
-			err = migrator.End(ctx, func(ctx context.Context) error {
+			err = migrator.End(ctx, i == len(todo)-1, func(ctx context.Context) error {
 				return history.Insert(ctx, &applied{Number: number, Name: step.Name, At: time.Now().UTC()})
 			})
 		}
@@ -112,8 +112,10 @@ func (s settings) run(ctx context.Context, db *mapper.DB, steps []Step) error {
 // would. It only reads the store, which may be read-only. The copy is a file in
 // [os.TempDir], and is removed at the end.
 //
-// Whatever else the steps do, they do. The copy is no snapshot, so writers at
-// work can cause errors that Run would not meet, and it has a file's size limits.
+// While the steps run, a write through db is ErrInvalid, and so is one with their
+// ctx to any DB but the copy. Whatever else they do, they do. The copy is no
+// snapshot, so writers at work can cause errors that Run would not meet, and it has
+// a file's size limits.
 func DryRun(ctx context.Context, db *mapper.DB, steps []Step, opts ...Option) (err error) {
 	if todo, err := pending(ctx, db, steps); err != nil || len(todo) == 0 {
 		return err
@@ -134,5 +136,5 @@ func DryRun(ctx context.Context, db *mapper.DB, steps []Step, opts ...Option) (e
 	if err := engine.Of(db).Mirror(ctx, engine.Of(scratch)); err != nil {
 		return err
 	}
-	return apply(opts).run(ctx, scratch, steps)
+	return engine.Of(db).Rehearse(ctx, engine.Of(scratch), func(ctx context.Context) error { return apply(opts).run(ctx, scratch, steps) })
 }

@@ -8,13 +8,14 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/kvmap/kvmap/internal/teststores"
 	"github.com/kvmap/kvmap/mapper"
 	"github.com/kvmap/kvmap/migrate"
 	"github.com/kvmap/kvmap/mock"
 )
 
 func addTeam(ctx context.Context, m *migrate.Migration) error {
-	return m.Once(ctx, func(ctx context.Context) error {
+	return m.Once(ctx, "add a team", func(ctx context.Context) error {
 		teams, err := mapper.Register[team, int64](ctx, m.DB())
 		if err != nil {
 			return err
@@ -89,6 +90,23 @@ func TestDryRunFindsErrorsAndWritesNothing(t *testing.T) {
 	fails(t, migrate.DryRun(t.Context(), db, []migrate.Step{steps[0], twins}), mapper.ErrExists)
 }
 
+func TestDryRunCannotWriteToARealStore(t *testing.T) {
+	store := mock.NewStore()
+	db, users := seed(t, store, 1)
+	throughAnother := register[user, int64](t, open(t, store.Reopen()))
+	for name, write := range map[string]func(context.Context) error{
+		"the step's ctx": func(ctx context.Context) error { return users.Delete(ctx, 1) },
+		"another ctx":    func(context.Context) error { return users.Delete(t.Context(), 1) },
+		"another DB":     func(ctx context.Context) error { return throughAnother.Delete(ctx, 1) },
+	} {
+		fails(t, migrate.DryRun(t.Context(), db, []migrate.Step{{Name: name, Run: func(ctx context.Context, m *migrate.Migration) error {
+			return m.Once(ctx, "delete", write)
+		}}}), mapper.ErrInvalid)
+		equal(t, len(list(t, users)), 1)
+	}
+	ok(t, users.Delete(t.Context(), 1))
+}
+
 func TestHalfDoneStepShowsAndMustBeginAsItDid(t *testing.T) {
 	ctx, store, failure := t.Context(), mock.NewStore(), errors.New("no")
 	db, _ := seed(t, store, 2)
@@ -143,6 +161,28 @@ func TestCrashAtAnyCommitIsFinishedByTheNextRun(t *testing.T) {
 			equal(t, crashed || nth > 20, true)
 		})
 	}
+}
+
+func TestMigrationStoppedOnAServerIsFinished(t *testing.T) {
+	t.Parallel()
+	teststores.Each(t, func(t *testing.T, place *teststores.Place) {
+		if place.Kind != "postgres" {
+			t.Skip("internal/reliability/crash covers files, and one server is enough")
+		}
+		db, _ := seed(t, place.Open(t), 250)
+		for _, phase := range []string{"converting", "moving"} {
+			ctx, stop := context.WithCancel(t.Context())
+			fails(t, migrate.Run(ctx, open(t, place.Open(t)), steps, migrate.OnProgress(func(p migrate.Progress) {
+				if p.Phase == phase {
+					stop()
+				}
+			})), context.Canceled)
+			stop()
+		}
+		fails(t, second(register[member, int64](t, db).Get(t.Context(), 250)), mapper.ErrSchema)
+		ok(t, migrate.Run(t.Context(), db, steps))
+		wasMigrated(t, db, 250)
+	})
 }
 
 func TestCommitWithUnknownOutcomeIsNotBuiltOn(t *testing.T) {

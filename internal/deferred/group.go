@@ -4,14 +4,15 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"time"
 
 	"github.com/kvmap/kvmap/internal/errs"
 )
 
 // Loader fetches one lazy field for the members of a group.
 type Loader interface {
-	// Run returns the transaction that ctx belongs to, or nil.
-	Run(ctx context.Context) (Run, error)
+	// View returns what a load made with ctx would see.
+	View(ctx context.Context) (View, error)
 	// Members splits a group's Notes into those of each member.
 	Members(notes []byte) [][]byte
 	// Load returns the value for each member's note.
@@ -20,8 +21,6 @@ type Loader interface {
 
 // Run is one run of a transaction.
 type Run interface {
-	// Changes counts the run's writes, and the undoing of any.
-	Changes() int
 	// OnDiscard arranges for undo to be called unless the run commits.
 	OnDiscard(undo func())
 }
@@ -44,21 +43,35 @@ type groupState struct {
 	busy    chan struct{} // closed when the load under way ends
 	// apart says that members load one by one, since one's records are bad.
 	apart bool
+	// served counts the members that were loaded since the last fetch.
+	served int
 }
 
 type member struct {
 	note    []byte
 	value   any
 	fetched bool
-	view    view
-	loaded  bool // by its own Get
+	view    View
+	at      time.Time // of the fetch
+	loaded  bool      // by its own Get
 }
 
-// view is the state of the store that a value was fetched in. Outside that
+// View is the state of the store that a value was fetched in. Outside that
 // view, a value fetched for a sibling's sake could be stale or uncommitted.
-type view struct {
-	run     Run
-	changes int
+type View struct {
+	// Run is nil outside a transaction.
+	Run Run
+	// Changes rises with each write that could change a value.
+	Changes uint64
+	// Drifts says that values also change in ways that Changes does not count.
+	Drifts bool
+}
+
+// maxDrift is how long a value that was fetched in a drifting view waits for its Get.
+const maxDrift = time.Second
+
+func (m *member) current(now View) bool {
+	return m.fetched && m.view == now && (!now.Drifts || time.Since(m.at) < maxDrift)
 }
 
 // NewGroup returns a group of count members, whose notes the caller appends.
@@ -85,26 +98,23 @@ func (g *Group) Get(ctx context.Context, i int) (any, error) {
 	if value, loaded := g.peek(i); loaded {
 		return value, nil
 	}
-	run, err := g.Loader.Run(ctx)
+	now, err := g.Loader.View(ctx)
 	if err != nil {
 		return nil, err
-	}
-	now := view{run: run}
-	if run != nil {
-		now.changes = run.Changes()
 	}
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	m := &g.members()[i]
-	for !m.loaded && (!m.fetched || m.view != now) {
+	for !m.loaded && !m.current(now) {
 		if err := g.advance(ctx, i, now); err != nil {
 			return nil, err
 		}
 	}
-	if !m.loaded && run != nil {
-		run.OnDiscard(func() { g.forget(m) })
+	if !m.loaded && now.Run != nil {
+		now.Run.OnDiscard(func() { g.forget(m) })
 	}
 	m.loaded = true
+	g.state.served++
 	return m.value, nil
 }
 
@@ -126,7 +136,7 @@ func (g *Group) forget(m *member) {
 
 // advance waits for the load under way, or else loads. It is called with g.mu
 // held, and lets go of it meanwhile.
-func (g *Group) advance(ctx context.Context, i int, now view) error {
+func (g *Group) advance(ctx context.Context, i int, now View) error {
 	s := g.state
 	if busy := s.busy; busy != nil {
 		g.mu.Unlock()
@@ -144,22 +154,28 @@ func (g *Group) advance(ctx context.Context, i int, now view) error {
 		s.apart = true
 		return nil
 	}
+	s.served = 0
+	at := time.Now()
 	for j, value := range values {
 		if m := wanted[j]; !m.loaded {
-			m.value, m.fetched, m.view = value, true, now
+			m.value, m.fetched, m.view, m.at = value, true, now, at
 		}
 	}
 	return err
 }
 
-// wanted returns the members to fetch for the sake of member i. In a
-// transaction that has outdated its value, that is i alone: a loop of loads and
-// writes would otherwise fetch the rest again at each turn.
-func (s *groupState) wanted(i int, now view) (members []*member, notes [][]byte) {
-	candidates := s.members
-	if s.apart || now.run != nil && s.members[i].fetched {
-		candidates = s.members[i : i+1]
+// wanted returns the members to fetch for the sake of member i. Where its value is
+// outdated, those are its neighbours, in proportion to what the last fetch served.
+// So a loop of loads and writes does not fetch all the rest at each turn, and one
+// write does not make the rest load one by one.
+func (s *groupState) wanted(i int, now View) (members []*member, notes [][]byte) {
+	reach := len(s.members)
+	if s.apart {
+		reach = 0
+	} else if m := &s.members[i]; m.fetched && (now.Run != nil || m.view.Run == nil) {
+		reach = max(2*s.served-1, 0)
 	}
+	candidates := s.members[max(i-reach, 0):min(i+reach+1, len(s.members))]
 	for j := range candidates {
 		if m := &candidates[j]; !m.loaded {
 			members, notes = append(members, m), append(notes, m.note)

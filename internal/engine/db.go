@@ -6,6 +6,7 @@
 package engine
 
 import (
+	"bytes"
 	"context"
 	"maps"
 	"reflect"
@@ -28,6 +29,8 @@ type DB struct {
 	closed atomic.Bool
 	// cache is the store, if it keeps records in memory.
 	cache forgetter
+	// watched is what store writes through.
+	watched *watched
 
 	mu     sync.Mutex
 	tables map[string]*table
@@ -39,10 +42,11 @@ type forgetter interface{ Forget(space string) }
 
 // New returns the DB for a store.
 func New(store stores.Store) *DB {
-	db := &DB{store: store, caps: store.Capabilities(), tables: map[string]*table{}, models: map[reflect.Type]*schema.Model{}}
+	db := &DB{watched: &watched{Store: store}, caps: store.Capabilities(), tables: map[string]*table{}, models: map[reflect.Type]*schema.Model{}}
 	db.cache, _ = store.(forgetter)
+	db.store = db.watched
 	if !db.caps.Owned && !db.sharded() {
-		db.store = renewing{store, db}
+		db.store = renewing{db.watched, db}
 	}
 	db.runner = txn.NewRunner(db.transactional(), db.refuted)
 	return db
@@ -79,8 +83,28 @@ func (db *DB) refuted(ctx context.Context, check stores.Check) error {
 	db.mu.Lock()
 	names := slices.Collect(maps.Keys(db.tables))
 	db.mu.Unlock()
-	_, err := db.load(ctx, names...)
+	tables, err := db.load(ctx, names...)
+	for _, t := range tables {
+		if l := t.layout.Load(); l.Type != nil && bytes.Equal(l.marker, check.Key) {
+			return db.requireMarker(ctx, l)
+		}
+	}
 	return err
+}
+
+// requireMarker is for a commit that missed the marker of an entry which has not
+// moved on. Without it, every further run would fail too.
+func (db *DB) requireMarker(ctx context.Context, l *layout) error {
+	found := false
+	err := db.store.Get(ctx, []stores.Key{{Space: catalog.MarkerSpace, Bytes: l.marker, Fresh: true}}, func(int, stores.Entry) error {
+		found = true
+		return nil
+	})
+	if err != nil || found {
+		return err
+	}
+	return errs.InRecord(l.Name, nil, errs.New(errs.ErrCorrupt,
+		"the store lacks the marker of its catalog entry: unless it was replaced while open, it is damaged, so copy it to a new store or restore it from a backup"))
 }
 
 // load reads catalog entries, and returns their tables brought up to date.

@@ -83,13 +83,18 @@ func (l *link) postpone(owners []mem.Pointer) error {
 	return err
 }
 
-// Run returns the transaction that ctx belongs to, or nil.
-func (l *link) Run(ctx context.Context) (deferred.Run, error) {
-	s, err := l.source.db.scope(ctx)
-	if s == nil {
-		return nil, err
+// View returns what a load made with ctx would see. Outside a transaction, which
+// checks its reads, other processes and expiry change the target unseen.
+func (l *link) View(ctx context.Context) (deferred.View, error) {
+	db := l.source.db
+	switch s, err := db.scope(ctx); {
+	case err != nil:
+		return deferred.View{}, err
+	case s != nil:
+		return deferred.View{Run: s.work.tx, Changes: uint64(s.work.tx.Changes())}, nil
 	}
-	return s.work.tx, nil
+	drifts := !db.caps.Owned || l.target.table.layout.Load().Expires != ""
+	return deferred.View{Changes: db.watched.changes(l.target.name), Drifts: drifts}, nil
 }
 
 // Members splits notes into those of each owner.

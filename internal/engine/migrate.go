@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -28,7 +29,9 @@ var journalKey, journalSealer = catalog.Key("step"), record.NewSealer(journalSpa
 // rewrites it, so a process that has lost its lock can commit nothing more.
 type journal struct {
 	Owner string `json:"owner"`
-	Step  string `json:"step,omitempty"`
+	// New says that the store had no records before the steps that are being applied.
+	New  bool   `json:"new,omitempty"`
+	Step string `json:"step,omitempty"`
 	// Done describes the step's finished operations, in order.
 	Done []string `json:"done,omitempty"`
 	// Idle counts those at the end of Done that found nothing to change.
@@ -62,10 +65,10 @@ func (db *DB) UnfinishedStep(ctx context.Context) (string, error) {
 	return j.Step, err
 }
 
-// Rebuilding reports whether a migration, alive or not, has entities closed.
-func (db *DB) Rebuilding(ctx context.Context) (bool, error) {
+// Unsettled reports whether a migration, alive or not, has left work for Recover.
+func (db *DB) Unsettled(ctx context.Context) (bool, error) {
 	j, err := readJournal(ctx, db.store)
-	return j.Job != nil, err
+	return j.Job != nil || j.New, err
 }
 
 // Has reports whether the catalog describes an entity.
@@ -91,11 +94,11 @@ func (db *DB) CanMigrate(ctx context.Context) error {
 // Migrator runs the operations of steps. It is for one goroutine.
 type Migrator struct {
 	*migration
-	// trusting takes a name that the store lacks as rightly spelt.
+	// trusting takes a name that the store lacks as right.
 	trusting bool
 }
 
-// Trusting returns a Migrator for the same step that suspects no misspelling.
+// Trusting returns a Migrator for the same step that passes over names which the store lacks.
 func (m *Migrator) Trusting() *Migrator { return &Migrator{m.migration, true} }
 
 type migration struct {
@@ -115,12 +118,17 @@ type migration struct {
 	failure atomic.Pointer[error]
 }
 
-// Migrator takes the journal over. The caller holds the lock on migrations.
-func (db *DB) Migrator(ctx context.Context) (*Migrator, error) {
+// Migrator takes the journal over. The caller holds the lock on migrations,
+// and names the entities that it keeps for itself.
+func (db *DB) Migrator(ctx context.Context, own ...string) (*Migrator, error) {
 	m := &Migrator{migration: &migration{db: db}}
 	owner := rand.Text()
-	err := m.commit(ctx, func(_ *work, j *journal) error {
-		j.Owner = owner
+	empty, err := unused(ctx, db.store, own)
+	if err != nil {
+		return nil, err
+	}
+	err = m.commit(ctx, func(_ *work, j *journal) error {
+		j.Owner, j.New = owner, j.New || empty && j.Job == nil
 		return nil
 	})
 	m.owner = owner
@@ -176,14 +184,22 @@ func (m *Migrator) Begin(ctx context.Context, step string, report Report) error 
 }
 
 // Recover opens the entities that an interrupted step left closed. It undoes the
-// change that was under way, or finishes one that is past undoing.
+// change that was under way, or finishes one that is past undoing. A program
+// is about to use the store, so it is new no longer.
 func (m *Migrator) Recover(ctx context.Context, report func(step string) Report) error {
 	m.report = report(m.journal.Step)
-	return m.settle(ctx)
+	if err := m.settle(ctx); err != nil {
+		return err
+	}
+	return m.commit(ctx, func(_ *work, j *journal) error {
+		j.New = false
+		return nil
+	})
 }
 
-// End ends the step, in one transaction with what note writes.
-func (m *Migrator) End(ctx context.Context, note func(context.Context) error) error {
+// End ends the step, which may be the last to apply, in one transaction with what
+// note writes.
+func (m *Migrator) End(ctx context.Context, last bool, note func(context.Context) error) error {
 	if failure := m.failure.Load(); failure != nil {
 		return fmt.Errorf("the step returned no error, but one of its helpers failed: %w", *failure)
 	}
@@ -192,7 +208,7 @@ func (m *Migrator) End(ctx context.Context, note func(context.Context) error) er
 	}
 	defer m.busy.Unlock()
 	return m.commit(ctx, func(w *work, j *journal) error {
-		j.Step, j.Done, j.Idle = "", nil, 0
+		j.Step, j.Done, j.Idle, j.New = "", nil, 0, j.New && !last
 		return w.call(ctx, false, note)
 	})
 }
@@ -238,11 +254,23 @@ func (m *Migrator) advance(ctx context.Context, op string, do func() error) erro
 	return err
 }
 
+// mustBeFirst is for an op that stands for a function of the application. If a step
+// had it twice, a later run could not tell which of the two is done.
+func (m *Migrator) mustBeFirst(op, remedy string) error {
+	if slices.Contains(m.journal.Done[:m.position], op) {
+		return m.Fail(errs.New(errs.ErrInvalid, "the step has %q twice: %s", op, remedy))
+	}
+	return nil
+}
+
 // Once runs fn in a transaction, unless an earlier run of the step has.
-func (m *Migrator) Once(ctx context.Context, fn func(context.Context) error) error {
-	const op = "once"
-	if fn == nil {
-		return m.Fail(errs.New(errs.ErrInvalid, "the function given to Once is nil"))
+func (m *Migrator) Once(ctx context.Context, name string, fn func(context.Context) error) error {
+	op := "once " + name
+	if name == "" || fn == nil {
+		return m.Fail(errs.New(errs.ErrInvalid, "Once needs a name and a function"))
+	}
+	if err := m.mustBeFirst(op, "give each Once a name of its own"); err != nil {
+		return err
 	}
 	return m.once(ctx, op, func() error {
 		return m.commit(ctx, func(w *work, j *journal) error {

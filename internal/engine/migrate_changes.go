@@ -52,8 +52,7 @@ func (m *Migrator) RenameField(ctx context.Context, entity, field, name string) 
 	if name == "" || strings.ContainsAny(name, ".+,$") {
 		return m.Fail(&errs.Error{Entity: entity, Field: field, Err: errs.New(errs.ErrInvalid, "the new name is %q: give the field's own stored name, without a path", name)})
 	}
-	s := subject{entity: entity, field: field, heir: field[:strings.LastIndex(field, ".")+1] + name}
-	return m.apply(ctx, "rename "+entity+" "+field+" to "+name, s, func(source *catalog.Entity) (*outcome, error) {
+	return m.apply(ctx, "rename "+entity+" "+field+" to "+name, subject{entity: entity, kind: "field", part: field}, func(source *catalog.Entity) (*outcome, error) {
 		if !source.Holds(field) {
 			return nil, nil
 		}
@@ -67,7 +66,7 @@ func (m *Migrator) RenameField(ctx context.Context, entity, field, name string) 
 
 // DropField removes a field from the catalog and from every record.
 func (m *Migrator) DropField(ctx context.Context, entity, field string) error {
-	return m.apply(ctx, "drop "+entity+" "+field, subject{entity: entity, field: field}, func(source *catalog.Entity) (*outcome, error) {
+	return m.apply(ctx, "drop "+entity+" "+field, subject{entity: entity, kind: "field", part: field}, func(source *catalog.Entity) (*outcome, error) {
 		if !source.Holds(field) {
 			return nil, nil
 		}
@@ -81,7 +80,7 @@ func (m *Migrator) DropField(ctx context.Context, entity, field string) error {
 
 // DropIndex removes the indexes on some stored fields, joined by plus signs.
 func (m *Migrator) DropIndex(ctx context.Context, entity, fields string) error {
-	return m.apply(ctx, "drop index "+entity+" "+fields, subject{entity: entity, index: fields}, func(source *catalog.Entity) (*outcome, error) {
+	return m.apply(ctx, "drop index "+entity+" "+fields, subject{entity: entity, kind: "index", part: fields}, func(source *catalog.Entity) (*outcome, error) {
 		next, err := source.WithoutIndex(fields)
 		if len(next.Indexes) == len(source.Indexes) {
 			return nil, nil
@@ -113,7 +112,7 @@ func (m *Migrator) RenameEntity(ctx context.Context, from, to string) error {
 	if from == to {
 		return m.Fail(errs.InRecord(from, nil, errs.New(errs.ErrInvalid, "its new name is the same as the old")))
 	}
-	return m.apply(ctx, "rename "+from+" to "+to, subject{entity: from, heir: to}, func(source *catalog.Entity) (o *outcome, err error) {
+	return m.apply(ctx, "rename "+from+" to "+to, subject{entity: from}, func(source *catalog.Entity) (o *outcome, err error) {
 		next, _ := source.Repointed(from, to)
 		if next.Name, o = to, new(outcome); source.Type != nil {
 			if o, err = reshaped(source, next, projection{}); err != nil {

@@ -91,8 +91,8 @@ func (m *Migrator) apply(ctx context.Context, op string, s subject, plan planner
 		o, err := m.resume(ctx, plan)
 		if err == nil && o == nil {
 			err = m.commit(ctx, func(w *work, j *journal) (err error) {
-				if !m.trusting {
-					if err := s.checkSpelling(ctx, w.tx); err != nil {
+				if !m.trusting && !j.New {
+					if err := s.mustExist(ctx, w.tx); err != nil {
 						return err
 					}
 				}

@@ -3,8 +3,12 @@ package engine
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
 	"reflect"
 	"slices"
+	"strings"
 
 	"github.com/tinylib/msgp/msgp"
 
@@ -28,12 +32,22 @@ type Transform struct {
 
 // Transform makes the change, and gives the entity the new type's declaration.
 func (m *Migrator) Transform(ctx context.Context, t Transform) error {
-	op := "transform " + t.Old.Entity.Name + " to " + t.New.Entity.Name
-	s := subject{entity: t.Old.Entity.Name, heir: t.New.Entity.Name}
-	if t.Child != nil {
-		op += " and " + t.Child.Entity.Name
+	op := t.op()
+	if err := m.mustBeFirst(op, "make one of the two, or give the second a step of its own"); err != nil {
+		return err
 	}
-	return m.apply(ctx, op, s, t.plan)
+	return m.apply(ctx, op, subject{entity: t.Old.Entity.Name, revives: t.Old.Entity.Name == t.New.Entity.Name}, t.plan)
+}
+
+// op tells t from a Transform of other entities or declarations.
+func (t Transform) op() string {
+	names, h := []string{}, sha256.New()
+	for _, model := range append(t.made(), t.Old) {
+		e := model.Entity.Clone()
+		names, e.Descriptor = append(names, e.Name), nil // its bytes vary with the protobuf library
+		_ = json.NewEncoder(h).Encode(e)                 // as in outcome.digest
+	}
+	return fmt.Sprintf("transform %s to %s, types %.4x", t.Old.Entity.Name, strings.Join(names[:len(names)-1], " and "), h.Sum(nil))
 }
 
 func (t Transform) plan(source *catalog.Entity) (*outcome, error) {
