@@ -3,6 +3,8 @@ package mapper
 import (
 	"context"
 	"reflect"
+
+	"github.com/kvmap/kvmap/internal/errs"
 )
 
 // RegisterOption is a setting for Register.
@@ -33,6 +35,9 @@ func Tag(field, tag string) RegisterOption {
 //
 // Register belongs to no transaction, whichever ctx it is given.
 func Register[T, K any](ctx context.Context, db *DB, opts ...RegisterOption) (*Collection[T, K], error) {
+	if db == nil || db.engine == nil {
+		return nil, errs.New(ErrInvalid, "the DB is nil or was never opened: get one from Open or New")
+	}
 	r := registration{tags: map[string]string{}}
 	for _, opt := range opts {
 		opt(&r)

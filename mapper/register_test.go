@@ -268,3 +268,9 @@ func TestReadOnlyRegistersOnlyWhatTheStoreKnows(t *testing.T) {
 	fails(t, people.Delete(ctx, 1), mapper.ErrInvalid, "read-only")
 	fails(t, registerError[holder[int], int](t, db), mapper.ErrInvalid, "read-only")
 }
+
+func TestRegisterRefusesANilDB(t *testing.T) {
+	for _, db := range []*mapper.DB{nil, {}} {
+		fails(t, errorOf(mapper.Register[person, int64](t.Context(), db)), mapper.ErrInvalid, "Open")
+	}
+}
