@@ -3,11 +3,13 @@ package dump_test
 import (
 	"bytes"
 	"context"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"testing"
+	"unicode/utf16"
 
 	"github.com/kvmap/kvmap/internal/dump"
 	"github.com/kvmap/kvmap/internal/engine"
@@ -110,5 +112,63 @@ func TestAnExportImportsIntoAShardedStore(t *testing.T) {
 	_, err := dump.Import(t.Context(), engine.New(to), strings.NewReader(`{"Text":"c"} {"ID":1}`), dump.Options{Entity: "notes"})
 	if got := texts(t, notesIn(t, to)); !errors.Is(err, errs.ErrExists) || !slices.Equal(got, []string{"a", "b"}) {
 		t.Errorf("got %q, %v", got, err)
+	}
+}
+
+func inUTF16(order binary.AppendByteOrder, units ...[]uint16) string {
+	text := order.AppendUint16(nil, 0xfeff)
+	for _, unit := range slices.Concat(units...) {
+		text = order.AppendUint16(text, unit)
+	}
+	return string(text)
+}
+
+func units(text string) []uint16 { return utf16.Encode([]rune(text)) }
+
+func TestMalformedTextIsRefusedAndNotReplaced(t *testing.T) {
+	const before, after = "{}\n{\"Text\":\"a", `b"}`
+	store := mock.NewStore()
+	notes := notesIn(t, store)
+	for text, cause := range map[string]string{
+		before + `\ud800` + after:          "surrogate",
+		before + `\udc00` + after:          "surrogate",
+		before + `\ud800\u0041` + after:    "surrogate",
+		before + `\ud800"}`:                "surrogate",
+		before + "\xff" + after:            "UTF-8",
+		"\ufeff" + before + "\xff" + after: "UTF-8",
+		inUTF16(binary.LittleEndian, units(before), []uint16{0xd800}, units(after)): "surrogate",
+		inUTF16(binary.BigEndian, units(before), []uint16{0xdc00}, units(after)):    "surrogate",
+		inUTF16(binary.BigEndian, units(before)) + "\x00":                           "within a character",
+	} {
+		_, err := dump.Import(t.Context(), engine.New(store), strings.NewReader(text), dump.Options{Entity: "notes"})
+		if !errors.Is(err, errs.ErrInvalid) || !strings.HasPrefix(err.Error(), "line 2: ") || !strings.Contains(err.Error(), cause) {
+			t.Errorf("%q: got %v, want an error about %s", text, err, cause)
+		}
+	}
+	want := strings.Repeat("😀\ufffd", 5000) // pairs fall across the ends of buffers
+	text := inUTF16(binary.BigEndian, units(`{"Text":"`+want+`"}`))
+	must[dump.Result](t)(dump.Import(t.Context(), engine.New(store), strings.NewReader(text), dump.Options{Entity: "notes"}))
+	if got := texts(t, notes); !slices.Equal(got, []string{want}) {
+		t.Errorf("got %.40q", got)
+	}
+}
+
+func TestReplacingARecordRaisesItsVersion(t *testing.T) {
+	type page struct {
+		_       struct{} `kv:"entity=pages"`
+		ID      int      `kv:"key"`
+		Text    string
+		Version int `kv:"version"`
+	}
+	ctx, store := t.Context(), mock.NewStore()
+	pages := must[*mapper.Collection[page, int]](t)(mapper.Register[page, int](ctx, must[*mapper.DB](t)(mapper.New(ctx, store))))
+	for _, c := range []struct {
+		member string
+		want   int
+	}{{`,"Version":5`, 5}, {`,"Version":2`, 6}, {`,"Version":6`, 6}, {`,"Version":6,"Text":"b"`, 7}, {``, 8}, {`,"Version":-1`, 9}, {`,"Version":20`, 20}} {
+		must[dump.Result](t)(dump.Import(ctx, engine.New(store), strings.NewReader(`{"ID":1`+c.member+`}`), dump.Options{Entity: "pages", Replace: true}))
+		if got := must[*page](t)(pages.Get(ctx, 1)).Version; got != c.want {
+			t.Errorf("%s: got the version %d, want %d", c.member, got, c.want)
+		}
 	}
 }

@@ -1,15 +1,12 @@
 package dump
 
 import (
-	"bufio"
 	"bytes"
 	"errors"
 	"fmt"
 	"io"
 
 	"github.com/go-json-experiment/json/jsontext"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/kvmap/kvmap/internal/doc"
 	"github.com/kvmap/kvmap/internal/errs"
@@ -35,7 +32,7 @@ type values struct {
 
 func newValues(r io.Reader) *values {
 	v := &values{line: 1}
-	v.input.R = bufio.NewReaderSize(transform.NewReader(bufio.NewReaderSize(r, bufferSize), unicode.BOMOverride(transform.Nop)), bufferSize)
+	v.input.R = asUTF8(r)
 	v.tokens = jsontext.NewDecoder(&v.input, jsontext.AllowDuplicateNames(true)) // Input names the field
 	return v
 }
@@ -60,6 +57,8 @@ func (v *values) next() (value jsontext.Value, line int, err error) {
 	switch {
 	case err != nil && v.input.N == 0:
 		err = atLine(line, doc.ErrTooBig)
+	case errors.Is(err, errBadUTF16):
+		err = atLine(line, errBadUTF16)
 	case malformed:
 		unread := v.tokens.UnreadBuffer()
 		before := unread[:min(max(int(syntax.ByteOffset-v.tokens.InputOffset()), 0), len(unread))]

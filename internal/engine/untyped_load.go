@@ -53,9 +53,9 @@ type Change struct {
 	Line int
 }
 
-// Loader writes documents as they are, in batches. It keeps indexes right, and
-// leaves references to CheckRefs. On a store that one process owns, nothing else
-// may write the entity meanwhile.
+// Loader writes documents in batches, as they are but for a version that would not
+// rise. It keeps indexes right, and leaves references to CheckRefs.
+// On a store that one process owns, nothing else may write the entity meanwhile.
 type Loader struct {
 	// Replace allows writing over records.
 	Replace bool
@@ -201,6 +201,9 @@ func (l *loading) write(ctx context.Context, x *indexer, d Incoming) error {
 		}
 		if err != nil {
 			return err
+		}
+		if d.Value, err = f.supersede(d.Value, old); err != nil {
+			return f.fail(d.Key, err)
 		}
 		change.Old = f.sealer.Append(nil, d.Key, old.Record)
 	}

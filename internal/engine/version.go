@@ -1,6 +1,9 @@
 package engine
 
 import (
+	"bytes"
+	"errors"
+
 	"github.com/tinylib/msgp/msgp"
 
 	"github.com/kvmap/kvmap/internal/doc"
@@ -70,4 +73,23 @@ func (f *fit) raiseVersion(document []byte, old stored) ([]byte, error) {
 		return nil, err
 	}
 	return f.version.Edit(nil, document, func([]byte) ([]byte, error) { return f.nextVersion(was) })
+}
+
+// supersede returns a document that is to replace old with a later version: its
+// own, or else the next. A copy that was read before can then not overwrite it.
+// One that changes nothing stays as it is, so that an import can be repeated.
+func (f *fit) supersede(document []byte, old stored) ([]byte, error) {
+	if f.version == nil || old.document == nil || bytes.Equal(document, old.document) {
+		return document, nil
+	}
+	given, err := f.version.Value(document)
+	is, unread := f.storedVersion(old)
+	if err := errors.Join(err, unread); err != nil {
+		return nil, err
+	}
+	mine, mineNegative := number(given)
+	if theirs, negative := number(is); mineNegative == negative && mine > theirs || negative && !mineNegative {
+		return document, nil
+	}
+	return f.raiseVersion(document, old)
 }
