@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"runtime/debug"
 	"time"
 
@@ -58,8 +59,29 @@ postgres://…, redis://…, etcd://… or aerospike://….
 	flags.BoolVar(&a.json, "json", false, "print JSON, one value on each line")
 	flags.StringVar(&a.zone, "zone", "", "the time `ZONE` of times that have no offset: UTC, Local or the like of Europe/Prague")
 	root.AddCommand(a.commands()...)
+	refuseUnknownTopics(root)
 	return root
 }
+
+// refuseUnknownTopics makes cobra's own commands fail on a word that they do not
+// know, where they would print their help and succeed.
+func refuseUnknownTopics(root *cobra.Command) {
+	root.InitDefaultCompletionCmd()
+	root.InitDefaultHelpCmd()
+	for _, cmd := range root.Commands() {
+		switch cmd.Name() {
+		case "completion":
+			cmd.RunE = showHelp // cobra checks the arguments only of a command that runs
+		case "help":
+			cmd.Args = func(_ *cobra.Command, topic []string) error {
+				found, rest, err := root.Find(topic)
+				return cmp.Or(err, cobra.NoArgs(found, rest))
+			}
+		}
+	}
+}
+
+func showHelp(cmd *cobra.Command, _ []string) error { return cmd.Help() }
 
 func (a *app) start(*cobra.Command, []string) (err error) {
 	if a.started = true; a.zone == "" {
@@ -80,7 +102,7 @@ func version() string {
 
 // group returns a command that only holds others.
 func group(name, short string, commands ...*cobra.Command) *cobra.Command {
-	cmd := &cobra.Command{Use: name, Short: short, Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }}
+	cmd := &cobra.Command{Use: name, Short: short, Args: cobra.NoArgs, RunE: showHelp}
 	cmd.AddCommand(commands...)
 	return cmd
 }
