@@ -46,6 +46,9 @@ var (
 		args: func(s *Server) []string {
 			return []string{"-D", "data", "-h", "127.0.0.1", "-p", port(s.Addr), "-k", "", "-c", "max_connections=300"}
 		},
+		tlsArgs: func(_ *Server, addr, cert, key string) []string {
+			return []string{"-p", port(addr), "-c", "ssl=on", "-c", "ssl_cert_file=" + cert, "-c", "ssl_key_file=" + key, "-c", "ssl_ca_file=" + cert}
+		},
 		ready: "database system is ready to accept connections",
 		// SIGKILL would orphan the backends. SIGQUIT ends them too, with no checkpoint.
 		stop: syscall.SIGINT, crash: syscall.SIGQUIT,

@@ -13,9 +13,9 @@ import (
 	"time"
 )
 
-// ServeTLS restarts a Redis, Valkey or etcd server with a second port, for TLS.
-// It returns that port's [Server.URL], and the files of the one certificate that
-// the server both shows and demands.
+// ServeTLS restarts a server with a second port, for TLS. It returns that port's
+// [Server.URL], and the files of the one certificate that the server both shows and
+// demands. PostgreSQL moves to that port, and only checks a certificate that it is shown.
 func (s *Server) ServeTLS(t testing.TB) (url, certFile, keyFile string) {
 	t.Helper()
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/url"
 	"slices"
 	"strings"
 	"testing"
@@ -188,6 +189,27 @@ func TestURLFaultsAreNamedWithoutThePassword(t *testing.T) {
 		if text := fmt.Sprint(err); !strings.Contains(text, want) || strings.Contains(text, "secret") {
 			t.Errorf("%s: got %v, want an error about %s", url, err, want)
 		}
+	}
+}
+
+func TestTLSCarriesCommitsAndVerifiesTheServer(t *testing.T) {
+	plain, cert, key := servertest.New(t, servertest.Postgres).ServeTLS(t)
+	secure := strings.Replace(plain, "sslmode=disable", "sslmode=verify-full", 1)
+	if _, err := stores.Open(t.Context(), secure, stores.Options{}); !strings.Contains(fmt.Sprint(err), "unknown authority") {
+		t.Errorf("got %v, want the server's certificate refused", err)
+	}
+	files := url.Values{"sslrootcert": {cert}, "sslcert": {cert}, "sslkey": {key}, "application_name": {"secure"}}
+	store := open(t, secure+"&"+files.Encode())
+	must(t, store.Commit(t.Context(), put("users", 0, 3)))
+	if n, err := store.Count(t.Context(), stores.Range{Space: "users"}); n != 3 || err != nil {
+		t.Errorf("counted %d with the error %v, want 3", n, err)
+	}
+	base, _, _ := strings.Cut(plain, "?")
+	pool, err := pgxpool.New(t.Context(), base)
+	must(t, err)
+	defer pool.Close()
+	if !query[bool](t, pool, "SELECT bool_and(ssl AND client_dn IS NOT NULL) FROM pg_stat_ssl JOIN pg_stat_activity USING (pid) WHERE application_name = 'secure'") {
+		t.Error("the store has a connection without TLS or without its certificate")
 	}
 }
 

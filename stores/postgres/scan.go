@@ -7,6 +7,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/kvmap/kvmap/stores"
+	"github.com/kvmap/kvmap/stores/internal/remote"
 )
 
 const (
@@ -17,14 +18,13 @@ const (
 	pageRows = 10_000
 )
 
-// cursor is the progress of one range, which outlasts a page or a failed attempt.
+// cursor is one range of a scan. Rows are visited as they arrive, and not held in
+// pages for remote.Scan, since a page of large values would not fit in memory.
 type cursor struct {
-	stores.Range // what is left of it
-	place        int
-	visit        func(int, stores.Entry) (bool, error)
-	stamp        rangeStamp
-	// done says that nothing more is wanted, and cut that the range may go on.
-	done, cut bool
+	remote.Cursor
+	place int
+	visit func(int, stores.Entry) (bool, error)
+	stamp rangeStamp
 }
 
 func (e *engine) Scan(ctx context.Context, ranges []stores.Range, visit func(int, stores.Entry) (bool, error)) ([]stores.Scanned, error) {
@@ -32,12 +32,11 @@ func (e *engine) Scan(ctx context.Context, ranges []stores.Range, visit func(int
 	for part := range slices.Chunk(ranges, maxRanges) {
 		cursors := make([]cursor, len(part))
 		for i, r := range part {
-			r.Resume = slices.Clone(r.Resume)
-			if cursors[i] = (cursor{Range: r, place: len(results) + i, visit: visit}); r.Stamp {
+			if cursors[i] = (cursor{Cursor: remote.NewCursor(r), place: len(results) + i, visit: visit}); r.Stamp {
 				cursors[i].stamp = newRangeStamp()
 			}
 		}
-		for slices.ContainsFunc(cursors, func(c cursor) bool { return !c.done }) {
+		for slices.ContainsFunc(cursors, func(c cursor) bool { return !c.Done }) {
 			if err := e.scanPage(ctx, cursors); err != nil {
 				return nil, err
 			}
@@ -53,7 +52,7 @@ func (e *engine) scanPage(ctx context.Context, cursors []cursor) error {
 	return e.send(ctx, func(r *request) {
 		tables := make([]*table, len(cursors))
 		for i := range cursors {
-			if !cursors[i].done {
+			if !cursors[i].Done {
 				tables[i] = r.table(cursors[i].Space)
 			}
 		}
@@ -61,7 +60,7 @@ func (e *engine) scanPage(ctx context.Context, cursors []cursor) error {
 		// Once the probe has passed, a range without a table is known to be empty.
 		r.planByIndex().Exec(func(pgconn.CommandTag) error {
 			for i := range cursors {
-				cursors[i].done = tables[i] == nil
+				cursors[i].Done = tables[i] == nil
 			}
 			return nil
 		})
@@ -74,24 +73,23 @@ func (e *engine) scanPage(ctx context.Context, cursors []cursor) error {
 }
 
 func (c *cursor) queue(r *request, t *table, paged bool) {
-	page := c.Range
+	page := c.Page(c.Limit)
 	if paged && (page.Limit <= 0 || page.Limit > pageRows) {
 		page.Limit = pageRows
 	}
-	start, end := page.Bounds()
-	from, args := t.within(start, end, rowLimit(&page))
+	from, args := t.within(page.Start, page.End, rowLimit(&page))
 	query := "SELECT key, value, expires" + from + " AND " + live + orderByKey(c.Reverse) + " LIMIT $1::bigint"
 	r.batch.Queue(query, args...).Query(func(rows pgx.Rows) error {
 		var entry stores.Entry
 		read := 0
 		_, err := pgx.ForEachRow(rows, entryColumns(&entry), func() error {
-			if read++; !c.done {
+			if read++; !c.Done {
 				r.stopped = c.advance(&entry)
 			}
 			return r.stopped
 		})
 		if err == nil && (page.Limit <= 0 || read < page.Limit) {
-			c.done = true
+			c.Done = true
 		}
 		return err
 	})
@@ -101,20 +99,13 @@ func (c *cursor) advance(e *stores.Entry) error {
 	if c.Stamp {
 		c.stamp.include(e)
 	}
-	c.Resume = append(c.Resume[:0], e.Key...)
 	more, err := c.visit(c.place, *e)
-	if !more || c.Limit == 1 {
-		c.done, c.cut = true, true
-	} else if c.Limit > 0 {
-		c.Limit--
-	}
+	c.Visited(e.Key, more)
 	return err
 }
 
-func (c *cursor) result() (s stores.Scanned) {
-	if c.cut {
-		s.Resume = c.Resume
-	}
+func (c *cursor) result() stores.Scanned {
+	s := stores.Scanned{Resume: c.Resumption()}
 	if c.Stamp {
 		s.Stamp = c.stamp.stamp()
 	}

@@ -1,7 +1,6 @@
 package remote
 
 import (
-	"bytes"
 	"context"
 
 	"github.com/kvmap/kvmap/stores"
@@ -37,20 +36,21 @@ type Pager interface {
 
 // Scan is [stores.Store.Scan].
 func Scan(ctx context.Context, pager Pager, ranges []stores.Range, visit func(int, stores.Entry) (bool, error)) ([]stores.Scanned, error) {
-	requests := make([]stores.Range, len(ranges))
+	cursors, requests := make([]Cursor, len(ranges)), make([]stores.Range, len(ranges))
 	for i, r := range ranges {
-		requests[i] = request(r, r.Limit)
+		cursors[i] = NewCursor(r)
+		requests[i] = request(&cursors[i], r.Limit)
 	}
 	scanned := make([]stores.Scanned, len(ranges))
 	var pages []Page
-	for i, r := range ranges {
+	for i := range ranges {
 		var err error
 		if len(pages) == 0 {
 			if pages, err = pager.Pages(ctx, requests[i:]); err != nil {
 				return nil, err
 			}
 		}
-		scanned[i], err = scanRange(ctx, pager, r, pages[0], func(e stores.Entry) (bool, error) { return visit(i, e) })
+		scanned[i], err = scanRange(ctx, pager, &cursors[i], pages[0], func(e stores.Entry) (bool, error) { return visit(i, e) })
 		if err != nil {
 			return nil, err
 		}
@@ -59,41 +59,37 @@ func Scan(ctx context.Context, pager Pager, ranges []stores.Range, visit func(in
 	return scanned, nil
 }
 
-func request(r stores.Range, size int) stores.Range {
+func request(c *Cursor, size int) stores.Range {
 	if size <= 0 {
 		size = openPage
 	}
-	r.Start, r.End = r.Bounds()
-	r.Resume, r.Limit = nil, min(size, MaxPage)
-	return r
+	return c.Page(min(size, MaxPage))
 }
 
-func scanRange(ctx context.Context, pager Pager, r stores.Range, page Page, visit func(stores.Entry) (bool, error)) (stores.Scanned, error) {
-	var s stores.Scanned
-	if r.Stamp {
+func scanRange(ctx context.Context, pager Pager, c *Cursor, page Page, visit func(stores.Entry) (bool, error)) (s stores.Scanned, err error) {
+	if c.Stamp {
 		s.Stamp = page.Stamp
 	}
-	for left := r.Limit; ; {
-		for i := range page.Entries {
+	for {
+		for i := 0; i < len(page.Entries) && !c.Done; i++ {
 			e := &page.Entries[i]
 			if page.Now.Passed(e.Expires) {
+				c.Skip(e.Key)
 				continue
 			}
-			if r.Stamp {
+			if c.Stamp {
 				pager.Include(&s.Stamp, e)
 			}
 			more, err := visit(*e)
-			if left--; err != nil || !more || left == 0 {
-				s.Resume = bytes.Clone(e.Key)
+			if c.Visited(e.Key, more); err != nil {
 				return s, err
 			}
 		}
-		if !page.More {
+		if s.Resume = c.Resumption(); c.Done || !page.More {
 			return s, nil
 		}
 		// A whole page at least, or a small limit would crawl over expired entries.
-		r.Resume = page.Entries[len(page.Entries)-1].Key
-		pages, err := pager.Pages(ctx, []stores.Range{request(r, max(left, openPage))})
+		pages, err := pager.Pages(ctx, []stores.Range{request(c, max(c.Limit, openPage))})
 		if err != nil {
 			return s, err
 		}
