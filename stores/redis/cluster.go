@@ -15,8 +15,9 @@ import (
 // cluster is the store on a Redis Cluster. An entry is one Redis key, and nothing
 // else records it, so no move of a slot and no failover can part it from an index.
 type cluster struct {
-	conn   *conn
-	prefix string
+	conn    *conn
+	prefix  string
+	imports *imports
 }
 
 // wholeName begins every entry's name after the prefix. An empty hash tag makes
@@ -49,6 +50,9 @@ func (c *cluster) Get(ctx context.Context, keys []stores.Key, visit func(int, st
 	done := 0
 	for some := range slices.Chunk(keys, maxGet) {
 		replies, err := c.conn.read(ctx, c.gets(some)...)
+		if err == nil {
+			err = c.vouchForMisses(ctx, some, replies)
+		}
 		if err != nil {
 			return err
 		}
@@ -72,6 +76,20 @@ func (c *cluster) Get(ctx context.Context, keys []stores.Key, visit func(int, st
 	return nil
 }
 
+func (c *cluster) vouchForMisses(ctx context.Context, keys []stores.Key, replies []rueidis.RedisMessage) error {
+	if !slices.ContainsFunc(replies, func(reply rueidis.RedisMessage) bool { return reply.IsNil() }) {
+		return nil
+	}
+	return c.vouchFor(ctx, func(slot int) bool {
+		for i, k := range keys {
+			if replies[i].IsNil() && placeOf(c.name(k.Space, k.Bytes)).slot == slot {
+				return true
+			}
+		}
+		return false
+	})
+}
+
 // gets returns a command for each key. The client pipelines those of one shard.
 func (c *cluster) gets(keys []stores.Key) []command {
 	size := 0
@@ -89,12 +107,15 @@ func (c *cluster) gets(keys []stores.Key) []command {
 
 // Commit takes a batch that names one key, as the capabilities admit no other.
 func (c *cluster) Commit(ctx context.Context, b *stores.Batch) error {
-	if len(b.Checks) == 0 {
-		w := &b.Writes[0]
-		_, err := c.conn.write(ctx, slices.Insert(change(w), 1, c.name(w.Space, w.Key)))
+	space, key := subject(b)
+	name := c.name(space, key)
+	if err := c.vouchFor(ctx, func(slot int) bool { return slot == placeOf(name).slot }); err != nil {
 		return err
 	}
-	space, key := b.Checks[0].Space, b.Checks[0].Key
+	if len(b.Checks) == 0 {
+		_, err := c.conn.write(ctx, slices.Insert(change(&b.Writes[0]), 1, name))
+		return err
+	}
 	args := []string{hex.EncodeToString(emptyStamp[:]), string(key), strconv.Itoa(len(b.Checks))}
 	for i := range b.Checks {
 		args = append(args, demand(&b.Checks[i]))
@@ -103,7 +124,14 @@ func (c *cluster) Commit(ctx context.Context, b *stores.Batch) error {
 	if len(b.Writes) > 0 {
 		args, send = append(args, change(&b.Writes[0])...), c.conn.write
 	}
-	return outcome(commitKeyScript.run(ctx, send, []string{c.name(space, key)}, args))
+	return outcome(commitKeyScript.run(ctx, send, []string{name}, args))
+}
+
+func subject(b *stores.Batch) (space string, key []byte) {
+	if len(b.Checks) > 0 {
+		return b.Checks[0].Space, b.Checks[0].Key
+	}
+	return b.Writes[0].Space, b.Writes[0].Key
 }
 
 // change returns a write's command, without the key.

@@ -3,6 +3,7 @@ package redis_test
 import (
 	"context"
 	"errors"
+	"os/exec"
 	"slices"
 	"strings"
 	"sync"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/kvmap/kvmap/internal/servertest"
 	"github.com/kvmap/kvmap/stores"
+	"github.com/kvmap/kvmap/stores/redis"
 )
 
 // The stages share a cluster, which takes seconds to form.
@@ -166,6 +168,44 @@ func (c *changing) failoverKeepsWhatReachedTheReplica(t *testing.T) {
 	must(t, seen.page(t, c.store, &r))
 	must(t, c.want.eachOnce(seen))
 	must(t, c.rewrite(t, kept))
+}
+
+func TestFailoverDuringAMoveHidesNoKey(t *testing.T) {
+	onEachEngine(t, func(t *testing.T, engine *servertest.Engine) {
+		c := &changing{Cluster: servertest.NewCluster(t, engine, 2, 1)}
+		c.store = servertest.Open(t, c.BaseURL()+"?durability=relaxed", stores.Options{})
+		heir, move := c.Replicas[0], servertest.Move{Slot: 100, From: c.Primaries[0], To: c.Primaries[1]}
+		elsewhere, keys := c.add(t, inSlot(101, 1)), c.add(t, inSlot(move.Slot, 4))
+		must(t, move.Begin())
+		_, err := move.Keys(len(keys))
+		must(t, err)
+		c.verify(t)
+		on(t, heir, "CLUSTER FAILOVER")
+		for _, node := range []*servertest.Node{move.From, move.To} {
+			must(t, node.Await(1, "slave "+heir.ID, "CLUSTER", "NODES"))
+		}
+		time.Sleep(redis.CensusLease)
+
+		if engine == servertest.Redis { // Valkey tells replicas of a move
+			_, counting := c.store.Count(t.Context(), stores.Range{Space: "a"})
+			for call, err := range map[string]error{
+				"get": keys.fetched(t, c.store), "scan": c.want.scanned(t, c.store, 0, nil), "count": counting,
+				"delete": commit(t, c.store, remove(keys[0])), "put": commit(t, c.store, put("a", keys[0])),
+			} {
+				if err == nil || !strings.Contains(err.Error(), "--cluster fix") {
+					t.Errorf("%s: got %v, want an error that names the repair", call, err)
+				}
+			}
+			must(t, c.rewrite(t, elsewhere[0]))
+			out, err := exec.CommandContext(t.Context(), "redis-cli", "-a", servertest.Password, "--cluster", "fix", heir.Addr, "--cluster-yes").CombinedOutput()
+			if err != nil {
+				t.Fatalf("redis-cli: %v\n%s", err, out)
+			}
+		}
+		eventually(t, "every shard answers", func() bool { return c.want.fetched(t, c.store) == nil })
+		c.verify(t)
+		must(t, c.rewrite(t, keys[0]))
+	})
 }
 
 func TestOpenPassesOverANodeThatHangs(t *testing.T) {

@@ -67,9 +67,12 @@
 // that had reached the promoted replica and loses the rest, so a record can go back
 // to an earlier state, and a lock or a counter's number can be given out twice.
 // A primary that restarts in its own place keeps what its appendfsync saved.
-// A Redis replica does not know that its primary is migrating a slot to another
-// shard. A failover just then hides the keys that had moved, from gets and
-// scans alike, until redis-cli --cluster fix is run.
+//
+// On Redis, though not on Valkey, a failover during the move of a slot leaves its keys
+// on two nodes that disagree. Until redis-cli --cluster fix is run, commits to that slot,
+// scans and gets that miss there fail. To know of moves, such calls ask each node for
+// CLUSTER NODES, at most once a second. That overlooks a move which is under a
+// second old, or goes to a node that is down or that the client has not met.
 //
 // While a shard is down, calls that need it fail. They work again soon after the
 // cluster has promoted a replica. A commit is never applied twice: one whose answer
@@ -187,7 +190,7 @@ func open(ctx context.Context, c *conn, config Config) (stores.Store, error) {
 		return nil, err
 	}
 	if c.sharded() {
-		return remote.Guard(&cluster{conn: c, prefix: config.prefix()}, config.Options), nil
+		return remote.Guard(&cluster{conn: c, prefix: config.prefix(), imports: &imports{conn: c}}, config.Options), nil
 	}
 	return remote.Guard(newPrimary(c, config), config.Options), nil
 }

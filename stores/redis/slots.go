@@ -55,6 +55,9 @@ func (c *cluster) walk(ctx context.Context, prefix string, after place, size int
 	return func(yield func([]place, error) bool) {
 		for after.slot < slots {
 			found, err := lister{c, after.slot, prefix, size}.settled(ctx)
+			if err == nil && found.part == holds {
+				err = c.vouchFor(ctx, func(slot int) bool { return after.slot <= slot && slot < found.next })
+			}
 			if !yield(found.placesAfter(after), err) || err != nil {
 				return
 			}
