@@ -6,20 +6,31 @@ import (
 	"encoding/binary"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/kvmap/kvmap/stores"
 )
 
 // sorted orders writes by space and key, which every engine takes much faster.
 func sorted(writes []stores.Write) []*stores.Write {
-	bySpace := make(map[string][]sortKey, 8)
+	const few = 8
+	result := make([]*stores.Write, 0, len(writes))
+	if len(writes) <= few {
+		for i := range writes {
+			result = append(result, &writes[i])
+		}
+		slices.SortFunc(result, func(a, b *stores.Write) int {
+			return cmp.Or(strings.Compare(a.Space, b.Space), bytes.Compare(a.Key, b.Key))
+		})
+		return result
+	}
+	bySpace := make(map[string][]sortKey, few)
 	for i := range writes {
 		w := &writes[i]
 		var head [8]byte
 		copy(head[:], w.Key)
 		bySpace[w.Space] = append(bySpace[w.Space], sortKey{binary.BigEndian.Uint64(head[:]), i})
 	}
-	result := make([]*stores.Write, 0, len(writes))
 	for _, space := range slices.Sorted(maps.Keys(bySpace)) {
 		keys := bySpace[space]
 		slices.SortFunc(keys, func(a, b sortKey) int {
