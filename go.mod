@@ -5,6 +5,7 @@ go 1.26.0
 require (
 	github.com/aerospike/aerospike-client-go/v8 v8.9.0
 	github.com/agnivade/levenshtein v1.2.2
+	github.com/anishathalye/porcupine v1.3.1
 	github.com/cockroachdb/pebble/v2 v2.1.7
 	github.com/dgraph-io/ristretto/v2 v2.4.2
 	github.com/fxamacker/cbor/v2 v2.10.0

@@ -1,0 +1,22 @@
+package teststores
+
+import (
+	"bytes"
+
+	"github.com/kvmap/kvmap/stores"
+)
+
+// CloneBatch returns a copy of b that shares no memory with it, for a test's store
+// that keeps a commit beyond the call.
+func CloneBatch(b *stores.Batch) *stores.Batch {
+	clone := new(stores.Batch)
+	for _, c := range b.Checks {
+		c.Key, c.End = bytes.Clone(c.Key), bytes.Clone(c.End)
+		clone.Checks = append(clone.Checks, c)
+	}
+	for _, w := range b.Writes {
+		w.Key, w.Value = bytes.Clone(w.Key), bytes.Clone(w.Value)
+		clone.Writes = append(clone.Writes, w)
+	}
+	return clone
+}
