@@ -19,7 +19,7 @@ func asUTF8(r io.Reader) io.Reader {
 	mark, err := buffered.Peek(len(markUTF8))
 	var order binary.ByteOrder
 	switch {
-	case err != nil && err != io.EOF: //nolint:errorlint // as io.Reader promises
+	case err != nil && err != io.EOF:
 		return failing{err}
 	case string(mark) == markUTF8:
 		_, _ = buffered.Discard(len(mark)) // they are in the buffer
