@@ -41,6 +41,29 @@ func TestAPowerCutKeepsEveryCommitThatReturned(t *testing.T) {
 	}
 }
 
+// Of the names in a directory that were not synced, any may be kept and any lost.
+func TestAPowerCutDuringOpenLeavesAStoreThatOpens(t *testing.T) {
+	disk, random := vfs.NewCrashableMem(), rand.New(rand.NewPCG(1, 2))
+	var mu sync.Mutex
+	cuts := map[string]*vfs.MemFS{}
+	useDisk(t, errorfs.Wrap(disk, errorfs.InjectorFunc(func(op errorfs.Op) error {
+		mu.Lock()
+		defer mu.Unlock()
+		for i := 0; i < 32 && op.Kind == errorfs.OpFileSync; i++ {
+			cut := disk.CrashClone(vfs.CrashCloneCfg{UnsyncedDataPercent: 50, RNG: random})
+			cuts[cut.String()] = cut
+		}
+		return nil
+	})))
+	for range 2 {
+		must(t, open(t, memDir).Close())
+	}
+	for _, cut := range cuts {
+		useDisk(t, cut)
+		must(t, open(t, memDir).Close())
+	}
+}
+
 func TestCommitsShareASyncAndAreUnseenUntilItEnds(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var syncs atomic.Int32

@@ -1,6 +1,10 @@
 package pebblefs
 
-import "github.com/cockroachdb/pebble/v2/vfs"
+import (
+	"sync"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+)
 
 // file is open for writing on the disk.
 type file struct {
@@ -8,10 +12,16 @@ type file struct {
 	fs *FS
 	// A table reports errors, because it would be read back. Pebble survives them.
 	table bool
+	close func() error
+}
+
+func (fs *FS) wrap(f vfs.File, table bool) *file {
+	return &file{File: f, fs: fs, table: table, close: sync.OnceValue(f.Close)}
 }
 
 func (f *file) change(op func() error) error {
-	if err := f.fs.change(op); f.table {
+	if err := f.fs.change(op); f.table && err != nil {
+		_ = f.close() // Pebble does not close a table that it cannot sync
 		return err
 	}
 	return nil
@@ -44,6 +54,6 @@ func (f *file) SyncTo(length int64) (full bool, err error) {
 func (f *file) Preallocate(_, _ int64) error { return nil }
 
 func (f *file) Close() error {
-	f.fs.Fail(f.File.Close())
+	f.fs.Fail(f.close())
 	return f.change(func() error { return nil })
 }

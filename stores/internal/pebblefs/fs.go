@@ -7,6 +7,7 @@
 package pebblefs
 
 import (
+	"errors"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -61,7 +62,20 @@ func (fs *FS) change(op func() error) error {
 
 // Create implements vfs.FS.
 func (fs *FS) Create(name string, category vfs.DiskWriteCategory) (vfs.File, error) {
+	// Pebble syncs a manifest's name only with that of the marker which points to it, and
+	// the lock's name no sooner. A power cut could keep the later name and lose the earlier.
+	if base := fs.PathBase(name); strings.HasPrefix(base, "MANIFEST-") || strings.HasPrefix(base, "marker.manifest.") {
+		_ = fs.change(func() error { return fs.syncDir(fs.PathDir(name)) })
+	}
 	return fs.create(name, category, func() (vfs.File, error) { return fs.FS.Create(name, category) })
+}
+
+func (fs *FS) syncDir(name string) error {
+	dir, err := fs.FS.OpenDir(name)
+	if err != nil {
+		return err
+	}
+	return errors.Join(dir.Sync(), dir.Close())
 }
 
 // ReuseForWrite implements vfs.FS.
@@ -81,7 +95,7 @@ func (fs *FS) create(name string, category vfs.DiskWriteCategory, onDisk func() 
 	})
 	switch {
 	case f != nil:
-		return &file{File: f, fs: fs, table: strings.HasSuffix(name, ".sst")}, nil
+		return fs.wrap(f, strings.HasSuffix(name, ".sst")), nil
 	case category == "pebble-compaction": // could fill the memory, and no commit waits for one
 		time.Sleep(RetryPause)
 		return nil, err
@@ -103,7 +117,7 @@ func (fs *FS) OpenDir(name string) (vfs.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &file{File: dir, fs: fs}, nil
+	return fs.wrap(dir, false), nil
 }
 
 // Remove implements vfs.FS. Pebble survives its errors.
