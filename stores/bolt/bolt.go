@@ -6,7 +6,7 @@
 // at a time may open a file, or any number with ReadOnly.
 //
 // Damage to the file is [stores.ErrCorrupt], from Open or from the call that meets
-// it. bbolt has no checksums of its own: a changed byte in a key or value is for
+// it. bbolt has no checksums on entries: a changed byte in a key or value is for
 // the layer above to find.
 //
 // The file reuses freed pages but does not shrink. [Compact] makes a smaller one.
@@ -41,11 +41,11 @@ func Open(ctx context.Context, path string, opts stores.Options) (*Store, error)
 	if path == "" {
 		return nil, errs.New(stores.ErrInvalid, "the bbolt file's path is empty")
 	}
-	db, err := openFile(path, opts.ReadOnly)
+	e, err := openFile(path, opts.ReadOnly)
 	if err != nil {
 		return nil, fmt.Errorf("open %s: %w", path, err)
 	}
-	s, err := embedded.New(&engine{db: db}, embedded.Config{ReadOnly: opts.ReadOnly, Background: true, Blame: blame})
+	s, err := embedded.New(e, embedded.Config{ReadOnly: opts.ReadOnly, Background: true, Blame: blame})
 	if err != nil {
 		return nil, fmt.Errorf("open %s: %w", path, err)
 	}

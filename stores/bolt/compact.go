@@ -32,14 +32,17 @@ func Compact(src, dst string) error {
 	return err
 }
 
-func copyAll(to, from *bbolt.DB) error {
-	err := from.View(func(tx *bbolt.Tx) error {
-		return tx.ForEach(func(_ []byte, b *bbolt.Bucket) error { return checkFlat(b) })
+func copyAll(to *bbolt.DB, from *engine) error {
+	err := from.db.View(func(tx *bbolt.Tx) error {
+		return tx.ForEach(func(_ []byte, b *bbolt.Bucket) error {
+			from.unchecked.beforeWalk(b)
+			return nil
+		})
 	})
 	if err != nil {
 		return err
 	}
 	const bytesPerCommit = 16 << 20
 	to.AllocSize = minGrowth
-	return bbolt.Compact(to, from, bytesPerCommit)
+	return bbolt.Compact(to, from.db, bytesPerCommit)
 }

@@ -16,6 +16,11 @@ type cursor struct {
 
 	bound   []byte // where the walk ends
 	reverse bool
+
+	// Past a damaged key a walk could leave its range, or be resumed from that key for
+	// ever. Order is checked where that shows: between the first two keys, and the last two.
+	before, last []byte
+	err          error
 }
 
 const maxCursors = 1024
@@ -56,21 +61,32 @@ func (c *cursor) Find(space string, key []byte) ([]byte, bool) {
 }
 
 func (c *cursor) Seek(space string, start, end []byte, reverse bool) (key, stored []byte) {
+	c.endWalk()
 	if !c.enter(space) {
 		return nil, nil
 	}
 	c.reverse = reverse
 	if !reverse {
 		c.bound = end
-		return c.below(c.in.Seek(start))
+		if key, stored = c.in.Seek(start); key != nil && string(key) < string(start) {
+			return c.misplaced()
+		}
+		return c.below(key, stored)
 	}
 	c.bound = start
+	if key, stored = c.lastBelow(end); key != nil && len(end) > 0 && string(key) >= string(end) {
+		return c.misplaced()
+	}
+	return c.from(key, stored)
+}
+
+func (c *cursor) lastBelow(end []byte) (key, stored []byte) {
 	if len(end) > 0 {
 		if key, _ = c.in.Seek(end); key != nil {
-			return c.from(c.in.Prev())
+			return c.in.Prev()
 		}
 	}
-	return c.from(c.in.Last())
+	return c.in.Last()
 }
 
 func (c *cursor) Next() (key, stored []byte) {
@@ -84,14 +100,49 @@ func (c *cursor) below(key, stored []byte) (_, _ []byte) {
 	if len(c.bound) > 0 && string(key) >= string(c.bound) {
 		return nil, nil
 	}
-	return key, stored
+	return c.step(key, stored)
 }
 
 func (c *cursor) from(key, stored []byte) (_, _ []byte) {
 	if string(key) < string(c.bound) {
 		return nil, nil
 	}
+	return c.step(key, stored)
+}
+
+func (c *cursor) step(key, stored []byte) (_, _ []byte) {
+	second := c.before == nil
+	c.before, c.last = c.last, key
+	if len(key) > maxKey || second && !c.inOrder() {
+		return c.misplaced()
+	}
 	return key, stored
+}
+
+func (c *cursor) inOrder() bool {
+	if c.before == nil || c.last == nil {
+		return true
+	}
+	order := bytes.Compare(c.before, c.last)
+	return order != 0 && order > 0 == c.reverse
+}
+
+// endWalk guards its look at the keys, which may be what ended the walk with a fault.
+func (c *cursor) endWalk() {
+	if c.before != nil && c.last != nil {
+		_ = guard(func() error { // the fault is the walk's own error already
+			if !c.inOrder() {
+				c.misplaced()
+			}
+			return nil
+		})
+	}
+	c.before, c.last = nil, nil
+}
+
+func (c *cursor) misplaced() (_, _ []byte) {
+	c.err = damaged("a key is out of order")
+	return nil, nil
 }
 
 func (c *cursor) Spaces() (spaces []string) {
@@ -102,8 +153,10 @@ func (c *cursor) Spaces() (spaces []string) {
 	return spaces
 }
 
-// Done has no error to give: bbolt panics instead.
+// Done has none of bbolt's errors to give: it panics instead.
 func (c *cursor) Done() error {
-	c.bound = nil
-	return nil
+	c.endWalk()
+	err := c.err
+	c.bound, c.err = nil, nil
+	return err
 }

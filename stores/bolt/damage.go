@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"runtime/debug"
 
-	"go.etcd.io/bbolt"
-
 	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/stores"
 )
@@ -13,6 +11,8 @@ import (
 func damaged(cause any) error {
 	return errs.New(stores.ErrCorrupt, "the bbolt file is damaged (%v): restore it from a backup", cause)
 }
+
+var errFlippedMeta = errs.New(stores.ErrCorrupt, "a bit has flipped in the bbolt file's record of its last commit: open the file once to write, which mends it")
 
 // blame explains a panic that is unwinding, if the file caused it: one from
 // inside bbolt, or a fault on bytes that bbolt pointed to.
@@ -33,10 +33,4 @@ func guard(fn func() error) (err error) {
 		}
 	}()
 	return fn()
-}
-
-// checkFlat must precede whatever descends into nested buckets. One flipped bit
-// makes an entry look like one, and bbolt can loop for ever inside it.
-func checkFlat(b *bbolt.Bucket) error {
-	return b.ForEachBucket(func([]byte) error { return damaged("an entry is marked as a bucket") })
 }

@@ -121,6 +121,110 @@ func TestAnEntryMarkedAsABucketIsNotEntered(t *testing.T) {
 	wantCorrupt(t, "dropping", []error{open(t, path).DropSpace(t.Context(), "s")})
 }
 
+func TestALeafWithWrongSizesIsNotRewritten(t *testing.T) {
+	content, branch := sample(t)
+	leaf := int(binary.NativeEndian.Uint64(content[branch+16+16+8:])) * pageSize // the second
+	first := leaf + 16 + int(binary.NativeEndian.Uint32(content[leaf+20:]))
+	emptying := entries(0, 300)
+	emptying.Writes = slices.DeleteFunc(emptying.Writes, func(w stores.Write) bool { return bytes.Compare(w.Key, content[first:first+8]) >= 0 })[1:]
+	for i := range emptying.Writes {
+		emptying.Writes[i].Delete = true
+	}
+	for name, at := range map[string]int{"count": leaf + 11, "span": leaf + 15, "key size": leaf + 27, "value size": leaf + 31, "first key": first + 7} {
+		file := bytes.Clone(content)
+		file[at] ^= 0x40
+		s, err := bolt.Open(t.Context(), fileWith(t, file), stores.Options{})
+		if err != nil && name == "span" { // Open reads it if a free page follows
+			continue
+		}
+		must(t, err)
+		wantCorrupt(t, name, []error{s.Commit(t.Context(), entries(0, 300))})
+		wantCorrupt(t, name+", in the leaf to merge with", []error{s.Commit(t.Context(), emptying)})
+		must(t, errors.Join(s.Commit(t.Context(), entries(299, 1)), s.Close()))
+	}
+}
+
+func TestASpaceWithADamagedNameDoesNotVanish(t *testing.T) {
+	content, _ := sample(t)
+	wantCorrupt(t, "the name", openAndExercise(t, tempPath(t), bytes.ReplaceAll(content, []byte("small"), []byte("smalm"))))
+}
+
+// lastCommit returns a file whose last commit took it from 1 entry to 2, as a kill
+// and as Close leave it, and the offset of that commit's meta page.
+func lastCommit(t *testing.T) (before, killed, closed []byte, meta int) {
+	path := tempPath(t)
+	s := open(t, path)
+	after := func(err error) []byte {
+		must(t, err)
+		content, err := os.ReadFile(path)
+		must(t, err)
+		return content
+	}
+	before, killed, closed = after(s.Commit(t.Context(), entries(0, 1))), after(s.Commit(t.Context(), entries(1, 1))), after(s.Close())
+	if bytes.Equal(before[:pageSize], killed[:pageSize]) {
+		meta = pageSize
+	}
+	return before, killed, closed, meta
+}
+
+func entriesIn(t *testing.T, content []byte) int {
+	s := open(t, fileWith(t, content))
+	n, err := s.Count(t.Context(), stores.Range{Space: "s"})
+	must(t, errors.Join(err, s.Close()))
+	return n
+}
+
+func TestADamagedMetaPageLosesNoCommit(t *testing.T) {
+	_, killed, closed, meta := lastCommit(t)
+	for at := 16; at < 80; at += 7 {
+		file := bytes.Clone(killed)
+		file[meta+at] ^= 1 << (at % 8)
+		_, err := bolt.Open(t.Context(), fileWith(t, file), stores.Options{ReadOnly: true})
+		wantCorrupt(t, "reading only", []error{err})
+		if n := entriesIn(t, file); n != 2 {
+			t.Errorf("a flip in byte %d leaves %d entries", at, n)
+		}
+	}
+	for page := range 2 {
+		file := bytes.Clone(closed)
+		clear(file[page*pageSize:][:pageSize])
+		if n := entriesIn(t, file); n != 2 {
+			t.Errorf("a closed file without page %d has %d entries", page, n)
+		}
+	}
+}
+
+func TestATornMetaPageStillOpens(t *testing.T) {
+	before, killed, _, meta := lastCommit(t)
+	for written := 16; written < 80; written += 3 {
+		file := bytes.Clone(killed)
+		copy(file[meta+written:], before[meta+written:meta+80])
+		if n := entriesIn(t, file); n != 1 && n != 2 {
+			t.Errorf("a write of %d bytes leaves %d entries", written, n)
+		}
+	}
+}
+
+func TestASoundFileIsNeverTakenForDamaged(t *testing.T) {
+	random, path := rand.New(rand.NewPCG(1, 2)), tempPath(t)
+	for range *flips / 4 {
+		s := open(t, path)
+		for range 3 {
+			var b stores.Batch
+			from, deletes := random.IntN(600), random.IntN(2) == 0
+			for n := from; n < from+random.IntN(2000); n += 1 + random.IntN(10)/9 {
+				w := stores.Write{Space: "s", Key: append(binary.BigEndian.AppendUint16(nil, uint16(n)), make([]byte, n%9*n%3000)...), Delete: deletes}
+				if !deletes {
+					w.Value = make([]byte, random.IntN(1<<random.IntN(15)))
+				}
+				b.Writes = append(b.Writes, w)
+			}
+			must(t, s.Commit(t.Context(), &b))
+		}
+		must(t, errors.Join(s.Close(), bolt.Compact(path, tempPath(t))))
+	}
+}
+
 func TestAFlippedBitIsCorruptOrHarmlessToTheProcess(t *testing.T) {
 	content, _ := sample(t)
 	random, path, noticed := rand.New(rand.NewPCG(1, 2)), tempPath(t), 0

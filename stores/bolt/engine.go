@@ -16,7 +16,9 @@ import (
 type engine struct {
 	db *bbolt.DB
 
-	writing sync.Mutex // held during Update
+	writing   sync.Mutex // held during Update
+	unchecked *unchecked
+	wrote     bool
 	// unsynced is the ID of the transaction being committed, or of one whose sync
 	// failed, or 0. bbolt shows a transaction to new readers before that sync.
 	unsynced atomic.Int64
@@ -80,10 +82,11 @@ func (e *engine) Update(fn func(embedded.Txn) error, yield func()) error {
 			return err
 		}
 		defer tx.Rollback() //nolint:errcheck // after Commit it has nothing to do
-		t := &txn{cursor: cursor{tx: tx}}
+		t := &txn{cursor: cursor{tx: tx}, unchecked: e.unchecked}
 		if err := fn(t); err != nil || !t.changed {
 			return err
 		}
+		e.wrote = true
 		defer e.yieldToRemap(yield)()
 		return e.commit(tx)
 	})
@@ -163,6 +166,11 @@ func (e *engine) probe() <-chan struct{} {
 func (e *engine) Close() error {
 	if e.stuck.Load() {
 		return errStuck
+	}
+	if e.wrote && e.failure == nil {
+		// An empty commit puts the last one in both meta pages, so that either may be lost.
+		// If it fails, the file is as a crash would leave it.
+		_ = guard(func() error { return e.db.Update(func(*bbolt.Tx) error { return nil }) })
 	}
 	return e.db.Close()
 }

@@ -16,11 +16,10 @@ func UseSmallMap(t *testing.T) {
 }
 
 func TestATransactionWhoseSyncFailedIsNeverRead(t *testing.T) {
-	db, err := openFile(filepath.Join(t.TempDir(), "test.db"), false)
+	e, err := openFile(filepath.Join(t.TempDir(), "test.db"), false)
 	if err != nil {
 		t.Fatal(err)
 	}
-	e := &engine{db: db}
 	defer e.Close()
 	current, err := e.Snapshot()
 	if err != nil {

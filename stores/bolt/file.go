@@ -30,7 +30,8 @@ var initialMap = func() int {
 	return 1 << 30
 }()
 
-func openFile(path string, readOnly bool) (*bbolt.DB, error) {
+func openFile(path string, readOnly bool) (*engine, error) {
+	leaves := new(unchecked)
 	info, err := os.Stat(path)
 	switch {
 	case errors.Is(err, fs.ErrNotExist) && !readOnly:
@@ -47,15 +48,16 @@ func openFile(path string, readOnly bool) (*bbolt.DB, error) {
 		return nil, errs.New(stores.ErrInvalid, "the file is empty, and cannot be set up read-only")
 	case info.Size() > 0:
 		// Opening to write follows pointers in the file, so they are inspected first.
-		db, err := openInspected(path, readOnly)
+		e, err := openInspected(path, readOnly)
 		if err != nil || readOnly {
-			return db, err
+			return e, err
 		}
-		if err := db.Close(); err != nil {
+		if err := e.Close(); err != nil {
 			return nil, err
 		}
+		leaves = e.unchecked
 	}
-	return openToWrite(path)
+	return openToWrite(path, leaves)
 }
 
 // create makes a whole file appear at once, so that a crash or a full disk
@@ -84,17 +86,18 @@ func create(path string) error {
 	return nil
 }
 
-func openToWrite(path string) (*bbolt.DB, error) {
+func openToWrite(path string, leaves *unchecked) (*engine, error) {
 	// The default free list gives out the lowest pages, which keeps a commit's writes
 	// together. With the hash map a lone insert took a third longer.
-	db, err := openLocked(path, bbolt.Options{InitialMmapSize: initialMap})
+	db, file, err := openLocked(path, bbolt.Options{InitialMmapSize: initialMap})
 	if err != nil {
 		return nil, err
 	}
 	if err := errors.Join(guard(func() error { return mark(db) }), syncDirectory(path)); err != nil {
 		return nil, errors.Join(err, db.Close())
 	}
-	return db, nil
+	leaves.file = file
+	return &engine{db: db, unchecked: leaves}, nil
 }
 
 // syncDirectory makes a file's name as durable as its commits.
@@ -110,18 +113,18 @@ func syncDirectory(path string) error {
 	return dir.Sync()
 }
 
-func openInspected(path string, readOnly bool) (*bbolt.DB, error) {
-	var file *os.File
-	db, err := openLocked(path, bbolt.Options{ReadOnly: true, OpenFile: func(name string, flag int, mode fs.FileMode) (_ *os.File, err error) {
-		file, err = os.OpenFile(name, flag, mode)
-		return file, err
-	}})
+func openInspected(path string, readOnly bool) (*engine, error) {
+	db, file, err := openLocked(path, bbolt.Options{ReadOnly: true})
 	if err != nil {
 		return nil, err
 	}
+	e, f := &engine{db: db}, pages{file, int64(db.Info().PageSize)}
 	err = guard(func() error {
-		return db.View(func(tx *bbolt.Tx) error {
-			if err := inspect(file, tx, !readOnly); err != nil {
+		if err := mendMeta(f, readOnly); err != nil {
+			return err
+		}
+		return db.View(func(tx *bbolt.Tx) (err error) {
+			if e.unchecked, err = inspect(f, tx, !readOnly); err != nil {
 				return err
 			}
 			return checkFormat(tx)
@@ -130,20 +133,29 @@ func openInspected(path string, readOnly bool) (*bbolt.DB, error) {
 	if err != nil {
 		return nil, errors.Join(err, db.Close())
 	}
-	return db, nil
+	return e, nil
 }
 
-func openLocked(path string, opts bbolt.Options) (*bbolt.DB, error) {
+// openLocked returns bbolt's own handle on the file too.
+func openLocked(path string, opts bbolt.Options) (db *bbolt.DB, file *os.File, err error) {
 	opts.PageSize, opts.NoStatistics = pageSize, true
 	opts.Timeout = 200 * time.Millisecond // for a process that is just ending
-	db, err := bbolt.Open(path, 0o600, &opts)
+	opts.OpenFile = func(name string, flag int, mode fs.FileMode) (_ *os.File, err error) {
+		file, err = os.OpenFile(name, flag, mode)
+		return file, err
+	}
+	db, err = bbolt.Open(path, 0o600, &opts)
+	return db, file, explainOpen(err)
+}
+
+func explainOpen(err error) error {
 	switch {
 	case errors.Is(err, berrors.ErrTimeout):
-		return nil, errors.New("the file is in use by another process, or is already open in this one: close it there first")
+		return errors.New("the file is in use by another process, or is already open in this one: close it there first")
 	case errors.Is(err, berrors.ErrVersionMismatch), errors.Is(err, berrors.ErrChecksum):
-		return nil, damaged(err)
+		return damaged(err)
 	case errors.Is(err, berrors.ErrInvalid), err != nil && strings.Contains(err.Error(), "file size too small"):
-		return nil, errs.New(stores.ErrCorrupt, "this is not a bbolt file, or it is truncated or damaged (%w); another store's file needs its scheme, such as sqlite:", err)
+		return errs.New(stores.ErrCorrupt, "this is not a bbolt file, or it is truncated or damaged (%w); another store's file needs its scheme, such as sqlite:", err)
 	}
-	return db, err
+	return err
 }

@@ -1,6 +1,8 @@
 package bolt
 
 import (
+	"hash/crc32"
+
 	"go.etcd.io/bbolt"
 
 	"github.com/kvmap/kvmap/internal/errs"
@@ -13,6 +15,24 @@ const (
 	markerBucket  = "\x00kvmap"
 	formatVersion = 1
 )
+
+// maxKey is the longest key that bbolt stores.
+const maxKey = bbolt.MaxKeySize
+
+// createSpace puts a checksum of the name in the bucket's sequence number. Without
+// one, a flipped bit in the name would hide the whole space.
+func createSpace(tx *bbolt.Tx, space string) error {
+	b, err := tx.CreateBucket([]byte(space))
+	if err != nil {
+		return err
+	}
+	return b.SetSequence(uint64(crc32.ChecksumIEEE([]byte(space))))
+}
+
+// wellNamed accepts a bucket without a checksum, and leaves the mark to checkFormat.
+func wellNamed(name []byte, sequence uint64) bool {
+	return sequence == 0 || sequence == uint64(crc32.ChecksumIEEE(name)) || string(name) == markerBucket
+}
 
 // checkFormat accepts a file of kvmap's, and one that never had a commit.
 func checkFormat(tx *bbolt.Tx) error {

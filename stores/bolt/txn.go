@@ -9,7 +9,8 @@ import (
 
 type txn struct {
 	cursor
-	changed bool
+	unchecked *unchecked
+	changed   bool
 	// scattered holds the spaces with a write far from their end.
 	scattered map[string]bool
 }
@@ -22,7 +23,7 @@ func (t *txn) Apply(writes []*stores.Write) error {
 	values := make([]byte, 0, size) // bbolt keeps them until the commit
 	var space string
 	var bucket *bbolt.Bucket
-	for _, w := range writes {
+	for i, w := range writes {
 		var err error
 		if w.Delete && !t.enter(w.Space) {
 			continue
@@ -32,6 +33,7 @@ func (t *txn) Apply(writes []*stores.Write) error {
 			if bucket, err = t.bucketFor(w); err != nil {
 				return err
 			}
+			t.unchecked.beforeWrites(bucket, writes[i:])
 		}
 		if w.Delete {
 			err = bucket.Delete(w.Key)
@@ -52,7 +54,7 @@ func (t *txn) Apply(writes []*stores.Write) error {
 // left nearly full where keys ascend, since none will be put between them.
 func (t *txn) bucketFor(first *stores.Write) (*bbolt.Bucket, error) {
 	if !t.enter(first.Space) {
-		if _, err := t.tx.CreateBucket([]byte(first.Space)); err != nil {
+		if err := createSpace(t.tx, first.Space); err != nil {
 			return nil, damaged(err)
 		}
 		t.forget(first.Space)
@@ -85,9 +87,7 @@ func (t *txn) Drop(spaces ...string) error {
 		if !t.enter(space) {
 			continue
 		}
-		if err := checkFlat(t.in.Bucket()); err != nil {
-			return err
-		}
+		t.unchecked.beforeWalk(t.in.Bucket())
 		if err := t.tx.DeleteBucket([]byte(space)); err != nil {
 			return damaged(err)
 		}

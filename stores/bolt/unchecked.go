@@ -1,0 +1,105 @@
+package bolt
+
+import (
+	"bytes"
+	"sort"
+
+	"go.etcd.io/bbolt"
+
+	"github.com/kvmap/kvmap/stores"
+)
+
+// unchecked is the leaves that the file had at Open. Each is checked once, before
+// bbolt first rewrites or frees it, since bbolt allocates whatever a leaf's sizes
+// add up to. Its methods panic on damage, and are for one goroutine at a time.
+type unchecked struct {
+	pages
+	uses []use
+	left int
+}
+
+// beforeWrites checks the leaves that one space's sorted writes go to. It checks
+// the next one too, which confirms that a key is not its own, and for a delete the one
+// before, since bbolt may merge a leaf with either.
+func (u *unchecked) beforeWrites(b *bbolt.Bucket, writes []*stores.Write) {
+	if u.left == 0 || b.Root() == 0 {
+		return
+	}
+	d := descent{unchecked: u, root: int64(b.Root()), ordered: true, seen: map[int64]*page{}}
+	var at bounds
+	merges := false
+	for i, w := range writes {
+		if w.Space != writes[0].Space {
+			break
+		}
+		if i == 0 || at.high != nil && bytes.Compare(w.Key, at.high) >= 0 {
+			at, merges = d.reach(w.Key, false), false
+			d.reach(at.high, false)
+		}
+		if w.Delete && !merges {
+			d.reach(at.low, true)
+			merges = true
+		}
+	}
+}
+
+// beforeWalk checks all of a bucket's leaves, for a call that does not search them.
+func (u *unchecked) beforeWalk(b *bbolt.Bucket) {
+	if u.left == 0 || b.Root() == 0 {
+		return
+	}
+	d := descent{unchecked: u, root: int64(b.Root()), seen: map[int64]*page{}}
+	for at := d.reach(nil, false); at.high != nil; {
+		at = d.reach(at.high, false)
+	}
+}
+
+// descent finds leaves in a bucket's tree, as it was before the transaction.
+type descent struct {
+	*unchecked
+	root    int64
+	ordered bool            // whether to check the order of keys
+	seen    map[int64]*page // branches
+}
+
+// reach checks the leaf for a key, or the one before the leaf that begins with it.
+func (d descent) reach(key []byte, before bool) (b bounds) {
+	id := d.root
+	for p := d.branch(id); p != nil; p = d.branch(id) {
+		above := sort.Search(p.count(), func(i int) bool {
+			order := bytes.Compare(p.key(i), key)
+			return order > 0 || order == 0 && before
+		})
+		i := max(above-1, 0)
+		id, b = p.element(i).child, p.boundsOf(i, b)
+	}
+	if d.has(id) {
+		d.check(d.header(id).load(), b)
+	}
+	return b
+}
+
+func (u *unchecked) has(id int64) bool { return id < int64(len(u.uses)) && u.uses[id] == asLeaf }
+
+// branch returns nil for a leaf.
+func (d descent) branch(id int64) *page {
+	if d.seen[id] == nil && !d.has(id) {
+		if p := d.header(id); p.kind() == branchPage {
+			d.seen[id] = p.load()
+		}
+	}
+	return d.seen[id]
+}
+
+func (d descent) check(leaf *page, b bounds) {
+	leaf.require(leaf.kind() == leafPage, "is not the leaf that it should be")
+	leaf.checkLayout(0)
+	for _, use := range d.uses[leaf.id+1 : leaf.id+leaf.span()] {
+		leaf.require(use == unclaimed || use == asOther, "runs over another page")
+	}
+	if d.ordered {
+		leaf.checkOrder(b)
+	}
+	d.uses[leaf.id] = asOther
+	d.left--
+}
