@@ -15,6 +15,7 @@ import (
 	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/stores"
 	"github.com/kvmap/kvmap/stores/internal/pebblefs"
+	"github.com/kvmap/kvmap/stores/internal/watermark"
 )
 
 func openEngine(dir string, readOnly bool) (*engine, error) {
@@ -23,10 +24,15 @@ func openEngine(dir string, readOnly bool) (*engine, error) {
 	if err != nil {
 		return nil, err
 	}
+	marks := watermark.New(e.fs.FS, dir)
+	e.fs.FS = marks
 	if e.lock, err = pebble.LockDirectory(dir, e.fs); errors.As(err, new(*fs.PathError)) {
 		return nil, err
 	} else if err != nil {
 		return nil, fmt.Errorf("the directory is in use by another process, or is already open in this one: close it there first (%w)", err)
+	}
+	if err := marks.Check(readOnly); err != nil {
+		return nil, errors.Join(err, e.lock.Close())
 	}
 	opts := options(e.fs, readOnly)
 	opts.Lock = e.lock
@@ -100,7 +106,8 @@ func explainOpen(err error) error {
 		return errs.New(stores.ErrUnsupported, "the store has a format that this program does not read: use a newer kvmap (%w)", err)
 	case strings.Contains(text, "comparer name from file"), strings.Contains(text, "no longer supported"):
 		return errs.New(stores.ErrInvalid, "this is another application's Pebble directory: give kvmap a directory of its own")
-	case errors.Is(err, fs.ErrNotExist):
+	case errors.Is(err, fs.ErrNotExist), strings.Contains(text, "object size mismatch"),
+		strings.Contains(text, "merger name from file"), errors.As(err, new(pebble.ErrMissingWALRecoveryDir)): // these two are from OPTIONS
 		return damaged(err)
 	}
 	return explain(err)
