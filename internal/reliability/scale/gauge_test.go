@@ -1,0 +1,72 @@
+package scale
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/kvmap/kvmap/stores"
+)
+
+// usage is what a piece of work took. The bytes are peaks, of the whole process.
+type usage struct {
+	wall, cpu       time.Duration
+	heap, anonymous int64
+}
+
+// gauge is a store that weighs the heap during some of its calls. The caller
+// stands still meanwhile, so the figure has no garbage in it and does not depend
+// on the machine's speed. It is for one goroutine.
+type gauge struct {
+	stores.Store
+	gets, scans, counts, commits schedule
+	heap                         int64
+}
+
+type schedule struct{ calls, next int }
+
+// weigh does so ever more rarely, and always within the last third of the calls of a kind.
+func (g *gauge) weigh(s *schedule) {
+	if s.calls++; s.calls > s.next {
+		s.next, g.heap = s.calls+s.calls/2, max(g.heap, liveHeap())
+	}
+}
+
+func (g *gauge) Get(ctx context.Context, keys []stores.Key, visit func(int, stores.Entry) error) error {
+	defer g.weigh(&g.gets)
+	return g.Store.Get(ctx, keys, visit)
+}
+
+func (g *gauge) Scan(ctx context.Context, ranges []stores.Range, visit func(int, stores.Entry) (bool, error)) ([]stores.Scanned, error) {
+	defer g.weigh(&g.scans)
+	return g.Store.Scan(ctx, ranges, visit)
+}
+
+func (g *gauge) Count(ctx context.Context, r stores.Range) (int, error) {
+	defer g.weigh(&g.counts)
+	return g.Store.Count(ctx, r)
+}
+
+func (g *gauge) Commit(ctx context.Context, b *stores.Batch) error {
+	g.weigh(&g.commits)
+	return g.Store.Commit(ctx, b)
+}
+
+func (g *gauge) measure(work func()) (u usage) {
+	*g = gauge{Store: g.Store}
+	began, cpu := time.Now(), cpuTime()
+	ctx, stop := context.WithCancel(context.Background())
+	var sampler sync.WaitGroup
+	sampler.Go(func() {
+		for ; ctx.Err() == nil; time.Sleep(10 * time.Millisecond) {
+			u.anonymous = max(u.anonymous, anonymous())
+		}
+	})
+	defer func() {
+		u.wall, u.cpu, u.heap = time.Since(began), cpuTime()-cpu, g.heap
+		stop()
+		sampler.Wait()
+	}()
+	work()
+	return
+}
