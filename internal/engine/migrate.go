@@ -3,7 +3,6 @@ package engine
 import (
 	"context"
 	"crypto/rand"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -12,64 +11,11 @@ import (
 
 	"github.com/kvmap/kvmap/internal/catalog"
 	"github.com/kvmap/kvmap/internal/errs"
-	"github.com/kvmap/kvmap/internal/record"
-	"github.com/kvmap/kvmap/internal/txn"
-	"github.com/kvmap/kvmap/stores"
 )
 
 // Of returns the engine of a *mapper.DB. Package mapper sets it, so that package
 // migrate has a way in which users do not see.
 var Of func(db any) *DB
-
-const journalSpace = "$journal"
-
-var journalKey, journalSealer = catalog.Key("step"), record.NewSealer(journalSpace)
-
-// journal is how far the step under way has come. Every commit of a migration
-// rewrites it, so a process that has lost its lock can commit nothing more.
-type journal struct {
-	Owner string `json:"owner"`
-	// New says that the store had no records before the steps that are being applied.
-	New  bool   `json:"new,omitempty"`
-	Step string `json:"step,omitempty"`
-	// Done describes the step's finished operations, in order.
-	Done []string `json:"done,omitempty"`
-	// Idle counts those at the end of Done that found nothing to change.
-	Idle int      `json:"idle,omitempty"`
-	Job  *rebuild `json:"job,omitempty"`
-}
-
-// finish notes an operation that has changed the store.
-func (j *journal) finish(op string) { j.Done, j.Idle = append(j.Done, op), 0 }
-
-func readJournal(ctx context.Context, r txn.Reader) (j journal, err error) {
-	err = r.Get(ctx, []stores.Key{{Space: journalSpace, Bytes: journalKey, Fresh: true}}, func(_ int, e stores.Entry) error {
-		rec, err := journalSealer.Open(e.Key, e.Value)
-		if err == nil {
-			err = json.Unmarshal(rec.Payload, &j)
-		}
-		if err != nil {
-			return errs.New(errs.ErrCorrupt, "in the journal of migrations, %w", err)
-		}
-		return nil
-	})
-	return j, err
-}
-
-// UnfinishedStep names the step that has made some of its changes, if any has.
-func (db *DB) UnfinishedStep(ctx context.Context) (string, error) {
-	j, err := readJournal(ctx, db.store)
-	if j.Job == nil && len(j.Done) == j.Idle {
-		return "", err
-	}
-	return j.Step, err
-}
-
-// Unsettled reports whether a migration, alive or not, has left work for Recover.
-func (db *DB) Unsettled(ctx context.Context) (bool, error) {
-	j, err := readJournal(ctx, db.store)
-	return j.Job != nil || j.New, err
-}
 
 // Has reports whether the catalog describes an entity.
 func (db *DB) Has(ctx context.Context, entity string) (bool, error) {
@@ -151,9 +97,7 @@ func (m *Migrator) commit(ctx context.Context, fn func(*work, *journal) error) e
 		if err := fn(w, &j); err != nil {
 			return err
 		}
-		payload, err := json.Marshal(j)
-		w.tx.Put(journalSpace, journalKey, journalSealer.Append(nil, journalKey, record.Record{Codec: record.JSON, Payload: payload}), 0)
-		return err
+		return j.write(w.tx)
 	})
 	if err == nil {
 		m.journal = j
