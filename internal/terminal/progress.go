@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 )
@@ -17,7 +18,7 @@ type Progress struct {
 	timer       *time.Timer // nil once stopped
 	stage       string
 	done, total int
-	shown       bool
+	shown       int // the most columns that the line can take
 }
 
 const redrawEvery = 500 * time.Millisecond
@@ -48,7 +49,13 @@ func (p *Progress) Set(stage string, done, total int) {
 	p.stage, p.done, p.total = stage, done, total
 }
 
-const eraseLine = "\r\x1b[K"
+// erase uses blanks, since a console of Windows may not take escape sequences.
+func (p *Progress) erase() string {
+	if p.shown == 0 {
+		return ""
+	}
+	return "\r" + strings.Repeat(" ", p.shown) + "\r"
+}
 
 func (p *Progress) draw() {
 	p.mu.Lock()
@@ -63,8 +70,9 @@ func (p *Progress) draw() {
 	if p.total > 0 {
 		line += " of " + strconv.Itoa(p.total)
 	}
-	fmt.Fprintf(p.to, "%s%s (%v)", eraseLine, line, time.Since(p.start).Round(time.Second))
-	p.shown = true
+	line += fmt.Sprintf(" (%v)", time.Since(p.start).Round(time.Second))
+	fmt.Fprint(p.to, p.erase(), line)
+	p.shown = len(line)
 	p.timer.Reset(redrawEvery)
 }
 
@@ -72,10 +80,8 @@ func (p *Progress) draw() {
 func (p *Progress) Aside(say func()) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.shown {
-		fmt.Fprint(p.to, eraseLine)
-	}
-	p.shown = false
+	fmt.Fprint(p.to, p.erase())
+	p.shown = 0
 	say()
 }
 

@@ -26,7 +26,7 @@ func TestProgressShowsOnlyWhileLongWorkLasts(t *testing.T) {
 		time.Sleep(redrawEvery * 3 / 2)
 		p.Stop()
 		time.Sleep(time.Minute)
-		if want := eraseLine + "copying 3 of 4 (1s)" + eraseLine; out.String() != want {
+		if want := "copying 3 of 4 (1s)\r" + strings.Repeat(" ", 19) + "\r"; out.String() != want {
 			t.Errorf("got %q, want %q", &out, want)
 		}
 	})
