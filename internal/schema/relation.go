@@ -122,7 +122,7 @@ func (m *Model) linkBack(r *Relation, target *Model) (*Field, error) {
 	switch ref := target.Ref(name); {
 	case ref == nil || ref.Entity != m.Entity.Name:
 		return nil, invalid("backref: field %s of %s needs the tag ref=%s", r.Tag.Backref, r.Target, m.Entity.Name)
-	case !target.Leads(name):
+	case !target.leads(name):
 		return nil, invalid("backref: field %s of %s must lead an index or the key: tag it index", r.Tag.Backref, r.Target)
 	case !r.Many && !target.Unique(name):
 		return nil, invalid("backref: a single record needs field %s of %s to be unique", r.Tag.Backref, r.Target)

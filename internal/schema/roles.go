@@ -114,7 +114,7 @@ func (b *builder) indexes() error {
 		if f.tag.OnDelete == tag.Unlink && b.inKey(f.name()) {
 			return errs.InField(f.goPath, invalid("ondelete=unlink would change the record's key: use cascade or restrict"))
 		}
-		if f.tag.OnDelete != "" && !b.Leads(f.name()) {
+		if f.tag.OnDelete != "" && !b.leads(f.name()) {
 			b.Entity.Indexes = append(b.Entity.Indexes, catalog.Index{Fields: []string{f.name()}})
 		}
 	}
@@ -171,9 +171,9 @@ func (m *Model) Ref(field string) *catalog.Ref {
 	return nil
 }
 
-// Leads reports whether records can be found by a stored field: it is the
+// leads reports whether records can be found by a stored field: it is the
 // first of the key, or of an index that every record with a value is in.
-func (m *Model) Leads(field string) bool {
+func (m *Model) leads(field string) bool {
 	first := m.Entity.Key
 	if t := m.Key.Type; t.Kind == shape.Struct {
 		first += "." + t.Fields[0].Name
