@@ -16,6 +16,7 @@ import (
 
 	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/stores"
+	"github.com/kvmap/kvmap/stores/internal/resync"
 )
 
 // pageSize measured best: 4 KiB pages read and load more slowly, and 16 KiB ones commit more slowly.
@@ -92,6 +93,10 @@ func openToWrite(path string, leaves *unchecked) (*engine, error) {
 	db, file, err := openLocked(path, bbolt.Options{InitialMmapSize: initialMap})
 	if err != nil {
 		return nil, err
+	}
+	// A commit reuses the pages of the last but one, so the last one's meta page must be on the disk.
+	if err := resync.File(path, 2*int64(db.Info().PageSize)); err != nil {
+		return nil, errors.Join(err, db.Close())
 	}
 	if err := errors.Join(guard(func() error { return mark(db) }), syncDirectory(path)); err != nil {
 		return nil, errors.Join(err, db.Close())

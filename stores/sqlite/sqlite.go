@@ -84,6 +84,7 @@ type engine struct {
 	readers, writer *pool
 	queue           *group.Queue[*stores.Batch]
 	own             *sql.DB // nil if the database is the application's
+	secured         bool    // the WAL is known to be on the disk; belongs to the writer
 }
 
 func start(ctx context.Context, db *sql.DB, cfg Config, own bool) (stores.Store, error) {

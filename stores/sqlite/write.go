@@ -4,11 +4,14 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"io/fs"
+	"math"
 	"time"
 
 	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/stores"
 	"github.com/kvmap/kvmap/stores/internal/check"
+	"github.com/kvmap/kvmap/stores/internal/resync"
 	"github.com/kvmap/kvmap/stores/internal/sqlstore"
 	codes "modernc.org/sqlite/lib"
 )
@@ -62,6 +65,9 @@ func (e *engine) update(ctx context.Context, fn func(*view) error) error {
 			return err
 		}
 		s.ctx = context.Background()
+		if err := e.secureLog(s); err != nil {
+			return err
+		}
 		if err := fn(e.view(s)); err != nil {
 			return err
 		}
@@ -71,6 +77,23 @@ func (e *engine) update(ctx context.Context, fn func(*view) error) error {
 		}
 		return errs.New(stores.ErrUnknownOutcome, "%v: %w", stores.ErrUnknownOutcome, err)
 	})
+}
+
+// secureLog is for the holder of the write lock. SQLite recovers a commit whose sync
+// failed as it does any other, and each later one in the WAL is valid only with that one.
+func (e *engine) secureLog(s *session) error {
+	if e.secured {
+		return nil
+	}
+	var path string
+	err := s.row("SELECT file FROM pragma_database_list WHERE name = 'main'", nil, &path)
+	if err == nil && path != "" {
+		err = resync.File(path+"-wal", math.MaxInt64)
+	}
+	if e.secured = err == nil || errors.Is(err, fs.ErrNotExist); e.secured {
+		return nil
+	}
+	return err
 }
 
 // begin takes the write lock. On the application's connections SQLite may wait
