@@ -1,0 +1,131 @@
+//go:build amd64 || arm64
+
+package crash_test
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"io/fs"
+	"math"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"syscall"
+)
+
+const block = 4096
+
+// platter follows what of a directory's files is on the disk, as Linux treats them:
+// a sync writes the dirty blocks, and one that fails marks them clean all the same.
+// They can still be read, and no later sync writes them. Names last at once.
+type platter struct {
+	dir   string
+	files map[uint64]*file // by inode
+}
+
+type file struct {
+	// open keeps the inode from being used again.
+	open *os.File
+	// stored is on the disk, and clean was in memory at the last sync, failed or not.
+	stored, clean []byte
+	// rewritten has the blocks that are dirty even if they are the same.
+	rewritten map[int]bool
+}
+
+// newPlatter takes all that is in dir to be on the disk.
+func newPlatter(dir string) (*platter, error) {
+	p := &platter{dir, map[uint64]*file{}}
+	return p, p.walk(func(_ string, f *file) error { return f.sync(true) })
+}
+
+func (p *platter) close() (err error) {
+	for _, f := range p.files {
+		err = errors.Join(err, f.open.Close())
+	}
+	return err
+}
+
+// file returns nil for a directory.
+func (p *platter) file(path string) (*file, error) {
+	info, err := os.Stat(path)
+	if err != nil || info.IsDir() {
+		return nil, err
+	}
+	inode := info.Sys().(*syscall.Stat_t).Ino
+	if p.files[inode] == nil {
+		open, err := os.Open(path)
+		if err != nil {
+			return nil, err
+		}
+		p.files[inode] = &file{open: open, rewritten: map[int]bool{}}
+	}
+	return p.files[inode], nil
+}
+
+func (p *platter) walk(visit func(name string, f *file) error) error {
+	return fs.WalkDir(os.DirFS(p.dir), ".", func(name string, _ fs.DirEntry, err error) error {
+		var f *file
+		if err == nil {
+			f, err = p.file(filepath.Join(p.dir, name))
+		}
+		if f != nil {
+			return visit(name, f)
+		} else if errors.Is(err, fs.ErrNotExist) { // removed meanwhile
+			return nil
+		}
+		return err
+	})
+}
+
+// cut writes to another directory what a power cut would leave, with a percentage of the dirty blocks.
+func (p *platter) cut(to string, survival int, random *rand.Rand) error {
+	return p.walk(func(name string, f *file) error {
+		left := f.stored
+		if survival > 0 {
+			now, err := f.read()
+			if err != nil {
+				return err
+			}
+			left = f.flushed(now, func() bool { return random.IntN(100) < survival })
+		}
+		path := filepath.Join(to, name)
+		return errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, left, 0o600))
+	})
+}
+
+func (f *file) read() ([]byte, error) {
+	return io.ReadAll(io.NewSectionReader(f.open, 0, math.MaxInt64))
+}
+
+func (f *file) write(offset, size int) {
+	for i := offset / block; i*block < offset+size; i++ {
+		f.rewritten[i] = true
+	}
+}
+
+func (f *file) sync(succeeds bool) error {
+	now, err := f.read()
+	if succeeds {
+		f.stored = f.flushed(now, func() bool { return true })
+	}
+	f.clean = now
+	clear(f.rewritten)
+	return err
+}
+
+// flushed returns what is stored, at the file's present size, with the dirty blocks that are chosen.
+func (f *file) flushed(now []byte, chosen func() bool) []byte {
+	stored := make([]byte, len(now))
+	copy(stored, f.stored)
+	for i := 0; i*block < len(now); i++ {
+		if (f.rewritten[i] || !bytes.Equal(blockOf(now, i), blockOf(f.clean, i))) && chosen() {
+			copy(blockOf(stored, i), blockOf(now, i))
+		}
+	}
+	return stored
+}
+
+func blockOf(data []byte, i int) []byte {
+	return data[min(i*block, len(data)):min((i+1)*block, len(data))]
+}

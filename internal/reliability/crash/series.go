@@ -1,0 +1,57 @@
+package crash
+
+import (
+	"runtime"
+	"testing"
+	"testing/synctest"
+)
+
+// lifetime is the most interruptions of one store.
+const lifetime = 20
+
+// Outcome is how a round went.
+type Outcome struct {
+	// Log is what had been told when the run stopped.
+	Log *Log
+	// Hit is the stage at which the run was interrupted, if it was.
+	Hit Kind
+	// Midway is as from [Activity.Check].
+	Midway bool
+}
+
+// Series interrupts stores until n rounds have hit the work itself, and logs where
+// all of them landed. A store goes from round to round until its work is done. A
+// round that is given a new log starts a new store.
+//
+// The rounds run in a synctest bubble, of which a process can have one at a time.
+func Series(t *testing.T, n int, round func(t *testing.T, log *Log) Outcome) {
+	// Pebble keeps channels in pools, and those of an earlier bubble must go.
+	runtime.GC()
+	runtime.GC()
+	synctest.Test(t, func(t *testing.T) { series(t, n, round) })
+}
+
+func series(t *testing.T, n int, round func(*testing.T, *Log) Outcome) {
+	landed := map[Kind]int{}
+	log, age, creating, midway := new(Log), 0, 0, 0
+	for rounds := 0; landed[Working] < n; rounds++ {
+		if rounds > 100*n {
+			t.Fatalf("only %d of %d rounds hit the work", landed[Working], rounds)
+		}
+		o := round(t, log)
+		log, age = o.Log, age+1
+		if o.Hit == Opening && age == 1 {
+			creating++
+		} else {
+			landed[o.Hit]++
+		}
+		if o.Hit == Working && o.Midway {
+			midway++
+		}
+		if age == lifetime || log.Stage() == Closing {
+			log, age = new(Log), 0
+		}
+	}
+	t.Logf("working %d (left half done %d), creating %d, reopening %d, preparing %d, closing %d",
+		landed[Working], midway, creating, landed[Opening], landed[Preparing], landed[Closing])
+}

@@ -1,0 +1,72 @@
+package crash
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/kvmap/kvmap/mapper"
+)
+
+func checkOrders(ctx context.Context, db *mapper.DB, log *Log) (bool, error) {
+	s, err := openShop(ctx, db)
+	if err == nil {
+		err = errors.Join(s.check(ctx, log), verify(ctx, db))
+	}
+	if err == nil {
+		err = s.transact(ctx, 0, log.Add)
+	}
+	if err != nil {
+		return false, err
+	}
+	given := map[int64]bool{}
+	for _, key := range log.keys {
+		if given[key] {
+			return false, fmt.Errorf("the auto key %d was given twice", key)
+		}
+		given[key] = true
+	}
+	return false, nil
+}
+
+func (s shop) check(ctx context.Context, log *Log) error {
+	var orders []*order
+	var lines []*line
+	var tickets []*ticket
+	sharing := 0
+	for writer := range writers {
+		count, err := s.tallies.read(ctx, writer)
+		if err := cmp.Or(err, log.admits(writer, count)); err != nil {
+			return err
+		}
+		for n := max(count-kept, 0) + 1; n <= count; n++ {
+			o := newOrder(writer, n)
+			if o.ID, err = s.keyOf(ctx, o, log); err != nil {
+				return fmt.Errorf("order %d of writer %d: %w", n, writer, err)
+			}
+			orders, lines = append(orders, o), append(lines, linesOf(o)...)
+		}
+		if sharing += count / sharedEvery; count > 0 {
+			tickets = append(tickets, lastingTicket(writer, count))
+		}
+	}
+	slices.SortFunc(orders, func(a, b *order) int { return cmp.Compare(a.ID, b.ID) })
+	slices.SortFunc(lines, func(a, b *line) int { return cmp.Compare(a.Name, b.Name) })
+	n, err := s.tallies.read(ctx, shared)
+	return errors.Join(err, same(&tally{N: n}, &tally{N: sharing}),
+		finds(ctx, s.orders.Where(), orders), finds(ctx, s.lines.Where(), lines), finds(ctx, s.tickets.Where(), tickets))
+}
+
+// keyOf returns the key that was acknowledged. If none was, any will do.
+func (s shop) keyOf(ctx context.Context, o *order, log *Log) (int64, error) {
+	if key, ok := log.keys[write{o.Tally - 1, o.N}]; ok {
+		return key, nil
+	}
+	stored, err := s.orders.Where(mapper.Eq("Slot", o.Slot)).First(ctx)
+	if err != nil {
+		return 0, err
+	}
+	return stored.ID, nil
+}
