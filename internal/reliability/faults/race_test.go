@@ -1,0 +1,5 @@
+//go:build race
+
+package faults
+
+func init() { raceShare = 0.2 }

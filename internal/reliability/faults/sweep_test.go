@@ -1,0 +1,149 @@
+package faults
+
+import (
+	"context"
+	"crypto/sha256"
+	"hash/fnv"
+	"math/rand/v2"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+
+	"github.com/kvmap/kvmap/mapper"
+	"github.com/kvmap/kvmap/stores"
+)
+
+// program is an application, which has registered its types with a DB.
+type program interface {
+	// populate writes what each operation starts from.
+	populate(ctx context.Context) error
+	// read returns all that the program has stored.
+	read(ctx context.Context) (state, error)
+}
+
+// operation is one use of the public API.
+type operation[P program] struct {
+	name string
+	// given adds to what the operation starts from.
+	given func(ctx context.Context, p P) error
+	// prepare makes the caller's structs, and returns the call. That is made
+	// again after a failure. Its result shows no auto key, since those may differ.
+	prepare func(w *world[P]) func(ctx context.Context) (result any, err error)
+	// refusal is the error that it gives without a fault.
+	refusal error
+	promise promise
+	// spans says that a sharded store does not offer it.
+	spans bool
+}
+
+// plainly is the prepare of an operation that needs none.
+func plainly[P program](do func(ctx context.Context, p P) (any, error)) func(*world[P]) func(context.Context) (any, error) {
+	return func(w *world[P]) func(context.Context) (any, error) {
+		return func(ctx context.Context) (any, error) { return do(ctx, w.program) }
+	}
+}
+
+// uncached is plainly for a read, which starts with an empty cache, to reach the store.
+func uncached[P program](do func(ctx context.Context, p P) (any, error)) func(*world[P]) func(context.Context) (any, error) {
+	return func(w *world[P]) func(context.Context) (any, error) {
+		if w.in.options != nil {
+			w.db, w.program = w.open(w.store, w.in.options...)
+		}
+		return plainly(do)(w)
+	}
+}
+
+// suite is the operations of a program.
+type suite[P program] struct {
+	start      func(ctx context.Context, db *mapper.DB, sharded bool) (P, error)
+	operations []operation[P]
+}
+
+// totals counts what a suite has done.
+type totals struct{ calls, trials, struckTwice, whole, nothing, partly, unknown atomic.Int64 }
+
+func (s suite[P]) run(t *testing.T) {
+	sum := new(totals)
+	t.Cleanup(func() {
+		t.Logf("%d operations, %d calls to the store, %d trials, %d of them with two blows; attempts that were struck: %d went through, %d did nothing, %d did a part, %d unknown",
+			len(s.operations), sum.calls.Load(), sum.trials.Load(), sum.struckTwice.Load(), sum.whole.Load(), sum.nothing.Load(), sum.partly.Load(), sum.unknown.Load())
+	})
+	for _, op := range s.operations {
+		for _, in := range settings {
+			if in.effort() == (effort{}) || in.sharded && op.spans {
+				continue
+			}
+			t.Run(op.name+"/"+in.name, func(t *testing.T) {
+				t.Parallel()
+				sw := &sweep[P]{suite: s, operation: op, in: in, sum: sum}
+				sw.rehearse(t)
+				sw.strikeEachCall(t)
+			})
+		}
+	}
+}
+
+// sweep is the trials of one operation in one setting.
+type sweep[P program] struct {
+	suite[P]
+	operation[P]
+	in      *setting
+	sum     *totals
+	reached *callers
+	// initial is what each trial starts from.
+	initial   []stores.Write
+	inspected map[[sha256.Size]byte]state
+	// ideal is the attempt without a fault, calls are its calls to the store, and
+	// entries counts what the store has after it.
+	ideal   *attempt
+	calls   []call
+	entries int
+}
+
+// rehearse runs an operation without a fault.
+func (sw *sweep[P]) rehearse(t *testing.T) {
+	sw.inspected = map[[sha256.Size]byte]state{}
+	synctest.Test(t, func(t *testing.T) {
+		w := sw.newWorld(t, nil)
+		w.must(w.program.populate(t.Context()))
+		if sw.given != nil {
+			w.must(sw.given(t.Context(), w.program))
+		}
+		sw.initial = w.contents()
+	})
+	synctest.Test(t, func(t *testing.T) {
+		w := sw.newWorld(t, nil)
+		before := w.look()
+		sw.ideal = w.attempt(sw.prepare(w), before)
+		w.must(sw.ideal.checkIdeal(sw.refusal))
+		sw.calls, sw.entries = w.store.calls, len(w.contents())
+		if len(sw.calls) == 0 {
+			t.Fatal("the operation makes no call to the store")
+		}
+	})
+}
+
+func (sw *sweep[P]) strikeEachCall(t *testing.T) {
+	name := fnv.New64()
+	name.Write([]byte(t.Name()))
+	random, effort := rand.New(rand.NewPCG(*seed, name.Sum64())), sw.in.effort()
+	sw.sum.calls.Add(int64(len(sw.calls)))
+	for n, c := range sw.calls {
+		for _, m := range c.mishaps() {
+			share := effort.other
+			if m == failsBefore || m == failsAfter {
+				share = effort.plain
+			}
+			if random.Float64() >= share*thinning(len(sw.calls)) {
+				continue
+			}
+			calls := sw.trial(t, blow{n, m})
+			if later := len(calls) - n - 1; random.Float64() < effort.second && later > 0 {
+				next := n + 1 + random.IntN(later)
+				mishaps := calls[next].mishaps()
+				sw.trial(t, blow{n, m}, blow{next, mishaps[random.IntN(len(mishaps))]})
+				sw.sum.struckTwice.Add(1)
+			}
+		}
+	}
+}
