@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/internal/shape"
@@ -48,7 +49,7 @@ type Composite struct {
 var (
 	keyPattern    = regexp.MustCompile(`(?i)(^|[\s,;"])kv\s*:`)
 	quotedPattern = regexp.MustCompile(`"(\\.|[^"\\])*"`)
-	namePattern   = regexp.MustCompile(`^[\pL\pN_-]{1,200}$`)
+	namePattern   = regexp.MustCompile(`^[\pL\pN_-]+$`)
 	entityPattern = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_.-]{0,62}$`)
 )
 
@@ -186,8 +187,8 @@ func checkCombination(options []option, has map[string]bool) error {
 
 func (f Field) checkValues() error {
 	switch {
-	case f.Name != "" && !namePattern.MatchString(f.Name):
-		return invalid("name=%s: use letters, digits, _ and -", f.Name)
+	case f.Name != "" && (!namePattern.MatchString(f.Name) || utf8.RuneCountInString(f.Name) > 200):
+		return invalid("name=%s: use letters, digits, _ and -, up to 200", f.Name)
 	case !slices.Contains([]string{"", Restrict, Cascade, Unlink}, f.OnDelete):
 		return invalid("ondelete=%s: use restrict, cascade or unlink", f.OnDelete)
 	case f.Ref != "":
