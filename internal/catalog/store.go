@@ -71,14 +71,20 @@ func decode(into *Entity, e stores.Entry) error {
 	if json.Unmarshal(rec.Payload, &version) == nil && version.Format > format {
 		return errs.New(errs.ErrSchema, "the catalog has format %d, and this program reads up to %d: upgrade kvmap", version.Format, format)
 	}
-	if err := json.Unmarshal(rec.Payload, &entry{Entity: into}); err != nil {
-		return errs.New(errs.ErrCorrupt, "the catalog entry is malformed: %w", err)
+	if err = json.Unmarshal(rec.Payload, &entry{Entity: into}); err == nil {
+		err = into.Check()
+	}
+	if err != nil {
+		return errs.New(errs.ErrCorrupt, "the catalog entry is malformed: %v", err)
 	}
 	return nil
 }
 
 // Save writes e, which was loaded in tx and changed, as the next generation.
 func Save(tx *txn.Tx, e *Entity) error {
+	if err := e.Check(); err != nil {
+		return errs.InRecord(e.Name, nil, err)
+	}
 	if e.Generation > 0 {
 		tx.Delete(MarkerSpace, e.Marker())
 	}

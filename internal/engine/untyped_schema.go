@@ -45,8 +45,11 @@ func (db *DB) Draft(e *catalog.Entity) (*Untyped, error) {
 	if err := tag.CheckEntity(e.Name); err != nil {
 		return nil, err
 	}
-	if e.Type == nil || e.Key == "" || len(e.Codecs) == 0 {
-		return nil, errs.InRecord(e.Name, nil, errs.New(errs.ErrInvalid, "the schema lacks a type, a key or a codec"))
+	if e.Type == nil {
+		return nil, errs.InRecord(e.Name, nil, errs.New(errs.ErrInvalid, "the schema lacks a type"))
+	}
+	if err := e.Check(); err != nil {
+		return nil, errs.InRecord(e.Name, nil, err)
 	}
 	if db.sharded() && len(e.Indexes)+len(e.Enforced()) > 0 {
 		return nil, errs.InRecord(e.Name, nil, errs.New(errs.ErrUnsupported, "the store is sharded, so it cannot keep an index or ondelete"))
@@ -54,9 +57,6 @@ func (db *DB) Draft(e *catalog.Entity) (*Untyped, error) {
 	l, err := newLayout(e)
 	if err != nil {
 		return nil, errs.InRecord(e.Name, nil, err)
-	}
-	if l.key.Many || l.key.Type.Width() == 0 {
-		return nil, errs.InRecord(e.Name, nil, errs.InField(e.Key, errs.New(errs.ErrInvalid, "its type cannot be a key")))
 	}
 	b := &Binding{db: db, name: e.Name}
 	f := b.refit(l)

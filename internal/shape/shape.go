@@ -179,10 +179,14 @@ func (t *Type) Width() int {
 	}
 	width := 0
 	for _, f := range t.Fields {
-		if f.Type.Kind == Pointer || f.Type.Width() == 0 {
+		if f.Type.Kind == Pointer {
 			return 0
 		}
-		width += f.Type.Width()
+		inner := f.Type.Width()
+		if inner == 0 {
+			return 0
+		}
+		width += inner
 	}
 	return width
 }
