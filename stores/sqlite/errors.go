@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -68,7 +69,23 @@ func describe(err error) error {
 	case 0:
 		return err
 	case codes.SQLITE_CORRUPT, codes.SQLITE_NOTADB:
-		return errs.New(stores.ErrCorrupt, "sqlite: %w", err)
+		return damaged(err)
+	}
+	if cutShort(err) || slices.ContainsFunc(signsOfDamage, func(text string) bool { return says(err, text) }) {
+		return damaged(err)
 	}
 	return fmt.Errorf("sqlite: %w", err)
+}
+
+// cutShort reports whether the file ends before a page that its log counts on.
+func cutShort(err error) bool {
+	e, ok := errors.AsType[*modernc.Error](err)
+	return ok && e.Code() == codes.SQLITE_IOERR_SHORT_READ
+}
+
+// signsOfDamage are the errors for a header or a table's definition that is not as it was written.
+var signsOfDamage = []string{"unsupported file format", "no such column", "has no column named", "ON CONFLICT clause does not match"}
+
+func damaged(cause error) error {
+	return errs.New(stores.ErrCorrupt, "the file is damaged, or is not SQLite's (%w): restore it from a backup", cause)
 }

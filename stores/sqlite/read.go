@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"database/sql"
+	"errors"
 	"slices"
 	"time"
 
@@ -71,9 +72,12 @@ func (v *view) scan(r *stores.Range, visit func(stores.Entry) (bool, error)) (sc
 		query += " DESC"
 	}
 	var e stores.Entry
-	visited := 0
+	visited, order := 0, newSequence(r)
 	dest := []any{(*sql.RawBytes)(&e.Key), &e.Expires, (*sql.RawBytes)(&e.Value)}
 	err = v.rows(query, args, dest, func() (bool, error) {
+		if !order.admits(e.Key) {
+			return false, damaged(errors.New("the keys of " + r.Space + " are out of order"))
+		}
 		if r.Stamp {
 			check.Include(&scanned.Stamp, &e)
 		}
@@ -84,6 +88,30 @@ func (v *view) scan(r *stores.Range, visit func(stores.Entry) (bool, error)) (sc
 		return scanned.Resume == nil, err
 	})
 	return scanned, err
+}
+
+// sequence is what is left of a range. SQLite trusts the order of an index, so past a
+// damaged key a scan could leave its range, or be resumed from that key for ever.
+type sequence struct {
+	start, end []byte
+	reverse    bool
+}
+
+func newSequence(r *stores.Range) sequence {
+	start, end := r.Bounds()
+	return sequence{bytes.Clone(start), bytes.Clone(end), r.Reverse}
+}
+
+func (s *sequence) admits(key []byte) bool {
+	if len(key) == 0 || !stores.Within(key, s.start, s.end) {
+		return false
+	}
+	if s.reverse {
+		s.end = append(s.end[:0], key...)
+	} else {
+		s.start = append(append(s.start[:0], key...), 0)
+	}
+	return true
 }
 
 func (e *engine) Get(ctx context.Context, keys []stores.Key, visit func(int, stores.Entry) error) error {

@@ -70,7 +70,7 @@ func (s *session) rows(query string, args, dest []any, visit func() (more bool, 
 	defer rows.Close()
 	for n := 1; rows.Next(); n++ {
 		if err := rows.Scan(dest...); err != nil {
-			return describe(err)
+			return damaged(err) // a column is not of the type that was written
 		}
 		if more, err := visit(); err != nil || !more {
 			return err
