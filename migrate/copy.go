@@ -10,7 +10,8 @@ import (
 
 // CopyOptions are the settings of [Copy].
 type CopyOptions struct {
-	// Entities names what to copy. None means all.
+	// Entities names what to copy. None means all. The record of applied steps goes
+	// with them, unless the destination has one, or has records of other entities.
 	Entities []string
 	// Overwrite replaces, whole, the entities that have records in the destination.
 	Overwrite bool
@@ -34,6 +35,9 @@ func Copy(ctx context.Context, from, to stores.Store, opts CopyOptions) error {
 	if from == nil || to == nil {
 		return errs.New(errs.ErrInvalid, "Copy needs two stores, and one is nil")
 	}
-	c := engine.Copy{From: engine.New(from), To: engine.New(to), Overwrite: opts.Overwrite, Report: reporter("", opts.Progress)}
+	c := engine.Copy{
+		From: engine.New(from), To: engine.New(to), Overwrite: opts.Overwrite, Report: reporter("", opts.Progress),
+		History: historyEntity, Locks: lockEntity,
+	}
 	return c.Run(ctx, opts.Entities)
 }

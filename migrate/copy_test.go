@@ -82,6 +82,23 @@ func TestUnfinishedCopyIsClosedUntilItIsRunAgain(t *testing.T) {
 	equal(t, list(t, users), list(t, source)[:149])
 }
 
+func TestCopyOfSomeEntitiesTakesTheAppliedStepsToAnUnusedStore(t *testing.T) {
+	ctx, from, unused, used := t.Context(), mock.NewStore(), mock.NewStore(), mock.NewStore()
+	db, _ := seed(t, from, 1)
+	steps := []migrate.Step{{Name: "first", Run: func(context.Context, *migrate.Migration) error { return nil }}}
+	ok(t, migrate.Run(ctx, db, steps))
+	ok(t, register[session, string](t, open(t, used)).Put(ctx, &session{Token: "other"}))
+
+	stopped, stop := context.WithCancel(ctx)
+	fails(t, migrate.Copy(stopped, from, unused, migrate.CopyOptions{Entities: []string{"teams"}, Progress: func(migrate.Progress) { stop() }}), context.Canceled)
+	for _, to := range []*mock.Store{unused, used} {
+		ok(t, migrate.Copy(ctx, from, to, migrate.CopyOptions{Entities: []string{"teams"}}))
+		status, err := migrate.Status(ctx, open(t, to), steps)
+		ok(t, err)
+		equal(t, status[0].Applied.IsZero(), to == used)
+	}
+}
+
 func TestCopyFindsARecordThatLeftTheSource(t *testing.T) {
 	ctx, from := t.Context(), mock.NewStore()
 	_, users := seed(t, from, 3)
