@@ -10,15 +10,21 @@ import (
 
 // usage is what a piece of work took. The bytes are peaks, of the whole process.
 type usage struct {
-	wall, cpu       time.Duration
-	heap, anonymous int64
+	wall, cpu time.Duration
+	// heap is what is held between the store's calls. live is what any collection
+	// found, so it has an engine's commits in it, and garbage made meanwhile.
+	heap, live, anonymous int64
 }
 
-// gauge is a store that weighs the heap during some of its calls. The caller
-// stands still meanwhile, so the figure has no garbage in it and does not depend
-// on the machine's speed. It is for one goroutine.
+// gauge is a store that takes one call at a time, and weighs the heap beside some
+// of them. The caller stands still, so the figure does not depend on speed.
 type gauge struct {
 	stores.Store
+	mu sync.Mutex
+	readings
+}
+
+type readings struct {
 	gets, scans, counts, commits schedule
 	heap                         int64
 }
@@ -33,33 +39,41 @@ func (g *gauge) weigh(s *schedule) {
 }
 
 func (g *gauge) Get(ctx context.Context, keys []stores.Key, visit func(int, stores.Entry) error) error {
+	g.mu.Lock()
+	defer g.mu.Unlock()
 	defer g.weigh(&g.gets)
 	return g.Store.Get(ctx, keys, visit)
 }
 
 func (g *gauge) Scan(ctx context.Context, ranges []stores.Range, visit func(int, stores.Entry) (bool, error)) ([]stores.Scanned, error) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
 	defer g.weigh(&g.scans)
 	return g.Store.Scan(ctx, ranges, visit)
 }
 
 func (g *gauge) Count(ctx context.Context, r stores.Range) (int, error) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
 	defer g.weigh(&g.counts)
 	return g.Store.Count(ctx, r)
 }
 
 func (g *gauge) Commit(ctx context.Context, b *stores.Batch) error {
+	g.mu.Lock()
+	defer g.mu.Unlock()
 	g.weigh(&g.commits)
 	return g.Store.Commit(ctx, b)
 }
 
 func (g *gauge) measure(work func()) (u usage) {
-	*g = gauge{Store: g.Store}
+	g.readings = readings{}
 	began, cpu := time.Now(), cpuTime()
 	ctx, stop := context.WithCancel(context.Background())
 	var sampler sync.WaitGroup
 	sampler.Go(func() {
 		for ; ctx.Err() == nil; time.Sleep(10 * time.Millisecond) {
-			u.anonymous = max(u.anonymous, anonymous())
+			u.live, u.anonymous = max(u.live, lastMarked()), max(u.anonymous, anonymous())
 		}
 	})
 	defer func() {

@@ -3,6 +3,7 @@ package scale
 import (
 	"os"
 	"runtime"
+	"runtime/metrics"
 	"strconv"
 	"strings"
 	"time"
@@ -14,9 +15,14 @@ const mib = 1 << 20
 func liveHeap() int64 {
 	runtime.GC()
 	runtime.GC()
-	var m runtime.MemStats
-	runtime.ReadMemStats(&m)
-	return int64(m.HeapAlloc)
+	return lastMarked()
+}
+
+// lastMarked returns the bytes that the latest collection found live.
+func lastMarked() int64 {
+	sample := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+	metrics.Read(sample)
+	return int64(sample[0].Value.Uint64())
 }
 
 // procNumber returns the nth number after a label in a file of /proc/self. It is

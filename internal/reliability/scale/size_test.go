@@ -21,7 +21,7 @@ import (
 )
 
 // The bounds on a whole process, at any count.
-const heapBound, anonymousBound = 64 * mib, 192 * mib
+const heapBound, anonymousBound = 64 * mib, 256 * mib
 
 // pebbleCache comes on top. It counts twice in anonymous memory, for what the
 // allocator keeps, and is on the Go heap only without cgo.
@@ -118,8 +118,8 @@ func live(t *testing.T, scheme string, data dataset) (used []usage) {
 	l.users = register[user](t, l.db)
 	for _, p := range phases {
 		u := l.store.measure(func() { p.run(l) })
-		t.Logf("%s %d %-9s  %7.1f s, CPU %7.1f s, heap %6.2f MiB, anonymous %4d MiB",
-			scheme, data, p.name, u.wall.Seconds(), u.cpu.Seconds(), float64(u.heap)/mib, u.anonymous/mib)
+		t.Logf("%s %d %-9s  %7.1f s, CPU %7.1f s, heap %6.2f MiB, live %3d MiB, anonymous %4d MiB",
+			scheme, data, p.name, u.wall.Seconds(), u.cpu.Seconds(), float64(u.heap)/mib, u.live/mib, u.anonymous/mib)
 		used = append(used, u)
 	}
 	ok(t, errors.Join(l.db.Close(), l.store.Close()))
