@@ -3,6 +3,7 @@ package txn
 import (
 	"context"
 	"errors"
+	"fmt"
 	"math/rand/v2"
 	"time"
 
@@ -84,7 +85,7 @@ func (t *transaction) run(tx *Tx, fn func(*Tx) error) (err error) {
 	}
 	tx.rollBack(0, false)
 	if unchecked := t.commit(tx, false); unchecked != nil && t.lost == nil && !errors.Is(err, unchecked) {
-		return errors.Join(err, unchecked)
+		return fmt.Errorf("%w, so the reads that led to this error could not be checked: %v", unchecked, err) //nolint:errorlint // err must not count
 	}
 	return err
 }
