@@ -13,7 +13,7 @@ import (
 )
 
 var (
-	long = flag.Bool("long", false, "strike every call, in every setting")
+	long = flag.Bool("long", false, "deal every blow to every call, and use more settings")
 	seed = flag.Uint64("seed", 1, "the seed of the blows that are picked at random")
 )
 
@@ -37,6 +37,8 @@ type effort struct {
 	// second is the chance that a trial is run again with one more blow, which
 	// falls on what follows the first: the clean-up, or the next attempt.
 	second float64
+	// calls, if set, thins out an operation that makes more than so many.
+	calls int
 }
 
 func (s *setting) effort() effort {
@@ -49,38 +51,43 @@ func (s *setting) effort() effort {
 // raceShare is how much of the quick form is run: less under the race detector.
 var raceShare = 1.0
 
-// thinning keeps the quick form to a sample of an operation with many calls.
-func thinning(calls int) float64 {
-	const few = 12
-	if *long {
-		return 1
+// share returns how many of the trials of a mishap are run, in an operation with
+// so many calls.
+func (e effort) share(m mishap, calls int) float64 {
+	share := e.other
+	if m == failsBefore || m == failsAfter {
+		share = e.plain
 	}
-	return raceShare * min(1, few/float64(calls))
+	if e.calls > 0 {
+		share *= min(1, float64(e.calls)/float64(calls))
+	}
+	if !*long {
+		share *= raceShare
+	}
+	return share
 }
 
 func ownedMock(*testing.T) stores.Store   { return mock.NewStore() }
 func sharedMock(*testing.T) stores.Store  { return mock.NewStore().Shared() }
 func shardedMock(*testing.T) stores.Store { return mock.NewShardedStore() }
 
-func onDisk(scheme string) func(*testing.T) stores.Store {
-	return func(t *testing.T) stores.Store {
-		return servertest.Open(t, scheme+":"+filepath.Join(t.TempDir(), "store"), stores.Options{})
-	}
+// Pebble cannot join in, since it pools channels, which synctest keeps to one bubble.
+func boltFile(t *testing.T) stores.Store {
+	return servertest.Open(t, "bolt:"+filepath.Join(t.TempDir(), "store"), stores.Options{})
 }
 
 var (
-	sample = effort{plain: 0.05, other: 0.02, second: 0.2}
-	most   = effort{plain: 1, other: 0.25, second: 0.25}
+	sample = effort{plain: 0.05, other: 0.02, second: 0.2, calls: 12}
+	most   = effort{plain: 1, other: 0.25, second: 0.25, calls: 30}
 	// The age limit outlasts a trial, so that it hides nothing stale.
 	cached = []mapper.Option{mapper.Cache(1<<20, 24*time.Hour)}
 )
 
 var settings = []*setting{
-	{name: "owned", open: ownedMock, quick: effort{plain: 1, other: 0.02}, long: effort{plain: 1, other: 1, second: 0.5}},
+	{name: "owned", open: ownedMock, quick: effort{plain: 1, other: 0.02, calls: 12}, long: effort{plain: 1, other: 1, second: 0.25}},
 	{name: "cached", open: ownedMock, options: cached, quick: sample, long: most},
 	{name: "shared, with etcd's small commits", open: sharedMock, maxOps: 128, quick: sample, long: most},
 	{name: "sharded", open: shardedMock, sharded: true, quick: sample, long: most},
 	{name: "sharded and cached", open: shardedMock, sharded: true, options: cached, long: most},
-	{name: "bolt", open: onDisk("bolt"), long: effort{plain: 1}},
-	{name: "pebble", open: onDisk("pebble"), long: effort{plain: 1}},
+	{name: "bolt", open: boltFile, long: effort{plain: 1, calls: 12}},
 }

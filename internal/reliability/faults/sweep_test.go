@@ -130,11 +130,7 @@ func (sw *sweep[P]) strikeEachCall(t *testing.T) {
 	sw.sum.calls.Add(int64(len(sw.calls)))
 	for n, c := range sw.calls {
 		for _, m := range c.mishaps() {
-			share := effort.other
-			if m == failsBefore || m == failsAfter {
-				share = effort.plain
-			}
-			if random.Float64() >= share*thinning(len(sw.calls)) {
+			if random.Float64() >= effort.share(m, len(sw.calls)) {
 				continue
 			}
 			calls := sw.trial(t, blow{n, m})

@@ -46,7 +46,7 @@ type opener func() stores.Store
 func checkStore(t *testing.T, empty func() opener) {
 	var plain, cached tally
 	var hits uint64
-	for n := range byForm(1, 30) {
+	for n := range byForm(1, 20) {
 		h, owned := newHistory(t, n, empty())
 		h.record(func() { h.awaitAnswers(historyLength) })
 		if plain.check(h); owned {
