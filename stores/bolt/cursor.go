@@ -19,6 +19,8 @@ type cursor struct {
 
 	// Past a damaged key a walk could leave its range, or be resumed from that key for
 	// ever. Order is checked where that shows: between the first two keys, and the last two.
+	// In reverse it is checked at each key, since a leaf that counts too many entries is
+	// then entered at the table of a later page.
 	before, last []byte
 	err          error
 }
@@ -111,9 +113,9 @@ func (c *cursor) from(key, stored []byte) (_, _ []byte) {
 }
 
 func (c *cursor) step(key, stored []byte) (_, _ []byte) {
-	second := c.before == nil
+	check := c.before == nil || c.reverse
 	c.before, c.last = c.last, key
-	if len(key) > maxKey || second && !c.inOrder() {
+	if len(key) > maxKey || check && !c.inOrder() {
 		return c.misplaced()
 	}
 	return key, stored
