@@ -1,0 +1,127 @@
+package damage
+
+import (
+	"flag"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"text/tabwriter"
+)
+
+var (
+	long   = flag.Bool("long", false, "run 10,000 trials on each store")
+	trials = flag.Int("trials", 40, "how many trials to run on each store, without -long")
+	seed   = flag.Uint64("seed", 1, "chooses the damage")
+)
+
+// children is more than a small machine has cores, since they wait for syncs.
+const children = 8
+
+func TestDamageGivesNoWrongRecordAndSparesTheProcess(t *testing.T) {
+	n := *trials
+	if *long {
+		n = 10_000
+	}
+	for _, e := range engines {
+		t.Run(e.name, func(t *testing.T) {
+			images, counts := e.images(t), tally{}
+			for i, v := range e.run(t, images, n) {
+				in := choose(images, *seed, i)
+				if counts.add(in, v); v.Outcome > e.worst(in) {
+					t.Errorf("-seed %d, trial %d: %v: %v: %s", *seed, i, in, v.Outcome, v.Detail)
+				}
+			}
+			if all := counts[total]; all.outcomes[refused]+all.outcomes[corrupt] == 0 {
+				t.Error("no damage was noticed")
+			}
+			t.Logf("%d trials, seed %d\n%v", n, *seed, counts)
+		})
+	}
+}
+
+// worst is what the documentation allows an injury to do.
+func (e engine) worst(in injury) outcome {
+	switch {
+	case in.kind == truncate && in.offset == 0 && in.file == e.file: // an empty file is a new store
+		return hidden
+	case e.name == "pebble":
+		return corrupt
+	case e.name == "bolt" && (in.kind == flip || in.image.State == "closed"):
+		return hidden
+	}
+	return older
+}
+
+func TestAnUndamagedStoreIsJudgedHarmless(t *testing.T) {
+	for _, e := range engines {
+		for _, im := range e.images(t) {
+			dir := t.TempDir()
+			must(t, writeFiles(dir, im.Files))
+			if v := try(t.Context(), e.url(dir)); v != (verdict{}) {
+				t.Errorf("%s, %s: %+v", e.name, im.State, v)
+			}
+		}
+	}
+}
+
+// run shares n trials among the children, and replaces each child that one ends.
+func (e engine) run(t *testing.T, images []image, n int) []verdict {
+	verdicts := make([]verdict, n)
+	var running sync.WaitGroup
+	for i := range children {
+		dir := filepath.Join(t.TempDir(), "store")
+		running.Go(func() {
+			for j := (job{e.url(dir), dir, images, *seed, i * n / children, (i + 1) * n / children}); j.From < j.To; {
+				some, err := j.run(t.Context())
+				if err != nil {
+					t.Error(err)
+					return
+				}
+				j.From += copy(verdicts[j.From:], some)
+			}
+		})
+	}
+	running.Wait()
+	return verdicts
+}
+
+// tally counts outcomes in all, and by kind of injury, state and region.
+type tally map[string]*row
+
+type row struct{ outcomes, reported [outcomes]int }
+
+const total = "all"
+
+func (t tally) add(in injury, v verdict) {
+	for _, name := range []string{total, "by " + in.kind, "when " + in.image.State, "in " + in.region} {
+		if t[name] == nil {
+			t[name] = new(row)
+		}
+		if t[name].outcomes[v.Outcome]++; v.Reported {
+			t[name].reported[v.Outcome]++
+		}
+	}
+}
+
+func (t tally) String() string {
+	var text strings.Builder
+	w := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
+	fmt.Fprint(w, "trials (that Verify reports)")
+	for o := range outcomes {
+		fmt.Fprint(w, "\t", o)
+	}
+	for _, name := range slices.Sorted(maps.Keys(t)) {
+		fmt.Fprint(w, "\n", name)
+		for o, n := range t[name].outcomes {
+			if fmt.Fprint(w, "\t", n); t[name].reported[o] > 0 {
+				fmt.Fprintf(w, " (%d)", t[name].reported[o])
+			}
+		}
+	}
+	_ = w.Flush() // a Builder does not fail
+	return text.String()
+}
