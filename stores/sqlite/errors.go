@@ -42,9 +42,11 @@ func whileBusy(ctx context.Context, fn func() error) error {
 }
 
 // code returns SQLite's primary result code, or 0 for any other error.
-func code(err error) int {
+func code(err error) int { return extendedCode(err) & 0xff }
+
+func extendedCode(err error) int {
 	if e, ok := errors.AsType[*modernc.Error](err); ok {
-		return e.Code() & 0xff
+		return e.Code()
 	}
 	return 0
 }
@@ -71,16 +73,14 @@ func describe(err error) error {
 	case codes.SQLITE_CORRUPT, codes.SQLITE_NOTADB:
 		return damaged(err)
 	}
-	if cutShort(err) || slices.ContainsFunc(signsOfDamage, func(text string) bool { return says(err, text) }) {
+	if extendedCode(err) == codes.SQLITE_IOERR_SHMSIZE {
+		return fmt.Errorf("sqlite: %w: the -shm file cannot grow, so check whether the disk is full", err)
+	}
+	// A short read is of a file that ends before a page that its log counts on.
+	if extendedCode(err) == codes.SQLITE_IOERR_SHORT_READ || slices.ContainsFunc(signsOfDamage, func(text string) bool { return says(err, text) }) {
 		return damaged(err)
 	}
 	return fmt.Errorf("sqlite: %w", err)
-}
-
-// cutShort reports whether the file ends before a page that its log counts on.
-func cutShort(err error) bool {
-	e, ok := errors.AsType[*modernc.Error](err)
-	return ok && e.Code() == codes.SQLITE_IOERR_SHORT_READ
 }
 
 // signsOfDamage are the errors for a header or a table's definition that is not as it was written.

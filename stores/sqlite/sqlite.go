@@ -25,6 +25,10 @@
 // and deleted in the background, every second, and by Close if the store wrote
 // any that expire.
 //
+// SQLite has no checksums on its pages, so damage can hide records. It takes damage to
+// its WAL for a write cut short, and drops the commits from there on. A WAL is left
+// only while the file is open, and after a crash.
+//
 // # Tables
 //
 // Each space is a table with the columns key, expires (Unix milliseconds, 0 for
