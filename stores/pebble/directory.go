@@ -39,6 +39,7 @@ func openEngine(dir string, readOnly bool) (*engine, error) {
 	if e.db, err = pebble.Open(dir, opts); err != nil {
 		return nil, errors.Join(explainOpen(cmp.Or(e.fs.Failure(), err)), e.lock.Close())
 	}
+	e.fs.Opened()
 	e.spaces, err = loadSpaces(e.db)
 	if err := cmp.Or(e.fs.Failure(), err); err != nil {
 		return nil, errors.Join(err, e.Close())

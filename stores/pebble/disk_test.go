@@ -3,6 +3,7 @@ package pebble_test
 import (
 	"errors"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -61,6 +62,31 @@ func TestAPowerCutDuringOpenLeavesAStoreThatOpens(t *testing.T) {
 	for _, cut := range cuts {
 		useDisk(t, cut)
 		must(t, open(t, memDir).Close())
+	}
+}
+
+func TestOpenRemovesTheOldLogOnlyOnceThereIsANewOne(t *testing.T) {
+	disk := vfs.NewMem()
+	logs := func() []string {
+		names, _ := disk.List(memDir)
+		return slices.DeleteFunc(names, func(name string) bool { return !strings.HasSuffix(name, ".log") })
+	}
+	useDisk(t, disk)
+	s := open(t, memDir)
+	must(t, s.Commit(t.Context(), &stores.Batch{Writes: batch(0).Writes[:1]}))
+	must(t, s.Close())
+	useDisk(t, errorfs.Wrap(disk, errorfs.InjectorFunc(func(op errorfs.Op) error {
+		if op.Kind == errorfs.OpCreate && strings.HasSuffix(op.Path, ".log") {
+			time.Sleep(50 * time.Millisecond) // Pebble removes files in the background
+			if len(logs()) == 0 {
+				t.Error("a crash now would leave no log")
+			}
+		}
+		return nil
+	})))
+	must(t, open(t, memDir).Close())
+	if len(logs()) != 1 {
+		t.Errorf("the logs are %v, want only the new one", logs())
 	}
 }
 

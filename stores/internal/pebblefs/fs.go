@@ -31,6 +31,7 @@ type FS struct {
 
 	failure atomic.Pointer[error]
 	memory  *vfs.MemFS // of the files created after the failure
+	spent   spentLogs
 }
 
 // New returns an FS over Base.
@@ -122,6 +123,9 @@ func (fs *FS) OpenDir(name string) (vfs.File, error) {
 
 // Remove implements vfs.FS. Pebble survives its errors.
 func (fs *FS) Remove(name string) error {
+	if fs.spent.hold(name) {
+		return nil
+	}
 	if fs.Failure() == nil {
 		return fs.FS.Remove(name)
 	}
