@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"math/rand/v2"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"runtime/pprof"
 	"strings"
@@ -22,7 +23,7 @@ import (
 // The load comes in rounds of fixed work, with a rest in which expired entries
 // are swept. So what a store holds at its fullest does not depend on speed.
 const (
-	clients, turns = 4, 6
+	clients, turns = 4, 3
 	rest           = 1100 * time.Millisecond
 	// roundBytes is what a round writes to a store in records that expire.
 	roundBytes = clients * turns * sessionBytes
@@ -51,12 +52,14 @@ func TestAMixedLoadLeaksNothing(t *testing.T) {
 	if *long {
 		warmUp, duration = 40, 10*time.Minute
 	}
+	defer func(rate int) { runtime.MemProfileRate = rate }(runtime.MemProfileRate)
+	runtime.MemProfileRate = 4 << 10 // for pebbleBuffers
 	idle := runtime.NumGoroutine()
 	var sites []*site
 	for _, scheme := range []string{"bolt", "pebble", "sqlite"} {
 		s := &site{scheme: scheme, dir: t.TempDir()}
 		s.store = newStore(t, scheme, s.dir)
-		s.shop = newShop(t, newDB(t, s.store, mapper.Cache(64<<10, time.Minute)))
+		s.shop = newShop(t, newDB(t, s.store, mapper.Cache(128<<10, time.Minute)))
 		sites = append(sites, s)
 	}
 	round := 0
@@ -138,9 +141,28 @@ func take(t *testing.T, sites []*site) stock {
 		s.emptyLogs(t)
 		disk[s.scheme] = diskUsed(t, s.dir)
 	}
-	heap := liveHeap()
+	heap := liveHeap() - pebbleBuffers()
 	return stock{runtime.NumGoroutine(), heap, anonymous(), disk}
 }
+
+// pebbleBuffers returns the heap in Pebble's memtables and cache, which fill to a
+// limit. They are there without cgo, and at random under the race detector.
+func pebbleBuffers() (size int64) {
+	n, _ := runtime.MemProfile(nil, false)
+	profile := make([]runtime.MemProfileRecord, 2*n)
+	n, _ = runtime.MemProfile(profile, false)
+	for _, r := range profile[:n] {
+		for frames, more := runtime.CallersFrames(r.Stack()), true; more; {
+			var frame runtime.Frame
+			if frame, more = frames.Next(); bufferSite.MatchString(frame.Function) {
+				size, more = size+r.InUseBytes(), false
+			}
+		}
+	}
+	return size
+}
+
+var bufferSite = regexp.MustCompile(`/pebble/v\d+/internal/(manual|cache)\.`)
 
 // emptyLogs takes out the part of a store's size that goes up and down. A leaked
 // entry or reader outlasts that. SQLite's file is not vacuumed, and must reuse its pages.

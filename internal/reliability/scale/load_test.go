@@ -40,7 +40,7 @@ const (
 	accountCount, opening = 50, 1000
 	// orderCount is more than a query reads at once, so that one is left midway.
 	orderCount   = 1500
-	sessionBytes = 16 << 10
+	sessionBytes = 32 << 10
 	sessionLife  = 50 * time.Millisecond
 )
 
