@@ -76,7 +76,7 @@ func (w *waiter) try(ctx context.Context) (rival *lockRecord, err error) {
 // has been like that for its whole lease.
 func (w *waiter) abandoned(r *lockRecord) bool {
 	if w.seen.holder != r.Holder || w.seen.version != r.Version {
-		w.seen = w.sightings.earliest(sighting{r.Holder, r.Version, time.Now()})
+		w.seen = w.sightings.earliest(w.name, sighting{r.Holder, r.Version, time.Now()})
 	}
 	return time.Since(w.seen.since) >= r.Lease
 }

@@ -13,32 +13,32 @@ type sighting struct {
 	since   time.Time
 }
 
-// sightings remembers the latest version of each holder across calls. To forget
+// sightings remembers the latest version of each lock across calls. To forget
 // one only delays a takeover.
 type sightings struct {
-	mu       sync.Mutex
-	byHolder map[string]sighting
+	mu     sync.Mutex
+	byName map[string]sighting
 }
 
 const maxSightings = 4096
 
 // earliest records a sighting, and returns the first that is known of its version.
-func (s *sightings) earliest(seen sighting) sighting {
+func (s *sightings) earliest(name string, seen sighting) sighting {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	known, ok := s.byHolder[seen.holder]
-	if ok && known.version == seen.version {
+	known, ok := s.byName[name]
+	if ok && known.holder == seen.holder && known.version == seen.version {
 		return known
 	}
-	if s.byHolder == nil {
-		s.byHolder = map[string]sighting{}
+	if s.byName == nil {
+		s.byName = map[string]sighting{}
 	}
-	if !ok && len(s.byHolder) == maxSightings {
-		for holder := range s.byHolder { // picks one at random
-			delete(s.byHolder, holder)
+	if !ok && len(s.byName) == maxSightings {
+		for other := range s.byName { // picks one at random
+			delete(s.byName, other)
 			break
 		}
 	}
-	s.byHolder[seen.holder] = seen
+	s.byName[name] = seen
 	return seen
 }

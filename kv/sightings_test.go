@@ -8,9 +8,9 @@ import (
 func TestSightingsAreBounded(t *testing.T) {
 	var s sightings
 	for i := range 2 * maxSightings {
-		s.earliest(sighting{holder: strconv.Itoa(i)})
+		s.earliest(strconv.Itoa(i), sighting{})
 	}
-	if len(s.byHolder) != maxSightings {
-		t.Errorf("%d sightings are kept, want %d", len(s.byHolder), maxSightings)
+	if len(s.byName) != maxSightings {
+		t.Errorf("%d sightings are kept, want %d", len(s.byName), maxSightings)
 	}
 }
