@@ -48,6 +48,8 @@ func (e engine) worst(in injury) outcome {
 	switch {
 	case in.kind == truncate && in.offset == 0 && in.file == e.file: // an empty file is a new store
 		return hidden
+	case e.name == "sqlite" && in.kind == flip && in.offset == 18 && in.file == e.file:
+		return unexplained // this marks a later format, for which SQLite says only that the file is read-only
 	case e.name == "pebble":
 		return corrupt
 	case e.name == "bolt" && (in.kind == flip || in.image.State == "closed"):
