@@ -2,8 +2,11 @@ package bolt
 
 import (
 	"bytes"
+	"slices"
 
 	"go.etcd.io/bbolt"
+
+	"github.com/kvmap/kvmap/stores/internal/expiry"
 )
 
 // cursor keeps a bbolt cursor for each space that it has read, because finding a
@@ -98,8 +101,28 @@ func (c *cursor) Next() (key, stored []byte) {
 	return c.below(c.in.Next())
 }
 
+// Skip compares only the last of the keys that it passes with the bound, while that is inside.
+func (c *cursor) Skip() (skipped int, key, stored []byte) {
+	var passed [16][]byte
+	for {
+		key, stored = c.in.Next()
+		if _, plain := expiry.Plain(stored); !plain || skipped == len(passed) {
+			break
+		}
+		passed[skipped] = key
+		skipped++
+	}
+	if skipped > 0 && c.beyond(passed[skipped-1]) {
+		return slices.IndexFunc(passed[:skipped], c.beyond), nil, nil
+	}
+	key, stored = c.below(key, stored)
+	return skipped, key, stored
+}
+
+func (c *cursor) beyond(key []byte) bool { return len(c.bound) > 0 && string(key) >= string(c.bound) }
+
 func (c *cursor) below(key, stored []byte) (_, _ []byte) {
-	if len(c.bound) > 0 && string(key) >= string(c.bound) {
+	if c.beyond(key) {
 		return nil, nil
 	}
 	return c.step(key, stored)

@@ -45,6 +45,13 @@ type Cursor interface {
 	Done() error
 }
 
+// Skipper is a Cursor that counts entries faster than it returns them.
+type Skipper interface {
+	// Skip is Next for a forward walk, but first passes over some entries that
+	// never expire, and says how many.
+	Skip() (skipped int, key, stored []byte)
+}
+
 // Txn is the writer's transaction. It reads its own writes.
 type Txn interface {
 	Cursor

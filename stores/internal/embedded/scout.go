@@ -63,6 +63,9 @@ func (s *Store) sendScout(l *lease, keys []stores.Key) *scout {
 			_ = s.readLease(r, l, func(r *reader) error { return sc.search(r, keys) })
 		}
 	}()
+	// The runtime keeps the newest goroutine for this core, and another core
+	// sleeps for some 50 µs before it takes that one. So the scout must not be it.
+	go func() {}()
 	return sc
 }
 

@@ -58,8 +58,12 @@ type scanVisit = func(i int, e stores.Entry) (more bool, err error)
 // walk goes over the range at place i of a call, and returns how many entries it
 // has. Without a visit it sets no Resume.
 func (v *view) walk(ctx context.Context, r *stores.Range, i int, visit scanVisit, result *stores.Scanned) (n int, err error) {
+	var skipper Skipper
+	if visit == nil && !r.Stamp && !r.Reverse && r.Limit == 0 {
+		skipper, _ = v.cursor.(Skipper)
+	}
 	step := 0
-	for key, stored := v.seek(r); key != nil; key, stored = v.cursor.Next() {
+	for key, stored := v.seek(r); key != nil; {
 		if step++; step%contextInterval == 0 && ctx.Err() != nil {
 			return 0, ctx.Err()
 		}
@@ -68,24 +72,29 @@ func (v *view) walk(ctx context.Context, r *stores.Range, i int, visit scanVisit
 		if !live || len(value) > MaxValue {
 			if value, expires, live, err = v.decode(r.Space, key, stored); err != nil {
 				return 0, err
-			} else if !live {
-				continue
 			}
 		}
-		if n++; r.Stamp {
-			check.Include(&result.Stamp, &stores.Entry{Key: key, Value: value, Expires: expires})
-		}
-		if visit == nil {
-			if n == r.Limit {
+		if live {
+			if n++; r.Stamp {
+				check.Include(&result.Stamp, &stores.Entry{Key: key, Value: value, Expires: expires})
+			}
+			if visit != nil {
+				if more, err := visit(i, stores.Entry{Key: key, Value: value, Expires: expires}); err != nil {
+					return 0, err
+				} else if !more || n == r.Limit {
+					result.Resume = bytes.Clone(key)
+					break
+				}
+			} else if n == r.Limit {
 				break
 			}
-			continue
 		}
-		if more, err := visit(i, stores.Entry{Key: key, Value: value, Expires: expires}); err != nil {
-			return 0, err
-		} else if !more || n == r.Limit {
-			result.Resume = bytes.Clone(key)
-			break
+		if skipper == nil {
+			key, stored = v.cursor.Next()
+		} else {
+			var skipped int
+			skipped, key, stored = skipper.Skip()
+			n += skipped
 		}
 	}
 	return n, nil
