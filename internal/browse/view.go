@@ -10,7 +10,6 @@ import (
 	"github.com/kvmap/kvmap/internal/doc"
 	"github.com/kvmap/kvmap/internal/engine"
 	"github.com/kvmap/kvmap/internal/errs"
-	"github.com/kvmap/kvmap/internal/query"
 	"github.com/kvmap/kvmap/internal/shape"
 )
 
@@ -29,6 +28,11 @@ type join struct {
 	ref        int
 	back, many bool
 	to         *View
+
+	// scanned says that the owner was scanned once for want of an index, and
+	// holders has what that index would: the owners' keys, by their targets'.
+	scanned bool
+	holders map[string][][]byte
 }
 
 // maxJoins bounds the steps of a path, each of which can multiply the result.
@@ -152,50 +156,4 @@ func (j *join) attach(document []byte, related [][]byte) ([]byte, error) {
 		out = msgp.AppendNil(out)
 	}
 	return append(out, slices.Concat(related...)...), err
-}
-
-// ends returns the keys by which a record takes part in the join.
-func (j *join) ends(d engine.Document, holdsRef bool) ([][]byte, error) {
-	if holdsRef {
-		return j.owner.Targets(j.ref, d.Value)
-	}
-	return [][]byte{d.Key}, nil
-}
-
-// related returns the completed records that the join gives each parent.
-func (j *join) related(ctx context.Context, parents []engine.Document) (related [][][]byte, err error) {
-	wanted := make([][][]byte, len(parents))
-	for i, d := range parents {
-		if wanted[i], err = j.ends(d, !j.back); err != nil {
-			return nil, err
-		}
-	}
-	found, err := j.fetch(ctx, slices.Concat(wanted...))
-	related = make([][][]byte, len(parents))
-	for i, keys := range wanted {
-		for _, key := range keys {
-			related[i] = append(related[i], found[string(key)]...)
-		}
-	}
-	return related, err
-}
-
-func (j *join) fetch(ctx context.Context, keys query.Tuples) (map[string][][]byte, error) {
-	field, found := j.to.entity.Key, map[string][][]byte{}
-	if j.back {
-		field = j.owner.Refs[j.ref].Field
-	}
-	spec := query.Spec{Conds: []query.Cond{{Op: query.In, Field: field, Value: keys}}}
-	return found, j.to.entity.Select(ctx, spec, func(chunk []engine.Document) error {
-		completed, err := j.to.Complete(ctx, chunk)
-		for i := 0; err == nil && i < len(chunk); i++ {
-			var ends [][]byte
-			ends, err = j.ends(chunk[i], j.back)
-			slices.SortFunc(ends, slices.Compare)
-			for _, key := range slices.CompactFunc(ends, slices.Equal) {
-				found[string(key)] = append(found[string(key)], completed[i])
-			}
-		}
-		return err
-	})
 }
