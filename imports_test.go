@@ -13,7 +13,7 @@ const module = "github.com/kvmap/kvmap/"
 // layers lists the packages from the bottom up. A package belongs to the first
 // pattern that it matches, and imports none from a later layer.
 var layers = []string{
-	`internal/(errs|mem)$`,
+	`internal/(errs|mem|dirsync)$`,
 	`internal/(tuple|deferred|cycle)$`,
 	`stores$|stores/|mock$|lazy$|codec$`,
 	`relations$|codec/|internal/(shape|tag|doc|jsondoc|message|plan|record|txn|catalog|index|schema|payload|query)$`,

@@ -8,9 +8,9 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"runtime"
 	"strings"
 
+	"github.com/kvmap/kvmap/internal/dirsync"
 	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/stores"
 	"github.com/kvmap/kvmap/stores/bolt"
@@ -94,14 +94,10 @@ func publish(path string, write func(draft string) error) error {
 	if err := free(path); err != nil {
 		return err
 	}
-	if err := os.Rename(draft, path); err != nil || runtime.GOOS == "windows" { // which cannot sync a directory
+	if err := os.Rename(draft, path); err != nil {
 		return err
 	}
-	parent, err := os.Open(filepath.Dir(path))
-	if err != nil {
-		return err
-	}
-	return errors.Join(parent.Sync(), parent.Close())
+	return dirsync.Parent(path)
 }
 
 func free(path string) error {
