@@ -7,6 +7,8 @@ import (
 	"os"
 
 	"go.etcd.io/bbolt"
+
+	"github.com/kvmap/kvmap/internal/dirsync"
 )
 
 // Compact copies the store at src, which no writer may have open, to a new file
@@ -24,7 +26,7 @@ func Compact(src, dst string) error {
 		return err
 	}
 	if err == nil {
-		err = errors.Join(guard(func() error { return copyAll(to, from) }), to.Close(), syncDirectory(dst))
+		err = errors.Join(guard(func() error { return copyAll(to, from) }), to.Close(), dirsync.Parent(dst))
 	}
 	if err != nil {
 		_ = os.Remove(dst) // the first error is the one to report

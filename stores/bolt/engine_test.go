@@ -2,9 +2,11 @@ package bolt
 
 import (
 	"errors"
+	"fmt"
 	"path/filepath"
 	"testing"
 
+	"github.com/kvmap/kvmap/stores"
 	"github.com/kvmap/kvmap/stores/internal/embedded"
 )
 
@@ -41,4 +43,31 @@ func TestATransactionWhoseSyncFailedIsNeverRead(t *testing.T) {
 	if err := e.Update(func(embedded.Txn) error { return nil }, nil); !errors.Is(err, failure) {
 		t.Errorf("a later write gave %v", err)
 	}
+}
+
+// Open lets go of the lock between inspecting a file and opening it to write.
+func TestAnotherProcessMayWriteInTheMidstOfOpen(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "test.db")
+	must := func(e *engine, err error) *engine {
+		t.Helper()
+		if err != nil {
+			t.Fatal(err)
+		}
+		return e
+	}
+	rewrite := func(e *engine, count int) {
+		t.Helper()
+		var writes []*stores.Write
+		for i := range count {
+			writes = append(writes, &stores.Write{Space: "s", Key: fmt.Appendf(nil, "%08d", i), Value: make([]byte, 200)})
+		}
+		must(e, errors.Join(e.Update(func(txn embedded.Txn) error { return txn.Apply(writes) }, func() {}), e.Close()))
+	}
+	rewrite(must(openFile(path, false)), 1000)
+	inspected := must(openInspected(path, false))
+	must(inspected, inspected.Close())
+	for _, count := range []int{1000, 100, 100} {
+		rewrite(must(openFile(path, false)), count)
+	}
+	rewrite(must(openToWrite(path, inspected.unchecked)), 1000)
 }

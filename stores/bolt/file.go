@@ -14,6 +14,7 @@ import (
 	"go.etcd.io/bbolt"
 	berrors "go.etcd.io/bbolt/errors"
 
+	"github.com/kvmap/kvmap/internal/dirsync"
 	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/stores"
 	"github.com/kvmap/kvmap/stores/internal/resync"
@@ -32,7 +33,7 @@ var initialMap = func() int {
 }()
 
 func openFile(path string, readOnly bool) (*engine, error) {
-	leaves := new(unchecked)
+	var leaves *unchecked
 	info, err := os.Stat(path)
 	switch {
 	case errors.Is(err, fs.ErrNotExist) && !readOnly:
@@ -87,6 +88,7 @@ func create(path string) error {
 	return nil
 }
 
+// openToWrite takes what an inspection left to check, or nil if there was none.
 func openToWrite(path string, leaves *unchecked) (*engine, error) {
 	// The default free list gives out the lowest pages, which keeps a commit's writes
 	// together. With the hash map a lone insert took a third longer.
@@ -94,28 +96,27 @@ func openToWrite(path string, leaves *unchecked) (*engine, error) {
 	if err != nil {
 		return nil, err
 	}
+	f := pages{file, int64(db.Info().PageSize)}
 	// A commit reuses the pages of the last but one, so the last one's meta page must be on the disk.
-	if err := resync.File(path, 2*int64(db.Info().PageSize)); err != nil {
+	if err := resync.File(path, 2*f.size); err != nil {
 		return nil, errors.Join(err, db.Close())
 	}
-	if err := errors.Join(guard(func() error { return mark(db) }), syncDirectory(path)); err != nil {
-		return nil, errors.Join(err, db.Close())
+	err = guard(func() error {
+		return db.View(func(tx *bbolt.Tx) (err error) {
+			if leaves == nil || leaves.txID != tx.ID() { // the lock was free, so another process may have written
+				leaves, err = inspect(f, tx, true)
+			}
+			return err
+		})
+	})
+	if err == nil {
+		err = errors.Join(guard(func() error { return mark(db) }), dirsync.Parent(path))
 	}
-	leaves.file = file
-	return &engine{db: db, unchecked: leaves}, nil
-}
-
-// syncDirectory makes a file's name as durable as its commits.
-func syncDirectory(path string) error {
-	if runtime.GOOS == "windows" {
-		return nil // it has no such call
-	}
-	dir, err := os.Open(filepath.Dir(path))
 	if err != nil {
-		return err
+		return nil, errors.Join(err, db.Close())
 	}
-	defer dir.Close()
-	return dir.Sync()
+	leaves.pages = f
+	return &engine{db: db, unchecked: leaves}, nil
 }
 
 func openInspected(path string, readOnly bool) (*engine, error) {

@@ -14,6 +14,7 @@ import (
 // add up to. Its methods panic on damage, and are for one goroutine at a time.
 type unchecked struct {
 	pages
+	txID int // of the commit that uses describes
 	uses []use
 	left int
 }
