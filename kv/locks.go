@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/kvmap/kvmap/internal/engine"
 	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/mapper"
 )
@@ -39,7 +40,7 @@ type Locks struct {
 	wallClock func() time.Time
 }
 
-const lockEntity = "kv-locks"
+const lockEntity = engine.LockEntity
 
 // lockRecord never expires and is never deleted, so that Token only grows.
 type lockRecord struct {

@@ -35,9 +35,6 @@ func Copy(ctx context.Context, from, to stores.Store, opts CopyOptions) error {
 	if from == nil || to == nil {
 		return errs.New(errs.ErrInvalid, "Copy needs two stores, and one is nil")
 	}
-	c := engine.Copy{
-		From: engine.New(from), To: engine.New(to), Overwrite: opts.Overwrite, Report: reporter("", opts.Progress),
-		History: historyEntity, Locks: lockEntity,
-	}
+	c := engine.Copy{From: engine.New(from), To: engine.New(to), Overwrite: opts.Overwrite, Report: reporter("", opts.Progress)}
 	return c.Run(ctx, opts.Entities)
 }

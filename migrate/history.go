@@ -10,12 +10,7 @@ import (
 	"github.com/kvmap/kvmap/mapper"
 )
 
-// The history is an entity, so that copies and exports carry it.
-const historyEntity = "kv-migrations"
-
-// lockEntity is where package kv keeps locks.
-const lockEntity = "kv-locks"
-
+// applied is a record of the history, which is an entity so that copies and exports carry it.
 type applied struct {
 	Number int `kv:"key"`
 	Name   string
@@ -23,11 +18,11 @@ type applied struct {
 }
 
 func openHistory(ctx context.Context, db *mapper.DB) (*mapper.Collection[applied, int], error) {
-	return mapper.Register[applied, int](ctx, db, mapper.Tag("_", "entity="+historyEntity))
+	return mapper.Register[applied, int](ctx, db, mapper.Tag("_", "entity="+engine.HistoryEntity))
 }
 
 func readHistory(ctx context.Context, db *mapper.DB) ([]*applied, error) {
-	if has, err := engine.Of(db).Has(ctx, historyEntity); !has {
+	if has, err := engine.Of(db).Has(ctx, engine.HistoryEntity); !has {
 		return nil, err
 	}
 	history, err := openHistory(ctx, db)

@@ -64,7 +64,7 @@ func Run(ctx context.Context, db *mapper.DB, steps []Step, opts ...Option) error
 	if err != nil {
 		return err
 	}
-	lock, err := locks.Lock(ctx, historyEntity)
+	lock, err := locks.Lock(ctx, engine.HistoryEntity)
 	if err != nil {
 		return err
 	}
@@ -83,7 +83,7 @@ func (s settings) run(ctx context.Context, db *mapper.DB, steps []Step) error {
 	if err != nil {
 		return err
 	}
-	migrator, err := engine.Of(db).Migrator(ctx, historyEntity, lockEntity)
+	migrator, err := engine.Of(db).Migrator(ctx)
 	if err != nil {
 		return err
 	}

@@ -22,17 +22,14 @@ func (a *app) exportCommand() *cobra.Command {
 		Short: "Write entities, with their schemas, to standard output as JSON Lines",
 		Long: `Write all entities or the named ones, with their schemas, to standard output as
 JSON Lines. Import gives them back. For the records alone, use query --json.
+The record of applied migration steps goes along, for a store that has no records.
 
 An export is no snapshot: stop the writers, or export a backup.`,
 		Example:           "  kvmap export > app.jsonl\n  kvmap export users addresses | gzip > users.jsonl.gz",
 		ValidArgsFunction: a.completeEntities,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			export := func(all engine.Catalog) error {
-				chosen, err := all.Choose(args)
-				if err != nil {
-					return err
-				}
-				return dump.Export(cmd.Context(), terminal.Guard(os.Stdout), chosen)
+				return dump.Export(cmd.Context(), terminal.Guard(os.Stdout), all, args...)
 			}
 			if terminal.Is(os.Stdout) { // where progress would mix with the lines
 				return a.withCatalog(cmd.Context(), reading, export)

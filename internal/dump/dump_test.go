@@ -15,6 +15,7 @@ import (
 	"github.com/kvmap/kvmap/internal/engine"
 	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/mapper"
+	"github.com/kvmap/kvmap/migrate"
 	"github.com/kvmap/kvmap/mock"
 	"github.com/kvmap/kvmap/stores"
 )
@@ -169,6 +170,43 @@ func TestReplacingARecordRaisesItsVersion(t *testing.T) {
 		must[dump.Result](t)(dump.Import(ctx, engine.New(store), strings.NewReader(`{"ID":1`+c.member+`}`), dump.Options{Entity: "pages", Replace: true}))
 		if got := must[*page](t)(pages.Get(ctx, 1)).Version; got != c.want {
 			t.Errorf("%s: got the version %d, want %d", c.member, got, c.want)
+		}
+	}
+}
+
+func TestAnExportOfSomeEntitiesGivesANewStoreTheAppliedSteps(t *testing.T) {
+	runs := 0
+	steps := []migrate.Step{{Name: "count", Run: func(context.Context, *migrate.Migration) error { runs++; return nil }}}
+	migrates := func(store stores.Store) bool {
+		before := runs
+		must[any](t)(nil, migrate.Run(t.Context(), must[*mapper.DB](t)(mapper.New(t.Context(), store)), steps))
+		return runs > before
+	}
+	withNote := func(id int) stores.Store {
+		store := mock.NewStore()
+		must[any](t)(nil, notesIn(t, store).Put(t.Context(), &note{ID: id, Text: "a"}))
+		return store
+	}
+	source, migrated := withNote(1), withNote(2)
+	migrates(source)
+	migrates(migrated)
+	var export strings.Builder
+	must[any](t)(nil, dump.Export(t.Context(), &export, must[engine.Catalog](t)(engine.New(source).Catalog(t.Context())), "notes"))
+
+	for name, c := range map[string]struct {
+		store           stores.Store
+		copies, records int
+		pending         bool
+	}{
+		"a new store":                     {mock.NewStore(), 1, 2, false},
+		"a new store, from two exports":   {mock.NewStore(), 2, 3, false},
+		"a store with steps of its own":   {migrated, 1, 1, false},
+		"a store with records of its own": {withNote(2), 1, 1, true},
+	} {
+		input := strings.NewReader(strings.Repeat(export.String(), c.copies))
+		result, err := dump.Import(t.Context(), engine.New(c.store), input, dump.Options{Replace: c.copies > 1})
+		if pending := migrates(c.store); err != nil || result.Imported != c.records || pending != c.pending {
+			t.Errorf("%s: imported %d (%v), and the step ran: %v", name, result.Imported, err, pending)
 		}
 	}
 }

@@ -5,23 +5,34 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"slices"
 
 	"github.com/kvmap/kvmap/internal/engine"
 	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/internal/jsondoc"
 )
 
-// Export writes entities with their schemas. Each write holds whole lines.
-func Export(ctx context.Context, w io.Writer, entities engine.Catalog) error {
+// Export writes the named entities, or else all, with their schemas. Each write holds whole lines.
+func Export(ctx context.Context, w io.Writer, all engine.Catalog, names ...string) error {
+	entities, err := all.Choose(names)
+	if err != nil {
+		return err
+	}
+	// Without the applied steps, a new store would apply them to these records again.
+	// They come first, so that an import which is killed leaves no records without them.
+	var unasked *engine.Untyped
+	if history, err := all.Find(engine.HistoryEntity); err == nil && !slices.Contains(entities, history) {
+		unasked, entities = history, slices.Insert(entities, 0, history)
+	}
 	x, head := exporter{to: w}, directive{Kind: begin, Format: format}
 	for _, u := range entities {
 		counter, err := u.Counter(ctx)
 		if err != nil {
 			return errs.InRecord(u.Name, nil, err)
 		}
-		head.Entities = append(head.Entities, schema{u.Declaration(), counter})
+		head.Entities = append(head.Entities, schema{u.Declaration(), counter, u == unasked})
 	}
-	err := x.directive(head)
+	err = x.directive(head)
 	for i := 0; err == nil && i < len(entities); i++ {
 		u := entities[i]
 		if err = x.directive(directive{Kind: records, Entity: u.Name}); err == nil {

@@ -31,4 +31,6 @@ type schema struct {
 	*catalog.Entity
 	// Counter is the highest auto key that is used or reserved.
 	Counter uint64 `json:"counter,omitempty"`
+	// IfNew marks an entity that only a store without records takes.
+	IfNew bool `json:"ifNew,omitempty"`
 }

@@ -43,8 +43,12 @@ type importer struct {
 
 	current             *target
 	inExport, sawExport bool
-	rows                int // in the open block of input
-	scratch             []byte
+	// declined is the entity of this export that the store does not take, and
+	// declining says that the records under way are its.
+	declined  string
+	declining bool
+	rows      int // in the open block of input
+	scratch   []byte
 }
 
 // Import reads all of r and then writes it, in batches. If that fails or ctx ends,

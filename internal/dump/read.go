@@ -37,10 +37,10 @@ func (im *importer) read(ctx context.Context, r io.Reader) error {
 			return im.turnTo(nil)
 		case err != nil:
 		case isDirective(value):
-			if err = im.directive(value, line); err != nil {
+			if err = im.directive(ctx, value, line); err != nil {
 				err = atLine(line, err)
 			}
-		default:
+		case !im.declining:
 			err = im.record(value, line)
 		}
 		if err != nil {
@@ -54,7 +54,7 @@ func isDirective(object []byte) bool {
 	return bytes.HasPrefix(bytes.TrimLeft(object[1:], " \t\r\n"), []byte(`"$kvmap"`))
 }
 
-func (im *importer) directive(value []byte, line int) error {
+func (im *importer) directive(ctx context.Context, value []byte, line int) error {
 	var d directive
 	switch err := json.Unmarshal(value, &d); {
 	case im.Entity != "":
@@ -64,8 +64,12 @@ func (im *importer) directive(value []byte, line int) error {
 	case err != nil:
 		return errs.New(errs.ErrInvalid, "the export is malformed: %w", err)
 	case d.Kind == begin && !im.inExport:
-		im.inExport, im.sawExport = true, true
-		return im.learn(d.Entities)
+		im.inExport, im.sawExport, im.declined = true, true, ""
+		return im.learn(ctx, d.Entities)
+	case d.Kind == records && im.inExport && d.Entity != "" && d.Entity == im.declined:
+		err := im.turnTo(nil)
+		im.declining = true
+		return err
 	case d.Kind == records && im.inExport && im.targets[d.Entity] != nil:
 		return im.turnTo(im.targets[d.Entity])
 	case d.Kind == msgpack && im.current != nil:
@@ -78,12 +82,20 @@ func (im *importer) directive(value []byte, line int) error {
 }
 
 // learn notes an export's schemas. An entity that the store has keeps its own.
-func (im *importer) learn(schemas []schema) error {
+func (im *importer) learn(ctx context.Context, schemas []schema) error {
 	for _, s := range schemas {
 		if s.Entity == nil {
 			return errs.New(errs.ErrInvalid, "the export is malformed: a schema is empty")
 		}
 		t := im.targets[s.Name]
+		if s.IfNew {
+			if unused, err := im.db.Unused(ctx); err != nil {
+				return err
+			} else if !unused || t != nil {
+				im.declined = s.Name
+				continue
+			}
+		}
 		if t == nil {
 			u, err := im.catalog.Find(s.Name)
 			if t = (&target{Untyped: u, draft: err != nil}); t.draft {
@@ -102,7 +114,7 @@ func (im *importer) turnTo(next *target) (err error) {
 	if im.current != nil {
 		err = im.input.endBlock(im.current.Name)
 	}
-	im.current, im.rows = next, 0
+	im.current, im.rows, im.declining = next, 0, false
 	return err
 }
 

@@ -27,8 +27,6 @@ type Copy struct {
 	From, To  *DB
 	Overwrite bool
 	Report    Report
-	// History and Locks are the entities that hold the applied steps and the locks.
-	History, Locks string
 }
 
 // transfer is one entity of a copy: its entry in the source, and those of the
@@ -101,7 +99,7 @@ func (c Copy) choose(ctx context.Context, names []string) ([]*catalog.Entity, er
 			return nil, errs.New(errs.ErrInvalid, "the source has no entity %q%s", name, shape.Suggest(name, known))
 		}
 	}
-	if len(names) > 0 && slices.Contains(known, c.History) {
+	if len(names) > 0 && slices.Contains(known, HistoryEntity) {
 		if names, err = c.withHistory(ctx, names); err != nil {
 			return nil, err
 		}
@@ -114,16 +112,16 @@ func (c Copy) choose(ctx context.Context, names []string) ([]*catalog.Entity, er
 // withHistory adds the applied steps where the destination has no other records,
 // or it would apply them to the copied ones a second time.
 func (c Copy) withHistory(ctx context.Context, names []string) ([]string, error) {
-	was, err := catalog.Load(ctx, c.To.store, c.History)
+	was, err := catalog.Load(ctx, c.To.store, HistoryEntity)
 	if err != nil {
 		return nil, err
 	}
 	needed := was[0].State == catalog.Copying // by an earlier try
 	if !needed {
-		needed, err = unused(ctx, c.To.store, append(slices.Clip(names), c.Locks))
+		needed, err = c.To.Unused(ctx, names...)
 	}
 	if needed {
-		names = append(slices.Clip(names), c.History)
+		names = append(slices.Clip(names), HistoryEntity)
 	}
 	return names, err
 }

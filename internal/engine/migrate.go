@@ -17,6 +17,12 @@ import (
 // migrate has a way in which users do not see.
 var Of func(db any) *DB
 
+// The entities that hold the applied steps and package kv's locks.
+const (
+	HistoryEntity = "kv-migrations"
+	LockEntity    = "kv-locks"
+)
+
 // Has reports whether the catalog describes an entity.
 func (db *DB) Has(ctx context.Context, entity string) (bool, error) {
 	loaded, err := catalog.Load(ctx, db.store, entity)
@@ -64,12 +70,11 @@ type migration struct {
 	failure atomic.Pointer[error]
 }
 
-// Migrator takes the journal over. The caller holds the lock on migrations,
-// and names the entities that it keeps for itself.
-func (db *DB) Migrator(ctx context.Context, own ...string) (*Migrator, error) {
+// Migrator takes the journal over. The caller holds the lock on migrations.
+func (db *DB) Migrator(ctx context.Context) (*Migrator, error) {
 	m := &Migrator{migration: &migration{db: db}}
 	owner := rand.Text()
-	empty, err := unused(ctx, db.store, own)
+	empty, err := db.Unused(ctx, HistoryEntity)
 	if err != nil {
 		return nil, err
 	}

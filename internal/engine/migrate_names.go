@@ -60,12 +60,12 @@ func (s subject) absent(name string, known []string) error {
 		s.kind, shape.Suggest(name, known))}
 }
 
-// unused reports whether no entity has records, leaving some aside.
-func unused(ctx context.Context, r txn.Reader, aside []string) (bool, error) {
-	all, err := catalog.All(ctx, r)
+// Unused reports whether no entity has records, leaving the locks and some others aside.
+func (db *DB) Unused(ctx context.Context, aside ...string) (bool, error) {
+	all, err := catalog.All(ctx, db.store)
 	for i := 0; err == nil && i < len(all); i++ {
-		if !slices.Contains(aside, all[i].Name) {
-			err = mustBeEmpty(ctx, r, all[i].Name, "")
+		if name := all[i].Name; name != LockEntity && !slices.Contains(aside, name) {
+			err = mustBeEmpty(ctx, db.store, name, "")
 		}
 	}
 	if errors.Is(err, errs.ErrExists) {
