@@ -194,7 +194,7 @@ func (m *Migrator) advance(ctx context.Context, op string, do func() error) erro
 	case err != nil:
 	case m.position == len(done):
 		err = do()
-	case done[m.position] != op:
+	case !standsFor(done[m.position], op):
 		err = errs.New(errs.ErrInvalid, "an earlier run of the step did %q where this one does %q: a step that is half done must begin as it did", done[m.position], op)
 	}
 	if err == nil {

@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"encoding/json"
+	"strings"
 
 	"github.com/kvmap/kvmap/internal/catalog"
 	"github.com/kvmap/kvmap/internal/errs"
@@ -31,6 +32,12 @@ type journal struct {
 
 // finish notes an operation that has changed the store.
 func (j *journal) finish(op string) { j.Done, j.Idle = append(j.Done, op), 0 }
+
+// standsFor reports whether an entry of Done is op. An entry that lacks a Once's name,
+// or a Transform's digest of types, is known by its place alone.
+func standsFor(done, op string) bool {
+	return done == op || done == "once" && strings.HasPrefix(op, "once ") || strings.HasPrefix(op, done+", types ")
+}
 
 func readJournal(ctx context.Context, r txn.Reader) (j journal, err error) {
 	err = r.Get(ctx, []stores.Key{{Space: journalSpace, Bytes: journalKey, Fresh: true}}, func(_ int, e stores.Entry) error {
