@@ -54,8 +54,7 @@ func (d smallDisk) fill(room int64) error {
 
 func (d smallDisk) free() error { return d.ballast.Truncate(0) }
 
-// 4874 is SQLite's code for a -shm file that cannot grow.
-var saysFull = regexp.MustCompile(`no space left on device|disk is full|\(4874\)`)
+var saysFull = regexp.MustCompile(`no space left on device|disk is full`)
 
 func TestAFullDiskLosesNothing(t *testing.T) {
 	each(t, ownMounts, func(t *testing.T, s subject) {
