@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"strings"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -92,6 +93,23 @@ func TestALookupSeesAllOfAWriteToManySourcesOrNone(t *testing.T) {
 	overtaken(t, 1,
 		func(c caller) { c.finds("/many?k", "/many/:k=new") },
 		func(c caller) { c.send("PUT /many?" + numbered(300, "host%d/k=new&")) })
+}
+
+func TestALookupSeesAllOfAWriteToLargeSourcesOrNone(t *testing.T) {
+	overtaken(t, 1, func(c caller) {
+		c.send("PUT /large?a/k=old&z/k=old")
+		c.putSources(20)
+		if values := c.get("/large?k")[0].Values; len(values) != 2 || values[0] != "new" {
+			t.Errorf("got %.10q", values)
+		}
+	}, func(c caller) { c.send("PUT /large?a/k=new&z/k=new") })
+}
+
+// putSources gives the key /large/k so many sources, with one value of 250 KiB.
+func (c caller) putSources(n int) {
+	for i := range n {
+		c.inJSON().send(fmt.Sprintf("PUT /large\n"+`[{"name":"k","source":"m%d","values":["%s"]}]`, i, strings.Repeat("v", 250<<10)))
+	}
 }
 
 // pipes is a listener without a network, on which time can be faked.

@@ -14,13 +14,13 @@ import (
 // moment. Prefixes are not: in a long listing some record is always being
 // refreshed, and a transaction would start over and over, and hold up writers.
 func (d *directory) lookUp(ctx context.Context, wanted []*record, memory *share) ([]Entry, error) {
+	before := memory.size
 	if len(wanted) == 1 && !isPrefix(wanted[0]) {
 		if entries, err := d.glance(ctx, wanted[0].ID.key(), memory); err != nil || entries != nil {
 			return entries, err
 		}
 	}
 	var s search
-	before := memory.size
 	read := func(ctx context.Context) error {
 		s = search{directory: d, reply: reply{memory: memory, before: before}}
 		return s.all(ctx, wanted)
