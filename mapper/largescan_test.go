@@ -91,3 +91,19 @@ func TestAllHoldsFewLargeRecordsAtOnce(t *testing.T) {
 		visits = 0
 	}
 }
+
+// A transaction that has written, like a server, reads all that a scan asks for.
+func TestAllDoesNotReadLargeRecordsOverAndOver(t *testing.T) {
+	const n = 80
+	visits := 0
+	db := newDB(t, tallied{mock.NewStore(), &visits})
+	c := bulkies(t, db, n)
+	ok(t, db.Update(t.Context(), func(ctx context.Context) error {
+		ok(t, c.Put(ctx, &bulky{ID: 1}))
+		visits = 0
+		if ids := bulkyIDs(ctx, t, c.Where()); len(ids) != n || visits > 2*n {
+			t.Errorf("for %d of %d records it read %d", len(ids), n, visits)
+		}
+		return nil
+	}))
+}

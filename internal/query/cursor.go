@@ -2,6 +2,7 @@ package query
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"math"
 	"slices"
@@ -60,6 +61,9 @@ type Cursor[R any] struct {
 	unread int
 	// size is the bytes of the records that the chunk's scan has kept.
 	size int
+	// fitting, once a scan has ended by size, is how many records to ask for. A
+	// server reads them all, however soon the visit stops.
+	fitting int
 
 	cursorBuffers
 }
@@ -220,7 +224,10 @@ func (c *Cursor[R]) grow(n int) {
 
 func (c *Cursor[R]) scanRecords(ctx context.Context, r txn.Reader) error {
 	c.size = 0
-	kept, err := c.scan(ctx, r, c.chunkSize, c.onRecord)
+	kept, err := c.scan(ctx, r, min(cmp.Or(c.fitting, c.chunkSize), c.chunkSize), c.onRecord)
+	if !c.full {
+		c.fitting = min(2*c.fitting, c.Chunk)
+	}
 	c.cut(0, kept)
 	return err
 }
@@ -233,8 +240,9 @@ func (c *Cursor[R]) record(key, value []byte) (rows int, err error) {
 	}
 	admitted, err := c.admit(key, value, nil)
 	if admitted {
-		c.size += len(value)
-		c.full = c.size >= streamBytes && c.Chunk <= StreamChunk
+		if c.size += len(value); !c.full && c.size >= streamBytes && c.Chunk <= StreamChunk {
+			c.full, c.fitting = true, c.visited+1
+		}
 		c.Rows.Expect(len(c.rows)) // as many again, for all that is known
 		c.grow(1)
 		err = c.take(len(c.rows) - 1)
