@@ -3,7 +3,8 @@
 //
 // A commit is on disk when it returns, and commits that arrive during a sync
 // share the next one. One process at a time may open a directory, even read-only.
-// An open store uses up to about 200 MiB of memory for its cache and write buffers.
+// Its cache and write buffers hold up to 192 MiB. With what the allocator keeps, a
+// process with a large and busy store takes up to about 550 MiB.
 //
 // After an error from the disk, such as its being full, the store can still be
 // read but refuses writes until it is opened again.
