@@ -50,7 +50,7 @@ func inspect(f pages, tx *bbolt.Tx, toWrite bool) (*unchecked, error) {
 		in.freelist(currentMeta(f, tx.ID()).freelist())
 		in.spans()
 	}
-	return &unchecked{f, tx.ID(), in.uses, in.leaves}, nil
+	return &unchecked{pages: f, txID: tx.ID(), uses: in.uses, left: in.leaves}, nil
 }
 
 func (in *inspection) claim(first, n int64, as use) {

@@ -17,6 +17,10 @@ type unchecked struct {
 	txID int // of the commit that uses describes
 	uses []use
 	left int
+
+	// seen is shared by the commits of a group, which are one transaction.
+	seen   map[int64]*page
+	seenIn *bbolt.Tx
 }
 
 // beforeWrites checks the leaves that one space's sorted writes go to. It checks
@@ -26,7 +30,10 @@ func (u *unchecked) beforeWrites(b *bbolt.Bucket, writes []*stores.Write) {
 	if u.left == 0 || b.Root() == 0 {
 		return
 	}
-	d := descent{unchecked: u, root: int64(b.Root()), ordered: true, seen: map[int64]*page{}}
+	if u.seenIn != b.Tx() {
+		u.seen, u.seenIn = map[int64]*page{}, b.Tx()
+	}
+	d := descent{unchecked: u, root: int64(b.Root()), ordered: true, seen: u.seen}
 	var at bounds
 	merges := false
 	for i, w := range writes {
@@ -60,7 +67,7 @@ type descent struct {
 	*unchecked
 	root    int64
 	ordered bool            // whether to check the order of keys
-	seen    map[int64]*page // branches
+	seen    map[int64]*page // branches, and nil for leaves that need no check
 }
 
 // reach checks the leaf for a key, or the one before the leaf that begins with it.
@@ -84,12 +91,14 @@ func (u *unchecked) has(id int64) bool { return id < int64(len(u.uses)) && u.use
 
 // branch returns nil for a leaf.
 func (d descent) branch(id int64) *page {
-	if d.seen[id] == nil && !d.has(id) {
-		if p := d.header(id); p.kind() == branchPage {
-			d.seen[id] = p.load()
+	p, seen := d.seen[id]
+	if !seen && !d.has(id) {
+		if header := d.header(id); header.kind() == branchPage {
+			p = header.load()
 		}
+		d.seen[id] = p
 	}
-	return d.seen[id]
+	return p
 }
 
 func (d descent) check(leaf *page, b bounds) {
