@@ -3,6 +3,8 @@ package main
 import (
 	"errors"
 	"fmt"
+	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -64,6 +66,9 @@ func (a *arena) time(op operation, units int, enter func(*entrant) trial) error 
 	a.progress(a.section.title, op.name)
 	trials := make([]*trial, len(a.entrants))
 	for i, e := range a.entrants {
+		if err := readFiles(e.dir); err != nil {
+			return err
+		}
 		trials[i] = new(enter(e))
 		trials[i].name = e.name
 	}
@@ -82,6 +87,27 @@ func (a *arena) time(op operation, units int, enter func(*entrant) trial) error 
 	}
 	a.section.rows = append(a.section.rows, row{op, cells})
 	return nil
+}
+
+// readFiles brings a folder into the page cache. Some systems drop pages that
+// are idle, as an entrant's are while the others work.
+func readFiles(dir string) error {
+	err := filepath.WalkDir(dir, func(path string, d fs.DirEntry, err error) error {
+		if err != nil || !d.Type().IsRegular() {
+			return err
+		}
+		file, err := os.Open(path)
+		if err != nil {
+			return err
+		}
+		defer file.Close()
+		_, err = io.Copy(io.Discard, file)
+		return err
+	})
+	if errors.Is(err, fs.ErrNotExist) { // a compaction has removed it
+		return readFiles(dir)
+	}
+	return err
 }
 
 // labelled marks work in a CPU profile with its operation.
