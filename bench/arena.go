@@ -92,21 +92,24 @@ func (a *arena) time(op operation, units int, enter func(*entrant) trial) error 
 // readFiles brings a folder into the page cache. Some systems drop pages that
 // are idle, as an entrant's are while the others work.
 func readFiles(dir string) error {
-	err := filepath.WalkDir(dir, func(path string, d fs.DirEntry, err error) error {
-		if err != nil || !d.Type().IsRegular() {
-			return err
+	return filepath.WalkDir(dir, func(path string, d fs.DirEntry, err error) error {
+		if err == nil && d.Type().IsRegular() {
+			err = readFile(path)
 		}
-		file, err := os.Open(path)
-		if err != nil {
-			return err
+		if errors.Is(err, fs.ErrNotExist) { // an entrant without a folder, or a file that a compaction has removed
+			return nil
 		}
-		defer file.Close()
-		_, err = io.Copy(io.Discard, file)
 		return err
 	})
-	if errors.Is(err, fs.ErrNotExist) { // a compaction has removed it
-		return readFiles(dir)
+}
+
+func readFile(path string) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
 	}
+	defer file.Close()
+	_, err = io.Copy(io.Discard, file)
 	return err
 }
 
