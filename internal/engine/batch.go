@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/kvmap/kvmap/internal/errs"
+	"github.com/kvmap/kvmap/internal/mem"
 	"github.com/kvmap/kvmap/internal/txn"
 	"github.com/kvmap/kvmap/stores"
 )
@@ -78,18 +79,12 @@ func pages(ctx context.Context, r txn.Reader, rng stores.Range, sizes *batcher, 
 }
 
 func readPage(ctx context.Context, r txn.Reader, rng stores.Range) (page []stores.Entry, scanned []stores.Scanned, err error) {
-	const chunk = 16 << 10
-	var spare []byte
+	var held mem.Slab
 	size := 0
 	page = make([]stores.Entry, 0, rng.Limit)
 	scanned, err = r.Scan(ctx, []stores.Range{rng}, func(_ int, e stores.Entry) (bool, error) {
-		k, n := len(e.Key), len(e.Key)+len(e.Value)
-		if n > len(spare) {
-			spare = make([]byte, max(n, chunk))
-		}
-		copy(spare[copy(spare, e.Key):], e.Value)
-		e.Key, e.Value, spare = spare[:k:k], spare[k:n:n], spare[n:]
-		page, size = append(page, e), size+n
+		e.Key, e.Value = held.Clone(e.Key), held.Clone(e.Value)
+		page, size = append(page, e), size+len(e.Key)+len(e.Value)
 		return size < batchBytes, nil
 	})
 	return page, scanned, err

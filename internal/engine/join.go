@@ -88,7 +88,7 @@ type level struct {
 	db     *DB
 	reader txn.Reader
 	jobs   []*job
-	bytes  []byte
+	bytes  mem.Slab
 }
 
 // wanted is one place that a record is to fill.
@@ -125,9 +125,7 @@ func (l *level) load(ctx context.Context) (err error) {
 
 // key returns the key in a note or in an element of one, or nil if it has none.
 func (l *level) key(of *link, value []byte) (key []byte, err error) {
-	if cap(l.bytes)-len(l.bytes) < 64 {
-		l.bytes = make([]byte, 0, min(max(2*cap(l.bytes), 256), 16<<10))
-	}
+	l.bytes.Reserve(64)
 	start := len(l.bytes)
 	if l.bytes, err = appendKey(l.bytes, of.keyType, of.zero, value); len(l.bytes) == start {
 		return nil, err
