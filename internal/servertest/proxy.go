@@ -31,6 +31,9 @@ type Drop struct {
 	Later  int
 	// Answered lets the server get the request and answer, and loses the answer.
 	Answered bool
+	// Reply is what the client gets in place of the answer, as from a pooler that
+	// has lost its server.
+	Reply []byte
 	// Then, if set, is called just before the connection closes.
 	Then func()
 }
@@ -165,6 +168,7 @@ func (p *Proxy) relay(l *link, from pieces, to net.Conn, decide func(*link, []by
 			if drop.Then != nil {
 				drop.Then()
 			}
+			_, _ = l.client.Write(drop.Reply) // the client may have left
 			return
 		}
 		if lost {
