@@ -4,9 +4,7 @@ package sqlstore
 
 import (
 	"context"
-	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/kvmap/kvmap/stores"
@@ -23,45 +21,55 @@ type Engine interface {
 
 type store struct {
 	Engine
+	sweeper     sweeper
 	stopSweeper context.CancelFunc
-	sweeper     sync.WaitGroup
-	// owesSweep says that the store wrote rows that expire. Close then sweeps, or
-	// programs that each end within an interval would pile them up for good.
-	owesSweep atomic.Bool
+	sweeping    sync.WaitGroup
+	// expiring has the spaces where the store wrote rows that expire. Close then sweeps,
+	// or programs that each end within an interval would pile them up for good.
+	expiring sync.Map
 }
 
 // New returns a store that owns the engine, and sweeps it unless it is read-only.
 func New(engine Engine, opts stores.Options, sweepInterval time.Duration) stores.Store {
 	ctx, cancel := context.WithCancel(context.Background())
-	s := &store{Engine: engine, stopSweeper: cancel}
+	s := &store{Engine: engine, sweeper: sweeper{engine: engine}, stopSweeper: cancel}
 	if !opts.ReadOnly {
-		s.sweeper.Go(func() { sweepEvery(ctx, engine, sweepInterval) })
+		s.sweeping.Go(func() { s.sweeper.sweepEvery(ctx, sweepInterval) })
 	}
 	return remote.Guard(s, opts)
 }
 
 func (s *store) Commit(ctx context.Context, b *stores.Batch) error {
-	err := s.Engine.Commit(ctx, b)
-	if err == nil && slices.ContainsFunc(b.Writes, func(w stores.Write) bool { return w.Expires != 0 }) {
-		s.owesSweep.Store(true)
+	if err := s.Engine.Commit(ctx, b); err != nil {
+		return err
 	}
-	return err
+	noted := ""
+	for i := range b.Writes {
+		if w := &b.Writes[i]; w.Expires != 0 && w.Space != noted {
+			noted = w.Space
+			s.expiring.LoadOrStore(noted, nil)
+		}
+	}
+	return nil
 }
 
 func (s *store) DropSpace(ctx context.Context, space string) error {
 	if !ValidSpace(space) {
 		return nil
 	}
+	s.expiring.Delete(space)
 	return s.Engine.DropSpace(ctx, space)
 }
 
 func (s *store) Close() error {
 	s.stopSweeper()
-	s.sweeper.Wait()
-	if s.owesSweep.Load() {
-		ctx, cancel := context.WithTimeout(context.Background(), lastSweep)
-		defer cancel()
-		sweep(ctx, s.Engine)
+	s.sweeping.Wait()
+	var spaces []string
+	for space := range s.expiring.Range {
+		spaces = append(spaces, space.(string))
+	}
+	if len(spaces) > 0 {
+		s.sweeper.sweepBriefly(spaces)
 	}
 	return s.Engine.Close()
 }
