@@ -165,10 +165,10 @@ func (c *commit) queueChecks(r *request, p *part) {
 
 func (p *part) queueWrites(r *request) {
 	if len(p.deleted) > 0 {
-		r.batch.Queue(`DELETE FROM `+p.table.name+` WHERE key = ANY ($1::bytea[]) AND `+allowed, p.deleted)
+		r.exec(`DELETE FROM `+p.table.name+` WHERE key = ANY ($1::bytea[]) AND `+allowed, p.deleted)
 	}
 	if len(p.keys) > 0 {
-		r.batch.Queue(`INSERT INTO `+p.table.name+` AS t (key, value, expires)
+		r.exec(`INSERT INTO `+p.table.name+` AS t (key, value, expires)
 			SELECT * FROM unnest($1::bytea[], $2::bytea[], $3::bigint[]) WHERE `+allowed+`
 			ON CONFLICT (key) DO UPDATE SET value = excluded.value, expires = excluded.expires`,
 			p.keys, p.values, p.expires)

@@ -43,7 +43,7 @@ func (e *engine) fetch(ctx context.Context, keys []stores.Key, visit func(int, s
 	slices.SortFunc(places, func(a, b int) int {
 		return cmp.Or(strings.Compare(keys[a].Space, keys[b].Space), bytes.Compare(keys[a].Bytes, keys[b].Bytes))
 	})
-	for part := range slices.Chunk(places, maxGetKeys) {
+	for part := range byTables(places, maxGetKeys, func(place int) string { return keys[place].Space }) {
 		if err := e.send(ctx, func(r *request) { g.build(r, part) }); err != nil {
 			return err
 		}

@@ -3,10 +3,9 @@ package postgres
 import (
 	"cmp"
 	"hash/fnv"
+	"iter"
 	"maps"
 	"slices"
-
-	"github.com/jackc/pgx/v5"
 )
 
 // Commits exclude each other with advisory locks, which cover absent keys too.
@@ -17,6 +16,37 @@ import (
 // maxKeyLocks keeps a commit to its share of the server's lock table, which by
 // default holds 64 locks for each connection.
 const maxKeyLocks = 64
+
+// maxTables keeps any other request near that share. Until its end, a transaction holds
+// a lock on each table that it has used, and on the table's two indexes.
+const maxTables = 24
+
+// byTables splits items, in order, into parts of at most maxItems, which span at most
+// maxTables spaces.
+func byTables[T any](items []T, maxItems int, space func(T) string) iter.Seq[[]T] {
+	return func(yield func([]T) bool) {
+		start := 0
+		spaces := make([]string, 0, maxTables)
+		for i, item := range items {
+			name := space(item)
+			known := slices.Contains(spaces, name)
+			if i-start == maxItems || !known && len(spaces) == maxTables {
+				if !yield(items[start:i]) {
+					return
+				}
+				start = i
+				spaces = spaces[:0]
+				known = false
+			}
+			if !known {
+				spaces = append(spaces, name)
+			}
+		}
+		if start < len(items) {
+			yield(items[start:])
+		}
+	}
+}
 
 // lockSet says of each lock whether it is exclusive.
 type lockSet map[int64]bool
@@ -60,8 +90,10 @@ const (
 
 	// lockSQL reads the clock once it has the locks. The keepalives have the server
 	// free them within half a minute if the client vanishes halfway through a request.
-	lockSQL = `SELECT set_config('kvmap.now', ` + serverTime + `::text, true), set_config('kvmap.refused', 'no', true),
-		set_config('tcp_keepalives_idle', '10', true), set_config('tcp_keepalives_interval', '2', true), ` + indexOnly + `
+	// It checks the server too, and refuses the writes unless that is durable or $3 is true.
+	lockSQL = `SELECT ` + serverStateSQL + `, concat(set_config('kvmap.now', ` + serverTime + `::text, true),
+		set_config('kvmap.refused', CASE WHEN $3::boolean OR ` + settingsOffSQL + ` = '' THEN 'no' ELSE 'yes' END, true),
+		set_config('tcp_keepalives_idle', '10', true), set_config('tcp_keepalives_interval', '2', true), ` + indexOnly + `)
 		FROM (SELECT count(CASE WHEN exclusive THEN pg_advisory_xact_lock(id) ELSE pg_advisory_xact_lock_shared(id) END) AS n
 			FROM unnest($1::bigint[], $2::boolean[]) l(id, exclusive)) taken WHERE n >= 0`
 )
@@ -77,15 +109,11 @@ func (r *request) transact(locks lockSet, body func()) {
 		exclusive[i] = locks[id]
 	}
 	if len(locks) > 0 {
-		r.batch.Queue("BEGIN ISOLATION LEVEL READ COMMITTED")
+		r.exec("BEGIN ISOLATION LEVEL READ COMMITTED")
 	} else {
-		r.batch.Queue("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
+		r.exec("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
 	}
-	r.batch.Queue(lockSQL, ids, exclusive)
+	r.statements = append(r.statements, r.serverCheck(lockSQL, []any{ids, exclusive, r.relaxed}, nil))
 	body()
-	r.batch.Queue("COMMIT").Fn = func(results pgx.BatchResults) error {
-		r.reached = true
-		_, err := results.Exec()
-		return err
-	}
+	r.exec("COMMIT")
 }

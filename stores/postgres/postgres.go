@@ -23,15 +23,15 @@
 // # Guarantees
 //
 // The store is ordered and atomic. Commits are serializable across processes,
-// whatever the database's default isolation level. Open refuses a server with
-// fsync, synchronous_commit or full_page_writes off, and a standby unless the
-// store is read-only. Whether a failover keeps every commit depends on the
-// server's replication.
+// whatever the database's default isolation level. The store refuses a server with
+// fsync, synchronous_commit or full_page_writes off, and a standby unless it is
+// read-only, with [stores.ErrUnsupported]. It checks that in Open, on each new
+// connection, in each commit, and behind a pooler in each request.
 //
 // A get, a scan of any number of ranges, a count and a commit are one round trip
-// each, once the connection has prepared their statements. Concurrent gets of
-// one key each share a request. Gets are split at 10,000 keys, and scans at 1,000
-// ranges. The last range of a scan is fetched 10,000 rows at a time.
+// each. Concurrent gets of one key each share a request. Gets are split at 10,000
+// keys, scans at 1,000 ranges, and both at 24 spaces. The last range of a scan is
+// fetched 10,000 rows at a time.
 //
 // A commit takes advisory locks, so only those that touch the same keys wait for
 // each other. Checks of one key do not. A commit that writes has a whole space to
@@ -40,21 +40,51 @@
 // changed by other programs bypass these locks.
 //
 // When a connection breaks, a read goes on over another. A commit that had been
-// sent is [stores.ErrUnknownOutcome], and is not sent again. Expiry goes by the
-// server's clock. Expired rows are hidden at once, and deleted in the
-// background, every ten seconds, and by Close if the store wrote any that expire.
+// sent is [stores.ErrUnknownOutcome], and is not sent again, unless the server
+// itself says that it rolled it back.
+//
+// A call returns when its context ends, or up to 100 ms later if it is in the midst
+// of sending or receiving. Its connection waits another second for the answer, and
+// is then used again. If none comes, the request is cancelled on the server.
+//
+// Expiry goes by the server's clock. Expired rows are hidden at once, and deleted in
+// the background, every ten seconds, and by Close if the store wrote any that expire.
+// A failure of that goes to the default logger of [log/slog].
+//
+// # Failover
+//
+// Given several hosts, as in postgres://a,b/shop, each new connection goes to the
+// primary. A read-only store takes a standby only if it has one host, if Open finds
+// no primary, or if target_session_attrs says so. Its reads can then be stale. A pool
+// for [New] chooses its own host, so give it target_session_attrs=read-write.
+// Whether a failover keeps every commit depends on the server's replication.
+//
+// # Poolers
+//
+// The store works behind a pooler such as PgBouncer, in session or transaction mode.
+// It notices one, and then prepares no statements. If the pooler keeps prepared
+// statements, as PgBouncer does in session mode or with max_prepared_statements,
+// default_query_exec_mode=cache_statement is faster. Any other value of that
+// parameter turns prepared statements off on a direct connection too.
 //
 // # Tables
 //
 // The schema is kvmap_NAME, for the namespace NAME. The first write creates it.
 // For a user without the CREATE right on the database, create it beforehand and
-// make the user its owner. Each space is a table of the same name, with the
-// columns key, value and expires (Unix milliseconds, 0 for never). A name of
-// more than 56 bytes is shortened with a digest, and kept as the table's comment.
+// make the user, or a role of the user, its owner. Each space is a table of the same
+// name, with the columns key, value and expires (Unix milliseconds, 0 for never). A name
+// of more than 56 bytes is shortened with a digest, and kept as the table's comment.
+//
+// All logins of a role share a store. A new table goes to the schema's owner if the
+// user is a member of that role, or else to the user's role that has CREATE on the
+// schema. A new schema goes to the database's owner, if the user is a member of that
+// role and no superuser.
 //
 // # Limits
 //
-// A key has up to 2,600 bytes, a value 128 MiB, and a commit 256 MiB.
+// A key has up to 2,600 bytes, a value 128 MiB, and a commit 256 MiB. A commit
+// takes up to four of the server's locks for each space that it names, so one over
+// a thousand spaces or more can need a higher max_locks_per_transaction.
 package postgres
 
 import (
@@ -64,7 +94,6 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5/pgxpool"
-	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/stores"
 	"github.com/kvmap/kvmap/stores/internal/merge"
 	"github.com/kvmap/kvmap/stores/internal/sqlstore"
@@ -94,43 +123,38 @@ type engine struct {
 	closePool func()
 	timeout   time.Duration
 	schema    string
+	readOnly  bool
+	relaxed   bool
 	gets      *merge.Getter
+	// draining counts the connections that still hold the answer to a failed request.
+	draining     sync.WaitGroup
+	drainTimeout time.Duration
 	// tables maps the spaces that were last seen to have a table to their *table.
 	// It is a hint: every request finds out if it was wrong, and is then made again.
 	tables sync.Map
 }
 
-func start(ctx context.Context, pool *pgxpool.Pool, cfg Config, closePool func()) (_ stores.Store, err error) {
-	e := &engine{pool: pool, closePool: closePool, timeout: cmp.Or(cfg.Timeout, time.Minute)}
-	e.gets = merge.New(e.fetch)
-	if e.schema, err = sqlstore.Prefix(cfg.Namespace); err == nil {
-		err = e.vetServer(ctx, cfg)
-	}
+func start(ctx context.Context, pool *pgxpool.Pool, cfg Config, closePool func()) (stores.Store, error) {
+	schema, err := sqlstore.Prefix(cfg.Namespace)
 	if err != nil {
 		closePool()
 		return nil, err
 	}
-	return sqlstore.New(e, cfg.Options, sweepInterval), nil
-}
-
-func (e *engine) vetServer(ctx context.Context, cfg Config) error {
-	var off string
-	var standby bool
-	err := e.send(ctx, func(r *request) {
-		r.row(`SELECT coalesce(string_agg(name, ' and '), ''), pg_is_in_recovery()
-			FROM unnest('{fsync,synchronous_commit,full_page_writes}'::text[]) name WHERE current_setting(name) = 'off'`,
-			nil, &off, &standby)
-	})
-	switch {
-	case err != nil:
-		return err
-	case standby && !cfg.ReadOnly:
-		return errs.New(stores.ErrUnsupported, "the PostgreSQL server is a standby: connect to the primary, or open the store read-only")
-	case off != "" && !cfg.Relaxed:
-		return errs.New(stores.ErrUnsupported,
-			"the PostgreSQL server has %s off, so a crash can lose commits: turn that on, or add durability=relaxed to the URL", off)
+	e := &engine{
+		pool:         pool,
+		closePool:    closePool,
+		timeout:      cmp.Or(cfg.Timeout, time.Minute),
+		schema:       schema,
+		readOnly:     cfg.ReadOnly,
+		relaxed:      cfg.Relaxed,
+		drainTimeout: drainTimeout,
 	}
-	return nil
+	e.gets = merge.New(e.fetch)
+	if err := e.checkServer(ctx); err != nil {
+		closePool()
+		return nil, err
+	}
+	return sqlstore.New(e, cfg.Options, sweepInterval), nil
 }
 
 // Capabilities keeps a key within a B-tree entry (2,704 bytes with its header),
@@ -146,6 +170,7 @@ const maxKey = 2600
 
 func (e *engine) Close() error {
 	e.gets.Wait()
+	e.draining.Wait()
 	e.closePool()
 	return nil
 }

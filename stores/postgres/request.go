@@ -4,10 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
+	"slices"
 	"time"
 
-	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/stores"
@@ -24,14 +23,22 @@ var errStale = errors.New("a table was created meanwhile")
 // request is the statements of one round trip.
 type request struct {
 	*engine
-	batch pgx.Batch
+	statements []statement
 	// used and missing hold the spaces taken to have a table, and to have none.
 	used, missing []string
 	// commits says that the request must not be repeated if it may have arrived.
 	commits bool
 
-	stopped error // a visit's own error
-	reached bool  // the server answered all before COMMIT
+	// unprepared says that the statements are too rare to be worth preparing.
+	unprepared bool
+	// checksServer says that a statement checks the server before any reads or writes.
+	checksServer bool
+
+	conn        *connection
+	pipeline    *pgconn.Pipeline
+	stopped     error // a visit's own error
+	reachedLast bool  // the server answered all before the last statement, a commit's COMMIT
+	discard     bool  // the connection is not to be used again
 }
 
 // send makes a request. It calls build for each attempt, which must then ask only
@@ -41,7 +48,8 @@ func (e *engine) send(ctx context.Context, build func(*request)) error {
 	defer cancel()
 	for attempt := 1; ; attempt++ {
 		r := request{engine: e}
-		if build(&r); r.batch.Len() == 0 {
+		build(&r)
+		if len(r.statements) == 0 {
 			return nil
 		}
 		again, err := r.try(limited)
@@ -71,62 +79,48 @@ func (e *engine) timedOut(ctx context.Context, failure error) error {
 	return err
 }
 
-func unknownOutcome(err error) error { return fmt.Errorf("%w: %w", stores.ErrUnknownOutcome, err) }
-
 // try sends the request once. If it fails, again says whether to repeat it.
 func (r *request) try(ctx context.Context) (again bool, err error) {
-	conn, err := r.pool.Acquire(ctx)
+	pooled, err := r.pool.Acquire(withoutDeadline{ctx})
 	if err != nil {
+		return false, diagnoseConnect(err)
+	}
+	if err := ctx.Err(); err != nil {
+		pooled.Release()
 		return false, err
 	}
-	defer conn.Release() // closes a connection that is left in a failed transaction
-	if err = conn.SendBatch(ctx, &r.batch).Close(); err == nil || r.stopped != nil {
-		return false, err
+	r.conn = connectionOf(pooled.Conn())
+	r.conn.requests++
+	if r.needsServerCheck() {
+		r.statements = slices.Insert(r.statements, 0, r.serverCheck("SELECT "+serverStateSQL, nil))
 	}
-	if r.commits && !r.certainlyFailed(err) {
-		return false, unknownOutcome(err)
-	}
-	switch sqlState(err) {
-	case "42P01", "3F000": // the table or its schema is gone
-		for _, space := range r.used {
-			r.tables.Delete(space)
+	r.pipeline = r.conn.PgConn().StartPipeline(context.Background())
+	answered := false
+	defer func() {
+		if answered {
+			pooled.Release()
+			return
 		}
-		return true, err
-	case "40001", "40P01": // serialization failure, deadlock
-		return true, err
-	case "42501":
-		return false, fmt.Errorf("%w: the user needs rights to the store's schema and tables; for a new store, have an administrator run "+
-			"CREATE SCHEMA %s AUTHORIZATION that_user", err, sqlstore.Quote(r.schema))
-	case "XX001", "XX002":
-		return false, errs.New(stores.ErrCorrupt, "%w", err)
+		r.draining.Go(func() { r.drain(pooled) })
+	}()
+	if err := r.tracedExchange(ctx); err != nil {
+		return r.diagnose(err)
 	}
-	return errors.Is(err, errStale) || conn.Conn().IsClosed(), err
+	answered = true
+	return false, nil
 }
 
-// certainlyFailed reports whether a commit was never sent, or the server refused it.
-func (r *request) certainlyFailed(err error) bool {
-	if _, unsent := errors.AsType[pgx.ErrPreprocessingBatch](err); unsent || errors.Is(err, errStale) {
-		return true
-	}
-	// Class 08 is also how a pooler reports that it lost the server. And a server
-	// can end the session after it has committed.
-	refusal, ok := errors.AsType[*pgconn.PgError](err)
-	return ok && !strings.HasPrefix(refusal.Code, "08") && (!r.reached || refusal.SeverityUnlocalized == "ERROR")
+// exec queues a statement whose result does not matter.
+func (r *request) exec(sql string, args ...any) {
+	r.statements = append(r.statements, statement{sql: sql, args: args})
 }
 
-func sqlState(err error) string {
-	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok {
-		return refusal.Code
-	}
-	return ""
-}
+// then calls done once the statement that was queued last has succeeded.
+func (r *request) then(done func(pgconn.CommandTag)) { r.statements[len(r.statements)-1].done = done }
 
 // rows queues a query, and calls each for every row, after reading it into dest.
 func (r *request) rows(query string, args, dest []any, each func() error) {
-	r.batch.Queue(query, args...).Query(func(rows pgx.Rows) error {
-		_, err := pgx.ForEachRow(rows, dest, each)
-		return err
-	})
+	r.statements = append(r.statements, statement{sql: query, args: args, dest: dest, each: each})
 }
 
 // row queues a query of one row or none.
@@ -140,7 +134,7 @@ func (r *request) row(query string, args []any, dest ...any) {
 const indexOnly = `set_config('plan_cache_mode', 'force_generic_plan', true), set_config('enable_seqscan', 'off', true),
 	set_config('enable_bitmapscan', 'off', true), set_config('jit', 'off', true)`
 
-func (r *request) planByIndex() *pgx.QueuedQuery { return r.batch.Queue("SELECT " + indexOnly) }
+func (r *request) planByIndex() { r.exec("SELECT " + indexOnly) }
 
 // table returns nil for a space taken to have no table. A request that was told
 // so must call probe, before it queues anything that depends on it.

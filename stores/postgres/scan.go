@@ -4,7 +4,6 @@ import (
 	"context"
 	"slices"
 
-	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/kvmap/kvmap/stores"
 	"github.com/kvmap/kvmap/stores/internal/remote"
@@ -29,7 +28,7 @@ type cursor struct {
 
 func (e *engine) Scan(ctx context.Context, ranges []stores.Range, visit func(int, stores.Entry) (bool, error)) ([]stores.Scanned, error) {
 	results := make([]stores.Scanned, 0, len(ranges))
-	for part := range slices.Chunk(ranges, maxRanges) {
+	for part := range byTables(ranges, maxRanges, func(r stores.Range) string { return r.Space }) {
 		cursors := make([]cursor, len(part))
 		for i, r := range part {
 			if cursors[i] = (cursor{Cursor: remote.NewCursor(r), place: len(results) + i, visit: visit}); r.Stamp {
@@ -58,11 +57,11 @@ func (e *engine) scanPage(ctx context.Context, cursors []cursor) error {
 		}
 		r.probe()
 		// Once the probe has passed, a range without a table is known to be empty.
-		r.planByIndex().Exec(func(pgconn.CommandTag) error {
+		r.planByIndex()
+		r.then(func(pgconn.CommandTag) {
 			for i := range cursors {
 				cursors[i].Done = tables[i] == nil
 			}
-			return nil
 		})
 		for i, t := range tables {
 			if t != nil {
@@ -79,19 +78,19 @@ func (c *cursor) queue(r *request, t *table, paged bool) {
 	}
 	from, args := t.within(page.Start, page.End, rowLimit(&page))
 	query := "SELECT key, value, expires" + from + " AND " + live + orderByKey(c.Reverse) + " LIMIT $1::bigint"
-	r.batch.Queue(query, args...).Query(func(rows pgx.Rows) error {
-		var entry stores.Entry
-		read := 0
-		_, err := pgx.ForEachRow(rows, entryColumns(&entry), func() error {
-			if read++; !c.Done {
-				r.stopped = c.advance(&entry)
-			}
-			return r.stopped
-		})
-		if err == nil && (page.Limit <= 0 || read < page.Limit) {
+	var entry stores.Entry
+	read := 0
+	r.rows(query, args, entryColumns(&entry), func() error {
+		read++
+		if !c.Done {
+			r.stopped = c.advance(&entry)
+		}
+		return r.stopped
+	})
+	r.then(func(pgconn.CommandTag) {
+		if page.Limit <= 0 || read < page.Limit {
 			c.Done = true
 		}
-		return err
 	})
 }
 

@@ -46,6 +46,21 @@ func open(ctx context.Context, url string, opts stores.Options) (stores.Store, e
 		return nil, err
 	}
 	cfg.Options, cfg.Namespace, cfg.Relaxed = opts, settings.Namespace, settings.Relaxed
+	validator := primaryValidator(&poolConfig.ConnConfig.Config, opts.ReadOnly)
+	choosesHost := poolConfig.ConnConfig.ValidateConnect != nil || opts.ReadOnly && strings.Contains(url, "target_session_attrs=")
+	if validator == nil || choosesHost {
+		return startOnOwnPool(ctx, poolConfig, cfg)
+	}
+	onPrimary := poolConfig.Copy()
+	onPrimary.ConnConfig.ValidateConnect = validator
+	store, err := startOnOwnPool(ctx, onPrimary, cfg)
+	if opts.ReadOnly && errors.Is(err, errNotPrimary) {
+		return startOnOwnPool(ctx, poolConfig, cfg)
+	}
+	return store, err
+}
+
+func startOnOwnPool(ctx context.Context, poolConfig *pgxpool.Config, cfg Config) (stores.Store, error) {
 	pool, err := pgxpool.NewWithConfig(context.Background(), poolConfig)
 	if err != nil {
 		return nil, errs.New(stores.ErrInvalid, "the PostgreSQL URL: %w", err)

@@ -1,0 +1,69 @@
+package postgres
+
+import (
+	"fmt"
+
+	"github.com/jackc/pgx/v5/pgtype"
+)
+
+// allBinary is the format of every argument and column.
+var allBinary = []int16{pgtype.BinaryFormatCode}
+
+// arguments is a statement's arguments as they are sent. Naming their types spares
+// the round trip in which the server would.
+type arguments struct {
+	types  []uint32
+	values [][]byte
+	buffer []byte
+}
+
+// encode replaces the arguments, and reuses their memory.
+func (a *arguments) encode(typeMap *pgtype.Map, args []any) error {
+	a.types = a.types[:0]
+	a.values = a.values[:0]
+	if a.buffer == nil { // to pgtype, nil is NULL
+		a.buffer = make([]byte, 0, 128)
+	}
+	a.buffer = a.buffer[:0]
+	for _, arg := range args {
+		oid := typeOf(arg)
+		extended, err := typeMap.Encode(oid, pgtype.BinaryFormatCode, arg, a.buffer)
+		if err != nil {
+			return fmt.Errorf("encode an argument: %w", err)
+		}
+		var value []byte
+		if extended != nil {
+			value = extended[len(a.buffer):]
+			a.buffer = extended
+		}
+		a.types = append(a.types, oid)
+		a.values = append(a.values, value)
+	}
+	return nil
+}
+
+func typeOf(arg any) uint32 {
+	switch arg.(type) {
+	case []byte:
+		return pgtype.ByteaOID
+	case [][]byte:
+		return pgtype.ByteaArrayOID
+	case bool:
+		return pgtype.BoolOID
+	case []bool:
+		return pgtype.BoolArrayOID
+	case int32:
+		return pgtype.Int4OID
+	case []int32:
+		return pgtype.Int4ArrayOID
+	case int, *int:
+		return pgtype.Int8OID
+	case []int64:
+		return pgtype.Int8ArrayOID
+	case string:
+		return pgtype.TextOID
+	case []string:
+		return pgtype.TextArrayOID
+	}
+	panic(fmt.Sprintf("postgres: no SQL type for %T", arg))
+}

@@ -1,0 +1,142 @@
+package postgres_test
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgxpool"
+	"github.com/kvmap/kvmap/internal/servertest"
+	"github.com/kvmap/kvmap/stores"
+	"github.com/kvmap/kvmap/stores/postgres"
+)
+
+// lockTable stalls every call on a table until unlock.
+func lockTable(t *testing.T, admin *pgxpool.Pool, table string) (unlock func()) {
+	tx, err := admin.Begin(t.Context())
+	must(t, err)
+	_, err = tx.Exec(t.Context(), "LOCK TABLE "+table)
+	must(t, err)
+	unlock = sync.OnceFunc(func() { must(t, tx.Rollback(context.WithoutCancel(t.Context()))) })
+	t.Cleanup(unlock)
+	return unlock
+}
+
+func wantConnections(t *testing.T, pool *pgxpool.Pool, want int64) {
+	t.Helper()
+	if got := pool.Stat().NewConnsCount(); got != want {
+		t.Errorf("the pool has made %d connections, want %d", got, want)
+	}
+}
+
+func TestCallThatIsGivenUpKeepsItsConnection(t *testing.T) {
+	postgres.WaitLongForAnswers(t)
+	admin := newPool(t, "")
+	for name, call := range map[string]func(context.Context, stores.Store) error{
+		"Commit": func(ctx context.Context, s stores.Store) error { return s.Commit(ctx, put("users", 0, 1)) },
+		"Get":    func(ctx context.Context, s stores.Store) error { return s.Get(ctx, keys("users", 2), ignore) },
+		"Scan": func(ctx context.Context, s stores.Store) error {
+			_, err := s.Scan(ctx, []stores.Range{{Space: "users"}}, goOn)
+			return err
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			pool := newPool(t, "&pool_max_conns=1")
+			store := borrow(t, pool, "stalled")
+			must(t, store.Commit(t.Context(), put("users", 0, 2)))
+			for range 2 { // before and after the statements are prepared
+				unlock := lockTable(t, admin, "kvmap_stalled.users")
+				ctx, cancel := context.WithCancel(t.Context())
+				done := make(chan error, 1)
+				go func() { done <- call(ctx, store) }()
+				await(t, admin, "count(*) > 0 FROM pg_locks WHERE NOT granted")
+				cancel()
+				err := <-done
+				if !errors.Is(err, context.Canceled) {
+					t.Errorf("got %v, want the context's error", err)
+				}
+				if name == "Commit" && !errors.Is(err, stores.ErrUnknownOutcome) {
+					t.Errorf("got %v, want ErrUnknownOutcome", err)
+				}
+				unlock()
+				must(t, call(t.Context(), store))
+			}
+			wantConnections(t, pool, 1)
+		})
+	}
+}
+
+func TestScanThatIsGivenUpHalfwayKeepsItsConnection(t *testing.T) {
+	postgres.WaitLongForAnswers(t)
+	pool := newPool(t, "&pool_max_conns=1")
+	store := borrow(t, pool, "halfway")
+	must(t, store.Commit(t.Context(), put("users", 0, 2000)))
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	_, err := store.Scan(ctx, []stores.Range{{Space: "users"}}, func(int, stores.Entry) (bool, error) {
+		cancel()
+		return true, nil
+	})
+	if !errors.Is(err, context.Canceled) {
+		t.Errorf("got %v, want the context's error", err)
+	}
+	wantCount(t, store, 2000)
+	wantConnections(t, pool, 1)
+}
+
+func TestDeadlineDuringThePoolsPingKeepsTheConnection(t *testing.T) {
+	proxy := servertest.NewProxy(t, server(t))
+	config, err := pgxpool.ParseConfig(server(t).BaseURL() + "&pool_max_conns=1")
+	must(t, err)
+	config.ConnConfig.Port = poolAt(t, proxy.URL()).Config().ConnConfig.Port
+	config.ShouldPing = func(context.Context, pgxpool.ShouldPingParams) bool { return true }
+	pool, err := pgxpool.NewWithConfig(t.Context(), config)
+	must(t, err)
+	t.Cleanup(pool.Close)
+	store := borrow(t, pool, "ping")
+
+	proxy.Hang()
+	for range 3 {
+		ctx, cancel := context.WithTimeout(t.Context(), 20*time.Millisecond)
+		err := store.Get(ctx, keys("users", 1), ignore)
+		cancel()
+		if !errors.Is(err, context.DeadlineExceeded) {
+			t.Errorf("got %v, want the context's error", err)
+		}
+	}
+	proxy.Resume()
+	wantCount(t, store, 0)
+	wantConnections(t, pool, 1)
+}
+
+func TestCommitThatTheServerTimesOutKeepsItsConnection(t *testing.T) {
+	postgres.WaitLongForAnswers(t)
+	pool := newPool(t, "&pool_max_conns=1")
+	store := borrow(t, pool, "impatient")
+	must(t, store.Commit(t.Context(), put("users", 0, 1)))
+	execute(t, pool, "SET lock_timeout = 1")
+	unlock := lockTable(t, newPool(t, ""), "kvmap_impatient.users")
+	err := store.Commit(t.Context(), put("users", 1, 2))
+	if err == nil || errors.Is(err, stores.ErrUnknownOutcome) {
+		t.Errorf("got %v, want a certain failure", err)
+	}
+	unlock()
+	wantCount(t, store, 1)
+	wantConnections(t, pool, 1)
+}
+
+func TestServerStopsARequestThatNobodyWaitsFor(t *testing.T) {
+	admin := newPool(t, "")
+	store := borrow(t, newPool(t, ""), "forsaken")
+	must(t, store.Commit(t.Context(), put("users", 0, 1)))
+	lockTable(t, admin, "kvmap_forsaken.users")
+	ctx, cancel := context.WithCancel(t.Context())
+	done := make(chan error, 1)
+	go func() { done <- store.Commit(ctx, put("users", 1, 2)) }()
+	await(t, admin, "count(*) > 0 FROM pg_locks WHERE NOT granted")
+	cancel()
+	<-done
+	await(t, admin, "count(*) = 0 FROM pg_locks WHERE NOT granted OR locktype = 'advisory'")
+}

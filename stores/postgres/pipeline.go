@@ -1,0 +1,181 @@
+package postgres
+
+import (
+	"context"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+)
+
+// A request goes through pgconn's pipeline and not pgx's SendBatch, which closes the
+// connection when the context ends, and cannot choose for each connection whether
+// to prepare statements.
+
+// statement is one of a request's statements, with what to do with its result.
+type statement struct {
+	sql  string
+	args []any
+	// each is called for every row, after that is read into dest.
+	dest []any
+	each func() error
+	// done is called once the statement has succeeded.
+	done func(pgconn.CommandTag)
+
+	// prepares is set if the pipeline prepares the statement before it runs it.
+	prepares *preparedStatement
+}
+
+// exchange sends the statements and reads their results. After an error, the
+// pipeline is left open for drain.
+func (r *request) exchange(ctx context.Context) error {
+	evicted := r.conn.prepared.evict()
+	for _, name := range evicted {
+		r.pipeline.SendDeallocate(name)
+	}
+	if err := r.write(ctx); err != nil {
+		return err
+	}
+	if err := r.awaitAnswer(ctx); err != nil {
+		return err
+	}
+	r.conn.transferring.Watch(ctx)
+	defer r.conn.transferring.Unwatch()
+	for range evicted {
+		if _, err := r.pipeline.GetResults(); err != nil {
+			return err
+		}
+	}
+	for i := range r.statements {
+		r.reachedLast = i == len(r.statements)-1
+		if err := r.read(ctx, &r.statements[i]); err != nil {
+			return err
+		}
+	}
+	return r.pipeline.Close()
+}
+
+func (r *request) write(ctx context.Context) error {
+	var args arguments
+	for i := range r.statements {
+		s := &r.statements[i]
+		if err := args.encode(r.conn.TypeMap(), s.args); err != nil {
+			return err
+		}
+		r.writeStatement(s, &args)
+	}
+	r.conn.transferring.Watch(ctx)
+	defer r.conn.transferring.Unwatch()
+	return r.pipeline.Sync()
+}
+
+func (r *request) writeStatement(s *statement, args *arguments) {
+	if r.unprepared || !r.conn.keepsStatements() {
+		r.pipeline.SendQueryParams(s.sql, args.values, args.types, allBinary, allBinary)
+		return
+	}
+	prepared := r.conn.prepared.get(s.sql)
+	if prepared.description != nil {
+		r.pipeline.SendQueryStatement(prepared.description, args.values, allBinary, allBinary)
+		return
+	}
+	if prepared.sentIn != r.conn.requests {
+		// A request whose answer was not read may have prepared it already.
+		r.pipeline.SendDeallocate(prepared.name)
+		r.pipeline.SendPrepare(prepared.name, s.sql, args.types)
+		prepared.sentIn = r.conn.requests
+		s.prepares = prepared
+	}
+	r.pipeline.SendQueryPrepared(prepared.name, args.values, allBinary, allBinary)
+}
+
+// awaitAnswer waits for the start of the answer, or returns the context's error and
+// leaves the connection whole. The server sends nothing until it has finished or has
+// 8 KiB to send, so this is where a call waits when the server stalls.
+func (r *request) awaitAnswer(ctx context.Context) error {
+	r.conn.waiting.Watch(ctx)
+	defer r.conn.waiting.Unwatch()
+	if _, err := r.conn.PgConn().Frontend().PeekMessageType(); err != nil {
+		return ctx.Err() // the next read meets any other failure again, and closes the connection
+	}
+	return nil
+}
+
+func (r *request) read(ctx context.Context, s *statement) error {
+	var began time.Time
+	if r.conn.tracer != nil {
+		began = time.Now()
+	}
+	tag, err := r.readResult(ctx, s)
+	if r.conn.tracer != nil {
+		r.conn.tracer.TraceBatchQuery(ctx, r.conn.Conn,
+			pgx.TraceBatchQueryData{SQL: s.sql, Args: s.args, CommandTag: tag, Err: err, ReadStartTime: began})
+	}
+	if err != nil {
+		return err
+	}
+	if s.done != nil {
+		s.done(tag)
+	}
+	return nil
+}
+
+func (r *request) readResult(ctx context.Context, s *statement) (tag pgconn.CommandTag, err error) {
+	if s.prepares != nil {
+		if err := r.readDescription(s.prepares); err != nil {
+			return tag, err
+		}
+	}
+	result, err := r.pipeline.GetResults()
+	if err != nil {
+		return tag, err
+	}
+	reader := result.(*pgconn.ResultReader)
+	if s.each == nil {
+		return reader.Close()
+	}
+	// The rows stay open after an error, since closing them waits for the rest.
+	rows := pgx.RowsFromResultReader(r.conn.TypeMap(), reader)
+	for rows.Next() {
+		// A commit's answer is short, and settles its outcome.
+		if !r.commits && ctx.Err() != nil {
+			return tag, ctx.Err()
+		}
+		if err := rows.Scan(s.dest...); err != nil {
+			return tag, err
+		}
+		if err := s.each(); err != nil {
+			return tag, err
+		}
+	}
+	return rows.CommandTag(), rows.Err()
+}
+
+// readDescription reads the results of deallocating and preparing a statement.
+func (r *request) readDescription(prepared *preparedStatement) error {
+	if _, err := r.pipeline.GetResults(); err != nil {
+		return err
+	}
+	result, err := r.pipeline.GetResults()
+	if err != nil {
+		return err
+	}
+	prepared.description = result.(*pgconn.StatementDescription)
+	prepared.description.Name = prepared.name
+	return nil
+}
+
+// tracedExchange is exchange, which the tracer of an application's pool sees as a batch.
+func (r *request) tracedExchange(ctx context.Context) error {
+	if r.conn.tracer == nil {
+		return r.exchange(ctx)
+	}
+	batch := &pgx.Batch{}
+	for _, s := range r.statements {
+		batch.Queue(s.sql, s.args...)
+	}
+	ctx = r.conn.tracer.TraceBatchStart(ctx, r.conn.Conn, pgx.TraceBatchStartData{Batch: batch})
+	err := r.exchange(ctx)
+	r.conn.tracer.TraceBatchEnd(ctx, r.conn.Conn, pgx.TraceBatchEndData{Err: err})
+	return err
+}
