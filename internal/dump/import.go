@@ -2,14 +2,16 @@ package dump
 
 import (
 	"context"
+	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/kvmap/kvmap/internal/engine"
-	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/internal/jsondoc"
 )
 
@@ -17,6 +19,8 @@ import (
 type Options struct {
 	// Entity is the one that plain records are for. It is empty for an export.
 	Entity string
+	// Source names the input, for messages about an import that did not finish.
+	Source string
 	Input  *jsondoc.Input
 	// Replace allows writing over records that have the same key.
 	Replace bool
@@ -30,6 +34,8 @@ type Options struct {
 type Result struct {
 	Imported int `json:"imported"`
 	Skipped  int `json:"skipped"`
+	// Earlier is how many of the imported records an interrupted run had written.
+	Earlier int `json:"earlier,omitempty"`
 }
 
 type importer struct {
@@ -40,6 +46,16 @@ type importer struct {
 	targets map[string]*target
 	// input has the vetted records, and journal the changes of each commit.
 	input, journal *spool
+	// found has the keys of an interrupted run's records, for checkRefs.
+	found *spool
+
+	// unfinished is the imports that the store had at the start.
+	unfinished []*engine.ImportState
+	// state is nil until it is in the store, and saved is when it last went there.
+	state *engine.ImportState
+	saved time.Time
+	// resumed says that this run finishes an interrupted one.
+	resumed bool
 
 	current             *target
 	inExport, sawExport bool
@@ -52,8 +68,10 @@ type importer struct {
 }
 
 // Import reads all of r and then writes it, in batches. If that fails or ctx ends,
-// it takes back the records that it wrote, though not the schemas. On a store that
-// one process owns, nothing else may write meanwhile.
+// it takes back the records that it wrote, though not the schemas. If it cannot,
+// or is killed, the next Import of the same input finishes it, and one of other
+// input into its entities is ErrUnfinished. On a store that one process owns,
+// nothing else may write meanwhile.
 func Import(ctx context.Context, db *engine.DB, r io.Reader, opts Options) (_ Result, err error) {
 	im := &importer{Options: opts, db: db, targets: map[string]*target{}}
 	if im.Progress == nil {
@@ -62,22 +80,19 @@ func Import(ctx context.Context, db *engine.DB, r io.Reader, opts Options) (_ Re
 	if im.Input == nil {
 		im.Input = new(jsondoc.Input)
 	}
-	for _, s := range []**spool{&im.input, &im.journal} {
+	for _, s := range []**spool{&im.input, &im.journal, &im.found} {
 		if *s, err = newSpool(); err != nil {
 			return Result{}, err
 		}
 		defer (*s).close()
 	}
-	if err = im.run(ctx, r); err == nil {
-		return im.Result, nil
+	if err := im.run(ctx, r); err != nil {
+		return Result{}, fmt.Errorf("%w\n%w", err, im.takeBack(context.WithoutCancel(ctx), err))
 	}
-	if failed := im.undo(context.WithoutCancel(ctx)); failed != nil {
-		return Result{}, fmt.Errorf("%w\npart of the input stays imported, since taking it back failed too: %w", err, failed)
+	if err := im.forget(context.WithoutCancel(ctx)); err != nil {
+		return Result{}, fmt.Errorf("%w\nall records are imported: run the import again only if the store still lists it as unfinished", err)
 	}
-	if errors.Is(err, errs.ErrUnknownOutcome) {
-		return Result{}, fmt.Errorf("%w\nthat one batch may be imported, and nothing else is", err)
-	}
-	return Result{}, fmt.Errorf("%w\nnothing was imported", err)
+	return im.Result, nil
 }
 
 func (im *importer) run(ctx context.Context, r io.Reader) (err error) {
@@ -91,19 +106,42 @@ func (im *importer) run(ctx context.Context, r io.Reader) (err error) {
 		}
 		im.targets[im.Entity] = im.current
 	}
-	if err := im.read(ctx, r); err != nil {
+	if im.unfinished, err = im.db.Imports(ctx); err != nil {
 		return err
 	}
-	if im.Entity == "" && !im.sawExport {
-		return errs.New(errs.ErrInvalid, "the input is empty")
+	digest, err := im.readAndDigest(ctx, r)
+	if err != nil {
+		return err
+	}
+	earlier, err := im.earlierRun(ctx, digest)
+	if err != nil {
+		return err
 	}
 	if err := im.declare(ctx); err != nil {
+		return err
+	}
+	if err := im.begin(ctx, digest, earlier); err != nil {
 		return err
 	}
 	if err := im.write(ctx); err != nil {
 		return err
 	}
-	return im.checkRefs(ctx)
+	if err := im.checkRefs(ctx, im.found); err != nil {
+		return err
+	}
+	return im.checkRefs(ctx, im.journal)
+}
+
+// readAndDigest is read. It returns a digest of all that decides the records.
+func (im *importer) readAndDigest(ctx context.Context, r io.Reader) (string, error) {
+	hash := sha256.New()
+	zone := ""
+	if im.Input.Zone != nil {
+		zone = im.Input.Zone.String()
+	}
+	fmt.Fprintf(hash, "%q %q %t %t\n", im.Entity, zone, im.Input.IgnoreUnknown, im.Input.NullAsZero)
+	err := im.read(ctx, io.TeeReader(r, hash))
+	return hex.EncodeToString(hash.Sum(nil)), err
 }
 
 // reject returns the error of a bad record, or nil to go on without it.
@@ -135,24 +173,40 @@ func (im *importer) declare(ctx context.Context) (err error) {
 func (im *importer) write(ctx context.Context) error {
 	loaders := map[string]*engine.Loader{}
 	for name, t := range im.targets {
-		l, err := t.NewLoader(ctx, t.tally)
+		l, err := t.NewLoader(ctx, t.tally, t.keys)
 		if err != nil {
 			return err
 		}
-		l.Replace, loaders[name] = im.Replace, l
-		l.Committed = func(changes []engine.Change) error { return im.committed(ctx, t, changes) }
+		l.Replace = im.Replace
+		l.Resumed = im.resumed
+		l.Committed = func(changes, found []engine.Change) error { return im.committed(ctx, t, changes, found) }
 		l.Reject = func(line int, err error) error { return im.reject(atLine(line, err)) }
+		loaders[name] = l
 	}
 	for _, b := range im.input.blocks {
-		documents, err := im.incoming(b)
-		if err == nil {
-			err = loaders[b.entity].Load(ctx, documents)
-		}
-		if err != nil {
+		if err := im.writeBlock(ctx, loaders[b.entity], b); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (im *importer) writeBlock(ctx context.Context, l *engine.Loader, b block) error {
+	documents, err := im.incoming(b)
+	if err != nil {
+		return err
+	}
+	t := im.targets[b.entity]
+	part := im.state.Entities[b.entity]
+	for i := range documents {
+		documents[i].Done = t.loaded+i < part.Done
+	}
+	if err := l.Load(ctx, documents); err != nil {
+		return err
+	}
+	t.loaded += len(documents)
+	part.Done = max(part.Done, t.loaded)
+	return im.save(ctx)
 }
 
 func (im *importer) incoming(b block) ([]engine.Incoming, error) {
@@ -164,25 +218,27 @@ func (im *importer) incoming(b block) ([]engine.Incoming, error) {
 	return documents, err
 }
 
-func (im *importer) committed(ctx context.Context, t *target, changes []engine.Change) error {
-	for _, c := range changes {
-		im.journal.add(row{engine.Document{Key: c.Key, Value: c.Old}, c.Line, c.Sum})
+func (im *importer) committed(ctx context.Context, t *target, changes, found []engine.Change) error {
+	if err := im.journal.addChanges(t.Name, changes); err != nil {
+		_, failed := t.Undo(context.WithoutCancel(ctx), changes)
+		return errors.Join(err, failed)
 	}
-	if err := im.journal.endBlock(t.Name); err != nil {
-		return errors.Join(err, t.Undo(context.WithoutCancel(ctx), changes))
+	if err := im.found.addChanges(t.Name, found); err != nil {
+		return err
 	}
-	im.Imported += len(changes)
-	im.Progress("written", len(changes))
-	return nil
+	im.Earlier += len(found)
+	im.Imported += len(changes) + len(found)
+	im.Progress("written", len(changes)+len(found))
+	return im.heartbeat(ctx)
 }
 
-func (im *importer) checkRefs(ctx context.Context) error {
-	for _, b := range im.journal.blocks {
+func (im *importer) checkRefs(ctx context.Context, written *spool) error {
+	for _, b := range written.blocks {
 		t := im.targets[b.entity]
 		if !t.EnforcesRefs() {
 			continue
 		}
-		changes, err := im.changes(b)
+		changes, err := written.changes(b)
 		if err != nil {
 			return err
 		}
@@ -192,29 +248,9 @@ func (im *importer) checkRefs(ctx context.Context) error {
 			return err
 		}
 		im.Progress("checked", len(changes))
-	}
-	return nil
-}
-
-func (im *importer) undo(ctx context.Context) error {
-	for _, b := range slices.Backward(im.journal.blocks) {
-		changes, err := im.changes(b)
-		if err == nil {
-			err = im.targets[b.entity].Undo(ctx, changes)
-		}
-		if err != nil {
+		if err := im.heartbeat(ctx); err != nil {
 			return err
 		}
-		im.Progress("taken back", len(changes))
 	}
 	return nil
-}
-
-func (im *importer) changes(b block) ([]engine.Change, error) {
-	rows, err := im.journal.read(b)
-	changes := make([]engine.Change, len(rows))
-	for i, r := range rows {
-		changes[i] = engine.Change{Key: r.Key, Old: r.Value, Sum: r.sum, Line: r.line}
-	}
-	return changes, err
 }

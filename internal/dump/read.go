@@ -22,6 +22,9 @@ type target struct {
 	*engine.Untyped
 	tally engine.Tally
 	draft bool
+	keys  engine.AutoKeys
+	// rows counts the entity's records in the input, and loaded those that this run has been through.
+	rows, loaded int
 }
 
 // read checks all of the input and spools it. It writes nothing to the store.
@@ -33,6 +36,10 @@ func (im *importer) read(ctx context.Context, r io.Reader) error {
 			err = im.reject(err)
 		case errors.Is(err, io.EOF) && im.inExport:
 			return errs.New(errs.ErrInvalid, "the export is cut short: it ends after line %d without its last line", input.line)
+		case errors.Is(err, io.EOF) && input.empty():
+			return errs.New(errs.ErrInvalid, "the input is empty")
+		case errors.Is(err, io.EOF) && im.Entity == "" && !im.sawExport:
+			return ErrNoEntity
 		case errors.Is(err, io.EOF):
 			return im.turnTo(nil)
 		case err != nil:
@@ -50,8 +57,13 @@ func (im *importer) read(ctx context.Context, r io.Reader) error {
 	return ctx.Err()
 }
 
+// isDirective reports whether an object has the member $kvmap, in any place.
 func isDirective(object []byte) bool {
-	return bytes.HasPrefix(bytes.TrimLeft(object[1:], " \t\r\n"), []byte(`"$kvmap"`))
+	if !bytes.Contains(object, []byte(`$kvmap"`)) {
+		return false
+	}
+	var members map[string]json.RawMessage
+	return json.Unmarshal(object, &members) == nil && members["$kvmap"] != nil
 }
 
 func (im *importer) directive(ctx context.Context, value []byte, line int) error {
@@ -66,6 +78,8 @@ func (im *importer) directive(ctx context.Context, value []byte, line int) error
 	case d.Kind == begin && !im.inExport:
 		im.inExport, im.sawExport, im.declined = true, true, ""
 		return im.learn(ctx, d.Entities)
+	case !im.sawExport:
+		return errs.New(errs.ErrInvalid, "the export does not begin with its first line, which has the schemas: put the lines back in their order")
 	case d.Kind == records && im.inExport && d.Entity != "" && d.Entity == im.declined:
 		err := im.turnTo(nil)
 		im.declining = true
@@ -88,7 +102,7 @@ func (im *importer) learn(ctx context.Context, schemas []schema) error {
 			return errs.New(errs.ErrInvalid, "the export is malformed: a schema is empty")
 		}
 		t := im.targets[s.Name]
-		if s.IfNew {
+		if s.IfNew && (t != nil || !im.interrupted(s.Name)) {
 			if unused, err := im.db.Unused(ctx); err != nil {
 				return err
 			} else if !unused || t != nil {
@@ -152,6 +166,7 @@ const blockRows, blockBytes = 4000, 4 << 20
 
 func (im *importer) keep(key, document []byte, line int) error {
 	im.input.add(row{engine.Document{Key: key, Value: document}, line, 0})
+	im.current.rows++
 	if im.rows++; im.rows < blockRows && len(im.input.open) < blockBytes {
 		return nil
 	}

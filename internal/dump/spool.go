@@ -62,6 +62,24 @@ func Drain(r io.Reader, use func(io.Reader) error) error {
 	return use(io.NewSectionReader(s.file, 0, size))
 }
 
+// addChanges makes a block of changes.
+func (s *spool) addChanges(entity string, changes []engine.Change) error {
+	for _, c := range changes {
+		s.add(row{engine.Document{Key: c.Key, Value: c.Old}, c.Line, c.Sum})
+	}
+	return s.endBlock(entity)
+}
+
+// changes returns a block that addChanges made.
+func (s *spool) changes(b block) ([]engine.Change, error) {
+	rows, err := s.read(b)
+	changes := make([]engine.Change, len(rows))
+	for i, r := range rows {
+		changes[i] = engine.Change{Key: r.Key, Old: r.Value, Sum: r.sum, Line: r.line}
+	}
+	return changes, err
+}
+
 func (s *spool) add(r row) {
 	s.open = binary.AppendUvarint(binary.AppendUvarint(s.open, uint64(r.line)), uint64(r.sum))
 	for _, part := range [][]byte{r.Key, r.Value} {

@@ -28,7 +28,12 @@ type values struct {
 	input  io.LimitedReader
 	tokens *jsontext.Decoder
 	line   int
+	// closed says that the input was an array, which has ended.
+	closed bool
 }
+
+// empty reports whether the input has had nothing but blanks so far.
+func (v *values) empty() bool { return v.tokens.InputOffset() == 0 }
 
 func newValues(r io.Reader) *values {
 	v := &values{line: 1}
@@ -44,7 +49,11 @@ func (v *values) next() (value jsontext.Value, line int, err error) {
 		v.input.N = int64(MaxValue)
 		kind, unread := v.tokens.PeekKind(), v.tokens.UnreadBuffer()
 		line = v.line + newlines(unread[:len(unread)-len(bytes.TrimLeft(unread, " \t\r\n,"))])
-		if kind == ']' || kind == '[' && v.tokens.StackDepth() == 0 {
+		if v.closed && kind != 0 {
+			return nil, line, atLine(line, errAfterArray)
+		}
+		if kind == ']' || kind == '[' && v.empty() {
+			v.closed = kind == ']'
 			_, err = v.tokens.ReadToken()
 		} else {
 			value, err = v.tokens.ReadValue()
@@ -73,7 +82,10 @@ func (v *values) next() (value jsontext.Value, line int, err error) {
 	return value, line, err
 }
 
-var errNoObject = errs.New(errs.ErrInvalid, "a record must be a JSON object")
+var (
+	errNoObject   = errs.New(errs.ErrInvalid, "a record must be a JSON object")
+	errAfterArray = errs.New(errs.ErrInvalid, "more follows the array: give one array of objects, or an object on each line")
+)
 
 // One returns the document for the only JSON object in r.
 func One(r io.Reader, in *jsondoc.Input, t *shape.Type) ([]byte, error) {

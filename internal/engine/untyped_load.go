@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"hash/crc32"
@@ -39,6 +40,8 @@ func (u *Untyped) Vet(document []byte, t *Tally) ([]byte, error) {
 type Incoming struct {
 	Document
 	Line int
+	// Done says that an earlier run of the load has been through the document.
+	Done bool
 
 	generated bool
 }
@@ -62,39 +65,70 @@ type Loader struct {
 	// Reject is told of a document that the store cannot take. It returns nil to
 	// go on without it, or an error to end the load.
 	Reject func(line int, err error) error
-	// Committed is told of each commit.
-	Committed func([]Change) error
+	// Resumed says that an earlier run may have written any of the documents. What
+	// it wrote is left as it is.
+	Resumed bool
+	// Committed is told of each commit: what it changed, and which records it
+	// found written by an earlier run.
+	Committed func(changes, found []Change) error
 
-	entity  *Untyped
-	sizes   *batcher
-	claims  *claimFilter
-	nextKey uint64
+	entity *Untyped
+	sizes  *batcher
+	claims *claimFilter
+	keys   AutoKeys
+	// used is how many of the keys have been given out.
+	used uint64
 }
 
-// NewLoader reserves the keys that the tallied documents need.
-func (u *Untyped) NewLoader(ctx context.Context, t Tally) (l *Loader, err error) {
-	l = &Loader{entity: u, sizes: newBatcher()}
+// NewLoader returns a Loader for the tallied documents, with the keys that were
+// reserved for them.
+func (u *Untyped) NewLoader(ctx context.Context, t Tally, keys AutoKeys) (l *Loader, err error) {
+	l = &Loader{entity: u, sizes: newBatcher(), keys: keys}
 	if u.binding.db.sharded() {
 		l.sizes.size, l.sizes.most = 1, 1
 	}
-	if l.claims, err = u.newClaimFilter(ctx, t.records); err != nil {
+	l.claims, err = u.newClaimFilter(ctx, t.records)
+	return l, err
+}
+
+func (l *Loader) assignKeys(documents []Incoming) (err error) {
+	for i := range documents {
+		d := &documents[i]
+		if d.Key != nil {
+			continue
+		}
+		d.Document, err = l.entity.fit.withAutoKey(d.Value, l.keys, l.used)
+		if err != nil {
+			return err
+		}
+		d.generated = true
+		l.used++
+	}
+	return nil
+}
+
+// Insertions stands in for Load. It writes nothing, and returns the changes that
+// Load makes where no key is taken.
+func (l *Loader) Insertions(documents []Incoming) ([]Change, error) {
+	if err := l.assignKeys(documents); err != nil {
 		return nil, err
 	}
-	l.nextKey, err = u.reserveKeys(ctx, t.Highest, t.Keyless)
-	return l, err
+	changes := make([]Change, len(documents))
+	for i, d := range documents {
+		rec, _, err := l.entity.fit.encode(d.Value)
+		if err != nil {
+			return nil, err
+		}
+		changes[i] = Change{Key: d.Key, Sum: crc32.ChecksumIEEE(rec.Payload), Line: d.Line}
+	}
+	return changes, nil
 }
 
 // Load writes documents. Cancelling ctx does not interrupt a commit, whose
 // outcome would then be unknown.
 func (l *Loader) Load(ctx context.Context, documents []Incoming) (err error) {
-	for i := range documents {
-		if d := &documents[i]; d.Key == nil {
-			if d.Document, err = l.entity.fit.withAutoKey(d.Value, l.nextKey); err != nil {
-				return err
-			}
-			d.generated = true
-			l.nextKey++
-		}
+	if err := l.assignKeys(documents); err != nil {
+		return err
 	}
 	_, err = commit(l.sizes, documents, func(batch []Incoming) (int, error) {
 		if err := ctx.Err(); err != nil {
@@ -111,6 +145,7 @@ type loading struct {
 	*work
 	fit      *fit
 	changes  []Change
+	found    []Change
 	refusals []refusal
 }
 
@@ -139,7 +174,7 @@ func (l *Loader) commit(ctx context.Context, batch []Incoming) (bytes int, err e
 	if err != nil {
 		return 0, err
 	}
-	err = l.Committed(run.changes)
+	err = l.Committed(run.changes, run.found)
 	for i := 0; err == nil && i < len(run.refusals); i++ {
 		err = l.Reject(run.refusals[i].line, run.refusals[i].err)
 	}
@@ -178,7 +213,7 @@ func (l *loading) singly(ctx context.Context, batch []Incoming) error {
 }
 
 func (l *loading) readAhead(ctx context.Context, batch []Incoming) error {
-	if !l.careful && !l.Replace {
+	if !l.careful && !l.Replace && !l.Resumed {
 		return nil
 	}
 	keys := make([]stores.Key, len(batch))
@@ -189,78 +224,152 @@ func (l *loading) readAhead(ctx context.Context, batch []Incoming) error {
 }
 
 func (l *loading) write(ctx context.Context, x *indexer, d Incoming) error {
-	f, change := l.fit, Change{Key: d.Key, Line: d.Line}
-	var old stored
-	if l.tx.Presume(f.Name, d.Key, false) {
-		if !l.Replace || d.generated {
-			return f.fail(d.Key, ErrOccupied)
-		}
-		err := l.claims.finish(ctx, x) // the batch may have written this key already
-		if err == nil {
-			old, err = l.read(ctx, f, d.Key)
-		}
-		if err != nil {
-			return err
-		}
-		if d.Value, err = f.supersede(d.Value, old); err != nil {
-			return f.fail(d.Key, err)
-		}
-		change.Old = f.sealer.Append(nil, d.Key, old.Record)
+	if l.tx.Presume(l.fit.Name, d.Key, false) {
+		return l.writeOver(ctx, x, d)
 	}
-	rec, document, err := f.encode(d.Value)
+	return l.store(x, d, stored{}, nil)
+}
+
+// writeOver is write for a key that is taken.
+func (l *loading) writeOver(ctx context.Context, x *indexer, d Incoming) error {
+	f := l.fit
+	if l.Resumed && l.writtenBefore(ctx, d) {
+		l.found = append(l.found, Change{Key: d.Key, Line: d.Line})
+		return nil
+	}
+	if !l.Replace || d.generated && !l.Resumed {
+		return f.fail(d.Key, ErrOccupied)
+	}
+	if err := l.claims.finish(ctx, x); err != nil { // the batch may have written this key already
+		return err
+	}
+	old, err := l.read(ctx, f, d.Key)
+	if errors.Is(err, errs.ErrCorrupt) {
+		return l.mend(ctx, x, d)
+	}
+	if err != nil {
+		return err
+	}
+	d.Value, err = f.supersede(d.Value, old)
 	if err != nil {
 		return f.fail(d.Key, err)
 	}
-	change.Sum = crc32.ChecksumIEEE(rec.Payload)
-	l.changes = append(l.changes, change)
-	return l.put(x, f, d.Key, old, rec, document)
+	return l.store(x, d, old, f.sealer.Append(nil, d.Key, old.Record))
+}
+
+// writtenBefore reports whether the record under a document's key is the work of
+// an earlier run, which others may have changed since.
+func (l *loading) writtenBefore(ctx context.Context, d Incoming) bool {
+	now, err := l.read(ctx, l.fit, d.Key)
+	if err != nil {
+		return false
+	}
+	// A run that replaced a record may have put the old one back.
+	if d.Done && (d.generated || !l.Replace) {
+		return true
+	}
+	rec, _, err := l.fit.encode(d.Value)
+	return err == nil && bytes.Equal(rec.Payload, now.Payload)
+}
+
+// mend writes a document over a damaged record.
+func (l *loading) mend(ctx context.Context, x *indexer, d Incoming) error {
+	damaged, _, err := l.tx.One(ctx, l.fit.Name, d.Key)
+	if err != nil {
+		return err
+	}
+	if err := l.purgeEntries(ctx, l.fit, d.Key); err != nil {
+		return err
+	}
+	if len(damaged.Value) == 0 { // which Undo would take for no record
+		damaged.Value = []byte{0}
+	}
+	return l.store(x, d, stored{}, bytes.Clone(damaged.Value))
+}
+
+// store writes a document over old, whose stored value is replaced.
+func (l *loading) store(x *indexer, d Incoming, old stored, replaced []byte) error {
+	rec, document, err := l.fit.encode(d.Value)
+	if err != nil {
+		return l.fit.fail(d.Key, err)
+	}
+	l.changes = append(l.changes, Change{Key: d.Key, Old: replaced, Sum: crc32.ChecksumIEEE(rec.Payload), Line: d.Line})
+	return l.put(x, l.fit, d.Key, old, rec, document)
 }
 
 // Undo takes back the changes of one commit, and must be given later commits
-// first. It leaves a record that someone else has written since.
-func (u *Untyped) Undo(ctx context.Context, changes []Change) error {
+// first. It leaves the records that someone else has written since, and returns
+// how many those are.
+func (u *Untyped) Undo(ctx context.Context, changes []Change) (left int, err error) {
 	slices.Reverse(changes)
-	_, err := commit(&batcher{size: len(changes), most: len(changes), room: len(changes)}, changes, func(batch []Change) (int, error) {
-		return 0, u.binding.db.runBatch(ctx, len(batch), func(w *work) error {
+	size := min(len(changes), batchRecords)
+	if u.binding.db.sharded() {
+		size = 1
+	}
+	_, err = commit(&batcher{size: size, most: size, room: size}, changes, func(batch []Change) (int, error) {
+		leftInBatch := 0
+		err := u.binding.db.runBatch(ctx, len(batch), func(w *work) (err error) {
 			defer func() { w.written, w.deleted = nil, nil }()
-			return u.undo(ctx, w, batch)
+			leftInBatch, err = u.undo(ctx, w, batch)
+			return err
 		})
+		if err != nil {
+			return 0, err
+		}
+		left += leftInBatch
+		return 0, nil
 	})
-	return err
+	return left, err
 }
 
-func (u *Untyped) undo(ctx context.Context, w *work, changes []Change) error {
+func (u *Untyped) undo(ctx context.Context, w *work, changes []Change) (left int, err error) {
 	f, err := w.use(u.binding)
+	if err != nil {
+		return 0, err
+	}
 	keys := make([][]byte, len(changes))
 	for i, c := range changes {
 		keys[i] = c.Key
 	}
-	if err == nil {
-		err = w.prefetch(ctx, u.storeKeys(keys))
+	if err := w.prefetch(ctx, u.storeKeys(keys)); err != nil {
+		return 0, err
 	}
-	for i := 0; err == nil && i < len(changes); i++ {
-		err = w.revert(ctx, f, changes[i])
+	for _, c := range changes {
+		now, err := w.read(ctx, f, c.Key)
+		if err != nil {
+			return 0, err
+		}
+		if now.document != nil && crc32.ChecksumIEEE(now.Payload) != c.Sum {
+			left++
+			continue
+		}
+		if err := w.revert(ctx, f, c, now); err != nil {
+			return 0, err
+		}
 	}
-	return err
+	return left, nil
 }
 
-func (w *work) revert(ctx context.Context, f *fit, c Change) error {
-	now, err := w.read(ctx, f, c.Key)
-	switch {
-	case err != nil || now.document != nil && crc32.ChecksumIEEE(now.Payload) != c.Sum:
-		return err
-	case len(c.Old) == 0:
-		return w.remove(ctx, f, []stores.Key{{Space: f.Name, Bytes: c.Key}})
+func (w *work) revert(ctx context.Context, f *fit, c Change, now stored) error {
+	key := []stores.Key{{Space: f.Name, Bytes: c.Key}}
+	if len(c.Old) == 0 {
+		return w.remove(ctx, f, key)
 	}
-	o, x := opener{fit: f}, indexer{work: w}
+	o := opener{fit: f}
 	document, err := o.openDoc(stores.Entry{Key: c.Key, Value: c.Old})
-	if err == nil {
-		err = w.put(&x, f, c.Key, now, o.rec, document)
+	if errors.Is(err, errs.ErrCorrupt) { // it goes back as it was, so that Verify still finds it
+		err := w.remove(ctx, f, key)
+		w.tx.Put(f.Name, c.Key, c.Old, 0)
+		return err
 	}
-	if err == nil {
-		err = x.finish(ctx)
+	if err != nil {
+		return err
 	}
-	return err
+	x := indexer{work: w}
+	if err := w.put(&x, f, c.Key, now, o.rec, document); err != nil {
+		return err
+	}
+	return x.finish(ctx)
 }
 
 // EnforcesRefs reports whether CheckRefs has anything to do.

@@ -1,16 +1,14 @@
 package engine
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"slices"
 
-	"github.com/tinylib/msgp/msgp"
-
 	"github.com/kvmap/kvmap/internal/doc"
 	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/internal/record"
-	"github.com/kvmap/kvmap/internal/txn"
 	"github.com/kvmap/kvmap/stores"
 )
 
@@ -38,55 +36,23 @@ func (f *fit) keyOf(document []byte) ([]byte, error) {
 	return nil, errs.InField(f.Key, errs.New(errs.ErrInvalid, "the key is missing or zero"))
 }
 
-// withAutoKey gives a document a new key: the number, or else a UUID.
-func (f *fit) withAutoKey(document []byte, number uint64) (d Document, err error) {
-	d.Value, err = f.key.Edit(nil, document, func([]byte) ([]byte, error) {
-		if f.key.Type.Kind.Integer() {
-			return msgp.AppendUint64(nil, number), nil
-		}
-		return appendUUID(nil, f.key.Type.Kind)
-	})
-	if err == nil {
-		d.Key, err = f.key.AppendTuple(nil, d.Value)
-	}
-	return d, err
-}
-
-// reserveKeys raises the counter to past, if it is lower, and returns the first
-// of n unused integer keys.
-func (u *Untyped) reserveKeys(ctx context.Context, past, n uint64) (first uint64, err error) {
-	if !u.Auto || !u.KeyType().Kind.Integer() {
-		return 0, nil
-	}
-	db := u.binding.db
-	err = db.runner.Run(ctx, func(tx *txn.Tx) error {
-		stored, err := readCounter(ctx, tx, u.Name)
-		if err == nil && stored < past {
-			writeCounter(tx, u.Name, past)
-		}
-		return err
-	})
-	if err == nil && n > 0 {
-		first, err = u.binding.table.counter.take(ctx, db, u.fit, past, n)
-	}
-	return first, errs.InRecord(u.Name, nil, err)
-}
-
 // Put writes a document as Binding.Put writes an entity: it assigns an auto key,
 // checks and raises the version, and enforces references. It returns what it
 // stored. Without replace, a key that is taken is ErrExists.
 func (u *Untyped) Put(ctx context.Context, document []byte, replace bool) (written Document, err error) {
+	var tally Tally
 	d := Document{Value: document}
-	if d.Key, err = u.fit.keyOf(document); err != nil {
+	d.Key, err = u.Vet(document, &tally)
+	if err != nil {
 		return d, errs.InRecord(u.Name, nil, err)
 	}
-	if d.Key != nil {
-		_, err = u.reserveKeys(ctx, positive(d.Key), 0)
-	} else if number, failed := u.reserveKeys(ctx, 0, 1); failed != nil {
-		return d, failed
-	} else {
-		d, err = u.fit.withAutoKey(document, number)
+	keys, err := u.ReserveKeys(ctx, tally)
+	if err != nil {
+		return d, err
+	}
+	if d.Key == nil {
 		replace = false
+		d, err = u.fit.withAutoKey(document, keys, 0)
 	}
 	if err != nil {
 		return d, err
@@ -96,7 +62,48 @@ func (u *Untyped) Put(ctx context.Context, document []byte, replace bool) (writt
 		written.Value, err = u.put(ctx, w, d, replace)
 		return u.Fail(d.Key, err)
 	})
+	if err != nil && !errors.Is(err, errs.ErrUnknownOutcome) {
+		return written, errors.Join(err, u.ReleaseKeys(context.WithoutCancel(ctx), keys))
+	}
 	return written, err
+}
+
+// Modify replaces the record with a key by what change makes of its document, in
+// one transaction, and returns what it stored. change may run more than once.
+// The version must stay as it is, and is then raised.
+func (u *Untyped) Modify(ctx context.Context, key []byte, change func(document []byte) ([]byte, error)) (written Document, err error) {
+	written.Key = key
+	err = u.binding.db.write(ctx, func(w *work) (err error) {
+		written.Value, err = u.modify(ctx, w, key, change)
+		return u.Fail(key, err)
+	})
+	return written, err
+}
+
+func (u *Untyped) modify(ctx context.Context, w *work, key []byte, change func([]byte) ([]byte, error)) ([]byte, error) {
+	f, err := w.use(u.binding)
+	if err != nil {
+		return nil, err
+	}
+	old, err := w.read(ctx, f, key)
+	if err != nil {
+		return nil, err
+	}
+	if old.document == nil {
+		return nil, errs.ErrNotFound
+	}
+	document, err := change(old.document)
+	if err != nil {
+		return nil, err
+	}
+	changedKey, err := f.key.AppendTuple(nil, document)
+	if err != nil {
+		return nil, err
+	}
+	if !bytes.Equal(changedKey, key) {
+		return nil, errs.InField(f.Key, errs.New(errs.ErrInvalid, "a key cannot change: put a new record, and delete this one"))
+	}
+	return u.put(ctx, w, Document{key, document}, true)
 }
 
 func (u *Untyped) put(ctx context.Context, w *work, d Document, replace bool) ([]byte, error) {
@@ -106,8 +113,11 @@ func (u *Untyped) put(ctx context.Context, w *work, d Document, replace bool) ([
 	}
 	old, err := w.read(ctx, f, d.Key)
 	switch {
-	case errors.Is(err, errs.ErrCorrupt) && replace && f.version == nil:
-		old, err = stored{}, w.purgeEntries(ctx, f, d.Key)
+	case errors.Is(err, errs.ErrCorrupt) && replace:
+		// The stored version is lost, so the document's own is taken for it.
+		old = stored{}
+		d.Value, err = f.raiseVersion(d.Value, stored{document: d.Value})
+		err = errors.Join(err, w.purgeEntries(ctx, f, d.Key))
 	case err == nil && old.document != nil && !replace:
 		err = ErrOccupied
 	case err == nil && f.version != nil:
@@ -138,6 +148,9 @@ func (f *fit) succeed(document []byte, old stored) ([]byte, error) {
 		return nil, err
 	}
 	mine, _ := number(given)
+	if old.document == nil && mine != 0 {
+		return nil, errs.InField(f.Version, errs.New(errs.ErrConflict, "it is %d, but the record was deleted or never stored: leave the version out to put it anew", int64(mine)))
+	}
 	if theirs, _ := number(is); mine != theirs {
 		return nil, errs.InField(f.Version, errs.New(errs.ErrConflict, "it is %d, and the store has %d: get the record again", int64(mine), int64(theirs)))
 	}

@@ -1,0 +1,140 @@
+package dump
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/kvmap/kvmap/internal/engine"
+	"github.com/kvmap/kvmap/internal/errs"
+)
+
+// ErrUnfinished says that an interrupted import stands in the way of this one.
+var ErrUnfinished = errors.New("an import is unfinished")
+
+func unfinished(format string, args ...any) error {
+	return errs.New(errors.Join(errs.ErrConflict, ErrUnfinished), format, args...)
+}
+
+// A live import saves its state every heartbeatInterval. One that has not done so
+// for silenceLimit counts as interrupted.
+const heartbeatInterval, silenceLimit = time.Second, 5 * time.Second
+
+// interrupted reports whether an unfinished import has rows for an entity.
+func (im *importer) interrupted(entity string) bool {
+	return slices.ContainsFunc(im.unfinished, func(s *engine.ImportState) bool { return s.Entities[entity] != nil })
+}
+
+// earlierRun returns the interrupted import of this input, or nil. One of other
+// input into the same entities is an error, since the two may share rows.
+func (im *importer) earlierRun(ctx context.Context, digest string) (*engine.ImportState, error) {
+	var obstacle error
+	for _, s := range im.unfinished {
+		if !slices.ContainsFunc(s.Names(), func(name string) bool { return im.targets[name] != nil }) {
+			continue
+		}
+		alive, err := im.alive(ctx, s)
+		switch {
+		case err != nil:
+			return nil, err
+		case alive && s.Digest == digest:
+			return nil, errs.New(errs.ErrConflict, "another process is importing the same input")
+		case s.Digest == digest:
+			return s, im.resumable(s)
+		case !alive:
+			obstacle = unfinished("%v, and its input or flags were not these: run it again first", s)
+		}
+	}
+	return nil, obstacle
+}
+
+// alive watches an import for a sign of its process.
+func (im *importer) alive(ctx context.Context, s *engine.ImportState) (bool, error) {
+	const pause = heartbeatInterval / 4
+	if im.db.Store().Capabilities().Owned {
+		return false, nil
+	}
+	for range silenceLimit / pause {
+		now, err := im.db.Imports(ctx)
+		if err != nil {
+			return false, err
+		}
+		if !slices.ContainsFunc(now, func(is *engine.ImportState) bool { return is.Owner == s.Owner && is.Saves == s.Saves }) {
+			return true, nil
+		}
+		time.Sleep(pause)
+	}
+	return false, nil
+}
+
+// resumable returns why an interrupted run's place in the input cannot be trusted.
+func (im *importer) resumable(s *engine.ImportState) error {
+	for name, t := range im.targets {
+		part := s.Entities[name]
+		if part == nil && t.rows == 0 {
+			continue
+		}
+		if part == nil || t.draft || part.Epoch != t.Epoch || part.Rows != t.rows || part.Keyless != t.tally.Keyless {
+			return unfinished("%v, and cannot go on, since %s has been migrated, copied over or declared anew", s, name)
+		}
+	}
+	return nil
+}
+
+// begin reserves the auto keys and notes them in the store, before any is used.
+// With an earlier run, it takes that one's keys and state over.
+func (im *importer) begin(ctx context.Context, digest string, earlier *engine.ImportState) (err error) {
+	state := &engine.ImportState{Digest: digest, Source: im.Source, Entities: map[string]*engine.ImportPart{}}
+	if earlier != nil {
+		state = earlier
+	}
+	for name, t := range im.targets {
+		if part := state.Entities[name]; part != nil {
+			t.keys = part.Keys
+			continue
+		}
+		t.keys, err = t.ReserveKeys(ctx, t.tally)
+		if err != nil {
+			return err
+		}
+		if t.rows > 0 {
+			state.Entities[name] = &engine.ImportPart{Rows: t.rows, Keyless: t.tally.Keyless, Keys: t.keys, Epoch: t.Epoch}
+		}
+	}
+	if len(state.Entities) == 0 {
+		return nil
+	}
+	im.Replace = im.Replace || state.Replace
+	state.Replace = im.Replace
+	state.TakingBack = false
+	owner := state.Owner
+	state.Owner = rand.Text()
+	if err := im.db.SaveImport(context.WithoutCancel(ctx), state, owner); err != nil {
+		return err
+	}
+	im.state = state
+	im.saved = time.Now()
+	im.resumed = earlier != nil
+	return nil
+}
+
+func (im *importer) save(ctx context.Context) error {
+	im.saved = time.Now()
+	return im.db.SaveImport(context.WithoutCancel(ctx), im.state, im.state.Owner)
+}
+
+func (im *importer) heartbeat(ctx context.Context) error {
+	if time.Since(im.saved) < heartbeatInterval {
+		return nil
+	}
+	return im.save(ctx)
+}
+
+func (im *importer) forget(ctx context.Context) error {
+	if im.state == nil {
+		return nil
+	}
+	return im.db.ForgetImport(ctx, im.state)
+}

@@ -1,0 +1,121 @@
+package dump
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/kvmap/kvmap/internal/engine"
+	"github.com/kvmap/kvmap/internal/errs"
+)
+
+var errNothingImported = errors.New("nothing was imported")
+
+// takeBack undoes an import that failed for a cause, and returns what is left of
+// it. The state stays in the store as long as any record may.
+func (im *importer) takeBack(ctx context.Context, cause error) error {
+	const remedy = "run the same import again to finish it"
+	if im.state == nil {
+		return errors.Join(errNothingImported, im.releaseKeys(ctx))
+	}
+	left, err := im.undo(ctx)
+	switch {
+	case errors.Is(err, engine.ErrImportTakenOver):
+		return errors.New("the records that were written stay")
+	case err != nil:
+		return fmt.Errorf("part of the input stays imported, since taking it back failed too: %w\n%s", err, remedy)
+	case errors.Is(cause, errs.ErrUnknownOutcome):
+		return fmt.Errorf("one batch may stay imported: %s", remedy)
+	case im.resumed && slices.ContainsFunc(im.state.Names(), func(name string) bool { return !im.targets[name].reclaimable() }):
+		return fmt.Errorf("the records of the interrupted run stay imported: %s", remedy)
+	case left > 0:
+		return fmt.Errorf("the records that others changed meanwhile stay imported, %d in all: %s", left, remedy)
+	}
+	return errors.Join(errNothingImported, im.forget(ctx), im.releaseKeys(ctx))
+}
+
+func (im *importer) releaseKeys(ctx context.Context) error {
+	for _, t := range im.targets {
+		if err := t.ReleaseKeys(ctx, t.keys); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// reclaimable reports whether the records of an interrupted run can be taken back.
+// Under auto keys they replaced nothing, but others may have come to refer to them.
+func (t *target) reclaimable() bool {
+	return t.tally.Keyless == uint64(t.rows) && len(t.Referrers) == 0
+}
+
+// undo returns how many records it left, because others had changed them.
+func (im *importer) undo(ctx context.Context) (left int, err error) {
+	im.state.TakingBack = true
+	// A store that is full may refuse the state, and still take deletions.
+	if err := im.save(ctx); errors.Is(err, engine.ErrImportTakenOver) {
+		return 0, err
+	}
+	for _, b := range slices.Backward(im.journal.blocks) {
+		changes, err := im.journal.changes(b)
+		if err != nil {
+			return 0, err
+		}
+		n, err := im.undoChanges(ctx, b.entity, changes)
+		if err != nil {
+			return 0, err
+		}
+		left += n
+	}
+	for name, t := range im.targets {
+		if !im.resumed || !t.reclaimable() {
+			continue
+		}
+		n, err := im.undoEarlierRuns(ctx, name)
+		if err != nil {
+			return 0, err
+		}
+		left += n
+	}
+	return left, nil
+}
+
+func (im *importer) undoEarlierRuns(ctx context.Context, entity string) (left int, err error) {
+	t := im.targets[entity]
+	loader, err := t.NewLoader(ctx, t.tally, t.keys)
+	if err != nil {
+		return 0, err
+	}
+	for _, b := range im.input.blocks {
+		if b.entity != entity {
+			continue
+		}
+		documents, err := im.incoming(b)
+		if err != nil {
+			return 0, err
+		}
+		changes, err := loader.Insertions(documents)
+		if err != nil {
+			return 0, err
+		}
+		n, err := im.undoChanges(ctx, entity, changes)
+		if err != nil {
+			return 0, err
+		}
+		left += n
+	}
+	return left, nil
+}
+
+func (im *importer) undoChanges(ctx context.Context, entity string, changes []engine.Change) (left int, err error) {
+	left, err = im.targets[entity].Undo(ctx, changes)
+	if err != nil {
+		return 0, err
+	}
+	im.Progress("taken back", len(changes))
+	if err := im.heartbeat(ctx); errors.Is(err, engine.ErrImportTakenOver) {
+		return 0, err
+	}
+	return left, nil
+}
