@@ -224,8 +224,10 @@ func TestNarrowAutoKeysAreAllUsedAndThenRunOut(t *testing.T) {
 	wantEqual(t, late.ID, 0)
 
 	widest := keyedAs[uint64](t, db, "large", autoKey)
-	ok(t, widest.Put(ctx, &named[uint64]{ID: math.MaxUint64}))
-	fails(t, widest.Put(ctx, &named[uint64]{}), mapper.ErrTooLarge, "field ID")
+	high := &named[uint64]{}
+	ok(t, widest.Put(ctx, &named[uint64]{ID: math.MaxInt64}))
+	ok(t, widest.Put(ctx, high))
+	wantEqual(t, high.ID, math.MaxInt64+1)
 }
 
 func TestAutoKeysAreReservedInBlocks(t *testing.T) {

@@ -94,7 +94,7 @@ func TestAVersionMustMatchAndIsRaised(t *testing.T) {
 		fails(t, articles.Put(ctx, &article{ID: 1}), mapper.ErrConflict)
 		fails(t, articles.Insert(ctx, &article{Version: 3}), mapper.ErrConflict)
 		ok(t, articles.Delete(ctx, 1))
-		fails(t, articles.Put(ctx, a), mapper.ErrConflict, "has 0")
+		fails(t, articles.Put(ctx, a), mapper.ErrConflict, "was deleted")
 	})
 }
 

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"slices"
 
 	"github.com/google/uuid"
 	"github.com/tinylib/msgp/msgp"
@@ -13,13 +14,14 @@ import (
 
 // keyNeeds is what a write asks of an entity's counter.
 type keyNeeds struct {
-	fit     *fit
-	highest uint64 // of the explicit keys
-	blank   []*node
+	fit      *fit
+	explicit []uint64
+	blank    []*node
 }
 
 // assignKeys reads the nodes' keys, and generates those that are auto and zero.
 func (s *saver) assignKeys(ctx context.Context) error {
+	needs := map[*table]*keyNeeds{}
 	for i := range s.nodes {
 		n := &s.nodes[i]
 		if _, err := s.readKey(n); err != nil {
@@ -28,40 +30,62 @@ func (s *saver) assignKeys(ctx context.Context) error {
 		if !n.fit.Auto {
 			continue
 		}
-		if s.counters == nil {
-			s.counters = map[*table]*keyNeeds{}
+		of := needs[n.binding.table]
+		if of == nil {
+			of = &keyNeeds{fit: n.fit}
+			needs[n.binding.table] = of
 		}
-		if s.counters[n.binding.table] == nil {
-			s.counters[n.binding.table] = &keyNeeds{fit: n.fit}
-		}
-		if of := s.counters[n.binding.table]; n.fit.model.Entity.Auto && n.fit.zeroKey.is(n.key) {
+		if n.fit.model.Entity.Auto && n.fit.zeroKey.is(n.key) {
 			of.blank = append(of.blank, n)
 		} else if n.fit.key.Type.Kind.Integer() {
-			of.highest = max(of.highest, positive(n.key))
+			of.explicit = append(of.explicit, positive(n.key))
 		}
 	}
-	for t, of := range s.counters {
+	for t, of := range needs {
 		if len(of.blank) == 0 {
 			continue
 		}
-		if err := s.generate(ctx, t, of.fit, of.highest, of.blank); err != nil {
+		if err := s.generate(ctx, t, of); err != nil {
 			return errs.InRecord(of.fit.Name, nil, err)
 		}
 	}
 	return nil
 }
 
-// raiseCounters moves the counters past the explicit keys. That cannot be undone,
-// so it waits until the entities have been found valid.
-func (s *saver) raiseCounters(ctx context.Context) error {
-	for t, of := range s.counters {
-		if len(of.blank) == 0 && of.highest > 0 {
-			if _, err := t.counter.take(ctx, s.work.db, of.fit, of.highest, 0); err != nil {
-				return errs.InRecord(of.fit.Name, nil, err)
-			}
+// takeKeys returns the first of a run of integer keys that meets none of the
+// write's explicit ones. The write may yet be refused, so the counter passes
+// only those that are in the way.
+func (s *saver) takeKeys(ctx context.Context, t *table, of *keyNeeds) (uint64, error) {
+	n := uint64(len(of.blank))
+	written := s.work.explicit.highest(t)
+	explicit := append(of.explicit, written)
+	slices.Sort(explicit)
+	var past uint64
+	if s.collided {
+		past = written
+	}
+	for {
+		first, err := t.counter.take(ctx, s.work.db, of.fit, past, n)
+		if err != nil {
+			return 0, err
+		}
+		past = lastWithin(explicit, first-1, n+firstBlock)
+		if past < first {
+			return first, nil
 		}
 	}
-	return nil
+}
+
+// lastWithin follows sorted keys from start while each is at most gap above the
+// one before, and returns where that ends.
+func lastWithin(keys []uint64, start, gap uint64) uint64 {
+	last := start
+	for _, key := range keys {
+		if key > last && key-last <= gap {
+			last = key
+		}
+	}
+	return last
 }
 
 // positive returns an integer key, or 0 if it is negative.
@@ -70,15 +94,16 @@ func positive(key []byte) uint64 {
 	return e.Uint
 }
 
-func (s *saver) generate(ctx context.Context, t *table, f *fit, highest uint64, blank []*node) (err error) {
-	kind, next := f.key.Type.Kind, uint64(0)
+func (s *saver) generate(ctx context.Context, t *table, of *keyNeeds) (err error) {
+	kind := of.fit.key.Type.Kind
+	var next uint64
 	if kind.Integer() {
-		if next, err = t.counter.take(ctx, s.work.db, f, highest, uint64(len(blank))); err != nil {
+		if next, err = s.takeKeys(ctx, t, of); err != nil {
 			return err
 		}
 	}
 	var value []byte
-	for _, n := range blank {
+	for _, n := range of.blank {
 		if kind.Integer() {
 			value = msgp.AppendUint64(value[:0], next)
 			next++

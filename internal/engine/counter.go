@@ -4,12 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync/atomic"
 
 	"github.com/tinylib/msgp/msgp"
 
 	"github.com/kvmap/kvmap/internal/catalog"
 	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/internal/record"
+	"github.com/kvmap/kvmap/internal/tuple"
 	"github.com/kvmap/kvmap/internal/txn"
 	"github.com/kvmap/kvmap/stores"
 )
@@ -22,6 +24,8 @@ type counter struct {
 	// The keys above used, up to reserved, are this process's to give.
 	used, reserved uint64
 	block          uint64
+	// owed is an explicit key that the stored counter may not have passed.
+	owed atomic.Uint64
 }
 
 // The sizes of a block. They double, so that a short run leaves a small gap and
@@ -43,6 +47,7 @@ func (c *counter) take(ctx context.Context, db *DB, f *fit, past, n uint64) (fir
 		return 0, err
 	}
 	defer func() { <-c.lock }()
+	past = max(past, c.owed.Load())
 	if past > c.reserved || n > c.reserved-max(c.used, past) {
 		if err := c.reserve(ctx, db, f, past, n); err != nil {
 			return 0, err
@@ -51,6 +56,29 @@ func (c *counter) take(ctx context.Context, db *DB, f *fit, past, n uint64) (fir
 	first = max(c.used, past) + 1
 	c.used = first - 1 + n
 	return first, nil
+}
+
+// pass moves the counter past an explicit key: now or, failing that, at the next take.
+func (c *counter) pass(ctx context.Context, db *DB, f *fit, key uint64) {
+	if _, err := c.take(ctx, db, f, key, 0); err == nil {
+		return
+	}
+	for owed := c.owed.Load(); owed < key; owed = c.owed.Load() {
+		c.owed.CompareAndSwap(owed, key)
+	}
+}
+
+// withhold keeps an explicit key that lies in the block from being given to
+// another write, which its own would then replace.
+func (c *counter) withhold(ctx context.Context, key uint64) error {
+	if err := c.acquire(ctx); err != nil {
+		return err
+	}
+	if key <= c.reserved {
+		c.used = max(c.used, key)
+	}
+	<-c.lock
+	return nil
 }
 
 // abandon gives up the block, some of whose keys are taken, and asks for a retry.
@@ -98,17 +126,18 @@ func (c *counter) reserve(ctx context.Context, db *DB, f *fit, past, n uint64) e
 	return nil
 }
 
-// lastKey returns the highest integer key that has a record. Without order that
+// lastKey returns the highest counted key that has a record. Without order that
 // takes a scan of them all, which only the entity's first reservation makes.
 func (db *DB) lastKey(ctx context.Context, f *fit, first bool) (last uint64, err error) {
 	if db.caps.Ordered {
-		_, err = db.store.Scan(ctx, []stores.Range{{Space: f.Name, Reverse: true, Limit: 1}}, func(_ int, e stores.Entry) (bool, error) {
+		end := tuple.AppendUint(nil, f.lastCountedKey()+1)
+		_, err = db.store.Scan(ctx, []stores.Range{{Space: f.Name, End: end, Reverse: true, Limit: 1}}, func(_ int, e stores.Entry) (bool, error) {
 			last = positive(e.Key)
 			return false, nil
 		})
 	} else if first {
 		err = txn.Each(ctx, db.store, stores.Range{Space: f.Name}, func(e stores.Entry) error {
-			last = max(last, positive(e.Key))
+			last = max(last, f.countedKey(e.Key))
 			return nil
 		})
 	}

@@ -57,6 +57,9 @@ func (b *Binding) Import(ctx context.Context, entities iter.Seq2[mem.Pointer, er
 }
 
 func (b *Binding) importBatch(ctx context.Context, sizes *batcher, entities []mem.Pointer, how Write) (written int, err error) {
+	if err := b.recheck(ctx, how.Saving); err != nil {
+		return 0, err
+	}
 	if len(entities) > 0 && b.db.apart(ctx) {
 		written, bytes, err := b.putApart(ctx, entities, how)
 		sizes.learn(len(entities), bytes)

@@ -22,6 +22,9 @@ type Write struct {
 
 // Put writes entities: all or none, or on a sharded store each on its own.
 func (b *Binding) Put(ctx context.Context, entities []mem.Pointer, how Write) error {
+	if err := b.recheck(ctx, how.Saving); err != nil {
+		return err
+	}
 	if (len(entities) > 1 || len(how.Saving) > 0) && b.db.apart(ctx) {
 		_, _, err := b.putApart(ctx, entities, how)
 		return err
@@ -31,6 +34,9 @@ func (b *Binding) Put(ctx context.Context, entities []mem.Pointer, how Write) er
 
 // Modify reads a record, lets change alter it, and writes it, atomically.
 func (b *Binding) Modify(ctx context.Context, key mem.Pointer, with, saving Joins, change func(mem.Pointer) error) (p mem.Pointer, err error) {
+	if err := b.recheck(ctx, saving); err != nil {
+		return nil, err
+	}
 	err = b.db.write(ctx, func(w *work) error {
 		f, err := w.use(b)
 		if err != nil {
@@ -86,16 +92,21 @@ var errKeyTaken = errs.New(errs.ErrConflict, "each generated key was already tak
 const keyAttempts = 10
 
 func (w *work) save(ctx context.Context, b *Binding, entities []mem.Pointer, how Write) (err error) {
-	for range keyAttempts {
+	for attempt := range keyAttempts {
 		err = w.try(func(w *work) error {
-			s := saver{graph: graph{work: w}, indexer: indexer{work: w}, insert: how.Insert}
+			s := saver{graph: graph{work: w}, indexer: indexer{work: w}, insert: how.Insert, collided: attempt > 0}
 			if err := s.collect(b, entities, how.Saving); err != nil {
 				return err
 			}
 			if err := s.prepare(ctx); err != nil {
 				return err
 			}
-			return s.store(ctx)
+			if err := s.store(ctx); err != nil {
+				return err
+			}
+			keys := explicitKeysOf(nil, s.nodes)
+			keys.raiseCounters(ctx, w.db)
+			return w.noteKeys(ctx, keys)
 		})
 		if err != errKeyTaken { //nolint:errorlint // it is never wrapped
 			break
@@ -107,10 +118,11 @@ func (w *work) save(ctx context.Context, b *Binding, entities []mem.Pointer, how
 // saver writes a graph.
 type saver struct {
 	graph
-	indexer  indexer
-	insert   bool
-	encoded  []byte
-	counters map[*table]*keyNeeds
+	indexer indexer
+	insert  bool
+	encoded []byte
+	// collided says that a key which an earlier attempt generated was taken.
+	collided bool
 }
 
 // prepare makes the structs what is to be stored, but for their versions.
@@ -131,9 +143,6 @@ func (s *saver) prepare(ctx context.Context) error {
 		if err := s.nodes[i].validate(); err != nil {
 			return err
 		}
-	}
-	if err := s.raiseCounters(ctx); err != nil {
-		return err
 	}
 	return s.bindLazies()
 }
@@ -249,7 +258,7 @@ func (s *saver) write(ctx context.Context, n *node) error {
 		return err
 	}
 	if f.model.Version != nil {
-		if err := s.checkVersion(n, old); err != nil {
+		if err := s.advance(n, old); err != nil {
 			return f.fail(n.key, err)
 		}
 	}

@@ -24,6 +24,25 @@ func (db *DB) apart(ctx context.Context) bool {
 	return s == nil && err == nil
 }
 
+// recheck stands in for the commit's check of the catalog, on a sharded store. It
+// reads the entries that a write needs again, if a copy may have begun or ended.
+func (b *Binding) recheck(ctx context.Context, saving Joins) error {
+	if !b.db.sharded() || b.db.closed.Load() {
+		return nil
+	}
+	if !b.db.trusts(b.table.seen.Load()) || b.table.layout.Load().State != "" {
+		if _, err := b.db.load(ctx, b.name); err != nil {
+			return errs.InRecord(b.name, nil, err)
+		}
+	}
+	for _, j := range saving {
+		if err := j.link.target.recheck(ctx, j.next); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // joinReader returns what a write made with ctx loads related records from.
 func (w *work) joinReader(ctx context.Context) txn.Reader {
 	if w.db.apart(ctx) {
@@ -136,11 +155,15 @@ func (s *saver) catchUp(ctx context.Context, n *node) error {
 			return f.fail(n.key, err)
 		}
 	}
-	if n.fit, err = n.binding.current(); err == nil && n.fit.Generation < old.Generation {
+	n.fit, err = s.work.use(n.binding)
+	if err != nil {
+		return err
+	}
+	if n.fit.Generation < old.Generation {
 		return f.fail(n.key, errs.New(errs.ErrSchema, "the record is newer than the catalog, and may have fields that a write would lose: "+
 			"restore the catalog, or delete the record"))
 	}
-	return err
+	return nil
 }
 
 // lookAgain is confirm with no transaction, and so with nothing to act in.

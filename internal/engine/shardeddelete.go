@@ -29,6 +29,9 @@ func (b *Binding) deleteApart(ctx context.Context, keys Keys) (err error) {
 	if g.fit, err = b.current(); err != nil {
 		return err
 	}
+	if err := g.fit.Writable(); err != nil {
+		return err
+	}
 	if err := g.request(keys); err != nil {
 		return err
 	}
@@ -37,7 +40,13 @@ func (b *Binding) deleteApart(ctx context.Context, keys Keys) (err error) {
 		encoded[i] = k.Bytes
 	}
 	return g.fit.eachKey(encoded, func(i int) error {
-		return b.db.run(ctx, func(w *work) error { return w.remove(ctx, g.fit, g.keys[i:i+1]) })
+		return b.db.run(ctx, func(w *work) error {
+			f, err := w.use(b)
+			if err != nil {
+				return err
+			}
+			return w.remove(ctx, f, g.keys[i:i+1])
+		})
 	})
 }
 

@@ -145,11 +145,16 @@ func (s *spread) commit(ctx context.Context) (failed []*errs.Error) {
 			p.stored = p.err == nil
 		})
 	}
+	var keys explicitKeys
 	for _, p := range s.parts {
 		if n := p.nodes[0]; !p.stored {
 			failed = append(failed, n.fit.failure(n.key, p.err))
 		}
+		if p.stored || errors.Is(p.err, errs.ErrUnknownOutcome) {
+			keys = explicitKeysOf(keys, p.nodes)
+		}
 	}
+	keys.raiseCounters(ctx, s.binding.db)
 	return failed
 }
 
@@ -160,6 +165,9 @@ func (s *spread) write(ctx context.Context, p *part) error {
 		}
 	}
 	return s.binding.db.run(ctx, func(w *work) error {
+		if _, err := w.use(p.nodes[0].binding); err != nil {
+			return err
+		}
 		one := saver{graph: graph{work: w, nodes: p.nodes}, indexer: indexer{work: w}, insert: s.how.Insert}
 		err := one.store(ctx)
 		p.size = w.size

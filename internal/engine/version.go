@@ -3,6 +3,7 @@ package engine
 import (
 	"bytes"
 	"errors"
+	"fmt"
 
 	"github.com/tinylib/msgp/msgp"
 
@@ -39,20 +40,40 @@ func (f *fit) nextVersion(value []byte) ([]byte, error) {
 	return msgp.AppendUint64(nil, n+1), nil
 }
 
-func (s *saver) checkVersion(n *node, old stored) error {
-	field := n.fit.model.Version
-	is, err := n.fit.storedVersion(old)
+// checkVersion returns the version of old, or ErrConflict unless a write that
+// carries the given one may replace it.
+func (f *fit) checkVersion(given []byte, old stored) ([]byte, error) {
+	version, err := f.storedVersion(old)
+	if err != nil {
+		return nil, err
+	}
+	mine, _ := number(given)
+	theirs, _ := number(version)
+	if mine == theirs {
+		return version, nil
+	}
+	cause := fmt.Sprintf("the store has %d: read the record again", int64(theirs))
+	if old.document == nil {
+		gone := "was deleted"
+		if f.expires != nil {
+			gone = "was deleted or has expired"
+		}
+		cause = "the record " + gone + ", or never existed: a new record takes version 0"
+	}
+	return nil, errs.InField(f.goName(f.Version), errs.New(errs.ErrConflict, "the write has version %d, and %s", int64(mine), cause))
+}
+
+// advance raises the version of a node, which must be that of old.
+func (s *saver) advance(n *node, old stored) (err error) {
+	s.scratch, err = n.fit.model.Version.Append(s.scratch[:0], n.p)
 	if err != nil {
 		return err
 	}
-	if s.scratch, err = field.Append(s.scratch[:0], n.p); err != nil {
+	version, err := n.fit.checkVersion(s.scratch, old)
+	if err != nil {
 		return err
 	}
-	given, _ := number(s.scratch)
-	if stored, _ := number(is); given != stored {
-		return errs.InField(field.GoPath, errs.New(errs.ErrConflict, "the write has version %d, and the store has %d: read the record again", int64(given), int64(stored)))
-	}
-	return s.raise(n, is)
+	return s.raise(n, version)
 }
 
 func (s *saver) raise(n *node, version []byte) error {

@@ -22,6 +22,8 @@ type work struct {
 	careful bool
 	// written and deleted are the records that references must be checked for.
 	written, deleted []touched
+	// explicit is what the counters of auto keys must pass after the commit.
+	explicit explicitKeys
 	// size is the bytes of records written.
 	size int
 	// writing says that a write is under way, and spoilt that two have overlapped.
@@ -114,6 +116,9 @@ func (w *work) put(x *indexer, f *fit, key []byte, old stored, rec record.Record
 
 // Delete removes the records with some keys.
 func (b *Binding) Delete(ctx context.Context, keys Keys) error {
+	if err := b.recheck(ctx, nil); err != nil {
+		return err
+	}
 	if keys.Len > 1 && b.db.apart(ctx) {
 		return b.deleteApart(ctx, keys)
 	}
