@@ -23,9 +23,10 @@ type Cluster struct {
 	Primaries, Replicas []*Node
 }
 
-// Node is a server of a [Cluster].
+// Node is a server of a [Cluster] or a [Sentinel].
 type Node struct {
 	*Server
+	// ID is its name in a cluster.
 	ID string
 	// Client talks to this node alone, and follows no redirection.
 	Client rueidis.Client
@@ -64,17 +65,23 @@ func startNode(engine *Engine) (*Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	n := &Node{Server: server}
-	n.Client, err = rueidis.NewClient(rueidis.ClientOption{
-		InitAddress: []string{n.Addr}, Password: Password, ForceSingleClient: true, DisableCache: true, DisableRetry: true,
-	})
-	if err == nil {
-		n.ID, err = n.Do("CLUSTER", "MYID")
-	}
+	n, err := connectNode(server, Password)
 	if err != nil {
 		return nil, errors.Join(err, server.Close())
 	}
+	n.ID, err = n.Do("CLUSTER", "MYID")
+	if err != nil {
+		n.Client.Close()
+		return nil, errors.Join(err, server.Close())
+	}
 	return n, nil
+}
+
+func connectNode(server *Server, password string) (*Node, error) {
+	client, err := rueidis.NewClient(rueidis.ClientOption{
+		InitAddress: []string{server.Addr}, Password: password, ForceSingleClient: true, DisableCache: true, DisableRetry: true,
+	})
+	return &Node{Server: server, Client: client}, err
 }
 
 // Do runs a command on the node, and returns its reply as fmt prints it.

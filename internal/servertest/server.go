@@ -5,6 +5,7 @@
 // every commit and demands [Password]. A test takes one of its own from [New],
 // or shares one through [Shared]. A program calls [Start]. [NewCluster],
 // [SharedCluster] and [StartCluster] do the same for a Redis or Valkey Cluster.
+// [NewSentinel] starts a Redis Sentinel with the servers that it watches.
 //
 // A test skips if the server's program is not installed, or fails if
 // KVMAP_REQUIRE_SERVERS is 1.
