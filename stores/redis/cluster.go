@@ -20,6 +20,13 @@ type cluster struct {
 	imports *imports
 }
 
+func newCluster(c *conn, config Config) *cluster {
+	c.shards = newShardBacklogs()
+	im := &imports{conn: c}
+	im.current() // finds each slot's primary, for its backlog
+	return &cluster{conn: c, prefix: config.prefix(), imports: im}
+}
+
 // wholeName begins every entry's name after the prefix. An empty hash tag makes
 // the whole name choose the slot, whatever braces a space or a key has.
 const wholeName = "{}"
@@ -47,62 +54,56 @@ func (c *cluster) Capabilities() stores.Capabilities {
 }
 
 func (c *cluster) Get(ctx context.Context, keys []stores.Key, visit func(int, stores.Entry) error) error {
-	done := 0
-	for some := range slices.Chunk(keys, maxGet) {
-		replies, err := c.conn.read(ctx, c.gets(some)...)
-		if err == nil {
-			err = c.vouchForMisses(ctx, some, replies)
-		}
+	for done := 0; done < len(keys); {
+		some := firstKeys(keys[done:], maxGet)
+		err := c.getSome(ctx, some, func(i int, e stores.Entry) error { return visit(done+i, e) })
 		if err != nil {
 			return err
-		}
-		for i := range some {
-			if replies[i].IsNil() {
-				continue
-			}
-			e, err := decode(some[i].Space, some[i].Bytes, &replies[i])
-			if err != nil {
-				return err
-			}
-			if some[i].Stamp {
-				e.Stamp = stampOf(&e)
-			}
-			if err := visit(done+i, e); err != nil {
-				return err
-			}
 		}
 		done += len(some)
 	}
 	return nil
 }
 
-func (c *cluster) vouchForMisses(ctx context.Context, keys []stores.Key, replies []rueidis.RedisMessage) error {
-	if !slices.ContainsFunc(replies, func(reply rueidis.RedisMessage) bool { return reply.IsNil() }) {
-		return nil
+func (c *cluster) getSome(ctx context.Context, keys []stores.Key, visit func(int, stores.Entry) error) error {
+	names := c.names(keys)
+	var missed []string
+	_, err := c.readValues(ctx, names, func(i int, reply *rueidis.RedisMessage) (bool, error) {
+		if len(storedBytes(reply)) == 0 {
+			missed = append(missed, names[i])
+			return true, nil
+		}
+		e, err := decode(keys[i].Space, keys[i].Bytes, reply)
+		if err != nil {
+			return false, err
+		}
+		if keys[i].Stamp {
+			e.Stamp = stampOf(&e)
+		}
+		return true, visit(i, e)
+	})
+	if err != nil || len(missed) == 0 {
+		return err
 	}
 	return c.vouchFor(ctx, func(slot int) bool {
-		for i, k := range keys {
-			if replies[i].IsNil() && placeOf(c.name(k.Space, k.Bytes)).slot == slot {
-				return true
-			}
-		}
-		return false
+		return slices.ContainsFunc(missed, func(name string) bool { return placeOf(name).slot == slot })
 	})
 }
 
-// gets returns a command for each key. The client pipelines those of one shard.
-func (c *cluster) gets(keys []stores.Key) []command {
+// names returns the name of each key, all in one allocation.
+func (c *cluster) names(keys []stores.Key) []string {
 	size := 0
 	for i := range keys {
 		size += len(c.prefix) + len(wholeName+"128::") + len(keys[i].Space) + len(keys[i].Bytes)
 	}
-	names, words, commands := make([]byte, 0, size), make([]string, 2*len(keys)), make([]command, len(keys))
+	text := make([]byte, 0, size)
+	names := make([]string, len(keys))
 	for i := range keys {
-		start := len(names)
-		names = c.appendName(names, keys[i].Space, keys[i].Bytes)
-		commands[i] = append(words[2*i:2*i], "GET", rueidis.BinaryString(names[start:]))
+		start := len(text)
+		text = c.appendName(text, keys[i].Space, keys[i].Bytes)
+		names[i] = rueidis.BinaryString(text[start:])
 	}
-	return commands
+	return names
 }
 
 // Commit takes a batch that names one key, as the capabilities admit no other.

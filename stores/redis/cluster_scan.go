@@ -14,7 +14,7 @@ import (
 const (
 	// listPage is how many names to ask for where the caller sets no lower limit.
 	listPage = 1000
-	// fetchPage is how many values a scan holds at once.
+	// fetchPage is the most values that a scan holds at once.
 	fetchPage = 256
 )
 
@@ -39,8 +39,8 @@ func needsOrder(r stores.Range) bool { return len(r.Start)+len(r.End) > 0 || r.R
 // scan resumes from the last key visited, whose place no event in the cluster changes.
 func (c *cluster) scan(ctx context.Context, r stores.Range, visit func(stores.Entry) (bool, error)) (resume []byte, err error) {
 	skip, left := len(c.name(r.Space, nil)), r.Limit
-	err = c.each(ctx, "GET", r, func(name string, reply *rueidis.RedisMessage) (bool, error) {
-		if reply.IsNil() {
+	err = c.each(ctx, c.readValues, r, func(name string, reply *rueidis.RedisMessage) (bool, error) {
+		if len(storedBytes(reply)) == 0 {
 			return true, nil
 		}
 		e, err := decode(r.Space, []byte(name[skip:]), reply)
@@ -61,7 +61,7 @@ func (c *cluster) Count(ctx context.Context, r stores.Range) (n int, err error) 
 	if needsOrder(r) {
 		return 0, errUnordered
 	}
-	err = c.each(ctx, "EXISTS", r, func(_ string, reply *rueidis.RedisMessage) (bool, error) {
+	err = c.each(ctx, c.running("EXISTS"), r, func(_ string, reply *rueidis.RedisMessage) (bool, error) {
 		found, err := reply.AsInt64()
 		n += int(found)
 		return r.Limit <= 0 || n < r.Limit, err
@@ -70,11 +70,20 @@ func (c *cluster) Count(ctx context.Context, r stores.Range) (n int, err error) 
 }
 
 func (c *cluster) DropSpace(ctx context.Context, space string) error {
-	return c.each(ctx, "UNLINK", stores.Range{Space: space}, func(string, *rueidis.RedisMessage) (bool, error) { return true, nil })
+	return c.each(ctx, c.running("UNLINK"), stores.Range{Space: space}, func(string, *rueidis.RedisMessage) (bool, error) { return true, nil })
 }
 
-// each runs a command on the range's keys, and visits the replies until visit returns false.
-func (c *cluster) each(ctx context.Context, verb string, r stores.Range, visit func(string, *rueidis.RedisMessage) (bool, error)) error {
+// nameRequest asks something of each name, and visits the replies until visit returns false.
+type nameRequest func(ctx context.Context, names []string, visit visitReply) (more bool, err error)
+
+func (c *cluster) running(verb string) nameRequest {
+	return func(ctx context.Context, names []string, visit visitReply) (bool, error) {
+		return c.runOnEach(ctx, verb, names, visit)
+	}
+}
+
+// each makes a request for the range's keys, and visits the replies until visit returns false.
+func (c *cluster) each(ctx context.Context, request nameRequest, r stores.Range, visit func(string, *rueidis.RedisMessage) (bool, error)) error {
 	size, after := listPage, place{}
 	if r.Limit > 0 {
 		size = min(r.Limit, size)
@@ -87,26 +96,17 @@ func (c *cluster) each(ctx context.Context, verb string, r stores.Range, visit f
 			return err
 		}
 		for some := range slices.Chunk(places, min(size, fetchPage)) {
-			if more, err := c.apply(ctx, verb, some, visit); err != nil || !more {
+			names := make([]string, len(some))
+			for i, p := range some {
+				names[i] = p.name
+			}
+			more, err := request(ctx, names, func(i int, reply *rueidis.RedisMessage) (bool, error) { return visit(names[i], reply) })
+			if err != nil || !more {
 				return err
 			}
 		}
 	}
 	return nil
-}
-
-func (c *cluster) apply(ctx context.Context, verb string, places []place, visit func(string, *rueidis.RedisMessage) (bool, error)) (more bool, err error) {
-	commands := make([]command, len(places))
-	for i, p := range places {
-		commands[i] = command{verb, p.name}
-	}
-	replies, err := c.conn.read(ctx, commands...)
-	for i := range replies {
-		if more, err = visit(places[i].name, &replies[i]); err != nil || !more {
-			break
-		}
-	}
-	return more, err
 }
 
 func (c *cluster) Spaces(ctx context.Context) ([]string, error) {

@@ -5,9 +5,11 @@ import (
 	"encoding/hex"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/redis/rueidis"
 
+	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/stores"
 )
 
@@ -28,6 +30,10 @@ func (p *primary) Commit(ctx context.Context, b *stores.Batch) error {
 		send = c.write
 	}
 	err := outcome(send(ctx, commitScript))
+	if cause, ok := refusal(err, "TOOLARGE"); ok {
+		cause, _, _ = strings.Cut(cause, " script: ") // the server adds where the script stopped
+		return errs.New(stores.ErrTooLarge, "%s", cause)
+	}
 	if err == nil && slices.ContainsFunc(b.Writes, func(w stores.Write) bool { return w.Expires != 0 }) {
 		p.owesSweep.Store(true)
 	}

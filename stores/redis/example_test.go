@@ -15,7 +15,7 @@ import (
 func ExampleOpen() {
 	_, err := redis.Open(context.Background(), "redis://:secret@localhost?namespce=shop", stores.Options{})
 	fmt.Println(err)
-	// Output: the store's URL has the unknown parameter "namespce": it takes namespace, durability, tls, tls_ca, tls_cert, tls_key
+	// Output: the store's URL has the unknown parameter "namespce": it takes namespace, durability, tls, tls_ca, tls_cert, tls_key, master_set, sentinel_username, sentinel_password
 }
 
 // A store can share the client that the application already has.

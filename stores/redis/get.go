@@ -2,7 +2,7 @@ package redis
 
 import (
 	"context"
-	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/redis/rueidis"
@@ -16,110 +16,115 @@ import (
 const maxGet = 10_000
 
 func (p *primary) Get(ctx context.Context, keys []stores.Key, visit func(int, stores.Entry) error) error {
-	if len(keys) == 1 {
-		return p.singles.Get(ctx, keys, visit)
+	if len(keys) != 1 {
+		return p.getAll(ctx, keys, visit)
 	}
-	return p.getAll(ctx, keys, visit)
+	for {
+		// A merged request does not have its callers' deadlines.
+		err := p.singles.Get(ctx, keys, visit)
+		if !timedOutEarly(ctx, err) {
+			return err
+		}
+	}
 }
 
 func (p *primary) getAll(ctx context.Context, keys []stores.Key, visit func(int, stores.Entry) error) error {
+	ask := maxGet
 	for done := 0; done < len(keys); {
-		n, err := p.getSome(ctx, keys[done:min(done+maxGet, len(keys))], func(i int, e stores.Entry) error { return visit(done+i, e) })
+		n, err := p.getSome(ctx, firstKeys(keys[done:], ask), func(i int, e stores.Entry) error { return visit(done+i, e) })
 		if err != nil {
 			return err
 		}
 		done += n
+		// Where values are large, most of a full request's keys would be sent in vain.
+		ask = min(4*n, maxGet)
 	}
 	return nil
 }
 
-// getSome makes one request, and returns how many keys it has dealt with. It
-// stops at an entry that expires if it did not ask for the time.
+// firstKeys returns as many keys as fit in one request, up to n and at least one.
+func firstKeys(keys []stores.Key, n int) []stores.Key {
+	keys = keys[:min(n, len(keys))]
+	size := 0
+	for i := range keys {
+		size += len(keys[i].Bytes)
+		if size >= maxPageBytes {
+			return keys[:i+1]
+		}
+	}
+	return keys
+}
+
+// getSome makes one request, and returns how many keys it has dealt with.
 func (p *primary) getSome(ctx context.Context, keys []stores.Key, visit func(int, stores.Entry) error) (int, error) {
-	now, replies, err := p.fetch(ctx, keys)
+	reply, err := p.getCall(keys).read(ctx, getScript)
 	if err != nil {
 		return 0, err
 	}
-	var values []rueidis.RedisMessage
-	for i := range keys {
-		if len(values) == 0 {
-			if values, err = replies[0].ToArray(); err != nil {
-				return i, err
-			}
-			replies = replies[1:]
-		}
-		stored := &values[0]
-		if values = values[1:]; stored.IsNil() {
+	time, values, err := cutNumber(&reply)
+	if err != nil {
+		return 0, err
+	}
+	now := expiry.Clock(time)
+	for i := range values {
+		if values[i].IsNil() {
 			continue
 		}
-		e, err := decode(keys[i].Space, keys[i].Bytes, stored)
-		switch {
-		case err != nil:
-			return i, err
-		case e.Expires != 0 && now == 0:
-			p.timed.Store(true)
-			return i, nil
-		case now.Passed(e.Expires):
+		e, err := decode(keys[i].Space, keys[i].Bytes, &values[i])
+		if err != nil {
+			return 0, err
+		}
+		if now.Passed(e.Expires) {
 			continue
-		case keys[i].Stamp:
+		}
+		if keys[i].Stamp {
 			e.Stamp = stampOf(&e)
 		}
 		if err := visit(i, e); err != nil {
-			return i, err
+			return 0, err
 		}
 	}
-	return len(keys), nil
+	return len(values), nil
 }
 
-// fetch returns the server's time or 0, and the replies to hmgets.
-func (p *primary) fetch(ctx context.Context, keys []stores.Key) (expiry.Clock, []rueidis.RedisMessage, error) {
-	commands := p.hmgets(keys)
-	if !p.timed.Load() {
-		replies, err := p.conn.read(ctx, commands...)
-		return 0, replies, err
-	}
-	// The time comes first. A later one could hide an entry that was renewed in between.
-	replies, err := p.conn.read(ctx, slices.Insert(commands, 0, command{"TIME"})...)
-	if err != nil {
-		return 0, nil, err
-	}
-	time, err := replies[0].AsIntSlice()
-	if err != nil {
-		return 0, nil, err
-	}
-	return expiry.Clock(time[0]*1000 + time[1]/1000), replies[1:], nil
-}
-
-// hmgets returns a command for each run of keys in one space.
-func (p *primary) hmgets(keys []stores.Key) (commands []command) {
+// getCall returns what get.lua reads.
+func (p *primary) getCall(keys []stores.Key) *call {
 	size := 0
 	for i := range keys {
 		size += len(keys[i].Bytes)
 	}
 	var copies strings.Builder
 	copies.Grow(size)
-	args, first := make([]string, 0, 2+len(keys)), 0
-	for i := range keys {
-		k := &keys[i]
-		if i == 0 || k.Space != keys[i-1].Space {
-			first, args = len(args), append(args, "HMGET", p.valuesKey(k.Space))
+	c := &call{primary: p, args: make([]string, 0, 2+len(keys))}
+	for len(keys) > 0 {
+		n := 1
+		for n < len(keys) && keys[n].Space == keys[0].Space {
+			n++
 		}
-		copies.Write(k.Bytes)
-		args = append(args, copies.String()[copies.Len()-len(k.Bytes):])
-		if i == len(keys)-1 || k.Space != keys[i+1].Space {
-			commands = append(commands, args[first:])
+		c.keys = append(c.keys, p.valuesKey(keys[0].Space))
+		c.add(strconv.Itoa(n))
+		for i := range n {
+			start := copies.Len()
+			copies.Write(keys[i].Bytes)
+			c.add(copies.String()[start:])
 		}
+		keys = keys[n:]
 	}
-	return commands
+	return c
 }
 
 func encode(w *stores.Write) string {
 	return rueidis.BinaryString(expiry.Append(make([]byte, 0, expiry.StoredSize(w.Value, w.Expires)), w.Value, w.Expires))
 }
 
+// storedBytes is empty for a key that has no value.
+func storedBytes(reply *rueidis.RedisMessage) []byte {
+	stored, _ := reply.AsBytes() // the error is for nil
+	return stored
+}
+
 func decode(space string, key []byte, reply *rueidis.RedisMessage) (stores.Entry, error) {
-	stored, _ := reply.AsBytes() // empty for a key that is listed and has no value
-	value, expires, ok := expiry.Split(stored)
+	value, expires, ok := expiry.Split(storedBytes(reply))
 	if !ok {
 		return stores.Entry{}, errs.New(stores.ErrCorrupt, "space %s: an entry in Redis is damaged, or another program changed it", space)
 	}

@@ -1,9 +1,11 @@
 package redis
 
 import (
+	"cmp"
 	"context"
 	"regexp"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 )
@@ -18,11 +20,13 @@ type arrival struct {
 	at   *conn
 }
 
-// census is what the nodes said of their imports. Only a node itself knows them.
+// census is what the nodes said of their imports and settings. Only a node itself knows them.
 type census struct {
 	began    time.Time
 	done     chan struct{}
 	arrivals []arrival
+	// refusal is why some node cannot hold a store any more.
+	refusal error
 	// silent has the nodes that gave no answer in time.
 	silent map[string]bool
 }
@@ -38,7 +42,7 @@ func (im *imports) arrivals(ctx context.Context) ([]arrival, error) {
 	c := im.current()
 	select {
 	case <-c.done:
-		return c.arrivals, nil
+		return c.arrivals, c.refusal
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
@@ -72,38 +76,64 @@ func (c *census) take(cluster *conn, silent map[string]bool) {
 	defer close(c.done)
 	var asking sync.WaitGroup
 	var mu sync.Mutex
-	for addr, client := range cluster.client.Nodes() {
+	for addr, client := range cluster.client().Nodes() {
 		wait := stragglerWait
 		if silent[addr] {
 			wait = silentWait
 		}
 		asking.Go(func() {
-			found, err := arrivalsAt(&conn{client: client}, wait)
+			node := borrow(client)
+			line, info, err := askNode(node, wait)
 			mu.Lock()
 			defer mu.Unlock()
-			c.arrivals, c.silent[addr] = append(c.arrivals, found...), err != nil
+			if err != nil {
+				c.silent[addr] = true
+				return
+			}
+			c.refusal = cmp.Or(c.refusal, judgeNode(addr, info))
+			c.arrivals = append(c.arrivals, arrivalsAt(node, line)...)
+			assignSlots(cluster.shards, addr, line)
 		})
 	}
 	asking.Wait()
 }
 
-// These match a primary's own line of CLUSTER NODES, and an import on it.
+// These match a primary's own line of CLUSTER NODES, an import on it, and a run of its slots.
 var (
 	ownLine   = regexp.MustCompile(` myself,master.*`)
 	importing = regexp.MustCompile(`\[(\d+)-<-`)
+	slotRun   = regexp.MustCompile(` (\d+)(?:-(\d+))?`)
 )
 
-func arrivalsAt(node *conn, wait time.Duration) (found []arrival, err error) {
+// askNode returns a node's own line of CLUSTER NODES, which is empty for a replica, and its INFO.
+func askNode(node *conn, wait time.Duration) (line string, info map[string]string, err error) {
 	ctx, cancel := context.WithTimeout(context.Background(), wait)
 	defer cancel()
-	reply, err := node.readOne(ctx, command{"CLUSTER", "NODES"})
+	replies, err := node.read(ctx, command{"CLUSTER", "NODES"}, command{"INFO", "server", "memory"})
 	if err != nil {
-		return nil, err
+		return "", nil, err
 	}
-	text, err := reply.ToString()
-	for _, match := range importing.FindAllStringSubmatch(ownLine.FindString(text), -1) {
+	nodes, err := replies[0].ToString()
+	if err != nil {
+		return "", nil, err
+	}
+	info, err = parseInfo(&replies[1])
+	return ownLine.FindString(nodes), info, err
+}
+
+func arrivalsAt(node *conn, line string) (found []arrival) {
+	for _, match := range importing.FindAllStringSubmatch(line, -1) {
 		slot, _ := strconv.Atoi(match[1]) // they are digits
 		found = append(found, arrival{slot, node})
 	}
-	return found, err
+	return found
+}
+
+func assignSlots(shards *shardBacklogs, addr, line string) {
+	_, runs, _ := strings.Cut(line, "connected")
+	for _, match := range slotRun.FindAllStringSubmatch(runs, -1) {
+		first, _ := strconv.Atoi(match[1]) // they are digits
+		last, _ := strconv.Atoi(cmp.Or(match[2], match[1]))
+		shards.assign(addr, first, last)
+	}
 }

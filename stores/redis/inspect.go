@@ -15,21 +15,33 @@ import (
 	"github.com/kvmap/kvmap/stores"
 )
 
-var errClusterNode = errs.New(stores.ErrUnsupported, "the server is part of a Redis Cluster, and the client talks to it alone: use a cluster client")
+var (
+	errClusterNode = errs.New(stores.ErrUnsupported, "the server is part of a Redis Cluster, and the client talks to it alone: use a cluster client")
+	errSentinel    = errs.New(stores.ErrUnsupported, "the server is a Sentinel: name the primary that it watches with master_set=NAME in the URL")
+	errReplica     = errs.New(stores.ErrUnsupported,
+		"the Redis server is a replica: connect to its primary, or follow failovers with the Sentinels' addresses and master_set=NAME in the URL")
+	errNoPrimary = errs.New(stores.ErrUnsupported, "the Redis server is a replica, and Sentinel has not led the client to a primary")
+)
 
-// inspect returns why the server cannot hold a store, or nil.
-func inspect(ctx context.Context, c *conn, config Config) error {
+// inspect returns the server's run_id, or why it cannot hold a store.
+func inspect(ctx context.Context, c *conn, config Config) (run string, err error) {
 	info, err := readInfo(ctx, c)
 	if err != nil {
-		return err
+		return "", err
 	}
+	return info["run_id"], judge(ctx, c, config, info)
+}
+
+func judge(ctx context.Context, c *conn, config Config, info map[string]string) error {
 	switch err := tooOld(info); {
 	case err != nil:
 		return err
 	case info["cluster_enabled"] == "1":
 		return errClusterNode
+	case cmp.Or(info["redis_mode"], info["server_mode"]) == "sentinel":
+		return errSentinel
 	case info["role"] != "master":
-		return errs.New(stores.ErrUnsupported, "the Redis server is a replica: connect to its primary")
+		return errReplica
 	case config.Relaxed || config.ReadOnly:
 		return evicts(info)
 	}
@@ -63,10 +75,10 @@ func inspectCluster(ctx context.Context, c *conn, config Config) error {
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	nodes := c.client.Nodes()
+	nodes := c.client().Nodes()
 	verdicts := make(chan verdict, len(nodes))
 	for addr, client := range nodes {
-		go func() { verdicts <- inspectNode(ctx, addr, &conn{client: client}) }()
+		go func() { verdicts <- inspectNode(ctx, addr, borrow(client)) }()
 	}
 	var late <-chan time.Time
 	for range nodes {
@@ -91,24 +103,36 @@ type verdict struct {
 
 func inspectNode(ctx context.Context, addr string, c *conn) verdict {
 	info, err := readInfo(ctx, c)
-	if err == nil {
-		err = cmp.Or(tooOld(info), evicts(info))
-	}
-	if answered(err) || errors.Is(err, stores.ErrUnsupported) {
+	if answered(err) {
 		return verdict{true, fmt.Errorf("cluster node %s: %w", addr, err)}
 	}
-	return verdict{reached: err == nil}
+	if err != nil {
+		return verdict{}
+	}
+	return verdict{true, judgeNode(addr, info)}
+}
+
+// judgeNode returns why a node of a cluster cannot hold a store, or nil.
+func judgeNode(addr string, info map[string]string) error {
+	if err := cmp.Or(tooOld(info), evicts(info)); err != nil {
+		return fmt.Errorf("cluster node %s: %w", addr, err)
+	}
+	return nil
 }
 
 func readInfo(ctx context.Context, c *conn) (map[string]string, error) {
 	replies, err := c.read(ctx, command{"INFO"})
-	if refusal, ok := errors.AsType[*rueidis.RedisError](err); ok && strings.HasPrefix(refusal.Error(), "NOPERM") {
+	if refusedWith(err, "NOPERM") {
 		return nil, fmt.Errorf("%w: grant the user +info, and +config|get unless the URL has durability=relaxed, as -@dangerous takes both away", err)
 	}
 	if err != nil {
 		return nil, err
 	}
-	text, err := replies[0].ToString()
+	return parseInfo(&replies[0])
+}
+
+func parseInfo(reply *rueidis.RedisMessage) (map[string]string, error) {
+	text, err := reply.ToString()
 	info := map[string]string{}
 	for line := range strings.Lines(text) {
 		name, value, _ := strings.Cut(strings.TrimSpace(line), ":")
@@ -124,7 +148,7 @@ var durableSettings = [][2]string{
 // inspectDurability names every way in which the server can lose a committed write.
 func inspectDurability(ctx context.Context, c *conn, info map[string]string) error {
 	faults, err := wrongSettings(ctx, c)
-	if info["connected_slaves"] != "0" || c.client.Mode() == rueidis.ClientModeSentinel {
+	if hasReplicas(info) || c.usesSentinel() {
 		faults = append(faults, "has replicas, and a failover loses the latest writes (detach them)")
 	}
 	if err != nil || len(faults) == 0 {
@@ -132,6 +156,17 @@ func inspectDurability(ctx context.Context, c *conn, info map[string]string) err
 	}
 	return errs.New(stores.ErrUnsupported,
 		"the Redis server %s: change that, or accept that it can lose committed writes with durability=relaxed in the URL", strings.Join(faults, "; "))
+}
+
+// hasReplicas passes over a backup by redis-cli --rdb, which is listed as a replica with no port.
+func hasReplicas(info map[string]string) bool {
+	connected, _ := strconv.Atoi(info["connected_slaves"])
+	for i := range connected {
+		if !strings.Contains(info["slave"+strconv.Itoa(i)], ",port=0,") {
+			return true
+		}
+	}
+	return false
 }
 
 func wrongSettings(ctx context.Context, c *conn) (faults []string, err error) {

@@ -3,6 +3,7 @@ package redis
 import (
 	"context"
 	"slices"
+	"strconv"
 	"sync"
 	"sync/atomic"
 
@@ -15,9 +16,8 @@ import (
 type primary struct {
 	conn   *conn
 	prefix string
-	// timed is set once a get has met an entry that expires. Until then, gets
-	// do not ask for the time.
-	timed atomic.Bool
+	// approval is shared with the background work.
+	approval *approval
 	// singles merges concurrent gets of one key.
 	singles *merge.Getter
 	// owesSweep says that the store wrote entries that expire. Close then sweeps, or
@@ -28,12 +28,13 @@ type primary struct {
 	sweeper     sync.WaitGroup
 }
 
-func newPrimary(c *conn, config Config) *primary {
+func newPrimary(c *conn, config Config, run string) *primary {
 	ctx, cancel := context.WithCancel(context.Background())
-	p := &primary{conn: c, prefix: config.prefix(), stopSweeper: cancel}
+	p := &primary{conn: c, prefix: config.prefix(), approval: &approval{config: config}, stopSweeper: cancel}
+	p.approval.run.Store(&run)
 	p.singles = merge.New(p.getAll)
 	if !config.ReadOnly {
-		p.sweeper.Go(func() { p.sweepEvery(ctx, sweepInterval) })
+		p.sweeper.Go(func() { p.maintain(ctx) })
 	}
 	return p
 }
@@ -63,13 +64,29 @@ func (p *primary) Capabilities() stores.Capabilities {
 }
 
 func (p *primary) Spaces(ctx context.Context) ([]string, error) {
-	replies, err := p.conn.read(ctx, command{"SMEMBERS", p.spacesKey()})
-	if err != nil {
-		return nil, err
+	return p.members(ctx, p.spacesKey())
+}
+
+// members returns a set of spaces in order, which it reads in pages.
+func (p *primary) members(ctx context.Context, set string) ([]string, error) {
+	var spaces []string
+	for cursor := "0"; ; {
+		c := &call{primary: p, keys: []string{set}, args: []string{cursor}}
+		reply, err := c.read(ctx, membersScript)
+		if err != nil {
+			return nil, err
+		}
+		page, err := reply.AsScanEntry()
+		if err != nil {
+			return nil, err
+		}
+		spaces = append(spaces, page.Elements...)
+		if page.Cursor == 0 {
+			slices.Sort(spaces)
+			return slices.Compact(spaces), nil
+		}
+		cursor = strconv.FormatUint(page.Cursor, 10)
 	}
-	spaces, err := replies[0].AsStrSlice()
-	slices.Sort(spaces)
-	return spaces, err
 }
 
 func (p *primary) DropSpace(ctx context.Context, space string) error {
@@ -85,9 +102,7 @@ func (p *primary) Close() error {
 	p.sweeper.Wait()
 	p.singles.Wait()
 	if p.owesSweep.Load() {
-		ctx, cancel := context.WithTimeout(context.Background(), lastSweep)
-		defer cancel()
-		_ = p.sweep(ctx) // what is left stays hidden until another store sweeps
+		p.sweepBeforeClose()
 	}
 	p.conn.close()
 	return nil

@@ -6,6 +6,7 @@
 //
 //	redis://[[USER]:PASSWORD@]HOST[:6379][/DATABASE][?PARAMETERS]
 //	redis://[[USER]:PASSWORD@]HOST[:6379],HOST[:6379]...[?PARAMETERS]
+//	redis://[[USER]:PASSWORD@]SENTINEL[:26379],...[/DATABASE]?master_set=NAME[&PARAMETERS]
 //	rediss://...    the same over TLS
 //
 //	namespace=NAME       keeps this store apart from others (by default "default")
@@ -13,11 +14,16 @@
 //	tls_ca=FILE          trusts these certificates instead of the system's
 //	tls_cert=FILE        with tls_key=FILE, the client's certificate
 //
+//	master_set=NAME          the hosts are Sentinels, which know the primary by this name
+//	sentinel_username=USER   the Sentinels' login, where USER:PASSWORD is the primary's
+//	sentinel_password=TEXT
+//
 // Any other parameter is an error. Any node of a cluster leads to the rest, and of
 // several nodes one must answer. [New] takes the application's client instead.
 //
 // A user with +@all -@dangerous also needs +info, and +config|get to open for writing
-// without durability=relaxed. docs/stores.md has a narrower list of grants.
+// without durability=relaxed, and +role with Sentinel. docs/stores.md has a narrower
+// list of grants.
 //
 // # Guarantees on one primary
 //
@@ -29,23 +35,51 @@
 // only while the server loses no write. A replica and an allkeys-* eviction policy
 // are always refused.
 //
+// Every request makes sure that it has reached the server that was inspected, and that
+// this is still a primary. After a restart or a failover the store inspects again, and
+// its calls are [stores.ErrUnsupported], with the cause, until the server passes. A
+// store that may write also looks once a second for settings that have changed.
+//
 // A commit whose answer is lost is [stores.ErrUnknownOutcome] and is not sent
 // again. A server at its maxmemory refuses a whole commit, unless that only deletes.
 //
 // Expiry goes by the server's clock. Every open store that may write removes
 // expired entries once a second. One that wrote entries that expire does so in Close
 // too, for up to a second. No key has a Redis TTL, so none is evicted under a
-// volatile-* policy.
+// volatile-* policy. A failure to remove them goes to the default logger of log/slog,
+// at most once a minute.
+//
+// # Sentinel
+//
+// The store follows the primary that the Sentinels name, and of several Sentinels one
+// must answer. TLS applies to them and to the primary alike. Opening to write needs
+// durability=relaxed, since a failover loses the commits that had not reached the
+// promoted replica. Calls fail while there is no primary. One that reaches a demoted
+// primary waits up to 10 seconds for the new one.
+//
+// # Timeouts
+//
+// A context's deadline decides how long a call may take, and passing it is
+// [context.DeadlineExceeded]. Without a deadline, so is a server that stays silent: a
+// commit waits 10 seconds for it, and a read up to 40. A request above 256 KiB gets 30
+// seconds and one more for each 32 KiB, as does any commit on the application's client.
+//
+// Such a request has a connection to itself, and so has a commit whose deadline is over
+// 10 seconds away. The store opens up to 64 of those to a server. While 16 requests that
+// their callers have left are unanswered, calls to that server wait and send nothing.
 //
 // # Limits on one primary
 //
 // A key has up to 32,000 bytes and a value 128 MiB. A commit has up to 100,000
 // checks and writes, and 256 MiB. The server does nothing else during a commit,
-// and checking a range that a transaction scanned means reading it again.
+// and checking what a transaction read means reading it again. So a commit is
+// [stores.ErrTooLarge] if its ranges hold over 250,000 entries, or all that it checks
+// over 256 MiB.
 //
-// A get, a count and a commit take one round trip. So does a scan of up to
-// 10,000 entries or 8 MiB, with up to 1,000 from each range that has no limit.
-// Concurrent gets of one key each share a request.
+// A commit takes one round trip. So does a get or a scan of up to 10,000 entries or
+// 8 MiB, with up to 1,000 from each range that has no limit. So does a count, unless
+// over 100,000 expired entries await removal. Concurrent gets of one key each share a
+// request.
 //
 // # Keys on one primary
 //
@@ -77,15 +111,17 @@
 // While a shard is down, calls that need it fail. They work again soon after the
 // cluster has promoted a replica. A commit is never applied twice: one whose answer
 // is lost is [stores.ErrUnknownOutcome]. Opening checks the settings of each node, but
-// for those that are down or answer two seconds later than the first.
+// for those that are down or answer two seconds later than the first. The check is
+// repeated with CLUSTER NODES, and the same calls fail while a node does not pass.
 //
 // A get is one pipelined request to each shard that has some of the keys, all at
-// once, for up to 10,000 keys. Only primaries are read.
+// once, for up to 10,000 keys. Each key has an equal share of 32 MiB in it, and longer
+// values take further requests. Only primaries are read.
 //
 // A scan goes by slot and then by key, one shard after another. An entry that does
 // not change meanwhile appears exactly once, also while slots move and when the scan
-// is resumed after a failover; if a slot cannot be read, the scan fails. It holds 256
-// values at a time, and the names of up to 10,000 keys and one slot. The servers go
+// is resumed after a failover; if a slot cannot be read, the scan fails. It holds up
+// to 256 values at a time, and the names of up to 10,000 keys and one slot. The servers go
 // over all their key names for it, those of other spaces and programs too, and
 // likewise to count, to list spaces and to drop one. These calls run CLUSTER NODES,
 // CLUSTER GETKEYSINSLOT, DBSIZE and SCAN in a script.
@@ -97,17 +133,11 @@
 package redis
 
 import (
-	"cmp"
 	"context"
-	"crypto/tls"
 	"errors"
-	"fmt"
-	"strconv"
-	"strings"
 
 	"github.com/redis/rueidis"
 
-	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/stores"
 	"github.com/kvmap/kvmap/stores/internal/remote"
 )
@@ -128,31 +158,15 @@ type Config struct {
 
 func (c *Config) prefix() string { return "kvmap:" + c.Namespace + ":" }
 
-const (
-	maxKey, maxValue, maxBatchOps = 32_000, 128 << 20, 100_000
-	// maxRedirections ends a call that nodes keep passing to each other.
-	maxRedirections = 100
-)
+const maxKey, maxValue, maxBatchOps = 32_000, 128 << 20, 100_000
 
-// Open connects to the server or the cluster that url names.
+// Open connects to the server, the cluster or the Sentinels that url names.
 func Open(ctx context.Context, url string, opts stores.Options) (stores.Store, error) {
-	u, err := remote.ParseURL(url, "6379")
+	option, settings, err := parseURL(url)
 	if err != nil {
 		return nil, err
 	}
-	if u.TLS == nil && strings.HasPrefix(url, "rediss:") {
-		u.TLS = &tls.Config{}
-	}
-	database, err := strconv.ParseUint(cmp.Or(u.Path, "0"), 10, 31)
-	if err != nil {
-		return nil, errs.New(stores.ErrInvalid, "a Redis URL's path is a database's number")
-	}
-	option := rueidis.ClientOption{
-		InitAddress: u.Addrs, Username: u.User, Password: u.Password, TLSConfig: u.TLS, SelectDB: int(database),
-		ForceSingleClient: len(u.Addrs) == 1, DisableCache: true, DisableRetry: true,
-		ClusterOption: rueidis.ClusterOption{MaxMovedRedirections: maxRedirections},
-	}
-	config := Config{Options: opts, Namespace: u.Namespace, Relaxed: u.Relaxed}
+	config := Config{Options: opts, Namespace: settings.Namespace, Relaxed: settings.Relaxed}
 	store, err := connect(ctx, option, config)
 	if errors.Is(err, errClusterNode) && option.ForceSingleClient {
 		option.ForceSingleClient = false
@@ -164,7 +178,7 @@ func Open(ctx context.Context, url string, opts stores.Options) (stores.Store, e
 func connect(ctx context.Context, option rueidis.ClientOption, config Config) (stores.Store, error) {
 	c, err := dial(ctx, option)
 	if err != nil {
-		return nil, fmt.Errorf("connect to Redis at %s: %w", strings.Join(option.InitAddress, ","), err)
+		return nil, explainDial(option, err)
 	}
 	return open(ctx, c, config)
 }
@@ -177,20 +191,28 @@ func New(ctx context.Context, client rueidis.Client, config Config) (_ stores.St
 	if config.Namespace, err = remote.Namespace(config.Namespace); err != nil {
 		return nil, err
 	}
-	return open(ctx, &conn{client: client}, config)
+	return open(ctx, borrow(client), config)
 }
 
 func open(ctx context.Context, c *conn, config Config) (stores.Store, error) {
-	check := inspect
-	if c.sharded() {
-		check = inspectCluster
-	}
-	if err := check(ctx, c, config); err != nil {
+	engine, err := newEngine(ctx, c, config)
+	if err != nil {
 		c.close()
 		return nil, err
 	}
+	return remote.Guard(engine, config.Options), nil
+}
+
+func newEngine(ctx context.Context, c *conn, config Config) (stores.Store, error) {
 	if c.sharded() {
-		return remote.Guard(&cluster{conn: c, prefix: config.prefix(), imports: &imports{conn: c}}, config.Options), nil
+		if err := inspectCluster(ctx, c, config); err != nil {
+			return nil, err
+		}
+		return newCluster(c, config), nil
 	}
-	return remote.Guard(newPrimary(c, config), config.Options), nil
+	run, err := inspect(ctx, c, config)
+	if err != nil {
+		return nil, err
+	}
+	return newPrimary(c, config, run), nil
 }

@@ -296,9 +296,7 @@ func TestConcurrentGetsShareRequests(t *testing.T) {
 		})
 	}
 	group.Wait()
-	_, stats, _ := strings.Cut(do("INFO commandstats"), "cmdstat_hmget:")
-	var requests int
-	if _, err := fmt.Sscanf(stats, "calls=%d", &requests); err != nil || requests >= readers*each {
-		t.Errorf("%d gets took %d requests (%v), want fewer", readers*each, requests, err)
+	if requests := calls(do, "evalsha"); requests == 0 || requests >= readers*each {
+		t.Errorf("%d gets took %d requests, want fewer", readers*each, requests)
 	}
 }

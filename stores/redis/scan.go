@@ -13,11 +13,8 @@ import (
 	"github.com/kvmap/kvmap/stores/internal/remote"
 )
 
-// These bound how long one request keeps the server from other work.
-const (
-	maxScanRanges = 2000
-	maxScanBytes  = 8 << 20
-)
+// maxScanRanges bounds how long one request keeps the server from other work.
+const maxScanRanges = 2000
 
 func (p *primary) Scan(ctx context.Context, ranges []stores.Range, visit func(int, stores.Entry) (bool, error)) ([]stores.Scanned, error) {
 	return remote.Scan(ctx, p, ranges, visit)
@@ -25,7 +22,7 @@ func (p *primary) Scan(ctx context.Context, ranges []stores.Range, visit func(in
 
 func (p *primary) Pages(ctx context.Context, ranges []stores.Range) ([]remote.Page, error) {
 	c := p.newCall()
-	c.add(strconv.Itoa(remote.MaxPage), strconv.Itoa(maxScanBytes))
+	c.add(strconv.Itoa(remote.MaxPage))
 	for _, r := range ranges[:min(len(ranges), maxScanRanges)] {
 		c.addRange(r.Space, r.Start, r.End, r.Reverse)
 		c.add(strconv.Itoa(r.Limit))
@@ -76,16 +73,39 @@ func decodePage(space string, reply *rueidis.RedisMessage) (remote.Page, error) 
 }
 
 func (p *primary) Count(ctx context.Context, r stores.Range) (int, error) {
+	total := 0
+	for {
+		n, resume, err := p.countSome(ctx, r)
+		if err != nil {
+			return 0, err
+		}
+		total += n
+		if r.Limit > 0 && total >= r.Limit {
+			return r.Limit, nil
+		}
+		if resume == nil {
+			return total, nil
+		}
+		r.Start, r.End = r.Bounds()
+		r.Reverse = false
+		r.Resume = resume
+	}
+}
+
+// countSome counts upwards from the range's start. It returns the last key counted, or
+// nil at the range's end.
+func (p *primary) countSome(ctx context.Context, r stores.Range) (n int, resume []byte, err error) {
 	c := p.newCall()
 	start, end := r.Bounds()
 	c.addRange(r.Space, start, end, false)
 	reply, err := c.read(ctx, countScript)
 	if err != nil {
-		return 0, err
+		return 0, nil, err
 	}
-	n, err := reply.AsInt64()
-	if r.Limit > 0 {
-		n = min(n, int64(r.Limit))
+	count, rest, err := cutNumber(&reply)
+	if err != nil || len(rest) == 0 {
+		return int(count), nil, err
 	}
-	return int(n), err
+	resume, err = rest[0].AsBytes()
+	return int(count), resume, err
 }

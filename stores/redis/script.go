@@ -15,33 +15,41 @@ import (
 //go:embed lua
 var sources embed.FS
 
-var (
-	scanScript   = loadScript("scan")
-	countScript  = loadScript("count")
-	commitScript = loadScript("commit")
-	sweepScript  = loadScript("sweep")
-	dropScript   = loadScript("drop")
+// maxPageBytes ends a request on one primary that reads or removes entries. The entry
+// that reaches it is the last.
+const maxPageBytes = 8 << 20
 
-	commitKeyScript = loadScript("commitkey")
+var (
+	getScript     = loadScript("lib/primary", "get")
+	membersScript = loadScript("lib/primary", "members")
+	dropScript    = loadScript("lib/primary", "drop")
+	scanScript    = loadScript("lib/primary", "lib/spaces", "scan")
+	countScript   = loadScript("lib/primary", "lib/spaces", "count")
+	sweepScript   = loadScript("lib/primary", "lib/spaces", "sweep")
+	commitScript  = loadScript("lib/primary", "lib/spaces", "lib/checks", "commit")
+
+	commitKeyScript = loadScript("lib/checks", "commitkey")
 	listScript      = loadScript("list")
 )
 
 type script struct{ source, sha string }
 
-// loadScript gives a script no #! line. Without one, a server at its maxmemory
-// refuses the script only if its first write adds data, and never halfway.
-func loadScript(name string) script {
-	shared, sharedErr := sources.ReadFile("lua/shared.lua")
-	own, ownErr := sources.ReadFile("lua/" + name + ".lua")
-	if err := errors.Join(sharedErr, ownErr); err != nil {
-		panic(err)
+// loadScript joins files, and gives the script no #! line. Without one, a server at its
+// maxmemory refuses the script only if its first write adds data, and never halfway.
+func loadScript(names ...string) script {
+	source := fmt.Appendf(nil, "local max_page_bytes = %d\n", maxPageBytes)
+	for _, name := range names {
+		part, err := sources.ReadFile("lua/" + name + ".lua")
+		if err != nil {
+			panic(err)
+		}
+		source = append(source, part...)
 	}
-	source := slices.Concat(shared, own)
 	return script{string(source), fmt.Sprintf("%x", sha1.Sum(source))}
 }
 
-// call is the KEYS and ARGV of a script. KEYS has the two sets of spaces, and
-// then the keys of each space.
+// call is the KEYS and ARGV of a script on one primary. From newCall, KEYS has the
+// two sets of spaces, and then the keys of each space.
 type call struct {
 	*primary
 	keys, args []string
@@ -75,19 +83,47 @@ func (c *call) addRange(space string, start, end []byte, reverse bool) {
 }
 
 func (c *call) read(ctx context.Context, s script) (rueidis.RedisMessage, error) {
-	return s.run(ctx, c.conn.readOne, c.keys, c.args)
+	return c.run(ctx, s, c.conn.readOne)
 }
 
 func (c *call) write(ctx context.Context, s script) (rueidis.RedisMessage, error) {
-	return s.run(ctx, c.conn.write, c.keys, c.args)
+	return c.run(ctx, s, c.conn.write)
 }
 
-func (s script) run(ctx context.Context, send func(context.Context, command) (rueidis.RedisMessage, error), keys, args []string) (rueidis.RedisMessage, error) {
-	cmd := slices.Concat([]string{"EVALSHA", s.sha, strconv.Itoa(len(keys))}, keys, args)
-	reply, err := send(ctx, cmd)
-	if refusal, ok := errors.AsType[*rueidis.RedisError](err); ok && refusal.IsNoScript() {
-		cmd[0], cmd[1] = "EVAL", s.source
-		return send(ctx, cmd)
+// maxInspections ends a call whose every request reaches another server.
+const maxInspections = 3
+
+// run runs the script on a server that has passed inspection. On any other, the script
+// has done nothing.
+func (c *call) run(ctx context.Context, s script, send sender) (rueidis.RedisMessage, error) {
+	for range maxInspections {
+		run, err := c.approval.current(ctx, c.conn)
+		if err != nil {
+			return rueidis.RedisMessage{}, err
+		}
+		reply, err := s.run(ctx, send, c.keys, append(c.args, *run))
+		if !refusedWith(err, "UNINSPECTED") {
+			return reply, err
+		}
+		c.approval.revoke(run)
 	}
-	return reply, err
+	return rueidis.RedisMessage{}, errUnsteady
+}
+
+var errUnsteady = errors.New("requests to Redis keep reaching different servers: the address must lead to one primary")
+
+type sender func(context.Context, command) (rueidis.RedisMessage, error)
+
+// run sends a large request with the script's source, so that it is not sent twice.
+func (s script) run(ctx context.Context, send sender, keys, args []string) (rueidis.RedisMessage, error) {
+	cmd := slices.Concat([]string{"EVALSHA", s.sha, strconv.Itoa(len(keys))}, keys, args)
+	if requestSize(cmd) <= largeRequest {
+		reply, err := send(ctx, cmd)
+		if !refusedWith(err, "NOSCRIPT") {
+			return reply, err
+		}
+	}
+	cmd[0] = "EVAL"
+	cmd[1] = s.source
+	return send(ctx, cmd)
 }

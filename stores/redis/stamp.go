@@ -25,7 +25,7 @@ func stampOf(e *stores.Entry) stores.Stamp {
 	return stamp
 }
 
-// include must agree with include in shared.lua.
+// include must agree with include in checks.lua.
 func include(stamp *stores.Stamp, e *stores.Entry) {
 	var scratch [512]byte
 	text := strconv.AppendInt(hex.AppendEncode(scratch[:0], stamp[:]), int64(len(e.Key)), 10)

@@ -9,7 +9,8 @@ import (
 // promoted it claims to hold the slot whole, and says that the keys which had moved
 // do not exist. They are stranded on the node that is still importing the slot.
 
-// vouchFor returns an error if any slot that a call depends on has stranded keys.
+// vouchFor returns an error if any slot that a call depends on has stranded keys, or if
+// a node no longer passes inspection.
 func (c *cluster) vouchFor(ctx context.Context, depends func(slot int) bool) error {
 	arrivals, err := c.imports.arrivals(ctx)
 	for i := 0; err == nil && i < len(arrivals); i++ {

@@ -1,8 +1,10 @@
 package redis
 
 import (
+	"cmp"
 	"context"
-	"strconv"
+	"log/slog"
+	"slices"
 	"time"
 )
 
@@ -10,34 +12,66 @@ const (
 	sweepInterval = time.Second
 	// lastSweep bounds how long Close sweeps.
 	lastSweep = time.Second
+	// sweepSpaces is the most spaces in one request.
+	sweepSpaces = 100
+	// sweepLogInterval is how often a sweep that keeps failing is logged.
+	sweepLogInterval = time.Minute
 )
 
-// sweepEvery sweeps until ctx ends. What fails stays hidden until the next time.
-func (p *primary) sweepEvery(ctx context.Context, interval time.Duration) {
-	// Two commands at once switch a connection to pipelining for good, which
-	// slows a lone caller. The writes of a borrowed client go over another.
-	aside := &primary{conn: &conn{client: p.conn.client}, prefix: p.prefix}
-	for tick := time.Tick(interval); ctx.Err() == nil; {
+// maintain reviews the server's settings and sweeps, until ctx ends. Entries that a
+// sweep fails to remove stay hidden until the next.
+func (p *primary) maintain(ctx context.Context) {
+	background := &primary{conn: p.conn.inBackground(), prefix: p.prefix, approval: p.approval}
+	var logged time.Time
+	for tick := time.Tick(sweepInterval); ; {
 		select {
 		case <-ctx.Done():
+			return
 		case <-tick:
-			_ = aside.sweep(ctx)
+		}
+		p.approval.review(ctx, background.conn)
+		err := background.sweep(ctx)
+		if err != nil && ctx.Err() == nil && time.Since(logged) >= sweepLogInterval {
+			p.logFailedSweep(err)
+			logged = time.Now()
 		}
 	}
 }
 
-// sweep removes the expired entries, a batch at a time.
+// sweepBeforeClose leaves to other stores what it has no time for.
+func (p *primary) sweepBeforeClose() {
+	ctx, cancel := context.WithTimeout(context.Background(), lastSweep)
+	defer cancel()
+	err := p.sweep(ctx)
+	if err != nil && ctx.Err() == nil {
+		p.logFailedSweep(err)
+	}
+}
+
+func (p *primary) logFailedSweep(err error) {
+	slog.Warn("kvmap: removing expired entries failed", "store", "redis", "namespace", p.approval.config.Namespace, "error", err)
+}
+
+// sweep removes the expired entries. It returns the first error, and goes on past a
+// space that the server refuses.
 func (p *primary) sweep(ctx context.Context) error {
-	listed, err := p.conn.write(ctx, command{"SMEMBERS", p.expiringKey()})
+	spaces, err := p.members(ctx, p.expiringKey())
 	if err != nil {
 		return err
 	}
-	spaces, err := listed.AsStrSlice()
-	if err != nil || len(spaces) == 0 {
-		return err
+	var refused error
+	for some := range slices.Chunk(spaces, sweepSpaces) {
+		err := p.sweepSome(ctx, some)
+		if err != nil && !answered(err) {
+			return err
+		}
+		refused = cmp.Or(refused, err)
 	}
+	return refused
+}
+
+func (p *primary) sweepSome(ctx context.Context, spaces []string) error {
 	c := p.newCall()
-	c.add(strconv.Itoa(maxArgs))
 	for _, space := range spaces {
 		c.place(space)
 	}
@@ -46,7 +80,8 @@ func (p *primary) sweep(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if removed, err := reply.AsInt64(); err != nil || removed < maxArgs {
+		more, err := reply.AsBool()
+		if err != nil || !more {
 			return err
 		}
 	}

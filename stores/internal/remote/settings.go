@@ -24,8 +24,12 @@ type Settings struct {
 func ReadParams(params url.Values, others ...string) (s Settings, err error) {
 	known := append([]string{"namespace", "durability"}, others...)
 	only := map[string]string{"durability": "relaxed", "tls": "true"}
+	hasPassword := slices.ContainsFunc(others, func(name string) bool { return strings.HasSuffix(name, "_password") && params.Has(name) })
 	for _, name := range slices.Sorted(maps.Keys(params)) {
 		switch values := params[name]; {
+		case !slices.Contains(known, name) && hasPassword:
+			// The name may be the rest of the password.
+			return s, errs.New(stores.ErrInvalid, "the store's URL has an unknown parameter: it takes %s, and you must percent-encode & and + in a password", strings.Join(known, ", "))
 		case !slices.Contains(known, name):
 			return s, errs.New(stores.ErrInvalid, "the store's URL has the unknown parameter %.40q: it takes %s", name, strings.Join(known, ", "))
 		case len(values) > 1 || values[0] == "":
