@@ -23,24 +23,34 @@ a store of the same kind. Only SQLite can be backed up while a program has it op
 }
 
 func (a *app) compactCommand() *cobra.Command {
-	return &cobra.Command{
+	var renumber bool
+	cmd := &cobra.Command{
 		Use:   "compact [PATH]",
 		Short: "Give back the free space of a bbolt, Pebble or SQLite store",
 		Long: `Give back the free space of a Pebble or SQLite store, in place. With a PATH, leave
-the store as it is and write a compact copy there, which is the way for bbolt.`,
+the store as it is and write a compact copy there, which is the way for bbolt.
+
+In place, SQLite may renumber the rowids of the application's own tables that have
+no INTEGER PRIMARY KEY. A file with such a table needs --renumber-rowids, or a PATH.`,
 		Example: "  kvmap compact --store pebble:data\n  kvmap compact --store app.db small.db",
 		Args:    cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) > 0 {
 				return a.rewrite(cmd.Context(), args[0], upkeep.CompactInto)
 			}
-			err := a.maintain(cmd.Context(), writing, "compacting", upkeep.Compact)
+			compact := upkeep.Compact
+			if renumber {
+				compact = upkeep.CompactRenumbering
+			}
+			err := a.maintain(cmd.Context(), writing, "compacting", compact)
 			if err != nil {
 				return err
 			}
 			return report(a, map[string]bool{"compacted": true}, "compacted")
 		},
 	}
+	cmd.Flags().BoolVar(&renumber, "renumber-rowids", false, "let SQLite renumber the rowids of tables that are not kvmap's")
+	return cmd
 }
 
 // rewrite writes the store anew at a path.

@@ -23,7 +23,7 @@ var errNotEmbedded = errs.New(errs.ErrUnsupported, "this works on bbolt, Pebble 
 // scheme matches a name that --store would take for a URL, and so never find.
 var scheme = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9+.-]+:`)
 
-func isSQLite(url string) bool { return strings.HasPrefix(url, "sqlite:") }
+func isSQLite(url string) bool { return strings.HasPrefix(strings.ToLower(url), "sqlite:") }
 
 // Backup copies the store, which was opened from url, to a path that is not taken.
 func Backup(ctx context.Context, store stores.Store, url, path string) error {
@@ -58,6 +58,15 @@ func Compact(ctx context.Context, store stores.Store, url string) error {
 		return sqlite.Compact(ctx, url)
 	}
 	return errNotEmbedded
+}
+
+// CompactRenumbering is Compact, and may renumber the rowids of the application's
+// tables in an SQLite file.
+func CompactRenumbering(ctx context.Context, store stores.Store, url string) error {
+	if isSQLite(url) {
+		return sqlite.Vacuum(ctx, url)
+	}
+	return Compact(ctx, store, url)
 }
 
 // CompactInto is Backup with no free space in the copy. The store must be open

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 	"time"
@@ -23,7 +24,7 @@ const (
 	lockTimeout = 30 * time.Second
 )
 
-// errNoTurn says that a group of commits did not get the write lock, and may try again.
+// errNoTurn says that a group of commits or a checkpoint did not get its lock, and may try again.
 var errNoTurn = errors.New("the database is locked")
 
 // whileBusy calls fn until no other connection is in its way, with a lock or with
@@ -45,8 +46,21 @@ func whileBusy(ctx context.Context, fn func() error) error {
 func code(err error) int { return extendedCode(err) & 0xff }
 
 func extendedCode(err error) int {
+	if err == nil {
+		return 0
+	}
 	if e, ok := errors.AsType[*modernc.Error](err); ok {
 		return e.Code()
+	}
+	// Importing mattn's package for its Error type would need cgo.
+	for ; err != nil; err = errors.Unwrap(err) {
+		v := reflect.ValueOf(err)
+		if v.Kind() != reflect.Struct {
+			continue
+		}
+		if field := v.FieldByName("ExtendedCode"); field.CanInt() {
+			return int(field.Int())
+		}
 	}
 	return 0
 }

@@ -14,7 +14,9 @@ func newNames(namespace string) (names, error) {
 	return names{escape(prefix) + "."}, err
 }
 
-func (n names) table(space string) string { return sqlstore.Quote(n.prefix + escape(space)) }
+func (n names) table(space string) string { return sqlstore.Quote(n.unquotedTable(space)) }
+
+func (n names) unquotedTable(space string) string { return n.prefix + escape(space) }
 
 // index cannot name a table, since a space's name has no blank.
 func (n names) index(space string) string {
@@ -26,6 +28,11 @@ func (n names) space(table string) (string, bool) {
 	escaped, ok := strings.CutPrefix(table, n.prefix)
 	space := unescaper.Replace(escaped)
 	return space, ok && sqlstore.ValidSpace(space) && escape(space) == escaped
+}
+
+// isStoreTable reports whether a table is that of a space, in any namespace.
+func isStoreTable(table string) bool {
+	return strings.HasPrefix(table, "kvmap_") && strings.Contains(table, ".")
 }
 
 var unescaper = strings.NewReplacer("^^", "^", "^", "")

@@ -4,6 +4,9 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+
+	"github.com/kvmap/kvmap/internal/errs"
+	"github.com/kvmap/kvmap/stores"
 )
 
 // pool lends sessions to a bounded number of callers.
@@ -27,8 +30,12 @@ func newPool(db *sql.DB, size int, keep bool) *pool {
 // with runs fn on a session, and returns its error as it is.
 func (p *pool) with(ctx context.Context, fn func(*session) error) (err error) {
 	var s *session
+	var open bool
 	select {
-	case s = <-p.free:
+	case s, open = <-p.free:
+		if !open {
+			return errs.New(stores.ErrClosed, "the store is closed")
+		}
 	case <-ctx.Done():
 		return ctx.Err()
 	}
@@ -71,5 +78,6 @@ func (p *pool) close() (err error) {
 			err = errors.Join(err, s.close())
 		}
 	}
+	close(p.free)
 	return err
 }

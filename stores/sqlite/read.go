@@ -163,15 +163,17 @@ func (e *engine) Count(ctx context.Context, r stores.Range) (n int, err error) {
 	return n, err
 }
 
+const listTables = "SELECT name FROM sqlite_schema WHERE type = 'table'"
+
 func (e *engine) Spaces(ctx context.Context) (spaces []string, err error) {
 	err = e.readers.with(ctx, func(s *session) error {
-		var table string
-		return s.rows("SELECT name FROM sqlite_schema WHERE type = 'table'", nil, []any{&table}, func() (bool, error) {
+		tables, err := s.texts(listTables)
+		for _, table := range tables {
 			if space, ok := e.space(table); ok {
 				spaces = append(spaces, space)
 			}
-			return true, nil
-		})
+		}
+		return err
 	})
 	slices.Sort(spaces)
 	return spaces, err

@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"database/sql/driver"
 	"errors"
+	"fmt"
 )
 
 const (
@@ -21,6 +22,8 @@ type session struct {
 	conn       *sql.Conn
 	statements map[string]*sql.Stmt
 	broken     bool // the connection must not be used again
+	// restore has the statements that give the connection its owner's settings back.
+	restore []string
 }
 
 // prepared runs fn on a statement, and again while the database is busy.
@@ -49,6 +52,14 @@ func (s *session) exec(query string, args ...any) (changed int64, err error) {
 		return err
 	})
 	return changed, err
+}
+
+// execLong runs a statement that the call's context can interrupt.
+func (s *session) execLong(query string, args ...any) error {
+	return s.prepared(query, func(stmt *sql.Stmt) error {
+		_, err := stmt.ExecContext(s.ctx, args...)
+		return err
+	})
 }
 
 // row reads the one row of a short query. If there is none, dest stays as it is.
@@ -82,6 +93,33 @@ func (s *session) rows(query string, args, dest []any, visit func() (more bool, 
 	return describe(rows.Err())
 }
 
+// texts returns the one column of a query's rows.
+func (s *session) texts(query string) (all []string, err error) {
+	var text string
+	err = s.rows(query, nil, []any{&text}, func() (bool, error) {
+		all = append(all, text)
+		return true, nil
+	})
+	return all, err
+}
+
+// setting returns the value of a numeric pragma.
+func (s *session) setting(pragma string) (value int64, err error) {
+	err = s.row("PRAGMA "+pragma, nil, &value)
+	return value, err
+}
+
+// override sets a numeric pragma until the session is closed.
+func (s *session) override(pragma string, value int64) error {
+	was, err := s.setting(pragma)
+	if err != nil || was == value {
+		return err
+	}
+	s.restore = append(s.restore, fmt.Sprintf("PRAGMA %s = %d", pragma, was))
+	_, err = s.exec(fmt.Sprintf("PRAGMA %s = %d", pragma, value))
+	return err
+}
+
 // snapshot runs fn in a transaction that only reads.
 func (s *session) snapshot(fn func() error) error {
 	if _, err := s.exec("BEGIN"); err != nil {
@@ -96,9 +134,14 @@ func (s *session) snapshot(fn func() error) error {
 func (s *session) rollBack() {
 	s.ctx = context.Background()
 	if _, err := s.exec("ROLLBACK"); err != nil && !says(err, "no transaction is active") {
-		s.broken = true
-		_ = s.conn.Raw(func(any) error { return driver.ErrBadConn }) // how database/sql is told to discard one
+		s.discard()
 	}
+}
+
+// discard keeps the connection from being used again, by anyone.
+func (s *session) discard() {
+	s.broken = true
+	_ = s.conn.Raw(func(any) error { return driver.ErrBadConn }) // how database/sql is told
 }
 
 func (s *session) closeStatements() {
@@ -110,6 +153,11 @@ func (s *session) closeStatements() {
 
 func (s *session) close() error {
 	s.closeStatements()
+	for _, statement := range s.restore {
+		if _, err := s.conn.ExecContext(context.Background(), statement); err != nil {
+			s.discard()
+		}
+	}
 	if err := s.conn.Close(); !errors.Is(err, sql.ErrConnDone) {
 		return err
 	}

@@ -5,12 +5,26 @@
 //
 //	sqlite:PATH
 //	sqlite:PATH?namespace=NAME
+//	sqlite:PATH?driver=sqlite3
 //
 // The path is taken literally, up to the first question mark. A missing file is
 // created, for its owner alone. A namespace keeps several stores apart in one
 // file: up to 57 letters, digits, _ and -, by default "default". The parameter
 // durability=relaxed is accepted and changes nothing. Any other is an error.
 // [New] takes a database that the application has opened.
+//
+// # Other SQLite drivers
+//
+// Two copies of SQLite in one process do not see each other's locks, and corrupt a
+// file that both open. The store's own copy is modernc.org/sqlite. In a program
+// that has registered another with database/sql, as GORM does, a URL is refused
+// until it names the driver to use:
+//
+//	driver=sqlite3  github.com/mattn/go-sqlite3, if the program uses the file through it
+//	driver=sqlite   modernc.org/sqlite, if the program uses the file through it or not at all
+//
+// A file cannot be shared with any other driver in the same process. Windows has
+// no such hazard, and needs no parameter.
 //
 // # Guarantees
 //
@@ -25,7 +39,13 @@
 // and deleted in the background, every second, and by Close if the store wrote
 // any that expire.
 //
-// SQLite has no checksums on its pages, so damage can hide records. It takes damage to
+// When the WAL passes 16 MiB, writes pause until the reads under way have ended, and
+// it is emptied. A read that outlasts the pause of 250 ms keeps it growing: the store
+// logs that, tries again at twice the size with twice the pause, up to 4 seconds,
+// and empties the WAL once that read has ended.
+//
+// SQLite has no checksums on its pages, so damage can hide records from reads.
+// [stores.CheckIntegrity] finds that. SQLite takes damage to
 // its WAL for a write cut short, and drops the commits from there on. A WAL is left
 // only while the file is open, and after a crash.
 //
@@ -45,16 +65,16 @@ import (
 	"context"
 	"database/sql"
 	"errors"
-	"fmt"
 	"math"
 	"runtime"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/stores"
 	"github.com/kvmap/kvmap/stores/internal/group"
 	"github.com/kvmap/kvmap/stores/internal/sqlstore"
-	modernc "modernc.org/sqlite"
 )
 
 const sweepInterval = time.Second
@@ -69,16 +89,19 @@ type Config struct {
 }
 
 // New returns a store in a database that was opened with the driver of
-// modernc.org/sqlite. The store borrows a connection for each call, so it
-// prepares its statements each time, and is slower than one opened by URL. Its
-// Close leaves db open.
+// modernc.org/sqlite or of github.com/mattn/go-sqlite3, which GORM uses. The store
+// borrows a connection for each call, so it prepares its statements each time, and
+// is slower than one opened by URL. Its Close leaves db open.
 //
 // Unless cfg.ReadOnly is set, New puts the file in WAL mode, which lasts. Unless
-// cfg.Relaxed is set, it refuses a database in memory, and connections whose
-// synchronous setting is below FULL.
+// cfg.Relaxed is set, it refuses a database in memory and connections whose
+// synchronous setting is OFF, and raises NORMAL to FULL for its own commits.
 func New(ctx context.Context, db *sql.DB, cfg Config) (stores.Store, error) {
-	if _, ok := db.Driver().(*modernc.Driver); !ok {
-		return nil, errs.New(stores.ErrUnsupported, "the database's driver is %T: open it with that of modernc.org/sqlite", db.Driver())
+	if db == nil {
+		return nil, errs.New(stores.ErrInvalid, "the *sql.DB is nil")
+	}
+	if err := checkDriver(ctx, db); err != nil {
+		return nil, err
 	}
 	return start(ctx, db, cfg, false)
 }
@@ -88,7 +111,12 @@ type engine struct {
 	readers, writer *pool
 	queue           *group.Queue[*stores.Batch]
 	own             *sql.DB // nil if the database is the application's
-	secured         bool    // the WAL is known to be on the disk; belongs to the writer
+
+	wal writeAheadLog
+	// walMayBeLarge spares an idle store a look at the WAL.
+	walMayBeLarge atomic.Bool
+	shrinker      sync.WaitGroup
+	stopShrinker  context.CancelFunc
 }
 
 func start(ctx context.Context, db *sql.DB, cfg Config, own bool) (stores.Store, error) {
@@ -97,13 +125,16 @@ func start(ctx context.Context, db *sql.DB, cfg Config, own bool) (stores.Store,
 	if own {
 		e.own = db
 	}
-	if !cfg.Relaxed {
-		e.writer.vet = requireSync
-	}
+	e.writer.vet = func(s *session) error { return prepareWriter(s, cfg.Relaxed) }
+	background, cancel := context.WithCancel(context.Background())
+	e.stopShrinker = cancel
 	if err := e.setUp(ctx, cfg); err != nil {
 		return nil, errors.Join(err, e.Close())
 	}
-	return sqlstore.New(e, cfg.Options, sweepInterval), nil
+	if !cfg.ReadOnly {
+		e.shrinker.Go(func() { e.shrinkWAL(background) })
+	}
+	return checkedStore{sqlstore.New(e, cfg.Options, sweepInterval), e}, nil
 }
 
 func (e *engine) setUp(ctx context.Context, cfg Config) (err error) {
@@ -128,18 +159,28 @@ func (e *engine) setUp(ctx context.Context, cfg Config) (err error) {
 	})
 }
 
-// requireSync vets a connection for writing. The setting belongs to each
-// connection, and the application can change it on its own.
-func requireSync(s *session) error {
-	const full = 2
-	var level int
-	if err := s.row("PRAGMA synchronous", nil, &level); err != nil {
+// prepareWriter sets a connection up for writing. The settings belong to each
+// connection, and the application can change them on its own.
+func prepareWriter(s *session, relaxed bool) error {
+	// Not every driver ends SQLite's own wait for a lock when the context does.
+	err := s.override("busy_timeout", busyTimeout.Milliseconds())
+	if err != nil || relaxed {
 		return err
 	}
-	if level < full {
-		return notDurable(fmt.Sprint("synchronous is ", level), "open the database with _pragma=synchronous(FULL)")
+	const off, full = 0, 2
+	level, err := s.setting("synchronous")
+	if err != nil {
+		return err
 	}
-	_, err := s.exec("PRAGMA fullfsync = ON") // on macOS, fsync alone stops at the drive's cache
+	if level == off { // the application's checkpoints would not sync the store's commits either
+		return notDurable("synchronous is OFF", "open the database with _synchronous=FULL")
+	}
+	if level < full {
+		if err := s.override("synchronous", full); err != nil {
+			return err
+		}
+	}
+	_, err = s.exec("PRAGMA fullfsync = ON") // on macOS, fsync alone stops at the drive's cache
 	return err
 }
 
@@ -155,6 +196,8 @@ func (e *engine) Capabilities() stores.Capabilities {
 }
 
 func (e *engine) Close() error {
+	e.stopShrinker()
+	e.shrinker.Wait()
 	err := errors.Join(e.readers.close(), e.writer.close())
 	if e.own != nil {
 		err = errors.Join(err, e.own.Close())

@@ -95,6 +95,7 @@ func TestOpenRefusesWhatIsNoDatabase(t *testing.T) {
 		want     error
 	}{
 		{"", false, stores.ErrInvalid}, {":memory:", false, stores.ErrInvalid}, {missing + "?namespace=a.b", false, stores.ErrInvalid},
+		{missing + "?driver=sqlite4", false, stores.ErrInvalid},
 		{missing, true, fs.ErrNotExist}, {text, false, stores.ErrCorrupt}, {text, true, stores.ErrCorrupt},
 	} {
 		if _, err := stores.Open(t.Context(), "sqlite:"+c.path, stores.Options{ReadOnly: c.readOnly}); !errors.Is(err, c.want) {
@@ -107,7 +108,7 @@ func TestOpenRefusesWhatIsNoDatabase(t *testing.T) {
 }
 
 func TestDatabaseThatCanLoseCommitsNeedsRelaxed(t *testing.T) {
-	for dsn, setting := range map[string]string{newPath(t) + "?_pragma=synchronous(NORMAL)": "synchronous", ":memory:": "journal_mode"} {
+	for dsn, setting := range map[string]string{newPath(t) + "?_pragma=synchronous(OFF)": "synchronous", ":memory:": "journal_mode"} {
 		db := openDB(t, dsn)
 		db.SetMaxOpenConns(1)
 		if _, err := sqlite.New(t.Context(), db, sqlite.Config{}); !errors.Is(err, stores.ErrUnsupported) || !strings.Contains(err.Error(), setting) {

@@ -3,14 +3,12 @@ package sqlite
 import (
 	"context"
 	"database/sql"
-	"errors"
 	"fmt"
-	"io/fs"
 	"net/url"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
-	"sync"
 
 	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/stores"
@@ -20,46 +18,53 @@ import (
 func init() { stores.Register("sqlite", open) }
 
 func open(ctx context.Context, rawURL string, opts stores.Options) (stores.Store, error) {
-	path, query := splitURL(rawURL)
-	if path == "" || path == ":memory:" || strings.HasPrefix(path, "file:") {
-		return nil, errs.New(stores.ErrInvalid, "an SQLite URL is sqlite:PATH, with the plain path of a file; for a store in memory, use mem:")
-	}
-	cfg, err := parseQuery(query)
+	at, err := parseURL(ctx, rawURL)
 	if err != nil {
 		return nil, err
 	}
-	cfg.Options = opts
-	store, err := openFile(ctx, path, cfg)
+	store, err := at.openStore(ctx, opts)
 	if err != nil {
-		return nil, fmt.Errorf("open %s: %w", path, err)
+		return nil, fmt.Errorf("open %s: %w", at.path, err)
 	}
 	return store, nil
 }
 
-func splitURL(rawURL string) (path, query string) {
-	path, query, _ = strings.Cut(strings.TrimPrefix(strings.TrimPrefix(rawURL, "sqlite:"), "//"), "?")
-	return path, query
+// location is what a URL says.
+type location struct {
+	remote.Settings
+	path   string
+	driver string
 }
 
-func parseQuery(query string) (cfg Config, err error) {
+var scheme = regexp.MustCompile(`^(?i:sqlite:)?(//)?`)
+
+func parseURL(ctx context.Context, rawURL string) (location, error) {
+	path, query, _ := strings.Cut(scheme.ReplaceAllString(rawURL, ""), "?")
+	if path == "" || path == ":memory:" || strings.HasPrefix(path, "file:") {
+		return location{}, errs.New(stores.ErrInvalid, "an SQLite URL is sqlite:PATH, with the plain path of a file; for a store in memory, use mem:")
+	}
 	params, err := url.ParseQuery(query)
 	if err != nil {
-		return cfg, errs.New(stores.ErrInvalid, "the SQLite URL's parameters: %w", err)
+		return location{}, errs.New(stores.ErrInvalid, "the SQLite URL's parameters: %w", err)
 	}
-	settings, err := remote.ReadParams(params)
-	return Config{Namespace: settings.Namespace, Relaxed: settings.Relaxed}, err
+	settings, err := remote.ReadParams(params, "driver")
+	if err != nil {
+		return location{}, err
+	}
+	driver, err := chooseDriver(ctx, params.Get("driver"))
+	return location{settings, path, driver}, err
 }
 
-func openFile(ctx context.Context, path string, cfg Config) (stores.Store, error) {
-	db, err := openDB(path, cfg.ReadOnly)
+func (at location) openStore(ctx context.Context, opts stores.Options) (stores.Store, error) {
+	db, err := at.openDB(opts.ReadOnly)
 	if err != nil {
 		return nil, err
 	}
-	return start(ctx, db, cfg, true)
+	return start(ctx, db, Config{Options: opts, Namespace: at.Namespace, Relaxed: at.Relaxed}, true)
 }
 
-func openDB(path string, readOnly bool) (*sql.DB, error) {
-	path, err := filepath.Abs(path) // later connections must find it after a change of directory
+func (at location) openDB(readOnly bool) (*sql.DB, error) {
+	path, err := filepath.Abs(at.path) // later connections must find it after a change of directory
 	if err != nil {
 		return nil, err
 	}
@@ -77,24 +82,5 @@ func openDB(path string, readOnly bool) (*sql.DB, error) {
 		Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"),
 		RawQuery: fmt.Sprintf("mode=%s&_busy_timeout=%d&_synchronous=FULL&_error_rc=1", mode, busyTimeout.Milliseconds()),
 	}
-	return sql.Open("sqlite", dsn.String())
-}
-
-// Closing any descriptor of a file drops all of the process's POSIX locks on it.
-// So create opens only a file that is new, and no other store sees that until it is closed.
-var creating sync.Mutex
-
-// create makes a missing file. SQLite would let everyone read it, and gives its
-// WAL the permissions that it finds.
-func create(path string) error {
-	creating.Lock()
-	defer creating.Unlock()
-	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-	if errors.Is(err, fs.ErrExist) {
-		return nil
-	}
-	if err != nil {
-		return err
-	}
-	return f.Close()
+	return sql.Open(at.driver, dsn.String())
 }

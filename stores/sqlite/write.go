@@ -4,14 +4,11 @@ import (
 	"context"
 	"database/sql"
 	"errors"
-	"io/fs"
-	"math"
 	"time"
 
 	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/stores"
 	"github.com/kvmap/kvmap/stores/internal/check"
-	"github.com/kvmap/kvmap/stores/internal/resync"
 	"github.com/kvmap/kvmap/stores/internal/sqlstore"
 	codes "modernc.org/sqlite/lib"
 )
@@ -55,17 +52,21 @@ func (e *engine) applyGroup(batches []*stores.Batch, refused []error) error {
 // update commits what fn writes. The context ends only the wait for the write lock.
 func (e *engine) update(ctx context.Context, fn func(*view) error) error {
 	return e.writer.with(ctx, func(s *session) error {
+		if err := e.wal.makeRoom(s); err != nil {
+			return err
+		}
+		e.walMayBeLarge.Store(true)
 		committed := false
 		defer func() {
 			if !committed {
 				s.rollBack()
 			}
 		}()
-		if err := e.begin(s); err != nil {
+		if _, err := s.exec("BEGIN IMMEDIATE"); err != nil {
 			return err
 		}
 		s.ctx = context.Background()
-		if err := e.secureLog(s); err != nil {
+		if err := e.wal.secure(s); err != nil {
 			return err
 		}
 		if err := fn(e.view(s)); err != nil {
@@ -76,36 +77,6 @@ func (e *engine) update(ctx context.Context, fn func(*view) error) error {
 			return err
 		}
 		return errs.New(stores.ErrUnknownOutcome, "%v: %w", stores.ErrUnknownOutcome, err)
-	})
-}
-
-// secureLog is for the holder of the write lock. SQLite recovers a commit whose sync
-// failed as it does any other, and each later one in the WAL is valid only with that one.
-func (e *engine) secureLog(s *session) error {
-	if e.secured {
-		return nil
-	}
-	var path string
-	err := s.row("SELECT file FROM pragma_database_list WHERE name = 'main'", nil, &path)
-	if err == nil && path != "" {
-		err = resync.File(path+"-wal", math.MaxInt64)
-	}
-	if e.secured = err == nil || errors.Is(err, fs.ErrNotExist); e.secured {
-		return nil
-	}
-	return err
-}
-
-// begin takes the write lock. On the application's connections SQLite may wait
-// for it far longer than busyTimeout, so there it has to watch the context.
-func (e *engine) begin(s *session) error {
-	ctx := s.ctx
-	if e.own != nil {
-		ctx = context.Background()
-	}
-	return s.prepared("BEGIN IMMEDIATE", func(stmt *sql.Stmt) error {
-		_, err := stmt.ExecContext(ctx)
-		return err
 	})
 }
 
