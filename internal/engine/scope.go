@@ -123,8 +123,9 @@ func (w *work) callOut(fn func() error) (err error) {
 
 // run runs fn in a transaction of its own, whatever ctx belongs to.
 func (db *DB) run(ctx context.Context, fn func(*work) error) error {
-	return db.runner.Run(ctx, func(tx *txn.Tx) error {
-		w := &work{db: db, tx: tx, careful: tx.Reruns > 0}
+	var w *work
+	err := db.runner.Run(ctx, func(tx *txn.Tx) error {
+		w = &work{db: db, tx: tx, careful: tx.Reruns > 0}
 		w.begin()
 		if err := fn(w); err != nil {
 			return err
@@ -134,4 +135,8 @@ func (db *DB) run(ctx context.Context, fn func(*work) error) error {
 		}
 		return w.enforceRefs(ctx)
 	})
+	if w != nil {
+		w.explicit.raiseCounters(ctx, db)
+	}
+	return err
 }
