@@ -189,12 +189,13 @@ func TestASlowTransactionGetsItsTurnAmongFastWriters(t *testing.T) {
 	}
 }
 
-func TestAWriteWithTheOuterContextCannotDeadlock(t *testing.T) {
+func TestWaitingForAWriteWithTheOuterContextCannotDeadlock(t *testing.T) {
 	qBubble(t, func(t *testing.T, _ *mock.Store, db *mapper.DB) {
 		bank, start := txOpen(t, db, 0), time.Now()
 		fails(t, db.Update(t.Context(), func(ctx context.Context) error {
-			return errors.Join(bank.add(ctx, 1, 1000), bank.add(t.Context(), 1, 1))
-		}), mapper.ErrConflict)
+			defer qTogether(t, 1, func(int) error { return bank.add(t.Context(), 1, 1) })
+			return bank.add(ctx, 1, 1000)
+		}), mapper.ErrConflict, "outer ctx")
 		if bank.holds(t.Context(), t, 100); time.Since(start) > 5*time.Second {
 			t.Fatalf("it waited for %v", time.Since(start))
 		}

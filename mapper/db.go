@@ -98,8 +98,11 @@ func newDB(store stores.Store, s settings) (db *DB, err error) {
 // nothing is written.
 //
 // After a conflict fn runs again, up to 100 times in all, so it should have no
-// effects outside the DB. Callers in one process that contend take turns. A
-// nested Update that fails undoes only its own writes.
+// effects outside the DB. Callers that contend take turns, across processes too
+// unless the store is sharded. A nested Update that fails undoes only its own writes.
+//
+// A write that fn makes with an outer ctx commits at once, on its own. If it
+// changes what fn has read, and the rerun repeats it, the result is ErrInvalid.
 //
 // The ctx is for one goroutine at a time, and gives ErrClosed once fn returns.
 func (db *DB) Update(ctx context.Context, fn func(ctx context.Context) error) error {

@@ -31,6 +31,7 @@ type DB struct {
 	cache forgetter
 	// watched is what store writes through.
 	watched *watched
+	loops   moveTrackers
 
 	mu     sync.Mutex
 	tables map[string]*table
@@ -49,6 +50,9 @@ func New(store stores.Store) *DB {
 		db.store = renewing{db.watched, db}
 	}
 	db.runner = txn.NewRunner(db.transactional(), db.refuted)
+	if !db.caps.Owned && !db.sharded() {
+		db.runner.ShareTurns(catalog.MarkerSpace) // where commits check a marker anyway
+	}
 	return db
 }
 

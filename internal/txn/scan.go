@@ -30,6 +30,7 @@ func (tx *Tx) Scan(ctx context.Context, ranges []stores.Range, visit func(int, s
 		scanned, err = tx.store.Scan(ctx, asked, visit)
 	}
 	if err != nil {
+		tx.noteFailure(err)
 		return nil, err
 	}
 	for i := range asked {

@@ -2,7 +2,6 @@ package txn
 
 import (
 	"context"
-	"hash/maphash"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -20,8 +19,8 @@ var patience = []time.Duration{250 * time.Millisecond, time.Second, 2 * time.Sec
 // up to maxAllowance. Nobody waited for that run, so it waited for nobody.
 const maxAllowance = 30 * time.Second
 
-// widenAfter is the number of conflicts after which a transaction claims the
-// whole of each space that it reads: its keys may differ from run to run.
+// widenAfter is the number of conflicts after which a transaction may claim the
+// whole of a space that it loses in.
 const widenAfter = 3
 
 // turns lets the transactions of a process that contend for keys take turns.
@@ -37,45 +36,14 @@ type turns struct {
 	size  atomic.Int32 // of the queue, so that commits without contention take no lock
 }
 
+// claim is changed only by its own transaction and that one's timer, under turns.mu.
 type claim struct {
-	reads, writes hashSet
+	reads, writes keySet
 	// yielded is closed when the claim is no longer to be waited for.
 	yielded chan struct{}
 	overdue bool
-}
-
-type hashSet map[uint64]struct{}
-
-func (a hashSet) meets(b hashSet) bool {
-	if len(a) > len(b) {
-		a, b = b, a
-	}
-	for h := range a {
-		if _, ok := b[h]; ok {
-			return true
-		}
-	}
-	return false
-}
-
-var seed = maphash.MakeSeed()
-
-// add adds a key or, for a nil key, its whole space.
-func (a hashSet) add(space string, key []byte) {
-	a[maphash.String(seed, space)^maphash.Bytes(seed, key)] = struct{}{}
-}
-
-func (c *claim) cover(b *stores.Batch, wide bool) {
-	for _, check := range b.Checks {
-		if check.Kind == stores.RangeUnchanged || wide && check.Kind != stores.Present {
-			check.Key = nil
-		}
-		c.reads.add(check.Space, check.Key)
-	}
-	for _, w := range b.Writes {
-		c.writes.add(w.Space, w.Key)
-		c.writes.add(w.Space, nil)
-	}
+	// running is set while the transaction's function is.
+	running *rerun
 }
 
 // turn is one transaction's place in the queue.
@@ -86,18 +54,47 @@ type turn struct {
 	losses, overruns int
 	began            time.Time
 	ran, allowance   time.Duration
+
+	// rerun is the latest run that had a claim, and lostOn what the latest lost on.
+	rerun  *rerun
+	lostOn keySet
+	// goroutine is the transaction's, once that has been needed.
+	goroutine string
 }
 
 // wait claims what a lost run touched, and waits for the turn to run again.
-func (t *turn) wait(ctx context.Context, lost *stores.Batch) error {
-	if t.losses++; t.losses == 1 {
+func (t *turn) wait(ctx context.Context, lost *conflict) error {
+	t.losses++
+	if t.losses == 1 {
 		t.allowance = min(2*t.ran, maxAllowance)
 	}
 	if t.overruns == len(patience) {
 		t.leave()
 		return nil
 	}
-	return t.await(ctx, lost, true)
+	t.lostOn = readsOf(lost.check)
+	reads := readsOf(lost.batch.Checks...)
+	if t.mustWiden(lost.check) {
+		reads[lost.check.Space] = []span{{}}
+	}
+	blocker := t.join(reads, writesOf(lost.batch.Writes), true)
+	if blocker == nil || len(t.enclosing()) > 0 {
+		return nil
+	}
+	return t.await(ctx, blocker, true)
+}
+
+// mustWiden reports whether a claim on the same keys would be in vain. They may
+// differ from run to run, and a store may fail the check of a range for a write
+// elsewhere in its space.
+func (t *turn) mustWiden(failed stores.Check) bool {
+	if t.losses < widenAfter || t.claim == nil {
+		return false
+	}
+	if !t.lostOn.overlaps(t.claim.reads) {
+		return true
+	}
+	return failed.Kind == stores.RangeUnchanged && t.losses > widenAfter
 }
 
 // giveWay waits until committing b would spoil no earlier claim's run.
@@ -105,61 +102,123 @@ func (t *turn) giveWay(ctx context.Context, b *stores.Batch) error {
 	if t.size.Load() == 0 {
 		return nil
 	}
-	return t.await(ctx, b, false)
+	writes := writesOf(b.Writes)
+	if t.blocker(writes) == nil {
+		return nil
+	}
+	enclosing := t.enclosing()
+	for _, outer := range enclosing {
+		if err := outer.admit(writes); err != nil {
+			return err
+		}
+	}
+	if len(enclosing) > 0 {
+		return nil
+	}
+	return t.await(ctx, t.join(readsOf(b.Checks...), writes, false), false)
 }
 
-func (t *turn) await(ctx context.Context, b *stores.Batch, rerun bool) error {
-	for earlier := t.join(b, rerun); earlier != nil; earlier = t.join(nil, rerun) {
+// await waits for a claim that is in the way, if any, and then for each other.
+func (t *turn) await(ctx context.Context, blocker <-chan struct{}, toRerun bool) error {
+	for blocker != nil {
 		select {
-		case <-earlier:
+		case <-blocker:
 		case <-ctx.Done():
 			return ctx.Err()
 		}
+		t.mu.Lock()
+		blocker = t.claimBlocker(toRerun)
+		t.mu.Unlock()
 	}
 	return nil
 }
 
-// join adds b, unless it is nil, to the claim. It returns the channel of the
-// nearest earlier claim that is in the way, or nil.
-func (t *turn) join(b *stores.Batch, rerun bool) <-chan struct{} {
+// join adds keys to the transaction's claim, which it queues if it is new. It
+// returns the channel of the nearest earlier claim that is in the way, or nil.
+func (t *turn) join(reads, writes keySet, toRerun bool) <-chan struct{} {
+	if t.claim != nil {
+		reads = reads.union(t.claim.reads)
+		writes = writes.union(t.claim.writes)
+	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	c := t.claim
-	if c == nil {
-		c = &claim{reads: hashSet{}, writes: hashSet{}, yielded: make(chan struct{})}
-	} else if c.overdue {
-		c.yielded, c.overdue = make(chan struct{}), false
-	}
-	if b != nil {
-		c.cover(b, t.losses >= widenAfter)
-	}
-	blocker := t.blocker(c, rerun)
-	if t.claim == nil && (rerun || blocker != nil) {
-		t.claim, t.queue = c, append(t.queue, c)
+	if t.claim == nil {
+		t.claim = &claim{yielded: make(chan struct{})}
+		t.queue = append(t.queue, t.claim)
 		t.size.Add(1)
 	}
-	return blocker
+	if t.claim.overdue {
+		t.claim.yielded = make(chan struct{})
+		t.claim.overdue = false
+	}
+	t.claim.reads = reads
+	t.claim.writes = writes
+	return t.claimBlocker(toRerun)
 }
 
-func (t *turns) blocker(c *claim, rerun bool) <-chan struct{} {
+// blocker returns the channel of the nearest earlier claim that writes would spoil, or nil.
+func (t *turn) blocker(writes keySet) <-chan struct{} {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.nearest(nil, writes)
+}
+
+// claimBlocker is for the holder of mu. Only a run that is yet to read has a
+// reason to wait for the writes of others.
+func (t *turn) claimBlocker(toRerun bool) <-chan struct{} {
+	if toRerun {
+		return t.nearest(t.claim.reads, t.claim.writes)
+	}
+	return t.nearest(nil, t.claim.writes)
+}
+
+// nearest is for the holder of mu.
+func (t *turn) nearest(reads, writes keySet) <-chan struct{} {
 	ahead := t.queue
-	if i := slices.Index(ahead, c); i >= 0 {
+	if i := slices.Index(ahead, t.claim); i >= 0 {
 		ahead = ahead[:i]
 	}
 	for _, earlier := range slices.Backward(ahead) {
-		if !earlier.overdue && (c.writes.meets(earlier.reads) || rerun && c.reads.meets(earlier.writes)) {
+		if !earlier.overdue && (writes.overlaps(earlier.reads) || reads.overlaps(earlier.writes)) {
 			return earlier.yielded
 		}
 	}
 	return nil
 }
 
+// enclosing returns the reruns whose functions this transaction is nested in.
+func (t *turn) enclosing() []*rerun {
+	goroutine := t.ownGoroutine()
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	var found []*rerun
+	for _, c := range t.queue {
+		if c.running != nil && c.running.goroutine == goroutine {
+			found = append(found, c.running)
+		}
+	}
+	return found
+}
+
+func (t *turn) ownGoroutine() string {
+	if t.goroutine == "" {
+		t.goroutine = goroutineID()
+	}
+	return t.goroutine
+}
+
 // start begins the time that others will wait for the transaction's function.
-func (t *turn) start() {
+func (t *turn) start(tx *Tx) {
+	t.began = time.Now()
 	if t.claim == nil {
-		t.began = time.Now()
 		return
 	}
+	running := &rerun{goroutine: t.ownGoroutine(), tx: tx, lostOn: t.lostOn}
+	if t.rerun != nil {
+		running.spoiledBefore = t.rerun.spoiledBefore || t.rerun.spoiled
+	}
+	t.rerun = running
+	t.setRunning(running)
 	turns, c, yielded := t.turns, t.claim, t.claim.yielded
 	t.timer = time.AfterFunc(t.allowance+patience[min(t.overruns, len(patience)-1)], func() {
 		turns.mu.Lock()
@@ -168,6 +227,12 @@ func (t *turn) start() {
 			c.yield()
 		}
 	})
+}
+
+func (t *turn) setRunning(r *rerun) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.claim.running = r
 }
 
 func (c *claim) yield() {
@@ -182,10 +247,22 @@ func (t *turn) stop() {
 	if t.claim == nil && t.ran == 0 {
 		t.ran = time.Since(t.began)
 	}
-	if t.timer != nil && !t.timer.Stop() {
+	if t.timer == nil {
+		return
+	}
+	if !t.timer.Stop() {
 		t.overruns = min(t.overruns+1, len(patience))
 	}
 	t.timer = nil
+	t.setRunning(nil)
+}
+
+// refusal returns the error of a nested transaction that this one cannot commit beside, or nil.
+func (t *turn) refusal() error {
+	if t.rerun == nil {
+		return nil
+	}
+	return t.rerun.refusal
 }
 
 func (t *turn) leave() {

@@ -30,6 +30,8 @@ type Tx struct {
 	changes int
 	// outdated says that a presumption has already proved wrong.
 	outdated bool
+	// failure is the error of the last read from the store that failed.
+	failure error
 
 	spare []cell
 	bytes mem.Slab
@@ -208,6 +210,7 @@ func (tx *Tx) fetch(ctx context.Context, keys []stores.Key) ([]*cell, error) {
 		c.value, c.expires, c.present, c.stamp = tx.bytes.Clone(e.Value), e.Expires, true, e.Stamp
 		return nil
 	})
+	tx.noteFailure(err)
 	for _, c := range unknown {
 		switch {
 		case err != nil:

@@ -1,0 +1,127 @@
+package txn
+
+import (
+	"bytes"
+	"slices"
+	"sort"
+
+	"github.com/kvmap/kvmap/stores"
+)
+
+// span is the keys from Start up to, but not including, End. An empty bound is open.
+type span struct {
+	Start []byte `json:"start,omitempty"`
+	End   []byte `json:"end,omitempty"`
+}
+
+func keySpan(key []byte) span { return span{Start: key, End: append(slices.Clip(key), 0)} }
+
+func (s span) endsAfter(key []byte) bool { return len(s.End) == 0 || bytes.Compare(s.End, key) > 0 }
+
+// keySet is a set of keys: for each space, spans that are sorted and disjoint.
+type keySet map[string][]span
+
+// readsOf returns the keys where a write can make one of the checks fail. It
+// leaves out those that need only be present, which few writes change.
+func readsOf(checks ...stores.Check) keySet {
+	set := keySet{}
+	for _, check := range checks {
+		read := keySpan(check.Key)
+		if check.Kind == stores.RangeUnchanged {
+			read = span{Start: check.Key, End: check.End}
+		}
+		if check.Kind != stores.Present && read.endsAfter(read.Start) {
+			set[check.Space] = append(set[check.Space], read)
+		}
+	}
+	return set.normalize()
+}
+
+func writesOf(writes []stores.Write) keySet {
+	set := keySet{}
+	for _, w := range writes {
+		set[w.Space] = append(set[w.Space], keySpan(w.Key))
+	}
+	return set.normalize()
+}
+
+// normalize sorts each space's spans, and merges those that overlap.
+func (k keySet) normalize() keySet {
+	for space, spans := range k {
+		slices.SortFunc(spans, func(a, b span) int { return bytes.Compare(a.Start, b.Start) })
+		merged := spans[:1]
+		for _, s := range spans[1:] {
+			last := &merged[len(merged)-1]
+			switch {
+			case !last.endsAfter(s.Start):
+				merged = append(merged, s)
+			case len(last.End) > 0 && s.endsAfter(last.End):
+				last.End = s.End
+			}
+		}
+		k[space] = merged
+	}
+	return k
+}
+
+// union returns a new set with the keys of both.
+func (k keySet) union(other keySet) keySet {
+	both := keySet{}
+	for _, set := range []keySet{k, other} {
+		for space, spans := range set {
+			both[space] = append(both[space], spans...)
+		}
+	}
+	return both.normalize()
+}
+
+func (k keySet) overlaps(other keySet) bool { return k.overlapIn(other) != "" }
+
+// overlapIn returns a space in which both sets have the same key, or "".
+func (k keySet) overlapIn(other keySet) string {
+	for space, spans := range k {
+		if spansOverlap(spans, other[space]) {
+			return space
+		}
+	}
+	return ""
+}
+
+func spansOverlap(few, many []span) bool {
+	if len(few) > len(many) {
+		return spansOverlap(many, few)
+	}
+	for _, s := range few {
+		i := sort.Search(len(many), func(i int) bool { return many[i].endsAfter(s.Start) })
+		if i < len(many) && s.endsAfter(many[i].Start) {
+			return true
+		}
+	}
+	return false
+}
+
+// The most spans that coarsen leaves, and the most bytes in each bound.
+const maxCoarseSpans, maxCoarseBound = 64, 128
+
+// coarsen returns spans of a bounded size that cover at least the same keys.
+func coarsen(spans []span) []span {
+	var coarse []span
+	for group := range slices.Chunk(spans, (len(spans)+maxCoarseSpans-1)/maxCoarseSpans) {
+		start := group[0].Start
+		coarse = append(coarse, span{Start: start[:min(len(start), maxCoarseBound)], End: roundUp(group[len(group)-1].End)})
+	}
+	return coarse
+}
+
+// roundUp returns an upper bound of at most maxCoarseBound bytes that is not below end.
+func roundUp(end []byte) []byte {
+	if len(end) <= maxCoarseBound {
+		return end
+	}
+	for i := maxCoarseBound - 1; i >= 0; i-- {
+		if end[i] != 0xff {
+			return append(end[:i:i], end[i]+1)
+		}
+	}
+	return nil
+}
