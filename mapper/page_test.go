@@ -82,7 +82,7 @@ func TestDamagedAndForeignCursorsAreRefused(t *testing.T) {
 		_, _, err := q.Page(ctx, bad, 1)
 		fails(t, err, mapper.ErrInvalid, "cursor")
 	}
-	for _, other := range []mapper.Query[qUser]{users.Where(), users.Where(mapper.Eq("City", "Brno")), q.OrderBy("-ID"), q.Where(mapper.Gt("Age", 0))} {
+	for _, other := range []mapper.Query[qUser]{q.OrderBy("-ID"), q.OrderBy("Age")} {
 		_, _, err := other.Page(ctx, cursor, 1)
 		fails(t, err, mapper.ErrInvalid, "different query")
 	}

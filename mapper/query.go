@@ -77,8 +77,8 @@ func (q Query[T]) List(ctx context.Context) ([]*T, error) {
 // Without OrderBy, Limit or Offset, the order is whichever is fastest.
 //
 // Outside a transaction, a record that changes during the loop may be missed, or
-// appear again if it has moved ahead in an index. One that the loop wrote while it
-// had it in hand does not appear again.
+// appear again if another process has moved it ahead in an index. One that the loop
+// has met and writes, at once or later, does not appear again.
 func (q Query[T]) All(ctx context.Context) iter.Seq2[*T, error] {
 	return func(yield func(*T, error) bool) {
 		if err := q.check(); err != nil {
@@ -126,9 +126,10 @@ func (q Query[T]) Delete(ctx context.Context) (int, error) {
 // Page returns up to size results that follow a cursor, and the cursor for the
 // next page. An empty cursor starts, and an empty next ends.
 //
-// A cursor is URL-safe, survives restarts and changes to the records, and cannot
-// widen the query. One that is damaged or from another query is ErrInvalid, as is
-// a query with Limit or Offset.
+// A cursor is a position in the query's order, so the conditions may change from
+// page to page. It is URL-safe, survives restarts and changes to the records, and
+// cannot widen the query. One that is damaged, or is from another entity or
+// OrderBy, is ErrInvalid, as is a query with Limit or Offset.
 func (q Query[T]) Page(ctx context.Context, cursor string, size int) (page []*T, next string, err error) {
 	if err := q.check(); err != nil {
 		return nil, "", err

@@ -54,17 +54,28 @@ func appendDirected(dst, value []byte, descends bool) []byte {
 
 const sealSize = 8
 
-// seal ties a position to the query's entity, conditions and order, though not
-// to its plan. It catches damage and mix-ups. It is no secret, and need not be:
-// a position can only narrow a query.
-func (p *Plan) seal(position []byte) []byte {
+// seal ties a position to the query's entity and order, and to some tests. It
+// catches damage and mix-ups. It is no secret, and need not be: a position can
+// only narrow a query.
+func (p *Plan) seal(position []byte, tests []test) []byte {
 	h := sha256.New()
 	fmt.Fprintf(h, "%q %x", p.table.entity.Name, position)
 	for _, f := range p.order {
 		fmt.Fprintf(h, " %q %t", f.Name, f.descends)
 	}
-	describe(h, p.tests)
+	describe(h, tests)
 	return h.Sum(nil)[:sealSize]
+}
+
+// sealed reports whether a cursor's bytes are for the query's entity and order.
+// Those of the first release are tied to their conditions too.
+func (p *Plan) sealed(raw []byte) bool {
+	if len(raw) <= sealSize {
+		return false
+	}
+	seal := raw[:sealSize]
+	position := raw[sealSize:]
+	return bytes.Equal(seal, p.seal(position, nil)) || bytes.Equal(seal, p.seal(position, p.tests))
 }
 
 func describe(w io.Writer, tests []test) {
@@ -83,23 +94,23 @@ func describe(w io.Writer, tests []test) {
 
 var cursorEncoding = base64.RawURLEncoding.Strict()
 
-// PageCursor returns the text that stands for a position.
+// PageCursor returns the text that stands for a position, under any conditions.
 func (p *Plan) PageCursor(position []byte) string {
-	return cursorEncoding.EncodeToString(append(p.seal(position), position...))
+	return cursorEncoding.EncodeToString(append(p.seal(position, nil), position...))
 }
 
 // StartAfter narrows the plan to what follows a PageCursor.
 func (p *Plan) StartAfter(cursor string) error {
 	raw, err := cursorEncoding.DecodeString(cursor)
 	var values map[string][]byte
-	if err == nil && len(raw) > sealSize && bytes.Equal(raw[:sealSize], p.seal(raw[sealSize:])) {
+	if err == nil && p.sealed(raw) {
 		values = p.leafValues(raw[sealSize:])
 	}
 	if values == nil {
-		return errs.InRecord(p.table.entity.Name, nil, invalid("the cursor is damaged, or belongs to a different query"))
+		return errs.InRecord(p.table.entity.Name, nil, invalid("the cursor is damaged, or belongs to a different query: one with another entity or OrderBy"))
 	}
 	p.after, p.afterKey = p.appendSortKey(nil, raw[sealSize:]), p.KeyAt(raw[sealSize:])
-	if b := &p.branches[0]; p.mode == streamed && !b.lookup && len(b.spans) > 0 {
+	if b := &p.branches[0]; p.mode == streamed && !b.lookup && len(b.spans) > 0 && b.agreesWith(values) {
 		b.spans = intersect(b.spans, spans{p.remainder(b, values)})
 	}
 	return nil
@@ -121,6 +132,24 @@ func (p *Plan) leafValues(position []byte) map[string][]byte {
 		return nil
 	}
 	return values
+}
+
+// agreesWith reports whether a position has the values that the branch holds
+// constant. One from a query with other conditions may not, and then its other
+// values do not say where the branch goes on.
+func (b *branch) agreesWith(values map[string][]byte) bool {
+	constants := b.spans[0].lo
+	for i, c := range b.columns[:b.fixed] {
+		for _, leaf := range c.leaves {
+			rest, _ := tuple.Skip(constants, 1)
+			constant := constants[:len(constants)-len(rest)]
+			constants = rest
+			if b.constant&(1<<i) != 0 && values[leaf] != nil && !bytes.Equal(values[leaf], constant) {
+				return false
+			}
+		}
+	}
+	return true
 }
 
 // remainder returns the keys of a branch in order that can follow a position.
