@@ -33,6 +33,8 @@ type Binding struct {
 // fit is a binding at one generation of the catalog.
 type fit struct {
 	*layout
+	// db is nil in a fit that no binding has.
+	db        *DB
 	model     *schema.Model
 	converter *payload.Converter
 	// queries takes the model's field names, and storedQueries the stored ones.
@@ -60,7 +62,7 @@ func (b *Binding) current() (*fit, error) {
 }
 
 func (b *Binding) refit(l *layout) *fit {
-	f := &fit{layout: l, model: b.model}
+	f := &fit{layout: l, db: b.db, model: b.model}
 	if l.Type == nil {
 		f.err = errs.InRecord(b.name, nil, errs.New(errs.ErrSchema, "the store has no such entity"))
 		if b.model != nil {
@@ -120,6 +122,29 @@ func (f *fit) keyValue(key []byte) any {
 		}
 	}
 	return plainKey(key)
+}
+
+// keyValue is that of an entity's latest Go type, if the program has registered one.
+func (db *DB) keyValue(entity string, key []byte) any {
+	db.mu.Lock()
+	t := db.tables[entity]
+	db.mu.Unlock()
+	if t == nil {
+		return plainKey(key)
+	}
+	f, err := t.latest.Load().current()
+	if err != nil {
+		return plainKey(key)
+	}
+	return f.keyValue(key)
+}
+
+// describeTarget names, in a message, a record that one of f's refers to.
+func (f *fit) describeTarget(entity string, key []byte) string {
+	if f.db == nil {
+		return entity + " " + errs.Brief(plainKey(key))
+	}
+	return entity + " " + errs.Brief(f.db.keyValue(entity, key))
 }
 
 // plainKey returns a key's one element, or a list of them, or its bytes if it

@@ -70,6 +70,9 @@ const briefWhole, briefStart = 20, 8
 func Brief(key any) string { return brief(reflect.ValueOf(key)) }
 
 func brief(v reflect.Value) string {
+	if text := briefOwnForm(v); text != "" {
+		return text
+	}
 	kind := v.Kind()
 	list := kind == reflect.Slice || kind == reflect.Array
 	switch {

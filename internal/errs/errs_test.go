@@ -1,8 +1,12 @@
 package errs_test
 
 import (
+	"encoding/json"
 	"errors"
 	"io"
+	"math/big"
+	"net/netip"
+	"net/url"
 	"strings"
 	"testing"
 	"time"
@@ -52,6 +56,17 @@ func TestBriefHidesMostOfALongKey(t *testing.T) {
 		{[2]byte{1, 2}, "0102"},
 		{composite{7, secret}, `{7 "ssssssss…"}`},
 		{[]any{1, secret}, `{1 "ssssssss…"}`},
+		{*big.NewInt(30), "30"},
+		{big.NewInt(30), "30"},
+		{(*big.Int)(nil), "<nil>"},
+		{new(big.Int).Lsh(big.NewInt(1), 100), "12676506…"},
+		{[]any{1, netip.MustParseAddr("10.0.0.1")}, "{1 10.0.0.1}"},
+		{url.URL{Path: "a/b"}, "a/b"},
+		{json.RawMessage("[1,\n2]"), `"[1,\n2]"`},
+		{struct {
+			netip.Addr
+			Port int
+		}{netip.MustParseAddr("10.0.0.1"), 80}, "{10.0.0.1 80}"},
 		{time.Unix(0, 0).UTC(), "1970-01-01 00:00:00 +0000 UTC"},
 	} {
 		if got := errs.Brief(c.key); got != c.want {

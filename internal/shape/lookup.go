@@ -2,6 +2,8 @@ package shape
 
 import (
 	"fmt"
+	"math"
+	"slices"
 	"strings"
 
 	"github.com/agnivade/levenshtein"
@@ -62,14 +64,48 @@ func Suggest(name string, known []string) string {
 	if len(name) > longest {
 		return ""
 	}
-	best, least := "", len(name)/2+2
+	best := ""
+	least := math.MaxInt
 	for _, k := range known {
-		if d := levenshtein.ComputeDistance(strings.ToLower(name), strings.ToLower(k)); d < least {
-			best, least = k, d
+		if typos, near := typosBetween(name, k); near && typos < least {
+			best = k
+			least = typos
 		}
 	}
 	if best == "" {
 		return ""
 	}
 	return fmt.Sprintf("; did you mean %s?", best)
+}
+
+// typosBetween counts the edits from one name to another, whatever their case. The
+// names are near if that is at most one in three letters. What two paths have in
+// common does not count, or any field of a struct would be near its siblings.
+func typosBetween(a, b string) (typos int, near bool) {
+	as := strings.Split(strings.ToLower(a), ".")
+	bs := strings.Split(strings.ToLower(b), ".")
+	for len(as) > 1 && len(bs) > 1 && as[0] == bs[0] {
+		as = as[1:]
+		bs = bs[1:]
+	}
+	x := []rune(strings.Join(as, "."))
+	y := []rune(strings.Join(bs, "."))
+	typos = levenshtein.ComputeDistance(string(x), string(y))
+	if differBySwap(x, y) {
+		typos = 1
+	}
+	return typos, typos <= max(len(x), len(y))/3
+}
+
+// differBySwap reports whether swapping two neighbours in a gives b.
+func differBySwap(a, b []rune) bool {
+	if len(a) != len(b) {
+		return false
+	}
+	for i := range len(a) - 1 {
+		if a[i] != b[i] {
+			return a[i] == b[i+1] && a[i+1] == b[i] && slices.Equal(a[i+2:], b[i+2:])
+		}
+	}
+	return false
 }
