@@ -40,9 +40,16 @@ type loop struct {
 	// needs no memory for them.
 	movable bool
 	met     map[string]bool
+	// moves, outside a transaction, knows the records that were written later.
+	moves *moveTracker
 }
 
 func (l *loop) run(ctx context.Context) error {
+	if l.movable && l.tx == nil {
+		loops := &l.query.Binding.db.loops
+		l.moves = loops.start(l.search.fit.Name)
+		defer loops.stop(l.moves)
+	}
 	for s := l.search; !s.Done(); {
 		if _, err := l.query.Binding.db.scope(ctx); err != nil {
 			return err
@@ -51,11 +58,28 @@ func (l *loop) run(ctx context.Context) error {
 		if rows, err = l.query.finish(ctx, s, rows, err); err != nil {
 			return err
 		}
+		if l.moves != nil {
+			l.dropRepeated(rows)
+		}
 		if more, err := l.chunk(ctx, rows); !more {
 			return err
 		}
 	}
 	return nil
+}
+
+// dropRepeated sets to nil the rows of a new chunk that were in an earlier one.
+func (l *loop) dropRepeated(rows []mem.Pointer) {
+	s := l.search
+	keys := make([][]byte, len(rows))
+	for i := range rows {
+		keys[i] = s.Plan.KeyAt(s.Positions()[i])
+	}
+	for i, repeated := range l.moves.advance(keys, s.Progress()) {
+		if repeated {
+			rows[i] = nil
+		}
+	}
 }
 
 func (l *loop) chunk(ctx context.Context, rows []mem.Pointer) (more bool, err error) {
