@@ -91,12 +91,11 @@ func TestCopyOfSomeEntitiesTakesTheAppliedStepsToAnUnusedStore(t *testing.T) {
 
 	stopped, stop := context.WithCancel(ctx)
 	fails(t, migrate.Copy(stopped, from, unused, migrate.CopyOptions{Entities: []string{"teams"}, Progress: func(migrate.Progress) { stop() }}), context.Canceled)
-	for _, to := range []*mock.Store{unused, used} {
-		ok(t, migrate.Copy(ctx, from, to, migrate.CopyOptions{Entities: []string{"teams"}}))
-		status, err := migrate.Status(ctx, open(t, to), steps)
-		ok(t, err)
-		equal(t, status[0].Applied.IsZero(), to == used)
-	}
+	ok(t, migrate.Copy(ctx, from, unused, migrate.CopyOptions{Entities: []string{"teams"}}))
+	status, err := migrate.Status(ctx, open(t, unused), steps)
+	ok(t, err)
+	equal(t, status[0].Applied.IsZero(), false)
+	fails(t, migrate.Copy(ctx, from, used, migrate.CopyOptions{Entities: []string{"teams"}}), mapper.ErrSchema)
 }
 
 func TestCopyFindsARecordThatLeftTheSource(t *testing.T) {

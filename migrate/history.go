@@ -22,7 +22,7 @@ func openHistory(ctx context.Context, db *mapper.DB) (*mapper.Collection[applied
 }
 
 func readHistory(ctx context.Context, db *mapper.DB) ([]*applied, error) {
-	if has, err := engine.Of(db).Has(ctx, engine.HistoryEntity); !has {
+	if has, err := engine.Of(db).HasHistory(ctx); err != nil || !has {
 		return nil, err
 	}
 	history, err := openHistory(ctx, db)

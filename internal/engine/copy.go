@@ -31,15 +31,22 @@ type Copy struct {
 
 // transfer is one entity of a copy: its entry in the source, and those of the
 // destination before and after.
-type transfer struct{ source, was, next *catalog.Entity }
+type transfer struct {
+	source, was, next *catalog.Entity
+	// entryOnly says that the entity is left without records.
+	entryOnly bool
+}
 
 // Run copies the named entities, or all if there are none. They are closed to
 // programs in the destination until all are verified.
 func (c Copy) Run(ctx context.Context, names []string) error {
-	transfers, err := c.plan(ctx, names)
+	entities, history, err := c.plan(ctx, names)
 	if err != nil {
 		return err
 	}
+	// The history closes last and opens first, so that no record can be read under
+	// the wrong one, wherever the copy is killed.
+	transfers := slices.Concat(entities, history)
 	if err := c.close(ctx, transfers); err != nil {
 		return err
 	}
@@ -50,7 +57,15 @@ func (c Copy) Run(ctx context.Context, names []string) error {
 			}
 		}
 	}
-	for _, t := range transfers {
+	if carriesHistory(transfers) {
+		if err := c.compareHistories(ctx); err != nil {
+			return err
+		}
+	}
+	if err := c.To.markUsed(ctx); err != nil {
+		return err
+	}
+	for _, t := range slices.Concat(history, entities) {
 		if err := c.To.setState(ctx, t.source.Name, ""); err != nil {
 			return err
 		}
@@ -58,36 +73,48 @@ func (c Copy) Run(ctx context.Context, names []string) error {
 	return nil
 }
 
-func (c Copy) plan(ctx context.Context, names []string) (transfers []*transfer, err error) {
-	for _, db := range []*DB{c.From, c.To} {
-		if step, err := db.UnfinishedStep(ctx); err != nil || step != "" {
-			return nil, cmp.Or(err, errs.New(errs.ErrSchema, "the step %q of a migration is half done in one of the stores: finish it first", step))
-		}
+// plan returns the transfers of the chosen entities, and those of planHistory.
+func (c Copy) plan(ctx context.Context, names []string) (entities, history []*transfer, err error) {
+	if err := c.mustBeBetweenSteps(ctx); err != nil {
+		return nil, nil, err
 	}
-	sources, err := c.choose(ctx, names)
-	if err != nil {
-		return nil, err
-	}
-	for _, source := range sources {
-		was, err := catalog.Load(ctx, c.To.store, source.Name)
-		if err != nil {
-			return nil, err
-		}
-		t := &transfer{source: source, was: was[0]}
-		if err := errors.Join(source.Readable(), c.canHold(ctx, source, sources), c.mayReplace(ctx, t.was)); err != nil {
-			return nil, err
-		}
-		transfers = append(transfers, t)
-	}
-	return transfers, nil
-}
-
-func (c Copy) choose(ctx context.Context, names []string) ([]*catalog.Entity, error) {
 	all, err := catalog.All(ctx, c.From.store)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	slices.SortFunc(all, func(a, b *catalog.Entity) int { return strings.Compare(a.Name, b.Name) })
+	sources, err := chooseSources(all, names)
+	if err != nil {
+		return nil, nil, err
+	}
+	var copied []string
+	for _, source := range sources {
+		if source.Name != HistoryEntity {
+			entities = append(entities, &transfer{source: source})
+			copied = append(copied, source.Name)
+		}
+	}
+	if carriesHistory(entities) || len(entities) < len(sources) {
+		history, err = c.planHistory(ctx, all, copied)
+		if err != nil {
+			return nil, nil, err
+		}
+	}
+	for _, t := range slices.Concat(entities, history) {
+		was, err := catalog.Load(ctx, c.To.store, t.source.Name)
+		if err != nil {
+			return nil, nil, err
+		}
+		t.was = was[0]
+		if err := errors.Join(t.source.Readable(), c.canHold(ctx, t.source, sources), c.mayReplace(ctx, t)); err != nil {
+			return nil, nil, err
+		}
+	}
+	return entities, history, nil
+}
+
+// chooseSources returns the named entries, or else all, in the order of their names.
+func chooseSources(all []*catalog.Entity, names []string) ([]*catalog.Entity, error) {
+	all = slices.SortedFunc(slices.Values(all), func(a, b *catalog.Entity) int { return strings.Compare(a.Name, b.Name) })
 	var known []string
 	for _, e := range all {
 		if e.Type != nil {
@@ -99,31 +126,9 @@ func (c Copy) choose(ctx context.Context, names []string) ([]*catalog.Entity, er
 			return nil, errs.New(errs.ErrInvalid, "the source has no entity %q%s", name, shape.Suggest(name, known))
 		}
 	}
-	if len(names) > 0 && slices.Contains(known, HistoryEntity) {
-		if names, err = c.withHistory(ctx, names); err != nil {
-			return nil, err
-		}
-	}
 	return slices.DeleteFunc(all, func(e *catalog.Entity) bool {
 		return e.Type == nil && e.Gone == "" || len(names) > 0 && !slices.Contains(names, e.Name)
 	}), nil
-}
-
-// withHistory adds the applied steps where the destination has no other records,
-// or it would apply them to the copied ones a second time.
-func (c Copy) withHistory(ctx context.Context, names []string) ([]string, error) {
-	was, err := catalog.Load(ctx, c.To.store, HistoryEntity)
-	if err != nil {
-		return nil, err
-	}
-	needed := was[0].State == catalog.Copying // by an earlier try
-	if !needed {
-		needed, err = c.To.Unused(ctx, names...)
-	}
-	if needed {
-		names = append(slices.Clip(names), HistoryEntity)
-	}
-	return names, err
 }
 
 // canHold refuses an entity whose indexes or references the destination cannot keep.
@@ -140,12 +145,17 @@ func (c Copy) canHold(ctx context.Context, e *catalog.Entity, with []*catalog.En
 	return err
 }
 
-func (c Copy) mayReplace(ctx context.Context, was *catalog.Entity) error {
+func (c Copy) mayReplace(ctx context.Context, t *transfer) error {
+	was := t.was
 	switch {
 	case was.State == catalog.Copying:
 		return nil
-	case was.State != "" || c.Overwrite:
+	case was.State != "" || was.Name == HistoryEntity:
 		return was.Writable()
+	case t.entryOnly:
+		return mustBeEmpty(ctx, c.To.store, was.Name, "a program has begun to write it in the destination: stop that program")
+	case c.Overwrite:
+		return nil
 	}
 	return mustBeEmpty(ctx, c.To.store, was.Name, "the destination has records of it: ask to overwrite them")
 }
@@ -192,10 +202,10 @@ func (c Copy) closeOne(ctx context.Context, t *transfer) error {
 	switch {
 	case err != nil:
 		return err
-	case source[0].State == catalog.Copying:
+	case source[0].State == catalog.Copying && !t.entryOnly:
 		return errs.New(errs.ErrInvalid, "the source and the destination are the same store")
 	}
-	return c.mayReplace(ctx, t.was) // a writer may have come first
+	return c.mayReplace(ctx, t) // a writer may have come first
 }
 
 // setState closes an entity for a copy or opens it, unless a migration has it.
@@ -247,6 +257,9 @@ func (t *transfer) spaces() (from, to []string) {
 }
 
 func (c Copy) fill(ctx context.Context, t *transfer) error {
+	if t.entryOnly {
+		return nil
+	}
 	name, sealer := t.source.Name, record.NewSealer(t.source.Name)
 	count, err := c.From.tally(ctx, c.Report, "copying", name, name)
 	if err != nil {
@@ -337,6 +350,9 @@ func (db *DB) Mirror(ctx context.Context, dst *DB) error {
 
 // compare reads the records of both stores back, each against the other.
 func (c Copy) compare(ctx context.Context, t *transfer) error {
+	if t.entryOnly {
+		return nil
+	}
 	name := t.source.Name
 	count, err := c.From.tally(ctx, c.Report, "verifying", name, name)
 	if err != nil {

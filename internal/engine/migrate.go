@@ -9,7 +9,6 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/kvmap/kvmap/internal/catalog"
 	"github.com/kvmap/kvmap/internal/errs"
 )
 
@@ -22,12 +21,6 @@ const (
 	HistoryEntity = "kv-migrations"
 	LockEntity    = "kv-locks"
 )
-
-// Has reports whether the catalog describes an entity.
-func (db *DB) Has(ctx context.Context, entity string) (bool, error) {
-	loaded, err := catalog.Load(ctx, db.store, entity)
-	return loaded[0].Type != nil, err
-}
 
 // CanMigrate returns why no migration can run on the DB with ctx, or nil.
 func (db *DB) CanMigrate(ctx context.Context) error {

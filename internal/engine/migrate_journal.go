@@ -73,3 +73,16 @@ func (db *DB) Unsettled(ctx context.Context) (bool, error) {
 	j, err := readJournal(ctx, db.store)
 	return j.Job != nil || j.New, err
 }
+
+// markUsed notes that records have come from another store, so that the steps still
+// to apply no longer pass over the names that this one lacks.
+func (db *DB) markUsed(ctx context.Context) error {
+	return db.runner.Run(ctx, func(tx *txn.Tx) error {
+		j, err := readJournal(ctx, tx)
+		if err != nil || !j.New {
+			return err
+		}
+		j.New = false
+		return j.write(tx)
+	})
+}

@@ -2,7 +2,6 @@ package engine
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"strings"
 
@@ -62,14 +61,6 @@ func (s subject) absent(name string, known []string) error {
 
 // Unused reports whether no entity has records, leaving the locks and some others aside.
 func (db *DB) Unused(ctx context.Context, aside ...string) (bool, error) {
-	all, err := catalog.All(ctx, db.store)
-	for i := 0; err == nil && i < len(all); i++ {
-		if name := all[i].Name; name != LockEntity && !slices.Contains(aside, name) {
-			err = mustBeEmpty(ctx, db.store, name, "")
-		}
-	}
-	if errors.Is(err, errs.ErrExists) {
-		return false, nil
-	}
-	return err == nil, err
+	name, err := db.entityWithRecords(ctx, aside)
+	return name == "", err
 }

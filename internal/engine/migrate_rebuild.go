@@ -145,6 +145,9 @@ func begin(ctx context.Context, tx *txn.Tx, j *journal, op, name string, plan pl
 		return nil, err
 	}
 	source := loaded[0]
+	if err := source.Writable(); err != nil { // what a copy has yet to bring must not pass for absent
+		return nil, err
+	}
 	o, err := plan(source)
 	if err != nil || o == nil {
 		j.Done, j.Idle = append(j.Done, op), j.Idle+1
