@@ -48,7 +48,8 @@ func (m *Migration) DropField(ctx context.Context, entity, field string) error {
 }
 
 // DropIndex removes the index, unique or not, on fields such as "City" or
-// "City+Age". It rewrites no record.
+// "City+Age". It rewrites no record. Register then refuses a type that declares
+// that index, until [Redeclare] brings it back.
 func (m *Migration) DropIndex(ctx context.Context, entity, fields string) error {
 	return m.migrator.DropIndex(ctx, entity, fields)
 }

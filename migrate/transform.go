@@ -11,24 +11,35 @@ import (
 	"github.com/kvmap/kvmap/internal/schema"
 )
 
-// TypeTag is a tag for one of a helper's types.
+// TypeTag is what [Tag] or [Reset] says of a helper's types.
 type TypeTag struct {
 	of         reflect.Type
 	field, tag string
+	reset      bool
 }
 
 // Tag is [mapper.Tag] for the type T, such as a protobuf message.
-func Tag[T any](field, tag string) TypeTag { return TypeTag{reflect.TypeFor[T](), field, tag} }
+func Tag[T any](field, tag string) TypeTag {
+	return TypeTag{of: reflect.TypeFor[T](), field: field, tag: tag}
+}
+
+// Reset leaves a field whose type changes to the function of [Transform] or [Split].
+// The field starts as zero, and may stay so. It goes by its stored name, with dots
+// as in the methods of [Migration].
+func Reset(field string) TypeTag { return TypeTag{field: field, reset: true} }
 
 // Transform turns each record of the entity that Old names into a New. What New
 // declares replaces all that the store knew: name, fields, key, codec, indexes,
 // references, version and expiry. Old must have every stored field.
 //
 // fn gets next with each field filled in, at any depth, that has the same stored
-// name and type as before. The type may be wider, or gain or lose a pointer. fn
-// sets the rest, which is zero, and may be nil if there is no rest. Then a zero
-// auto key is generated, Validate runs, and the version is raised if there is an
-// fn. Join fields are not loaded.
+// name as before and can hold the old value exactly. fn sets the rest, which is zero.
+// It may be nil if types only become wider. Then a zero auto key is generated, and
+// the version is raised if there is an fn. Validate can refuse the result, but what it
+// changes is not stored. Join fields are not loaded.
+//
+// If the new type of a field cannot hold a value and fn leaves it zero, that is
+// ErrInvalid. So is appending to a slice whose type has changed. See [Reset].
 //
 // If fn fails, or the new records break a key, a unique index or an enforced
 // reference, the entity is left as it was. Keys cannot change while another
@@ -48,8 +59,8 @@ func Transform[Old, New any](ctx context.Context, m *Migration, fn func(old *Old
 
 // Redeclare is [Transform] where only tags change. It rewrites the records by
 // what T declares: another key, codec, version field, ref target or ondelete
-// action, expiry begun or ended, fewer indexes. It also allows again the name of
-// an entity or a field that an earlier step took away.
+// action, expiry begun or ended, fewer indexes. It also allows again an entity,
+// a field or a tag that an earlier step took away.
 func Redeclare[T any](ctx context.Context, m *Migration, tags ...TypeTag) error {
 	return Transform[T, T](ctx, m, nil, tags...)
 }
@@ -71,6 +82,10 @@ func Split[Old, New, Child any](ctx context.Context, m *Migration, fn func(old *
 func (m *Migration) transform(ctx context.Context, t engine.Transform, tags []TypeTag, types ...reflect.Type) (err error) {
 	added := map[reflect.Type]map[string]string{}
 	for _, tag := range tags {
+		if tag.reset {
+			t.Reset = append(t.Reset, tag.field)
+			continue
+		}
 		if !slices.Contains(types, tag.of) {
 			return m.migrator.Fail(errs.New(errs.ErrInvalid, "there is a Tag for %s, which is not one of the helper's types", tag.of))
 		}

@@ -11,6 +11,9 @@ import (
 // Holds reports whether the entity has a field, which may lie in lists and maps.
 func (e *Entity) Holds(field string) bool { return e.Type != nil && holds(e.Type, field) }
 
+// FieldType returns the type of a field, as Holds finds it, or nil.
+func (e *Entity) FieldType(field string) *shape.Type { return typeOf(e.Type, field) }
+
 // FieldsNear takes a field that e lacks. It returns its path up to the first name
 // that is missing, and the fields of the struct that lacks it, at any depth.
 func (e *Entity) FieldsNear(field string) (missing string, near []string) {
@@ -131,6 +134,7 @@ func (e *Entity) WithoutField(field string) (*Entity, error) {
 		}
 	}
 	next.Retire(e.Type)
+	next.RetireTags(e)
 	return next, next.checkRefIndexes()
 }
 
@@ -150,6 +154,7 @@ func (e *Entity) dependents() (fields []string) {
 func (e *Entity) WithoutIndex(fields string) (*Entity, error) {
 	next := e.Clone()
 	next.Indexes = slices.DeleteFunc(next.Indexes, func(x Index) bool { return x.name() == fields })
+	next.RetireTags(e)
 	return next, next.checkRefIndexes()
 }
 

@@ -50,6 +50,8 @@ type Entity struct {
 	// became of the whole entity. A program that declares them is out of date.
 	Retired []string `json:"retired,omitempty"`
 	Gone    string   `json:"gone,omitempty"`
+	// Dropped lists the tags that migrations took from fields which remain.
+	Dropped []Tag `json:"dropped,omitempty"`
 }
 
 // Index is an index of an entity.

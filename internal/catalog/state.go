@@ -55,19 +55,21 @@ func (e *Entity) admits(declared *Entity) error {
 			return &errs.Error{Entity: e.Name, Field: field, Err: errs.New(errs.ErrSchema, "a migration has renamed or dropped it: %s", wayOut)}
 		}
 	}
-	return nil
+	return e.admitsTags(declared)
 }
 
 // holds reports whether t has a field, which may lie in lists and maps.
-func holds(t *shape.Type, field string) bool {
+func holds(t *shape.Type, field string) bool { return typeOf(t, field) != nil }
+
+func typeOf(t *shape.Type, field string) *shape.Type {
 	for name := range strings.SplitSeq(field, ".") {
 		f := t.Innermost().Field(name)
 		if f == nil {
-			return false
+			return nil
 		}
 		t = f.Type
 	}
-	return true
+	return t
 }
 
 // Retire notes in e the fields of the type was that e lacks, and forgets those

@@ -25,8 +25,22 @@ const (
 	BuildSpace = "$builds"
 )
 
-// format is the version of the entries, and of the layout that they describe.
-const format = 1
+// The versions of the entries, and of the layout that they describe. An entry has
+// the lowest whose readers keep up all that it says.
+const (
+	baseFormat = 1
+	// droppedFormat adds Entity.Dropped.
+	droppedFormat = 2
+	// format is the highest that this program reads.
+	format = droppedFormat
+)
+
+func (e *Entity) format() int {
+	if len(e.Dropped) > 0 {
+		return droppedFormat
+	}
+	return baseFormat
+}
 
 type entry struct {
 	Format int `json:"format"`
@@ -89,7 +103,7 @@ func Save(tx *txn.Tx, e *Entity) error {
 		tx.Delete(MarkerSpace, e.Marker())
 	}
 	e.Generation++
-	payload, err := json.Marshal(entry{format, e})
+	payload, err := json.Marshal(entry{e.format(), e})
 	if err != nil {
 		return err
 	}

@@ -31,7 +31,7 @@ func reshaped(source, next *catalog.Entity, p projection) (*outcome, error) {
 		next.Indexes[i].Building = false
 	}
 	o := &opener{fit: looseFit(l, nil)}
-	return &outcome{targets: []target{{entry: next}}, convert: func(c *conversion, e stores.Entry) error {
+	return &outcome{targets: []target{{entry: next}}, convert: func(_ context.Context, c *conversion, e stores.Entry) error {
 		document, err := o.openDoc(e)
 		if err == nil {
 			document, err = p.append(nil, source.Type, next.Type, document, 0)
@@ -60,7 +60,7 @@ func (m *Migrator) RenameField(ctx context.Context, entity, field, name string) 
 		if err != nil {
 			return nil, err
 		}
-		return reshaped(source, next, projection{renamed, field[strings.LastIndex(field, ".")+1:]})
+		return reshaped(source, next, projection{renamed: renamed, was: field[strings.LastIndex(field, ".")+1:]})
 	})
 }
 

@@ -92,7 +92,7 @@ func (c *conversion) page(ctx context.Context, o *outcome, page []stores.Entry, 
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		if err := o.convert(c, e); err != nil {
+		if err := o.convert(ctx, c, e); err != nil {
 			return err
 		}
 	}

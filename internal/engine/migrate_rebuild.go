@@ -62,7 +62,7 @@ type stage struct {
 type outcome struct {
 	// targets are the entities that convert makes records of, the source's heir first.
 	targets []target
-	convert func(c *conversion, e stores.Entry) error
+	convert func(ctx context.Context, c *conversion, e stores.Entry) error
 	// entry is what the source's becomes, unless it is a target.
 	entry *catalog.Entity
 	// renamed is where references to the source lead from now on, if elsewhere.
@@ -74,6 +74,7 @@ func (o *outcome) digest() []byte {
 	for _, t := range o.targets {
 		e := t.entry.Renumbered(0)
 		e.Generation, e.Epoch, e.State, e.Referrers = 0, 0, "", nil
+		e.Dropped = nil                  // it follows from the rest, and a journal's digest may lack it
 		_ = json.NewEncoder(h).Encode(e) // install fails on an entry that cannot be encoded
 	}
 	return h.Sum(nil)

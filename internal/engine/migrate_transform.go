@@ -28,6 +28,8 @@ type Transform struct {
 	Old, New, Child *schema.Model
 	// Change may be nil. It gets next with the fields that carry over filled in.
 	Change func(old, next mem.Pointer, add func(child mem.Pointer) error) error
+	// Reset has the stored paths of retyped fields that start as zero, and may stay so.
+	Reset []string
 }
 
 // Transform makes the change, and gives the entity the new type's declaration.
@@ -52,11 +54,13 @@ func (t Transform) op() string {
 
 func (t Transform) plan(source *catalog.Entity) (*outcome, error) {
 	l, err := newLayout(source)
-	if err = cmp.Or(err, source.ReadableAs(t.Old.Entity), t.check(source)); err != nil {
+	if err = cmp.Or(err, source.ReadableAs(t.Old.Entity), t.check(source), t.checkReset()); err != nil {
 		return nil, errs.InRecord(source.Name, nil, err)
 	}
-	tr := &transformer{Transform: t, opener: opener{fit: looseFit(l, t.Old)}}
-	o := &outcome{convert: func(c *conversion, e stores.Entry) error { return tr.fit.fail(e.Key, tr.convert(c, e)) }}
+	tr := &transformer{Transform: t, opener: opener{fit: looseFit(l, t.Old)}, retyping: newRetyping(t)}
+	o := &outcome{convert: func(ctx context.Context, c *conversion, e stores.Entry) error {
+		return tr.fit.fail(e.Key, tr.convert(ctx, c, e))
+	}}
 	for _, model := range t.made() {
 		fresh, err := catalog.Merge(&catalog.Entity{Name: model.Entity.Name, Generation: source.Generation}, model.Entity)
 		if err != nil {
@@ -67,6 +71,7 @@ func (t Transform) plan(source *catalog.Entity) (*outcome, error) {
 	heir := o.targets[0].entry
 	heir.Retired = source.Retired
 	heir.Retire(t.Old.Entity.Type)
+	heir.RetireTags(source)
 	if heir.Name != source.Name {
 		o.rename(source.Name, heir.Name)
 	}
@@ -103,10 +108,13 @@ func (t Transform) check(source *catalog.Entity) error {
 type transformer struct {
 	Transform
 	opener
+	retyping *retyping
+	// carried is the document of what carries over from the open record.
+	carried []byte
 	encoded []byte
 }
 
-func (t *transformer) convert(c *conversion, e stores.Entry) error {
+func (t *transformer) convert(ctx context.Context, c *conversion, e stores.Entry) error {
 	if err := t.Open(e.Key, e.Value); err != nil {
 		return err
 	}
@@ -115,14 +123,29 @@ func (t *transformer) convert(c *conversion, e stores.Entry) error {
 		return err
 	}
 	if t.Change != nil {
-		if err := t.call(c, next); err != nil {
+		if err := t.call(ctx, c, next); err != nil {
 			return err
 		}
 	}
-	return t.put(c, 0, next)
+	if err := t.checkRetyped(c.fits[0], next); err != nil {
+		return err
+	}
+	return t.put(ctx, c, 0, next)
 }
 
-func (t *transformer) call(c *conversion, next mem.Pointer) error {
+// checkRetyped refuses a new value that has lost that of a retyped field.
+func (t *transformer) checkRetyped(to *fit, next mem.Pointer) error {
+	if len(t.retyping.doubts) == 0 {
+		return nil
+	}
+	_, document, err := to.converter.Encode(&t.encoded, next, true)
+	if err != nil {
+		return errs.New(errs.ErrInvalid, "%w", err)
+	}
+	return t.retyping.check(t.carried, document)
+}
+
+func (t *transformer) call(ctx context.Context, c *conversion, next mem.Pointer) error {
 	old, err := t.Make()
 	if err != nil {
 		return err
@@ -132,7 +155,7 @@ func (t *transformer) call(c *conversion, next mem.Pointer) error {
 		if child == nil {
 			lost = cmp.Or(lost, errs.New(errs.ErrInvalid, "the child to add is nil"))
 		} else if lost == nil {
-			lost = t.put(c, 1, child)
+			lost = t.put(ctx, c, 1, child)
 		}
 		return lost
 	})
@@ -148,13 +171,16 @@ func (t *transformer) carryOver(to *fit) (mem.Pointer, error) {
 		return t.Make()
 	}
 	document, err := t.Doc()
-	if err == nil {
-		document, err = projection{}.append(nil, t.fit.Type, to.Type, document, 0)
+	if err != nil {
+		return nil, err
+	}
+	clear(t.retyping.doubts)
+	t.carried, err = projection{place: t.retyping.root}.append(nil, t.fit.Type, to.Type, document, 0)
+	if err != nil {
+		return nil, err
 	}
 	next := mem.New(t.New.Go)
-	if err == nil {
-		err = to.converter.Decode(&t.decoder, new([]byte), next, record.Record{Codec: record.Msgpack, Payload: document}, document)
-	}
+	err = to.converter.Decode(&t.decoder, new([]byte), next, record.Record{Codec: record.Msgpack, Payload: t.carried}, t.carried)
 	if err != nil || record.BuiltIn(t.rec.Codec) {
 		return next, err
 	}
@@ -176,15 +202,10 @@ func assignAlike(dst, src reflect.Value) {
 }
 
 // put settles the key and the version of the value at p, and emits its record.
-func (t *transformer) put(c *conversion, target int, p mem.Pointer) error {
+func (t *transformer) put(ctx context.Context, c *conversion, target int, p mem.Pointer) error {
 	f := c.fits[target]
 	if err := t.settleKey(f, p, c.stages[target].Counter); err != nil {
 		return err
-	}
-	if v, ok := reflect.TypeAssert[validator](reflect.NewAt(f.model.Go, p)); ok {
-		if err := v.Validate(); err != nil {
-			return errs.New(errs.ErrInvalid, "%w", err)
-		}
 	}
 	if t.Change != nil {
 		if err := f.advanceVersion(p); err != nil {
@@ -195,7 +216,27 @@ func (t *transformer) put(c *conversion, target int, p mem.Pointer) error {
 	if err != nil {
 		return errs.New(errs.ErrInvalid, "%w", err)
 	}
+	if err := t.validate(ctx, f, rec, document); err != nil {
+		return err
+	}
 	return c.emit(target, rec, document)
+}
+
+// validate runs Validate on a value of its own, so that what it tidies or stamps
+// reaches neither the record nor anything that the function holds.
+func (t *transformer) validate(ctx context.Context, f *fit, rec record.Record, document []byte) error {
+	p := mem.New(f.model.Go)
+	v, ok := reflect.TypeAssert[validator](reflect.NewAt(f.model.Go, p))
+	if !ok {
+		return nil
+	}
+	if err := f.converter.Decode(&t.decoder, new([]byte), p, rec, document); err != nil {
+		return err
+	}
+	if err := v.Validate(); err != nil {
+		return errs.New(errs.ErrInvalid, "%w", err)
+	}
+	return nil
 }
 
 // settleKey generates the key of the value at p, if it is auto and zero.
