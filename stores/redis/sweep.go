@@ -49,7 +49,7 @@ func (p *primary) sweepBeforeClose() {
 }
 
 func (p *primary) logFailedSweep(err error) {
-	slog.Warn("kvmap: removing expired entries failed", "store", "redis", "namespace", p.approval.config.Namespace, "error", err)
+	slog.Error("kvmap: expired entries could not be deleted", "store", "redis", "namespace", p.approval.config.Namespace, "error", err)
 }
 
 // sweep removes the expired entries. It returns the first error, and goes on past a
