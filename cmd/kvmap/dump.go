@@ -22,7 +22,8 @@ func (a *app) exportCommand() *cobra.Command {
 		Short: "Write entities, with their schemas, to standard output as JSON Lines",
 		Long: `Write all entities or the named ones, with their schemas, to standard output as
 JSON Lines. Import gives them back. For the records alone, use query --json.
-The record of applied migration steps goes along, for a store that has no records.
+The record of applied migration steps goes along: only a new store, or one that has
+had the same steps, takes the export.
 
 An export is no snapshot: stop the writers, or export a backup.`,
 		Example:           "  kvmap export > app.jsonl\n  kvmap export users addresses | gzip > users.jsonl.gz",

@@ -196,16 +196,14 @@ func TestAnExportOfSomeEntitiesGivesANewStoreTheAppliedSteps(t *testing.T) {
 	for name, c := range map[string]struct {
 		store           stores.Store
 		copies, records int
-		pending         bool
 	}{
-		"a new store":                     {mock.NewStore(), 1, 2, false},
-		"a new store, from two exports":   {mock.NewStore(), 2, 3, false},
-		"a store with steps of its own":   {migrated, 1, 1, false},
-		"a store with records of its own": {withNote(2), 1, 1, true},
+		"a new store":                   {mock.NewStore(), 1, 2},
+		"a new store, from two exports": {mock.NewStore(), 2, 3},
+		"a store with steps of its own": {migrated, 1, 1},
 	} {
 		input := strings.NewReader(strings.Repeat(export.String(), c.copies))
 		result, err := dump.Import(t.Context(), engine.New(c.store), input, dump.Options{Replace: c.copies > 1})
-		if pending := migrates(c.store); err != nil || result.Imported != c.records || pending != c.pending {
+		if pending := migrates(c.store); err != nil || result.Imported != c.records || pending {
 			t.Errorf("%s: imported %d (%v), and the step ran: %v", name, result.Imported, err, pending)
 		}
 	}

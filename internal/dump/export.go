@@ -19,18 +19,22 @@ func Export(ctx context.Context, w io.Writer, all engine.Catalog, names ...strin
 		return err
 	}
 	// Without the applied steps, a new store would apply them to these records again.
-	// They come first, so that an import which is killed leaves no records without them.
-	var unasked *engine.Untyped
-	if history, err := all.Find(engine.HistoryEntity); err == nil && !slices.Contains(entities, history) {
-		unasked, entities = history, slices.Insert(entities, 0, history)
+	if history, err := all.Find(engine.HistoryEntity); err == nil {
+		entities = slices.DeleteFunc(entities, func(u *engine.Untyped) bool { return u == history })
+		entities = slices.Insert(entities, 0, history)
 	}
-	x, head := exporter{to: w}, directive{Kind: begin, Format: format}
+	retired, err := all.Retired(ctx)
+	if err != nil {
+		return err
+	}
+	x := exporter{to: w}
+	head := directive{Kind: begin, Format: format, Retired: retired}
 	for _, u := range entities {
 		counter, err := u.Counter(ctx)
 		if err != nil {
 			return errs.InRecord(u.Name, nil, err)
 		}
-		head.Entities = append(head.Entities, schema{u.Declaration(), counter, u == unasked})
+		head.Entities = append(head.Entities, schema{u.Declaration(), counter})
 	}
 	err = x.directive(head)
 	for i := 0; err == nil && i < len(entities); i++ {

@@ -3,7 +3,10 @@
 // format.
 package dump
 
-import "github.com/kvmap/kvmap/internal/catalog"
+import (
+	"github.com/kvmap/kvmap/internal/catalog"
+	"github.com/kvmap/kvmap/internal/engine"
+)
 
 const format = 1
 
@@ -11,10 +14,11 @@ const format = 1
 type directive struct {
 	Kind string `json:"$kvmap"`
 
-	Format   int      `json:"format,omitempty"`   // of begin
-	Entities []schema `json:"entities,omitempty"` // of begin
-	Entity   string   `json:"entity,omitempty"`   // of records
-	Document []byte   `json:"document,omitempty"` // of msgpack
+	Format   int            `json:"format,omitempty"`   // of begin
+	Entities []schema       `json:"entities,omitempty"` // of begin
+	Retired  engine.Retired `json:"retired,omitempty"`  // of begin
+	Entity   string         `json:"entity,omitempty"`   // of records
+	Document []byte         `json:"document,omitempty"` // of msgpack
 }
 
 // The kinds of directive.
@@ -31,6 +35,4 @@ type schema struct {
 	*catalog.Entity
 	// Counter is the highest auto key that is used or reserved.
 	Counter uint64 `json:"counter,omitempty"`
-	// IfNew marks an entity that only a store without records takes.
-	IfNew bool `json:"ifNew,omitempty"`
 }

@@ -59,16 +59,15 @@ type importer struct {
 
 	current             *target
 	inExport, sawExport bool
-	// declined is the entity of this export that the store does not take, and
-	// declining says that the records under way are its.
-	declined  string
-	declining bool
-	rows      int // in the open block of input
-	scratch   []byte
+	// steps is of the export under way, and exports has those that are checked.
+	steps   *exportSteps
+	exports []*engine.Migrated
+	rows    int // in the open block of input
+	scratch []byte
 }
 
 // Import reads all of r and then writes it, in batches. If that fails or ctx ends,
-// it takes back the records that it wrote, though not the schemas. If it cannot,
+// it takes back the records that it wrote, though not the schemas and steps. If it cannot,
 // or is killed, the next Import of the same input finishes it, and one of other
 // input into its entities is ErrUnfinished. On a store that one process owns,
 // nothing else may write meanwhile.
@@ -120,6 +119,9 @@ func (im *importer) run(ctx context.Context, r io.Reader) (err error) {
 	if err := im.declare(ctx); err != nil {
 		return err
 	}
+	if err := im.writeSteps(ctx); err != nil {
+		return err
+	}
 	if err := im.begin(ctx, digest, earlier); err != nil {
 		return err
 	}
@@ -146,7 +148,7 @@ func (im *importer) readAndDigest(ctx context.Context, r io.Reader) (string, err
 
 // reject returns the error of a bad record, or nil to go on without it.
 func (im *importer) reject(err error) error {
-	if im.Skip == nil {
+	if im.Skip == nil || im.readingSteps() {
 		return err
 	}
 	im.Skipped++

@@ -47,7 +47,7 @@ func (im *importer) read(ctx context.Context, r io.Reader) error {
 			if err = im.directive(ctx, value, line); err != nil {
 				err = atLine(line, err)
 			}
-		case !im.declining:
+		default:
 			err = im.record(value, line)
 		}
 		if err != nil {
@@ -76,40 +76,39 @@ func (im *importer) directive(ctx context.Context, value []byte, line int) error
 	case err != nil:
 		return errs.New(errs.ErrInvalid, "the export is malformed: %w", err)
 	case d.Kind == begin && !im.inExport:
-		im.inExport, im.sawExport, im.declined = true, true, ""
-		return im.learn(ctx, d.Entities)
+		im.inExport = true
+		im.sawExport = true
+		if err := im.learn(d.Entities); err != nil {
+			return err
+		}
+		im.beginSteps(d)
+		return nil
 	case !im.sawExport:
 		return errs.New(errs.ErrInvalid, "the export does not begin with its first line, which has the schemas: put the lines back in their order")
-	case d.Kind == records && im.inExport && d.Entity != "" && d.Entity == im.declined:
-		err := im.turnTo(nil)
-		im.declining = true
-		return err
 	case d.Kind == records && im.inExport && im.targets[d.Entity] != nil:
+		if err := im.beforeRecords(ctx, d.Entity); err != nil {
+			return err
+		}
 		return im.turnTo(im.targets[d.Entity])
 	case d.Kind == msgpack && im.current != nil:
 		return im.rawRecord(d.Document, line)
 	case d.Kind == end && im.inExport:
 		im.inExport = false
+		if err := im.checkSteps(ctx); err != nil {
+			return err
+		}
 		return im.turnTo(nil)
 	}
 	return errs.New(errs.ErrInvalid, "the export is malformed: %.20q does not belong here", d.Kind)
 }
 
 // learn notes an export's schemas. An entity that the store has keeps its own.
-func (im *importer) learn(ctx context.Context, schemas []schema) error {
+func (im *importer) learn(schemas []schema) error {
 	for _, s := range schemas {
 		if s.Entity == nil {
 			return errs.New(errs.ErrInvalid, "the export is malformed: a schema is empty")
 		}
 		t := im.targets[s.Name]
-		if s.IfNew && (t != nil || !im.interrupted(s.Name)) {
-			if unused, err := im.db.Unused(ctx); err != nil {
-				return err
-			} else if !unused || t != nil {
-				im.declined = s.Name
-				continue
-			}
-		}
 		if t == nil {
 			u, err := im.catalog.Find(s.Name)
 			if t = (&target{Untyped: u, draft: err != nil}); t.draft {
@@ -128,7 +127,8 @@ func (im *importer) turnTo(next *target) (err error) {
 	if im.current != nil {
 		err = im.input.endBlock(im.current.Name)
 	}
-	im.current, im.rows, im.declining = next, 0, false
+	im.current = next
+	im.rows = 0
 	return err
 }
 
@@ -165,6 +165,9 @@ func (im *importer) rawRecord(document []byte, line int) error {
 const blockRows, blockBytes = 4000, 4 << 20
 
 func (im *importer) keep(key, document []byte, line int) error {
+	if im.readingSteps() {
+		return im.keepStep(key, document)
+	}
 	im.input.add(row{engine.Document{Key: key, Value: document}, line, 0})
 	im.current.rows++
 	if im.rows++; im.rows < blockRows && len(im.input.open) < blockBytes {

@@ -22,11 +22,6 @@ func unfinished(format string, args ...any) error {
 // for silenceLimit counts as interrupted.
 const heartbeatInterval, silenceLimit = time.Second, 5 * time.Second
 
-// interrupted reports whether an unfinished import has rows for an entity.
-func (im *importer) interrupted(entity string) bool {
-	return slices.ContainsFunc(im.unfinished, func(s *engine.ImportState) bool { return s.Entities[entity] != nil })
-}
-
 // earlierRun returns the interrupted import of this input, or nil. One of other
 // input into the same entities is an error, since the two may share rows.
 func (im *importer) earlierRun(ctx context.Context, digest string) (*engine.ImportState, error) {
