@@ -2,14 +2,18 @@ package main
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"io"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/kvmap/kvmap/internal/browse"
+	"github.com/kvmap/kvmap/internal/doc"
 	"github.com/kvmap/kvmap/internal/dump"
 	"github.com/kvmap/kvmap/internal/engine"
+	"github.com/kvmap/kvmap/internal/errs"
 )
 
 func (a *app) putCommand() *cobra.Command {
@@ -19,8 +23,9 @@ func (a *app) putCommand() *cobra.Command {
 		Short: "Write one record, from the argument or standard input",
 		Long: `Write one record, from the argument or standard input, and print it as stored.
 
-A field that is left out is zero. As in a program, an auto key is assigned, the
-version must be the stored one, and indexes and references are kept.`,
+A field that is left out is zero: to change only some, use set. As in a program,
+an auto key is assigned, the version must be the stored one, and indexes and
+references are kept.`,
 		Example: `  kvmap put users '{"Email": "ada@example.com", "City": "Prague"}'
   kvmap get users 42 --json > ada.json; $EDITOR ada.json
   kvmap put users --replace < ada.json`,
@@ -37,6 +42,9 @@ version must be the stored one, and indexes and references are kept.`,
 					return err
 				}
 				written, err := u.Put(cmd.Context(), document, replace)
+				if err != nil && !replace {
+					return explainTakenKey(u, document, err)
+				}
 				if err != nil {
 					return err
 				}
@@ -46,6 +54,34 @@ version must be the stored one, and indexes and references are kept.`,
 	}
 	cmd.Flags().BoolVar(&replace, "replace", false, "write over the record that has the key, whole")
 	return cmd
+}
+
+// explainTakenKey says how to get past the error of a put without --replace.
+func explainTakenKey(u *engine.Untyped, document []byte, err error) error {
+	at, placed := errors.AsType[*errs.Error](err)
+	if !placed || at.Key == nil {
+		return err
+	}
+	if errors.Is(err, errs.ErrCorrupt) {
+		return fmt.Errorf("%w: to write over it, add --replace", err)
+	}
+	if !errors.Is(err, engine.ErrOccupied) {
+		return err
+	}
+	command := []string{"kvmap set", u.Name, browse.TypedKeyText(u.KeyType(), at.Key)}
+	unread := doc.Pairs(document, func(key, _ []byte) error {
+		name, _, err := doc.Name(key)
+		if field := string(name); field != u.Key && field != u.Version {
+			command = append(command, field+"=…")
+		}
+		return err
+	})
+	if unread != nil {
+		return unread
+	}
+	// Without ErrOccupied in it, the error gets no hint that names --replace alone.
+	return errs.InRecord(u.Name, at.Key, errs.New(errs.ErrExists, "%v\nto change only some fields: %s\n"+
+		"to write over the whole record, add --replace: the fields that are left out become zero", engine.ErrOccupied, strings.Join(command, " ")))
 }
 
 // argumentOrInput reads all of the input before the store is opened, which the

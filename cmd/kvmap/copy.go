@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 
 	"github.com/spf13/cobra"
 
@@ -30,21 +31,29 @@ writers first.`,
 			}
 			opts.Entities = args[1:]
 			copied := map[string]int{}
+			var imports []work
 			err := withProgress("opening", func(p *terminal.Progress) error {
 				opts.Progress = func(at migrate.Progress) {
 					p.Set(at.Phase+" "+at.Entity+":", at.Done, at.Total)
 					copied[at.Entity] = at.Done
 				}
-				return a.withStore(cmd.Context(), reading, func(from stores.Store) error {
+				return a.withExisting(cmd.Context(), reading, func(from stores.Store) (err error) {
 					if err := hasEntities(cmd.Context(), from, opts.Entities); err != nil {
 						return err
 					}
-					return withURL(cmd.Context(), args[0], writing, func(to stores.Store) error { return migrate.Copy(cmd.Context(), from, to, opts) })
+					imports, err = unfinishedImports(cmd.Context(), engine.New(from))
+					if err != nil {
+						return err
+					}
+					return withDestination(cmd.Context(), args[0], func(to stores.Store) error { return migrate.Copy(cmd.Context(), from, to, opts) })
 				})
 			})
 			if errors.Is(err, errs.ErrExists) && !opts.Overwrite {
 				return fmt.Errorf("%w, with --overwrite", err)
 			} else if err != nil {
+				return err
+			}
+			if err := printUnfinished(os.Stderr, imports); err != nil {
 				return err
 			}
 			total := 0

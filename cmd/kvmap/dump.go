@@ -2,9 +2,11 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"runtime/debug"
 
 	"github.com/spf13/cobra"
@@ -29,20 +31,42 @@ An export is no snapshot: stop the writers, or export a backup.`,
 		Example:           "  kvmap export > app.jsonl\n  kvmap export users addresses | gzip > users.jsonl.gz",
 		ValidArgsFunction: a.completeEntities,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			export := func(all engine.Catalog) error {
-				return dump.Export(cmd.Context(), terminal.Guard(os.Stdout), all, args...)
-			}
-			if terminal.Is(os.Stdout) { // where progress would mix with the lines
-				return a.withCatalog(cmd.Context(), reading, export)
-			}
-			return a.withWatched(cmd.Context(), reading, func(_ *engine.DB, all engine.Catalog) error { return export(all) })
+			return a.export(cmd.Context(), args)
 		},
 	}
 }
 
+func (a *app) export(ctx context.Context, names []string) error {
+	var imports []work
+	export := func(db *engine.DB, all engine.Catalog) error {
+		step, err := db.UnfinishedStep(ctx)
+		if err != nil {
+			return err
+		}
+		if step != "" { // an import of these records would have the whole step applied to them
+			return errs.New(errs.ErrSchema, "the step %q of a migration is half done: finish it first", step)
+		}
+		imports, err = unfinishedImports(ctx, db)
+		if err != nil {
+			return err
+		}
+		return dump.Export(ctx, terminal.Guard(os.Stdout), all, names...)
+	}
+	var err error
+	if terminal.Is(os.Stdout) { // where progress would mix with the lines
+		err = a.withExisting(ctx, reading, func(store stores.Store) error { return useCatalog(ctx, store, export) })
+	} else {
+		err = a.withWatched(ctx, reading, export)
+	}
+	if err != nil {
+		return err
+	}
+	return printUnfinished(os.Stderr, imports)
+}
+
 func (a *app) importCommand() *cobra.Command {
 	opts := dump.Options{Input: &a.input}
-	var skip bool
+	var skip, abandon bool
 	cmd := &cobra.Command{
 		Use:   "import FILE",
 		Short: "Read an export, or JSON records for an existing entity",
@@ -51,12 +75,24 @@ existing entity. The FILE - is standard input. Field names may be in another cas
 or in snake_case.
 
 All of the input is checked before the first write. If anything fails, nothing
-is imported.`,
+is imported. If the process is killed, run the same command again to finish.`,
 		Example: `  kvmap import app.jsonl --store pebble:data
   gunzip < app.jsonl.gz | kvmap import -
   kvmap import people.json --entity users --zone Europe/Prague`,
-		Args: cobra.ExactArgs(1),
+		Args: func(cmd *cobra.Command, args []string) error {
+			if abandon && len(args) > 0 {
+				return errors.New("--abandon takes no FILE")
+			}
+			if abandon {
+				return nil
+			}
+			return cobra.ExactArgs(1)(cmd, args)
+		},
 		RunE: func(cmd *cobra.Command, args []string) error {
+			if abandon {
+				return a.abandon(cmd.Context(), opts.Entity)
+			}
+			opts.Source = sourceName(args[0])
 			return withInput(cmd.Context(), args[0], func(input io.Reader) error { return a.load(cmd, input, opts, skip) })
 		},
 	}
@@ -64,10 +100,18 @@ is imported.`,
 	flags.StringVarP(&opts.Entity, "entity", "e", "", "the `ENTITY` that the records are for, unless the file is an export")
 	flags.BoolVar(&opts.Replace, "replace", false, "write over the records that have the same keys, whole")
 	flags.BoolVar(&skip, "skip-bad", false, "report the records that cannot be imported, and import the rest")
+	flags.BoolVar(&abandon, "abandon", false, "with no FILE: forget the imports that were killed, and keep their records")
 	flags.BoolVar(&a.input.IgnoreUnknown, "ignore-unknown", false, "drop the fields that the entity does not have")
 	flags.BoolVar(&a.input.NullAsZero, "null-as-zero", false, "take null for zero or empty, in a field that has no nil")
 	_ = cmd.RegisterFlagCompletionFunc("entity", a.completeEntities) // fails only for a flag that is missing
 	return cmd
+}
+
+func sourceName(file string) string {
+	if file == "-" {
+		return "standard input"
+	}
+	return filepath.Base(file)
 }
 
 // withInput opens a file, or standard input for "-". It reads a pipe to its end
@@ -93,26 +137,40 @@ func withInput(ctx context.Context, name string, use func(io.Reader) error) (err
 
 func (a *app) load(cmd *cobra.Command, input io.Reader, opts dump.Options, skip bool) error {
 	debug.SetGCPercent(300) // an import keeps little and discards much, so collections would take a sixth of its time
-	open := a.withExisting
-	if opts.Entity == "" {
-		open = a.withStore
-	}
 	var result dump.Result
 	err := withProgress("opening", func(p *terminal.Progress) error {
 		opts.Progress = func(stage string, n int) { p.Add("records "+stage+":", n) }
 		if skip {
 			opts.Skip = func(err error) { p.Aside(func() { complain(fmt.Errorf("skipped %w", err)) }) }
 		}
-		return open(cmd.Context(), writing, func(store stores.Store) (err error) {
-			result, err = dump.Import(cmd.Context(), engine.New(store), input, opts)
-			return err
+		return a.withImportStore(cmd.Context(), opts.Entity, func(store stores.Store) error {
+			return useCatalog(cmd.Context(), store, func(db *engine.DB, _ engine.Catalog) (err error) {
+				result, err = dump.Import(cmd.Context(), db, input, opts)
+				return err
+			})
 		})
 	})
-	switch {
-	case err != nil:
+	if err != nil {
 		return err
-	case result.Skipped > 0:
-		return report(a, result, "imported %s, and skipped %d", counted(result.Imported, "record"), result.Skipped)
 	}
-	return report(a, result, "imported %s", counted(result.Imported, "record"))
+	text := "imported " + counted(result.Imported, "record")
+	if result.Earlier > 0 {
+		text += fmt.Sprint(", of which an interrupted run had written ", result.Earlier)
+	}
+	if result.Skipped > 0 {
+		text += fmt.Sprint(", and skipped ", result.Skipped)
+	}
+	return report(a, result, "%s", text)
+}
+
+// withImportStore creates a missing store only for an export, which has the schemas.
+func (a *app) withImportStore(ctx context.Context, entity string, use func(stores.Store) error) error {
+	if entity != "" {
+		return a.withExisting(ctx, writing, use)
+	}
+	url, err := a.url()
+	if err != nil {
+		return err
+	}
+	return withDestination(ctx, url, use)
 }

@@ -10,18 +10,30 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kvmap/kvmap/internal/browse"
+	"github.com/kvmap/kvmap/internal/catalog"
 	"github.com/kvmap/kvmap/internal/engine"
 	"github.com/kvmap/kvmap/internal/query"
+	"github.com/kvmap/kvmap/stores"
 )
 
 // summary is what entities prints of one.
 type summary struct {
-	Name    string         `json:"name"`
-	Records int            `json:"records"`
-	Codecs  []string       `json:"codecs"`
-	Key     string         `json:"key"`
-	Indexes []string       `json:"indexes"`
-	Fields  []browse.Field `json:"fields"`
+	Name string `json:"name"`
+	// Records is nil while a migration or a copy keeps readers out.
+	Records    *int           `json:"records"`
+	Codecs     []string       `json:"codecs"`
+	Key        string         `json:"key"`
+	Indexes    []string       `json:"indexes"`
+	Fields     []browse.Field `json:"fields"`
+	Unfinished []work         `json:"unfinished,omitempty"`
+}
+
+func (s summary) row() []string {
+	records := "?"
+	if s.Records != nil {
+		records = strconv.Itoa(*s.Records)
+	}
+	return []string{s.Name, records, strings.Join(s.Codecs, ", "), s.Key, strings.Join(s.Indexes, ", ")}
 }
 
 func (a *app) entitiesCommand() *cobra.Command {
@@ -32,23 +44,37 @@ func (a *app) entitiesCommand() *cobra.Command {
 		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: a.completeEntity,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return a.withCatalog(cmd.Context(), reading, func(all engine.Catalog) error { return a.entities(cmd.Context(), all, args) })
+			return a.withExisting(cmd.Context(), reading, func(store stores.Store) error {
+				return useCatalog(cmd.Context(), store, func(db *engine.DB, all engine.Catalog) error { return a.entities(cmd.Context(), db, all, args) })
+			})
 		},
 	}
 }
 
-func (a *app) entities(ctx context.Context, all engine.Catalog, names []string) error {
+func (a *app) entities(ctx context.Context, db *engine.DB, all engine.Catalog, names []string) error {
 	chosen, err := all.Choose(names)
+	if err != nil {
+		return err
+	}
+	unfinished, err := unfinishedWork(ctx, db)
+	if err != nil {
+		return err
+	}
 	summaries := make([]summary, len(chosen))
-	for i := 0; err == nil && i < len(chosen); i++ {
-		summaries[i], err = summarize(ctx, chosen[i])
+	for i, u := range chosen {
+		summaries[i], err = summarize(ctx, u)
+		if err != nil {
+			return err
+		}
+		summaries[i].Unfinished = slices.DeleteFunc(slices.Clone(unfinished), func(w work) bool { return !w.concerns(u.Name) })
 	}
-	if err == nil {
-		err = list(a, summaries, []string{"ENTITY", "RECORDS", "CODEC", "KEY", "INDEXES"}, func(s summary) []string {
-			return []string{s.Name, strconv.Itoa(s.Records), strings.Join(s.Codecs, ", "), s.Key, strings.Join(s.Indexes, ", ")}
-		})
+	if err := list(a, summaries, []string{"ENTITY", "RECORDS", "CODEC", "KEY", "INDEXES"}, summary.row); err != nil {
+		return err
 	}
-	if err != nil || len(names) == 0 || a.json {
+	if len(names) == 0 {
+		return printUnfinished(a.remarks(), unfinished)
+	}
+	if err := printUnfinished(a.remarks(), summaries[0].Unfinished); err != nil || a.json {
 		return err
 	}
 	fmt.Println()
@@ -69,6 +95,10 @@ func summarize(ctx context.Context, u *engine.Untyped) (s summary, err error) {
 		}
 		s.Indexes = append(s.Indexes, name)
 	}
-	s.Records, err = u.Count(ctx, query.Spec{})
+	if u.State == catalog.Replacing || u.State == catalog.Copying {
+		return s, nil
+	}
+	records, err := u.Count(ctx, query.Spec{})
+	s.Records = &records
 	return s, err
 }

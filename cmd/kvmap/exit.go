@@ -11,16 +11,18 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/kvmap/kvmap/internal/browse"
 	"github.com/kvmap/kvmap/internal/dump"
 	"github.com/kvmap/kvmap/internal/engine"
 	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/internal/jsondoc"
+	"github.com/kvmap/kvmap/internal/shape"
 	"github.com/kvmap/kvmap/internal/terminal"
 )
 
 const exitCodeHelp = `Exit codes: 0 done, 1 failed, 2 bad usage or input, 3 not found, 4 in conflict
 with stored data, 5 damage found, 6 a write may or may not have happened,
-130 interrupted.`
+7 unfinished work found, 130 interrupted.`
 
 const exitFailed, exitUsage = 1, 2
 
@@ -32,6 +34,7 @@ var exitCodes = []struct {
 	{6, []error{errs.ErrUnknownOutcome}},
 	{130, []error{context.Canceled}},
 	{5, []error{errs.ErrCorrupt}},
+	{7, []error{errUnfinished}},
 	{4, []error{errs.ErrExists, errs.ErrConflict, errs.ErrReferenced}},
 	{3, []error{errs.ErrNotFound, fs.ErrNotExist}},
 	{exitUsage, []error{errs.ErrInvalid, errs.ErrTooLarge}},
@@ -46,6 +49,7 @@ var hints = []struct {
 	{engine.ErrWouldCascade, "to allow that, add --cascade"},
 	{jsondoc.ErrNoZone, "say which zone such times are in, as with --zone UTC"},
 	{jsondoc.ErrNull, "give a value, or import with --null-as-zero"},
+	{dump.ErrUnfinished, "or, to keep what it wrote and forget it, run import --abandon"},
 	{dump.ErrNoEntity, "name the entity with --entity"},
 }
 
@@ -83,6 +87,31 @@ func complain(err error) {
 		first += "\n" + rest
 	}
 	fmt.Fprintln(os.Stderr, "kvmap:", terminal.Escape(hidePasswords(first, os.Args), "\n\t"))
+}
+
+// reworded is an error with another text.
+type reworded struct {
+	error
+	text string
+}
+
+func (r reworded) Error() string { return r.text }
+func (r reworded) Unwrap() error { return r.error }
+
+// withKeyText shows an error's key as a command takes it. A plain string keeps
+// its quotes.
+func withKeyText(all engine.Catalog, err error) error {
+	at, placed := errors.AsType[*errs.Error](err)
+	if !placed || at.Key == nil {
+		return err
+	}
+	u, unknown := all.Find(at.Entity)
+	if unknown != nil || u.KeyType().Kind == shape.String {
+		return err
+	}
+	brief := at.Entity + " " + errs.Brief(at.Key)
+	whole := at.Entity + " " + browse.TypedKeyText(u.KeyType(), at.Key)
+	return reworded{err, strings.Replace(err.Error(), brief, whole, 1)}
 }
 
 // password matches the part of a store's URL that may hold one.

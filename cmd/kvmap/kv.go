@@ -39,17 +39,19 @@ func (a *app) kvCommand() *cobra.Command {
 
 // withMap is withEntity for a map, with the path to its values.
 func (a *app) withMap(ctx context.Context, opts stores.Options, name string, use func(*engine.Untyped, *doc.Path) error) error {
-	return a.withCatalog(ctx, opts, func(all engine.Catalog) error {
-		u, err := all.Find(mapPrefix + name)
-		if err != nil {
-			return errs.New(errs.ErrNotFound, "the store has no map %q: see kv list, or make it with kv set --create", name)
-		}
-		path, err := doc.Resolve(u.Type, "Value", false)
-		if err != nil {
-			return err
-		}
-		return use(u, path)
-	})
+	return a.withCatalog(ctx, opts, func(all engine.Catalog) error { return useMap(all, name, use) })
+}
+
+func useMap(all engine.Catalog, name string, use func(*engine.Untyped, *doc.Path) error) error {
+	u, err := all.Find(mapPrefix + name)
+	if err != nil {
+		return errs.New(errs.ErrNotFound, "the store has no map %q: see kv list, or make it with kv set --create", name)
+	}
+	path, err := doc.Resolve(u.Type, "Value", false)
+	if err != nil {
+		return err
+	}
+	return use(u, path)
 }
 
 func (a *app) kvGetCommand() *cobra.Command {
@@ -105,18 +107,18 @@ func (a *app) kvSetCommand() *cobra.Command {
 			} else if cmd.Flags().Changed("ttl") {
 				return errs.New(errs.ErrInvalid, "--ttl is %v: give a time above 0, such as 10m", ttl)
 			}
-			if create {
-				if err := a.createMap(cmd.Context(), args[0]); err != nil {
+			set := func(u *engine.Untyped, _ *doc.Path) error {
+				value, err := a.input.Word(u.Type.Field("Value").Type, args[2])
+				if err != nil {
 					return err
 				}
-			}
-			return a.withMap(cmd.Context(), writing, args[0], func(u *engine.Untyped, _ *doc.Path) error {
-				value, err := a.input.Word(u.Type.Field("Value").Type, args[2])
-				if err == nil {
-					_, err = u.Put(cmd.Context(), mapEntry(args[1], value, expires), replace)
-				}
+				_, err = u.Put(cmd.Context(), mapEntry(args[1], value, expires), replace)
 				return err
-			})
+			}
+			if create {
+				return a.withNewMap(cmd.Context(), args[0], set)
+			}
+			return a.withMap(cmd.Context(), writing, args[0], set)
 		},
 	}
 	cmd.Flags().DurationVar(&ttl, "ttl", 0, "the time until the key expires, such as 90s or 24h (default never)")
@@ -131,18 +133,35 @@ func mapEntry(key string, value []byte, expires time.Time) []byte {
 	return doc.AppendTime(msgp.AppendString(entry, "Expires"), expires)
 }
 
-func (a *app) createMap(ctx context.Context, name string) error {
-	return a.withStore(ctx, writing, func(store stores.Store) error {
-		all, err := engine.New(store).Catalog(ctx)
-		if err != nil || slices.Contains(all.Names(), mapPrefix+name) {
+// withNewMap is withMap that creates a missing store and map. For those it first
+// tries use in memory, so that what is refused creates neither.
+func (a *app) withNewMap(ctx context.Context, name string, use func(*engine.Untyped, *doc.Path) error) error {
+	createAndUse := func(store stores.Store) error {
+		if err := createMap(ctx, store, name); err != nil {
 			return err
 		}
-		db, err := mapper.New(ctx, store)
-		if err == nil {
-			_, err = kv.Open[string](ctx, db, name)
+		return useCatalog(ctx, store, func(_ *engine.DB, all engine.Catalog) error { return useMap(all, name, use) })
+	}
+	missing := a.withMap(ctx, reading, name, func(*engine.Untyped, *doc.Path) error { return nil })
+	if missing != nil {
+		if err := withURL(ctx, "mem:", writing, createAndUse); err != nil {
+			return err
 		}
+	}
+	return a.withStore(ctx, writing, createAndUse)
+}
+
+func createMap(ctx context.Context, store stores.Store, name string) error {
+	all, err := engine.New(store).Catalog(ctx)
+	if err != nil || slices.Contains(all.Names(), mapPrefix+name) {
 		return err
-	})
+	}
+	db, err := mapper.New(ctx, store)
+	if err != nil {
+		return err
+	}
+	_, err = kv.Open[string](ctx, db, name)
+	return err
 }
 
 func (a *app) kvListCommand() *cobra.Command {

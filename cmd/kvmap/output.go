@@ -93,7 +93,7 @@ func (p *printer) print(ctx context.Context, records []engine.Document) error {
 }
 
 func (p *printer) tabulate(document []byte) error {
-	cells, err := browse.Cells(p.view.Type, document, p.fields)
+	cells, err := p.view.RecordCells(document, p.fields)
 	var rows [][]string
 	switch {
 	case !p.upright && !p.begun:
@@ -151,13 +151,14 @@ func (w watched) Scan(ctx context.Context, ranges []stores.Range, visit func(int
 // withWatched runs long work that goes over the store's entries.
 func (a *app) withWatched(ctx context.Context, opts stores.Options, work func(*engine.DB, engine.Catalog) error) error {
 	return withProgress("opening", func(p *terminal.Progress) error {
-		return a.withExisting(ctx, opts, func(store stores.Store) error {
-			db := engine.New(watched{store, p})
-			all, err := db.Catalog(ctx)
-			if err != nil {
-				return err
-			}
-			return work(db, all)
-		})
+		return a.withExisting(ctx, opts, func(store stores.Store) error { return useCatalog(ctx, watched{store, p}, work) })
 	})
+}
+
+// remarks is where to print what is no result: beside a table, but never among JSON.
+func (a *app) remarks() io.Writer {
+	if a.json {
+		return os.Stderr
+	}
+	return os.Stdout
 }

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/spf13/cobra"
 
@@ -74,6 +75,14 @@ func (a *app) search(ctx context.Context, all engine.Catalog, u *engine.Untyped,
 	if err != nil {
 		return err
 	}
-	err = u.Select(ctx, s.Spec, func(chunk []engine.Document) error { return p.print(ctx, chunk) })
-	return errors.Join(err, p.table.Flush())
+	found := 0
+	err = u.Select(ctx, s.Spec, func(chunk []engine.Document) error {
+		found += len(chunk)
+		return p.print(ctx, chunk)
+	})
+	if err != nil || found > 0 || s.Limited && s.Limit == 0 {
+		return errors.Join(err, p.table.Flush())
+	}
+	_, err = fmt.Fprintln(a.remarks(), "no records")
+	return err
 }

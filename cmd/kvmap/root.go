@@ -26,7 +26,7 @@ type app struct {
 func (a *app) commands() []*cobra.Command {
 	return []*cobra.Command{
 		a.entitiesCommand(), a.getCommand(), a.queryCommand(), a.verifyCommand(),
-		a.putCommand(), a.deleteCommand(), a.kvCommand(),
+		a.putCommand(), a.setCommand(), a.deleteCommand(), a.kvCommand(),
 		a.exportCommand(), a.importCommand(), a.copyCommand(), a.backupCommand(), a.compactCommand(), a.reindexCommand(),
 		a.aerospikeCommand(),
 		a.serveCommand(),

@@ -4,11 +4,14 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"io/fs"
 	"os"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/kvmap/kvmap/internal/catalog"
 	"github.com/kvmap/kvmap/internal/engine"
 	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/stores"
@@ -43,25 +46,68 @@ func withURL(ctx context.Context, url string, opts stores.Options, use func(stor
 	return errors.Join(err, store.Close())
 }
 
-// withExisting is withStore for a command that a mistyped path must not give a
-// new store.
+// withExisting is withStore for a command that a mistyped path or namespace must
+// not give a new or an empty store.
 func (a *app) withExisting(ctx context.Context, opts stores.Options, use func(stores.Store) error) error {
-	if !opts.ReadOnly {
-		if err := a.withStore(ctx, reading, func(stores.Store) error { return nil }); err != nil {
-			return err
-		}
+	url, err := a.url()
+	if err != nil {
+		return err
 	}
-	return a.withStore(ctx, opts, use)
+	store, err := stores.Open(ctx, url, reading)
+	if err != nil {
+		return explainMissing(url, err)
+	}
+	if err := mustExist(ctx, store); err != nil {
+		return errors.Join(err, store.Close())
+	}
+	if opts.ReadOnly {
+		return errors.Join(use(store), store.Close())
+	}
+	if err := store.Close(); err != nil {
+		return err
+	}
+	return withURL(ctx, url, opts, use)
+}
+
+// explainMissing adds to the error of a store that has only a draft so far.
+func explainMissing(url string, err error) error {
+	f, isFile := parseFileURL(url)
+	if !isFile || !errors.Is(err, fs.ErrNotExist) || len(f.drafts()) == 0 {
+		return err
+	}
+	return fmt.Errorf("%w\na copy or an import into it has not finished: unless that is running, run it again", err)
+}
+
+// mustExist is for a namespace of a database, which opens whether or not anything
+// was ever stored in it. A store that one process owns has a mark of its own.
+func mustExist(ctx context.Context, store stores.Store) error {
+	if store.Capabilities().Owned {
+		return nil
+	}
+	entities, err := store.Count(ctx, stores.Range{Space: catalog.Space})
+	if err != nil || entities > 0 {
+		return err
+	}
+	spaces, err := store.Spaces(ctx)
+	if err != nil || len(spaces) > 0 {
+		return err
+	}
+	return errs.New(errs.ErrNotFound, "there is no such store: kvmap has stored nothing there, so check the URL's path, database and namespace")
 }
 
 func (a *app) withCatalog(ctx context.Context, opts stores.Options, use func(engine.Catalog) error) error {
 	return a.withExisting(ctx, opts, func(store stores.Store) error {
-		all, err := engine.New(store).Catalog(ctx)
-		if err != nil {
-			return err
-		}
-		return use(all)
+		return useCatalog(ctx, store, func(_ *engine.DB, all engine.Catalog) error { return use(all) })
 	})
+}
+
+func useCatalog(ctx context.Context, store stores.Store, use func(*engine.DB, engine.Catalog) error) error {
+	db := engine.New(store)
+	all, err := db.Catalog(ctx)
+	if err != nil {
+		return err
+	}
+	return withKeyText(all, use(db, all))
 }
 
 func (a *app) withEntity(ctx context.Context, opts stores.Options, name string, use func(engine.Catalog, *engine.Untyped) error) error {

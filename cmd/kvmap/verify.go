@@ -1,8 +1,11 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -27,41 +30,86 @@ func (a *app) verifyCommand() *cobra.Command {
 		Short: "Check every checksum, index and reference",
 		Long: `Check every checksum, index and reference, and list the problems.
 
-A dangling reference is allowed, so it is listed and the exit code stays 0.`,
+A dangling reference is allowed, so it is listed and the exit code stays 0. A
+migration, copy, import or index build that has not finished is listed with what
+to do, and gives the exit code 7.`,
 		Example: "  kvmap verify --store backup.db",
 		Args:    cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			var findings []engine.Finding
-			err := a.withWatched(cmd.Context(), reading, func(db *engine.DB, _ engine.Catalog) (err error) {
-				findings, err = db.Verify(cmd.Context())
-				return err
-			})
-			if len(findings) > 0 {
-				return errors.Join(err, a.listProblems(findings))
-			}
-			if err == nil && !a.json {
-				_, err = fmt.Println("no problems")
-			}
-			return err
-		},
+		RunE:    func(cmd *cobra.Command, _ []string) error { return a.verify(cmd.Context()) },
 	}
 }
 
-func (a *app) listProblems(findings []engine.Finding) error {
-	problems, faults := make([]problem, len(findings)), 0
-	for i, f := range findings {
-		problems[i] = problem{mapper.ProblemKind(f.Fault).String(), f.Entity, browse.KeyText(f.Key), f.Field, f.Err.Error()}
+func (a *app) verify(ctx context.Context) error {
+	var problems []problem
+	var verdict error
+	err := a.withWatched(ctx, reading, func(db *engine.DB, all engine.Catalog) error {
+		unfinished, unlisted := unfinishedWork(ctx, db)
+		findings, err := db.Verify(ctx)
+		problems = listProblems(all, unfinished, findings)
+		verdict = judge(unfinished, findings)
+		return errors.Join(unlisted, withoutClosed(err, unfinished))
+	})
+	if len(problems) > 0 {
+		return errors.Join(err, verdict, list(a, problems, []string{"PROBLEM", "ENTITY", "KEY", "FIELD", "DETAIL"}, problem.row))
+	}
+	if err != nil || a.json {
+		return err
+	}
+	_, err = fmt.Println("no problems")
+	return err
+}
+
+func (p problem) row() []string { return []string{p.Kind, p.Entity, p.Key, p.Field, p.Message} }
+
+func listProblems(all engine.Catalog, unfinished []work, findings []engine.Finding) (problems []problem) {
+	for _, w := range unfinished {
+		problems = append(problems, problem{Kind: "unfinished " + w.Kind, Entity: strings.Join(w.Entities, ","), Field: w.Index, Message: w.Message})
+	}
+	for _, f := range findings {
+		p := problem{Kind: mapper.ProblemKind(f.Fault).String(), Entity: f.Entity, Field: f.Field, Message: f.Err.Error()}
+		if u, err := all.Find(f.Entity); err == nil && f.Key != nil {
+			p.Key = browse.TypedKeyText(u.KeyType(), f.Key)
+		}
+		problems = append(problems, p)
+	}
+	return problems
+}
+
+// judge returns the error that gives verify its exit code.
+func judge(unfinished []work, findings []engine.Finding) error {
+	faults := 0
+	for _, f := range findings {
 		if f.Fault != engine.DanglingRef {
 			faults++
 		}
 	}
-	err := list(a, problems, []string{"PROBLEM", "ENTITY", "KEY", "FIELD", "DETAIL"}, func(p problem) []string {
-		return []string{p.Kind, p.Entity, p.Key, p.Field, p.Message}
-	})
-	if err != nil || faults == 0 {
+	switch {
+	case faults > 0 && len(unfinished) > 0:
+		return errs.New(errs.ErrCorrupt, "found %s: finish the unfinished work first, and verify again", counted(faults, "problem"))
+	case faults > 0:
+		return errs.New(errs.ErrCorrupt, "found %s: reindex repairs indexes, and put --replace or delete repairs records", counted(faults, "problem"))
+	case len(unfinished) > 0:
+		return errs.New(errUnfinished, "the store has unfinished work: finish it, and verify again")
+	}
+	return nil
+}
+
+// withoutClosed drops from Verify's joined errors those that only say again that
+// unfinished work has closed an entity.
+func withoutClosed(err error, unfinished []work) error {
+	at, placed := err.(*errs.Error) //nolint:errorlint // AsType would find the first of a join
+	if placed && errors.Is(at, errs.ErrSchema) && slices.ContainsFunc(unfinished, func(w work) bool { return w.closes(at.Entity) }) {
+		return nil
+	}
+	joined, several := err.(interface{ Unwrap() []error }) //nolint:errorlint // see above
+	if !several || !errors.Is(err, errs.ErrSchema) {
 		return err
 	}
-	return errs.New(errs.ErrCorrupt, "found %s: reindex repairs indexes, and put or delete repairs records", counted(faults, "problem"))
+	var kept []error
+	for _, part := range joined.Unwrap() {
+		kept = append(kept, withoutClosed(part, unfinished))
+	}
+	return errors.Join(kept...)
 }
 
 func (a *app) reindexCommand() *cobra.Command {

@@ -3,6 +3,7 @@ package browse
 import (
 	"encoding/base64"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -13,6 +14,9 @@ import (
 	"github.com/kvmap/kvmap/internal/jsondoc"
 	"github.com/kvmap/kvmap/internal/shape"
 )
+
+// never stands for the expiry of a record that has none.
+const never = "never"
 
 // Text renders a value as JSON, but without the quotes around a string.
 func Text(t *shape.Type, value []byte) (string, error) {
@@ -40,6 +44,20 @@ func Cells(t *shape.Type, document []byte, fields []string) ([]string, error) {
 	})
 }
 
+// RecordCells is Cells for a record of the view, with a word for no expiry.
+func (v *View) RecordCells(document []byte, fields []string) ([]string, error) {
+	cells, err := Cells(v.Type, document, fields)
+	i := slices.Index(fields, v.entity.Expires)
+	if i < 0 || err != nil {
+		return cells, err
+	}
+	at, unparsed := time.Parse(time.RFC3339Nano, cells[i])
+	if cells[i] == "" || cells[i] == "null" || unparsed == nil && at.IsZero() {
+		cells[i] = never
+	}
+	return cells, nil
+}
+
 // Fields returns the names of a struct's fields, without that which holds what is
 // unknown of a message.
 func Fields(t *shape.Type) (names []string) {
@@ -49,6 +67,31 @@ func Fields(t *shape.Type) (names []string) {
 		}
 	}
 	return names
+}
+
+// TypedKeyText is KeyText for a key of type t, which tells a UUID from other bytes.
+func TypedKeyText(t *shape.Type, key any) string {
+	parts, several := key.([]any)
+	if !several {
+		parts = []any{key}
+	}
+	var leaves []*shape.Type
+	t.Leaves(nil, func(_ []string, leaf *shape.Type) { leaves = append(leaves, leaf) })
+	if len(leaves) != len(parts) { // the key is damaged
+		return KeyText(key)
+	}
+	texts := make([]string, len(parts))
+	for i, part := range parts {
+		texts[i] = KeyText(part)
+		raw, isBytes := part.([]byte)
+		if !isBytes {
+			continue
+		}
+		if text, err := Text(leaves[i], msgp.AppendBytes(nil, raw)); err == nil {
+			texts[i] = text
+		}
+	}
+	return strings.Join(texts, ",")
 }
 
 // KeyText renders the key of an error as Keys reads it.

@@ -72,11 +72,11 @@ func (s *ImportState) String() string {
 func decodeImport(e stores.Entry) (*ImportState, error) {
 	rec, err := importSealer.Open(e.Key, e.Value)
 	if err != nil {
-		return nil, errs.New(errs.ErrCorrupt, "in the state of an import, %w", err)
+		return nil, errs.New(errs.ErrCorrupt, "in the state of an import, %w: abandon the import", err)
 	}
 	state := new(ImportState)
 	if err := json.Unmarshal(rec.Payload, state); err != nil {
-		return nil, errs.New(errs.ErrCorrupt, "the state of an import is malformed: %w", err)
+		return nil, errs.New(errs.ErrCorrupt, "the state of an import is malformed (%w): abandon the import", err)
 	}
 	return state, nil
 }

@@ -1,0 +1,115 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/kvmap/kvmap/internal/catalog"
+	"github.com/kvmap/kvmap/internal/engine"
+	"github.com/kvmap/kvmap/internal/terminal"
+)
+
+// errUnfinished is the kind of error for a store that has unfinished work.
+var errUnfinished = errors.New("unfinished work")
+
+// work is a migration, a copy, an import or an index build that has begun and
+// not ended. Its process may be alive or not.
+type work struct {
+	Kind string `json:"kind"`
+	// Entities is empty for a migration that holds none closed, which may have changed any.
+	Entities []string `json:"entities,omitempty"`
+	Index    string   `json:"index,omitempty"`
+	// Message says what is unfinished, and what to do.
+	Message string `json:"message"`
+}
+
+func (w work) concerns(entity string) bool {
+	return len(w.Entities) == 0 || slices.Contains(w.Entities, entity)
+}
+
+func (w work) closes(entity string) bool {
+	return (w.Kind == "migration" || w.Kind == "copy") && slices.Contains(w.Entities, entity)
+}
+
+func unfinishedWork(ctx context.Context, db *engine.DB) ([]work, error) {
+	entities, err := catalog.All(ctx, db.Store())
+	if err != nil {
+		return nil, err
+	}
+	slices.SortFunc(entities, func(a, b *catalog.Entity) int { return strings.Compare(a.Name, b.Name) })
+	step, err := db.UnfinishedStep(ctx)
+	if err != nil {
+		return nil, err
+	}
+	imports, err := unfinishedImports(ctx, db)
+	return slices.Concat(unfinishedMigration(step, entities), unfinishedCopy(entities), imports, unfinishedIndexes(entities)), err
+}
+
+func inState(entities []*catalog.Entity, states ...catalog.State) (names []string) {
+	for _, e := range entities {
+		if slices.Contains(states, e.State) {
+			names = append(names, e.Name)
+		}
+	}
+	return names
+}
+
+func unfinishedMigration(step string, entities []*catalog.Entity) []work {
+	closed := inState(entities, catalog.Frozen, catalog.Replacing)
+	if step == "" && len(closed) == 0 {
+		return nil
+	}
+	message := "a migration has not finished"
+	if step != "" {
+		message = fmt.Sprintf("the migration step %q has not finished", step)
+	}
+	if len(closed) > 0 {
+		message += ", and keeps writers out of " + strings.Join(closed, ", ")
+	}
+	return []work{{Kind: "migration", Entities: closed, Message: message + ": unless it is running, run the program that has the step again"}}
+}
+
+func unfinishedCopy(entities []*catalog.Entity) []work {
+	closed := inState(entities, catalog.Copying)
+	if len(closed) == 0 {
+		return nil
+	}
+	message := fmt.Sprintf("a copy into %s has not finished: unless it is running, copy again", strings.Join(closed, ", "))
+	return []work{{Kind: "copy", Entities: closed, Message: message}}
+}
+
+func unfinishedImports(ctx context.Context, db *engine.DB) (all []work, err error) {
+	imports, err := db.Imports(ctx)
+	for _, s := range imports {
+		message := s.String() + ": unless it is running, run it again, or keep what it wrote with import --abandon"
+		all = append(all, work{Kind: "import", Entities: s.Names(), Message: message})
+	}
+	return all, err
+}
+
+func unfinishedIndexes(entities []*catalog.Entity) (all []work) {
+	for _, e := range entities {
+		for _, x := range e.Indexes {
+			if !x.Building {
+				continue
+			}
+			index := strings.Join(x.Fields, "+")
+			message := fmt.Sprintf("the index %s of %s is not built yet: unless it is running, start the program that declares it", index, e.Name)
+			all = append(all, work{Kind: "index", Entities: []string{e.Name}, Index: index, Message: message})
+		}
+	}
+	return all
+}
+
+func printUnfinished(to io.Writer, all []work) error {
+	for _, w := range all {
+		if _, err := fmt.Fprintln(to, "unfinished:", terminal.Escape(w.Message, "")); err != nil {
+			return err
+		}
+	}
+	return nil
+}
