@@ -61,7 +61,7 @@ func run(ctx context.Context) int {
 	case err == nil:
 		return 0
 	case !a.started:
-		complain(fmt.Errorf("%w\nusage: %s\nsee %s --help", err, cmd.UseLine(), cmd.CommandPath()))
+		complain(fmt.Errorf("%w%s\nusage: %s\nsee %s --help", err, guessCommand(cmd, err), cmd.UseLine(), cmd.CommandPath()))
 		return exitUsage
 	}
 	complain(err)

@@ -49,10 +49,11 @@ postgres://…, redis://…, etcd://… or aerospike://….
   kvmap entities
   kvmap query users City=Prague 'Age>=18' --order -Created --limit 20
   kvmap export > app.jsonl`,
-		Version:           version(),
-		SilenceErrors:     true,
-		SilenceUsage:      true,
-		PersistentPreRunE: a.start,
+		Version:            version(),
+		SilenceErrors:      true,
+		SilenceUsage:       true,
+		DisableSuggestions: true, // see guessCommand
+		PersistentPreRunE:  a.start,
 	}
 	flags := root.PersistentFlags()
 	flags.StringVarP(&a.store, "store", "s", "", "the store's file or `URL` (default $KVMAP_STORE)")
