@@ -118,3 +118,25 @@ func TestAKeyThatMarshalsItselfIsShownAsItsText(t *testing.T) {
 		t.Errorf("got %v", problems)
 	}
 }
+
+func TestAMissingTargetIsShownByItsKeysText(t *testing.T) {
+	type contract struct {
+		_    struct{} `kv:"entity=contracts"`
+		ID   int      `kv:"key"`
+		Rate tenths   `kv:"ref=tariffs,ondelete=restrict"`
+	}
+	store, db := qMock(t)
+	tariffs := register[tariff, tenths](t, db)
+	contracts := register[contract, int](t, db)
+	signed := &contract{ID: 1, Rate: tenths{big.NewInt(35)}}
+	fails(t, contracts.Put(t.Context(), signed), mapper.ErrInvalid, "refers to tariffs 3.5,")
+
+	ok(t, tariffs.Put(t.Context(), &tariff{Rate: signed.Rate}))
+	ok(t, contracts.Put(t.Context(), signed))
+	ok(t, store.DropSpace(t.Context(), "tariffs"))
+	problems, err := db.Verify(t.Context())
+	ok(t, err)
+	if !strings.Contains(fmt.Sprint(problems), "refers to tariffs 3.5,") {
+		t.Errorf("got %v", problems)
+	}
+}

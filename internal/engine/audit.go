@@ -113,7 +113,7 @@ func (a recordAudit) unmet(x expectation, key stores.Key) (found Finding) {
 		found = a.fit.finding(MissingEntry, x.record.Key, a.fit.goName(x.index.Fields...), errs.New(errs.ErrCorrupt, "the record is missing from the index"))
 	} else {
 		found = a.fit.finding(BrokenRef, x.record.Key, a.fit.goName(x.ref.Field),
-			errs.New(errs.ErrNotFound, "it refers to %s %s, which does not exist", key.Space, errs.Brief(plainKey(key.Bytes))))
+			errs.New(errs.ErrNotFound, "it refers to %s, which does not exist", a.fit.describeTarget(key.Space, key.Bytes)))
 		if x.ref.OnDelete == "" {
 			found.Fault = DanglingRef
 		}

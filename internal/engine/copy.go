@@ -269,7 +269,7 @@ func (c Copy) fill(ctx context.Context, t *transfer) error {
 	err = c.From.copySpace(ctx, name, c.To, name, func(page []stores.Entry) error {
 		for _, e := range page {
 			if _, err := sealer.Open(e.Key, e.Value); err != nil {
-				return errs.InRecord(name, plainKey(e.Key), err)
+				return errs.InRecord(name, c.From.keyValue(name, e.Key), err)
 			}
 		}
 		count(len(page))
@@ -383,7 +383,7 @@ func (db *DB) within(ctx context.Context, other *DB, name string, count func(int
 		soon := time.Now().Add(skew).UnixMilli()
 		for i := 0; err == nil && i < len(page); i++ {
 			if e := page[i]; !same[i] && (found[i] || e.Expires == 0 || e.Expires > soon) {
-				err = errs.InRecord(name, plainKey(e.Key), errs.New(errs.ErrConflict, "the copy differs from the source: stop the source's writers, and copy again"))
+				err = errs.InRecord(name, db.keyValue(name, e.Key), errs.New(errs.ErrConflict, "the copy differs from the source: stop the source's writers, and copy again"))
 			} else if e.Expires == 0 {
 				lasting++
 			}

@@ -96,7 +96,7 @@ func (w *work) noTarget(t touched, ref *reference, key []byte) error {
 		hint = "; this program has registered no such entity" + shape.Suggest(ref.Entity, registered)
 	}
 	return t.fit.fail(t.key, errs.InField(t.fit.goName(ref.Field),
-		errs.New(errs.ErrInvalid, "it refers to %s %s, which does not exist%s", ref.Entity, errs.Brief(plainKey(key)), hint)))
+		errs.New(errs.ErrInvalid, "it refers to %s, which does not exist%s", t.fit.describeTarget(ref.Entity, key), hint)))
 }
 
 // orphans stands for the records whose reference holds a deleted key.
