@@ -106,6 +106,7 @@ func (w *work) put(x *indexer, f *fit, key []byte, old stored, rec record.Record
 	if err != nil {
 		return f.fail(key, err)
 	}
+	w.db.loops.notePut(w.tx, f.Name, key, old.document, document)
 	w.tx.Put(f.Name, key, x.sealed, expires)
 	f.puts.Add(1)
 	if w.size += len(x.sealed); f.enforcesRefs() {
