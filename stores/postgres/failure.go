@@ -90,11 +90,23 @@ func (r *request) diagnose(err error) (again bool, _ error) {
 
 // diagnoseConnect explains a failure to connect for want of a primary.
 func diagnoseConnect(err error) error {
+	err = withoutRepeats(err)
 	if errors.Is(err, pgconn.ErrStandbyConnection) || errors.Is(err, pgconn.ErrReadOnlyConnection) {
 		return refusal(errNotPrimary,
 			"each PostgreSQL server that answers is a standby or read-only: connect to the primary, or open the store read-only: %w", err)
 	}
 	return err
+}
+
+// withoutRepeats drops the repeated lines of an error. pgx has a line for each
+// attempt, and under sslmode=prefer it tries each address with and without TLS.
+func withoutRepeats(err error) error {
+	lines := strings.Split(err.Error(), "\n")
+	distinct := slices.Compact(lines)
+	if len(distinct) == len(lines) {
+		return err
+	}
+	return errs.New(err, "%s", strings.Join(distinct, "\n"))
 }
 
 func unknownOutcome(err error) error { return fmt.Errorf("%w: %w", stores.ErrUnknownOutcome, err) }
