@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/kvmap/kvmap/internal/dirsync"
@@ -34,7 +35,9 @@ func parseFileURL(url string) (f fileURL, isFile bool) {
 		f.query = f.path[i:]
 		f.path = f.path[:i]
 	}
-	f.path = filepath.Clean(f.path)
+	if strings.HasPrefix(strings.ToLower(f.scheme), "pebble") {
+		f.path = strings.TrimRight(f.path, "/"+string(filepath.Separator))
+	}
 	return f, f.scheme != "" || !anyScheme.MatchString(url)
 }
 
@@ -46,6 +49,15 @@ func (f fileURL) free() bool {
 	}
 	_, err = os.Stat(filepath.Dir(f.path))
 	return err == nil
+}
+
+// hasOrphanedLog reports whether a deleted SQLite file has left its log. SQLite
+// discards that beside an empty file, but would apply it to a finished draft.
+func (f fileURL) hasOrphanedLog() bool {
+	return slices.ContainsFunc([]string{"-wal", "-journal"}, func(suffix string) bool {
+		info, err := os.Stat(f.path + suffix)
+		return err == nil && info.Size() > 0
+	})
 }
 
 // drafts returns the folders of the store's drafts.
@@ -64,7 +76,7 @@ func (f fileURL) drafts() (paths []string) {
 // file or folder gets its name only if fill succeeds.
 func withDestination(ctx context.Context, url string, fill func(stores.Store) error) error {
 	f, isFile := parseFileURL(url)
-	if !isFile || !f.free() {
+	if !isFile || f.path == "" || !f.free() || f.hasOrphanedLog() {
 		return withURL(ctx, url, writing, fill)
 	}
 	// Only a URL that the driver takes gets as far as the missing file.

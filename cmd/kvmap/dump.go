@@ -38,14 +38,7 @@ An export is no snapshot: stop the writers, or export a backup.`,
 
 func (a *app) export(ctx context.Context, names []string) error {
 	var imports []work
-	export := func(db *engine.DB, all engine.Catalog) error {
-		step, err := db.UnfinishedStep(ctx)
-		if err != nil {
-			return err
-		}
-		if step != "" { // an import of these records would have the whole step applied to them
-			return errs.New(errs.ErrSchema, "the step %q of a migration is half done: finish it first", step)
-		}
+	export := func(db *engine.DB, all engine.Catalog) (err error) {
 		imports, err = unfinishedImports(ctx, db)
 		if err != nil {
 			return err

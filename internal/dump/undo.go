@@ -15,7 +15,7 @@ var errNothingImported = errors.New("nothing was imported")
 // takeBack undoes an import that failed for a cause, and returns what is left of
 // it. The state stays in the store as long as any record may.
 func (im *importer) takeBack(ctx context.Context, cause error) error {
-	const remedy = "run the same import again to finish it"
+	const remedy = "run the same import again to finish it, or abandon it"
 	if im.state == nil {
 		return errors.Join(errNothingImported, im.releaseKeys(ctx))
 	}
