@@ -1,8 +1,11 @@
 package postgres_test
 
 import (
+	"bytes"
 	"context"
 	"errors"
+	"math/rand/v2"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -139,4 +142,55 @@ func TestServerStopsARequestThatNobodyWaitsFor(t *testing.T) {
 	cancel()
 	<-done
 	await(t, admin, "count(*) = 0 FROM pg_locks WHERE NOT granted OR locktype = 'advisory'")
+}
+
+// A connection that is used again must not give one call the answer to another.
+func TestCallsThatEndAtAnyMomentLeaveRightAnswers(t *testing.T) {
+	plain, _, _ := servertest.New(t, servertest.Postgres).ServeTLS(t)
+	for name, url := range map[string]string{
+		"TLS":       strings.Replace(plain, "sslmode=disable", "sslmode=require", 1),
+		"PgBouncer": through(t, servertest.NewPgBouncer(t, server(t).Addr).Addr),
+	} {
+		t.Run(name, func(t *testing.T) {
+			store := open(t, url+"&pool_max_conns=2")
+			must(t, store.Commit(t.Context(), put("users", 0, 1)))
+			var clients sync.WaitGroup
+			for client := range 4 {
+				clients.Go(func() {
+					for i := client * 100; i < client*100+100 && !t.Failed(); i++ {
+						writeAndReadInHaste(t, store, i)
+					}
+				})
+			}
+			clients.Wait()
+		})
+	}
+}
+
+// writeAndReadInHaste holds what a commit with a short deadline says against what is stored.
+func writeAndReadInHaste(t *testing.T, store stores.Store, i int) {
+	ctx, cancel := context.WithTimeout(t.Context(), rand.N(3*time.Millisecond))
+	defer cancel()
+	value := bytes.Repeat(key(i), 2000)
+	commitErr := store.Commit(ctx, &stores.Batch{Writes: []stores.Write{{Space: "users", Key: key(i + 1), Value: value}}})
+	found := false
+	wanted := []stores.Key{{Space: "users", Bytes: key(i + 1)}}
+	visit := func(_ int, e stores.Entry) error {
+		found = true
+		if !bytes.Equal(e.Value, value) {
+			t.Errorf("key %d has another's value", i)
+		}
+		return nil
+	}
+	for _, err := range []error{commitErr, store.Get(ctx, wanted, visit)} {
+		if err != nil && !errors.Is(err, context.DeadlineExceeded) {
+			t.Errorf("got %v, want no error or the context's", err)
+		}
+	}
+	if err := store.Get(t.Context(), wanted, visit); err != nil {
+		t.Error(err)
+	}
+	if !errors.Is(commitErr, stores.ErrUnknownOutcome) && found != (commitErr == nil) {
+		t.Errorf("key %d: stored is %t, but the commit's error is %v", i, found, commitErr)
+	}
 }
