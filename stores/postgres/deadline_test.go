@@ -27,10 +27,10 @@ func lockTable(t *testing.T, admin *pgxpool.Pool, table string) (unlock func()) 
 	return unlock
 }
 
-func wantConnections(t *testing.T, pool *pgxpool.Pool, want int64) {
+func wantFirstConnection(t *testing.T, pool *pgxpool.Pool) {
 	t.Helper()
-	if got := pool.Stat().NewConnsCount(); got != want {
-		t.Errorf("the pool has made %d connections, want %d", got, want)
+	if got := pool.Stat().NewConnsCount(); got != 1 {
+		t.Errorf("the pool has made %d connections, want 1", got)
 	}
 }
 
@@ -66,7 +66,7 @@ func TestCallThatIsGivenUpKeepsItsConnection(t *testing.T) {
 				unlock()
 				must(t, call(t.Context(), store))
 			}
-			wantConnections(t, pool, 1)
+			wantFirstConnection(t, pool)
 		})
 	}
 }
@@ -86,7 +86,7 @@ func TestScanThatIsGivenUpHalfwayKeepsItsConnection(t *testing.T) {
 		t.Errorf("got %v, want the context's error", err)
 	}
 	wantCount(t, store, 2000)
-	wantConnections(t, pool, 1)
+	wantFirstConnection(t, pool)
 }
 
 func TestDeadlineDuringThePoolsPingKeepsTheConnection(t *testing.T) {
@@ -111,7 +111,7 @@ func TestDeadlineDuringThePoolsPingKeepsTheConnection(t *testing.T) {
 	}
 	proxy.Resume()
 	wantCount(t, store, 0)
-	wantConnections(t, pool, 1)
+	wantFirstConnection(t, pool)
 }
 
 func TestCommitThatTheServerTimesOutKeepsItsConnection(t *testing.T) {
@@ -127,7 +127,7 @@ func TestCommitThatTheServerTimesOutKeepsItsConnection(t *testing.T) {
 	}
 	unlock()
 	wantCount(t, store, 1)
-	wantConnections(t, pool, 1)
+	wantFirstConnection(t, pool)
 }
 
 func TestServerStopsARequestThatNobodyWaitsFor(t *testing.T) {
@@ -140,7 +140,9 @@ func TestServerStopsARequestThatNobodyWaitsFor(t *testing.T) {
 	go func() { done <- store.Commit(ctx, put("users", 1, 2)) }()
 	await(t, admin, "count(*) > 0 FROM pg_locks WHERE NOT granted")
 	cancel()
-	<-done
+	if err := <-done; !errors.Is(err, stores.ErrUnknownOutcome) {
+		t.Errorf("got %v, want ErrUnknownOutcome", err)
+	}
 	await(t, admin, "count(*) = 0 FROM pg_locks WHERE NOT granted OR locktype = 'advisory'")
 }
 
