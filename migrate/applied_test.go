@@ -199,3 +199,20 @@ func TestStoreIsNewNoLongerAfterACopy(t *testing.T) {
 	ok(t, migrate.Copy(t.Context(), shopAfter(t, 0), to, migrate.CopyOptions{Entities: []string{"goods"}}))
 	fails(t, add(t, db, dropField("goods", "Prise")), mapper.ErrInvalid)
 }
+
+func TestShardedStoreIsMigratedByWayOfAFile(t *testing.T) {
+	ctx := t.Context()
+	sharded := mock.NewShardedStore()
+	file := mock.NewStore()
+	ok(t, register[box[int64], int](t, open(t, sharded)).Put(ctx, &box[int64]{ID: 1, Value: 12}))
+	steps := []migrate.Step{{Name: "narrow", Run: transform(func(old *box[int64], next *box[int32]) error {
+		next.Value = int32(100 * old.Value)
+		return nil
+	})}}
+	ok(t, migrate.Copy(ctx, sharded, file, migrate.CopyOptions{}))
+	ok(t, migrate.Run(ctx, open(t, file), steps))
+	ok(t, migrate.Copy(ctx, file, sharded, migrate.CopyOptions{Overwrite: true}))
+	db := open(t, sharded)
+	ok(t, migrate.Run(ctx, db, steps))
+	holds(t, db, int32(1200))
+}

@@ -28,7 +28,9 @@ func startWith(t *testing.T, store stores.Store, field, tag string) error {
 }
 
 func redeclarePlayer(tags ...migrate.TypeTag) stepFunc {
-	return func(ctx context.Context, m *migrate.Migration) error { return migrate.Redeclare[player](ctx, m, tags...) }
+	return func(ctx context.Context, m *migrate.Migration) error {
+		return migrate.Redeclare[player](ctx, m, tags...)
+	}
 }
 
 func dropIndex(entity, fields string) stepFunc {
@@ -47,6 +49,7 @@ func TestDroppedTagStaysDroppedUntilAStepDeclaresIt(t *testing.T) {
 		"ondelete":          {"Team", "ref=teams,ondelete=cascade", redeclarePlayer(migrate.Tag[player]("Team", "ref=teams,index"))},
 		"ref":               {"Team", "ref=teams", redeclarePlayer()},
 		"version":           {"Saves", "version", redeclarePlayer()},
+		"plugin":            {"_", "codec=plugin", redeclarePlayer()},
 		"auto":              {"ID", "auto", redeclarePlayer()},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -66,7 +69,7 @@ func TestDroppedTagStaysDroppedUntilAStepDeclaresIt(t *testing.T) {
 			fails(t, startWith(t, copied, c.field, c.tag), mapper.ErrSchema)
 
 			ok(t, add(t, db, redeclarePlayer(migrate.Tag[player](c.field, c.tag))))
-			ok(t, startWith(t, store, c.field, c.tag))
+			ok(t, second(mapper.Register[player, int64](t.Context(), db, mapper.Tag(c.field, c.tag))))
 			sound(t, db)
 		})
 	}

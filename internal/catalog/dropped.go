@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/kvmap/kvmap/internal/errs"
+	"github.com/kvmap/kvmap/internal/record"
 )
 
 // Tag is something that an entry declares, and that Merge would add to one which lacks it.
@@ -18,8 +19,16 @@ type Tag struct {
 	Width int `json:"width,omitempty"`
 }
 
+// entityField is the blank field, which has the tags of the whole entity.
+const entityField = "_"
+
 func (e *Entity) tags() []Tag {
 	var tags []Tag
+	for _, codec := range e.Codecs {
+		if !record.BuiltIn(codec) { // every program reads the others
+			tags = append(tags, Tag{Text: "codec=" + codec, Field: entityField})
+		}
+	}
 	if e.Auto {
 		tags = append(tags, Tag{Text: "auto", Field: e.Key})
 	}
@@ -61,7 +70,7 @@ func (e *Entity) provides(tag Tag) bool {
 // RetireTags notes in e the tags that was has or had, and that e lacks. It leaves
 // out those of fields that are gone, since their names are retired.
 func (e *Entity) RetireTags(was *Entity) {
-	lacks := func(field string) bool { return !e.Holds(field) }
+	lacks := func(field string) bool { return field != entityField && !e.Holds(field) }
 	var dropped []Tag
 	for _, tag := range slices.Concat(was.Dropped, was.tags()) {
 		if !e.provides(tag) && !slices.Contains(dropped, tag) && !slices.ContainsFunc(strings.Split(tag.Field, "+"), lacks) {
