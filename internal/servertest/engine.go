@@ -111,22 +111,11 @@ func (e *Engine) find() (string, error) {
 }
 
 func initPostgres(s *Server) error {
-	program, err := filepath.EvalSymlinks(s.program)
-	if err != nil {
-		return err
-	}
 	if err := os.WriteFile(filepath.Join(s.dir, "password"), []byte(Password), 0o644); err != nil {
 		return err
 	}
-	cmd, err := s.command(filepath.Join(filepath.Dir(program), "initdb"),
+	return s.runPostgresTool("initdb",
 		"-D", "data", "-U", s.engine.user, "--auth", "scram-sha-256", "--pwfile", "password", "-E", "UTF8", "--no-sync")
-	if err != nil {
-		return err
-	}
-	if out, err := cmd.CombinedOutput(); err != nil {
-		return fmt.Errorf("initdb: %w\n%s", err, out)
-	}
-	return nil
 }
 
 // enableEtcdAuth goes through etcd's JSON gateway, since no flag does this.
