@@ -7,7 +7,7 @@
 //
 // Damage to the file is [stores.ErrCorrupt], from Open or from the call that meets
 // it. bbolt has no checksums on entries: a changed byte in a key or value is for
-// the layer above to find.
+// the layer above to find. [Store.CheckIntegrity] checks all the rest.
 //
 // The file reuses freed pages but does not shrink. [Compact] makes a smaller one.
 package bolt
@@ -52,11 +52,22 @@ func Open(ctx context.Context, path string, opts stores.Options) (*Store, error)
 	return &Store{s}, nil
 }
 
-// Backup writes a consistent copy of the file to w, beside reads and commits.
+// CheckIntegrity implements [stores.IntegrityChecker].
+func (s *Store) CheckIntegrity(ctx context.Context, spaces ...string) error {
+	return embedded.WithSnapshot(ctx, s.store, func(current embedded.Snapshot) error {
+		return current.(snapshot).check(ctx, spaces)
+	})
+}
+
+// Backup writes a consistent copy of the file to w, beside reads and commits. If
+// the file's pages are damaged, it writes nothing and returns [stores.ErrCorrupt].
 // Only a commit that outgrows the file's memory map waits for it, and other calls
 // then wait too, so w must not call the store.
 func (s *Store) Backup(ctx context.Context, w io.Writer) error {
 	return embedded.WithSnapshot(ctx, s.store, func(current embedded.Snapshot) error {
+		if err := current.(snapshot).check(ctx, nil); err != nil {
+			return err
+		}
 		_, err := current.(snapshot).tx.WriteTo(contextWriter{ctx, w})
 		return err
 	})

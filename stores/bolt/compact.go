@@ -1,10 +1,13 @@
 package bolt
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
+	"slices"
 
 	"go.etcd.io/bbolt"
 
@@ -12,7 +15,8 @@ import (
 )
 
 // Compact copies the store at src, which no writer may have open, to a new file
-// dst that has no free pages. If it fails, it removes dst.
+// dst that has no free pages. If it fails, as it does where the pages of a space are
+// damaged, it removes dst.
 func Compact(src, dst string) error {
 	from, err := openFile(src, true)
 	if err != nil {
@@ -36,10 +40,7 @@ func Compact(src, dst string) error {
 
 func copyAll(to *bbolt.DB, from *engine) error {
 	err := from.db.View(func(tx *bbolt.Tx) error {
-		return tx.ForEach(func(_ []byte, b *bbolt.Bucket) error {
-			from.unchecked.beforeWalk(b)
-			return nil
-		})
+		return checkSpaces(context.Background(), from.unchecked.pages, tx, slices.Collect(maps.Keys(from.unchecked.spaces)))
 	})
 	if err != nil {
 		return err

@@ -13,12 +13,16 @@ import (
 // bucket and making a cursor cost as much as a lookup.
 type cursor struct {
 	tx      *bbolt.Tx
-	bySpace map[string]*bbolt.Cursor // nil for a space without a bucket
+	counts  map[string]*leafCounts // nil for the writer, which checks whole leaves
+	bySpace map[string]openSpace
 	space   string
-	in      *bbolt.Cursor // of space
+	openSpace
 
-	bound   []byte // where the walk ends
-	reverse bool
+	origin, bound []byte // where the walk begins and ends
+	reverse       bool
+	// walking lasts until the walk's leaves are checked. One that is not exhausted
+	// has come as far as last.
+	walking, exhausted bool
 
 	// Past a damaged key a walk could leave its range, or be resumed from that key for
 	// ever. Order is checked where that shows: between the first two keys, and the last two.
@@ -28,22 +32,28 @@ type cursor struct {
 	err          error
 }
 
+type openSpace struct {
+	in     *bbolt.Cursor // nil for a space without a bucket
+	leaves *leafCounts
+}
+
 const maxCursors = 1024
 
 // enter points c.in at a space, and reports whether that has a bucket.
 func (c *cursor) enter(space string) bool {
 	if space != c.space {
-		in, known := c.bySpace[space]
+		opened, known := c.bySpace[space]
 		if !known {
 			if b := c.tx.Bucket([]byte(space)); b != nil {
-				in = b.Cursor()
+				opened = openSpace{b.Cursor(), c.counts[space]}
 			}
 			if c.bySpace == nil || len(c.bySpace) == maxCursors {
-				c.bySpace = map[string]*bbolt.Cursor{}
+				c.bySpace = map[string]openSpace{}
 			}
-			c.bySpace[space] = in
+			c.bySpace[space] = opened
 		}
-		c.space, c.in = space, in
+		c.space = space
+		c.openSpace = opened
 	}
 	return c.in != nil
 }
@@ -55,14 +65,20 @@ func (c *cursor) forget(space string) {
 }
 
 func (c *cursor) Find(space string, key []byte) ([]byte, bool) {
+	if c.walking {
+		c.endWalk()
+	}
 	if !c.enter(space) {
 		return nil, false
 	}
 	k, stored := c.in.Seek(key)
-	if !bytes.Equal(k, key) {
-		return nil, false
+	if bytes.Equal(k, key) {
+		return stored, true
 	}
-	return stored, true
+	if c.leaves.pending() {
+		c.leaves.check(c.in.Bucket(), key, key)
+	}
+	return nil, false
 }
 
 func (c *cursor) Seek(space string, start, end []byte, reverse bool) (key, stored []byte) {
@@ -71,13 +87,17 @@ func (c *cursor) Seek(space string, start, end []byte, reverse bool) (key, store
 		return nil, nil
 	}
 	c.reverse = reverse
+	c.walking = c.leaves.pending()
+	c.exhausted = false
 	if !reverse {
+		c.origin = start
 		c.bound = end
 		if key, stored = c.in.Seek(start); key != nil && string(key) < string(start) {
 			return c.misplaced()
 		}
 		return c.below(key, stored)
 	}
+	c.origin = end
 	c.bound = start
 	if key, stored = c.lastBelow(end); key != nil && len(end) > 0 && string(key) >= string(end) {
 		return c.misplaced()
@@ -113,6 +133,7 @@ func (c *cursor) Skip() (skipped int, key, stored []byte) {
 		skipped++
 	}
 	if skipped > 0 && c.beyond(passed[skipped-1]) {
+		c.exhausted = true
 		return slices.IndexFunc(passed[:skipped], c.beyond), nil, nil
 	}
 	key, stored = c.below(key, stored)
@@ -123,6 +144,7 @@ func (c *cursor) beyond(key []byte) bool { return len(c.bound) > 0 && string(key
 
 func (c *cursor) below(key, stored []byte) (_, _ []byte) {
 	if c.beyond(key) {
+		c.exhausted = true
 		return nil, nil
 	}
 	return c.step(key, stored)
@@ -130,6 +152,7 @@ func (c *cursor) below(key, stored []byte) (_, _ []byte) {
 
 func (c *cursor) from(key, stored []byte) (_, _ []byte) {
 	if string(key) < string(c.bound) {
+		c.exhausted = true
 		return nil, nil
 	}
 	return c.step(key, stored)
@@ -154,19 +177,38 @@ func (c *cursor) inOrder() bool {
 
 // endWalk guards its look at the keys, which may be what ended the walk with a fault.
 func (c *cursor) endWalk() {
-	if c.before != nil && c.last != nil {
-		_ = guard(func() error { // the fault is the walk's own error already
-			if !c.inOrder() {
-				c.misplaced()
-			}
-			return nil
-		})
+	if c.walking || c.before != nil && c.last != nil {
+		if err := guard(c.checkWalk); err != nil {
+			c.err = err
+		}
 	}
+	c.walking = false
 	c.before, c.last = nil, nil
 }
 
+func (c *cursor) checkWalk() error {
+	if !c.inOrder() {
+		return errMisplaced
+	}
+	if !c.walking {
+		return nil
+	}
+	reached := c.last
+	if c.exhausted || reached == nil {
+		reached = c.bound
+	}
+	if c.reverse {
+		c.leaves.check(c.in.Bucket(), reached, c.origin)
+	} else {
+		c.leaves.check(c.in.Bucket(), c.origin, reached)
+	}
+	return nil
+}
+
+var errMisplaced = damaged("a key is out of order")
+
 func (c *cursor) misplaced() (_, _ []byte) {
-	c.err = damaged("a key is out of order")
+	c.err = errMisplaced
 	return nil, nil
 }
 
@@ -182,6 +224,6 @@ func (c *cursor) Spaces() (spaces []string) {
 func (c *cursor) Done() error {
 	c.endWalk()
 	err := c.err
-	c.bound, c.err = nil, nil
+	c.origin, c.bound, c.err = nil, nil, nil
 	return err
 }

@@ -220,8 +220,9 @@ func TestASoundFileIsNeverTakenForDamaged(t *testing.T) {
 				b.Writes = append(b.Writes, w)
 			}
 			must(t, s.Commit(t.Context(), &b))
+			must(t, scanAll(t, s, stores.Range{Space: "s", Start: binary.BigEndian.AppendUint16(nil, uint16(random.IntN(2000)))}))
 		}
-		must(t, errors.Join(s.Close(), bolt.Compact(path, tempPath(t))))
+		must(t, errors.Join(s.CheckIntegrity(t.Context()), s.Close(), bolt.Compact(path, tempPath(t))))
 	}
 }
 

@@ -1,6 +1,7 @@
 package bolt
 
 import (
+	"context"
 	"fmt"
 	"sync"
 	"sync/atomic"
@@ -15,6 +16,10 @@ import (
 
 type engine struct {
 	db *bbolt.DB
+	// counts has the spaces that the file had at Open.
+	counts map[string]*leafCounts
+	// lostMeta says that Open found a meta page destroyed.
+	lostMeta bool
 
 	writing   sync.Mutex // held during Update
 	unchecked *unchecked
@@ -62,7 +67,19 @@ type snapshot struct {
 	tx     *bbolt.Tx
 }
 
-func (s snapshot) Cursor() embedded.Cursor { return &cursor{tx: s.tx} }
+func (s snapshot) Cursor() embedded.Cursor { return &cursor{tx: s.tx, counts: s.engine.counts} }
+
+// check checks the pages of some spaces, or without any, all of the file.
+func (s snapshot) check(ctx context.Context, spaces []string) error {
+	f := s.engine.unchecked.pages
+	switch {
+	case len(spaces) > 0:
+		return checkSpaces(ctx, f, s.tx, spaces)
+	case s.engine.lostMeta:
+		return errLostMeta
+	}
+	return checkFile(ctx, f, s.tx)
+}
 
 func (s snapshot) Release() {
 	if !s.engine.stuck.Load() {

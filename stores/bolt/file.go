@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -33,7 +34,6 @@ var initialMap = func() int {
 }()
 
 func openFile(path string, readOnly bool) (*engine, error) {
-	var leaves *unchecked
 	info, err := os.Stat(path)
 	switch {
 	case errors.Is(err, fs.ErrNotExist) && !readOnly:
@@ -46,6 +46,9 @@ func openFile(path string, readOnly bool) (*engine, error) {
 		return nil, errs.New(stores.ErrInvalid, "this is a directory, and a bbolt store is a file")
 	case !info.Mode().IsRegular():
 		return nil, errs.New(stores.ErrInvalid, "this is not a regular file")
+	case exists(path+"-shm") && exists(path+"-wal"):
+		// Opening and closing it would drop the locks that SQLite holds on it in this process.
+		return nil, errs.New(stores.ErrInvalid, "the -wal and -shm files beside it mark this as an SQLite database: write sqlite: before the path")
 	case info.Size() == 0 && readOnly:
 		return nil, errs.New(stores.ErrInvalid, "the file is empty, and cannot be set up read-only")
 	case info.Size() > 0:
@@ -57,9 +60,19 @@ func openFile(path string, readOnly bool) (*engine, error) {
 		if err := e.Close(); err != nil {
 			return nil, err
 		}
-		leaves = e.unchecked
+		writable, err := openToWrite(path, e.unchecked)
+		if err != nil {
+			return nil, err
+		}
+		writable.lostMeta = e.lostMeta
+		return writable, nil
 	}
-	return openToWrite(path, leaves)
+	return openToWrite(path, nil)
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
 }
 
 // create makes a whole file appear at once, so that a crash or a full disk
@@ -116,7 +129,7 @@ func openToWrite(path string, leaves *unchecked) (*engine, error) {
 		return nil, errors.Join(err, db.Close())
 	}
 	leaves.pages = f
-	return &engine{db: db, unchecked: leaves}, nil
+	return &engine{db: db, unchecked: leaves, counts: newLeafCounts(f, leaves.spaces)}, nil
 }
 
 func openInspected(path string, readOnly bool) (*engine, error) {
@@ -125,8 +138,8 @@ func openInspected(path string, readOnly bool) (*engine, error) {
 		return nil, err
 	}
 	e, f := &engine{db: db}, pages{file, int64(db.Info().PageSize)}
-	err = guard(func() error {
-		if err := mendMeta(f, readOnly); err != nil {
+	err = guard(func() (err error) {
+		if e.lostMeta, err = mendMeta(f, readOnly); err != nil {
 			return err
 		}
 		return db.View(func(tx *bbolt.Tx) (err error) {
@@ -138,6 +151,10 @@ func openInspected(path string, readOnly bool) (*engine, error) {
 	})
 	if err != nil {
 		return nil, errors.Join(err, db.Close())
+	}
+	e.counts = newLeafCounts(f, e.unchecked.spaces)
+	if e.lostMeta {
+		slog.Warn("kvmap: a bbolt file is damaged", "path", path, "error", errLostMeta)
 	}
 	return e, nil
 }

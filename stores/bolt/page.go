@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"os"
+	"sort"
 )
 
 // bbolt's layout on disk. A page begins with its ID (8 bytes), kind (2), count of
@@ -23,7 +24,10 @@ const (
 
 var native = binary.NativeEndian
 
-// pages reads a file without trusting it. Like bbolt, it panics on damage.
+// pageDamage is what the readers of pages panic with, as bbolt does on damage.
+type pageDamage string
+
+// pages reads a file without trusting it.
 type pages struct {
 	file *os.File
 	size int64 // of one
@@ -32,7 +36,7 @@ type pages struct {
 func (f pages) read(offset, size int64) []byte {
 	data := make([]byte, size)
 	if _, err := f.file.ReadAt(data, offset); err != nil {
-		panic(err)
+		panic(pageDamage(err.Error()))
 	}
 	return data
 }
@@ -46,8 +50,11 @@ type page struct {
 }
 
 // header returns a page of which little is read yet.
-func (f pages) header(id int64) *page {
-	return &page{f, id, id * f.size, f.read(id*f.size, headerSize)}
+func (f pages) header(id int64) *page { return f.start(id, headerSize) }
+
+// start returns a page of which the first n bytes are read.
+func (f pages) start(id, n int64) *page {
+	return &page{f, id, id * f.size, f.read(id*f.size, n)}
 }
 
 // load reads the first page of p's span, which has the whole table.
@@ -58,7 +65,7 @@ func (p *page) load() *page {
 
 func (p *page) require(ok bool, otherwise string) {
 	if !ok {
-		panic(fmt.Sprintf("page %d %s", p.id, otherwise))
+		panic(pageDamage(fmt.Sprintf("page %d %s", p.id, otherwise)))
 	}
 }
 
@@ -108,10 +115,23 @@ func (p *page) key(i int) []byte {
 	return p.bytes(e.key, e.value)
 }
 
+// tableEnd is where the first key begins.
+func (p *page) tableEnd() int64 { return int64(headerSize + p.count()*elementSize) }
+
+// childFor returns the place of a branch's child for a key, or of the one before the
+// child that begins with it.
+func (p *page) childFor(key []byte, before bool) int {
+	above := sort.Search(p.count(), func(i int) bool {
+		order := bytes.Compare(p.key(i), key)
+		return order > 0 || order == 0 && before
+	})
+	return max(above-1, 0)
+}
+
 // measure returns the bytes in use. It checks that the table accounts for each of
 // them, which leaves only the last size unconfirmed.
 func (p *page) measure(flags uint32) int64 {
-	end := int64(headerSize + p.count()*elementSize)
+	end := p.tableEnd()
 	p.require(end <= int64(len(p.data)), "counts too many entries")
 	for i := range p.count() {
 		e := p.element(i)

@@ -2,7 +2,6 @@ package bolt
 
 import (
 	"bytes"
-	"sort"
 
 	"go.etcd.io/bbolt"
 
@@ -17,6 +16,8 @@ type unchecked struct {
 	txID int // of the commit that uses describes
 	uses []use
 	left int
+	// spaces has the same leaves, for reads to check.
+	spaces map[string][]leaf
 
 	// seen is shared by the commits of a group, which are one transaction.
 	seen   map[int64]*page
@@ -74,11 +75,7 @@ type descent struct {
 func (d descent) reach(key []byte, before bool) (b bounds) {
 	id := d.root
 	for p := d.branch(id); p != nil; p = d.branch(id) {
-		above := sort.Search(p.count(), func(i int) bool {
-			order := bytes.Compare(p.key(i), key)
-			return order > 0 || order == 0 && before
-		})
-		i := max(above-1, 0)
+		i := p.childFor(key, before)
 		id, b = p.element(i).child, p.boundsOf(i, b)
 	}
 	if d.has(id) {
@@ -104,6 +101,7 @@ func (d descent) branch(id int64) *page {
 func (d descent) check(leaf *page, b bounds) {
 	leaf.require(leaf.kind() == leafPage, "is not the leaf that it should be")
 	leaf.checkLayout(0)
+	leaf.require(leaf.id+leaf.span() <= int64(len(d.uses)), "runs past the end")
 	for _, use := range d.uses[leaf.id+1 : leaf.id+leaf.span()] {
 		leaf.require(use == unclaimed || use == asOther, "runs over another page")
 	}
