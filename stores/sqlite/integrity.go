@@ -3,7 +3,9 @@ package sqlite
 import (
 	"context"
 	"database/sql"
+	"errors"
 	"fmt"
+	"log/slog"
 	"strings"
 
 	"github.com/kvmap/kvmap/stores"
@@ -20,11 +22,17 @@ func (c checkedStore) CheckIntegrity(ctx context.Context, spaces ...string) erro
 		return err
 	}
 	return c.engine.readers.with(ctx, func(s *session) error {
+		if len(spaces) == 0 && c.engine.lostCommits {
+			return errLostCommits
+		}
 		if len(spaces) == 0 {
 			return s.checkTables(func(table string) bool {
 				_, ours := c.engine.space(table)
 				return ours
 			})
+		}
+		if err := s.checkTable(schemaTable); err != nil {
+			return err
 		}
 		for _, space := range spaces {
 			if err := s.checkTable(c.engine.unquotedTable(space)); err != nil {
@@ -35,10 +43,27 @@ func (c checkedStore) CheckIntegrity(ctx context.Context, spaces ...string) erro
 	})
 }
 
+// noteLostCommits comes before the store's first write, which would overwrite the signs.
+// It does not refuse the file: a power cut leaves the same signs where the application's
+// own connections sync less often, and none of the store's commits is lost then.
+func (e *engine) noteLostCommits(s *session) error {
+	err := s.checkWAL()
+	if !errors.Is(err, errLostCommits) {
+		return err
+	}
+	e.lostCommits = true
+	path, err := s.walPath()
+	slog.Warn("kvmap: an SQLite database has lost commits", "path", path, "error", errLostCommits)
+	return err
+}
+
+// schemaTable lists the others. Its check covers the list of free pages too.
+const schemaTable = "sqlite_schema"
+
 // checkTables checks the list of tables, that of free pages, and the chosen tables.
 // A check of the whole file would need the application's collations and functions.
 func (s *session) checkTables(chosen func(table string) bool) error {
-	if err := s.checkTable("sqlite_schema"); err != nil {
+	if err := s.checkTable(schemaTable); err != nil {
 		return err
 	}
 	tables, err := s.texts(listTables)

@@ -45,9 +45,10 @@
 // and empties the WAL once that read has ended.
 //
 // SQLite has no checksums on its pages, so damage can hide records from reads.
-// [stores.CheckIntegrity] finds that. SQLite takes damage to
-// its WAL for a write cut short, and drops the commits from there on. A WAL is left
-// only while the file is open, and after a crash.
+// [stores.CheckIntegrity] finds that. SQLite takes damage to its WAL for a write cut
+// short, and drops the commits from there on. Where later commits show that it was
+// none, opening the store logs the loss, and CheckIntegrity and [Backup] report it.
+// A WAL is left only while the file is open, and after a crash.
 //
 // # Tables
 //
@@ -112,6 +113,9 @@ type engine struct {
 	queue           *group.Queue[*stores.Batch]
 	own             *sql.DB // nil if the database is the application's
 
+	// lostCommits says that the WAL was damaged when the store was opened.
+	lostCommits bool
+
 	wal writeAheadLog
 	// walMayBeLarge spares an idle store a look at the WAL.
 	walMayBeLarge atomic.Bool
@@ -139,6 +143,9 @@ func start(ctx context.Context, db *sql.DB, cfg Config, own bool) (stores.Store,
 
 func (e *engine) setUp(ctx context.Context, cfg Config) (err error) {
 	if e.names, err = newNames(cfg.Namespace); err != nil {
+		return err
+	}
+	if err := e.readers.with(ctx, e.noteLostCommits); err != nil {
 		return err
 	}
 	if cfg.ReadOnly {

@@ -92,6 +92,9 @@ func withSoundFile(ctx context.Context, url string, readOnly bool, fn func(*sess
 		return err
 	}
 	err = newPool(db, 1, false).with(ctx, func(s *session) error {
+		if err := s.checkWAL(); err != nil {
+			return err
+		}
 		if err := s.checkTables(isStoreTable); err != nil {
 			return err
 		}

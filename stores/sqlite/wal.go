@@ -41,20 +41,29 @@ func (w *writeAheadLog) secure(s *session) error {
 	if w.secured {
 		return nil
 	}
-	var database string
-	if err := s.row("SELECT file FROM pragma_database_list WHERE name = 'main'", nil, &database); err != nil {
+	path, err := s.walPath()
+	if err != nil {
 		return err
 	}
-	if database != "" {
-		path := database + "-wal"
+	if path != "" {
 		err := resync.File(path, math.MaxInt64) // SQLite has no locks on this file
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
-		w.path = path
 	}
+	w.path = path
 	w.secured = true
 	return nil
+}
+
+// walPath is empty for a database in memory.
+func (s *session) walPath() (string, error) {
+	var database string
+	err := s.row("SELECT file FROM pragma_database_list WHERE name = 'main'", nil, &database)
+	if err != nil || database == "" {
+		return "", err
+	}
+	return database + "-wal", nil
 }
 
 // size is 0 for a WAL that is missing or not yet secured.
