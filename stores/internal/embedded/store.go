@@ -26,6 +26,8 @@ type Store struct {
 	// due holds the spaces that may have expiring entries, each with a time
 	// before which none expires. It belongs to the writer.
 	due map[string]int64
+	// sweepFailed holds the spaces whose last sweep failed. It belongs to the writer.
+	sweepFailed map[string]bool
 
 	stopSweeper func()
 }
@@ -39,7 +41,7 @@ var (
 
 // New returns a Store that owns the engine. If it fails, it closes the engine.
 func New(engine Engine, config Config) (*Store, error) {
-	s := &Store{engine: engine, config: config, due: map[string]int64{}, stopSweeper: func() {}}
+	s := &Store{engine: engine, config: config, due: map[string]int64{}, sweepFailed: map[string]bool{}, stopSweeper: func() {}}
 	s.current.take = engine.Snapshot
 	s.readers.New = func() any { return &reader{stripe: s.current.nextStripe()} }
 	s.queue = group.New(s.applyGroup)

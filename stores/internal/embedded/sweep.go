@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"log/slog"
 	"time"
 
 	"github.com/kvmap/kvmap/stores"
@@ -39,7 +40,7 @@ func (s *Store) startSweeper() {
 
 // sweep removes a batch of expired entries, and reports whether to go on. It is
 // for the holder of s.writer. A space that fails is left for the next sweep:
-// its entries stay hidden, and callers meet the same error on their own writes.
+// its entries stay hidden, and the first failure in a row is logged.
 func (s *Store) sweep() bool {
 	var clock expiry.Clock
 	for space, due := range s.due {
@@ -52,8 +53,13 @@ func (s *Store) sweep() bool {
 			return err
 		})
 		if err != nil {
+			if !s.sweepFailed[space] {
+				slog.Error("kvmap: expired entries cannot be removed", "space", space, "error", err)
+			}
+			s.sweepFailed[space] = true
 			continue
 		}
+		delete(s.sweepFailed, space)
 		if s.due[space] = next; next == 0 {
 			delete(s.due, space)
 		}
