@@ -26,7 +26,8 @@ type CopyOptions struct {
 //
 // If the destination has records of an entity, Copy changes nothing and returns
 // ErrExists, unless Overwrite is set. Stop the source's writers first: a change
-// that the comparison finds is ErrConflict.
+// that the comparison finds is ErrConflict. If damage to the source's file may hide
+// some of the records, Copy changes nothing and returns ErrCorrupt.
 //
 // Until all is verified, programs get ErrSchema for those entities in the
 // destination. That lasts if the copy fails or is killed; copy again to finish.
@@ -36,5 +37,8 @@ func Copy(ctx context.Context, from, to stores.Store, opts CopyOptions) error {
 		return errs.New(errs.ErrInvalid, "Copy needs two stores, and one is nil")
 	}
 	c := engine.Copy{From: engine.New(from), To: engine.New(to), Overwrite: opts.Overwrite, Report: reporter("", opts.Progress)}
+	if err := c.From.CheckIntegrity(ctx, opts.Entities); err != nil {
+		return err
+	}
 	return c.Run(ctx, opts.Entities)
 }

@@ -88,11 +88,20 @@ func (db *DB) confirm(ctx context.Context, keys []stores.Key, examine audit, act
 	return findings, nil
 }
 
-// Verify checks every entity of the catalog, while others may be writing.
-func (db *DB) Verify(ctx context.Context) (all []Finding, err error) {
+// Verify checks the store's pages and every entity of the catalog, while others may be writing.
+func (db *DB) Verify(ctx context.Context) ([]Finding, error) {
 	if db.closed.Load() {
 		return nil, errClosed
 	}
+	damage := stores.CheckIntegrity(ctx, db.watched.Store)
+	if damage != nil && !errors.Is(damage, errs.ErrCorrupt) {
+		return nil, damage
+	}
+	found, err := db.verifyEntities(ctx)
+	return found, errors.Join(damage, err)
+}
+
+func (db *DB) verifyEntities(ctx context.Context) (all []Finding, err error) {
 	entities, err := catalog.All(ctx, db.store)
 	if err != nil {
 		return nil, err

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/kvmap/kvmap/internal/dirsync"
+	"github.com/kvmap/kvmap/internal/engine"
 	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/stores"
 	"github.com/kvmap/kvmap/stores/bolt"
@@ -26,8 +27,12 @@ var scheme = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9+.-]+:`)
 func isSQLite(url string) bool { return strings.HasPrefix(strings.ToLower(url), "sqlite:") }
 
 // Backup copies the store, which was opened from url, to a path that is not taken.
+// It refuses a damaged store, whose backup would come to replace the sound ones.
 func Backup(ctx context.Context, store stores.Store, url, path string) error {
 	return publish(path, func(draft string) error {
+		if err := engine.New(store).CheckChecksums(ctx); err != nil {
+			return err
+		}
 		switch s := store.(type) {
 		case *bolt.Store:
 			f, err := os.OpenFile(draft, os.O_WRONLY|os.O_CREATE, 0o600)
@@ -78,7 +83,12 @@ func CompactInto(ctx context.Context, store stores.Store, url, path string) erro
 	if source, found := strings.CutPrefix(url, "bolt:"); found {
 		url = strings.TrimPrefix(source, "//")
 	}
-	return publish(path, func(draft string) error { return bolt.Compact(url, draft) })
+	return publish(path, func(draft string) error {
+		if err := engine.New(store).CheckChecksums(ctx); err != nil {
+			return err
+		}
+		return bolt.Compact(url, draft)
+	})
 }
 
 // publish lets write make a file or directory, which gets its name only once it

@@ -100,6 +100,11 @@ func (s *Store) Count(ctx context.Context, r stores.Range) (int, error) { return
 // Spaces passes the cache by.
 func (s *Store) Spaces(ctx context.Context) ([]string, error) { return s.store.Spaces(ctx) }
 
+// CheckIntegrity checks the store behind the cache.
+func (s *Store) CheckIntegrity(ctx context.Context, spaces ...string) error {
+	return stores.CheckIntegrity(ctx, s.store, spaces...)
+}
+
 // Close waits for calls under way, frees the cache and closes the store behind it.
 func (s *Store) Close() error {
 	if !s.calls.close() {

@@ -33,6 +33,8 @@ func TestDamageGivesNoWrongRecordAndSparesTheProcess(t *testing.T) {
 				in := choose(images, *seed, i)
 				if counts.add(in, v); v.Outcome > e.worst(in) {
 					t.Errorf("-seed %d, trial %d: %v: %v: %s", *seed, i, in, v.Outcome, v.Detail)
+				} else if (v.Outcome == hidden || v.Outcome == older) && !v.Reported && !e.leavesNoTrace(in) {
+					t.Errorf("-seed %d, trial %d: %v: Verify reports nothing: %s", *seed, i, in, v.Detail)
 				}
 			}
 			if all := counts[total]; all.outcomes[refused]+all.outcomes[corrupt] == 0 {
@@ -56,6 +58,12 @@ func (e engine) worst(in injury) outcome {
 		return hidden
 	}
 	return older
+}
+
+// leavesNoTrace reports whether the damaged files are ones that a sound store can have.
+func (e engine) leavesNoTrace(in injury) bool {
+	emptied := in.kind == truncate && in.offset == 0 && in.file == e.file
+	return emptied || strings.HasSuffix(in.file, "-wal") // unless later commits follow, damage is like a torn write
 }
 
 func TestAnUndamagedStoreIsJudgedHarmless(t *testing.T) {
