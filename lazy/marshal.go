@@ -23,8 +23,8 @@ func (v Value[T]) MarshalJSON() ([]byte, error) {
 	return json.Marshal(value)
 }
 
-// UnmarshalJSON makes the field loaded, though not Set: a plain Put ignores it,
-// and Saving writes it. Null, which stands for not loaded, changes nothing.
+// UnmarshalJSON makes the field loaded, though not Set: a write treats it as it
+// does a plain field. Null, which stands for not loaded, changes nothing.
 func (v *Value[T]) UnmarshalJSON(data []byte) error {
 	if bytes.Equal(bytes.TrimSpace(data), []byte("null")) {
 		return nil

@@ -27,6 +27,9 @@ func (c *Collection[T, K]) With(joins ...string) *Collection[T, K] {
 // Saving returns a collection whose writes also put the related records on the
 // given paths, and set the ref fields to match. It skips a plain field that is
 // nil, and a lazy one that is not loaded.
+//
+// Where a ref field and its relation disagree, the one that differs from the
+// stored record wins. If both differ, the write is ErrInvalid.
 func (c *Collection[T, K]) Saving(joins ...string) *Collection[T, K] {
 	saving, err := c.binding.Joins(c.saving, joins)
 	return &Collection[T, K]{c.binding, c.with, saving, cmp.Or(c.err, err)}
@@ -57,11 +60,15 @@ func (c *Collection[T, K]) GetMany(ctx context.Context, keys []K) ([]*T, error) 
 // versions, and restores those if it fails. On a sharded store it writes each
 // record on its own, as Delete and Import do, and may return a [*PartialError].
 //
-// If T has a method Validate() error, that runs before each write, and its
-// error is returned as an ErrInvalid.
+// If T has a method Validate() error or Validate(context.Context) error, that
+// runs before each write, and its error is returned as an ErrInvalid.
+//
+// A changed join or backref field is ErrInvalid without [Collection.Saving]. A
+// join field whose ref field was changed is no longer loaded afterwards.
 func (c *Collection[T, K]) Put(ctx context.Context, vs ...*T) error { return c.put(ctx, vs, false) }
 
-// Insert is Put for new records: a key that is taken is ErrExists.
+// Insert is Put for new records: a key that is taken is ErrExists. So is a
+// related record that Saving reaches, if it is stored with other values.
 func (c *Collection[T, K]) Insert(ctx context.Context, vs ...*T) error { return c.put(ctx, vs, true) }
 
 func (c *Collection[T, K]) put(ctx context.Context, vs []*T, insert bool) error {
@@ -81,8 +88,9 @@ func (c *Collection[T, K]) Delete(ctx context.Context, keys ...K) error {
 }
 
 // Modify reads a record, lets fn change it, and writes it, atomically. It
-// returns the record as written. A missing record is ErrNotFound, and a changed
-// key is ErrInvalid. fn may run more than once.
+// returns the record as written, with the relations of With as they are then. A
+// missing record is ErrNotFound, and a changed key is ErrInvalid. fn may run more
+// than once.
 func (c *Collection[T, K]) Modify(ctx context.Context, key K, fn func(*T) error) (*T, error) {
 	if c.err != nil {
 		return nil, c.err

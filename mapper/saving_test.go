@@ -19,8 +19,8 @@ func TestSavingWritesAGraphAndSetsItsKeys(t *testing.T) {
 		got := fetch(t, people.With("Homes.Country"), ada.ID)
 		wantEqual(t, []string{streets(got.Homes), got.Homes[0].Country.Code}, []string{"aba", "cz"})
 
-		// Insert is about the entities themselves: their related records are replaced.
-		ok(t, people.Saving("Homes").Insert(t.Context(), &person{Homes: []*address{{ID: 1, Street: "c"}}}))
+		// Put replaces a related record whole.
+		ok(t, people.Saving("Homes").Put(t.Context(), &person{Homes: []*address{{ID: 1, Street: "c"}}}))
 		got = fetch(t, people.With("Homes"), bob.ID)
 		wantEqual(t, []string{streets(got.Homes), got.Homes[0].CountryCode}, []string{"c", ""})
 	})
@@ -31,10 +31,10 @@ func TestOnlySavingWritesRelatedRecords(t *testing.T) {
 		people := populate(t, db)
 		bob := fetch(t, people.With("Homes.Country", "Addresses"), 2)
 		ok(t, register[address, int64](t, db).Put(t.Context(), &address{ID: 1, Street: "elsewhere"}))
-		bob.Homes = append(bob.Homes, &address{Street: "unsaved"})
 		ok(t, people.Put(t.Context(), bob))
 		wantEqual(t, streets(fetch(t, people.With("Homes"), 2).Homes), "elsewhere")
 
+		bob.Homes = append(bob.Homes, &address{Street: "unsaved"})
 		bob.Homes[0].Country.Name = "off the path"
 		ok(t, people.Saving("Homes").Put(t.Context(), bob))
 		homes := fetch(t, people.With("Homes.Country"), 2).Homes
@@ -119,11 +119,11 @@ func TestSavingRefusesBadRelatedRecords(t *testing.T) {
 func TestAFailedSaveRestoresTheGraphForAnotherTry(t *testing.T) {
 	db, store := mockedDB(t)
 	people, home := register[person, int64](t, db), &address{Street: "a", Country: &country{Code: "cz"}}
-	ada := &person{AddressKeys: []int64{7}}
+	ada := &person{}
 	ada.Addresses.Set([]*address{home})
 	store.On(mock.Commit).Fail(nil)
 	fails(t, people.Saving("Addresses.Country").Put(t.Context(), ada), mock.ErrInjected)
-	wantEqual(t, []any{ada.ID, ada.AddressKeys, home.ID, home.CountryCode}, []any{int64(0), []int64{7}, int64(0), ""})
+	wantEqual(t, []any{ada.ID, ada.AddressKeys, home.ID, home.CountryCode}, []any{int64(0), []int64(nil), int64(0), ""})
 	fails(t, people.Put(t.Context(), ada), mapper.ErrInvalid, "field Addresses") // it is still unsaved
 
 	store.On(mock.Commit).FailAfter(nil)

@@ -40,6 +40,8 @@ type node struct {
 	key     []byte
 	// root says that the caller named it, and generated that its key is new.
 	root, generated bool
+	// kept says that an Insert leaves it alone, since the store has the same record.
+	kept bool
 }
 
 type identity struct {
@@ -58,6 +60,8 @@ type edge struct {
 	slot
 	parent   int
 	children []int
+	// outdated says that the ref field has changed, and so is not set from this join.
+	outdated bool
 }
 
 // add returns the place of an entity's node, which it adds if need be.
@@ -133,7 +137,8 @@ func (g *graph) connect(s slot, parent int) (children []int, err error) {
 		}
 	}
 	if says && !g.saved[s] {
-		g.saved[s], g.edges = true, append(g.edges, edge{s, parent, children})
+		g.saved[s] = true
+		g.edges = append(g.edges, edge{slot: s, parent: parent, children: children})
 	}
 	return children, nil
 }
@@ -203,6 +208,9 @@ func (g *graph) connectKeys() error {
 }
 
 func (g *graph) connectEdge(e edge, parents map[slot]int) error {
+	if e.outdated {
+		return nil
+	}
 	l := e.link
 	if l.back == nil {
 		value, err := g.refValue(e)
@@ -250,7 +258,7 @@ func (g *graph) checkTwinJoins() error {
 	sameKey := func(a, b int) bool { return bytes.Equal(g.nodes[a].key, g.nodes[b].key) }
 	setBy := map[refField]*edge{}
 	for i, e := range g.edges {
-		if e.link.back != nil {
+		if e.link.back != nil || e.outdated {
 			continue
 		}
 		ref := refField{e.link.Ref, e.owner}

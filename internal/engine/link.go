@@ -26,6 +26,8 @@ type link struct {
 	zero    zeroKey
 	// back is the target's ref field, for a backref.
 	back *schema.Field
+	// refZero is the zero key of the ref field, on whichever side that is.
+	refZero zeroKey
 }
 
 func newLink(source *Binding, r *schema.Relation, target *Binding) (l *link, err error) {
@@ -38,6 +40,10 @@ func newLink(source *Binding, r *schema.Relation, target *Binding) (l *link, err
 	}
 	l.keyType = l.noted.Type.Element()
 	l.zero = doc.ZeroTuple(l.keyType)
+	l.refZero = l.zero
+	if l.back != nil {
+		l.refZero = doc.ZeroTuple(l.back.Type.Element())
+	}
 	return l, nil
 }
 

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"reflect"
 
 	"github.com/kvmap/kvmap/internal/doc"
 	"github.com/kvmap/kvmap/internal/errs"
@@ -15,9 +14,12 @@ import (
 
 // Write says how entities are written.
 type Write struct {
-	// Insert refuses to replace the entities, though not their related records.
+	// Insert refuses to replace a record, related ones included.
 	Insert bool
 	Saving Joins
+
+	// loaded is nil unless the write is a Modify. It has the records that With loaded.
+	loaded map[mem.Pointer]bool
 }
 
 // Put writes entities: all or none, or on a sharded store each on its own.
@@ -45,16 +47,25 @@ func (b *Binding) Modify(ctx context.Context, key mem.Pointer, with, saving Join
 		if p, err = w.get(ctx, b, key, with); err != nil {
 			return err
 		}
+		how := Write{Saving: saving}
+		if len(saving) > 0 {
+			how.loaded = with.loadedBy(p)
+		}
 		if err := w.callOut(func() error { return change(p) }); err != nil {
 			return err
 		}
 		if err := f.stillKeyed(p, key); err != nil {
 			return err
 		}
-		if err := w.save(ctx, b, []mem.Pointer{p}, Write{Saving: saving}); err != nil || len(saving) == 0 {
+		if err := w.save(ctx, b, []mem.Pointer{p}, how); err != nil {
 			return err
 		}
-		return f.stillKeyed(p, key) // Saving sets ref fields, which may be in the key
+		if len(saving) > 0 { // it sets ref fields, which may be in the key
+			if err := f.stillKeyed(p, key); err != nil {
+				return err
+			}
+		}
+		return w.reload(ctx, p, with)
 	})
 	if err != nil {
 		return nil, err
@@ -94,7 +105,7 @@ const keyAttempts = 10
 func (w *work) save(ctx context.Context, b *Binding, entities []mem.Pointer, how Write) (err error) {
 	for attempt := range keyAttempts {
 		err = w.try(func(w *work) error {
-			s := saver{graph: graph{work: w}, indexer: indexer{work: w}, insert: how.Insert, collided: attempt > 0}
+			s := saver{graph: graph{work: w}, indexer: indexer{work: w}, insert: how.Insert, loaded: how.loaded, collided: attempt > 0}
 			if err := s.collect(b, entities, how.Saving); err != nil {
 				return err
 			}
@@ -104,9 +115,7 @@ func (w *work) save(ctx context.Context, b *Binding, entities []mem.Pointer, how
 			if err := s.store(ctx); err != nil {
 				return err
 			}
-			keys := explicitKeysOf(nil, s.nodes)
-			keys.raiseCounters(ctx, w.db)
-			return w.noteKeys(ctx, keys)
+			return w.noteKeys(ctx, explicitKeysOf(nil, s.nodes))
 		})
 		if err != errKeyTaken { //nolint:errorlint // it is never wrapped
 			break
@@ -120,6 +129,7 @@ type saver struct {
 	graph
 	indexer indexer
 	insert  bool
+	loaded  map[mem.Pointer]bool
 	encoded []byte
 	// collided says that a key which an earlier attempt generated was taken.
 	collided bool
@@ -128,6 +138,9 @@ type saver struct {
 // prepare makes the structs what is to be stored, but for their versions.
 func (s *saver) prepare(ctx context.Context) error {
 	if err := s.assignKeys(ctx); err != nil {
+		return err
+	}
+	if err := s.reconcileEdges(ctx); err != nil {
 		return err
 	}
 	if err := s.connectKeys(); err != nil {
@@ -139,10 +152,14 @@ func (s *saver) prepare(ctx context.Context) error {
 	if err := s.checkBackrefs(); err != nil {
 		return err
 	}
-	for i := range s.nodes {
-		if err := s.nodes[i].validate(); err != nil {
-			return err
-		}
+	if err := s.findKept(ctx); err != nil {
+		return err
+	}
+	if err := s.validateAll(ctx); err != nil {
+		return err
+	}
+	if err := s.checkRelations(ctx); err != nil {
+		return err
 	}
 	return s.bindLazies()
 }
@@ -166,26 +183,11 @@ func (s *saver) store(ctx context.Context) error {
 
 type validator interface{ Validate() error }
 
-func (n *node) validate() error {
-	if n.fit.zeroKey.is(n.key) {
-		return errs.InRecord(n.fit.Name, nil, errs.InField(n.fit.model.Key.GoPath, errs.New(errs.ErrInvalid, "the key is zero: set it, or tag it auto")))
-	}
-	if v, ok := reflect.TypeAssert[validator](reflect.NewAt(n.fit.model.Go, n.p)); ok {
-		if err := v.Validate(); err != nil {
-			return n.fit.fail(n.key, errs.New(errs.ErrInvalid, "%w", err))
-		}
-		if key, err := n.fit.appendKeyOf(nil, new([]byte), n.p); err != nil || !bytes.Equal(key, n.key) {
-			return n.fit.fail(n.key, errs.InField(n.fit.model.Key.GoPath, errs.New(errs.ErrInvalid, "Validate changed the key: normalise it before the write")))
-		}
-	}
-	return nil
-}
-
 func (s *saver) mustBeNew(n *node) bool { return n.generated || n.root && s.insert }
 
 // needsOld reports whether a write depends on the record that it replaces.
 func (s *saver) needsOld(n *node) bool {
-	return s.mustBeNew(n) || len(n.fit.indexes) > 0 || n.fit.version != nil || n.fit.partial || s.work.db.sharded()
+	return s.mustBeNew(n) || s.mayBeStored(n) || len(n.fit.indexes) > 0 || n.fit.version != nil || n.fit.partial || s.work.db.sharded()
 }
 
 // address tells records apart.
@@ -224,7 +226,7 @@ func (s *saver) writeAll(ctx context.Context) error {
 
 // adopt treats n as written if it is a copy of a node that has been.
 func (s *saver) adopt(n, written *node) error {
-	if version := n.fit.model.Version; version != nil {
+	if version := n.fit.model.Version; version != nil && !written.kept {
 		was, err := version.Append(nil, n.p)
 		if err == nil {
 			err = s.raise(n, was)
@@ -236,7 +238,7 @@ func (s *saver) adopt(n, written *node) error {
 	var documents [2][]byte
 	for i, twin := range []*node{n, written} {
 		var err error
-		if _, documents[i], err = twin.fit.converter.Encode(new([]byte), twin.p, true); err != nil {
+		if documents[i], err = twin.fit.document(twin.p); err != nil {
 			return err
 		}
 	}
@@ -256,6 +258,10 @@ func (s *saver) write(ctx context.Context, n *node) error {
 	old, err := s.old(ctx, n)
 	if err != nil {
 		return err
+	}
+	n.kept = s.mayBeStored(n) && old.document != nil
+	if n.kept {
+		return f.fail(n.key, n.requireSame(old))
 	}
 	if f.model.Version != nil {
 		if err := s.advance(n, old); err != nil {
@@ -284,7 +290,7 @@ func (s *saver) old(ctx context.Context, n *node) (old stored, err error) {
 		return old, f.fail(n.key, errs.ErrExists)
 	}
 	old, err = s.work.read(ctx, n.fit, n.key)
-	if errors.Is(err, errs.ErrCorrupt) && n.fit.version == nil && !n.fit.partial {
+	if errors.Is(err, errs.ErrCorrupt) && n.fit.version == nil && !n.fit.partial && !s.insert {
 		return stored{}, s.work.purgeEntries(ctx, n.fit, n.key) // nothing of the damaged record is needed
 	}
 	return old, err

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"reflect"
 	"slices"
 
 	"github.com/kvmap/kvmap/internal/doc"
@@ -97,10 +98,17 @@ func (r Route) Append(dst []byte, p mem.Pointer) ([]byte, error) {
 // Set gives the field a value in msgpack. On an error it is left as it was.
 func (r Route) Set(p mem.Pointer, value []byte) error {
 	n := r.Last().Node
-	fresh := mem.New(n.Shape.Go)
-	if err := new(Decoder).Decode(n, fresh, value); err != nil {
+	fresh, err := n.decoded(value)
+	if err != nil {
 		return err
 	}
-	mem.Value(n.Shape.Go, r.Create(p)).Set(mem.Value(n.Shape.Go, fresh))
+	mem.Value(n.Shape.Go, r.Create(p)).Set(fresh)
 	return nil
+}
+
+// decoded returns a new value of n's type from one in msgpack.
+func (n *Node) decoded(value []byte) (reflect.Value, error) {
+	fresh := mem.New(n.Shape.Go)
+	err := new(Decoder).Decode(n, fresh, value)
+	return mem.Value(n.Shape.Go, fresh), err
 }

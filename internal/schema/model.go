@@ -11,6 +11,7 @@ import (
 	"github.com/kvmap/kvmap/codec"
 	"github.com/kvmap/kvmap/internal/catalog"
 	"github.com/kvmap/kvmap/internal/errs"
+	"github.com/kvmap/kvmap/internal/mem"
 	"github.com/kvmap/kvmap/internal/message"
 	"github.com/kvmap/kvmap/internal/plan"
 	"github.com/kvmap/kvmap/internal/record"
@@ -33,6 +34,20 @@ type Model struct {
 	// KeyPlan is for a key on its own.
 	KeyPlan   *plan.Node
 	Relations []*Relation
+
+	Validation Validation
+}
+
+// Assign gives the entity at dst the stored fields of the one at src.
+func (m *Model) Assign(dst, src mem.Pointer) error {
+	if m.Message == nil {
+		return m.Plan.Assign(dst, src)
+	}
+	payload, err := m.Message.Marshal(nil, src)
+	if err != nil {
+		return err
+	}
+	return m.Message.Unmarshal(dst, payload)
 }
 
 // Field reaches a field of an entity.
@@ -68,7 +83,7 @@ type tagged struct {
 
 func invalid(format string, args ...any) error { return errs.New(errs.ErrInvalid, format, args...) }
 
-func (b *builder) build() error {
+func (b *builder) build() (err error) {
 	read := b.readStruct
 	switch {
 	case b.Go.Kind() != reflect.Struct:
@@ -92,6 +107,10 @@ func (b *builder) build() error {
 	}
 	if b.Version != nil && b.inKey(b.Entity.Version) {
 		return errs.InField(b.Version.GoPath, invalid("each write raises the version, so it cannot be part of the key"))
+	}
+	b.Validation, err = validation(b.Go)
+	if err != nil {
+		return err
 	}
 	return b.indexes()
 }

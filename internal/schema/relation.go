@@ -198,9 +198,13 @@ func (r *Relation) store(p mem.Pointer, records []mem.Pointer) {
 	}
 }
 
-// Snapshot returns a function that puts an owner's lazy field back as it is now.
+// Snapshot returns a function that puts an owner's field back as it is now.
 func (r *Relation) Snapshot(owner mem.Pointer) (restore func()) {
-	handle, records := *r.Handle(owner), r.load(r.held(owner))
+	records := r.load(r.held(owner))
+	var handle deferred.Handle
+	if r.Lazy {
+		handle = *r.Handle(owner)
+	}
 	return func() { r.Fill(owner, records, handle) }
 }
 
