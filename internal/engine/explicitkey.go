@@ -32,6 +32,15 @@ func (l *layout) countedKey(key []byte) uint64 {
 	return positive(key)
 }
 
+// counterAfter returns what a counter becomes with an integer key, which may be
+// the one that it has just given out.
+func (l *layout) counterAfter(counter uint64, key []byte) uint64 {
+	if n := positive(key); n <= l.lastCountedKey() || n == counter+1 {
+		return max(counter, n)
+	}
+	return counter
+}
+
 func (keys explicitKeys) highest(t *table) uint64 {
 	for _, k := range keys {
 		if k.table == t {

@@ -123,7 +123,7 @@ func (c *conversion) emit(target int, rec record.Record, document []byte) error 
 			"first transform that entity to hold the new keys in a field without a ref tag", c.referrers[0])
 	}
 	if f.key.Type.Kind.Integer() {
-		c.stages[target].Counter = max(c.stages[target].Counter, positive(key))
+		c.stages[target].Counter = f.counterAfter(c.stages[target].Counter, key)
 	}
 	rec.Generation = f.Generation
 	s := staged{target: target, key: key, sealed: f.sealer.Append(nil, key, rec), stored: stored{document: bytes.Clone(document)}}

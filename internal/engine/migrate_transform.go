@@ -225,18 +225,14 @@ func (t *transformer) put(ctx context.Context, c *conversion, target int, p mem.
 // validate runs Validate on a value of its own, so that what it tidies or stamps
 // reaches neither the record nor anything that the function holds.
 func (t *transformer) validate(ctx context.Context, f *fit, rec record.Record, document []byte) error {
-	p := mem.New(f.model.Go)
-	v, ok := reflect.TypeAssert[validator](reflect.NewAt(f.model.Go, p))
-	if !ok {
+	if f.model.Validation == schema.NoValidate {
 		return nil
 	}
+	p := mem.New(f.model.Go)
 	if err := f.converter.Decode(&t.decoder, new([]byte), p, rec, document); err != nil {
 		return err
 	}
-	if err := v.Validate(); err != nil {
-		return errs.New(errs.ErrInvalid, "%w", err)
-	}
-	return nil
+	return f.model.Validate(ctx, p)
 }
 
 // settleKey generates the key of the value at p, if it is auto and zero.

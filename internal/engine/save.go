@@ -181,8 +181,6 @@ func (s *saver) store(ctx context.Context) error {
 	return s.indexer.finish(ctx)
 }
 
-type validator interface{ Validate() error }
-
 func (s *saver) mustBeNew(n *node) bool { return n.generated || n.root && s.insert }
 
 // needsOld reports whether a write depends on the record that it replaces.

@@ -31,7 +31,7 @@ func (u *Untyped) Vet(document []byte, t *Tally) ([]byte, error) {
 	case key == nil:
 		t.Keyless++
 	case u.Auto:
-		t.Highest = max(t.Highest, positive(key))
+		t.Highest = max(t.Highest, u.fit.countedKey(key))
 	}
 	return key, err
 }

@@ -143,16 +143,11 @@ var ErrOccupied = errs.New(errs.ErrExists, "a record has this key already")
 // succeed raises the version of a document, which must be that of old.
 func (f *fit) succeed(document []byte, old stored) ([]byte, error) {
 	given, err := f.version.Value(document)
-	is, unread := f.storedVersion(old)
-	if err := errors.Join(err, unread); err != nil {
+	if err != nil {
 		return nil, err
 	}
-	mine, _ := number(given)
-	if old.document == nil && mine != 0 {
-		return nil, errs.InField(f.Version, errs.New(errs.ErrConflict, "it is %d, but the record was deleted or never stored: leave the version out to put it anew", int64(mine)))
-	}
-	if theirs, _ := number(is); mine != theirs {
-		return nil, errs.InField(f.Version, errs.New(errs.ErrConflict, "it is %d, and the store has %d: get the record again", int64(mine), int64(theirs)))
+	if _, err := f.checkVersion(given, old); err != nil {
+		return nil, err
 	}
 	return f.raiseVersion(document, old)
 }

@@ -74,13 +74,14 @@ var writes = suite[*library]{startLibrary, []operation[*library]{
 	})},
 	{name: "Saving a path of joins", promise: eachIfSharded, prepare: writing(func(w *libraryWorld, l *library) func(context.Context) error {
 		b := newBook(w, "Sanditon")
+		b.LabelIDs = nil
 		b.Labels.Set([]*label{newLabel(w, "unfinished"), newLabel(w, "seaside")})
 		return putting(l.loans.Saving("Book.Labels").Put, hold(w, &loan{Meta: Meta{Name: "second"}, Book: b}))
 	})},
 	{name: "Saving a backref", spans: true, prepare: writing(func(w *libraryWorld, l *library) func(context.Context) error {
 		a := hold(w, &author{Meta: Meta{Name: "Woolf"}})
 		a.Books.Set([]*book{newBook(w, "Orlando"), revised(w, dubliners)})
-		return putting(l.authors.Saving("Books").Insert, a)
+		return putting(l.authors.Saving("Books").Put, a)
 	})},
 	{name: "Delete", promise: eachIfSharded, prepare: plainly(func(ctx context.Context, l *library) (any, error) {
 		return nil, l.books.Delete(ctx, emma, missing, dubliners)
@@ -166,6 +167,7 @@ func (l *library) update(steps ...func(context.Context) error) func(context.Cont
 func manySteps(w *libraryWorld, l *library) []func(context.Context) error {
 	saved, imported := newBook(w, "Exiles"), []*label{newLabel(w, "play"), newLabel(w, "poem")}
 	saved.Year = 1918
+	saved.LabelIDs = nil
 	saved.Labels.Set([]*label{newLabel(w, "rare")})
 	return []func(context.Context) error{
 		putting(l.books.Saving("Labels").Put, saved, revised(w, ulysses)),
