@@ -23,6 +23,9 @@ func Export(ctx context.Context, w io.Writer, all engine.Catalog, names ...strin
 		entities = slices.DeleteFunc(entities, func(u *engine.Untyped) bool { return u == history })
 		entities = slices.Insert(entities, 0, history)
 	}
+	if err := entities.CheckIntegrity(ctx); err != nil {
+		return err
+	}
 	retired, err := all.Retired(ctx)
 	if err != nil {
 		return err
