@@ -2,12 +2,12 @@ package main
 
 import (
 	"context"
-	"path/filepath"
 	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
 
+	"github.com/kvmap/kvmap/internal/servertest"
 	"github.com/kvmap/kvmap/mapper"
 )
 
@@ -58,10 +58,10 @@ func countAndInsert(b *testing.B, conflict bool) {
 	b.ReportMetric(float64(b.N)/b.Elapsed().Seconds(), "commits/s")
 }
 
-// BenchmarkSlowModifyBesideAnotherProcess times a Modify of 20 ms on SQLite, while
+// BenchmarkSlowModifyBesideAnotherProcess times a Modify of 20 ms on PostgreSQL, while
 // a second DB changes the same record 80 times a second.
 func BenchmarkSlowModifyBesideAnotherProcess(b *testing.B) {
-	url := "sqlite:" + filepath.Join(b.TempDir(), "store")
+	url := servertest.New(b, servertest.Postgres).URL()
 	open := func() *mapper.Collection[ownedItem, int64] {
 		db := must(mapper.Open(ctx, url))
 		b.Cleanup(func() { check(b, db.Close()) })
