@@ -145,6 +145,19 @@ func TestAWriteWithTheOuterContextToAnotherRecordInEachRunIsNamed(t *testing.T) 
 	})
 }
 
+func TestAWriteWithTheOuterContextIsNamedAfterTheTurnHasRunOut(t *testing.T) {
+	qBubble(t, func(t *testing.T, _ *mock.Store, db *mapper.DB) {
+		bank := txOpen(t, db, 0)
+		var pause time.Duration
+		fails(t, errorOf(bank.Modify(t.Context(), 1, func(*txAccount) error {
+			time.Sleep(pause)
+			pause = time.Minute
+			return bank.add(t.Context(), 1, 1)
+		})), mapper.ErrInvalid, "outer ctx")
+		bank.holds(t.Context(), t, 1)
+	})
+}
+
 func TestAHarmlessWriteWithTheOuterContextNeitherFailsNorWaits(t *testing.T) {
 	qBubble(t, func(t *testing.T, store *mock.Store, db *mapper.DB) {
 		bank := txOpen(t, db, 0, 0)

@@ -103,7 +103,7 @@ func (t *turn) giveWay(ctx context.Context, b *stores.Batch) error {
 		return nil
 	}
 	writes := writesOf(b.Writes)
-	if t.blocker(writes) == nil {
+	if !t.claimedEarlier(writes) {
 		return nil
 	}
 	enclosing := t.enclosing()
@@ -156,34 +156,32 @@ func (t *turn) join(reads, writes keySet, toRerun bool) <-chan struct{} {
 	return t.claimBlocker(toRerun)
 }
 
-// blocker returns the channel of the nearest earlier claim that writes would spoil, or nil.
-func (t *turn) blocker(writes keySet) <-chan struct{} {
+// claimedEarlier reports whether writes would spoil an earlier claim's run. One that
+// is overdue counts, since this transaction may be nested in it.
+func (t *turn) claimedEarlier(writes keySet) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return t.nearest(nil, writes)
+	return slices.ContainsFunc(t.ahead(), func(earlier *claim) bool { return writes.overlaps(earlier.reads) })
 }
 
 // claimBlocker is for the holder of mu. Only a run that is yet to read has a
 // reason to wait for the writes of others.
 func (t *turn) claimBlocker(toRerun bool) <-chan struct{} {
-	if toRerun {
-		return t.nearest(t.claim.reads, t.claim.writes)
-	}
-	return t.nearest(nil, t.claim.writes)
-}
-
-// nearest is for the holder of mu.
-func (t *turn) nearest(reads, writes keySet) <-chan struct{} {
-	ahead := t.queue
-	if i := slices.Index(ahead, t.claim); i >= 0 {
-		ahead = ahead[:i]
-	}
-	for _, earlier := range slices.Backward(ahead) {
-		if !earlier.overdue && (writes.overlaps(earlier.reads) || reads.overlaps(earlier.writes)) {
+	c := t.claim
+	for _, earlier := range slices.Backward(t.ahead()) {
+		if !earlier.overdue && (c.writes.overlaps(earlier.reads) || toRerun && c.reads.overlaps(earlier.writes)) {
 			return earlier.yielded
 		}
 	}
 	return nil
+}
+
+// ahead returns the earlier claims, to the holder of mu.
+func (t *turn) ahead() []*claim {
+	if i := slices.Index(t.queue, t.claim); i >= 0 {
+		return t.queue[:i]
+	}
+	return t.queue
 }
 
 // enclosing returns the reruns whose functions this transaction is nested in.
