@@ -36,7 +36,7 @@ func parseFileURL(url string) (f fileURL, isFile bool) {
 		f.path = f.path[:i]
 	}
 	if strings.HasPrefix(strings.ToLower(f.scheme), "pebble") {
-		f.path = strings.TrimRight(f.path, "/"+string(filepath.Separator))
+		f.path = strings.TrimRight(filepath.FromSlash(f.path), string(filepath.Separator))
 	}
 	return f, f.scheme != "" || !anyScheme.MatchString(url)
 }

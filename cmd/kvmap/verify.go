@@ -101,7 +101,7 @@ func withoutClosed(err error, unfinished []work) error {
 	if placed && errors.Is(at, errs.ErrSchema) && slices.ContainsFunc(unfinished, func(w work) bool { return w.closes(at.Entity) }) {
 		return nil
 	}
-	joined, several := err.(interface{ Unwrap() []error }) //nolint:errorlint // see above
+	joined, several := err.(interface{ Unwrap() []error })
 	if !several || !errors.Is(err, errs.ErrSchema) {
 		return err
 	}
