@@ -42,7 +42,7 @@ func (g *gate) admit(r *http.Request) *Error {
 		return nil
 	}
 	client := clientOf(r)
-	allowed := slices.ContainsFunc(g.networks, func(n netip.Prefix) bool { return n.Contains(client) })
+	allowed := inNetworks(client, g.networks)
 	switch {
 	case !allowed && g.token != nil:
 		return refuse(http.StatusUnauthorized, "the token is missing or wrong: send the header Authorization: Bearer TOKEN")
@@ -86,17 +86,14 @@ func hostName(host string) string {
 }
 
 // clientOf returns the peer's address, or on a Unix socket the zero Addr, which
-// is in no network. X-Forwarded-For is anybody's to write, and does not count.
+// is in no network. X-Forwarded-For is anybody's to write, and admits nobody.
 func clientOf(r *http.Request) netip.Addr {
 	peer, _ := netip.ParseAddrPort(r.RemoteAddr)
 	return plain(peer.Addr())
 }
 
-func sourceOf(r *http.Request) string {
-	if client := clientOf(r); client.IsValid() {
-		return client.String()
-	}
-	return "local"
+func inNetworks(addr netip.Addr, networks []netip.Prefix) bool {
+	return slices.ContainsFunc(networks, func(n netip.Prefix) bool { return n.Contains(addr) })
 }
 
 func plain(addr netip.Addr) netip.Addr { return addr.Unmap().WithZone("") }

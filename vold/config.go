@@ -29,6 +29,12 @@ type Config struct {
 	// header, beside localhost and the address that it was sent to.
 	Hosts []string
 
+	// TrustedProxies are the networks of reverse proxies that report their clients'
+	// addresses, in X-Forwarded-For, Forwarded or X-Real-IP. That address is then
+	// the source of a key that names none. Through any other proxy, a write of such
+	// a key is refused. This has no bearing on who is admitted.
+	TrustedProxies []netip.Prefix
+
 	// Logger gets failures of the store, and each request at debug level. Nil
 	// means [slog.Default].
 	Logger *slog.Logger
@@ -40,13 +46,17 @@ func (c Config) check() error {
 		return errs.New(mapper.ErrInvalid, "the lifetime is %v: give 1ms or more", c.Lifetime)
 	case c.Token != "" && (len(c.Token) < shortestToken || !isVisibleASCII(c.Token)):
 		return errs.New(mapper.ErrInvalid, "the token needs %d or more visible ASCII characters: make one with openssl rand -hex 16", shortestToken)
-	case slices.ContainsFunc(c.Networks, func(n netip.Prefix) bool { return !n.IsValid() || n.Addr().Is4In6() }):
+	case slices.ContainsFunc(c.Networks, isBadNetwork):
 		return errs.New(mapper.ErrInvalid, "the allowed networks are %v: write each like 10.0.0.0/8 or fd00::/8", c.Networks)
+	case slices.ContainsFunc(c.TrustedProxies, isBadNetwork):
+		return errs.New(mapper.ErrInvalid, "the trusted proxies are %v: write each like 10.1.2.3/32 or fd00::/8", c.TrustedProxies)
 	case slices.ContainsFunc(c.Hosts, func(host string) bool { return host == "" || strings.ContainsAny(host, "/* ") }):
 		return errs.New(mapper.ErrInvalid, "the allowed hosts are %q: write each in full, like vold.example.com", c.Hosts)
 	}
 	return nil
 }
+
+func isBadNetwork(n netip.Prefix) bool { return !n.IsValid() || n.Addr().Is4In6() }
 
 func isVisibleASCII(text string) bool {
 	return !strings.ContainsFunc(text, func(r rune) bool { return r <= ' ' || r > '~' })

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -39,7 +41,7 @@ type directory struct {
 	db       *mapper.DB
 	records  *mapper.Collection[record, recordID]
 	lifetime time.Duration
-	listings chan struct{} // has an element for each one under way
+	readers  readers
 }
 
 func openDirectory(ctx context.Context, db *mapper.DB, lifetime time.Duration) (*directory, error) {
@@ -47,7 +49,7 @@ func openDirectory(ctx context.Context, db *mapper.DB, lifetime time.Duration) (
 	if err != nil {
 		return nil, err
 	}
-	d := &directory{db, records, lifetime, make(chan struct{}, maxListings)}
+	d := &directory{db, records, lifetime, newReaders()}
 	if err = d.probe(ctx); errors.Is(err, mapper.ErrUnsupported) {
 		err = fmt.Errorf("the directory needs an ordered store, not a sharded one: %w", err)
 	}
@@ -62,9 +64,9 @@ func (d *directory) probe(ctx context.Context) error {
 
 // put without a timestamp always takes effect, so that servers whose clocks
 // differ lose no write.
-func (d *directory) put(ctx context.Context, records []*record, timestamp *int64) error {
+func (d *directory) put(ctx context.Context, records []*record, timestamp *int64, memory *share) error {
 	if timestamp != nil {
-		return d.rewrite(ctx, records, timestamp, func(sent, _ *record) *record { return sent })
+		return d.rewrite(ctx, records, timestamp, memory, func(sent, _ *record) *record { return sent })
 	}
 	now := time.Now()
 	for _, r := range records {
@@ -73,16 +75,17 @@ func (d *directory) put(ctx context.Context, records []*record, timestamp *int64
 	return d.records.Put(ctx, records...)
 }
 
-func (d *directory) refresh(ctx context.Context, records []*record, timestamp *int64) error {
-	return d.rewrite(ctx, records, timestamp, func(_, stored *record) *record { return stored })
+func (d *directory) refresh(ctx context.Context, records []*record, timestamp *int64, memory *share) error {
+	return d.rewrite(ctx, records, timestamp, memory, func(_, stored *record) *record { return stored })
 }
 
 // rewrite gives a new life to the record that pick returns, if any, for each key
 // whose stored record is not newer than timestamp. The transaction makes that
 // hold between servers too.
-func (d *directory) rewrite(ctx context.Context, sent []*record, timestamp *int64, pick func(sent, stored *record) *record) error {
+func (d *directory) rewrite(ctx context.Context, sent []*record, timestamp *int64, memory *share, pick func(sent, stored *record) *record) error {
+	before := memory.size
 	return d.db.Update(ctx, func(ctx context.Context) error {
-		stored, err := d.records.GetMany(ctx, idsOf(sent))
+		stored, err := d.getCounted(ctx, idsOf(sent), memory, before)
 		if err != nil {
 			return err
 		}
@@ -99,6 +102,41 @@ func (d *directory) rewrite(ctx context.Context, sent []*record, timestamp *int6
 		}
 		return d.records.Put(ctx, due...)
 	})
+}
+
+// getCounted reads records a few at a time, and makes the share so much larger
+// than before as rewriting them takes.
+func (d *directory) getCounted(ctx context.Context, ids []recordID, memory *share, before int) ([]*record, error) {
+	stored := make([]*record, 0, len(ids))
+	size := 0
+	for part := range slices.Chunk(ids, oneGet) {
+		err := d.readers.once(ctx, func(ctx context.Context) error {
+			found, err := d.records.GetMany(ctx, part)
+			if err != nil {
+				return err
+			}
+			stored = append(stored, found...)
+			size += totalSize(found)
+			if size > maxReply {
+				return refuse(http.StatusRequestEntityTooLarge, "the keys' stored records have more than %d bytes: send fewer keys at once", maxReply)
+			}
+			return memory.resize(before + size*rewriteCopies)
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return stored, nil
+}
+
+func totalSize(records []*record) int {
+	size := 0
+	for _, r := range records {
+		if r != nil {
+			size += r.size()
+		}
+	}
+	return size
 }
 
 func (d *directory) delete(ctx context.Context, records []*record) error {

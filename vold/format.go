@@ -2,11 +2,13 @@ package vold
 
 import (
 	"bufio"
+	"iter"
 	"mime"
 	"net/http"
 	"strconv"
 	"strings"
 	"sync"
+	"unicode/utf8"
 )
 
 const jsonType = "application/json"
@@ -59,6 +61,24 @@ func mediaType(text string) (kind string, weight float64) {
 		return kind, weight
 	}
 	return kind, 1
+}
+
+// pieces cuts text between characters, so that the copy which escaping takes is
+// small for as long as a client keeps its reply waiting.
+func pieces(text string) iter.Seq[string] {
+	const size = 4096
+	return func(yield func(string) bool) {
+		for rest := text; rest != ""; {
+			end := min(size, len(rest))
+			for end < len(rest) && !utf8.RuneStart(rest[end]) {
+				end++
+			}
+			if !yield(rest[:end]) {
+				return
+			}
+			rest = rest[end:]
+		}
+	}
 }
 
 var (

@@ -31,6 +31,7 @@ var methods = []string{http.MethodGet, http.MethodHead, http.MethodPut, http.Met
 type Handler struct {
 	directory *directory
 	gate      *gate
+	proxies   trustedProxies
 	log       *slog.Logger
 	metrics   metrics
 	active    atomic.Int64
@@ -50,7 +51,7 @@ func New(ctx context.Context, db *mapper.DB, config Config) (*Handler, error) {
 	if err != nil {
 		return nil, err
 	}
-	h := &Handler{directory: d, gate: newGate(config), log: cmp.Or(config.Logger, slog.Default())}
+	h := &Handler{directory: d, gate: newGate(config), proxies: slices.Clone(config.TrustedProxies), log: cmp.Or(config.Logger, slog.Default())}
 	h.metrics = newMetrics(func() float64 { return float64(h.active.Load()) })
 	return h, nil
 }
@@ -122,7 +123,7 @@ func (h *Handler) keys(w http.ResponseWriter, r *http.Request) *Error {
 	q := &request{scope: r.URL.Path, storing: r.Method == http.MethodPut, memory: share{total: &h.memory}}
 	defer q.memory.resize(0) //nolint:errcheck // only growth is refused
 	if !reads(r) {
-		q.source = sourceOf(r)
+		q.source, q.noSource = h.proxies.sourceOf(r)
 	}
 	if err := q.read(w, r); err != nil {
 		return badRequest("", err)
@@ -150,9 +151,9 @@ func (h *Handler) write(w http.ResponseWriter, r *http.Request, q *request) *Err
 	failure := h.useStore(r, func(ctx context.Context) error {
 		switch r.Method {
 		case http.MethodPut:
-			return h.directory.put(ctx, q.records, q.timestamp)
+			return h.directory.put(ctx, q.records, q.timestamp, &q.memory)
 		case http.MethodPost:
-			return h.directory.refresh(ctx, q.records, q.timestamp)
+			return h.directory.refresh(ctx, q.records, q.timestamp, &q.memory)
 		}
 		return h.directory.delete(ctx, q.records)
 	})

@@ -22,17 +22,44 @@ var jsonFormat = format{
 }
 
 func writeJSONEntries(w *bufio.Writer, entries []Entry) {
-	var line bytes.Buffer
-	encoder, separator := jsonEncoder(&line), ""
 	_ = w.WriteByte('[')
-	for i := range entries {
-		line.Reset()
-		line.WriteString(separator)
-		_ = encoder.Encode(&entries[i]) // strings always encode
-		_, _ = w.Write(bytes.TrimSuffix(line.Bytes(), []byte("\n")))
-		separator = ",\n "
+	for i, e := range entries {
+		if i > 0 {
+			_, _ = w.WriteString(",\n ")
+		}
+		writeJSON(w, `{"scope":`, e.Scope)
+		writeJSON(w, `,"type":`, e.Type)
+		writeJSON(w, `,"name":`, e.Name)
+		_, _ = w.WriteString(`,"values":[`)
+		separator := ""
+		for _, v := range e.Values {
+			writeJSON(w, separator, v)
+			separator = ","
+		}
+		_, _ = w.WriteString("]}")
 	}
 	_, _ = w.WriteString("]\n")
+}
+
+func writeJSON(w *bufio.Writer, before, text string) {
+	_, _ = w.WriteString(before)
+	_ = w.WriteByte('"')
+	if isPlain(text) && !strings.ContainsAny(text, `"\`) {
+		_, _ = w.WriteString(text)
+	} else {
+		escapeJSON(w, text)
+	}
+	_ = w.WriteByte('"')
+}
+
+func escapeJSON(w *bufio.Writer, text string) {
+	var line bytes.Buffer
+	encoder := jsonEncoder(&line)
+	for piece := range pieces(text) {
+		line.Reset()
+		_ = encoder.Encode(piece) // strings always encode
+		_, _ = w.Write(line.Bytes()[len(`"`) : line.Len()-len("\"\n")])
+	}
 }
 
 // jsonEncoder leaves the & of a URL readable.

@@ -25,10 +25,21 @@ const (
 	// what they take in memory and in markup.
 	recordOverhead, valueOverhead = 128, 16
 
-	// maxMemory is for the bodies and replies of all requests, beyond the
-	// freeMemory of each. A body is copied on its way to the store.
-	maxMemory, freeMemory, bodyCopies = 256 << 20, 64 << 10, 4
-	maxListings                       = 16 // lookups with a prefix that read at once
+	// maxMemory is for all requests, beyond the freeMemory of each. Readers have a
+	// fixed part of it, and the bodies and replies share the rest.
+	maxMemory, freeMemory = 256 << 20, 64 << 10
+	sharedMemory          = maxMemory - maxReaders*readerMemory
+	// A body is copied on its way to the store, and so is a record that is rewritten.
+	bodyCopies, rewriteCopies = 4, 3
+
+	// Of the requests that read at once, so many may take several scans, and of
+	// those so many may have a prefix.
+	maxReaders, maxSearches, maxListings = 24, 20, 16
+	// readerMemory is what a reader holds before it can count it: the records at
+	// which the mapper's All ends a scan, 4 MiB and one more, and a page from a server.
+	readerMemory = 6<<20 + 512<<10
+	// oneGet is how many records fit that memory, as stored and decoded.
+	oneGet = readerMemory / (2 * maxRecord)
 	// The mapper's All reads so many records from a store in one call, and so
 	// many bytes with room to spare.
 	oneScan, oneScanBytes = 256, 1 << 20

@@ -16,9 +16,15 @@ import (
 func (d *directory) lookUp(ctx context.Context, wanted []*record, memory *share) ([]Entry, error) {
 	before := memory.size
 	if len(wanted) == 1 && !isPrefix(wanted[0]) {
-		if entries, err := d.glance(ctx, wanted[0].ID.key(), memory); err != nil || entries != nil {
+		var entries []Entry
+		err := d.readers.once(ctx, func(ctx context.Context) (err error) {
+			entries, err = d.glance(ctx, wanted[0].ID.key(), memory)
+			return err
+		})
+		if err != nil || entries != nil {
 			return entries, err
 		}
+		_ = memory.resize(before) // only growth is refused
 	}
 	var s search
 	read := func(ctx context.Context) error {
@@ -27,7 +33,7 @@ func (d *directory) lookUp(ctx context.Context, wanted []*record, memory *share)
 	}
 	within := d.view
 	if slices.ContainsFunc(wanted, isPrefix) {
-		within = d.listing
+		within = d.readers.listing
 	}
 	if err := within(ctx, read); err != nil {
 		return nil, err
@@ -55,19 +61,7 @@ func (d *directory) named(scope, kind string, name mapper.Cond) mapper.Query[rec
 }
 
 func (d *directory) view(ctx context.Context, read func(context.Context) error) error {
-	return d.db.View(ctx, read)
-}
-
-// listing lets few read at once, since each has a scan's worth of records in
-// memory before it can count them.
-func (d *directory) listing(ctx context.Context, read func(context.Context) error) error {
-	select {
-	case d.listings <- struct{}{}:
-		defer func() { <-d.listings }()
-		return read(ctx)
-	case <-ctx.Done():
-		return ctx.Err()
-	}
+	return d.readers.search(ctx, func(ctx context.Context) error { return d.db.View(ctx, read) })
 }
 
 func isPrefix(r *record) bool {

@@ -29,7 +29,7 @@ func TestALookupThatStartsOverCountsItsReplyOnce(t *testing.T) {
 		r := &record{ID: recordID{Scope: "/", Name: "k", Source: fmt.Sprint(size)}, Values: []string{strings.Repeat("v", maxRecord/2)}}
 		records, size = append(records, r), size+r.size()
 	}
-	check(d.put(t.Context(), records, nil))
+	check(d.put(t.Context(), records, nil, nil))
 	memory := &share{total: new(atomic.Int64)}
 	_, err = d.lookUp(t.Context(), records[:1], memory)
 	if check(err); memory.size != size {

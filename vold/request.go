@@ -15,6 +15,8 @@ import (
 type request struct {
 	// scope and source are for keys to build on and to default to.
 	scope, source string
+	// noSource, if set, is why there is no source to default to.
+	noSource error
 	// storing says that values count. Other methods ignore them.
 	storing bool
 
@@ -118,6 +120,9 @@ func (q *request) add(source string, key Key, values []string) error {
 	key.Scope = joinScopes(q.scope, key.Scope)
 	if err := key.check(source); err != nil {
 		return err
+	}
+	if source == "" && q.noSource != nil {
+		return q.noSource
 	}
 	r := q.record(recordID{key.Scope, key.Type, key.Name, cmp.Or(source, q.source)})
 	switch {

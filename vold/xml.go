@@ -51,7 +51,9 @@ func writeXML(w *bufio.Writer, before, text, after string) {
 	if isPlain(text) {
 		_, _ = w.WriteString(text)
 	} else {
-		_ = xml.EscapeText(w, []byte(text))
+		for piece := range pieces(text) {
+			_ = xml.EscapeText(w, []byte(piece))
+		}
 	}
 	_, _ = w.WriteString(after)
 }

@@ -23,7 +23,7 @@ import (
 type service struct {
 	vold.Config
 	addr, tokenFile, certFile, keyFile, logLevel string
-	networks                                     []string
+	networks, proxies                            []string
 }
 
 func (a *app) serveCommand() *cobra.Command {
@@ -60,6 +60,7 @@ GET /healthz is a health check, and GET /metrics is for Prometheus.`,
 	flags.StringVar(&s.tokenFile, "token-file", "", "a `FILE` with the bearer token that clients must send (default $KVMAP_TOKEN)")
 	flags.StringSliceVar(&s.networks, "allow-net", nil, "serve the clients in this `CIDR` network without a token; may repeat")
 	flags.StringSliceVar(&s.Hosts, "allow-host", nil, "a `NAME` by which clients without a token may call the server; may repeat")
+	flags.StringSliceVar(&s.proxies, "trust-proxy", nil, "take a client's address from the reverse proxies in this `CIDR` network; may repeat")
 	flags.StringVar(&s.certFile, "tls-cert", "", "serve HTTPS with the certificate in this PEM `FILE`")
 	flags.StringVar(&s.keyFile, "tls-key", "", "the PEM `FILE` with the certificate's key")
 	flags.StringVar(&s.logLevel, "log-level", "info", "the least `LEVEL` to log: debug (each request), info, warn or error")
@@ -83,18 +84,29 @@ func (s *service) configure(log io.Writer, inJSON bool) (err error) {
 	if s.Lifetime <= 0 {
 		return errs.New(errs.ErrInvalid, "--lifetime is %v: give a time above 0, such as 2m", s.Lifetime)
 	}
-	for _, text := range s.networks {
-		network, err := netip.ParsePrefix(text)
-		if err != nil {
-			return errs.New(errs.ErrInvalid, "--allow-net is %q: write a network like 10.0.0.0/8, or one address like 10.1.2.3/32", text)
-		}
-		s.Networks = append(s.Networks, network)
+	if s.Networks, err = parseNetworks("allow-net", s.networks); err != nil {
+		return err
+	}
+	if s.TrustedProxies, err = parseNetworks("trust-proxy", s.proxies); err != nil {
+		return err
 	}
 	if s.Logger, err = serviceLogger(log, s.logLevel, inJSON); err != nil {
 		return err
 	}
 	s.Token, err = readToken(s.tokenFile)
 	return err
+}
+
+func parseNetworks(flag string, texts []string) ([]netip.Prefix, error) {
+	var networks []netip.Prefix
+	for _, text := range texts {
+		network, err := netip.ParsePrefix(text)
+		if err != nil {
+			return nil, errs.New(errs.ErrInvalid, "--%s is %q: write a network like 10.0.0.0/8, or one address like 10.1.2.3/32", flag, text)
+		}
+		networks = append(networks, network)
+	}
+	return networks, nil
 }
 
 func serviceLogger(w io.Writer, levelName string, inJSON bool) (*slog.Logger, error) {

@@ -105,6 +105,27 @@ func TestServeTakesATokenAndACertificate(t *testing.T) {
 	whileServing(t, nil, needsToken)
 }
 
+func TestServeTakesSourcesFromATrustedProxy(t *testing.T) {
+	inEmptyFolder(t)
+	for flag, want := range map[string]int{"127.0.0.1/32": http.StatusOK, "10.0.0.0/8": http.StatusBadRequest} {
+		whileServing(t, []string{"--trust-proxy", flag}, func(url string) {
+			r, err := http.NewRequestWithContext(t.Context(), http.MethodPut, url+"/?k=v", nil)
+			if err != nil {
+				t.Fatal(err)
+			}
+			r.Header.Set("X-Forwarded-For", "192.0.2.1")
+			reply, err := http.DefaultClient.Do(r)
+			if err != nil {
+				t.Fatal(err)
+			}
+			defer reply.Body.Close()
+			if reply.StatusCode != want {
+				t.Errorf("trusting %s: got status %d, want %d", flag, reply.StatusCode, want)
+			}
+		})
+	}
+}
+
 func TestServeRefusesBadSettingsAndCreatesNothing(t *testing.T) {
 	inEmptyFolder(t)
 	ctx, cancel := context.WithTimeout(t.Context(), 10*time.Second) // ends a server that should not have started
@@ -113,6 +134,7 @@ func TestServeRefusesBadSettingsAndCreatesNothing(t *testing.T) {
 		"--addr :0":                   "set a token or the allowed networks",
 		"--lifetime 0":                "--lifetime",
 		"--allow-net 10.0.0.1":        "10.1.2.3/32",
+		"--trust-proxy 10.0.0.1":      "--trust-proxy",
 		"--allow-host *":              "allowed hosts",
 		"--token-file missing":        "cannot read the token",
 		"--token-file " + os.DevNull:  "is empty",
