@@ -17,6 +17,11 @@ type findings struct {
 	corpses   map[int]int64
 	lastDeath int64
 	noHorizon bool
+
+	// verified has the range checks that held although their space had a delete.
+	verified  map[int]verifiedRange
+	recounts  int
+	noListing bool
 }
 
 // conditions are a batch's checks as comparisons. etcd does not say which
@@ -33,6 +38,12 @@ type conditions struct {
 	// key "deleted".
 	places  []int
 	deletes map[string]int
+
+	hasRange bool
+	// required is the keys of the listed ranges.
+	required [][]byte
+	// suspects is set by blame.
+	suspects []suspectRange
 
 	// firstDeath is the earliest expiry under the checks' stamps, or 0. With
 	// guarded, the last comparison is that of the horizon with it.
@@ -68,7 +79,7 @@ func newConditions(keys keyspace, checks []stores.Check, learnt *findings) *cond
 				TargetUnion: &pb.Compare_ModRevision{ModRevision: revision},
 			}, &pb.RangeRequest{Key: key, KeysOnly: true})
 		case stores.RangeUnchanged:
-			c.addRange(check, revision)
+			c.addRange(i)
 		}
 	}
 	return c
@@ -90,7 +101,7 @@ func (c *conditions) addHorizon() {
 // expires needs only that there is a horizon to compare with.
 func (c *conditions) takenForPast(writes []stores.Write) int64 {
 	switch {
-	case len(c.deletes) > 0:
+	case c.hasRange:
 		return int64(c.now)
 	case slices.ContainsFunc(writes, func(w stores.Write) bool { return w.Expires != 0 }):
 		return max(c.lastDeath, 1)
@@ -106,9 +117,22 @@ func revisedBy(from, to []byte, revision int64) *pb.Compare {
 	}
 }
 
-func (c *conditions) addRange(check *stores.Check, revision int64) {
+// revisionOf returns the latest revision at which a range check is known to hold.
+func (c *conditions) revisionOf(i int) int64 {
+	scanned, _ := splitStamp(c.checks[i].Stamp)
+	return max(scanned, c.verified[i].revision)
+}
+
+func (c *conditions) addRange(i int) {
+	check := &c.checks[i]
+	revision := c.revisionOf(i)
+	c.hasRange = true
 	from, to := c.keys.bounds(check.Space, check.Key, check.End)
 	c.add(revisedBy(from, to, revision), &pb.RangeRequest{Key: from, RangeEnd: to, MinModRevision: revision + 1, Limit: 1, KeysOnly: true})
+	if verified := c.verified[i]; verified.listed {
+		c.required = append(c.required, verified.keys...)
+		return
+	}
 
 	deleted := c.keys.deleted(check.Space)
 	compare := revisedBy(deleted, nil, revision)
@@ -121,7 +145,8 @@ func (c *conditions) addRange(check *stores.Check, revision int64) {
 }
 
 // blame returns the error for the first check that the probes show to fail. It
-// returns nil if it has added to the findings all that was in the way.
+// returns nil if it has added to the findings, or to the suspects, all that was in
+// the way. Either way, the suspects come first, and may turn out to fail.
 func (c *conditions) blame(probed []*pb.ResponseOp) error {
 	retry := false
 	var horizon int64
@@ -146,7 +171,10 @@ func (c *conditions) blame(probed []*pb.ResponseOp) error {
 		case stores.Unchanged:
 			holds = latest(found) == revision
 		case stores.RangeUnchanged:
-			holds = max(latest(found), latest(probed[c.deletes[check.Space]].GetResponseRange())) <= revision
+			holds = latest(found) <= c.revisionOf(i)
+			if holds && c.mayHaveLostKeys(i, probed) {
+				c.suspects = append(c.suspects, suspectRange{check: i, count: found.Count})
+			}
 		}
 		if holds && check.Kind >= stores.Unchanged && expires != 0 && expires <= horizon {
 			if now := int64(clock()); expires-now > tolerableSkew {
@@ -158,10 +186,18 @@ func (c *conditions) blame(probed []*pb.ResponseOp) error {
 			return &stores.CheckError{Index: i}
 		}
 	}
-	if !retry {
+	if !retry && len(c.suspects) == 0 {
 		return errs.New(stores.ErrCorrupt, "etcd refused a commit whose checks all hold")
 	}
 	return nil
+}
+
+func (c *conditions) mayHaveLostKeys(i int, probed []*pb.ResponseOp) bool {
+	if c.verified[i].listed {
+		return true
+	}
+	mark := probed[c.deletes[c.checks[i].Space]].GetResponseRange()
+	return latest(mark) > c.revisionOf(i)
 }
 
 func (c *conditions) live(space string, found *pb.RangeResponse) (live bool, expires int64, err error) {

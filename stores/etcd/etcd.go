@@ -20,6 +20,12 @@
 // cannot see --unsafe-no-fsync.) Reads are linearizable. A commit whose answer is
 // lost is [stores.ErrUnknownOutcome] and is not sent again.
 //
+// A member that has no leader refuses a call at once. The store tries the members
+// in turn for a second, and then fails with nothing written. A member takes an
+// election timeout or two to notice that it is cut off. A commit that it accepts
+// meanwhile may yet be applied, and is ErrUnknownOutcome after etcd's own timeout
+// of about 7 seconds. Every timeout matches [context.DeadlineExceeded].
+//
 // etcd does not tell its time, so expiry goes by the clock of each process that
 // reads or commits. A lease removes an expired entry, with or without a store
 // open, within about 5 seconds or a sixteenth of its lifetime, whichever is more.
@@ -27,7 +33,11 @@
 // however late it arrives or slow its clock is. So beside a process whose clock is
 // ahead, the others cannot change an entry in that much of the end of its life.
 //
-// A transaction that scanned a range conflicts with any delete in that space.
+// A transaction that scanned a range conflicts with changes in that range, and not
+// with writes beside it. There are two exceptions, both after a delete elsewhere in
+// the space: if etcd has been compacted past the scan, and if such deletes never
+// pause while the transaction's ranges have more keys than fit one request (20,000,
+// or 1.5 MiB with its writes, and fewer beside more than about 90 checks).
 //
 // # Limits
 //
@@ -38,13 +48,17 @@
 // etcd keeps every old value until it is compacted, and takes no more writes at
 // 2 GiB. The store never compacts, since that would cut off other users of the
 // cluster's history. Run etcd with --auto-compaction-retention. A commit that meets
-// the quota is [stores.ErrUnknownOutcome], since etcd may have applied it.
+// the quota is [stores.ErrUnknownOutcome], since etcd may have applied it. At the
+// quota, DropSpace and commits that only delete still work, except on etcd from
+// 3.5.33 and 3.6.14, which also refuses the mark that a delete must leave.
 //
 // A get takes one round trip for each 128 keys. A scan takes one for each 128
-// ranges, with up to 10,000 entries from each, or 1,000 without a limit. The server
-// reads a whole range for each page of a reverse scan. A commit takes one round
-// trip, and another if it needs a new lease or finds an expired entry where it
-// demands none. A count takes one, and is a scan in a space that has had entries
+// ranges, with up to 10,000 entries from each, or 1,000 without a limit. It drops a
+// reply of more than 2 MiB, or 8 KiB for each entry of a larger limit, and asks for
+// less. The server reads a whole range for each page of a reverse scan. A commit
+// takes one round trip, and another if it needs a new lease or finds an expired
+// entry where it demands none. It takes two more after a delete in a space where it
+// checks a range. A count takes one, and is a scan in a space that has had entries
 // that expire.
 //
 // # Keys on the server
@@ -55,6 +69,7 @@
 //	deleted/SPACE     empty, and written by each commit that deletes in the space
 //	expiring/SPACE    empty, and there if the space has had entries that expire
 //	horizon           the latest time that a commit has taken for past
+//	never/N           must not exist: a commit fails by updating it
 package etcd
 
 import (
@@ -116,9 +131,11 @@ func Open(ctx context.Context, url string, opts stores.Options) (stores.Store, e
 // New returns a store on the connection of the application's client, which Close
 // leaves open. It bypasses whatever wraps the client's KV, such as a key prefix.
 //
-// A client with a password cannot renew its login on older servers, 3.4.23 among
-// them, and its calls then hang. [Open] has no such fault.
+// On etcd before 3.4.28, a client with a password cannot renew its login by itself.
+// So on 3.4, New wraps such a client's Auth: call it before other goroutines use
+// the client.
 func New(ctx context.Context, client *clientv3.Client, config Config) (stores.Store, error) {
+	enableRenewal(ctx, client)
 	return open(ctx, client, config, func() error { return nil })
 }
 

@@ -52,7 +52,9 @@ func (l *leases) outlasting(ctx context.Context, expires int64) (id int64, err e
 		return id, nil
 	}
 	seconds := max(0, end-now.UnixMilli())/1000 + 1
-	granted, err := l.client.LeaseGrant(ctx, &pb.LeaseGrantRequest{TTL: seconds})
+	granted, err := withLeader(ctx, func(ctx context.Context) (*pb.LeaseGrantResponse, error) {
+		return l.client.LeaseGrant(ctx, &pb.LeaseGrantRequest{TTL: seconds})
+	})
 	if err != nil {
 		return 0, fmt.Errorf("get a lease from etcd: %w", explain(ctx, err))
 	}

@@ -10,7 +10,6 @@ import (
 
 	"github.com/kvmap/kvmap/stores"
 	"github.com/kvmap/kvmap/stores/internal/expiry"
-	"github.com/kvmap/kvmap/stores/internal/remote"
 )
 
 // clock is read before a request. A later time could hide an entry that was
@@ -56,45 +55,6 @@ func (s *store) fetchPart(ctx context.Context, keys []stores.Key, visit func(int
 		}
 	}
 	return nil
-}
-
-func (s *store) Scan(ctx context.Context, ranges []stores.Range, visit func(int, stores.Entry) (bool, error)) ([]stores.Scanned, error) {
-	return remote.Scan(ctx, s, ranges, visit)
-}
-
-func (s *store) Pages(ctx context.Context, ranges []stores.Range) ([]remote.Page, error) {
-	ops := make([]*pb.RequestOp, min(len(ranges), defaultMaxTxnOps))
-	for i, r := range ranges[:len(ops)] {
-		request := &pb.RangeRequest{Limit: int64(r.Limit)}
-		request.Key, request.RangeEnd = s.keys.bounds(r.Space, r.Start, r.End)
-		if r.Reverse {
-			request.SortOrder = pb.RangeRequest_DESCEND
-		}
-		ops[i] = rangeOp(request)
-	}
-	now := clock()
-	reply, err := s.read(ctx, ops...)
-	if err != nil {
-		return nil, err
-	}
-	pages := make([]remote.Page, len(ops))
-	for i, response := range reply.Responses {
-		found := response.GetResponseRange()
-		entries := make([]stores.Entry, len(found.Kvs))
-		for j, kv := range found.Kvs {
-			if entries[j], err = s.keys.decode(ranges[i].Space, kv); err != nil {
-				return nil, err
-			}
-		}
-		pages[i] = remote.Page{Entries: entries, More: found.More, Now: now, Stamp: newStamp(reply.Header.Revision, 0)}
-	}
-	return pages, nil
-}
-
-func (*store) Include(stamp *stores.Stamp, e *stores.Entry) {
-	if revision, first := splitStamp(*stamp); e.Expires != 0 && (first == 0 || e.Expires < first) {
-		*stamp = newStamp(revision, e.Expires)
-	}
 }
 
 // Count takes etcd's count, unless that may include expired entries.

@@ -7,6 +7,7 @@ import (
 	"math"
 	"slices"
 	"strings"
+	"time"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
@@ -42,15 +43,16 @@ func txnOp(txn *pb.TxnRequest) *pb.RequestOp {
 }
 
 func (s *store) read(ctx context.Context, ops ...*pb.RequestOp) (*pb.TxnResponse, error) {
-	return s.ask(ctx, &pb.TxnRequest{Success: ops})
+	return s.ask(ctx, &pb.TxnRequest{Success: ops}, anySize)
 }
 
 // ask sends a transaction without writes. It tries twice, since a connection or
 // a leader can go while another is at hand.
-func (s *store) ask(ctx context.Context, txn *pb.TxnRequest) (*pb.TxnResponse, error) {
-	reply, err := s.kv.Txn(ctx, txn, anySize)
-	if status.Code(err) == codes.Unavailable {
-		reply, err = s.kv.Txn(ctx, txn, anySize)
+func (s *store) ask(ctx context.Context, txn *pb.TxnRequest, replySize grpc.CallOption) (*pb.TxnResponse, error) {
+	send := func(ctx context.Context) (*pb.TxnResponse, error) { return s.kv.Txn(ctx, txn, replySize) }
+	reply, err := withLeader(ctx, send)
+	if status.Code(err) == codes.Unavailable && !lacksLeader(err) {
+		reply, err = withLeader(ctx, send)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("read from etcd: %w", explain(ctx, err))
@@ -63,7 +65,10 @@ func (s *store) write(ctx context.Context, txn *pb.TxnRequest) (*pb.TxnResponse,
 		return nil, err
 	}
 	var reached peer.Peer
-	reply, err := s.kv.Txn(ctx, txn, anySize, grpc.Peer(&reached))
+	reply, err := withLeader(ctx, func(ctx context.Context) (*pb.TxnResponse, error) {
+		reached = peer.Peer{} // any earlier try was refused
+		return s.kv.Txn(ctx, txn, anySize, grpc.Peer(&reached))
+	})
 	if err == nil {
 		return reply, nil
 	}
@@ -78,19 +83,24 @@ func (s *store) write(ctx context.Context, txn *pb.TxnRequest) (*pb.TxnResponse,
 func refused(err error) bool {
 	return loggedOut(err) || slices.ContainsFunc([]error{
 		stores.ErrTooLarge, rpctypes.ErrDuplicateKey, rpctypes.ErrLeaseNotFound, rpctypes.ErrTooManyRequests, rpctypes.ErrNoLeader,
-		rpctypes.ErrPermissionDenied, rpctypes.ErrAuthFailed,
+		rpctypes.ErrPermissionDenied, rpctypes.ErrAuthFailed, rpctypes.ErrKeyNotFound,
 	}, func(refusal error) bool { return errors.Is(err, refusal) })
 }
 
 // explain turns gRPC's error into one that callers can test for and act on.
 func explain(ctx context.Context, err error) error {
 	code := status.Code(err)
-	_, hasDeadline := ctx.Deadline()
-	switch err = rpctypes.Error(err); {
-	case ctx.Err() != nil:
-		return ctx.Err()
-	case code == codes.DeadlineExceeded && hasDeadline: // the server noticed first
-		return context.DeadlineExceeded
+	ended := contextError(ctx)
+	err = rpctypes.Error(err)
+	switch {
+	case lacksLeader(err) && ended != nil:
+		return fmt.Errorf("%w: %w", err, ended)
+	case lacksLeader(err):
+		return fmt.Errorf("%w: the members that answered cannot reach a majority of the cluster", err)
+	case ended != nil:
+		return ended
+	case code == codes.DeadlineExceeded || timedOut(err):
+		return fmt.Errorf("%w in etcd: %w", context.DeadlineExceeded, err)
 	case errors.Is(err, rpctypes.ErrNoSpace):
 		return fmt.Errorf("%w: etcd is at its --quota-backend-bytes, which counts old values until they are compacted: "+
 			"run etcdctl compact, defrag and alarm disarm, and start etcd with --auto-compaction-retention", err)
@@ -100,4 +110,19 @@ func explain(ctx context.Context, err error) error {
 		return errs.New(stores.ErrTooLarge, "%w: raise etcd's --max-request-bytes", err)
 	}
 	return err
+}
+
+// contextError goes by the clock too, since the server can notice a deadline
+// before the context's timer has run.
+func contextError(ctx context.Context) error {
+	if deadline, ok := ctx.Deadline(); ok && ctx.Err() == nil && !time.Now().Before(deadline) {
+		return context.DeadlineExceeded
+	}
+	return ctx.Err()
+}
+
+// timedOut reports whether etcd's own deadline for a request has passed. It says
+// so in several ways, and 3.4 in one without a code.
+func timedOut(err error) bool {
+	return strings.HasPrefix(err.Error(), rpctypes.ErrTimeout.Error()) || status.Convert(err).Message() == context.DeadlineExceeded.Error()
 }

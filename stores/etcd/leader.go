@@ -1,0 +1,34 @@
+package etcd
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+	clientv3 "go.etcd.io/etcd/client/v3"
+)
+
+// longestLeaderPause ends the doubling pauses between tries, which add up to a
+// second. That is enough for most elections.
+const longestLeaderPause = 512 * time.Millisecond
+
+// withLeader makes a request that a member without a leader refuses before it
+// does anything, where it would otherwise hold it until a timeout. Such a request
+// is sent again, to the members in turn.
+func withLeader[R any](ctx context.Context, send func(context.Context) (R, error)) (R, error) {
+	ctx = clientv3.WithRequireLeader(ctx)
+	for pause := time.Millisecond; ; pause *= 2 {
+		reply, err := send(ctx)
+		if !lacksLeader(err) || pause > longestLeaderPause {
+			return reply, err
+		}
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return reply, err
+		}
+	}
+}
+
+func lacksLeader(err error) bool { return errors.Is(rpctypes.Error(err), rpctypes.ErrNoLeader) }
