@@ -64,6 +64,13 @@ func ignoresRangeChecks(b stores.Batch, commit func(stores.Batch) error) error {
 	return commit(b)
 }
 
+func failsRangeChecks(b stores.Batch, commit func(stores.Batch) error) error {
+	if i := slices.IndexFunc(b.Checks, func(c stores.Check) bool { return c.Kind == stores.RangeUnchanged }); i >= 0 {
+		return &stores.CheckError{Index: i}
+	}
+	return commit(b)
+}
+
 func checksBackwards(b stores.Batch, commit func(stores.Batch) error) error {
 	for i, c := range slices.Backward(b.Checks) {
 		if commit(stores.Batch{Checks: when(c)}) != nil {
@@ -129,6 +136,7 @@ func TestSuiteCatchesBrokenStores(t *testing.T) {
 		"ExpiryIsStored":             altersWrites(func(w *stores.Write) { w.Expires -= w.Expires % 1000 }),
 		"ExpiryPasses":               altersWrites(func(w *stores.Write) { w.Expires = 0 }),
 		"RangeChecks":                commitsBy(ignoresRangeChecks),
+		"RangeChecksIgnoreOtherKeys": commitsBy(failsRangeChecks),
 		"RandomCallsMatchAMap":       commitsBy(ignoresRangeChecks),
 		"FirstFailedCheckIsReported": commitsBy(checksBackwards),
 		"BatchesAreAllOrNothing":     commitsBy(writesDespiteChecks),

@@ -139,6 +139,31 @@ func rangeChecksCoverPartialScans(s *subject) {
 	}
 }
 
+func rangeChecksIgnoreOtherKeys(s *subject) {
+	s.onlyIf(s.Ordered, "ordered")
+	s.fill(home, "a", "c", "d", "e", "g")
+	checks := when(
+		s.covered(0, stores.Range{Space: home, Start: []byte("b"), End: []byte("e")}),
+		s.covered(0, stores.Range{Space: home, Start: []byte("b"), Limit: 2}),
+		s.covered(0, stores.Range{Space: home, End: []byte("e"), Limit: 2, Reverse: true}),
+		s.covered(0, stores.Range{Space: home, Start: []byte("x")}),
+	)
+	for _, w := range []stores.Write{put(home, "f", "new"), put(home, "g", "new"), remove(home, "a"), remove(home, "e")} {
+		s.write(w)
+		for _, check := range checks {
+			s.holds(fmt.Sprintf("RangeUnchanged after a write of %q, outside the range", w.Key), check)
+		}
+	}
+	if !s.Atomic {
+		return
+	}
+	s.must("a commit whose ranges are unchanged", s.commit(checks, put(home, "h", "new")))
+	s.wantFailure("a failed check after unchanged ranges", len(checks), append(checks, absent(home, "h")), put(home, "h", "refused"))
+	s.write(remove(home, "c"))
+	s.wantFailure("a range that lost a key, before another failed check", 1, when(checks[3], checks[0], absent(home, "h")), put(home, "h", "refused"))
+	s.verifyAll()
+}
+
 func firstFailedCheckIsReported(s *subject) {
 	s.fill(home, "a")
 	staleKey := s.unchanged(home, "a")

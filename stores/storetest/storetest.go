@@ -48,6 +48,7 @@ var cases = []struct {
 	{"UnchangedChecks", unchangedChecks},
 	{"RangeChecks", rangeChecks},
 	{"RangeChecksCoverPartialScans", rangeChecksCoverPartialScans},
+	{"RangeChecksIgnoreOtherKeys", rangeChecksIgnoreOtherKeys},
 	{"FirstFailedCheckIsReported", firstFailedCheckIsReported},
 	{"BatchesAreAllOrNothing", batchesAreAllOrNothing},
 
