@@ -152,7 +152,7 @@ func (w *walk) changed(h *heldCheck) bool { return !slices.Equal(h.saw, w.covers
 
 func (w *walk) touch(space, key string) {
 	for _, h := range w.held {
-		if h.Space == space && (h.Kind == stores.RangeUnchanged || string(h.Key) == key) {
+		if h.Space == space && (h.Kind == stores.RangeUnchanged && stores.Within([]byte(key), h.Key, h.End) || string(h.Key) == key) {
 			h.touched = true
 		}
 	}
