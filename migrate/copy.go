@@ -10,8 +10,9 @@ import (
 
 // CopyOptions are the settings of [Copy].
 type CopyOptions struct {
-	// Entities names what to copy. None means all. The record of applied steps goes
-	// with them, unless the destination has one, or has records of other entities.
+	// Entities names what to copy. None means all. If the two stores have had different
+	// steps, the source's go along, or Copy returns ErrSchema where the destination
+	// would keep records of other entities.
 	Entities []string
 	// Overwrite replaces, whole, the entities that have records in the destination.
 	Overwrite bool
