@@ -62,3 +62,30 @@ func TestValidateChecksAMigratedRecordAndChangesNothing(t *testing.T) {
 	fails(t, err, errNoText)
 	fails(t, err, mapper.ErrInvalid)
 }
+
+type stamped struct {
+	_  struct{} `kv:"entity=stamped"`
+	ID int      `kv:"key"`
+	By string
+}
+
+type author struct{}
+
+func (s *stamped) Validate(ctx context.Context) error {
+	by, known := ctx.Value(author{}).(string)
+	if !known {
+		return errors.New("no author")
+	}
+	s.By = by
+	return nil
+}
+
+func TestValidateGetsTheContextOfTheStep(t *testing.T) {
+	db := open(t, mock.NewStore())
+	ok(t, register[stamped, int](t, db).Put(context.WithValue(t.Context(), author{}, "ada"), &stamped{ID: 1}))
+	fails(t, add(t, db, transform[stamped, stamped](nil)), mapper.ErrInvalid)
+	ok(t, add(t, db, func(ctx context.Context, m *migrate.Migration) error {
+		return migrate.Redeclare[stamped](context.WithValue(ctx, author{}, "the step"), m)
+	}))
+	equal(t, list(t, register[stamped, int](t, db)), []*stamped{{ID: 1, By: "ada"}})
+}
