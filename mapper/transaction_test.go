@@ -234,14 +234,13 @@ func TestAQueryConflictsWithWritesInWhatItCoveredOnly(t *testing.T) {
 			write qItem
 			runs  int
 		}{
-			"a record joins":         {odd, qItem{ID: 2, Rank: 1}, 2},
-			"a record leaves":        {odd, qItem{ID: 3}, 2},
-			"a result changes":       {odd, qItem{ID: 3, Rank: 1, Body: "x"}, 2},
-			"an empty range fills":   {items.Where(mapper.Gt("Rank", 5)), qItem{ID: 2, Rank: 6}, 2},
-			"a missing key appears":  {items.Where(mapper.Eq("ID", 9)), qItem{ID: 9}, 2},
-			"a scanned record joins": {items.Where(mapper.Eq("Body", "x")), qItem{ID: 2, Body: "x"}, 2},
-			"a new last one":         {odd.OrderBy("-ID").Limit(1), qItem{ID: 6, Rank: 1}, 2},
-			// These only insert: on etcd, any delete in a scanned space is a conflict.
+			"a record joins":          {odd, qItem{ID: 2, Rank: 1}, 2},
+			"a record leaves":         {odd, qItem{ID: 3}, 2},
+			"a result changes":        {odd, qItem{ID: 3, Rank: 1, Body: "x"}, 2},
+			"an empty range fills":    {items.Where(mapper.Gt("Rank", 5)), qItem{ID: 2, Rank: 6}, 2},
+			"a missing key appears":   {items.Where(mapper.Eq("ID", 9)), qItem{ID: 9}, 2},
+			"a scanned record joins":  {items.Where(mapper.Eq("Body", "x")), qItem{ID: 2, Body: "x"}, 2},
+			"a new last one":          {odd.OrderBy("-ID").Limit(1), qItem{ID: 6, Rank: 1}, 2},
 			"a write elsewhere":       {odd, qItem{ID: 9, Rank: 2}, 1},
 			"a write past the limit":  {odd.Limit(1), qItem{ID: 9, Rank: 1}, 1},
 			"a write before the last": {odd.OrderBy("-ID").Limit(1), qItem{ID: -9, Rank: 1}, 1},

@@ -37,8 +37,8 @@ const (
 	// Get gave the stamp. It may fail after a write of the same bytes.
 	Unchanged
 	// RangeUnchanged demands the same of every key from Key up to End, and
-	// that none was added or removed. Range.Covered builds it. It may also fail
-	// after a write elsewhere in the same space.
+	// that none was added or removed. Range.Covered builds it. A write outside
+	// the range does not fail it, but for limits that the driver states.
 	RangeUnchanged
 )
 
