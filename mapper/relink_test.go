@@ -3,11 +3,13 @@ package mapper_test
 import (
 	"context"
 	"encoding/json"
+	"sync"
 	"testing"
 
 	"github.com/kvmap/kvmap/lazy"
 	"github.com/kvmap/kvmap/mapper"
 	"github.com/kvmap/kvmap/mock"
+	"github.com/kvmap/kvmap/stores"
 )
 
 type scribe struct {
@@ -360,4 +362,17 @@ func TestABackrefThatIsChangedAndNotSavedIsRefused(t *testing.T) {
 		a.Latest = append(a.Latest, added)
 		fails(t, authors.Put(t.Context(), a), mapper.ErrInvalid, "field Latest", "Saving")
 	}
+}
+
+func TestModifyComparesALinkWithTheRecordThatItRead(t *testing.T) {
+	eachStore(t, func(t *testing.T, store stores.Store) {
+		essays := essaysIn(t, newDB(t, store)).With("Author")
+		theirs := register[essay, int](t, newDB(t, store))
+		var overtake sync.Once
+		e := modified(t, essays, 1, func(e *essay) {
+			overtake.Do(func() { ok(t, theirs.Put(t.Context(), &essay{ID: 1, AuthorID: 3})) })
+			e.AuthorID = 2
+		})
+		wantEqual(t, e.Author, &scribe{ID: 2})
+	})
 }

@@ -58,7 +58,7 @@ func (s *saver) assignKeys(ctx context.Context) error {
 func (s *saver) takeKeys(ctx context.Context, t *table, of *keyNeeds) (uint64, error) {
 	n := uint64(len(of.blank))
 	written := s.work.explicit.highest(t)
-	explicit := append(of.explicit, written)
+	explicit := append([]uint64{written}, of.explicit...)
 	slices.Sort(explicit)
 	var past uint64
 	if s.collided {

@@ -89,7 +89,7 @@ func (s *saver) loadsAs(ctx context.Context, l *link, ref, joined keyList) (bool
 	for i, key := range missing {
 		keys[i] = stores.Key{Space: l.target.name, Bytes: []byte(key)}
 	}
-	r := s.reader(ctx)
+	r := s.reader()
 	if s.work.db.sharded() {
 		r = uncached{s.work.db.store}
 	}

@@ -12,10 +12,10 @@ import (
 	"github.com/kvmap/kvmap/stores"
 )
 
-// reader returns what a write that is being prepared reads from. On a sharded
-// store that is not the transaction, which has room for one record.
-func (s *saver) reader(ctx context.Context) txn.Reader {
-	if s.work.db.apart(ctx) {
+// reader returns what a write that is being prepared reads its records from. Where
+// each gets a commit of its own, no one transaction has room for them.
+func (s *saver) reader() txn.Reader {
+	if s.apart {
 		return txn.Detached(uncached{s.work.db.store})
 	}
 	return s.work.tx
@@ -38,7 +38,7 @@ func (s *saver) previous(ctx context.Context, nodes []*node) (map[*node]mem.Poin
 		return nil, nil
 	}
 	found := make(map[*node]mem.Pointer, len(keys))
-	err := s.reader(ctx).Get(ctx, keys, func(i int, e stores.Entry) error {
+	err := s.reader().Get(ctx, keys, func(i int, e stores.Entry) error {
 		o := opener{fit: asked[i].fit}
 		err := o.Open(e.Key, e.Value)
 		if err == nil {

@@ -131,6 +131,8 @@ type saver struct {
 	insert  bool
 	loaded  map[mem.Pointer]bool
 	encoded []byte
+	// apart says that it only prepares the nodes, for a commit each.
+	apart bool
 	// collided says that a key which an earlier attempt generated was taken.
 	collided bool
 }

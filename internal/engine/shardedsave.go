@@ -68,7 +68,7 @@ func (b *Binding) putApart(ctx context.Context, entities []mem.Pointer, how Writ
 // nothing to its transaction, which is there to undo all that if it fails.
 func (s *spread) prepare(ctx context.Context, w *work) error {
 	s.changes, s.parts, s.waves = map[mem.Pointer][]change{}, nil, nil
-	whole := saver{graph: graph{work: w, changes: s.changes}, insert: s.how.Insert}
+	whole := saver{graph: graph{work: w, changes: s.changes}, insert: s.how.Insert, apart: true}
 	if err := whole.collect(s.binding, s.roots, s.how.Saving); err != nil {
 		return err
 	}
