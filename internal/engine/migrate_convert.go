@@ -44,6 +44,10 @@ type staged struct {
 // convert fills the stages, checks their references, and installs the outcome.
 func (m *Migrator) convert(ctx context.Context, o *outcome) error {
 	job := m.journal.Job
+	// The source is dropped afterwards, with any records that damage hides.
+	if err := m.db.CheckIntegrity(ctx, []string{job.Source}); err != nil {
+		return err
+	}
 	c, err := m.newConversion(ctx, job, o)
 	if err != nil {
 		return err
