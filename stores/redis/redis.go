@@ -77,7 +77,7 @@
 // over 256 MiB.
 //
 // A commit takes one round trip. So does a get or a scan of up to 10,000 entries or
-// 8 MiB, with up to 1,000 from each range that has no limit. So does a count, unless
+// 2 MiB, with up to 1,000 from each range that has no limit. So does a count, unless
 // over 100,000 expired entries await removal. Concurrent gets of one key each share a
 // request.
 //

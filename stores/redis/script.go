@@ -16,8 +16,8 @@ import (
 var sources embed.FS
 
 // maxPageBytes ends a request on one primary that reads or removes entries. The entry
-// that reaches it is the last.
-const maxPageBytes = 8 << 20
+// that reaches it is the last. Package vold counts on a page of this size for each reader.
+const maxPageBytes = 2 << 20
 
 var (
 	getScript     = loadScript("lib/primary", "get")
