@@ -10,7 +10,7 @@
 // The path is taken literally, up to the first question mark. A missing file is
 // created, for its owner alone. A namespace keeps several stores apart in one
 // file: up to 57 letters, digits, _ and -, by default "default". The parameter
-// durability=relaxed is accepted and changes nothing. Any other is an error.
+// durability=relaxed is accepted and changes nothing. An unknown one is an error.
 // [New] takes a database that the application has opened.
 //
 // # Other SQLite drivers

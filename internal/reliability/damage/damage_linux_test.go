@@ -63,7 +63,7 @@ func (e engine) worst(in injury) outcome {
 // leavesNoTrace reports whether the damaged files are ones that a sound store can have.
 func (e engine) leavesNoTrace(in injury) bool {
 	emptied := in.kind == truncate && in.offset <= 1 && in.file == e.file // SQLite takes one byte for none
-	return emptied || strings.HasSuffix(in.file, "-wal") // unless later commits follow, damage is like a torn write
+	return emptied || strings.HasSuffix(in.file, "-wal")                  // unless later commits follow, damage is like a torn write
 }
 
 func TestAnUndamagedStoreIsJudgedHarmless(t *testing.T) {
