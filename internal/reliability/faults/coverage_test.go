@@ -22,7 +22,7 @@ var spared = map[string]string{
 	"lazy":      `Value.GobDecode Value.GobEncode Value.IsZero Value.Loaded Value.MarshalJSON Value.Peek Value.Set Value.String Value.UnmarshalJSON`,
 	"relations": `Many One`,
 	"kv":        `Lease TTL Lock.Context Lock.Token Map.List`, // List returns the iterator of Query.All
-	"migrate":   `Lease OnProgress Tag Migration.DB Migration.IfPresent`,
+	"migrate":   `Lease OnProgress Reset Tag Migration.DB Migration.IfPresent`,
 	"vold":      `Config.Listen Error.Error Handler.Serve`,
 }
 
