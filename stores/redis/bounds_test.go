@@ -63,13 +63,36 @@ func wantRepliesUpTo(t *testing.T, link *relay, limit int64) func(call string) {
 }
 
 func TestRepliesAreBoundedByBytes(t *testing.T) {
+	t.Parallel()
 	server := servertest.New(t, servertest.Redis, "--appendonly", "no")
 	link := relay{target: func() string { return server.Addr }}
 	store := servertest.Open(t, strings.Replace(server.URL(), server.Addr, link.start(t), 1)+"&durability=relaxed", stores.Options{})
 	readEveryWay(t, store, fillLarge(t, store), wantRepliesUpTo(t, &link, 11<<20))
 }
 
+func TestServerReadsSeveralValuesInOneCommand(t *testing.T) {
+	t.Parallel()
+	server := servertest.New(t, servertest.Redis, "--appendonly", "no")
+	store := servertest.Open(t, server.URL()+"&durability=relaxed", stores.Options{})
+	var writes []stores.Write
+	for i := range 100 {
+		w := put("a", fmt.Sprintf("%02d", i))
+		w.Value = w.Key
+		writes = append(writes, w)
+	}
+	must(t, commit(t, store, writes...))
+	do := admin(t, server)
+	do("CONFIG RESETSTAT")
+	readEveryWay(t, store, writes, func(call string) {
+		if n := calls(do, "hmget") + calls(do, "hget"); n > 20 {
+			t.Errorf("%s of 100 values took %d commands", call, n)
+		}
+		do("CONFIG RESETSTAT")
+	})
+}
+
 func TestClusterRepliesAreBoundedByBytes(t *testing.T) {
+	t.Parallel()
 	cluster := servertest.NewCluster(t, servertest.Redis, 1, 0)
 	node := cluster.Primaries[0]
 	on(t, node, "CONFIG SET appendonly no")
@@ -114,6 +137,7 @@ func covered(t *testing.T, store stores.Store, r stores.Range) stores.Check {
 }
 
 func TestCommitThatChecksTooManyEntriesIsRefusedUnread(t *testing.T) {
+	t.Parallel()
 	server := servertest.New(t, servertest.Redis, "--appendonly", "no")
 	plant(t, connect(t, server.BaseURL(), 0), 130_000, false)
 	store := servertest.Open(t, server.BaseURL()+"?durability=relaxed", stores.Options{})
@@ -135,6 +159,7 @@ func TestCommitThatChecksTooManyEntriesIsRefusedUnread(t *testing.T) {
 }
 
 func TestCommitThatChecksTooManyBytesIsRefused(t *testing.T) {
+	t.Parallel()
 	store := servertest.Open(t, servertest.Shared(t, servertest.Redis).URL(), stores.Options{})
 	large := put("a", "k")
 	large.Value = make([]byte, 2<<20)
@@ -151,6 +176,7 @@ func TestCommitThatChecksTooManyBytesIsRefused(t *testing.T) {
 }
 
 func TestCountAmongManyExpiredEntriesTakesSeveralRequests(t *testing.T) {
+	t.Parallel()
 	server := servertest.New(t, servertest.Redis, "--appendonly", "no")
 	client := connect(t, server.BaseURL(), 0)
 	plant(t, client, 130_000, true)
@@ -171,6 +197,7 @@ func TestCountAmongManyExpiredEntriesTakesSeveralRequests(t *testing.T) {
 }
 
 func TestSweepOfLargeValuesTakesSeveralRequests(t *testing.T) {
+	t.Parallel()
 	server := servertest.New(t, servertest.Redis, "--appendonly", "no")
 	store := servertest.Open(t, server.BaseURL()+"?durability=relaxed", stores.Options{})
 	var writes []stores.Write
@@ -186,6 +213,7 @@ func TestSweepOfLargeValuesTakesSeveralRequests(t *testing.T) {
 }
 
 func TestManySpacesAreListedAndSweptInPages(t *testing.T) {
+	t.Parallel()
 	server := servertest.New(t, servertest.Redis, "--appendonly", "no")
 	store := servertest.Open(t, server.BaseURL()+"?durability=relaxed", stores.Options{})
 	var writes []stores.Write

@@ -20,10 +20,10 @@ var sources embed.FS
 const maxPageBytes = 2 << 20
 
 var (
-	getScript     = loadScript("lib/primary", "get")
+	getScript     = loadScript("lib/primary", "lib/values", "get")
 	membersScript = loadScript("lib/primary", "members")
 	dropScript    = loadScript("lib/primary", "drop")
-	scanScript    = loadScript("lib/primary", "lib/spaces", "scan")
+	scanScript    = loadScript("lib/primary", "lib/spaces", "lib/values", "scan")
 	countScript   = loadScript("lib/primary", "lib/spaces", "count")
 	sweepScript   = loadScript("lib/primary", "lib/spaces", "sweep")
 	commitScript  = loadScript("lib/primary", "lib/spaces", "lib/checks", "commit")
