@@ -209,6 +209,7 @@ func TestFailoverDuringAMoveHidesNoKey(t *testing.T) {
 }
 
 func TestOpenPassesOverANodeThatHangs(t *testing.T) {
+	t.Parallel()
 	c := servertest.NewCluster(t, servertest.Redis, 3, 0)
 	_, err := c.Primaries[2].Do("CLIENT", "PAUSE", "60000")
 	must(t, err)

@@ -42,12 +42,14 @@ func TestClusterConformance(t *testing.T) {
 }
 
 func TestClusterNeedsRelaxedToWrite(t *testing.T) {
+	t.Parallel()
 	c := servertest.SharedCluster(t, servertest.Redis, 3, 1)
 	wantError(t, tryOpen(t, c.BaseURL(), stores.Options{}), "durability=relaxed")
 	must(t, tryOpen(t, c.BaseURL(), stores.Options{ReadOnly: true}))
 }
 
 func TestClusterIsFoundFromAnyNodeThatAnswers(t *testing.T) {
+	t.Parallel()
 	c := servertest.SharedCluster(t, servertest.Redis, 3, 1)
 	url, first := c.URL(), c.Primaries[0].Addr
 	want := fill(t, servertest.Open(t, url, stores.Options{}), numbered(30))
@@ -68,6 +70,7 @@ func TestSeveralServersMustBeACluster(t *testing.T) {
 }
 
 func TestClusterSpreadsEntriesAndReclaimsThemWithNoClient(t *testing.T) {
+	t.Parallel()
 	c := servertest.SharedCluster(t, servertest.Redis, 3, 1)
 	store := servertest.Open(t, c.BaseURL()+"?durability=relaxed&namespace=brief", stores.Options{})
 	const n = 300

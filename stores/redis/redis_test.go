@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"net"
 	"strings"
@@ -19,7 +20,14 @@ import (
 	"github.com/kvmap/kvmap/stores/storetest"
 )
 
-func TestMain(m *testing.M) { servertest.Main(m) }
+func TestMain(m *testing.M) {
+	// The parallel tests mostly wait for a server's or a client's timer, so more of them
+	// can run than there are processors. The command line still overrides this.
+	if err := flag.Set("test.parallel", "12"); err != nil {
+		panic(err)
+	}
+	servertest.Main(m)
+}
 
 func TestConformance(t *testing.T) {
 	for _, engine := range []*servertest.Engine{servertest.Redis, servertest.Valkey} {
@@ -156,6 +164,7 @@ func TestRefusedCommitWritesNothing(t *testing.T) {
 }
 
 func TestExpiredEntriesAreRemoved(t *testing.T) {
+	t.Parallel()
 	server := servertest.New(t, servertest.Redis)
 	do, store := admin(t, server), servertest.Open(t, server.BaseURL(), stores.Options{})
 	writes := make([]stores.Write, 5000)

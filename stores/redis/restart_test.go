@@ -108,6 +108,7 @@ func TestServerThatRestartsWithWorseSettingsIsRefused(t *testing.T) {
 }
 
 func TestSettingThatWorsensOnARunningServerIsNoticed(t *testing.T) {
+	t.Parallel()
 	server := servertest.New(t, servertest.Redis)
 	store := servertest.Open(t, server.URL(), stores.Options{})
 	admin(t, server)("CONFIG SET appendfsync no")
@@ -116,6 +117,7 @@ func TestSettingThatWorsensOnARunningServerIsNoticed(t *testing.T) {
 }
 
 func TestClusterNodeThatBeginsToEvictIsRefused(t *testing.T) {
+	t.Parallel()
 	cluster := servertest.NewCluster(t, servertest.Redis, 1, 0)
 	store := servertest.Open(t, cluster.URL(), stores.Options{})
 	must(t, commit(t, store, put("a", "k")))
