@@ -110,7 +110,7 @@ func (d *directory) getCounted(ctx context.Context, ids []recordID, memory *shar
 	stored := make([]*record, 0, len(ids))
 	size := 0
 	for part := range slices.Chunk(ids, oneGet) {
-		err := d.readers.once(ctx, func(ctx context.Context) error {
+		err := d.readers.get(ctx, len(part), func(ctx context.Context) error {
 			found, err := d.records.GetMany(ctx, part)
 			if err != nil {
 				return err

@@ -32,14 +32,21 @@ const (
 	// A body is copied on its way to the store, and so is a record that is rewritten.
 	bodyCopies, rewriteCopies = 4, 3
 
-	// Of the requests that read at once, so many may take several scans, and of
-	// those so many may have a prefix.
+	// So many requests may read whole scans at once. Of those so many may take
+	// several, and of those so many may have a prefix.
 	maxReaders, maxSearches, maxListings = 24, 20, 16
+	// pageMemory is a page from a server, 2 MiB and one more record. A scan with a small
+	// limit gets a whole one too, if it has to pass over expired records.
+	pageMemory = 2<<20 + maxRecord
 	// readerMemory is what a reader holds before it can count it: the records at
-	// which the mapper's All ends a scan, 4 MiB and one more, and a page from a server.
-	readerMemory = 6<<20 + 512<<10
-	// oneGet is how many records fit that memory, as stored and decoded.
-	oneGet = readerMemory / (2 * maxRecord)
+	// which the mapper's All ends a scan, 4 MiB and one more, and a page.
+	readerMemory = 4<<20 + maxRecord + pageMemory
+	// recordMemory is the most that a record takes, as stored and decoded, and oneGet
+	// how many of those fit a reader's memory.
+	recordMemory = 2 * maxRecord
+	oneGet       = readerMemory / recordMemory
+	// shortScan is the records that a lookup first asks for while the readers are busy.
+	shortScan = 3
 	// The mapper's All reads so many records from a store in one call, and so
 	// many bytes with room to spare.
 	oneScan, oneScanBytes = 256, 1 << 20

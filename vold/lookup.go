@@ -16,15 +16,10 @@ import (
 func (d *directory) lookUp(ctx context.Context, wanted []*record, memory *share) ([]Entry, error) {
 	before := memory.size
 	if len(wanted) == 1 && !isPrefix(wanted[0]) {
-		var entries []Entry
-		err := d.readers.once(ctx, func(ctx context.Context) (err error) {
-			entries, err = d.glance(ctx, wanted[0].ID.key(), memory)
-			return err
-		})
+		entries, err := d.glance(ctx, wanted[0].ID.key(), memory)
 		if err != nil || entries != nil {
 			return entries, err
 		}
-		_ = memory.resize(before) // only growth is refused
 	}
 	var s search
 	read := func(ctx context.Context) error {
@@ -43,17 +38,43 @@ func (d *directory) lookUp(ctx context.Context, wanted []*record, memory *share)
 
 // glance answers the usual lookup, of a key that its own scope has, with one
 // scan. It returns nil if the key has no sources there, or more than one scan holds.
+//
+// While the readers are busy it first tries a short scan, which most keys fit. That
+// reserves less memory, so more of them can wait for a remote store at once.
 func (d *directory) glance(ctx context.Context, k Key, memory *share) ([]Entry, error) {
-	gathered := reply{memory: memory, before: memory.size}
-	for r, err := range d.named(k.Scope, k.Type, mapper.Eq("ID.Name", k.Name)).Limit(oneScan).All(ctx) {
-		if err == nil {
-			err = gathered.add(r)
-		}
-		if err != nil || len(gathered.found) == oneScan || gathered.size > oneScanBytes {
-			return nil, err
+	if d.readers.busy() {
+		entries, whole, err := d.sources(ctx, k, shortScan, memory)
+		if err != nil || whole {
+			return entries, err
 		}
 	}
-	return unite(gathered.found), nil
+	entries, _, err := d.sources(ctx, k, oneScan, memory)
+	return entries, err
+}
+
+// sources reads a key in its own scope, with one scan of up to limit records. Unless
+// that is whole, it returns no entries and leaves the share as it was.
+func (d *directory) sources(ctx context.Context, k Key, limit int, memory *share) (entries []Entry, whole bool, err error) {
+	gathered := reply{memory: memory, before: memory.size}
+	err = d.readers.scan(ctx, limit, func(ctx context.Context) error {
+		for r, err := range d.named(k.Scope, k.Type, mapper.Eq("ID.Name", k.Name)).Limit(limit).All(ctx) {
+			if err != nil {
+				return err
+			}
+			if err := gathered.add(r); err != nil {
+				return err
+			}
+			if len(gathered.found) == limit || gathered.size > oneScanBytes {
+				return memory.resize(gathered.before)
+			}
+		}
+		whole = true
+		return nil
+	})
+	if !whole {
+		return nil, false, err
+	}
+	return unite(gathered.found), true, nil
 }
 
 func (d *directory) named(scope, kind string, name mapper.Cond) mapper.Query[record] {
