@@ -29,8 +29,8 @@ func (s *saver) checkRelations(ctx context.Context) error {
 			return m.holder.failIn(m.link, err)
 		}
 		if !unchanged {
-			return m.holder.failIn(m.link, errs.New(errs.ErrInvalid, "it holds other records than %s names, and this write would drop that: "+
-				"write the entity with Saving, or set the ref field instead", m.link.Ref.GoPath))
+			return m.blame(m.holder, errs.New(errs.ErrInvalid, "it holds other records than %s names, and this write would drop that: "+
+				"write the entity with Saving, or set the ref field instead and clear this one", m.link.Ref.GoPath))
 		}
 		outdated = append(outdated, m.slot)
 	}

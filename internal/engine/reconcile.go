@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/kvmap/kvmap/internal/deferred"
@@ -63,6 +64,26 @@ func (s *saver) compareWithStored(ctx context.Context, mismatches []mismatch) er
 
 func (n *node) failIn(l *link, err error) error { return n.fit.fail(n.key, errs.InField(l.Name, err)) }
 
+// blame returns the error of a mismatch that n's write cannot settle. If the holder's
+// version is stale, another writer has changed what it was compared with. That is an
+// ErrConflict, which the caller mends by reading again.
+func (m mismatch) blame(n *node, err error) error {
+	f := m.holder.fit
+	if f.model.Version == nil || !errors.Is(err, errs.ErrInvalid) {
+		return n.failIn(m.link, err)
+	}
+	versionOf := func(p mem.Pointer) (version []byte) {
+		if p != nil {
+			version, _ = f.model.Version.Append(nil, p) // an integer always encodes
+		}
+		return version
+	}
+	if stale := f.compareVersions(versionOf(m.holder.p), versionOf(m.old), m.old != nil); stale != nil {
+		return f.fail(m.holder.key, stale)
+	}
+	return n.failIn(m.link, err)
+}
+
 // reconcileEdges keeps saved relations that are outdated from setting ref fields.
 func (s *saver) reconcileEdges(ctx context.Context) (err error) {
 	var mismatches []mismatch
@@ -85,7 +106,7 @@ func (s *saver) reconcileEdges(ctx context.Context) (err error) {
 		refWins, err := s.refWins(ctx, m)
 		switch {
 		case err != nil:
-			return s.nodes[m.edge.parent].failIn(m.link, err)
+			return m.blame(&s.nodes[m.edge.parent], err)
 		case !refWins:
 		case m.link.back == nil:
 			m.edge.outdated = true

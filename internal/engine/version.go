@@ -47,20 +47,25 @@ func (f *fit) checkVersion(given []byte, old stored) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
+	return version, f.compareVersions(given, version, old.document != nil)
+}
+
+// compareVersions returns ErrConflict unless a write's version is the stored one.
+func (f *fit) compareVersions(given, version []byte, exists bool) error {
 	mine, _ := number(given)
 	theirs, _ := number(version)
 	if mine == theirs {
-		return version, nil
+		return nil
 	}
 	cause := fmt.Sprintf("the store has %d: read the record again", int64(theirs))
-	if old.document == nil {
+	if !exists {
 		gone := "was deleted"
 		if f.expires != nil {
 			gone = "was deleted or has expired"
 		}
 		cause = "the record " + gone + ", or never existed: a new record takes version 0"
 	}
-	return nil, errs.InField(f.goName(f.Version), errs.New(errs.ErrConflict, "the write has version %d, and %s", int64(mine), cause))
+	return errs.InField(f.goName(f.Version), errs.New(errs.ErrConflict, "the write has version %d, and %s", int64(mine), cause))
 }
 
 // advance raises the version of a node, which must be that of old.
