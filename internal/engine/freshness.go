@@ -18,7 +18,8 @@ import (
 //
 // On a shared store an entry is recent for a lease, and reads renew it by asking
 // for its marker beside what they want. On a store that one process owns, it is
-// recent until the next upheaval in the process.
+// recent until the next upheaval in the process. A sharded store has no markers, so
+// there the first call after a lease reads the entry itself.
 const (
 	entryLease   = time.Second
 	entryRenewal = entryLease / 4
@@ -53,7 +54,8 @@ func (db *DB) trusts(s *sighting) bool {
 
 // outlastReaders returns once no reader trusts an entry from before the call.
 func (db *DB) outlastReaders(ctx context.Context) error {
-	if upheavals.Add(1); db.caps.Owned || db.sharded() {
+	upheavals.Add(1)
+	if db.caps.Owned {
 		return nil
 	}
 	select {
@@ -62,6 +64,41 @@ func (db *DB) outlastReaders(ctx context.Context) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	}
+}
+
+// refresh reads the entity's catalog entry again, if that was closed or is not recent.
+func (b *Binding) refresh(ctx context.Context, closed bool) error {
+	seen := b.table.seen.Load()
+	if !closed && b.db.trusts(seen) && !b.movedOn(ctx, seen) {
+		return nil
+	}
+	_, err := b.db.load(ctx, b.name)
+	return errs.InRecord(b.name, nil, err)
+}
+
+// movedOn asks a shared sharded store, once a lease, whether it has a later entry.
+// The entry is on one shard, whose failure must not stop the calls to the others. So
+// if there is no answer in time, or no entry, the known one gets another lease.
+func (b *Binding) movedOn(ctx context.Context, seen *sighting) bool {
+	if b.db.caps.Owned || !b.db.sharded() || seen.age() < entryLease {
+		return false
+	}
+	bounded, cancel := context.WithTimeout(ctx, entryLease/2)
+	defer cancel()
+	sent := time.Now()
+	entries, err := catalog.Load(bounded, b.db.store, b.name)
+	switch {
+	case errors.Is(ctx.Err(), context.Canceled):
+		return false
+	case errors.Is(err, errs.ErrSchema):
+		return true
+	case err != nil:
+		sent = time.Now()
+	case entries[0].Generation > b.table.layout.Load().Generation:
+		return true
+	}
+	b.table.seen.CompareAndSwap(seen, &sighting{sent, seen.upheavals})
+	return false
 }
 
 // vouchFor takes the error of a read that was just made by f. It returns that, or
@@ -78,10 +115,8 @@ func (b *Binding) vouchFor(ctx context.Context, f *fit, err error) error {
 
 // vouch returns ErrSchema unless what was just read by f can be trusted.
 func (b *Binding) vouch(ctx context.Context, f *fit) error {
-	if !b.db.trusts(b.table.seen.Load()) || f.State != "" && f.Readable() != nil {
-		if _, err := b.db.load(ctx, b.name); err != nil {
-			return errs.InRecord(b.name, nil, err)
-		}
+	if err := b.refresh(ctx, f.State != "" && f.Readable() != nil); err != nil {
+		return err
 	}
 	l := b.table.layout.Load()
 	switch {

@@ -30,10 +30,8 @@ func (b *Binding) recheck(ctx context.Context, saving Joins) error {
 	if !b.db.sharded() || b.db.closed.Load() {
 		return nil
 	}
-	if !b.db.trusts(b.table.seen.Load()) || b.table.layout.Load().State != "" {
-		if _, err := b.db.load(ctx, b.name); err != nil {
-			return errs.InRecord(b.name, nil, err)
-		}
+	if err := b.refresh(ctx, b.table.layout.Load().State != ""); err != nil {
+		return err
 	}
 	for _, j := range saving {
 		if err := j.link.target.recheck(ctx, j.next); err != nil {
