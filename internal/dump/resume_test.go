@@ -298,11 +298,20 @@ func TestImportsOfDifferentFilesRunSideBySideOnASharedStore(t *testing.T) {
 }
 
 func TestARefusedImportLeavesAutoKeysToGive(t *testing.T) {
-	store := mock.NewStore()
-	notesIn(t, store)
-	input := `{"ID":9223372036854775807} {"ID":9223372036854775807}`
-	if err := importInto(t, store, "notes", input); !errors.Is(err, errs.ErrExists) {
-		t.Fatalf("got %v, want ErrExists", err)
+	for _, input := range []string{
+		`{"ID":9223372036854775807} {"ID":9223372036854775807}`,
+		`{"ID":9000000000000000000} {"ID":9000000000000000000}`,
+		`{"ID":9000000000000000000} {"ID":0} {"ID":9000000000000000000}`,
+	} {
+		store := mock.NewStore()
+		notesIn(t, store)
+		if err := importInto(t, store, "notes", input); !errors.Is(err, errs.ErrExists) {
+			t.Fatalf("%s: got %v, want ErrExists", input, err)
+		}
+		next := &note{}
+		must[any](t)(nil, notesIn(t, store).Put(t.Context(), next))
+		if next.ID != 1 {
+			t.Errorf("%s: the next key is %d, want 1", input, next.ID)
+		}
 	}
-	must[any](t)(nil, notesIn(t, store).Put(t.Context(), &note{}))
 }

@@ -37,23 +37,43 @@ func (u *Untyped) ReserveKeys(ctx context.Context, t Tally) (AutoKeys, error) {
 	if !u.KeyType().Kind.Integer() {
 		return AutoKeys{Time: time.Now().UnixMilli(), Seed: rand.Text()}, nil
 	}
-	db := u.binding.db
-	if t.Keyless > 0 {
-		first, err := u.binding.table.counter.take(ctx, db, u.fit, t.Highest, t.Keyless)
-		return AutoKeys{First: first}, errs.InRecord(u.Name, nil, err)
+	keys, err := u.passKey(ctx, t.Highest)
+	if err != nil || t.Keyless == 0 {
+		return keys, errs.InRecord(u.Name, nil, err)
 	}
-	var keys AutoKeys
-	err := db.runner.Run(ctx, func(tx *txn.Tx) error {
+	db := u.binding.db
+	if keys.to == 0 {
+		keys.First, err = u.binding.table.counter.take(ctx, db, u.fit, t.Highest, t.Keyless)
+		return keys, errs.InRecord(u.Name, nil, err)
+	}
+	// The block may be released, so the process's own counter must not hold it.
+	var block counter
+	if err := block.reserve(ctx, db, u.fit, t.Highest, t.Keyless); err != nil {
+		return keys, errs.InRecord(u.Name, nil, err)
+	}
+	keys.First = block.used + 1
+	if block.used == keys.to { // nobody has reserved keys in between
+		keys.to = block.reserved
+	}
+	return keys, nil
+}
+
+// passKey raises the stored counter to an explicit key, in a way that ReleaseKeys can undo.
+func (u *Untyped) passKey(ctx context.Context, key uint64) (keys AutoKeys, err error) {
+	if key == 0 {
+		return keys, nil
+	}
+	err = u.binding.db.runner.Run(ctx, func(tx *txn.Tx) error {
 		keys = AutoKeys{}
 		stored, err := readCounter(ctx, tx, u.Name)
-		if err != nil || stored >= t.Highest {
+		if err != nil || stored >= key {
 			return err
 		}
-		keys = AutoKeys{from: stored, to: t.Highest}
-		writeCounter(tx, u.Name, t.Highest)
+		keys = AutoKeys{from: stored, to: key}
+		writeCounter(tx, u.Name, key)
 		return nil
 	})
-	return keys, errs.InRecord(u.Name, nil, err)
+	return keys, err
 }
 
 // ReleaseKeys moves the counter back from explicit keys whose records were
