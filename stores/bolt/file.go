@@ -48,7 +48,8 @@ func openFile(path string, readOnly bool) (*engine, error) {
 		return nil, errs.New(stores.ErrInvalid, "this is not a regular file")
 	case exists(path+"-shm") && exists(path+"-wal"):
 		// Opening and closing it would drop the locks that SQLite holds on it in this process.
-		return nil, errs.New(stores.ErrInvalid, "the -wal and -shm files beside it mark this as an SQLite database: write sqlite: before the path")
+		return nil, errs.New(stores.ErrInvalid, "the -wal and -shm files beside it mark this as an SQLite database: "+
+			"write sqlite: before the path, or remove them if they are left from an earlier file")
 	case info.Size() == 0 && readOnly:
 		return nil, errs.New(stores.ErrInvalid, "the file is empty, and cannot be set up read-only")
 	case info.Size() > 0:
