@@ -12,8 +12,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kvmap/kvmap/internal/catalog"
+	"github.com/kvmap/kvmap/internal/draft"
 	"github.com/kvmap/kvmap/internal/engine"
 	"github.com/kvmap/kvmap/internal/errs"
+	"github.com/kvmap/kvmap/internal/fileurl"
 	"github.com/kvmap/kvmap/stores"
 )
 
@@ -54,6 +56,9 @@ func (a *app) withExisting(ctx context.Context, opts stores.Options, use func(st
 		return err
 	}
 	store, err := stores.Open(ctx, url, reading)
+	if !opts.ReadOnly && mayBeMended(url, err) {
+		return withURL(ctx, url, opts, use)
+	}
 	if err != nil {
 		return explainMissing(url, err)
 	}
@@ -69,13 +74,20 @@ func (a *app) withExisting(ctx context.Context, opts stores.Options, use func(st
 	return withURL(ctx, url, opts, use)
 }
 
+// mayBeMended reports whether an error is of a damaged bbolt file. Opening that to write
+// mends a meta page where it can, and otherwise fails as well, with nothing changed.
+func mayBeMended(url string, err error) bool {
+	file, _ := fileurl.Parse(url)
+	return file.Scheme == fileurl.Bolt && errors.Is(err, errs.ErrCorrupt)
+}
+
 // explainMissing adds to the error of a store that has only a draft so far.
 func explainMissing(url string, err error) error {
-	f, isFile := parseFileURL(url)
-	if !isFile || !errors.Is(err, fs.ErrNotExist) || len(f.drafts()) == 0 {
+	file, isFile := fileurl.Parse(url)
+	if !isFile || !errors.Is(err, fs.ErrNotExist) || len(draft.Left(file.Path)) == 0 {
 		return err
 	}
-	return fmt.Errorf("%w\na copy or an import into it has not finished: unless that is running, run it again", err)
+	return fmt.Errorf("%w\na copy, an import or a backup into it has not finished: unless that is running, run it again", err)
 }
 
 // mustExist is for a namespace of a database, which opens whether or not anything

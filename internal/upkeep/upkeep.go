@@ -4,15 +4,12 @@ package upkeep
 import (
 	"context"
 	"errors"
-	"io/fs"
 	"os"
-	"path/filepath"
-	"regexp"
-	"strings"
 
-	"github.com/kvmap/kvmap/internal/dirsync"
+	"github.com/kvmap/kvmap/internal/draft"
 	"github.com/kvmap/kvmap/internal/engine"
 	"github.com/kvmap/kvmap/internal/errs"
+	"github.com/kvmap/kvmap/internal/fileurl"
 	"github.com/kvmap/kvmap/stores"
 	"github.com/kvmap/kvmap/stores/bolt"
 	"github.com/kvmap/kvmap/stores/pebble"
@@ -21,30 +18,27 @@ import (
 
 var errNotEmbedded = errs.New(errs.ErrUnsupported, "this works on bbolt, Pebble and SQLite stores: use the server's own tools, or export")
 
-// scheme matches a name that --store would take for a URL, and so never find.
-var scheme = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9+.-]+:`)
-
-func isSQLite(url string) bool { return strings.HasPrefix(strings.ToLower(url), "sqlite:") }
+func isSQLite(url string) bool {
+	file, _ := fileurl.Parse(url)
+	return file.Scheme == fileurl.SQLite
+}
 
 // Backup copies the store, which was opened from url, to a path that is not taken.
 // It refuses a damaged store, whose backup would come to replace the sound ones.
 func Backup(ctx context.Context, store stores.Store, url, path string) error {
-	return publish(path, func(draft string) error {
-		if err := engine.New(store).CheckChecksums(ctx); err != nil {
-			return err
-		}
+	return rewrite(ctx, store, path, func(unfinished string) error {
 		switch s := store.(type) {
 		case *bolt.Store:
-			f, err := os.OpenFile(draft, os.O_WRONLY|os.O_CREATE, 0o600)
+			f, err := os.OpenFile(unfinished, os.O_WRONLY|os.O_CREATE, 0o600)
 			if err != nil {
 				return err
 			}
 			return errors.Join(s.Backup(ctx, f), f.Sync(), f.Close())
 		case *pebble.Store:
-			return s.Backup(ctx, draft)
+			return s.Backup(ctx, unfinished)
 		}
 		if isSQLite(url) {
-			return sqlite.Backup(ctx, url, draft)
+			return sqlite.Backup(ctx, url, unfinished)
 		}
 		return errNotEmbedded
 	})
@@ -80,52 +74,19 @@ func CompactInto(ctx context.Context, store stores.Store, url, path string) erro
 	if _, ok := store.(*bolt.Store); !ok {
 		return Backup(ctx, store, url, path) // which writes only the live entries
 	}
-	if source, found := strings.CutPrefix(url, "bolt:"); found {
-		url = strings.TrimPrefix(source, "//")
+	file, _ := fileurl.Parse(url)
+	return rewrite(ctx, store, path, func(unfinished string) error { return bolt.Compact(file.Path, unfinished) })
+}
+
+// rewrite lets write make a file or a directory of the store, unless a record is damaged.
+func rewrite(ctx context.Context, store stores.Store, path string, write func(unfinished string) error) error {
+	if fileurl.HasScheme(path) { // --store would never find it
+		return errs.New(errs.ErrInvalid, "the destination is a URL: give a plain path, or use copy for another kind of store")
 	}
-	return publish(path, func(draft string) error {
+	return draft.Write(path, func(unfinished string) error {
 		if err := engine.New(store).CheckChecksums(ctx); err != nil {
 			return err
 		}
-		return bolt.Compact(url, draft)
+		return write(unfinished)
 	})
-}
-
-// publish lets write make a file or directory, which gets its name only once it
-// is complete.
-func publish(path string, write func(draft string) error) error {
-	if scheme.MatchString(path) {
-		return errs.New(errs.ErrInvalid, "the destination is a URL: give a plain path, or use copy for another kind of store")
-	}
-	path = filepath.Clean(path)
-	if err := free(path); err != nil {
-		return err
-	}
-	scratch, err := os.MkdirTemp(filepath.Dir(path), filepath.Base(path)+".unfinished-")
-	if err != nil {
-		return err
-	}
-	defer os.RemoveAll(scratch)
-	draft := filepath.Join(scratch, "store")
-	if err := write(draft); err != nil {
-		return err
-	}
-	if err := free(path); err != nil {
-		return err
-	}
-	if err := os.Rename(draft, path); err != nil {
-		return err
-	}
-	return dirsync.Parent(path)
-}
-
-func free(path string) error {
-	_, err := os.Lstat(path)
-	switch {
-	case err == nil:
-		return errs.New(errs.ErrExists, "%s exists already: remove it, or give another name", path)
-	case errors.Is(err, fs.ErrNotExist):
-		return nil
-	}
-	return err
 }
