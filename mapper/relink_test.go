@@ -376,3 +376,20 @@ func TestModifyComparesALinkWithTheRecordThatItRead(t *testing.T) {
 		wantEqual(t, e.Author, &scribe{ID: 2})
 	})
 }
+
+func TestTheTargetsThatJoinsLeaveOutAreLookedUpTogether(t *testing.T) {
+	ctx := t.Context()
+	db, store := mockedDB(t)
+	essays := essaysIn(t, db)
+	for id := 2; id <= 20; id++ {
+		ok(t, essays.Put(ctx, &essay{ID: id, ReaderIDs: []int{1, 100 + id}}))
+	}
+	all, err := essays.With("Readers").Where().List(ctx)
+	ok(t, err)
+
+	store.ResetCalls()
+	ok(t, essays.Put(ctx, all...))
+	wantEqual(t, store.Calls()[0].Keys, 20)
+	wantEqual(t, len(store.Calls()), 2)
+	wantEqual(t, len(all[19].Readers), 1)
+}

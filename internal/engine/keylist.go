@@ -66,39 +66,42 @@ func (l *link) recordKeys(records []mem.Pointer) (keyList, error) {
 	return keys, nil
 }
 
-// leftOut returns the keys that a list lacks of another, if it has the rest in order.
-func (keys keyList) leftOut(of keyList) (missing keyList, isPart bool) {
-	for _, key := range of {
-		if len(keys) > 0 && keys[0] == key {
-			keys = keys[1:]
+// leftOut returns the targets in ref that joined lacks, if it has the rest in order.
+func (l *link) leftOut(ref, joined keyList) (missing []stores.Key, isPart bool) {
+	for _, key := range ref {
+		if len(joined) > 0 && joined[0] == key {
+			joined = joined[1:]
 		} else {
-			missing = append(missing, key)
+			missing = append(missing, stores.Key{Space: l.target.name, Bytes: []byte(key)})
 		}
 	}
-	return missing, len(keys) == 0
+	if len(joined) > 0 {
+		return nil, false
+	}
+	return missing, true
 }
 
 // loadsAs reports whether a join of the keys in ref gives the records with the keys
 // in joined. A join leaves out the targets that are gone.
 func (s *saver) loadsAs(ctx context.Context, l *link, ref, joined keyList) (bool, error) {
-	missing, isPart := joined.leftOut(ref)
-	if !isPart || len(missing) == 0 {
-		return isPart, nil
-	}
-	keys := make([]stores.Key, len(missing))
-	for i, key := range missing {
-		keys[i] = stores.Key{Space: l.target.name, Bytes: []byte(key)}
+	missing, same := l.leftOut(ref, joined)
+	err := s.findTargets(ctx, missing, func(int) { same = false })
+	return same, err
+}
+
+// findTargets calls found with the position of each key that has a record.
+func (s *saver) findTargets(ctx context.Context, keys []stores.Key, found func(int)) error {
+	if len(keys) == 0 {
+		return nil
 	}
 	r := s.reader()
 	if s.work.db.sharded() {
 		r = uncached{s.work.db.store}
 	}
-	allGone := true
-	err := r.Get(ctx, keys, func(int, stores.Entry) error {
-		allGone = false
+	return r.Get(ctx, keys, func(i int, _ stores.Entry) error {
+		found(i)
 		return nil
 	})
-	return allGone, err
 }
 
 // storedRefs is the values that a join's ref field has in a stored record, by id.

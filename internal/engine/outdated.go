@@ -7,6 +7,7 @@ import (
 	"github.com/kvmap/kvmap/internal/deferred"
 	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/internal/mem"
+	"github.com/kvmap/kvmap/stores"
 )
 
 // checkRelations holds the relation fields to the ref fields, which are final. It
@@ -16,7 +17,11 @@ func (s *saver) checkRelations(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	mismatches, err := s.unsavedMismatches(ctx)
+	mismatches, err := s.unsavedMismatches()
+	if err != nil {
+		return err
+	}
+	mismatches, err = s.withoutAsLoaded(ctx, mismatches)
 	if err != nil {
 		return err
 	}
@@ -57,7 +62,7 @@ func (s *saver) outdatedEdges() (outdated []slot, _ error) {
 
 // unsavedMismatches returns the joins that are not saved and disagree with their ref
 // fields. It leaves the lazy fields that know their own state to bindLazies.
-func (s *saver) unsavedMismatches(ctx context.Context) (mismatches []mismatch, err error) {
+func (s *saver) unsavedMismatches() (mismatches []mismatch, err error) {
 	var owners []mem.Pointer
 	for i := range s.nodes {
 		n := &s.nodes[i]
@@ -68,7 +73,7 @@ func (s *saver) unsavedMismatches(ctx context.Context) (mismatches []mismatch, e
 				if field.bound() || field.assigned() || s.saved[field] {
 					continue
 				}
-				mismatches, err = s.appendUnsaved(ctx, mismatches, n, field)
+				mismatches, err = appendUnsaved(mismatches, n, field)
 				if err != nil {
 					return nil, n.failIn(l, err)
 				}
@@ -78,7 +83,7 @@ func (s *saver) unsavedMismatches(ctx context.Context) (mismatches []mismatch, e
 	return mismatches, nil
 }
 
-func (s *saver) appendUnsaved(ctx context.Context, mismatches []mismatch, n *node, field slot) ([]mismatch, error) {
+func appendUnsaved(mismatches []mismatch, n *node, field slot) ([]mismatch, error) {
 	l := field.link
 	records, says := l.Records(field.owner)
 	if !says {
@@ -88,14 +93,37 @@ func (s *saver) appendUnsaved(ctx context.Context, mismatches []mismatch, n *nod
 		return mismatches, l.requireChildren(n, records)
 	}
 	ref, joined, err := l.sides(field.owner)
-	if err != nil {
-		return nil, err
-	}
-	agree, err := s.loadsAs(ctx, l, ref, joined)
-	if err != nil || agree {
+	if err != nil || slices.Equal(ref, joined) {
 		return mismatches, err
 	}
 	return append(mismatches, mismatch{slot: field, holder: n, ref: ref, joined: joined}), nil
+}
+
+// withoutAsLoaded drops the mismatches whose joins lack only targets that are gone,
+// as a load leaves them. It takes one request.
+func (s *saver) withoutAsLoaded(ctx context.Context, mismatches []mismatch) ([]mismatch, error) {
+	if len(mismatches) == 0 {
+		return nil, nil
+	}
+	var keys []stores.Key
+	var askers []int
+	differs := make([]bool, len(mismatches))
+	for i, m := range mismatches {
+		missing, isPart := m.link.leftOut(m.ref, m.joined)
+		differs[i] = !isPart
+		keys = append(keys, missing...)
+		askers = append(askers, slices.Repeat([]int{i}, len(missing))...)
+	}
+	if err := s.findTargets(ctx, keys, func(i int) { differs[askers[i]] = true }); err != nil {
+		return nil, err
+	}
+	var rest []mismatch
+	for i, m := range mismatches {
+		if differs[i] {
+			rest = append(rest, m)
+		}
+	}
+	return rest, nil
 }
 
 var errUnsavedChild = errs.New(errs.ErrInvalid, "it holds a record that is new or does not refer to this one, and this write would drop that: "+
