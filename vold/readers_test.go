@@ -97,8 +97,8 @@ func TestShortScansKeepToTheMemoryLimit(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		store := &distantStore{Store: memory.New()}
 		c := newCaller(t, store, vold.Config{})
-		c.putLargeSources(10, "v")
-		roundTrips(300, func(int) { c.do("HEAD /?k") })
+		c.putLargeSources(17, "v")
+		roundTrips(70, func(int) { c.do("HEAD /?k") })
 		if store.mostHeld > 156<<20 {
 			t.Errorf("the scans held %d MiB", store.mostHeld>>20)
 		}

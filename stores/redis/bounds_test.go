@@ -137,7 +137,6 @@ func covered(t *testing.T, store stores.Store, r stores.Range) stores.Check {
 }
 
 func TestCommitThatChecksTooManyEntriesIsRefusedUnread(t *testing.T) {
-	t.Parallel()
 	server := servertest.New(t, servertest.Redis, "--appendonly", "no")
 	plant(t, connect(t, server.BaseURL(), 0), 130_000, false)
 	store := servertest.Open(t, server.BaseURL()+"?durability=relaxed", stores.Options{})
@@ -159,7 +158,6 @@ func TestCommitThatChecksTooManyEntriesIsRefusedUnread(t *testing.T) {
 }
 
 func TestCommitThatChecksTooManyBytesIsRefused(t *testing.T) {
-	t.Parallel()
 	store := servertest.Open(t, servertest.Shared(t, servertest.Redis).URL(), stores.Options{})
 	large := put("a", "k")
 	large.Value = make([]byte, 2<<20)
@@ -176,7 +174,6 @@ func TestCommitThatChecksTooManyBytesIsRefused(t *testing.T) {
 }
 
 func TestCountAmongManyExpiredEntriesTakesSeveralRequests(t *testing.T) {
-	t.Parallel()
 	server := servertest.New(t, servertest.Redis, "--appendonly", "no")
 	client := connect(t, server.BaseURL(), 0)
 	plant(t, client, 130_000, true)
