@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/kvmap/kvmap/internal/servertest"
+	"github.com/kvmap/kvmap/internal/testing/servertest"
 	"github.com/kvmap/kvmap/mapper"
 )
 

@@ -9,7 +9,7 @@ import (
 
 	"gorm.io/driver/postgres"
 
-	"github.com/kvmap/kvmap/internal/servertest"
+	"github.com/kvmap/kvmap/internal/testing/servertest"
 	"github.com/kvmap/kvmap/mapper"
 	_ "github.com/kvmap/kvmap/stores/postgres"
 	_ "github.com/kvmap/kvmap/stores/redis"

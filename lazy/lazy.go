@@ -15,8 +15,8 @@ package lazy
 import (
 	"context"
 
-	"github.com/kvmap/kvmap/internal/deferred"
 	"github.com/kvmap/kvmap/internal/errs"
+	"github.com/kvmap/kvmap/internal/gotype/deferred"
 )
 
 // Value is a field that loads on first use. It may be copied; until either is

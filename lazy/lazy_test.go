@@ -12,9 +12,9 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/kvmap/kvmap/internal/cycle"
-	"github.com/kvmap/kvmap/internal/deferred"
 	"github.com/kvmap/kvmap/internal/errs"
+	"github.com/kvmap/kvmap/internal/gotype/cycle"
+	"github.com/kvmap/kvmap/internal/gotype/deferred"
 	"github.com/kvmap/kvmap/internal/mem"
 	"github.com/kvmap/kvmap/lazy"
 )

@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"reflect"
 
-	"github.com/kvmap/kvmap/internal/cycle"
-	"github.com/kvmap/kvmap/internal/deferred"
+	"github.com/kvmap/kvmap/internal/gotype/cycle"
+	"github.com/kvmap/kvmap/internal/gotype/deferred"
 )
 
 // MarshalJSON returns the value, or null if it is not loaded.

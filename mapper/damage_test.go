@@ -6,7 +6,7 @@ import (
 
 	"github.com/vmihailenco/msgpack/v5"
 
-	"github.com/kvmap/kvmap/internal/record"
+	"github.com/kvmap/kvmap/internal/format/record"
 	"github.com/kvmap/kvmap/mapper"
 	"github.com/kvmap/kvmap/stores"
 )

@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/kvmap/kvmap/codec"
-	"github.com/kvmap/kvmap/internal/teststores"
+	"github.com/kvmap/kvmap/internal/testing/teststores"
 	"github.com/kvmap/kvmap/mapper"
 	"github.com/kvmap/kvmap/stores"
 )

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/kvmap/kvmap/internal/teststores"
+	"github.com/kvmap/kvmap/internal/testing/teststores"
 	"github.com/kvmap/kvmap/lazy"
 	"github.com/kvmap/kvmap/mapper"
 	"github.com/kvmap/kvmap/mock"

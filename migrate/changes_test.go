@@ -11,7 +11,7 @@ import (
 	"github.com/kvmap/kvmap/codec"
 	_ "github.com/kvmap/kvmap/codec/protobuf"
 	"github.com/kvmap/kvmap/examples/protobuf/shoppb"
-	"github.com/kvmap/kvmap/internal/teststores"
+	"github.com/kvmap/kvmap/internal/testing/teststores"
 	"github.com/kvmap/kvmap/mapper"
 	"github.com/kvmap/kvmap/migrate"
 	"github.com/kvmap/kvmap/mock"

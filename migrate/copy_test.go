@@ -4,8 +4,8 @@ import (
 	"context"
 	"testing"
 
-	"github.com/kvmap/kvmap/internal/teststores"
-	"github.com/kvmap/kvmap/internal/tuple"
+	"github.com/kvmap/kvmap/internal/format/tuple"
+	"github.com/kvmap/kvmap/internal/testing/teststores"
 	"github.com/kvmap/kvmap/mapper"
 	"github.com/kvmap/kvmap/migrate"
 	"github.com/kvmap/kvmap/mock"

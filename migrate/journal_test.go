@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/kvmap/kvmap/internal/catalog"
-	"github.com/kvmap/kvmap/internal/record"
+	"github.com/kvmap/kvmap/internal/format/record"
 	"github.com/kvmap/kvmap/migrate"
 	"github.com/kvmap/kvmap/mock"
 	"github.com/kvmap/kvmap/stores"

@@ -8,7 +8,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/kvmap/kvmap/internal/teststores"
+	"github.com/kvmap/kvmap/internal/testing/teststores"
 	"github.com/kvmap/kvmap/mapper"
 	"github.com/kvmap/kvmap/migrate"
 	"github.com/kvmap/kvmap/mock"
@@ -167,7 +167,7 @@ func TestMigrationStoppedOnAServerIsFinished(t *testing.T) {
 	t.Parallel()
 	teststores.Each(t, func(t *testing.T, place *teststores.Place) {
 		if place.Kind != "postgres" {
-			t.Skip("internal/reliability/crash covers files, and one server is enough")
+			t.Skip("internal/testing/reliability/crash covers files, and one server is enough")
 		}
 		db, _ := seed(t, place.Open(t), 250)
 		for _, phase := range []string{"converting", "moving"} {

@@ -7,8 +7,8 @@ import (
 
 	"github.com/kvmap/kvmap/internal/engine"
 	"github.com/kvmap/kvmap/internal/errs"
+	"github.com/kvmap/kvmap/internal/gotype/schema"
 	"github.com/kvmap/kvmap/internal/mem"
-	"github.com/kvmap/kvmap/internal/schema"
 )
 
 // TypeTag is what [Tag] or [Reset] says of a helper's types.

@@ -9,11 +9,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/kvmap/kvmap/internal/browse"
-	"github.com/kvmap/kvmap/internal/doc"
-	"github.com/kvmap/kvmap/internal/dump"
+	"github.com/kvmap/kvmap/internal/cli/browse"
+	"github.com/kvmap/kvmap/internal/cli/dump"
 	"github.com/kvmap/kvmap/internal/engine"
 	"github.com/kvmap/kvmap/internal/errs"
+	"github.com/kvmap/kvmap/internal/format/doc"
 )
 
 func (a *app) putCommand() *cobra.Command {

@@ -8,9 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/kvmap/kvmap/internal/cli/terminal"
 	"github.com/kvmap/kvmap/internal/engine"
 	"github.com/kvmap/kvmap/internal/errs"
-	"github.com/kvmap/kvmap/internal/terminal"
 	"github.com/kvmap/kvmap/migrate"
 	"github.com/kvmap/kvmap/stores"
 )

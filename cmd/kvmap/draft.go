@@ -6,9 +6,9 @@ import (
 	"io/fs"
 	"os"
 
-	"github.com/kvmap/kvmap/internal/draft"
+	"github.com/kvmap/kvmap/internal/cli/draft"
+	"github.com/kvmap/kvmap/internal/cli/fileurl"
 	"github.com/kvmap/kvmap/internal/errs"
-	"github.com/kvmap/kvmap/internal/fileurl"
 	"github.com/kvmap/kvmap/stores"
 )
 

@@ -11,10 +11,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/kvmap/kvmap/internal/dump"
+	"github.com/kvmap/kvmap/internal/cli/dump"
+	"github.com/kvmap/kvmap/internal/cli/terminal"
 	"github.com/kvmap/kvmap/internal/engine"
 	"github.com/kvmap/kvmap/internal/errs"
-	"github.com/kvmap/kvmap/internal/terminal"
 	"github.com/kvmap/kvmap/stores"
 )
 

@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/kvmap/kvmap/internal/browse"
 	"github.com/kvmap/kvmap/internal/catalog"
+	"github.com/kvmap/kvmap/internal/cli/browse"
 	"github.com/kvmap/kvmap/internal/engine"
 	"github.com/kvmap/kvmap/internal/query"
 	"github.com/kvmap/kvmap/stores"

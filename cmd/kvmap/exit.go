@@ -11,13 +11,13 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/kvmap/kvmap/internal/browse"
-	"github.com/kvmap/kvmap/internal/dump"
+	"github.com/kvmap/kvmap/internal/cli/browse"
+	"github.com/kvmap/kvmap/internal/cli/dump"
+	"github.com/kvmap/kvmap/internal/cli/terminal"
 	"github.com/kvmap/kvmap/internal/engine"
 	"github.com/kvmap/kvmap/internal/errs"
-	"github.com/kvmap/kvmap/internal/jsondoc"
-	"github.com/kvmap/kvmap/internal/shape"
-	"github.com/kvmap/kvmap/internal/terminal"
+	"github.com/kvmap/kvmap/internal/format/jsondoc"
+	"github.com/kvmap/kvmap/internal/format/shape"
 )
 
 const exitCodeHelp = `Exit codes: 0 done, 1 failed, 2 bad usage or input, 3 not found, 4 in conflict

@@ -3,7 +3,7 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/kvmap/kvmap/internal/browse"
+	"github.com/kvmap/kvmap/internal/cli/browse"
 	"github.com/kvmap/kvmap/internal/engine"
 )
 

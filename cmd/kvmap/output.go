@@ -8,10 +8,10 @@ import (
 	"io"
 	"os"
 
-	"github.com/kvmap/kvmap/internal/browse"
+	"github.com/kvmap/kvmap/internal/cli/browse"
+	"github.com/kvmap/kvmap/internal/cli/terminal"
 	"github.com/kvmap/kvmap/internal/engine"
-	"github.com/kvmap/kvmap/internal/jsondoc"
-	"github.com/kvmap/kvmap/internal/terminal"
+	"github.com/kvmap/kvmap/internal/format/jsondoc"
 	"github.com/kvmap/kvmap/stores"
 )
 

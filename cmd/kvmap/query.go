@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/kvmap/kvmap/internal/browse"
+	"github.com/kvmap/kvmap/internal/cli/browse"
 	"github.com/kvmap/kvmap/internal/engine"
 	"github.com/kvmap/kvmap/internal/query"
 )

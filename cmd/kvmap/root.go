@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kvmap/kvmap/internal/errs"
-	"github.com/kvmap/kvmap/internal/jsondoc"
+	"github.com/kvmap/kvmap/internal/format/jsondoc"
 )
 
 // app holds the flags that every command has.

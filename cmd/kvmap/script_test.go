@@ -11,7 +11,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/kvmap/kvmap/internal/servertest"
+	"github.com/kvmap/kvmap/internal/testing/servertest"
 )
 
 func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"kvmap": main}) }

@@ -12,7 +12,7 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 	"google.golang.org/protobuf/types/known/apipb"
 
-	"github.com/kvmap/kvmap/internal/tuple"
+	"github.com/kvmap/kvmap/internal/format/tuple"
 	"github.com/kvmap/kvmap/kv"
 	"github.com/kvmap/kvmap/mapper"
 	"github.com/kvmap/kvmap/stores"

@@ -12,10 +12,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kvmap/kvmap/internal/catalog"
-	"github.com/kvmap/kvmap/internal/draft"
+	"github.com/kvmap/kvmap/internal/cli/draft"
+	"github.com/kvmap/kvmap/internal/cli/fileurl"
 	"github.com/kvmap/kvmap/internal/engine"
 	"github.com/kvmap/kvmap/internal/errs"
-	"github.com/kvmap/kvmap/internal/fileurl"
 	"github.com/kvmap/kvmap/stores"
 )
 

@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	"github.com/kvmap/kvmap/internal/catalog"
+	"github.com/kvmap/kvmap/internal/cli/terminal"
 	"github.com/kvmap/kvmap/internal/engine"
-	"github.com/kvmap/kvmap/internal/terminal"
 )
 
 // errUnfinished is the kind of error for a store that has unfinished work.

@@ -12,7 +12,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/kvmap/kvmap/internal/dump"
+	"github.com/kvmap/kvmap/internal/cli/dump"
 	"github.com/kvmap/kvmap/internal/engine"
 	"github.com/kvmap/kvmap/mapper"
 	"github.com/kvmap/kvmap/migrate"

@@ -5,8 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/kvmap/kvmap/internal/terminal"
-	"github.com/kvmap/kvmap/internal/upkeep"
+	"github.com/kvmap/kvmap/internal/cli/terminal"
+	"github.com/kvmap/kvmap/internal/cli/upkeep"
 	"github.com/kvmap/kvmap/stores"
 )
 

@@ -8,9 +8,9 @@ package json
 
 import (
 	"github.com/kvmap/kvmap/codec"
-	"github.com/kvmap/kvmap/internal/jsondoc"
-	"github.com/kvmap/kvmap/internal/plan"
-	"github.com/kvmap/kvmap/internal/record"
+	"github.com/kvmap/kvmap/internal/format/jsondoc"
+	"github.com/kvmap/kvmap/internal/format/record"
+	"github.com/kvmap/kvmap/internal/gotype/plan"
 )
 
 func init() { codec.Register(Codec{}) }

@@ -7,8 +7,8 @@ package msgpack
 
 import (
 	"github.com/kvmap/kvmap/codec"
-	"github.com/kvmap/kvmap/internal/plan"
-	"github.com/kvmap/kvmap/internal/record"
+	"github.com/kvmap/kvmap/internal/format/record"
+	"github.com/kvmap/kvmap/internal/gotype/plan"
 )
 
 func init() { codec.Register(Codec{}) }

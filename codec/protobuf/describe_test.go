@@ -19,9 +19,9 @@ import (
 
 	"github.com/kvmap/kvmap/codec/protobuf/internal/oldpb"
 	"github.com/kvmap/kvmap/codec/protobuf/internal/testpb"
-	"github.com/kvmap/kvmap/internal/doc"
 	"github.com/kvmap/kvmap/internal/errs"
-	"github.com/kvmap/kvmap/internal/shape"
+	"github.com/kvmap/kvmap/internal/format/doc"
+	"github.com/kvmap/kvmap/internal/format/shape"
 )
 
 func TestFieldsAreNamedAndTypedAsTheirGetters(t *testing.T) {

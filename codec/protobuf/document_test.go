@@ -16,11 +16,11 @@ import (
 
 	"github.com/kvmap/kvmap/codec/protobuf/internal/oldpb"
 	"github.com/kvmap/kvmap/codec/protobuf/internal/testpb"
-	"github.com/kvmap/kvmap/internal/doc"
 	"github.com/kvmap/kvmap/internal/errs"
-	"github.com/kvmap/kvmap/internal/jsondoc"
-	"github.com/kvmap/kvmap/internal/message"
-	"github.com/kvmap/kvmap/internal/shape"
+	"github.com/kvmap/kvmap/internal/format/doc"
+	"github.com/kvmap/kvmap/internal/format/jsondoc"
+	"github.com/kvmap/kvmap/internal/format/shape"
+	"github.com/kvmap/kvmap/internal/gotype/message"
 )
 
 var support = must(message.Registered())

@@ -7,9 +7,9 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
-	"github.com/kvmap/kvmap/internal/doc"
+	"github.com/kvmap/kvmap/internal/format/doc"
+	"github.com/kvmap/kvmap/internal/format/shape"
 	"github.com/kvmap/kvmap/internal/mem"
-	"github.com/kvmap/kvmap/internal/shape"
 )
 
 // field is one field of an entity, or of a message inside it.

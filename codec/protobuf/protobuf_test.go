@@ -16,8 +16,8 @@ import (
 	"github.com/kvmap/kvmap/codec/protobuf"
 	"github.com/kvmap/kvmap/codec/protobuf/internal/oldpb"
 	"github.com/kvmap/kvmap/codec/protobuf/internal/testpb"
-	"github.com/kvmap/kvmap/internal/doc"
 	"github.com/kvmap/kvmap/internal/errs"
+	"github.com/kvmap/kvmap/internal/format/doc"
 )
 
 var wire protobuf.Codec

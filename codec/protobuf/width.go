@@ -3,9 +3,9 @@ package protobuf
 import (
 	"google.golang.org/protobuf/encoding/protowire"
 
-	"github.com/kvmap/kvmap/internal/doc"
 	"github.com/kvmap/kvmap/internal/errs"
-	"github.com/kvmap/kvmap/internal/shape"
+	"github.com/kvmap/kvmap/internal/format/doc"
+	"github.com/kvmap/kvmap/internal/format/shape"
 )
 
 // checkWidths returns ErrSchema for a number that the library has silently cut

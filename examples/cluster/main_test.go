@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/kvmap/kvmap/internal/servertest"
+	"github.com/kvmap/kvmap/internal/testing/servertest"
 )
 
 func TestUsersAreJoinedAcrossThreeShards(t *testing.T) {

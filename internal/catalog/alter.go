@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/kvmap/kvmap/internal/errs"
-	"github.com/kvmap/kvmap/internal/shape"
+	"github.com/kvmap/kvmap/internal/format/shape"
 )
 
 // Holds reports whether the entity has a field, which may lie in lists and maps.

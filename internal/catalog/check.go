@@ -3,9 +3,9 @@ package catalog
 import (
 	"cmp"
 
-	"github.com/kvmap/kvmap/internal/doc"
 	"github.com/kvmap/kvmap/internal/errs"
-	"github.com/kvmap/kvmap/internal/shape"
+	"github.com/kvmap/kvmap/internal/format/doc"
+	"github.com/kvmap/kvmap/internal/format/shape"
 )
 
 // maxFields is the most fields in a struct, with those of the structs that it holds directly.

@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/kvmap/kvmap/internal/errs"
-	"github.com/kvmap/kvmap/internal/record"
+	"github.com/kvmap/kvmap/internal/format/record"
 )
 
 // Tag is something that an entry declares, and that Merge would add to one which lacks it.

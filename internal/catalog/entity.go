@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/kvmap/kvmap/internal/doc"
-	"github.com/kvmap/kvmap/internal/shape"
+	"github.com/kvmap/kvmap/internal/format/doc"
+	"github.com/kvmap/kvmap/internal/format/shape"
 )
 
 // Entity is one entry of the catalog. Fields are named by their stored names,

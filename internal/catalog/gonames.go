@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"github.com/kvmap/kvmap/internal/errs"
-	"github.com/kvmap/kvmap/internal/record"
-	"github.com/kvmap/kvmap/internal/shape"
+	"github.com/kvmap/kvmap/internal/format/record"
+	"github.com/kvmap/kvmap/internal/format/shape"
 )
 
 func (e *Entity) hasPlugin() bool {

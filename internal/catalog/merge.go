@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/kvmap/kvmap/internal/doc"
 	"github.com/kvmap/kvmap/internal/errs"
-	"github.com/kvmap/kvmap/internal/shape"
+	"github.com/kvmap/kvmap/internal/format/doc"
+	"github.com/kvmap/kvmap/internal/format/shape"
 )
 
 // Merged is the outcome of Merge.

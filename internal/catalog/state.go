@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/kvmap/kvmap/internal/errs"
-	"github.com/kvmap/kvmap/internal/shape"
+	"github.com/kvmap/kvmap/internal/format/shape"
 )
 
 // State is how far an entity is closed to programs. The zero value is open.

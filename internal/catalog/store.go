@@ -5,8 +5,8 @@ import (
 	"encoding/json"
 
 	"github.com/kvmap/kvmap/internal/errs"
-	"github.com/kvmap/kvmap/internal/record"
-	"github.com/kvmap/kvmap/internal/tuple"
+	"github.com/kvmap/kvmap/internal/format/record"
+	"github.com/kvmap/kvmap/internal/format/tuple"
 	"github.com/kvmap/kvmap/internal/txn"
 	"github.com/kvmap/kvmap/stores"
 )

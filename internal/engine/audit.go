@@ -6,11 +6,11 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/kvmap/kvmap/internal/doc"
 	"github.com/kvmap/kvmap/internal/errs"
+	"github.com/kvmap/kvmap/internal/format/doc"
+	"github.com/kvmap/kvmap/internal/format/record"
+	"github.com/kvmap/kvmap/internal/gotype/payload"
 	"github.com/kvmap/kvmap/internal/index"
-	"github.com/kvmap/kvmap/internal/payload"
-	"github.com/kvmap/kvmap/internal/record"
 	"github.com/kvmap/kvmap/internal/txn"
 	"github.com/kvmap/kvmap/stores"
 )

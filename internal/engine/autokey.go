@@ -8,8 +8,8 @@ import (
 	"github.com/tinylib/msgp/msgp"
 
 	"github.com/kvmap/kvmap/internal/errs"
-	"github.com/kvmap/kvmap/internal/shape"
-	"github.com/kvmap/kvmap/internal/tuple"
+	"github.com/kvmap/kvmap/internal/format/shape"
+	"github.com/kvmap/kvmap/internal/format/tuple"
 )
 
 // keyNeeds is what a write asks of an entity's counter.

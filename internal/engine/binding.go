@@ -7,15 +7,15 @@ import (
 	"sync/atomic"
 
 	"github.com/kvmap/kvmap/internal/catalog"
-	"github.com/kvmap/kvmap/internal/doc"
 	"github.com/kvmap/kvmap/internal/errs"
+	"github.com/kvmap/kvmap/internal/format/doc"
+	"github.com/kvmap/kvmap/internal/format/record"
+	"github.com/kvmap/kvmap/internal/format/tuple"
+	"github.com/kvmap/kvmap/internal/gotype/payload"
+	"github.com/kvmap/kvmap/internal/gotype/plan"
+	"github.com/kvmap/kvmap/internal/gotype/schema"
 	"github.com/kvmap/kvmap/internal/mem"
-	"github.com/kvmap/kvmap/internal/payload"
-	"github.com/kvmap/kvmap/internal/plan"
 	"github.com/kvmap/kvmap/internal/query"
-	"github.com/kvmap/kvmap/internal/record"
-	"github.com/kvmap/kvmap/internal/schema"
-	"github.com/kvmap/kvmap/internal/tuple"
 	"github.com/kvmap/kvmap/internal/txn"
 )
 

@@ -7,11 +7,11 @@ import (
 
 	"github.com/tinylib/msgp/msgp"
 
-	"github.com/kvmap/kvmap/internal/doc"
 	"github.com/kvmap/kvmap/internal/errs"
+	"github.com/kvmap/kvmap/internal/format/doc"
+	"github.com/kvmap/kvmap/internal/format/shape"
+	"github.com/kvmap/kvmap/internal/gotype/schema"
 	"github.com/kvmap/kvmap/internal/mem"
-	"github.com/kvmap/kvmap/internal/schema"
-	"github.com/kvmap/kvmap/internal/shape"
 )
 
 // graph is the entities that one write saves, and the relations between them.

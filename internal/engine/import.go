@@ -7,8 +7,8 @@ import (
 	"iter"
 
 	"github.com/kvmap/kvmap/internal/errs"
+	"github.com/kvmap/kvmap/internal/gotype/schema"
 	"github.com/kvmap/kvmap/internal/mem"
-	"github.com/kvmap/kvmap/internal/schema"
 )
 
 // Import puts entities in batches, and returns how many it wrote.

@@ -5,9 +5,9 @@ import (
 	"context"
 	"slices"
 
-	"github.com/kvmap/kvmap/internal/deferred"
-	"github.com/kvmap/kvmap/internal/doc"
 	"github.com/kvmap/kvmap/internal/errs"
+	"github.com/kvmap/kvmap/internal/format/doc"
+	"github.com/kvmap/kvmap/internal/gotype/deferred"
 	"github.com/kvmap/kvmap/internal/mem"
 	"github.com/kvmap/kvmap/internal/query"
 	"github.com/kvmap/kvmap/internal/txn"

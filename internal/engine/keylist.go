@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kvmap/kvmap/internal/doc"
+	"github.com/kvmap/kvmap/internal/format/doc"
+	"github.com/kvmap/kvmap/internal/format/shape"
 	"github.com/kvmap/kvmap/internal/mem"
-	"github.com/kvmap/kvmap/internal/shape"
 	"github.com/kvmap/kvmap/stores"
 )
 

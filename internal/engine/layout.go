@@ -7,11 +7,11 @@ import (
 	"sync/atomic"
 
 	"github.com/kvmap/kvmap/internal/catalog"
-	"github.com/kvmap/kvmap/internal/doc"
+	"github.com/kvmap/kvmap/internal/format/doc"
+	"github.com/kvmap/kvmap/internal/format/record"
+	"github.com/kvmap/kvmap/internal/format/shape"
+	"github.com/kvmap/kvmap/internal/format/tuple"
 	"github.com/kvmap/kvmap/internal/index"
-	"github.com/kvmap/kvmap/internal/record"
-	"github.com/kvmap/kvmap/internal/shape"
-	"github.com/kvmap/kvmap/internal/tuple"
 )
 
 // layout is one generation of a catalog entry, ready for use.

@@ -5,12 +5,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kvmap/kvmap/internal/deferred"
-	"github.com/kvmap/kvmap/internal/doc"
 	"github.com/kvmap/kvmap/internal/errs"
+	"github.com/kvmap/kvmap/internal/format/doc"
+	"github.com/kvmap/kvmap/internal/format/shape"
+	"github.com/kvmap/kvmap/internal/gotype/deferred"
+	"github.com/kvmap/kvmap/internal/gotype/schema"
 	"github.com/kvmap/kvmap/internal/mem"
-	"github.com/kvmap/kvmap/internal/schema"
-	"github.com/kvmap/kvmap/internal/shape"
 )
 
 // link is a relation between two bindings. It is the loader of its lazy fields.

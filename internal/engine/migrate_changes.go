@@ -7,9 +7,9 @@ import (
 
 	"github.com/kvmap/kvmap/internal/catalog"
 	"github.com/kvmap/kvmap/internal/errs"
-	"github.com/kvmap/kvmap/internal/payload"
-	"github.com/kvmap/kvmap/internal/schema"
-	"github.com/kvmap/kvmap/internal/tag"
+	"github.com/kvmap/kvmap/internal/gotype/payload"
+	"github.com/kvmap/kvmap/internal/gotype/schema"
+	"github.com/kvmap/kvmap/internal/gotype/tag"
 	"github.com/kvmap/kvmap/stores"
 )
 

@@ -10,9 +10,9 @@ import (
 	"github.com/tinylib/msgp/msgp"
 
 	"github.com/kvmap/kvmap/internal/catalog"
-	"github.com/kvmap/kvmap/internal/doc"
 	"github.com/kvmap/kvmap/internal/errs"
-	"github.com/kvmap/kvmap/internal/shape"
+	"github.com/kvmap/kvmap/internal/format/doc"
+	"github.com/kvmap/kvmap/internal/format/shape"
 	"github.com/kvmap/kvmap/internal/txn"
 	"github.com/kvmap/kvmap/stores"
 )

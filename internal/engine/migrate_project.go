@@ -5,9 +5,9 @@ import (
 
 	"github.com/tinylib/msgp/msgp"
 
-	"github.com/kvmap/kvmap/internal/doc"
 	"github.com/kvmap/kvmap/internal/errs"
-	"github.com/kvmap/kvmap/internal/shape"
+	"github.com/kvmap/kvmap/internal/format/doc"
+	"github.com/kvmap/kvmap/internal/format/shape"
 )
 
 // projection carries a document over to another type. It keeps each field, at

@@ -8,9 +8,9 @@ import (
 
 	"github.com/tinylib/msgp/msgp"
 
-	"github.com/kvmap/kvmap/internal/doc"
 	"github.com/kvmap/kvmap/internal/errs"
-	"github.com/kvmap/kvmap/internal/shape"
+	"github.com/kvmap/kvmap/internal/format/doc"
+	"github.com/kvmap/kvmap/internal/format/shape"
 )
 
 // retyping keeps a Transform from losing the values of fields that keep their

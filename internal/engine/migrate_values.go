@@ -9,8 +9,8 @@ import (
 
 	"github.com/tinylib/msgp/msgp"
 
-	"github.com/kvmap/kvmap/internal/doc"
-	"github.com/kvmap/kvmap/internal/shape"
+	"github.com/kvmap/kvmap/internal/format/doc"
+	"github.com/kvmap/kvmap/internal/format/shape"
 )
 
 // convertible reports whether another type holds a value exactly. The fields of

@@ -4,8 +4,8 @@ import (
 	"context"
 	"slices"
 
-	"github.com/kvmap/kvmap/internal/deferred"
 	"github.com/kvmap/kvmap/internal/errs"
+	"github.com/kvmap/kvmap/internal/gotype/deferred"
 	"github.com/kvmap/kvmap/internal/mem"
 	"github.com/kvmap/kvmap/stores"
 )

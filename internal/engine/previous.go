@@ -6,8 +6,8 @@ import (
 	"errors"
 
 	"github.com/kvmap/kvmap/internal/errs"
+	"github.com/kvmap/kvmap/internal/gotype/plan"
 	"github.com/kvmap/kvmap/internal/mem"
-	"github.com/kvmap/kvmap/internal/plan"
 	"github.com/kvmap/kvmap/internal/txn"
 	"github.com/kvmap/kvmap/stores"
 )

@@ -94,7 +94,7 @@ func (q *Query) prepare(s *search, f *fit, plan *query.Plan, r txn.Reader, chunk
 	// the test that its index entry has passed, and be found under neither value.
 	s.Plan, s.Rows, s.Chunk, s.Fresh = plan, &s.opener, chunk, !q.Binding.db.caps.Owned && plan.UsesIndex()
 	if b, with, filters := q.Binding, q.With, q.Filters; len(filters) > 0 {
-		s.Sieve = func(ctx context.Context, rows []mem.Pointer) ([]bool, error) {
+		s.Filter = func(ctx context.Context, rows []mem.Pointer) ([]bool, error) {
 			keep := make([]bool, len(rows))
 			err := b.attach(ctx, r, rows, with)
 			for i := 0; err == nil && i < len(rows); i++ {

@@ -5,9 +5,9 @@ import (
 	"sync"
 
 	"github.com/kvmap/kvmap/internal/errs"
+	"github.com/kvmap/kvmap/internal/format/record"
+	"github.com/kvmap/kvmap/internal/gotype/plan"
 	"github.com/kvmap/kvmap/internal/mem"
-	"github.com/kvmap/kvmap/internal/plan"
-	"github.com/kvmap/kvmap/internal/record"
 	"github.com/kvmap/kvmap/internal/txn"
 	"github.com/kvmap/kvmap/stores"
 )

@@ -3,8 +3,8 @@ package engine
 import (
 	"bytes"
 
-	"github.com/kvmap/kvmap/internal/deferred"
 	"github.com/kvmap/kvmap/internal/errs"
+	"github.com/kvmap/kvmap/internal/gotype/deferred"
 	"github.com/kvmap/kvmap/internal/mem"
 )
 

@@ -5,10 +5,10 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/kvmap/kvmap/internal/deferred"
 	"github.com/kvmap/kvmap/internal/errs"
+	"github.com/kvmap/kvmap/internal/format/shape"
+	"github.com/kvmap/kvmap/internal/gotype/deferred"
 	"github.com/kvmap/kvmap/internal/mem"
-	"github.com/kvmap/kvmap/internal/shape"
 )
 
 // A link between records is in two fields: a ref field, and a join or backref field.

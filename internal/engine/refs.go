@@ -8,9 +8,9 @@ import (
 	"slices"
 
 	"github.com/kvmap/kvmap/internal/errs"
+	"github.com/kvmap/kvmap/internal/format/shape"
+	"github.com/kvmap/kvmap/internal/gotype/tag"
 	"github.com/kvmap/kvmap/internal/query"
-	"github.com/kvmap/kvmap/internal/shape"
-	"github.com/kvmap/kvmap/internal/tag"
 	"github.com/kvmap/kvmap/stores"
 )
 

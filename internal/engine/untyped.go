@@ -8,8 +8,8 @@ import (
 
 	"github.com/kvmap/kvmap/internal/catalog"
 	"github.com/kvmap/kvmap/internal/errs"
+	"github.com/kvmap/kvmap/internal/format/shape"
 	"github.com/kvmap/kvmap/internal/query"
-	"github.com/kvmap/kvmap/internal/shape"
 	"github.com/kvmap/kvmap/internal/txn"
 	"github.com/kvmap/kvmap/stores"
 )

@@ -6,7 +6,7 @@ import (
 
 	"github.com/kvmap/kvmap/internal/catalog"
 	"github.com/kvmap/kvmap/internal/errs"
-	"github.com/kvmap/kvmap/internal/tag"
+	"github.com/kvmap/kvmap/internal/gotype/tag"
 	"github.com/kvmap/kvmap/internal/txn"
 )
 

@@ -6,9 +6,9 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/kvmap/kvmap/internal/doc"
 	"github.com/kvmap/kvmap/internal/errs"
-	"github.com/kvmap/kvmap/internal/record"
+	"github.com/kvmap/kvmap/internal/format/doc"
+	"github.com/kvmap/kvmap/internal/format/record"
 	"github.com/kvmap/kvmap/stores"
 )
 

@@ -6,7 +6,7 @@ import (
 	"errors"
 
 	"github.com/kvmap/kvmap/internal/errs"
-	"github.com/kvmap/kvmap/internal/schema"
+	"github.com/kvmap/kvmap/internal/gotype/schema"
 )
 
 // validates reports whether the write runs a Validate method of the node.

@@ -7,8 +7,8 @@ import (
 
 	"github.com/tinylib/msgp/msgp"
 
-	"github.com/kvmap/kvmap/internal/doc"
 	"github.com/kvmap/kvmap/internal/errs"
+	"github.com/kvmap/kvmap/internal/format/doc"
 )
 
 // storedVersion returns the version of a record, in msgpack.

@@ -8,7 +8,7 @@ import (
 
 	"github.com/kvmap/kvmap/internal/catalog"
 	"github.com/kvmap/kvmap/internal/errs"
-	"github.com/kvmap/kvmap/internal/record"
+	"github.com/kvmap/kvmap/internal/format/record"
 	"github.com/kvmap/kvmap/internal/txn"
 	"github.com/kvmap/kvmap/stores"
 )

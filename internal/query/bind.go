@@ -6,10 +6,10 @@ import (
 	"reflect"
 	"slices"
 
-	"github.com/kvmap/kvmap/internal/doc"
 	"github.com/kvmap/kvmap/internal/errs"
-	"github.com/kvmap/kvmap/internal/shape"
-	"github.com/kvmap/kvmap/internal/tuple"
+	"github.com/kvmap/kvmap/internal/format/doc"
+	"github.com/kvmap/kvmap/internal/format/shape"
+	"github.com/kvmap/kvmap/internal/format/tuple"
 )
 
 // maxNesting bounds how deep And, Or and Not may go.

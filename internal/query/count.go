@@ -12,7 +12,7 @@ import (
 // that it scans settle every condition, it reads no record.
 func (c *Cursor[R]) Count(ctx context.Context, r txn.Reader) (n int, err error) {
 	p := c.Plan
-	if b := &p.branches[0]; p.table.ordered && c.Sieve == nil && p.exact() {
+	if b := &p.branches[0]; p.table.ordered && c.Filter == nil && p.exact() {
 		if len(p.branches) > 1 || b.repeats {
 			p.mode = merged // drops repeats by their keys alone
 		} else if len(b.spans) == 1 && !p.spec.Limited {

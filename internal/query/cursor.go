@@ -41,8 +41,8 @@ type Cursor[R any] struct {
 	Rows Rows[R]
 	// Chunk is the most candidates to read at once.
 	Chunk int
-	// Sieve, if set, says which rows to keep, before the offset and the limit.
-	Sieve func(ctx context.Context, rows []R) (keep []bool, err error)
+	// Filter, if set, says which rows to keep, before the offset and the limit.
+	Filter func(ctx context.Context, rows []R) (keep []bool, err error)
 	// Track asks for Positions.
 	Track bool
 	// Fresh keeps a cache from answering.
@@ -167,7 +167,7 @@ func (c *Cursor[R]) needed() int { return c.skip + min(c.left, math.MaxInt-c.ski
 func (c *Cursor[R]) certain() bool {
 	p := c.Plan
 	b := &p.branches[0]
-	return c.Sieve == nil && p.exact() && (p.mode == merged || p.mode == streamed && len(p.branches) == 1 && !b.repeats &&
+	return c.Filter == nil && p.exact() && (p.mode == merged || p.mode == streamed && len(p.branches) == 1 && !b.repeats &&
 		(!b.lookup || b.index != nil)) // a key that is looked up may have no record
 }
 
@@ -207,10 +207,10 @@ func (c *Cursor[R]) pull(ctx context.Context, r txn.Reader) (err error) {
 	} else if err = c.find(ctx, r, c.chunkSize); err == nil {
 		err = c.fetch(ctx, r)
 	}
-	if err != nil || c.Sieve == nil || len(c.rows) == 0 {
+	if err != nil || c.Filter == nil || len(c.rows) == 0 {
 		return err
 	}
-	keep, err := c.Sieve(ctx, c.rows)
+	keep, err := c.Filter(ctx, c.rows)
 	c.retain(0, keep)
 	return err
 }

@@ -5,10 +5,10 @@ import (
 	"reflect"
 	"time"
 
-	"github.com/kvmap/kvmap/internal/doc"
 	"github.com/kvmap/kvmap/internal/errs"
-	"github.com/kvmap/kvmap/internal/shape"
-	"github.com/kvmap/kvmap/internal/tuple"
+	"github.com/kvmap/kvmap/internal/format/doc"
+	"github.com/kvmap/kvmap/internal/format/shape"
+	"github.com/kvmap/kvmap/internal/format/tuple"
 )
 
 func invalid(format string, args ...any) error { return errs.New(errs.ErrInvalid, format, args...) }

@@ -1,7 +1,7 @@
 package query
 
 import (
-	"github.com/kvmap/kvmap/internal/doc"
+	"github.com/kvmap/kvmap/internal/format/doc"
 )
 
 // matcher tests documents. It reads only the fields that it needs.

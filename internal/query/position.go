@@ -9,7 +9,7 @@ import (
 	"slices"
 
 	"github.com/kvmap/kvmap/internal/errs"
-	"github.com/kvmap/kvmap/internal/tuple"
+	"github.com/kvmap/kvmap/internal/format/tuple"
 )
 
 // A position is where a record stands in a query's order: the tuple of its

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"sort"
 
-	"github.com/kvmap/kvmap/internal/tuple"
+	"github.com/kvmap/kvmap/internal/format/tuple"
 	"github.com/kvmap/kvmap/stores"
 )
 

@@ -7,9 +7,9 @@ import (
 	"sync/atomic"
 
 	"github.com/kvmap/kvmap/internal/catalog"
-	"github.com/kvmap/kvmap/internal/doc"
+	"github.com/kvmap/kvmap/internal/format/doc"
+	"github.com/kvmap/kvmap/internal/format/shape"
 	"github.com/kvmap/kvmap/internal/index"
-	"github.com/kvmap/kvmap/internal/shape"
 )
 
 // Table is an entity as the planner sees it.

@@ -11,7 +11,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/kvmap/kvmap/internal/tuple"
+	"github.com/kvmap/kvmap/internal/format/tuple"
 	"github.com/kvmap/kvmap/stores"
 )
 

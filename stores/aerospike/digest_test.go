@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/kvmap/kvmap/internal/tuple"
+	"github.com/kvmap/kvmap/internal/format/tuple"
 	"github.com/kvmap/kvmap/stores"
 	"github.com/kvmap/kvmap/stores/aerospike"
 )

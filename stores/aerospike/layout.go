@@ -10,7 +10,7 @@ import (
 
 	as "github.com/aerospike/aerospike-client-go/v8"
 
-	"github.com/kvmap/kvmap/internal/tuple"
+	"github.com/kvmap/kvmap/internal/format/tuple"
 )
 
 const (

@@ -7,7 +7,7 @@ import (
 
 	as "github.com/aerospike/aerospike-client-go/v8"
 
-	"github.com/kvmap/kvmap/internal/servertest"
+	"github.com/kvmap/kvmap/internal/testing/servertest"
 	"github.com/kvmap/kvmap/stores"
 	"github.com/kvmap/kvmap/stores/aerospike"
 	_ "github.com/kvmap/kvmap/stores/memory"

@@ -8,11 +8,11 @@ import (
 
 	as "github.com/aerospike/aerospike-client-go/v8"
 
-	"github.com/kvmap/kvmap/internal/servertest"
-	"github.com/kvmap/kvmap/internal/tuple"
+	"github.com/kvmap/kvmap/internal/format/tuple"
+	"github.com/kvmap/kvmap/internal/testing/servertest"
 	"github.com/kvmap/kvmap/stores"
 	"github.com/kvmap/kvmap/stores/aerospike"
-	"github.com/kvmap/kvmap/stores/internal/remote"
+	"github.com/kvmap/kvmap/stores/kit/remote"
 )
 
 // prefix is the same for every test, since a server never forgets a set and holds

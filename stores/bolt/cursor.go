@@ -6,7 +6,7 @@ import (
 
 	"go.etcd.io/bbolt"
 
-	"github.com/kvmap/kvmap/stores/internal/expiry"
+	"github.com/kvmap/kvmap/stores/kit/expiry"
 )
 
 // cursor keeps a bbolt cursor for each space that it has read, because finding a

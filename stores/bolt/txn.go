@@ -4,7 +4,7 @@ import (
 	"go.etcd.io/bbolt"
 
 	"github.com/kvmap/kvmap/stores"
-	"github.com/kvmap/kvmap/stores/internal/expiry"
+	"github.com/kvmap/kvmap/stores/kit/expiry"
 )
 
 type txn struct {

@@ -82,8 +82,8 @@ import (
 
 	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/stores"
-	"github.com/kvmap/kvmap/stores/internal/merge"
-	"github.com/kvmap/kvmap/stores/internal/remote"
+	"github.com/kvmap/kvmap/stores/kit/merge"
+	"github.com/kvmap/kvmap/stores/kit/remote"
 )
 
 func init() { stores.Register("etcd", Open) }

@@ -9,7 +9,7 @@ import (
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
-	"github.com/kvmap/kvmap/internal/servertest"
+	"github.com/kvmap/kvmap/internal/testing/servertest"
 	"github.com/kvmap/kvmap/stores"
 	"github.com/kvmap/kvmap/stores/etcd"
 )

@@ -9,7 +9,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/kvmap/kvmap/stores"
-	"github.com/kvmap/kvmap/stores/internal/remote"
+	"github.com/kvmap/kvmap/stores/kit/remote"
 )
 
 // A scan's replies have up to entryBytes for each entry of its largest limit, or

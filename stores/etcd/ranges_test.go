@@ -13,7 +13,7 @@ import (
 	"go.uber.org/zap"
 	"google.golang.org/grpc"
 
-	"github.com/kvmap/kvmap/internal/servertest"
+	"github.com/kvmap/kvmap/internal/testing/servertest"
 	"github.com/kvmap/kvmap/stores"
 	"github.com/kvmap/kvmap/stores/etcd"
 )

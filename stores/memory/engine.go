@@ -8,7 +8,7 @@ import (
 
 	"github.com/kvmap/kvmap/stores"
 	"github.com/kvmap/kvmap/stores/internal/embedded"
-	"github.com/kvmap/kvmap/stores/internal/expiry"
+	"github.com/kvmap/kvmap/stores/kit/expiry"
 )
 
 // engine is one copy-on-write tree. It is its own transaction, since a write to

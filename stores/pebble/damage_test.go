@@ -8,8 +8,8 @@ import (
 	"testing"
 
 	"github.com/kvmap/kvmap/stores"
-	"github.com/kvmap/kvmap/stores/internal/watermark"
 	"github.com/kvmap/kvmap/stores/pebble"
+	"github.com/kvmap/kvmap/stores/pebble/internal/watermark"
 )
 
 // injured returns a store with two batches in tables and one in its log, after

@@ -14,8 +14,8 @@ import (
 
 	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/stores"
-	"github.com/kvmap/kvmap/stores/internal/pebblefs"
-	"github.com/kvmap/kvmap/stores/internal/watermark"
+	"github.com/kvmap/kvmap/stores/pebble/internal/pebblefs"
+	"github.com/kvmap/kvmap/stores/pebble/internal/watermark"
 )
 
 func openEngine(dir string, readOnly bool) (*engine, error) {

@@ -16,8 +16,8 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
 
 	"github.com/kvmap/kvmap/stores"
-	"github.com/kvmap/kvmap/stores/internal/pebblefs"
 	"github.com/kvmap/kvmap/stores/pebble"
+	"github.com/kvmap/kvmap/stores/pebble/internal/pebblefs"
 )
 
 const memDir = "/store"

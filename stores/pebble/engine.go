@@ -13,7 +13,7 @@ import (
 	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/stores"
 	"github.com/kvmap/kvmap/stores/internal/embedded"
-	"github.com/kvmap/kvmap/stores/internal/pebblefs"
+	"github.com/kvmap/kvmap/stores/pebble/internal/pebblefs"
 )
 
 type engine struct {

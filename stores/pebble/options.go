@@ -8,7 +8,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/bloom"
 	"github.com/cockroachdb/pebble/v2/sstable"
 
-	"github.com/kvmap/kvmap/stores/internal/pebblefs"
+	"github.com/kvmap/kvmap/stores/pebble/internal/pebblefs"
 )
 
 // Pebble records the comparer's name and refuses a directory with another, so the

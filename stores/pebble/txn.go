@@ -8,7 +8,7 @@ import (
 	"github.com/cockroachdb/pebble/v2"
 
 	"github.com/kvmap/kvmap/stores"
-	"github.com/kvmap/kvmap/stores/internal/expiry"
+	"github.com/kvmap/kvmap/stores/kit/expiry"
 )
 
 // txn gathers writes in one batch. Reading a batch needs an index of it, which a

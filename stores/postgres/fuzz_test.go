@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/kvmap/kvmap/stores"
-	"github.com/kvmap/kvmap/stores/internal/remote"
+	"github.com/kvmap/kvmap/stores/kit/remote"
 )
 
 // FuzzSettings leaves out the part of a URL that pgx reads, for which it opens files.

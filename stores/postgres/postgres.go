@@ -95,8 +95,8 @@ import (
 
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/kvmap/kvmap/stores"
-	"github.com/kvmap/kvmap/stores/internal/merge"
 	"github.com/kvmap/kvmap/stores/internal/sqlstore"
+	"github.com/kvmap/kvmap/stores/kit/merge"
 )
 
 var sweepInterval = 10 * time.Second

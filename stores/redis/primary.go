@@ -8,7 +8,7 @@ import (
 	"sync/atomic"
 
 	"github.com/kvmap/kvmap/stores"
-	"github.com/kvmap/kvmap/stores/internal/merge"
+	"github.com/kvmap/kvmap/stores/kit/merge"
 )
 
 // primary is the store on a server that has all the keys, so that a script can

@@ -139,7 +139,7 @@ import (
 	"github.com/redis/rueidis"
 
 	"github.com/kvmap/kvmap/stores"
-	"github.com/kvmap/kvmap/stores/internal/remote"
+	"github.com/kvmap/kvmap/stores/kit/remote"
 )
 
 func init() {

@@ -9,8 +9,8 @@ import (
 	"github.com/redis/rueidis"
 
 	"github.com/kvmap/kvmap/stores"
-	"github.com/kvmap/kvmap/stores/internal/expiry"
-	"github.com/kvmap/kvmap/stores/internal/remote"
+	"github.com/kvmap/kvmap/stores/kit/expiry"
+	"github.com/kvmap/kvmap/stores/kit/remote"
 )
 
 // maxScanRanges bounds how long one request keeps the server from other work.

@@ -7,7 +7,7 @@ import (
 	"strconv"
 
 	"github.com/kvmap/kvmap/stores"
-	"github.com/kvmap/kvmap/stores/internal/expiry"
+	"github.com/kvmap/kvmap/stores/kit/expiry"
 )
 
 // emptyStamp starts every stamp. SHA-1 is the one digest that scripts have, and

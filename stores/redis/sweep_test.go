@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/kvmap/kvmap/internal/servertest"
+	"github.com/kvmap/kvmap/internal/testing/servertest"
 	"github.com/kvmap/kvmap/stores"
 )
 

@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/kvmap/kvmap/stores"
-	"github.com/kvmap/kvmap/stores/internal/check"
 	"github.com/kvmap/kvmap/stores/internal/sqlstore"
+	"github.com/kvmap/kvmap/stores/kit/check"
 )
 
 // view reads a session's entries as they are at one time. It is a [check.State].

@@ -8,8 +8,8 @@ import (
 
 	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/stores"
-	"github.com/kvmap/kvmap/stores/internal/check"
 	"github.com/kvmap/kvmap/stores/internal/sqlstore"
+	"github.com/kvmap/kvmap/stores/kit/check"
 	codes "modernc.org/sqlite/lib"
 )
 

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/kvmap/kvmap/stores"
-	"github.com/kvmap/kvmap/stores/internal/expiry"
+	"github.com/kvmap/kvmap/stores/kit/expiry"
 )
 
 // findIndexes marks every space that has an expiry index as due.

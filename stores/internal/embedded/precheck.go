@@ -7,7 +7,7 @@ import (
 	"sync/atomic"
 
 	"github.com/kvmap/kvmap/stores"
-	"github.com/kvmap/kvmap/stores/internal/check"
+	"github.com/kvmap/kvmap/stores/kit/check"
 )
 
 // history lets a commit that has to wait make its checks meanwhile, on the

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/kvmap/kvmap/stores"
-	"github.com/kvmap/kvmap/stores/internal/check"
+	"github.com/kvmap/kvmap/stores/kit/check"
 )
 
 // reader serves one call at a time, and keeps its cursor while the published

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/kvmap/kvmap/stores"
-	"github.com/kvmap/kvmap/stores/internal/expiry"
+	"github.com/kvmap/kvmap/stores/kit/expiry"
 )
 
 const (

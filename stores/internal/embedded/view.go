@@ -6,8 +6,8 @@ import (
 
 	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/stores"
-	"github.com/kvmap/kvmap/stores/internal/check"
-	"github.com/kvmap/kvmap/stores/internal/expiry"
+	"github.com/kvmap/kvmap/stores/kit/check"
+	"github.com/kvmap/kvmap/stores/kit/expiry"
 )
 
 // view reads a cursor's entries as of one time, without those that have expired.

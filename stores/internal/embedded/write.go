@@ -5,8 +5,8 @@ import (
 	"context"
 
 	"github.com/kvmap/kvmap/stores"
-	"github.com/kvmap/kvmap/stores/internal/check"
-	"github.com/kvmap/kvmap/stores/internal/expiry"
+	"github.com/kvmap/kvmap/stores/kit/check"
+	"github.com/kvmap/kvmap/stores/kit/expiry"
 )
 
 // commit is a batch on its way to the engine.

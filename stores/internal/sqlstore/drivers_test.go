@@ -14,7 +14,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/kvmap/kvmap/internal/servertest"
+	"github.com/kvmap/kvmap/internal/testing/servertest"
 	"github.com/kvmap/kvmap/stores"
 	_ "github.com/kvmap/kvmap/stores/postgres"
 	_ "github.com/kvmap/kvmap/stores/sqlite"

@@ -4,7 +4,7 @@ import (
 	"strings"
 
 	"github.com/kvmap/kvmap/stores"
-	"github.com/kvmap/kvmap/stores/internal/remote"
+	"github.com/kvmap/kvmap/stores/kit/remote"
 )
 
 // Prefix returns what sets a namespace's tables apart. It always starts with

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/kvmap/kvmap/stores"
-	"github.com/kvmap/kvmap/stores/internal/remote"
+	"github.com/kvmap/kvmap/stores/kit/remote"
 )
 
 // Engine is what a driver supplies. It gets the calls that [remote.Guard] lets

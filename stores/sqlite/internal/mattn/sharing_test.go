@@ -18,7 +18,7 @@ import (
 
 	_ "github.com/mattn/go-sqlite3"
 
-	"github.com/kvmap/kvmap/internal/servertest"
+	"github.com/kvmap/kvmap/internal/testing/servertest"
 	"github.com/kvmap/kvmap/stores"
 	"github.com/kvmap/kvmap/stores/sqlite"
 	"github.com/kvmap/kvmap/stores/storetest"

@@ -1,0 +1,107 @@
+package browse
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/tinylib/msgp/msgp"
+
+	"github.com/kvmap/kvmap/internal/engine"
+	"github.com/kvmap/kvmap/internal/errs"
+	"github.com/kvmap/kvmap/internal/format/doc"
+	"github.com/kvmap/kvmap/internal/format/jsondoc"
+	"github.com/kvmap/kvmap/internal/format/shape"
+)
+
+// Assignments are new values for some fields of a record.
+type Assignments []assignment
+
+type assignment struct {
+	path *doc.Path
+	// parents lead to the structs around the field, the outermost first.
+	parents []*doc.Path
+	value   []byte
+}
+
+// ReadAssignments reads words such as City=Brno.
+func ReadAssignments(in *jsondoc.Input, u *engine.Untyped, words []string) (Assignments, error) {
+	var all Assignments
+	for _, word := range words {
+		field, text, found := strings.Cut(word, "=")
+		if !found {
+			return nil, errs.New(errs.ErrInvalid, "%q sets nothing: write FIELD=VALUE", word)
+		}
+		a, err := readAssignment(in, u, strings.TrimSpace(field), text)
+		if err != nil {
+			return nil, errs.InRecord(u.Name, nil, err)
+		}
+		if slices.ContainsFunc(all, a.overlaps) {
+			return nil, errs.InRecord(u.Name, nil, errs.InField(field, errs.New(errs.ErrInvalid, "it is given twice")))
+		}
+		all = append(all, a)
+	}
+	return all, nil
+}
+
+func (a assignment) overlaps(b assignment) bool {
+	x, y := a.path.Name+".", b.path.Name+"."
+	return strings.HasPrefix(x, y) || strings.HasPrefix(y, x)
+}
+
+func readAssignment(in *jsondoc.Input, u *engine.Untyped, field, text string) (a assignment, err error) {
+	names, t, err := u.Type.Lookup(field)
+	if err != nil {
+		return a, err
+	}
+	for i := range names {
+		if a.path != nil {
+			a.parents = append(a.parents, a.path)
+		}
+		a.path, err = doc.Resolve(u.Type, strings.Join(names[:i+1], "."), false)
+		if err != nil {
+			return a, err
+		}
+	}
+	if a.path.Many {
+		return a, errs.InField(field, errs.New(errs.ErrInvalid, "it is inside a list: set the whole list, as JSON"))
+	}
+	switch {
+	case text == never && a.path.Name == u.Expires:
+		a.value = doc.Zero(t)
+	case text == "null" && t.Nullable():
+		a.value = doc.Nil
+	case text == "null":
+		err = errs.New(errs.ErrInvalid, "it cannot be null: give a value, or for the very word, put it in double quotes")
+	default:
+		a.value, err = operand(in, t, text)
+	}
+	if err != nil {
+		return a, errs.InField(field, err)
+	}
+	return a, nil
+}
+
+// Apply returns a copy of a document with the new values. A nil struct around
+// one of them becomes a zero one.
+func (all Assignments) Apply(document []byte) (_ []byte, err error) {
+	for _, a := range all {
+		for _, parent := range a.parents {
+			document, err = parent.Edit(nil, document, allocate)
+			if err != nil {
+				return nil, err
+			}
+		}
+		document, err = a.path.Edit(nil, document, func([]byte) ([]byte, error) { return a.value, nil })
+		if err != nil {
+			return nil, err
+		}
+	}
+	return document, nil
+}
+
+func allocate(value []byte) ([]byte, error) {
+	if msgp.IsNil(value) {
+		return doc.Zero(&shape.Type{Kind: shape.Struct}), nil
+	}
+	return value, nil
+}

@@ -1,0 +1,56 @@
+package browse
+
+import (
+	"slices"
+
+	"github.com/kvmap/kvmap/internal/catalog"
+	"github.com/kvmap/kvmap/internal/format/shape"
+)
+
+// Field describes a stored field, by its dotted path.
+type Field struct {
+	Name string   `json:"name"`
+	Type string   `json:"type"`
+	Tags []string `json:"tags,omitempty"`
+}
+
+// Describe lists an entity's fields. It goes into each struct type once.
+func Describe(e *catalog.Entity) (fields []Field) {
+	seen := map[*shape.Type]bool{}
+	var walk func(prefix string, t *shape.Type)
+	walk = func(prefix string, t *shape.Type) {
+		if seen[t] {
+			return
+		}
+		seen[t] = true
+		for _, name := range Fields(t) {
+			inner := t.Field(name).Type
+			fields = append(fields, Field{prefix + name, inner.String(), tags(e, prefix+name)})
+			walk(prefix+name+".", inner.Element())
+		}
+	}
+	walk("", e.Type)
+	return fields
+}
+
+func tags(e *catalog.Entity, field string) (tags []string) {
+	add := func(applies bool, tag string) {
+		if applies {
+			tags = append(tags, tag)
+		}
+	}
+	add(field == e.Key, "key")
+	add(field == e.Key && e.Auto, "auto")
+	add(field == e.Version, "version")
+	add(field == e.Expires, "expires")
+	for _, x := range e.Indexes {
+		alone := slices.Equal(x.Fields, []string{field})
+		add(alone && x.Unique, "unique")
+		add(alone && !x.Unique, "index")
+	}
+	for _, ref := range e.Refs {
+		add(ref.Field == field, "ref="+ref.Entity)
+		add(ref.Field == field && ref.OnDelete != "", "ondelete="+ref.OnDelete)
+	}
+	return tags
+}

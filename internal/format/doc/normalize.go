@@ -1,0 +1,95 @@
+package doc
+
+import (
+	"bytes"
+	"slices"
+
+	"github.com/tinylib/msgp/msgp"
+
+	"github.com/kvmap/kvmap/internal/errs"
+	"github.com/kvmap/kvmap/internal/format/shape"
+)
+
+// Normalize appends the value at the start of b with exactly the fields of t,
+// in their order, and each number and map in one form. Values that are equal as
+// a t then have equal bytes.
+func Normalize(dst []byte, t *shape.Type, b []byte) ([]byte, error) {
+	return normalize(dst, t, b, 0)
+}
+
+func normalize(dst []byte, t *shape.Type, b []byte, depth int) ([]byte, error) {
+	switch t = t.Target(); {
+	case depth > MaxDepth:
+		return nil, ErrTooDeep
+	case msgp.IsNil(b):
+		return msgp.AppendNil(dst), nil
+	case t.Kind == shape.Struct:
+		return normalizeStruct(dst, t, b, depth+1)
+	case t.Kind == shape.List:
+		return normalizeList(dst, t, b, depth+1)
+	case t.Kind == shape.Map:
+		return normalizeMap(dst, t, b, depth+1)
+	}
+	if v, _, err := msgp.ReadUint64Bytes(b); err == nil {
+		return msgp.AppendUint64(dst, v), nil
+	}
+	if v, _, err := msgp.ReadInt64Bytes(b); err == nil {
+		return msgp.AppendInt64(dst, v), nil
+	}
+	if v, _, err := msgp.ReadFloat64Bytes(b); err == nil {
+		return msgp.AppendFloat64(dst, v), nil
+	}
+	value, _, err := Split(b)
+	return append(dst, value...), err
+}
+
+func normalizeStruct(dst []byte, t *shape.Type, b []byte, depth int) ([]byte, error) {
+	dst = msgp.AppendMapHeader(dst, uint32(len(t.Fields)))
+	for _, f := range t.Fields {
+		value, err := fieldOf(b, f)
+		if err == nil {
+			dst, err = normalize(msgp.AppendString(dst, f.Name), f.Type, value, depth)
+		}
+		if err != nil {
+			return nil, errs.InField(f.Name, err)
+		}
+	}
+	return dst, nil
+}
+
+func normalizeList(dst []byte, t *shape.Type, b []byte, depth int) ([]byte, error) {
+	n, _, err := ListHeader(b)
+	if err != nil {
+		return nil, err
+	}
+	dst = msgp.AppendArrayHeader(dst, uint32(n))
+	err = Elements(b, func(element []byte) (err error) {
+		dst, err = normalize(dst, t.Elem, element, depth)
+		return err
+	})
+	return dst, err
+}
+
+func normalizeMap(dst []byte, t *shape.Type, b []byte, depth int) ([]byte, error) {
+	var pairs [][]byte
+	err := Pairs(b, func(key, value []byte) error {
+		pair, err := normalize(nil, t.Key, key, depth)
+		if err == nil {
+			pair, err = normalize(pair, t.Elem, value, depth)
+		}
+		pairs = append(pairs, pair)
+		return err
+	})
+	return AppendSorted(dst, pairs), err
+}
+
+// AppendSorted appends a map of pairs, each an encoded key and its value, in
+// the order of their bytes. It sorts pairs.
+func AppendSorted(dst []byte, pairs [][]byte) []byte {
+	slices.SortFunc(pairs, bytes.Compare)
+	dst = msgp.AppendMapHeader(dst, uint32(len(pairs)))
+	for _, pair := range pairs {
+		dst = append(dst, pair...)
+	}
+	return dst
+}

@@ -1,0 +1,120 @@
+package doc
+
+import (
+	"github.com/tinylib/msgp/msgp"
+
+	"github.com/kvmap/kvmap/internal/errs"
+	"github.com/kvmap/kvmap/internal/format/shape"
+	"github.com/kvmap/kvmap/internal/format/tuple"
+)
+
+// AppendTuple appends the value at the start of b in the form that it is
+// compared by. A value that cannot be compared, such as a map, gives only
+// whether it is nil.
+func AppendTuple(dst []byte, t *shape.Type, b []byte) ([]byte, error) {
+	if t = t.Target(); msgp.IsNil(b) {
+		for range max(t.Width(), 1) {
+			dst = tuple.AppendNil(dst)
+		}
+		return dst, nil
+	}
+	if t.Kind == shape.Struct && t.Width() > 0 {
+		return appendFields(dst, t, b)
+	}
+	dst, err := appendScalar(dst, t.Kind, b)
+	if err != nil {
+		return nil, Mismatch(b, t)
+	}
+	return dst, nil
+}
+
+func appendScalar(dst []byte, kind shape.Kind, b []byte) ([]byte, error) {
+	switch {
+	case kind.Signed():
+		v, _, err := msgp.ReadInt64Bytes(b)
+		return tuple.AppendInt(dst, v), err
+	case kind == shape.String || kind == shape.Text || kind == shape.JSON:
+		v, _, err := msgp.ReadStringZC(b)
+		return tuple.AppendString(dst, v), err
+	case kind.Unsigned():
+		v, _, err := msgp.ReadUint64Bytes(b)
+		return tuple.AppendUint(dst, v), err
+	case kind == shape.Time:
+		v, _, err := ReadTime(b)
+		return tuple.AppendTime(dst, v), err
+	case kind.Float():
+		v, _, err := msgp.ReadFloat64Bytes(b)
+		return tuple.AppendFloat(dst, v), err
+	case kind == shape.Bytes || kind == shape.Binary:
+		v, _, err := msgp.ReadBytesZC(b)
+		return tuple.AppendBytes(dst, v), err
+	case kind == shape.Bool:
+		v, _, err := msgp.ReadBoolBytes(b)
+		return tuple.AppendBool(dst, v), err
+	}
+	return tuple.AppendBool(dst, true), nil
+}
+
+func appendFields(dst []byte, t *shape.Type, b []byte) ([]byte, error) {
+	for _, f := range t.Fields {
+		value, err := fieldOf(b, f)
+		if err == nil {
+			dst, err = AppendTuple(dst, f.Type, value)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return dst, nil
+}
+
+// fieldOf returns the rest of a struct from its field f, or that field's zero.
+func fieldOf(b []byte, f *shape.Field) ([]byte, error) {
+	value, err := (&step{name: f.Name}).field(b)
+	if value == nil && err == nil {
+		return Zero(f.Type), nil
+	}
+	return value, err
+}
+
+// ZeroTuple returns the tuple of the zero value that t, or its target, has.
+func ZeroTuple(t *shape.Type) []byte {
+	zero, _ := AppendTuple(nil, t, Zero(t.Target())) // a type's own zero always fits it
+	return zero
+}
+
+// FromTuple appends the value of type t that begins the tuple, and returns the
+// rest of the tuple. A time comes back in UTC.
+func FromTuple(dst []byte, t *shape.Type, from []byte) (value, rest []byte, err error) {
+	if t = t.Target(); t.Kind == shape.Struct {
+		dst = msgp.AppendMapHeader(dst, uint32(len(t.Fields)))
+		for _, f := range t.Fields {
+			if dst, from, err = FromTuple(msgp.AppendString(dst, f.Name), f.Type, from); err != nil {
+				return nil, nil, errs.InField(f.Name, err)
+			}
+		}
+		return dst, from, nil
+	}
+	e, rest, err := tuple.Next(from)
+	return appendElement(dst, e), rest, err
+}
+
+func appendElement(dst []byte, e tuple.Element) []byte {
+	switch e.Kind {
+	case tuple.Bytes:
+		return msgp.AppendBytes(dst, e.Bytes)
+	case tuple.String:
+		return msgp.AppendStringFromBytes(dst, e.Bytes)
+	case tuple.Int:
+		return msgp.AppendInt64(dst, e.Int)
+	case tuple.Uint:
+		return msgp.AppendUint64(dst, e.Uint)
+	case tuple.Float:
+		return msgp.AppendFloat64(dst, e.Float)
+	case tuple.Bool:
+		return msgp.AppendBool(dst, e.Bool)
+	case tuple.Time:
+		return AppendTime(dst, e.Time)
+	}
+	return msgp.AppendNil(dst)
+}

@@ -1,0 +1,267 @@
+// Package jsondoc converts between documents and JSON without loss. It follows
+// a shape.Type and needs no Go type. docs/format.md specifies the JSON.
+package jsondoc
+
+import (
+	"bytes"
+	"encoding/base64"
+	"math"
+	"strconv"
+	"time"
+	"unicode/utf8"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/google/uuid"
+	"github.com/tinylib/msgp/msgp"
+
+	"github.com/kvmap/kvmap/internal/errs"
+	"github.com/kvmap/kvmap/internal/format/doc"
+	"github.com/kvmap/kvmap/internal/format/shape"
+)
+
+// escapeName is the one member of the object that stands for text which JSON
+// cannot hold. Its value is the text in base64.
+const escapeName = "$bytes"
+
+var (
+	anyType     = &shape.Type{Kind: shape.Any}
+	anyListType = &shape.Type{Kind: shape.List, Elem: anyType}
+	anyMapType  = &shape.Type{Kind: shape.Map, Key: &shape.Type{Kind: shape.String}, Elem: anyType}
+)
+
+// Append appends the value at the start of b as JSON. Fields that t lacks are
+// left out.
+func Append(dst []byte, t *shape.Type, b []byte) ([]byte, error) {
+	w := writer{out: dst}
+	_, err := w.value(t, b)
+	return w.out, err
+}
+
+type writer struct {
+	out   []byte
+	depth int
+}
+
+// value writes the value at the start of b and returns what follows it.
+func (w *writer) value(t *shape.Type, b []byte) (rest []byte, err error) {
+	switch t = t.Target(); {
+	case msgp.IsNil(b):
+		w.out = append(w.out, "null"...)
+		return b[1:], nil
+	case t.Kind == shape.Any:
+		return w.dynamic(b)
+	case t.Kind < shape.Pointer:
+		if rest, err = w.scalar(t, b); err != nil {
+			return nil, doc.Mismatch(b, t)
+		}
+		return rest, nil
+	case w.depth >= doc.MaxDepth:
+		return nil, doc.ErrTooDeep
+	}
+	w.depth++
+	if t.Kind == shape.List {
+		rest, err = w.list(t, b)
+	} else {
+		rest, err = w.object(t, b)
+	}
+	w.depth--
+	return rest, err
+}
+
+func (w *writer) scalar(t *shape.Type, b []byte) ([]byte, error) {
+	switch kind := t.Kind; {
+	case kind.Signed():
+		v, rest, err := msgp.ReadInt64Bytes(b)
+		w.out = strconv.AppendInt(w.out, v, 10)
+		return rest, err
+	case kind.Unsigned():
+		v, rest, err := msgp.ReadUint64Bytes(b)
+		w.out = strconv.AppendUint(w.out, v, 10)
+		return rest, err
+	case kind.Float():
+		v, rest, err := msgp.ReadFloat64Bytes(b)
+		w.float(v)
+		return rest, err
+	case kind == shape.Bool:
+		v, rest, err := msgp.ReadBoolBytes(b)
+		w.out = strconv.AppendBool(w.out, v)
+		return rest, err
+	case kind == shape.Time:
+		v, rest, err := doc.ReadTime(b)
+		w.time(v)
+		return rest, err
+	case kind == shape.Bytes || kind == shape.Binary:
+		v, rest, err := msgp.ReadBytesZC(b)
+		w.bytes(v, isUUID(t))
+		return rest, err
+	}
+	v, rest, err := msgp.ReadStringZC(b)
+	w.text(v, t.Kind == shape.JSON)
+	return rest, err
+}
+
+// float writes a float32 with the digits of a float64 too, so that it keeps its
+// value if the field is widened.
+func (w *writer) float(v float64) {
+	if math.IsNaN(v) || math.IsInf(v, 0) {
+		w.out = strconv.AppendQuote(w.out, strconv.FormatFloat(v, 'g', -1, 64))
+		return
+	}
+	w.out = jsontext.AppendFloat(w.out, v, 64)
+}
+
+func (w *writer) time(v time.Time) {
+	if doc.FitsRFC3339(v) {
+		w.out = append(v.AppendFormat(append(w.out, '"'), time.RFC3339Nano), '"')
+		return
+	}
+	_, offset := v.Zone()
+	w.out = append(w.out, '[')
+	for _, part := range []int64{v.Unix(), int64(v.Nanosecond()), int64(offset)} {
+		w.out = append(strconv.AppendInt(w.out, part, 10), ',')
+	}
+	w.close(']')
+}
+
+func isUUID(t *shape.Type) bool { return t.Kind == shape.Bytes && t.Len == len(uuid.Nil) }
+
+func (w *writer) bytes(v []byte, asUUID bool) {
+	w.out = append(w.out, '"')
+	if asUUID && len(v) == len(uuid.Nil) {
+		w.out = append(w.out, uuid.UUID(v).String()...)
+	} else {
+		w.out = base64.StdEncoding.AppendEncode(w.out, v)
+	}
+	w.out = append(w.out, '"')
+}
+
+// text writes a string or, if it is JSON already, the same bytes.
+func (w *writer) text(v []byte, isJSON bool) {
+	if isJSON && embeddable(v) {
+		w.out = append(w.out, v...)
+		return
+	}
+	if quoted, err := jsontext.AppendQuote(w.out, v); err == nil && !isJSON {
+		w.out = quoted
+		return
+	}
+	w.out = append(w.out, `{"`+escapeName+`":`...)
+	w.bytes(v, false)
+	w.out = append(w.out, '}')
+}
+
+// embeddable reports whether v comes back byte for byte from inside one line
+// of other JSON, and is not mistaken for nil or for escaped text.
+func embeddable(v jsontext.Value) bool {
+	return len(bytes.TrimSpace(v)) == len(v) && !bytes.ContainsAny(v, "\r\n") && v.Kind() != 'n' && !isEscaped(v) &&
+		bytes.Count(v, []byte("["))+bytes.Count(v, []byte("{")) < 8*doc.MaxDepth && // jsontext stops at a depth of 10,000
+		v.IsValid()
+}
+
+func isEscaped(v []byte) bool { return bytes.HasPrefix(v, []byte(`{"`+escapeName+`"`)) }
+
+// close ends a list or an object whose members each ended with a comma.
+func (w *writer) close(bracket byte) {
+	w.out = append(bytes.TrimSuffix(w.out, []byte{','}), bracket)
+}
+
+func (w *writer) list(t *shape.Type, b []byte) ([]byte, error) {
+	n, b, err := doc.ListHeader(b)
+	w.out = append(w.out, '[')
+	for ; n > 0 && err == nil; n-- {
+		b, err = w.value(t.Elem, b)
+		w.out = append(w.out, ',')
+	}
+	w.close(']')
+	return b, err
+}
+
+func (w *writer) object(t *shape.Type, b []byte) ([]byte, error) {
+	n, b, err := doc.MapHeader(b)
+	w.out = append(w.out, '{')
+	for i := 0; i < n && err == nil; i++ {
+		if t.Kind == shape.Map {
+			b, err = w.entry(t, b)
+		} else {
+			b, err = w.field(t, i, b)
+		}
+	}
+	w.close('}')
+	return b, err
+}
+
+// fieldAt returns the named field of t, or nil. It is usually the ith.
+func fieldAt(t *shape.Type, i int, name []byte) *shape.Field {
+	if i < len(t.Fields) && t.Fields[i].Name == string(name) {
+		return t.Fields[i]
+	}
+	return t.Field(string(name))
+}
+
+func (w *writer) field(t *shape.Type, i int, b []byte) ([]byte, error) {
+	name, b, err := doc.Name(b)
+	if err != nil {
+		return nil, err
+	}
+	f := fieldAt(t, i, name)
+	if f == nil {
+		_, b, err = doc.Split(b)
+		return b, err
+	}
+	w.text(name, false)
+	w.out = append(w.out, ':')
+	if b, err = w.value(f.Type, b); err != nil {
+		return nil, errs.InField(f.GoName, err)
+	}
+	w.out = append(w.out, ',')
+	return b, nil
+}
+
+func (w *writer) entry(t *shape.Type, b []byte) ([]byte, error) {
+	bare := t.Key.Kind.Integer() || t.Key.Kind == shape.Bool
+	if bare {
+		w.out = append(w.out, '"')
+	}
+	start := len(w.out)
+	b, err := w.value(t.Key, b)
+	switch {
+	case err != nil:
+		return nil, err
+	case bare:
+		w.out = append(w.out, '"')
+	case w.out[start] != '"':
+		return nil, errs.New(errs.ErrInvalid, "a map key is not UTF-8 text, which JSON needs")
+	}
+	w.out = append(w.out, ':')
+	b, err = w.value(t.Elem, b)
+	w.out = append(w.out, ',')
+	return b, err
+}
+
+// dynamic writes what an interface held. With no type to go by, only plain JSON
+// can be read back: a float is told from an integer by its point or exponent.
+func (w *writer) dynamic(b []byte) ([]byte, error) {
+	switch msgp.NextType(b) {
+	case msgp.ArrayType:
+		return w.value(anyListType, b)
+	case msgp.MapType:
+		return w.value(anyMapType, b)
+	case msgp.BoolType:
+		return w.value(&shape.Type{Kind: shape.Bool}, b)
+	case msgp.IntType, msgp.UintType:
+		return w.value(&shape.Type{Kind: shape.Int64}, b)
+	}
+	if v, rest, err := msgp.ReadStringZC(b); err == nil && utf8.Valid(v) {
+		w.text(v, false)
+		return rest, nil
+	}
+	v, rest, err := msgp.ReadFloat64Bytes(b)
+	if err != nil || math.IsNaN(v) || math.IsInf(v, 0) {
+		return nil, errs.New(errs.ErrInvalid, "inside an interface, JSON cannot hold NaN, infinity or text that is not UTF-8")
+	}
+	start := len(w.out)
+	if w.float(v); !bytes.ContainsAny(w.out[start:], ".e") {
+		w.out = append(w.out, ".0"...)
+	}
+	return rest, nil
+}

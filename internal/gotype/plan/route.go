@@ -1,0 +1,114 @@
+package plan
+
+import (
+	"reflect"
+	"slices"
+
+	"github.com/kvmap/kvmap/internal/format/doc"
+	"github.com/kvmap/kvmap/internal/format/shape"
+	"github.com/kvmap/kvmap/internal/mem"
+)
+
+// Route leads from a struct to a field, through the structs between them.
+type Route []*Field
+
+// Route returns the route of stored names that Shape.Lookup gave.
+func (n *Node) Route(names []string) Route {
+	route := make(Route, len(names))
+	for i, name := range names {
+		n = n.Element()
+		route[i] = n.Fields[n.byName[name]]
+		n = route[i].Node
+	}
+	return route
+}
+
+// Last returns the field at the end of the route.
+func (r Route) Last() *Field { return r[len(r)-1] }
+
+// Listed reports whether a list lies before the end of the route. Such a route
+// is only good for Structs.
+func (r Route) Listed() bool {
+	return slices.ContainsFunc(r[:len(r)-1], func(f *Field) bool { return f.Node.Shape.Target().Kind == shape.List })
+}
+
+// Indirect reports whether the last field is promoted through a pointer.
+func (r Route) Indirect() bool { return r.Last().via != nil }
+
+// In returns the address of the field, or nil if a pointer on the way is nil.
+func (r Route) In(p mem.Pointer) mem.Pointer {
+	for i, f := range r {
+		p = f.in(p)
+		for n := f.Node; i < len(r)-1 && p != nil && n.kind == shape.Pointer; n = n.elem {
+			p = *mem.As[mem.Pointer](p)
+		}
+		if p == nil {
+			return nil
+		}
+	}
+	return p
+}
+
+// Create is like In, and allocates the structs on the way that are missing.
+func (r Route) Create(p mem.Pointer) mem.Pointer {
+	for i, f := range r {
+		p = f.create(p)
+		for n := f.Node; i < len(r)-1 && n.kind == shape.Pointer; n = n.elem {
+			p = follow(p, n.elem.Shape.Go)
+		}
+	}
+	return p
+}
+
+// Structs appends the address of each struct at the end of the route, through
+// pointers and lists. An empty route leads to p itself.
+func (r Route) Structs(dst []mem.Pointer, p mem.Pointer) []mem.Pointer {
+	if len(r) == 0 {
+		return append(dst, p)
+	}
+	return r[1:].inside(dst, r[0].Node, r[0].in(p))
+}
+
+func (r Route) inside(dst []mem.Pointer, n *Node, p mem.Pointer) []mem.Pointer {
+	switch {
+	case p == nil:
+		return dst
+	case n.kind == shape.Pointer:
+		return r.inside(dst, n.elem, *mem.As[mem.Pointer](p))
+	case n.kind == shape.Struct:
+		return r.Structs(dst, p)
+	}
+	first, count := n.elements(p)
+	for i := range count {
+		dst = r.inside(dst, n.elem, n.elem.at(first, i))
+	}
+	return dst
+}
+
+// Append appends the field's value in msgpack, or its zero if a pointer on the
+// way is nil.
+func (r Route) Append(dst []byte, p mem.Pointer) ([]byte, error) {
+	n := r.Last().Node
+	if p = r.In(p); p == nil {
+		return append(dst, doc.Zero(n.Shape)...), nil
+	}
+	return n.Append(dst, p)
+}
+
+// Set gives the field a value in msgpack. On an error it is left as it was.
+func (r Route) Set(p mem.Pointer, value []byte) error {
+	n := r.Last().Node
+	fresh, err := n.decoded(value)
+	if err != nil {
+		return err
+	}
+	mem.Value(n.Shape.Go, r.Create(p)).Set(fresh)
+	return nil
+}
+
+// decoded returns a new value of n's type from one in msgpack.
+func (n *Node) decoded(value []byte) (reflect.Value, error) {
+	fresh := mem.New(n.Shape.Go)
+	err := new(Decoder).Decode(n, fresh, value)
+	return mem.Value(n.Shape.Go, fresh), err
+}

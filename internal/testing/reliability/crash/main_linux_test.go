@@ -1,0 +1,108 @@
+package crash_test
+
+import (
+	"bytes"
+	"flag"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/kvmap/kvmap/internal/testing/reliability/crash"
+	_ "github.com/kvmap/kvmap/stores/pebble"
+	_ "github.com/kvmap/kvmap/stores/sqlite"
+)
+
+var engines = []string{"bolt", "pebble", "sqlite"}
+
+// subject is an activity on an engine.
+type subject struct {
+	crash.Activity
+	engine string
+}
+
+func (s subject) url(dir string) string { return s.engine + ":" + filepath.Join(dir, "store") }
+
+const isolated = "KVMAP_TEST_ISOLATED"
+
+// each runs a test on every subject, each in a process of its own with these attributes.
+func each(t *testing.T, attr *syscall.SysProcAttr, test func(*testing.T, subject)) {
+	for _, engine := range engines {
+		for _, activity := range crash.Activities {
+			t.Run(engine+"/"+activity.Name, func(t *testing.T) {
+				if os.Getenv(isolated) != "" {
+					test(t, subject{activity, engine})
+					return
+				}
+				t.Parallel()
+				isolate(t, attr)
+			})
+		}
+	}
+}
+
+// self returns a command that runs one test of this program.
+func self(t *testing.T, test string, env ...string) *exec.Cmd {
+	cmd := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^"+test+"$", "-test.v")
+	for _, name := range []string{"long", "seed", "test.timeout"} {
+		cmd.Args = append(cmd.Args, "-"+name+"="+flag.Lookup(name).Value.String())
+	}
+	cmd.Env = slices.Concat(os.Environ(), env, []string{"GORACE=atexit_sleep_ms=0 halt_on_error=1"})
+	return cmd
+}
+
+func isolate(t *testing.T, attr *syscall.SysProcAttr) {
+	cmd := self(t, t.Name(), isolated+"=1")
+	cmd.SysProcAttr = attr
+	output, err := cmd.CombinedOutput()
+	switch {
+	case cmd.Process == nil && attr != nil:
+		t.Skipf("this needs user namespaces: %v", err)
+	case err != nil:
+		t.Fatalf("%v\n%s", err, output)
+	case bytes.Contains(output, []byte("--- SKIP")):
+		t.Skipf("%s", output)
+	}
+	figures := regexp.MustCompile(`working \d.*`).Find(output)
+	if figures == nil {
+		t.Fatalf("no rounds were run:\n%s", output)
+	}
+	t.Logf("%s", figures)
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func empty(t *testing.T, dir string) {
+	t.Helper()
+	must(t, os.RemoveAll(dir))
+	must(t, os.Mkdir(dir, 0o700))
+}
+
+// checkCopy leaves the store in dir as it is, so that the next run has to recover it.
+func (s subject) checkCopy(t *testing.T, dir, scratch string, log *crash.Log) (midway bool, err error) {
+	must(t, noneOpen(dir))
+	empty(t, scratch)
+	must(t, os.CopyFS(scratch, os.DirFS(dir)))
+	return s.Check(t.Context(), s.url(scratch), log)
+}
+
+// noneOpen returns an error if this process has a file under dir open.
+func noneOpen(dir string) error {
+	descriptors, err := filepath.Glob("/proc/self/fd/*")
+	for _, d := range descriptors {
+		if path, _ := os.Readlink(d); strings.HasPrefix(path, dir) {
+			return fmt.Errorf("%s was left open", path)
+		}
+	}
+	return err
+}

@@ -1,0 +1,276 @@
+package scale
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"iter"
+	"math/rand/v2"
+	"runtime/debug"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/kvmap/kvmap/internal/cli/dump"
+	"github.com/kvmap/kvmap/internal/engine"
+	"github.com/kvmap/kvmap/mapper"
+	"github.com/kvmap/kvmap/migrate"
+)
+
+// The bounds on a whole process, at any count.
+const heapBound, anonymousBound = 64 * mib, 256 * mib
+
+// pebbleCache comes on top. It counts twice in anonymous memory, for what the
+// allocator keeps, and is on the Go heap only without cgo.
+const pebbleCache = 200 * mib
+
+func onHeap(cache int64) int64 {
+	if info, _ := debug.ReadBuildInfo(); slices.Contains(info.Settings, debug.BuildSetting{Key: "CGO_ENABLED", Value: "0"}) {
+		return cache
+	}
+	return 0
+}
+
+func TestMillionsOfRecordsTakeBoundedMemory(t *testing.T) {
+	for _, c := range []struct {
+		scheme string
+		count  int
+		cache  int64
+	}{{"bolt", 1_000_000, 0}, {"pebble", 10_000_000, pebbleCache}} {
+		t.Run(c.scheme, func(t *testing.T) {
+			count := 2000
+			if *long {
+				count = cmp.Or(*records, c.count)
+			}
+			for i, u := range live(t, c.scheme, dataset(count)) {
+				// The race detector's own memory is anonymous too, so the quick form has no bound on it.
+				if u.heap > heapBound+onHeap(c.cache) || *long && u.anonymous > anonymousBound+2*c.cache {
+					t.Errorf("%s took %d MiB of heap, and %d MiB in all", phases[i].name, u.heap/mib, u.anonymous/mib)
+				}
+			}
+		})
+	}
+}
+
+// It runs on bolt, which has no cache to fill as the store grows.
+func TestMoreRecordsTakeNoMoreHeap(t *testing.T) {
+	const few, many, tries = 4000, 20_000, 4
+	small := live(t, "bolt", few)
+	// A goroutine that is slow to end holds memory in one try, and a fault does in all.
+	grown := map[string]int64{}
+	for try := 0; try == 0 || try < tries && len(grown) > 0; try++ {
+		for i, large := range live(t, "bolt", many) {
+			p, each := phases[i], (large.heap-small[i].heap)/(many-few)
+			if each <= p.slack {
+				delete(grown, p.name)
+			} else if try == 0 {
+				grown[p.name] = each
+			}
+		}
+	}
+	if len(grown) > 0 {
+		t.Errorf("the bytes of heap for each further record: %v", grown)
+	}
+}
+
+// phases are the life of a store, in order. The slack is the bytes for each record
+// by which a small store's heap may grow. That of a writer is wider, since bbolt's
+// dirty pages and the run of an index build are not yet at their limits.
+var phases = []struct {
+	name  string
+	run   func(*life)
+	slack int64
+}{
+	{"load", (*life).load, 64},
+	{"get", (*life).get, 16},
+	{"index", (*life).lookUp, 16},
+	{"range", (*life).ranges, 16},
+	{"Count", (*life).count, 16},
+	{"All", (*life).all, 16},
+	{"Page", (*life).page, 16},
+	{"sort", (*life).sort, 16},
+	{"export", (*life).export, 16},
+	{"migrate", (*life).migrate, 64},
+	{"new index", (*life).addIndex, 100},
+	{"read back", (*life).readBack, 16},
+	{"Verify", func(l *life) { verify(l.T, l.db) }, 16},
+}
+
+type life struct {
+	*testing.T
+	data   dataset
+	n      int
+	random *rand.Rand
+	store  *gauge
+	db     *mapper.DB
+	users  *mapper.Collection[user, int]
+	scored *mapper.Collection[migrated, int]
+}
+
+// live takes a new store through the phases.
+func live(t *testing.T, scheme string, data dataset) (used []usage) {
+	debug.FreeOSMemory()
+	l := &life{T: t, data: data, n: int(data), random: rand.New(rand.NewPCG(*seed, 0)), store: &gauge{Store: newStore(t, scheme, t.TempDir())}}
+	l.db = newDB(t, l.store)
+	l.users = register[user](t, l.db)
+	for _, p := range phases {
+		u := l.store.measure(func() { p.run(l) })
+		t.Logf("%s %d %-9s  %7.1f s, CPU %7.1f s, heap %6.2f MiB, live %3d MiB, anonymous %4d MiB",
+			scheme, data, p.name, u.wall.Seconds(), u.cpu.Seconds(), float64(u.heap)/mib, u.live/mib, u.anonymous/mib)
+		used = append(used, u)
+	}
+	ok(t, errors.Join(l.db.Close(), l.store.Close()))
+	return used
+}
+
+func equal[T comparable](l *life, got, want T) {
+	if got != want {
+		l.Helper()
+		l.Fatalf("got %+v, want %+v", got, want)
+	}
+}
+
+// expect demands n of the dataset's users, each meeting a condition and each
+// later in some order than the one before, and so all different.
+func (l *life) expect(users iter.Seq2[*user, error], n int, meets func(*user) bool, order func(a, b *user) int) {
+	l.Helper()
+	var last *user
+	for u, err := range users {
+		if err != nil || *u != l.data.user(u.ID) || u.ID < 1 || u.ID > l.n || !meets(u) || last != nil && order(last, u) >= 0 {
+			l.Fatalf("after %+v came %+v, %v", last, u, err)
+		}
+		last, n = u, n-1
+	}
+	if n != 0 {
+		l.Fatalf("%d results are missing", n)
+	}
+}
+
+func anyone(*user) bool     { return true }
+func byKey(a, b *user) int  { return a.ID - b.ID }
+func byTeam(a, b *user) int { return cmp.Or(a.Team-b.Team, byKey(a, b)) }
+
+func (l *life) sample() user { return l.data.user(1 + l.random.IntN(l.n)) }
+
+func (l *life) load() {
+	n, err := l.users.Import(l.Context(), l.data.users())
+	ok(l, err)
+	equal(l, n, l.n)
+}
+
+func (l *life) get() {
+	for range l.n / 100 {
+		want := l.sample()
+		got, err := l.users.Get(l.Context(), want.ID)
+		ok(l, err)
+		equal(l, *got, want)
+	}
+	_, err := l.users.Get(l.Context(), l.n+1)
+	equal(l, errors.Is(err, mapper.ErrNotFound), true)
+}
+
+func (l *life) lookUp() {
+	for range l.n / 2000 {
+		want := l.sample()
+		l.expect(l.users.Where(mapper.Eq("Email", want.Email)).All(l.Context()), 1, func(u *user) bool { return *u == want }, byKey)
+		l.expect(l.users.Where(mapper.Eq("Team", want.Team)).OrderBy("ID").All(l.Context()), teamSize, func(u *user) bool { return u.Team == want.Team }, byKey)
+	}
+}
+
+// ranges reads half of the keys, and by an index half of a small store or a fiftieth of a large one.
+func (l *life) ranges() {
+	l.expect(l.users.Where(mapper.Gt("ID", l.n/2)).OrderBy("ID").All(l.Context()), l.n/2, func(u *user) bool { return u.ID > l.n/2 }, byKey)
+	teams := max(min(l.n/2, 10_000), l.n/50) / teamSize
+	l.expect(l.users.Where(mapper.Lt("Team", teams)).OrderBy("Team").All(l.Context()), teams*teamSize, func(u *user) bool { return u.Team < teams }, byTeam)
+}
+
+// count counts by the keys, by an index and by a scan.
+func (l *life) count() {
+	for _, q := range []mapper.Query[user]{l.users.Where(mapper.Gt("ID", teamSize)), l.users.Where(mapper.Ge("Team", 1)), l.users.Where(mapper.Ge("Score", teamSize))} {
+		n, err := q.Count(l.Context())
+		ok(l, err)
+		equal(l, n, l.n-teamSize)
+	}
+}
+
+func (l *life) all() { l.expect(l.users.Where().OrderBy("ID").All(l.Context()), l.n, anyone, byKey) }
+
+func (l *life) page() {
+	l.expect(func(yield func(*user, error) bool) {
+		for cursor, more := "", true; more; more = cursor != "" {
+			page, next, err := l.users.Where().Page(l.Context(), cursor, 500)
+			ok(l, err)
+			if cursor = next; slices.ContainsFunc(page, func(u *user) bool { return !yield(u, nil) }) {
+				return
+			}
+		}
+	}, l.n, anyone, byKey)
+}
+
+func (l *life) sort() {
+	const best = 100
+	l.expect(l.users.Where().OrderBy("-Score").Limit(best).All(l.Context()), best,
+		func(u *user) bool { return u.Score >= l.n-best }, func(a, b *user) int { return b.Score - a.Score })
+}
+
+func (l *life) export() {
+	entities, err := engine.New(l.store).Catalog(l.Context())
+	ok(l, err)
+	r, w := io.Pipe()
+	defer r.Close()
+	go func() { w.CloseWithError(dump.Export(l.Context(), w, entities)) }()
+	var directives []string
+	l.expect(func(yield func(*user, error) bool) {
+		lines := bufio.NewScanner(r)
+		for lines.Scan() {
+			var line struct {
+				user
+				Directive string `json:"$kvmap"`
+			}
+			if err := json.Unmarshal(lines.Bytes(), &line); line.Directive != "" {
+				directives = append(directives, line.Directive)
+			} else if !yield(&line.user, err) {
+				return
+			}
+		}
+		ok(l, lines.Err())
+	}, l.n, anyone, byKey)
+	equal(l, strings.Join(directives, " "), "export records end")
+}
+
+func (l *life) migrate() {
+	ok(l, migrate.Run(l.Context(), l.db, []migrate.Step{{Name: "levels", Run: func(ctx context.Context, m *migrate.Migration) error {
+		return migrate.Transform(ctx, m, func(old *user, next *migrated) error {
+			next.Level = old.Score%7 + 1
+			return nil
+		})
+	}}}))
+}
+
+func (l *life) addIndex() { l.scored = register[migrated](l, l.db, mapper.Tag("Score", "index")) }
+
+// readBack checks every migrated record, and the new index.
+func (l *life) readBack() {
+	id := 0
+	for u, err := range l.scored.Where().OrderBy("ID").All(l.Context()) {
+		if id++; err != nil || *u != l.data.migrated(id) {
+			l.Fatalf("record %d is %+v, %v", id, u, err)
+		}
+	}
+	equal(l, id, l.n)
+	indexed := l.scored.Where(mapper.Ge("Score", 0))
+	n, err := indexed.Count(l.Context())
+	ok(l, err)
+	equal(l, n, l.n)
+	for range l.n / 1000 {
+		want := l.sample()
+		q := l.scored.Where(mapper.Eq("Score", want.Score))
+		equal(l, strings.Contains(q.Explain(), "index Score"), true)
+		got, err := q.First(l.Context())
+		ok(l, err)
+		equal(l, *got, l.data.migrated(want.ID))
+	}
+}
