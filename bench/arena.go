@@ -38,13 +38,15 @@ func (r *run) newArena(title string, contenders []contender) (a *arena, err erro
 			continue
 		}
 		e := &entrant{contender: c, dir: filepath.Join(a.root, fmt.Sprint(i))}
-		if err = os.Mkdir(e.dir, 0o700); err == nil {
+		err = os.Mkdir(e.dir, 0o700)
+		if err == nil {
 			e.database, err = c.open(e.dir)
 		}
 		if err != nil {
 			return nil, errors.Join(fmt.Errorf("%s: %w", c.name, err), a.close())
 		}
-		a.entrants, a.section.columns = append(a.entrants, e), append(a.section.columns, c.name)
+		a.entrants = append(a.entrants, e)
+		a.section.columns = append(a.section.columns, c.name)
 	}
 	return a, nil
 }
@@ -74,7 +76,8 @@ func (a *arena) time(op operation, units int, enter func(*entrant) trial) error 
 	}
 	p := a.pace
 	if op.writes {
-		p.slice, p.mean = 3*p.slice, true
+		p.slice = 3 * p.slice
+		p.mean = true
 	}
 	runtime.GC()
 	var cells map[string]cell
@@ -139,7 +142,8 @@ func load[T, K any](a *arena, op operation, records []*T, batch int, pick func(*
 				return errors.Join(each(slices.Collect(slices.Chunk(records, batch)), pick(e.database).insert), e.Close())
 			})
 		})
-		if e.database = nil; err == nil {
+		e.database = nil
+		if err == nil {
 			err = e.reopen()
 		}
 		if err != nil {

@@ -14,7 +14,8 @@ type badgerTable[T, K any, P record[T, K]] struct{ *badgerhold.Store }
 func openBadger(dir string) (*badgerhold.Store, error) {
 	opts := badgerhold.DefaultOptions
 	opts.Options = badger.DefaultOptions(storePath(dir)).WithSyncWrites(true).WithLogger(nil)
-	opts.Encoder, opts.Decoder = msgpack.Marshal, msgpack.Unmarshal
+	opts.Encoder = msgpack.Marshal
+	opts.Decoder = msgpack.Unmarshal
 	return badgerhold.Open(opts)
 }
 

@@ -128,7 +128,8 @@ type handUsers struct {
 }
 
 func indexUser(tx *bbolt.Tx, u *User) error {
-	id, emails := intKey(u.ID), tx.Bucket(emailBucket)
+	id := intKey(u.ID)
+	emails := tx.Bucket(emailBucket)
 	if emails.Get([]byte(u.Email)) != nil {
 		return errTaken
 	}
@@ -150,7 +151,8 @@ func (h handUsers) byEmail(email string) (u *User, err error) {
 // byIndex returns the users of the entries from seek on, while more holds.
 func (h handUsers) byIndex(bucket, seek []byte, more func(entry []byte, found int) bool) (found []*User, err error) {
 	err = h.db.View(func(tx *bbolt.Tx) error {
-		users, c := tx.Bucket(usersBucket), tx.Bucket(bucket).Cursor()
+		users := tx.Bucket(usersBucket)
+		c := tx.Bucket(bucket).Cursor()
 		for k, _ := c.Seek(seek); k != nil && more(k, len(found)); k, _ = c.Next() {
 			u, err := decode[User](users.Get(k[len(k)-8:]))
 			if err != nil {
@@ -174,7 +176,8 @@ func (h handUsers) since(from time.Time, n int) ([]*User, error) {
 
 func (h handUsers) countCity(city string) (n int, err error) {
 	err = h.db.View(func(tx *bbolt.Tx) error {
-		prefix, c := cityPrefix(city), tx.Bucket(cityBucket).Cursor()
+		prefix := cityPrefix(city)
+		c := tx.Bucket(cityBucket).Cursor()
 		for k, _ := c.Seek(prefix); bytes.HasPrefix(k, prefix); k, _ = c.Next() {
 			n++
 		}

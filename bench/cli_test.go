@@ -75,7 +75,9 @@ func (s *shell) run(b *testing.B, output, program string, args ...string) {
 		b.Fatal(err)
 	}
 	cmd := exec.CommandContext(ctx, program, args...)
-	cmd.Dir, cmd.Stdout, cmd.Stderr = s.dir, out, os.Stderr
+	cmd.Dir = s.dir
+	cmd.Stdout = out
+	cmd.Stderr = os.Stderr
 	if err := errors.Join(cmd.Run(), out.Close()); err != nil {
 		b.Fatal(err)
 	}

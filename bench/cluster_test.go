@@ -25,7 +25,8 @@ const clusterRecords, clusterBulk = 3000, 100
 // clusterClient has the settings that the driver gives its own.
 func clusterClient(b *testing.B, c *servertest.Cluster, wrap func(addr string, conn net.Conn) net.Conn) rueidis.Client {
 	option := rueidis.MustParseURL(c.BaseURL())
-	option.DisableCache, option.DisableRetry = true, true
+	option.DisableCache = true
+	option.DisableRetry = true
 	option.DialCtxFn = func(ctx context.Context, addr string, dialer *net.Dialer, _ *tls.Config) (net.Conn, error) {
 		conn, err := dialer.DialContext(ctx, "tcp", addr)
 		if err != nil {
@@ -44,7 +45,9 @@ func BenchmarkClusterGet(b *testing.B) {
 	c := servertest.NewCluster(b, servertest.Redis, 3, 0)
 	client := clusterClient(b, c, func(_ string, conn net.Conn) net.Conn { return conn })
 	store := servertest.Open(b, c.BaseURL()+"?durability=relaxed", stores.Options{})
-	keys, names, value := make([]stores.Key, clusterRecords), make([]string, clusterRecords), make([]byte, 200)
+	keys := make([]stores.Key, clusterRecords)
+	names := make([]string, clusterRecords)
+	value := make([]byte, 200)
 	for i := range keys {
 		keys[i] = stores.Key{Space: "users", Bytes: []byte(strconv.Itoa(i))}
 		names[i] = fmt.Sprint("kvmap:default:{}5:users:", i)
@@ -89,7 +92,8 @@ func takeTurns(b *testing.B, n int, raw, store func(at int) (found int)) {
 	var times [2][]time.Duration
 	for round := 0; b.Loop(); round++ {
 		for turn := range 2 {
-			who, start := (round+turn)%2, time.Now()
+			who := (round + turn) % 2
+			start := time.Now()
 			if found := [2]func(int) int{raw, store}[who](round / 2 * n % clusterRecords); found != n {
 				b.Fatalf("found %d records, want %d", found, n)
 			}
@@ -172,7 +176,9 @@ func BenchmarkClusterJoin(b *testing.B) {
 			var most, fullest, total int64
 			for _, node := range c.Primaries {
 				keys := must(strconv.ParseInt(must(node.Do("DBSIZE")), 10, 64))
-				most, fullest, total = max(most, requests[node.Addr].Load()), max(fullest, keys), total+keys
+				most = max(most, requests[node.Addr].Load())
+				fullest = max(fullest, keys)
+				total = total + keys
 			}
 			const levels = 3 // with that of the parents
 			b.ReportMetric(float64(most)/float64(levels*b.N), "requests/shard/level")

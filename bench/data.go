@@ -93,7 +93,8 @@ func newGenerator(seed uint64, users int) generator {
 
 // vocabulary is made-up words, so that text compresses about as prose does.
 var vocabulary = func() []string {
-	r, words := rand.New(rand.NewPCG(0, 0)), make([]string, 2000)
+	r := rand.New(rand.NewPCG(0, 0))
+	words := make([]string, 2000)
 	for i := range words {
 		for range 1 + r.IntN(4) {
 			words[i] += string("bcdfghklmnprstvz"[r.IntN(16)]) + string("aeiou"[r.IntN(5)])
@@ -121,7 +122,8 @@ const youngest, ages = 18, 80
 
 // user's addresses are any of the first addresses.
 func (g generator) user(id int64, addresses int) *User {
-	first, last := g.word(), g.word()
+	first := g.word()
+	last := g.word()
 	address := func() int64 { return 1 + g.Int64N(int64(addresses)) }
 	return &User{
 		ID: id, Email: fmt.Sprintf("%s.%s%d@example.com", first, last, id), Name: first + " " + last,

@@ -69,7 +69,8 @@ func converse(addr string, next func() *exchange) error {
 		}
 		body.Reset()
 		_, err = body.ReadFrom(reply.Body)
-		if _ = reply.Body.Close(); err != nil {
+		_ = reply.Body.Close()
+		if err != nil {
 			return err
 		}
 		if reply.StatusCode != http.StatusOK || !bytes.Contains(body.Bytes(), e.want) {
@@ -99,8 +100,10 @@ func timeRate(b *testing.B, name, addr string, exchanges []exchange, peer float6
 	b.Run(name, func(b *testing.B) {
 		b.ReportAllocs()
 		drive(b, addr, exchanges, done, b.N)
-		done, rate = done+b.N, float64(b.N)/b.Elapsed().Seconds()
-		if b.ReportMetric(rate, "req/s"); peer > 0 {
+		done = done + b.N
+		rate = float64(b.N) / b.Elapsed().Seconds()
+		b.ReportMetric(rate, "req/s")
+		if peer > 0 {
 			b.ReportMetric(rate/peer, "x-peer")
 		}
 	})
@@ -121,7 +124,8 @@ func inBatches(keys int, item func(i int) string, batch func(items []string) exc
 // serveVold starts the service as kvmap serve does, with some keys in it.
 func serveVold(b *testing.B, keys int) (addr string) {
 	config := vold.Config{Lifetime: 100 * vold.DefaultLifetime}
-	handler, listener := must(vold.New(ctx, openDB(b), config)), must(config.Listen("127.0.0.1:0"))
+	handler := must(vold.New(ctx, openDB(b), config))
+	listener := must(config.Listen("127.0.0.1:0"))
 	serving, stop := context.WithCancel(ctx)
 	stopped := make(chan error)
 	go func() { stopped <- handler.Serve(serving, listener) }()

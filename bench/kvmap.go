@@ -44,7 +44,8 @@ func openKvmapURL(url string, opts ...mapper.Option) (*database, error) {
 		return nil, errors.Join(err, db.Close())
 	}
 	queries := kvmapUsers{users.Collection, users.With("Addresses")}
-	d.userQueries, d.ownJoin = queries, queries.joinAddresses
+	d.userQueries = queries
+	d.ownJoin = queries.joinAddresses
 	return d, nil
 }
 

@@ -96,7 +96,8 @@ func main() {
 		*chartPath = ""
 	}
 	err := profiled(*profile, func() error { return r.all(os.Stdout, all, *chartPath) })
-	if cancel(); err != nil {
+	cancel()
+	if err != nil {
 		log.Fatal(err)
 	}
 }

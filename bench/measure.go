@@ -93,11 +93,13 @@ func (t *trial) slice(length time.Duration) error {
 		if err != nil {
 			return err
 		}
-		if calls, t.calls = calls+burst, t.calls+burst; t.prepare == nil {
+		calls, t.calls = calls+burst, t.calls+burst
+		if t.prepare == nil {
 			burst = max(min(8*calls, int((length-spent.time)*time.Duration(calls)/spent.time)+1), 1)
 		}
 	}
-	t.slices, t.allocs = append(t.slices, spent.time/time.Duration(calls)), float64(spent.allocs)/float64(calls)
+	t.slices = append(t.slices, spent.time/time.Duration(calls))
+	t.allocs = float64(spent.allocs) / float64(calls)
 	return nil
 }
 

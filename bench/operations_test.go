@@ -139,7 +139,9 @@ func drain[T any](all iter.Seq2[*T, error]) (n int) {
 func pageThrough(q mapper.Query[post]) (n int) {
 	for cursor := ""; ; {
 		page, next, err := q.Page(ctx, cursor, 50)
-		if n, cursor = n+must(len(page), err), next; next == "" {
+		n = n + must(len(page), err)
+		cursor = next
+		if next == "" {
 			return n
 		}
 	}
@@ -148,7 +150,8 @@ func pageThrough(q mapper.Query[post]) (n int) {
 func BenchmarkQueries(b *testing.B) {
 	atSizes(b, func(g *blog) {
 		g.fill()
-		all, ranged := g.posts.Where(), g.posts.Where(mapper.Ge("Score", 0))
+		all := g.posts.Where()
+		ranged := g.posts.Where(mapper.Ge("Score", 0))
 		either := g.posts.Where(mapper.Or(mapper.Lt("Topic", topics/2), mapper.Ge("Score", 0)))
 		listed := g.posts.Where(mapper.In("Topic", rand.Perm(topics)))
 		g.each("List", g.n, func() { g.expect(len(must(all.List(ctx))), g.n) })
@@ -248,10 +251,14 @@ func BenchmarkSchema(b *testing.B) {
 
 func BenchmarkCodecs(b *testing.B) {
 	for _, name := range []string{"msgpack", "json"} {
-		db, codec := must(mapper.Open(ctx, "mem:")), mapper.Tag("_", "codec="+name)
-		g, random := &blog{B: b}, newGenerator(6, 1000)
-		users, large := must(mapper.Register[User, int64](ctx, db, codec)), must(mapper.Register[Large, string](ctx, db, codec))
-		u, l := random.user(1, 10), random.large(1)
+		db := must(mapper.Open(ctx, "mem:"))
+		codec := mapper.Tag("_", "codec="+name)
+		g := &blog{B: b}
+		random := newGenerator(6, 1000)
+		users := must(mapper.Register[User, int64](ctx, db, codec))
+		large := must(mapper.Register[Large, string](ctx, db, codec))
+		u := random.user(1, 10)
+		l := random.large(1)
 		g.each(name+"/PutUser", 1, func() { check(b, users.Put(ctx, u)) })
 		g.each(name+"/GetUser", 1, func() { must(users.Get(ctx, u.ID)) })
 		g.each(name+"/PutLarge", 1, func() { check(b, large.Put(ctx, l)) })

@@ -22,7 +22,8 @@ type rawStore interface {
 // loadRaw stores values as large as kvmap's records, and returns their sizes.
 func loadRaw(raw rawStore, users []*User) ([]int, error) {
 	const envelope = 7
-	values, sizes := make([][]byte, len(users)), make([]int, len(users))
+	values := make([][]byte, len(users))
+	sizes := make([]int, len(users))
 	for i, u := range users {
 		payload, err := msgpack.Codec{}.Marshal(u)
 		if err != nil {
@@ -79,7 +80,8 @@ func connectRedis(url string) (rueidis.Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	opts.DisableCache, opts.ForceSingleClient = true, true
+	opts.DisableCache = true
+	opts.ForceSingleClient = true
 	return rueidis.NewClient(opts)
 }
 

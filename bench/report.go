@@ -112,7 +112,8 @@ func printGrowth(out io.Writer, small, large *section) {
 		}
 		cells := []string{r.name}
 		for _, name := range []string{onBolt, onPebble} {
-			growth, verdict := r.cells[name].value()/small.rows[i].cells[name].value()/scale, ""
+			growth := r.cells[name].value() / small.rows[i].cells[name].value() / scale
+			verdict := ""
 			if growth > 1.5 {
 				verdict = " (MISSES)"
 			}

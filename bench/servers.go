@@ -113,7 +113,8 @@ func (w *userWorkload) timeReaders() error {
 // joinedBy runs work with one more entrant, which loads nothing.
 func (a *arena) joinedBy(extra *entrant, work func() error) error {
 	defer func(entrants []*entrant) { a.entrants = entrants }(a.entrants)
-	if a.entrants = append(slices.Clip(a.entrants), extra); !slices.Contains(a.section.columns, extra.name) {
+	a.entrants = append(slices.Clip(a.entrants), extra)
+	if !slices.Contains(a.section.columns, extra.name) {
 		a.section.columns = append(a.section.columns, extra.name)
 	}
 	return work()
@@ -165,7 +166,8 @@ func (w *userWorkload) timeZipf(op operation, url string, bytes int64) error {
 		return err
 	}
 	defer cached.Close()
-	zipf, picks := rand.NewZipf(rand.New(rand.NewPCG(9, 9)), 1.2, 1, uint64(len(w.users)-1)), make([]*User, 1<<18)
+	zipf := rand.NewZipf(rand.New(rand.NewPCG(9, 9)), 1.2, 1, uint64(len(w.users)-1))
+	picks := make([]*User, 1<<18)
 	for i := range picks {
 		picks[i] = w.users[zipf.Uint64()]
 	}

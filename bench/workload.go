@@ -21,7 +21,8 @@ const (
 type picker []int32
 
 func newPicker(records int) picker {
-	r, p := rand.New(rand.NewPCG(7, 7)), make(picker, 1<<21)
+	r := rand.New(rand.NewPCG(7, 7))
+	p := make(picker, 1<<21)
 	for i := range p {
 		p[i] = int32(r.IntN(records))
 	}
@@ -40,7 +41,8 @@ type keyed[K any] struct {
 
 func newKeyed[T, K any, P record[T, K]](records []*T) keyed[K] {
 	k := keyed[K]{picker: newPicker(len(records))}
-	k.keys, k.digests = make([]K, len(k.picker)), make([]uint64, len(k.picker))
+	k.keys = make([]K, len(k.picker))
+	k.digests = make([]uint64, len(k.picker))
 	for i, at := range k.picker {
 		k.keys[i], k.digests[i] = P(records[at]).key(), P(records[at]).digest()
 	}
@@ -138,7 +140,8 @@ func runUsers(r *run, title string, n int) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, a.close()) }()
-	a.section.users, a.section.judged = n, n == targetUsers
+	a.section.users = n
+	a.section.judged = n == targetUsers
 	w := newUserWorkload(a, n)
 	return each([]func() error{
 		func() error { return load(a, opLoad, w.users, batchSize, usersOf) },

@@ -37,7 +37,8 @@ func (w *userWorkload) written(op operation, units int, next func(i int) []*User
 // the indexes for the first and the last of them, since some peers' are slow.
 func (w *userWorkload) checkWrites(e *entrant, changed map[int64]*User) error {
 	err := e.Close()
-	if e.database = nil; err == nil {
+	e.database = nil
+	if err == nil {
 		err = e.reopen()
 	}
 	keys := slices.Sorted(maps.Keys(changed))
@@ -46,7 +47,8 @@ func (w *userWorkload) checkWrites(e *entrant, changed map[int64]*User) error {
 			return err
 		}
 		var found []*User
-		if found, err = e.users.getMany(chunk); err == nil && !slices.EqualFunc(found, chunk, func(u *User, key int64) bool { return u != nil && sameUser(u, changed[key]) }) {
+		found, err = e.users.getMany(chunk)
+		if err == nil && !slices.EqualFunc(found, chunk, func(u *User, key int64) bool { return u != nil && sameUser(u, changed[key]) }) {
 			err = fmt.Errorf("the users from %d on are not as written", chunk[0])
 		}
 	}
@@ -79,7 +81,8 @@ func (w *userWorkload) timeUpdates() error {
 		g := newGenerator(uint64(100+i), len(w.users))
 		for j := range n {
 			u := *w.users[order[(i*n+j)%len(order)]]
-			u.City, batch = g.city(), append(batch, &u)
+			u.City = g.city()
+			batch = append(batch, &u)
 		}
 		return batch
 	}, (*entrant).update)

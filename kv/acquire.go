@@ -64,7 +64,8 @@ func (w *waiter) try(ctx context.Context) (rival *lockRecord, err error) {
 		return err
 	})
 	if err == nil && rival == nil && !time.Now().Before(w.deadline()) {
-		mayHold, err = true, errs.New(ErrLockLost, "the store took %v to grant the lock: give it a longer lease than %v", time.Since(w.sent), w.lease)
+		mayHold = true
+		err = errs.New(ErrLockLost, "the store took %v to grant the lock: give it a longer lease than %v", time.Since(w.sent), w.lease)
 	}
 	if mayHold {
 		go func() { _ = w.release() }() // at worst others wait for a lease

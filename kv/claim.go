@@ -28,18 +28,23 @@ func (c *claim) deadline() time.Time { return c.sent.Add(c.lease - c.lease/5) }
 func (c *claim) take(ctx context.Context, abandoned func(*lockRecord) bool) (rival *lockRecord, err error) {
 	err = c.db.Update(ctx, func(ctx context.Context) error {
 		r, err := getOr(ctx, c.records, c.name, &lockRecord{Name: c.name})
-		if rival = nil; err != nil {
+		rival = nil
+		if err != nil {
 			return err
 		}
 		switch {
 		case r.Holder == c.id:
 		case r.Holder == "" || abandoned(r):
-			r.Holder, r.Lease, r.Token = c.id, c.lease, r.Token+1
+			r.Holder = c.id
+			r.Lease = c.lease
+			r.Token = r.Token + 1
 		default:
 			rival = r
 			return nil
 		}
-		r.Renewed, c.token, c.sent = c.wallClock().UTC(), r.Token, time.Now()
+		r.Renewed = c.wallClock().UTC()
+		c.token = r.Token
+		c.sent = time.Now()
 		return c.records.Put(ctx, r)
 	})
 	return rival, err
@@ -81,7 +86,10 @@ func (c *claim) release() error {
 	defer cancel()
 	wasMine := false
 	_, err := settle(ctx, func() error {
-		err := c.change(ctx, func(r *lockRecord) { r.Holder, wasMine = "", true })
+		err := c.change(ctx, func(r *lockRecord) {
+			r.Holder = ""
+			wasMine = true
+		})
 		if wasMine && errors.Is(err, errNotMine) {
 			return nil
 		}

@@ -36,7 +36,8 @@ func (c *Counters) Add(ctx context.Context, key string, delta int64, opts ...Opt
 		if e, err = getOr(ctx, c.entries, key, e); err != nil {
 			return err
 		}
-		if sum = e.Value + delta; (sum > e.Value) != (delta > 0) {
+		sum = e.Value + delta
+		if (sum > e.Value) != (delta > 0) {
 			return errs.InRecord(c.entity, key, errs.New(mapper.ErrTooLarge, "adding %d to %d overflows the counter's int64", delta, e.Value))
 		}
 		e.Value = sum

@@ -14,7 +14,8 @@ import (
 func TestConcurrentAddsEachGetTheirOwnSum(t *testing.T) {
 	eachDB(t, func(t *testing.T, db *mapper.DB) {
 		counters := must(kv.OpenCounters(t.Context(), db, "counters"))(t)
-		got, want := make([]int64, 40), make([]int64, 40)
+		got := make([]int64, 40)
+		want := make([]int64, 40)
 		var callers sync.WaitGroup
 		for i := range got {
 			want[i] = int64(i + 1)

@@ -70,7 +70,8 @@ func refused(t *testing.T, p process, within time.Duration) {
 
 func TestLockRenewsItselfUntilUnlocked(t *testing.T) {
 	bubble(t, func(t *testing.T, start func(...kv.LockOption) process) {
-		a, b := start(), start()
+		a := start()
+		b := start()
 		lock := takes(t, a.TryLock, 1, 0)
 		refused(t, a, 0)
 		refused(t, b, 0)
@@ -132,7 +133,9 @@ func TestHolderThatIsCutOffGivesUpBeforeAnotherTakesOver(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			bubble(t, func(t *testing.T, start func(...kv.LockOption) process) {
-				a, b, began := start(), start(), time.Now()
+				a := start()
+				b := start()
+				began := time.Now()
 				a.store.On(mock.Commit).DelayAfter(2 * time.Second) // the lease runs from before this
 				lock := takes(t, a.Lock, 1, 2*time.Second)
 				fault := cut(a.store)
@@ -156,7 +159,8 @@ func TestHolderThatIsCutOffGivesUpBeforeAnotherTakesOver(t *testing.T) {
 
 func TestSlowAnswerDoesNotProlongALease(t *testing.T) {
 	bubble(t, func(t *testing.T, start func(...kv.LockOption) process) {
-		p, began := start(), time.Now()
+		p := start()
+		began := time.Now()
 		lock := takes(t, p.Lock, 1, 0)
 		p.store.On(mock.Commit).DelayAfter(2 * time.Second)
 		p.store.On(mock.Get).Nth(2).Always().Fail(nil)
@@ -221,7 +225,8 @@ func TestFailedAcquisitionLeavesTheLockFree(t *testing.T) {
 
 func TestLockIsLostAtOnceWhenItsRecordOrItsDBIsGone(t *testing.T) {
 	bubble(t, func(t *testing.T, start func(...kv.LockOption) process) {
-		a, b := start(), start()
+		a := start()
+		b := start()
 		first := takes(t, a.Lock, 1, 0)
 		ok(t, a.store.DropSpace(t.Context(), "kv-locks"))
 		second := takes(t, b.Lock, 1, 0)
@@ -239,7 +244,8 @@ func TestLockIsLostAtOnceWhenItsRecordOrItsDBIsGone(t *testing.T) {
 
 func TestLockIsNoPartOfItsCallersContext(t *testing.T) {
 	bubble(t, func(t *testing.T, start func(...kv.LockOption) process) {
-		a, b := start(), start()
+		a := start()
+		b := start()
 		var lock *kv.Lock
 		ctx, cancel := context.WithCancel(t.Context())
 		err := a.db.Update(ctx, func(ctx context.Context) error {
@@ -375,7 +381,8 @@ func TestTokenGrowsAcrossARestartOnEveryStore(t *testing.T) {
 	teststores.All(t, func(t *testing.T, place *teststores.Place) {
 		t.Parallel()
 		const short = 2 * time.Second
-		ctx, db := t.Context(), newDB(t, place.Open(t))
+		ctx := t.Context()
+		db := newDB(t, place.Open(t))
 		locks := must(kv.OpenLocks(ctx, db, kv.Lease(short)))(t)
 		first := must(locks.TryLock(ctx, "job"))(t)
 		waiting, cancel := context.WithTimeout(ctx, short*5/4)

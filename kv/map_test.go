@@ -35,7 +35,8 @@ func keysOf[T any](t *testing.T, m *kv.Map[T], prefix string) (keys []string) {
 
 func TestValuesAreSetReadAndDeleted(t *testing.T) {
 	eachDB(t, func(t *testing.T, db *mapper.DB) {
-		ctx, m := t.Context(), open[profile](t, db, "profiles")
+		ctx := t.Context()
+		m := open[profile](t, db, "profiles")
 		ada := profile{"Ada", []string{}}
 		fails(t, errorOf(m.Get(ctx, "ada")), kv.ErrNotFound, `kv.profiles "ada"`)
 		ok(t, m.Set(ctx, "ada", profile{Name: "A"}))
@@ -72,7 +73,8 @@ func TestListYieldsThePrefixInOrder(t *testing.T) {
 func TestListReadsInChunksAndAllowsWrites(t *testing.T) {
 	const n = 5000
 	store := mock.NewStore()
-	ctx, m := t.Context(), open[int](t, newDB(t, store), "m")
+	ctx := t.Context()
+	m := open[int](t, newDB(t, store), "m")
 	for i := range n {
 		ok(t, m.Set(ctx, fmt.Sprintf("k%04d", i), i))
 	}
@@ -92,7 +94,8 @@ func isScan(c mock.Call) bool { return c.Op == mock.Scan }
 
 func TestOneOfManyCallersSetsAndSwaps(t *testing.T) {
 	eachDB(t, func(t *testing.T, db *mapper.DB) {
-		ctx, m := t.Context(), open[int](t, db, "m")
+		ctx := t.Context()
+		m := open[int](t, db, "m")
 		gives(m.CompareAndSwap(ctx, "k", 0, 1))(t, false)
 		for _, write := range []func(n int) (bool, error){
 			func(n int) (bool, error) { return m.SetIfAbsent(ctx, "k", n) },
@@ -130,8 +133,10 @@ func swaps[T any](name string, stored, old T, want bool) func(*testing.T) {
 
 func TestCompareAndSwapComparesWhatIsStored(t *testing.T) {
 	now := time.Now()
-	india, odd := now.In(time.FixedZone("IST", 19800)), now.In(time.FixedZone("", 1))
-	otherNaN, minusZero := math.Float64frombits(0xfff8000000000002), math.Copysign(0, -1)
+	india := now.In(time.FixedZone("IST", 19800))
+	odd := now.In(time.FixedZone("", 1))
+	otherNaN := math.Float64frombits(0xfff8000000000002)
+	minusZero := math.Copysign(0, -1)
 	type Base struct{ At *time.Time }
 	type nested struct {
 		*Base
@@ -175,7 +180,8 @@ func TestCompareAndSwapComparesWhatIsStored(t *testing.T) {
 
 func TestATransactionOnAShardedStoreTakesOneKey(t *testing.T) {
 	teststores.Sharded(t, func(t *testing.T, place *teststores.Place) {
-		ctx, db := t.Context(), newDB(t, place.Open(t))
+		ctx := t.Context()
+		db := newDB(t, place.Open(t))
 		counters := must(kv.OpenCounters(ctx, db, "counters"))(t)
 		addBoth := func(a, b string) error {
 			return db.Update(ctx, func(ctx context.Context) error {
@@ -191,7 +197,8 @@ func TestATransactionOnAShardedStoreTakesOneKey(t *testing.T) {
 func TestMapJoinsTransactions(t *testing.T) {
 	teststores.Each(t, func(t *testing.T, place *teststores.Place) {
 		db := newDB(t, place.Open(t))
-		ctx, m := t.Context(), open[string](t, db, "m")
+		ctx := t.Context()
+		m := open[string](t, db, "m")
 		counters := must(kv.OpenCounters(ctx, db, "counters"))(t)
 		for _, outcome := range []error{errors.New("changed my mind"), nil} {
 			err := db.Update(ctx, func(ctx context.Context) error {
@@ -212,7 +219,8 @@ func TestMapJoinsTransactions(t *testing.T) {
 
 func TestGetUsesTheCacheAndConditionalWritesDoNot(t *testing.T) {
 	store := mock.NewStore().Shared()
-	ctx, m := t.Context(), open[int](t, newDB(t, store, mapper.Cache(1<<20, time.Hour)), "m")
+	ctx := t.Context()
+	m := open[int](t, newDB(t, store, mapper.Cache(1<<20, time.Hour)), "m")
 	other := open[int](t, newDB(t, store.Shared()), "m")
 	ok(t, other.Set(ctx, "k", 1))
 	gives(m.Get(ctx, "k"))(t, 1)
@@ -224,7 +232,8 @@ func TestGetUsesTheCacheAndConditionalWritesDoNot(t *testing.T) {
 }
 
 func TestBadCallsNameTheCauseAndWriteNothing(t *testing.T) {
-	ctx, db := t.Context(), newDB(t, mock.NewStore())
+	ctx := t.Context()
+	db := newDB(t, mock.NewStore())
 	for _, name := range []string{"", "a b", "a,codec=json", "é", strings.Repeat("n", 61)} {
 		fails(t, errorOf(kv.Open[int](ctx, db, name)), mapper.ErrInvalid, "map name")
 	}
@@ -247,7 +256,8 @@ func TestSetIfAbsentReportsATakenUniqueValueAsAnError(t *testing.T) {
 	type user struct {
 		Email string `kv:"unique"`
 	}
-	ctx, m := t.Context(), open[user](t, newDB(t, mock.NewStore()), "m")
+	ctx := t.Context()
+	m := open[user](t, newDB(t, mock.NewStore()), "m")
 	gives(m.SetIfAbsent(ctx, "a", user{"ada@example.com"}))(t, true)
 	fails(t, errorOf(m.SetIfAbsent(ctx, "b", user{"ada@example.com"})), mapper.ErrExists, "Email")
 }

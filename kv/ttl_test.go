@@ -12,7 +12,8 @@ import (
 
 func TestEntryIsGoneWhenItsTimeIsUp(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		ctx, m := t.Context(), open[int](t, newDB(t, mock.NewStore(), mapper.Cache(1<<20, 0)), "m")
+		ctx := t.Context()
+		m := open[int](t, newDB(t, mock.NewStore(), mapper.Cache(1<<20, 0)), "m")
 		ok(t, m.Set(ctx, "k", 1, kv.TTL(time.Minute)))
 		time.Sleep(time.Minute - time.Millisecond)
 		gives(m.TimeLeft(ctx, "k"))(t, time.Millisecond)
@@ -62,7 +63,8 @@ func TestEachWriteKeepsOrReplacesTheExpiry(t *testing.T) {
 
 func TestEveryStoreExpiresEntries(t *testing.T) {
 	eachDB(t, func(t *testing.T, db *mapper.DB) {
-		ctx, m := t.Context(), open[int](t, db, "m")
+		ctx := t.Context()
+		m := open[int](t, db, "m")
 		ok(t, m.Set(ctx, "long", 1, kv.TTL(kv.Forever-1)))
 		ok(t, m.Set(ctx, "short", 1, kv.TTL(time.Hour)))
 		ok(t, m.Touch(ctx, "short", 20*time.Millisecond))

@@ -33,7 +33,8 @@ func (*letters) Members(notes []byte) [][]byte { return slices.Collect(slices.Ch
 func (l *letters) Load(_ context.Context, notes [][]byte) (values []any, err error) {
 	time.Sleep(time.Second)
 	all := string(slices.Concat(notes...))
-	if l.loads = append(l.loads, all); l.fail != nil && l.fail(all) != nil {
+	l.loads = append(l.loads, all)
+	if l.fail != nil && l.fail(all) != nil {
 		return nil, l.fail(all)
 	}
 	for _, note := range notes {
@@ -49,7 +50,8 @@ func withSiblings(t *testing.T, test func(*testing.T, *letters, []lazy.Value[str
 
 func withGroup(t *testing.T, size int, test func(*testing.T, *letters, []lazy.Value[string])) {
 	synctest.Test(t, func(t *testing.T) {
-		l, values := new(letters), make([]lazy.Value[string], size)
+		l := new(letters)
+		values := make([]lazy.Value[string], size)
 		group := deferred.NewGroup(l, len(values))
 		for i := range values {
 			group.Notes = append(group.Notes, byte('a'+i))
@@ -95,7 +97,8 @@ func TestOnlyItsOwnGetLoadsAValue(t *testing.T) {
 		if text, _ := json.Marshal(values); string(text) != `["A",null,null]` || copied.Peek() != "A" || values[1].Peek() != "" {
 			t.Errorf("after: %s, %v", text, copied)
 		}
-		if copied.Set("mine"); values[0].Peek() != "A" {
+		copied.Set("mine")
+		if values[0].Peek() != "A" {
 			t.Error("Set on a copy changed the original")
 		}
 	})
@@ -150,7 +153,8 @@ func TestTheLoadsOfADiscardedRunAreForgotten(t *testing.T) {
 		discarded := new(run)
 		l.view.Run = discarded
 		wantValue(t, &values[0], "A")
-		if discarded.undo[0](); values[0].Loaded() {
+		discarded.undo[0]()
+		if values[0].Loaded() {
 			t.Error("still loaded")
 		}
 		l.view.Run = nil
@@ -162,7 +166,8 @@ func TestTheLoadsOfADiscardedRunAreForgotten(t *testing.T) {
 func TestOutdatedSiblingsAreFetchedAgainInProportion(t *testing.T) {
 	withGroup(t, 16, func(t *testing.T, l *letters, values []lazy.Value[string]) {
 		for i := range values {
-			if wantValue(t, &values[i], string(rune('A'+i))); i < 3 {
+			wantValue(t, &values[i], string(rune('A'+i)))
+			if i < 3 {
 				l.view.Changes++
 			}
 		}
@@ -192,7 +197,8 @@ func TestJSONLoadsAllButNull(t *testing.T) {
 }
 
 func TestACycleIsAnErrorAndSharingIsNot(t *testing.T) {
-	a, b := &person{}, &person{}
+	a := &person{}
+	b := &person{}
 	a.Friend.Set(b)
 	var twice lazy.Many[person]
 	twice.Set([]*person{a, a, b})

@@ -43,7 +43,8 @@ func TestHotPathsAllocateLittle(t *testing.T) {
 	for id := int64(1001); id <= 1100; id++ {
 		p := &person{ID: id, Email: fmt.Sprint(id, "@example.com"), City: "Prague", Created: time.Unix(id, 0), Tags: []string{"a", "b", "c"}, Bio: strings.Repeat("x", 120)}
 		p.Places.Set([]*place{{ID: 3 * id, Street: "one"}, {ID: 3*id + 1, Street: "two"}, {ID: 3*id + 2, Street: "three"}})
-		all, keys = append(all, p), append(keys, id)
+		all = append(all, p)
+		keys = append(keys, id)
 	}
 	ok(t, people.Saving("Places").Put(ctx, all...))
 	joined := people.With("Places")

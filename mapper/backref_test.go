@@ -48,10 +48,12 @@ type qBio struct {
 // qLibrary has ten authors. Author a has the books 10a+1 to 10a+5.
 func qLibrary(t *testing.T, db *mapper.DB) (*mapper.Collection[qAuthor, int], *mapper.Collection[qBook, int]) {
 	t.Helper()
-	authors, books := register[qAuthor, int](t, db), register[qBook, int](t, db)
+	authors := register[qAuthor, int](t, db)
+	books := register[qBook, int](t, db)
 	qImport(t, authors, 10, func(i int) *qAuthor { return &qAuthor{ID: i + 1} })
 	qImport(t, books, 50, func(i int) *qBook {
-		author, n := i/5+1, i%5
+		author := i/5 + 1
+		n := i % 5
 		return &qBook{ID: 10*author + n + 1, AuthorID: author, Year: []int{5, 9, 1, 5, 5}[n], Pages: []int{7, 3, 2, 9, 3}[n]}
 	})
 	return authors, books

@@ -22,7 +22,8 @@ type spied struct {
 }
 
 func (s spied) Get(ctx context.Context, keys []stores.Key, visit func(int, stores.Entry) error) error {
-	if keys = slices.Clone(keys); s.get != nil {
+	keys = slices.Clone(keys)
+	if s.get != nil {
 		s.get(keys)
 	}
 	return s.Store.Get(ctx, keys, visit)

@@ -15,8 +15,10 @@ import (
 
 func TestACachedDBSeesItsOwnWrites(t *testing.T) {
 	eachStore(t, func(t *testing.T, store stores.Store) {
-		ctx, db := t.Context(), newDB(t, store, mapper.Cache(1<<20, time.Hour))
-		c, other := keyedAs[int](t, db, "notes"), keyedAs[int](t, db, "others")
+		ctx := t.Context()
+		db := newDB(t, store, mapper.Cache(1<<20, time.Hour))
+		c := keyedAs[int](t, db, "notes")
+		other := keyedAs[int](t, db, "others")
 		ok(t, other.Put(ctx, &named[int]{1, "other"}))
 		for i := range 5 {
 			name := strconv.Itoa(i)
@@ -59,7 +61,8 @@ func TestTheCacheIsOffUnlessAskedFor(t *testing.T) {
 
 func TestAnotherProcessesWriteIsSeenWithinMaxStale(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		ctx, data := t.Context(), mock.NewStore()
+		ctx := t.Context()
+		data := mock.NewStore()
 		fails(t, errorOf(mapper.New(ctx, data.Shared(), mapper.Cache(1<<20, 0))), mapper.ErrInvalid, "maxStale")
 		mine := keyedAs[int](t, newDB(t, data.Shared(), mapper.Cache(1<<20, time.Minute)), "notes")
 		theirs := keyedAs[int](t, newDB(t, data.Shared()), "notes")
@@ -79,7 +82,8 @@ func TestAnotherProcessesWriteIsSeenWithinMaxStale(t *testing.T) {
 func TestTheCacheKeepsNothingThatAWriteHasOvertaken(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		db, store := mockedDB(t, mapper.Cache(1<<20, 0))
-		ctx, c := t.Context(), keyedAs[int](t, db, "notes")
+		ctx := t.Context()
+		c := keyedAs[int](t, db, "notes")
 		ok(t, c.Put(ctx, &named[int]{1, "a"}))
 		store.On(mock.Get).DelayAfter(time.Second)
 		slow := make(chan error)

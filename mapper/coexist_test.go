@@ -39,7 +39,8 @@ func TestAProgramThatCannotSeeAPluginsReferenceDoesNotDeleteItsTarget(t *testing
 
 	fails(t, countries.Delete(t.Context(), "cz"), mapper.ErrSchema)
 	problems, err := db.Verify(t.Context())
-	if fails(t, err, mapper.ErrSchema); len(problems) > 0 {
+	fails(t, err, mapper.ErrSchema)
+	if len(problems) > 0 {
 		t.Errorf("Verify blames the data: %v", problems)
 	}
 }

@@ -67,7 +67,8 @@ func txUnless(err error, expected ...error) error {
 
 func TestContendingIncrementsAllSucceed(t *testing.T) {
 	teststores.All(t, func(t *testing.T, place *teststores.Place) {
-		db, each := newDB(t, place.Open(t)), 100
+		db := newDB(t, place.Open(t))
+		each := 100
 		if place.URL != "" && !*txFull {
 			each = 4 // each one waits for a disk
 		}
@@ -85,7 +86,8 @@ func TestContendingIncrementsAllSucceed(t *testing.T) {
 
 func TestConcurrentTransfersKeepTheirTotal(t *testing.T) {
 	qPrograms(t, func(t *testing.T, _ stores.Store, a, b *mapper.DB) {
-		dbs, banks := []*mapper.DB{a, b}, []txBank{txOpen(t, a, 20, 20, 20, 20, 20), txOpen(t, b)}
+		dbs := []*mapper.DB{a, b}
+		banks := []txBank{txOpen(t, a, 20, 20, 20, 20, 20), txOpen(t, b)}
 		audit := func(ctx context.Context, bank txBank) error {
 			all, err := bank.Where().List(ctx)
 			total := 0
@@ -98,12 +100,16 @@ func TestConcurrentTransfersKeepTheirTotal(t *testing.T) {
 			return err
 		}
 		qTogether(t, 8, func(worker int) error {
-			db, bank, dice := dbs[worker%2], banks[worker%2], rand.New(rand.NewPCG(uint64(worker), 1))
+			db := dbs[worker%2]
+			bank := banks[worker%2]
+			dice := rand.New(rand.NewPCG(uint64(worker), 1))
 			return txRepeat(15, func() error {
 				if worker < 2 {
 					return db.View(t.Context(), func(ctx context.Context) error { return audit(ctx, bank) })
 				}
-				from, to, amount := 1+dice.IntN(5), 1+dice.IntN(5), dice.IntN(25)
+				from := 1 + dice.IntN(5)
+				to := 1 + dice.IntN(5)
+				amount := dice.IntN(25)
 				return txUnless(db.Update(t.Context(), func(ctx context.Context) error {
 					return errors.Join(bank.add(ctx, to, amount), bank.add(ctx, from, -amount))
 				}), errTxOverdrawn)
@@ -115,7 +121,8 @@ func TestConcurrentTransfersKeepTheirTotal(t *testing.T) {
 
 func TestCountThenInsertNeverPassesItsLimit(t *testing.T) {
 	qPrograms(t, func(t *testing.T, _ stores.Store, a, b *mapper.DB) {
-		dbs, tables := []*mapper.DB{a, b}, []*mapper.Collection[qItem, int]{qItems(t, a, 0), qItems(t, b, 0)}
+		dbs := []*mapper.DB{a, b}
+		tables := []*mapper.Collection[qItem, int]{qItems(t, a, 0), qItems(t, b, 0)}
 		for round, cond := range []mapper.Cond{mapper.Eq("Rank", 0), mapper.Eq("Body", "1")} {
 			qTogether(t, 24, func(worker int) error {
 				items := tables[worker%2]
@@ -148,7 +155,8 @@ func TestOneOfManyWinsAUniqueValue(t *testing.T) {
 
 func TestWorkersDrainAQueueTakingEachJobOnce(t *testing.T) {
 	eachAtomicDB(t, func(t *testing.T, db *mapper.DB) {
-		jobs, bank := qItems(t, db, 48), txOpen(t, db, 0)
+		jobs := qItems(t, db, 48)
+		bank := txOpen(t, db, 0)
 		qTogether(t, 16, func(int) error {
 			return txRepeat(3, func() error {
 				return db.Update(t.Context(), func(ctx context.Context) error {
@@ -191,12 +199,14 @@ func TestASlowTransactionGetsItsTurnAmongFastWriters(t *testing.T) {
 
 func TestWaitingForAWriteWithTheOuterContextCannotDeadlock(t *testing.T) {
 	qBubble(t, func(t *testing.T, _ *mock.Store, db *mapper.DB) {
-		bank, start := txOpen(t, db, 0), time.Now()
+		bank := txOpen(t, db, 0)
+		start := time.Now()
 		fails(t, db.Update(t.Context(), func(ctx context.Context) error {
 			defer qTogether(t, 1, func(int) error { return bank.add(t.Context(), 1, 1) })
 			return bank.add(ctx, 1, 1000)
 		}), mapper.ErrConflict, "outer ctx")
-		if bank.holds(t.Context(), t, 100); time.Since(start) > 5*time.Second {
+		bank.holds(t.Context(), t, 100)
+		if time.Since(start) > 5*time.Second {
 			t.Fatalf("it waited for %v", time.Since(start))
 		}
 	})
@@ -208,7 +218,8 @@ func txHoldTurn(t *testing.T, db *mapper.DB, bank txBank, hold func()) {
 	go func() {
 		qNoError(t, db.Update(t.Context(), func(ctx context.Context) error {
 			err := bank.add(ctx, 1, 100)
-			switch runs++; runs {
+			runs++
+			switch runs {
 			case 1:
 				qNoError(t, bank.add(t.Context(), 1, 10))
 			case 2:
@@ -222,7 +233,9 @@ func txHoldTurn(t *testing.T, db *mapper.DB, bank txBank, hold func()) {
 
 func TestAStuckTransactionHoldsUpOnlyItsKeysAndOnlyBriefly(t *testing.T) {
 	qBubble(t, func(t *testing.T, _ *mock.Store, db *mapper.DB) {
-		bank, start, release := txOpen(t, db, 0, 0), time.Now(), make(chan struct{})
+		bank := txOpen(t, db, 0, 0)
+		start := time.Now()
+		release := make(chan struct{})
 		txHoldTurn(t, db, bank, func() { <-release })
 		ok(t, bank.add(t.Context(), 2, 1))
 		bank.holds(t.Context(), t, 10, 1)
@@ -241,13 +254,17 @@ func TestAStuckTransactionHoldsUpOnlyItsKeysAndOnlyBriefly(t *testing.T) {
 
 func TestARunThatPanicsDoesNotShortenTheNextOnesTurn(t *testing.T) {
 	qBubble(t, func(t *testing.T, store *mock.Store, db *mapper.DB) {
-		bank, other, runs := txOpen(t, db, 0), txOpen(t, newDB(t, store.Reopen())), 0
+		bank := txOpen(t, db, 0)
+		other := txOpen(t, newDB(t, store.Reopen()))
+		runs := 0
 		ok(t, db.Update(t.Context(), func(ctx context.Context) error {
 			err := bank.add(ctx, 1, 100)
-			if runs++; runs == 3 {
+			runs++
+			if runs == 3 {
 				go func() { qNoError(t, bank.add(t.Context(), 1, 1)) }()
 			}
-			if time.Sleep(200 * time.Millisecond); runs < 3 {
+			time.Sleep(200 * time.Millisecond)
+			if runs < 3 {
 				ok(t, other.add(t.Context(), 1, 10))
 				panic("torn")
 			}

@@ -47,8 +47,10 @@ func TestAnyDamageToARecordIsCorrupt(t *testing.T) {
 
 func TestEveryReadOfADamagedRecordNamesIt(t *testing.T) {
 	eachStore(t, func(t *testing.T, store stores.Store) {
-		ctx, db := t.Context(), newDB(t, store)
-		people, addresses := populate(t, db), register[address, int64](t, db)
+		ctx := t.Context()
+		db := newDB(t, store)
+		people := populate(t, db)
+		addresses := register[address, int64](t, db)
 		ok(t, people.Put(ctx, &person{ID: 3, AddressKeys: []int64{2}}))
 		overwrite(t, store, "addresses", []byte("damaged beyond doubt"))
 		all := fetchAll(t, people)
@@ -66,7 +68,8 @@ func TestEveryReadOfADamagedRecordNamesIt(t *testing.T) {
 
 func TestADamagedRecordCanBeReplacedOrDeleted(t *testing.T) {
 	eachStore(t, func(t *testing.T, store stores.Store) {
-		ctx, db := t.Context(), newDB(t, store)
+		ctx := t.Context()
+		db := newDB(t, store)
 		c := keyedAs[int](t, db, "notes", ifKept(db, mapper.Tag("Name", "unique"))...)
 		ok(t, c.Put(ctx, &named[int]{1, "a"}))
 		overwrite(t, store, "notes", nil)

@@ -44,7 +44,11 @@ func apply(opts []Option) (s settings) {
 // maxStale bounds how long another process's write can go unseen. 0 means no age
 // limit, and is allowed only on a store that one process owns.
 func Cache(maxBytes int64, maxStale time.Duration) Option {
-	return func(s *settings) { s.cached, s.maxBytes, s.maxStale = true, maxBytes, maxStale }
+	return func(s *settings) {
+		s.cached = true
+		s.maxBytes = maxBytes
+		s.maxStale = maxStale
+	}
 }
 
 // ReadOnly makes Open use an existing store, and never create or change it.
@@ -83,7 +87,8 @@ func New(ctx context.Context, store stores.Store, opts ...Option) (*DB, error) {
 }
 
 func newDB(store stores.Store, s settings) (db *DB, err error) {
-	if db = new(DB); s.cached {
+	db = new(DB)
+	if s.cached {
 		if db.cache, err = cache.New(store, s.maxBytes, s.maxStale); err != nil {
 			return nil, err
 		}

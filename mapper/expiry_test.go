@@ -19,8 +19,11 @@ type pass struct {
 
 func TestARecordCarriesItsExpiryIntoTheStore(t *testing.T) {
 	eachAtomicStore(t, func(t *testing.T, store stores.Store) {
-		ctx, db := t.Context(), newDB(t, store)
-		passes, soon, distant := register[pass, int](t, db), time.Now().Add(time.Hour).Truncate(time.Second), time.Date(9999, 12, 31, 0, 0, 0, 0, time.UTC)
+		ctx := t.Context()
+		db := newDB(t, store)
+		passes := register[pass, int](t, db)
+		soon := time.Now().Add(time.Hour).Truncate(time.Second)
+		distant := time.Date(9999, 12, 31, 0, 0, 0, 0, time.UTC)
 		ok(t, passes.Put(ctx,
 			&pass{ID: 1, Token: "a", Until: soon.Add(time.Nanosecond)}, &pass{ID: 2, Token: "b"}, &pass{ID: 3, Token: "c", Until: distant},
 			&pass{ID: 4, Token: "d", Until: time.Now().Add(-time.Minute)}, &pass{ID: 5, Token: "e", Until: time.Unix(0, 0)}, &pass{ID: 6, Token: "f", Until: time.Unix(-1e9, 0)}))
@@ -43,7 +46,8 @@ func TestAnExpiredRecordIsGoneWithItsIndexEntries(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				db, store := mockedDB(t, opts...)
-				ctx, passes := t.Context(), register[pass, int](t, db)
+				ctx := t.Context()
+				passes := register[pass, int](t, db)
 				p := &pass{ID: 1, Token: "a", Until: time.Now().Add(time.Minute)}
 				ok(t, passes.Put(ctx, p))
 				time.Sleep(time.Minute - time.Nanosecond)
@@ -64,10 +68,13 @@ func TestAnExpiredRecordIsGoneWithItsIndexEntries(t *testing.T) {
 func TestAnExpiryCanBeMovedOrLifted(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		db, _ := mockedDB(t)
-		passes, until := register[pass, int](t, db), time.Now().Add(time.Minute)
-		moved, lifted := &pass{ID: 1, Token: "a", Until: until}, &pass{ID: 2, Token: "b", Until: until}
+		passes := register[pass, int](t, db)
+		until := time.Now().Add(time.Minute)
+		moved := &pass{ID: 1, Token: "a", Until: until}
+		lifted := &pass{ID: 2, Token: "b", Until: until}
 		ok(t, passes.Put(t.Context(), moved, lifted))
-		moved.Until, lifted.Until = until.Add(time.Hour), time.Time{}
+		moved.Until = until.Add(time.Hour)
+		lifted.Until = time.Time{}
 		ok(t, passes.Put(t.Context(), moved, lifted))
 		time.Sleep(time.Hour)
 		wantCount(t, passes, 2, mapper.In("Token", "a", "b"))

@@ -87,7 +87,8 @@ func TestImportStopsAtAFailedCommitOrACancellation(t *testing.T) {
 	defer cancel()
 	drawn := 0
 	n, err = articles.Import(ctx, generated(math.MaxInt, func(i int) *article {
-		if drawn++; i == 120 {
+		drawn++
+		if i == 120 {
 			cancel()
 		}
 		return &article{}

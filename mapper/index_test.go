@@ -41,7 +41,8 @@ func TestAChangedValueMovesInItsIndexAndOthersStay(t *testing.T) {
 	eachAtomicDB(t, func(t *testing.T, db *mapper.DB) {
 		users := qUsers(t, db, 1)
 		_, err := users.Modify(t.Context(), 1, func(u *qUser) error {
-			u.Email, u.Tags = "new", []string{"all", "x", "x"}
+			u.Email = "new"
+			u.Tags = []string{"all", "x", "x"}
 			return nil
 		})
 		ok(t, err)
@@ -56,7 +57,8 @@ func TestAChangedValueMovesInItsIndexAndOthersStay(t *testing.T) {
 
 func TestAUniqueViolationNamesTheFieldAndLeavesNothing(t *testing.T) {
 	eachAtomicDB(t, func(t *testing.T, db *mapper.DB) {
-		ctx, users := t.Context(), qUsers(t, db, 2)
+		ctx := t.Context()
+		users := qUsers(t, db, 2)
 		err := users.Put(ctx, qNewUser(3), &qUser{ID: 4, Email: "u1"})
 		fails(t, err, mapper.ErrExists, "users 1")
 		where, _ := errors.AsType[*mapper.Error](err)
@@ -99,9 +101,11 @@ func TestNilAndAZeroRefMayRepeatInAUniqueIndex(t *testing.T) {
 
 func TestALongIndexedValueWorksOrNamesTheLimit(t *testing.T) {
 	teststores.Each(t, func(t *testing.T, place *teststores.Place) {
-		store, long := place.Open(t), strings.Repeat("x", 40_000)
+		store := place.Open(t)
+		long := strings.Repeat("x", 40_000)
 		db := newDB(t, store)
-		users, found := qUsers(t, db, 1), 0
+		users := qUsers(t, db, 1)
+		found := 0
 		err := users.Put(t.Context(), &qUser{ID: 2, Email: long})
 		if limit := store.Capabilities().MaxKey; limit > 0 && limit < len(long) {
 			fails(t, err, mapper.ErrTooLarge, "Email", fmt.Sprint(limit))
@@ -158,7 +162,8 @@ func qPrograms(t *testing.T, test func(t *testing.T, store stores.Store, a, b *m
 func TestAnIndexIsBuiltWhileAnOlderProgramWrites(t *testing.T) {
 	qPrograms(t, func(t *testing.T, _ stores.Store, old, next *mapper.DB) {
 		const n = 600
-		ctx, posts := t.Context(), qPosts(t, old, n)
+		ctx := t.Context()
+		posts := qPosts(t, old, n)
 		building, built := context.WithCancel(ctx)
 		qTogether(t, 4, func(worker int) (err error) {
 			if worker == 0 {
@@ -168,7 +173,8 @@ func TestAnIndexIsBuiltWhileAnOlderProgramWrites(t *testing.T) {
 			}
 			for i := 0; err == nil && (i < 5 || building.Err() == nil); i++ {
 				id := (i*37+worker*200)%(n+50) + 1
-				if err = posts.Put(ctx, &qPost{ID: id, Slug: fmt.Sprint(worker, "-", i), Topic: i % 10}); err == nil && i%3 == 0 {
+				err = posts.Put(ctx, &qPost{ID: id, Slug: fmt.Sprint(worker, "-", i), Topic: i % 10})
+				if err == nil && i%3 == 0 {
 					err = posts.Delete(ctx, id+1)
 				}
 			}
@@ -198,7 +204,8 @@ func (s qBusyStore) Commit(ctx context.Context, b *stores.Batch) error {
 
 func TestLongJobsSplitBatchesThatKeepLosingToAnotherProgram(t *testing.T) {
 	qBubble(t, func(t *testing.T, store *mock.Store, db *mapper.DB) {
-		other, writes := qPosts(t, db, 150), 0
+		other := qPosts(t, db, 150)
+		writes := 0
 		busy := newDB(t, qBusyStore{store.Shared(), func() {
 			all, err := other.Where().List(t.Context())
 			for _, p := range all {
@@ -227,7 +234,8 @@ func TestAnOlderProgramKeepsUpIndexesOnFieldsThatItLacks(t *testing.T) {
 		Lang  string
 	}
 	qPrograms(t, func(t *testing.T, _ stores.Store, old, next *mapper.DB) {
-		ctx, posts := t.Context(), qPosts(t, old, 3)
+		ctx := t.Context()
+		posts := qPosts(t, old, 3)
 		newer := register[tagged, int](t, next)
 		ok(t, newer.Put(ctx, &tagged{ID: 1, Slug: "s1", Lang: "cs"}))
 		fails(t, posts.Put(ctx, &qPost{ID: 4, Slug: "s2"}), mapper.ErrExists, "Slug")
@@ -288,7 +296,8 @@ func TestABuildCarriesOnAfterACrashAtAnyCommit(t *testing.T) {
 
 func TestAUniqueBuildThatMeetsDuplicatesNamesBothAndLeavesNoIndex(t *testing.T) {
 	qPrograms(t, func(t *testing.T, store stores.Store, old, next *mapper.DB) {
-		ctx, posts := t.Context(), qPosts(t, old, 250)
+		ctx := t.Context()
+		posts := qPosts(t, old, 250)
 		ok(t, posts.Put(ctx, &qPost{ID: 240, Slug: "s17"}))
 		_, err := mapper.Register[qPost, int](ctx, next, qSlugUnique)
 		fails(t, err, mapper.ErrExists, "Slug", "posts 17", "posts 240")
@@ -346,8 +355,10 @@ func TestAnExpiredRecordTakesItsIndexEntriesWithIt(t *testing.T) {
 		qTimed(t, place, func(t *testing.T) {
 			store := place.Another(t).Open(t)
 			db := newDB(t, store)
-			ctx, sessions := t.Context(), register[qSession, int](t, db)
-			soon, later := time.Now().Add(100*time.Millisecond), time.Now().Add(time.Hour)
+			ctx := t.Context()
+			sessions := register[qSession, int](t, db)
+			soon := time.Now().Add(100 * time.Millisecond)
+			later := time.Now().Add(time.Hour)
 			ok(t, sessions.Put(ctx, &qSession{ID: 1, Token: "a", Until: soon}, &qSession{ID: 2, Token: "b", Until: soon}, &qSession{ID: 3, Token: "c"}))
 			ok(t, sessions.Put(ctx, &qSession{ID: 2, Token: "b", Until: later}, &qSession{ID: 3, Token: "c", Until: soon}))
 			time.Sleep(time.Until(soon) + 2*time.Millisecond)

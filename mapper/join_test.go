@@ -64,7 +64,8 @@ func TestAJoinKeepsOrderAndRepeatsAndLeavesOutWhatIsGone(t *testing.T) {
 		people := populate(t, db)
 		found, err := people.With("Homes.Country", "Addresses", "Friend").GetMany(t.Context(), []int64{1, 7, 3})
 		ok(t, err)
-		ada, cy := found[0], found[2]
+		ada := found[0]
+		cy := found[2]
 		wantEqual(t, []string{streets(ada.Homes), streets(ada.Addresses.Peek()), ada.Friend.Peek().Name}, []string{"bab", "bab", "Bob"})
 		wantEqual(t, ada.AddressKeys, []int64{2, 9, 1, 0, 2})
 		wantEqual(t, []*country{ada.Homes[0].Country, ada.Homes[1].Country}, []*country{nil, {Code: "cz", Name: "Czechia"}})
@@ -79,8 +80,11 @@ func TestAJoinKeepsOrderAndRepeatsAndLeavesOutWhatIsGone(t *testing.T) {
 func TestEachParentHasItsOwnCopy(t *testing.T) {
 	eachDB(t, func(t *testing.T, db *mapper.DB) {
 		all := fetchAll(t, populate(t, db).With("Homes.Country"))
-		ada, bob := all[0], all[1]
-		ada.Homes[0].Street, ada.Homes[1].Street, ada.Homes[1].Country.Name = "x", "y", "z"
+		ada := all[0]
+		bob := all[1]
+		ada.Homes[0].Street = "x"
+		ada.Homes[1].Street = "y"
+		ada.Homes[1].Country.Name = "z"
 		ada.Homes = append(ada.Homes, &address{Street: "w"})
 		wantEqual(t, []string{streets(ada.Homes), streets(bob.Homes), bob.Homes[0].Country.Name}, []string{"xybw", "a", "Czechia"})
 	})
@@ -109,7 +113,8 @@ func TestACycleOfRecordsLoadsAsDeepAsAsked(t *testing.T) {
 
 func TestABadPathFailsEveryCall(t *testing.T) {
 	db, _ := mockedDB(t)
-	ctx, people := t.Context(), populate(t, db)
+	ctx := t.Context()
+	people := populate(t, db)
 	fails(t, errorOf(people.With("Homes.Contry").With("Friend").Get(ctx, 1)), mapper.ErrInvalid, "Homes.Contry", "did you mean Country")
 	for _, path := range []string{"", "Name", "Homes.", ".Homes", "homes", "Homes.Street"} {
 		fails(t, errorOf(people.With(path).Where().List(ctx)), mapper.ErrInvalid, "no join")
@@ -197,7 +202,8 @@ func TestJoinsTakeEveryShapeOfKey(t *testing.T) {
 	eachDB(t, func(t *testing.T, db *mapper.DB) {
 		joins := []string{"Seat", "Spare", "Option"}
 		tickets := register[ticket, int](t, db).With(joins...).Saving(joins...)
-		a, b := &keyed[seat]{ID: seat{"a", 0}}, &keyed[seat]{ID: seat{"", 300}}
+		a := &keyed[seat]{ID: seat{"a", 0}}
+		b := &keyed[seat]{ID: seat{"", 300}}
 		put := &ticket{ID: 1, Seat: a, Spare: []*keyed[seat]{b}, Option: []*keyed[seat]{b, a}}
 		ok(t, tickets.Put(t.Context(), put))
 		wantEqual(t, []any{put.Place, put.Spares, put.Options}, []any{place{"a", 0}, [2]seat{b.ID}, []*seat{&b.ID, &a.ID}})

@@ -41,7 +41,8 @@ var autoKey = mapper.Tag("ID", "auto")
 // checkKeys stores keys, which are given in order, and refuses the zero one.
 func checkKeys[K any](t *testing.T, db *mapper.DB, entity string, keys ...K) {
 	t.Helper()
-	c, want := keyedAs[K](t, db, entity), make([]*named[K], len(keys))
+	c := keyedAs[K](t, db, entity)
+	want := make([]*named[K], len(keys))
 	for i, key := range keys {
 		want[i] = &named[K]{ID: key}
 	}
@@ -88,7 +89,8 @@ func TestRandomStructKeysSortByFieldOrder(t *testing.T) {
 
 func TestATimeKeyIsAnInstantAndAnEmptyKeyIsZero(t *testing.T) {
 	db, _ := mockedDB(t)
-	times, at := keyedAs[time.Time](t, db, "times"), time.Now()
+	times := keyedAs[time.Time](t, db, "times")
+	at := time.Now()
 	ok(t, times.Put(t.Context(), &named[time.Time]{at, "now"}))
 	wantEqual(t, fetch(t, times, at.In(time.FixedZone("", 3600))).Name, "now")
 	fails(t, keyedAs[[]byte](t, db, "bytes").Put(t.Context(), &named[[]byte]{ID: []byte{}}), mapper.ErrInvalid, "zero")
@@ -131,8 +133,11 @@ func TestAnEntityNeverWrittenIsEmpty(t *testing.T) {
 
 func TestAKeyPastTheStoresLimitIsRefusedAndAbsent(t *testing.T) {
 	eachStore(t, func(t *testing.T, store stores.Store) {
-		ctx, db, limit := t.Context(), newDB(t, store), store.Capabilities().MaxKey
-		fits, long := strings.Repeat("k", limit-20), strings.Repeat("k", limit+1)
+		ctx := t.Context()
+		db := newDB(t, store)
+		limit := store.Capabilities().MaxKey
+		fits := strings.Repeat("k", limit-20)
+		long := strings.Repeat("k", limit+1)
 		for _, c := range []*mapper.Collection[named[string], string]{keyedAs[string](t, db, "plain"), keyedAs[string](t, db, "indexed", ifKept(db, mapper.Tag("Name", "index"))...)} {
 			ok(t, c.Put(ctx, &named[string]{ID: fits}))
 			fails(t, c.Put(ctx, &named[string]{ID: long}), mapper.ErrTooLarge, "field ID", "limit")
@@ -164,8 +169,10 @@ func TestConcurrentInsertsGetDistinctKeys(t *testing.T) {
 
 func TestAnExplicitKeyRaisesTheCounter(t *testing.T) {
 	eachStore(t, func(t *testing.T, store stores.Store) {
-		ctx, c := t.Context(), keyedAs[int](t, newDB(t, store), "auto", autoKey)
-		first, second := &named[int]{}, &named[int]{}
+		ctx := t.Context()
+		c := keyedAs[int](t, newDB(t, store), "auto", autoKey)
+		first := &named[int]{}
+		second := &named[int]{}
 		ok(t, c.Put(ctx, first, &named[int]{ID: 5}, &named[int]{ID: -9}))
 		wantEqual(t, first.ID, 6)
 		ok(t, c.Put(ctx, &named[int]{ID: 1000}))
@@ -179,8 +186,10 @@ func TestAnExplicitKeyRaisesTheCounter(t *testing.T) {
 
 func TestAnAutoKeyNeverReplacesAnotherProgramsRecord(t *testing.T) {
 	eachStore(t, func(t *testing.T, store stores.Store) {
-		ctx, db := t.Context(), newDB(t, store)
-		mine, theirs := keyedAs[int](t, db, "auto", autoKey), keyedAs[int](t, newDB(t, store), "auto")
+		ctx := t.Context()
+		db := newDB(t, store)
+		mine := keyedAs[int](t, db, "auto", autoKey)
+		theirs := keyedAs[int](t, newDB(t, store), "auto")
 		for _, put := range []func(*named[int]) error{
 			func(v *named[int]) error { return mine.Put(ctx, v) },
 			func(v *named[int]) error {
@@ -209,7 +218,8 @@ func TestAKeyMadeAutoStartsPastTheStoredOnes(t *testing.T) {
 
 func TestNarrowAutoKeysAreAllUsedAndThenRunOut(t *testing.T) {
 	db, store := mockedDB(t)
-	ctx, narrow := t.Context(), keyedAs[int8](t, db, "small", autoKey)
+	ctx := t.Context()
+	narrow := keyedAs[int8](t, db, "small", autoKey)
 	for want := range int8(math.MaxInt8) {
 		v := &named[int8]{}
 		ok(t, keyedAs[int8](t, newDB(t, store.Reopen()), "small", autoKey).Put(ctx, v))
@@ -217,7 +227,8 @@ func TestNarrowAutoKeysAreAllUsedAndThenRunOut(t *testing.T) {
 	}
 	fails(t, narrow.Put(ctx, &named[int8]{}), mapper.ErrTooLarge, "field ID", "widen")
 
-	wide, late := &named[int64]{}, &named[int8]{}
+	wide := &named[int64]{}
+	late := &named[int8]{}
 	ok(t, keyedAs[int64](t, db, "small", autoKey).Put(ctx, wide))
 	wantEqual(t, wide.ID, 128)
 	fails(t, narrow.Put(ctx, late), mapper.ErrTooLarge, "field ID")
@@ -249,8 +260,11 @@ func TestAutoKeysAreReservedInBlocks(t *testing.T) {
 
 func TestAutoStringsAndArraysAreUUIDv7(t *testing.T) {
 	eachDB(t, func(t *testing.T, db *mapper.DB) {
-		text, given, array := &named[string]{}, &named[string]{ID: "given"}, &named[[16]byte]{}
-		texts, arrays := keyedAs[string](t, db, "texts", autoKey), keyedAs[[16]byte](t, db, "arrays", autoKey)
+		text := &named[string]{}
+		given := &named[string]{ID: "given"}
+		array := &named[[16]byte]{}
+		texts := keyedAs[string](t, db, "texts", autoKey)
+		arrays := keyedAs[[16]byte](t, db, "arrays", autoKey)
 		ok(t, texts.Put(t.Context(), text, given))
 		ok(t, arrays.Put(t.Context(), array))
 		wantEqual(t, []uuid.Version{uuid.MustParse(text.ID).Version(), uuid.UUID(array.ID).Version()}, []uuid.Version{7, 7})

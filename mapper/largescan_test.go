@@ -85,7 +85,8 @@ func TestAllHoldsFewLargeRecordsAtOnce(t *testing.T) {
 	c := bulkies(t, newDB(t, tallied{mock.NewStore(), &visits}), 20)
 	visits = 0
 	for _, err := range c.Where().All(t.Context()) {
-		if ok(t, err); visits > 8 {
+		ok(t, err)
+		if visits > 8 {
 			t.Fatalf("it read %d records of half a MiB at once", visits)
 		}
 		visits = 0

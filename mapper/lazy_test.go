@@ -24,7 +24,9 @@ func loaded[V any](t testing.TB, field *lazy.Value[V]) V {
 func TestALazyFieldLoadsOnFirstUse(t *testing.T) {
 	eachDB(t, func(t *testing.T, db *mapper.DB) {
 		all := fetchAll(t, populate(t, db))
-		ada, bob, cy := all[0], all[1], all[2]
+		ada := all[0]
+		bob := all[1]
+		cy := all[2]
 		wantEqual(t, ada.Addresses.Peek(), nil)
 		wantEqual(t, streets(loaded(t, &ada.Addresses)), "bab")
 		wantEqual(t, []bool{ada.Addresses.Loaded(), ada.Friend.Loaded(), bob.Addresses.Loaded()}, []bool{true, false, false})
@@ -105,7 +107,8 @@ func TestAFailedLoadIsTriedAgain(t *testing.T) {
 
 func TestAWriteBindsALazyFieldToItsKeys(t *testing.T) {
 	eachDB(t, func(t *testing.T, db *mapper.DB) {
-		people, dee := populate(t, db), &person{AddressKeys: []int64{1}}
+		people := populate(t, db)
+		dee := &person{AddressKeys: []int64{1}}
 		fails(t, errorOf(dee.Addresses.Get(t.Context())), mapper.ErrInvalid, "never")
 		ok(t, people.Put(t.Context(), dee))
 		wantEqual(t, streets(loaded(t, &dee.Addresses)), "a")
@@ -119,7 +122,8 @@ func TestAWriteBindsALazyFieldToItsKeys(t *testing.T) {
 
 func TestASetThatIsNotSavedIsRefused(t *testing.T) {
 	eachDB(t, func(t *testing.T, db *mapper.DB) {
-		ctx, people := t.Context(), populate(t, db)
+		ctx := t.Context()
+		people := populate(t, db)
 		cy := fetch(t, people, 3)
 		cy.Addresses.Set([]*address{{Street: "c"}})
 		err := people.Saving("Friend").Put(ctx, cy)
@@ -173,7 +177,8 @@ func TestUnmarshalledFieldsAreLoadedButNotSet(t *testing.T) {
 
 func TestAFieldFetchedForASiblingSeesLaterWrites(t *testing.T) {
 	eachDB(t, func(t *testing.T, db *mapper.DB) {
-		ctx, people := t.Context(), populate(t, db)
+		ctx := t.Context()
+		people := populate(t, db)
 		all := fetchAll(t, people)
 		loaded(t, &all[0].Addresses)[1].Street = "new"
 		ok(t, people.Saving("Addresses").Put(ctx, all[0]))

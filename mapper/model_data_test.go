@@ -300,15 +300,18 @@ func (a qAsker) cond(depth int) qCond {
 }
 
 func qCombine(or bool, inner []qCond) qCond {
-	conds, texts := make([]mapper.Cond, len(inner)), make([]string, len(inner))
+	conds := make([]mapper.Cond, len(inner))
+	texts := make([]string, len(inner))
 	for i, c := range inner {
-		conds[i], texts[i] = c.Cond, c.text
+		conds[i] = c.Cond
+		texts[i] = c.text
 	}
 	c := qCond{mapper.And(conds...), "and(" + strings.Join(texts, ", ") + ")", func(f qFacts) bool {
 		return slices.ContainsFunc(inner, func(c qCond) bool { return c.holds(f) == or }) == or
 	}}
 	if or {
-		c.Cond, c.text = mapper.Or(conds...), "or"+c.text[3:]
+		c.Cond = mapper.Or(conds...)
+		c.text = "or" + c.text[3:]
 	}
 	return c
 }
@@ -322,7 +325,8 @@ type qQuery struct {
 
 func (a qAsker) query() qQuery {
 	var conds []qCond
-	q, rest := qQuery{limit: -1}, a.fields
+	q := qQuery{limit: -1}
+	rest := a.fields
 	for ; len(rest) > 0 && a.oneIn(2); rest = rest[1:] {
 		conds = append(conds, a.equal(rest[0]))
 	}

@@ -33,9 +33,11 @@ func init() {
 func TestQueriesAgreeWithAPlainSlice(t *testing.T) {
 	first := 0 // each kind of store gets seeds of its own
 	teststores.All(t, func(t *testing.T, place *teststores.Place) {
-		seeds, steps := 3, 50
+		seeds := 3
+		steps := 50
 		if place.Kind == "mock" {
-			seeds, steps = *qSeeds, 150
+			seeds = *qSeeds
+			steps = 150
 		}
 		for seed := first; seed < first+seeds; seed++ {
 			run := func(t *testing.T) {
@@ -107,7 +109,8 @@ func qRunModel[K comparable](t *testing.T, place *teststores.Place, seed, steps 
 func qSound(t *testing.T, db *mapper.DB) {
 	t.Helper()
 	problems, err := db.Verify(t.Context())
-	if ok(t, err); len(problems) > 0 {
+	ok(t, err)
+	if len(problems) > 0 {
 		t.Fatalf("Verify found %v", problems)
 	}
 }
@@ -119,7 +122,8 @@ func (m *qModel[K]) reopen(indexes int) {
 		ok(m.t, m.db.Close())
 	}
 	store := m.place.Open(m.t)
-	m.db, m.caps = newDB(m.t, store), store.Capabilities()
+	m.db = newDB(m.t, store)
+	m.caps = store.Capabilities()
 	tags := func(entity string) []mapper.RegisterOption {
 		return []mapper.RegisterOption{mapper.Tag("_", "entity="+entity+",codec="+m.codec), mapper.Tag(m.key, "key")}
 	}
@@ -129,7 +133,8 @@ func (m *qModel[K]) reopen(indexes int) {
 		if slices.Contains(m.indexes, index) || index == m.key {
 			continue
 		}
-		if m.indexes = append(m.indexes, index); !m.caps.Atomic {
+		m.indexes = append(m.indexes, index)
+		if !m.caps.Atomic {
 			continue // it only guides the queries
 		} else if strings.Contains(index, "+") {
 			indexed = append(indexed, mapper.Tag("_", kind+"="+index))
@@ -147,7 +152,8 @@ func (m *qModel[K]) drawIndex() (kind, index string) {
 	fields := append(slices.Clone(qScalars), qPick(m.qDice, qLists[:3]...))
 	fields = slices.DeleteFunc(fields, func(f string) bool { return f == "Code" })
 	m.Shuffle(len(fields), func(i, j int) { fields[i], fields[j] = fields[j], fields[i] })
-	if fields = fields[:qPick(m.qDice, 1, 1, 2, 2, 3)]; m.oneIn(4) && !slices.ContainsFunc(fields, func(f string) bool { return slices.Contains(qLists, f) }) {
+	fields = fields[:qPick(m.qDice, 1, 1, 2, 2, 3)]
+	if m.oneIn(4) && !slices.ContainsFunc(fields, func(f string) bool { return slices.Contains(qLists, f) }) {
 		fields[m.IntN(len(fields))] = qPick(m.qDice, qLists[:3]...)
 	}
 	return "index", strings.Join(fields, "+")
@@ -188,7 +194,8 @@ func (m *qModel[K]) fill(n int, until time.Time) {
 			if !until.IsZero() {
 				f.Until = until
 			}
-			m.rows, rows = append(m.without(m.keyOf(f.qRow)), f), append(rows, f.qRow)
+			m.rows = append(m.without(m.keyOf(f.qRow)), f)
+			rows = append(rows, f.qRow)
 		}
 	}
 	for _, table := range m.tables {
@@ -205,7 +212,8 @@ func qImport[T, K any](t *testing.T, c *mapper.Collection[T, K], n int, row func
 			}
 		}
 	})
-	if ok(t, err); written != n {
+	ok(t, err)
+	if written != n {
 		t.Fatalf("imported %d of %d", written, n)
 	}
 }
@@ -221,7 +229,8 @@ var errQUndo = errors.New("undo")
 
 // transact runs random steps in a transaction, which may nest or fail.
 func (m *qModel[K]) transact(ctx context.Context, depth int) {
-	before, undo := m.rows, m.oneIn(3)
+	before := m.rows
+	undo := m.oneIn(3)
 	err := m.db.Update(ctx, func(ctx context.Context) error {
 		m.rows = before
 		for range m.IntN(12) {
@@ -268,7 +277,10 @@ func (m *qModel[K]) put(ctx context.Context) {
 	f := m.fresh()
 	if old := m.sample(); m.oneIn(2) { // most of its index entries stay
 		changed := *old.qRow
-		changed.Rev, changed.N, changed.Tags, changed.Until = f.Rev, f.N, f.Tags, f.Until
+		changed.Rev = f.Rev
+		changed.N = f.N
+		changed.Tags = f.Tags
+		changed.Until = f.Until
 		f = qFactsOf(&changed)
 	}
 	if index := m.clash(f); index != "" {
@@ -277,7 +289,8 @@ func (m *qModel[K]) put(ctx context.Context) {
 		}
 		return
 	}
-	if m.rows = m.without(m.keyOf(f.qRow)); m.oneIn(10) {
+	m.rows = m.without(m.keyOf(f.qRow))
+	if m.oneIn(10) {
 		f.Until = time.Now().Add(-time.Hour)
 	} else {
 		m.rows = append(m.rows, f)
@@ -374,7 +387,9 @@ func qPages[T any](ctx context.Context, q mapper.Query[T], size int) (rows []*T,
 		if err == nil && (len(page) > size || next != "" && len(page) < size || cursor != "" && len(page) == 0 || next != "" && next == cursor) {
 			err = fmt.Errorf("a page of %d has %d rows, and the cursor %q", size, len(page), next)
 		}
-		if rows, cursor = append(rows, page...), next; err != nil || next == "" {
+		rows = append(rows, page...)
+		cursor = next
+		if err != nil || next == "" {
 			return rows, err
 		}
 	}

@@ -48,7 +48,8 @@ func TestAnEnforcedReferenceNeedsItsTarget(t *testing.T) {
 
 func TestOndeleteIsEnforcedByAProgramThatLacksTheReferringType(t *testing.T) {
 	qPrograms(t, func(t *testing.T, _ stores.Store, unaware, db *mapper.DB) {
-		ctx, teams := t.Context(), register[qTeam, int](t, unaware)
+		ctx := t.Context()
+		teams := register[qTeam, int](t, unaware)
 		_, players := qLeague(t, db, 3)
 		ok(t, players.Put(ctx, &qPlayer{ID: 1, Team: 1, Owes: new(1)}, &qPlayer{ID: 2, Team: 2, Owes: new(3), Likes: []int{1, 2, 1, 3}, First: new(1)}))
 		fails(t, teams.Delete(ctx, 1, 3), mapper.ErrReferenced, "teams 3", "Owes", "players 2")
@@ -59,7 +60,8 @@ func TestOndeleteIsEnforcedByAProgramThatLacksTheReferringType(t *testing.T) {
 		ok(t, teams.Delete(ctx, 1)) // the cascade removes the record that would restrict it
 		left, err := players.Where().List(ctx)
 		ok(t, err)
-		if qEqual(t, qIDs(left), []int{2}); left[0].Version < 2 {
+		qEqual(t, qIDs(left), []int{2})
+		if left[0].Version < 2 {
 			t.Fatal("unlinking did not raise the version")
 		}
 		qEqual(t, left[0], &qPlayer{ID: 2, Version: left[0].Version, Team: 2, Owes: new(3), Likes: []int{2, 3}})
@@ -74,7 +76,8 @@ func TestADeleteThatFailsAtAnyCallChangesNothing(t *testing.T) {
 	for nth := 1; ; nth++ {
 		fault := store.On().Nth(nth).Fail(nil)
 		n, err := teams.Where(mapper.Eq("Wins", 0)).Delete(t.Context())
-		if fault.Remove(); fault.Struck() == 0 {
+		fault.Remove()
+		if fault.Struck() == 0 {
 			ok(t, err)
 			break
 		}
@@ -114,7 +117,8 @@ func TestAWriteAndADeleteOfItsTargetCannotCross(t *testing.T) {
 		crossed := func(inside, meanwhile func(context.Context) error) (runs int, err error) {
 			err = db.Update(t.Context(), func(ctx context.Context) error {
 				err := inside(ctx)
-				if runs++; runs == 1 {
+				runs++
+				if runs == 1 {
 					ok(t, meanwhile(t.Context()))
 				}
 				return err
@@ -173,7 +177,10 @@ func TestOndeleteReachesRenamedAndNestedFieldsWithStructKeys(t *testing.T) {
 		Legs []leg `kv:"name=legs"`
 	}
 	qPrograms(t, func(t *testing.T, _ stores.Store, unaware, db *mapper.DB) {
-		seats, tickets, a, b := register[seat, qPair](t, unaware), register[ticket, int](t, db), qPair{"a", 0}, qPair{"a\x00", 1}
+		seats := register[seat, qPair](t, unaware)
+		tickets := register[ticket, int](t, db)
+		a := qPair{"a", 0}
+		b := qPair{"a\x00", 1}
 		ok(t, seats.Put(t.Context(), &seat{Key: a}, &seat{Key: b}))
 		ok(t, tickets.Put(t.Context(), &ticket{ID: 1, Holder: Holder{a}}, &ticket{ID: 2, Holder: Holder{b}, Legs: []leg{{&a, "out"}, {&b, "back"}}}))
 		ok(t, seats.Delete(t.Context(), a))
@@ -208,7 +215,8 @@ func TestACascadeEndsOnACycle(t *testing.T) {
 
 func TestALongCascadeIsAllOrNothing(t *testing.T) {
 	teststores.Each(t, func(t *testing.T, place *teststores.Place) {
-		store, n := place.Open(t), 200
+		store := place.Open(t)
+		n := 200
 		if place.Kind == "mock" {
 			n = 5000
 		}

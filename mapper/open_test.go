@@ -26,7 +26,8 @@ func TestOpenRefusesBadInput(t *testing.T) {
 }
 
 func TestAFileInUseIsRefusedUntilItIsClosed(t *testing.T) {
-	ctx, path := t.Context(), filepath.Join(t.TempDir(), "app.db")
+	ctx := t.Context()
+	path := filepath.Join(t.TempDir(), "app.db")
 	fails(t, errorOf(mapper.Open(ctx, path, mapper.Cache(0, 0))), mapper.ErrInvalid, "maxBytes") // and lets go of the file
 	db, err := mapper.Open(ctx, path)
 	ok(t, err)
@@ -40,7 +41,8 @@ func TestAFileInUseIsRefusedUntilItIsClosed(t *testing.T) {
 }
 
 func TestATruncatedFileIsCorruptAndLeftAlone(t *testing.T) {
-	ctx, path := t.Context(), filepath.Join(t.TempDir(), "app.db")
+	ctx := t.Context()
+	path := filepath.Join(t.TempDir(), "app.db")
 	db, err := mapper.Open(ctx, path)
 	ok(t, err)
 	ok(t, register[holder[[]byte], int](t, db).Put(ctx, &holder[[]byte]{ID: 1, V: make([]byte, 1<<20)}))

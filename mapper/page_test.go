@@ -71,7 +71,8 @@ func TestALatePageCostsNoMoreThanTheFirst(t *testing.T) {
 
 func TestDamagedAndForeignCursorsAreRefused(t *testing.T) {
 	_, db := qMock(t)
-	ctx, users := t.Context(), qUsers(t, db, 9)
+	ctx := t.Context()
+	users := qUsers(t, db, 9)
 	q := users.Where(mapper.Eq("City", "Oslo"))
 	cursor := qPage(t, q, "", 1, 1)
 	damaged := []string{"x", "not a cursor", cursor + "A", cursor + "=", strings.Repeat("A", 1<<20)}

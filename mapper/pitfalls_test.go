@@ -45,7 +45,8 @@ type currencyCode struct{ Text string }
 func (c currencyCode) MarshalText() ([]byte, error) { return []byte(c.Text), nil }
 
 func (c *currencyCode) UnmarshalText(text []byte) error {
-	if c.Text = string(text); len(text) != 3 {
+	c.Text = string(text)
+	if len(text) != 3 {
 		return errors.New("a code has three letters")
 	}
 	return nil
@@ -79,7 +80,8 @@ func TestALoopInATransactionSeesItsOwnWritesAhead(t *testing.T) {
 	var seen []valued[int]
 	ok(t, db.Update(t.Context(), func(ctx context.Context) error {
 		for p, err := range pay.Where(mapper.Gt("V", 0)).All(ctx) {
-			if ok(t, err); p.ID == 1 {
+			ok(t, err)
+			if p.ID == 1 {
 				ok(t, errors.Join(pay.Delete(ctx, 2), pay.Put(ctx, &valued[int]{3, 7}, &valued[int]{4, -1})))
 			}
 			seen = append(seen, *p)
@@ -97,7 +99,8 @@ func TestALoopThatRaisesItsIndexedFieldMeetsEachRecordOnce(t *testing.T) {
 	raise := func(ctx context.Context) error {
 		visits := 0
 		for p, err := range pay.Where(mapper.Ge("V", 100)).All(ctx) {
-			if visits++; err != nil || visits > n {
+			visits++
+			if err != nil || visits > n {
 				return errors.Join(err, errors.New("a record came twice"))
 			}
 			p.V += 10 * n
@@ -145,7 +148,8 @@ func TestARefusedKeyDoesNotRaiseTheCounter(t *testing.T) {
 	things := register[neverValid, int64](t, newDB(t, mock.NewStore()))
 	fails(t, things.Put(t.Context(), &neverValid{ID: math.MaxInt64}), mapper.ErrInvalid)
 	next := &neverValid{Fine: true}
-	if ok(t, things.Put(t.Context(), next)); next.ID != 1 {
+	ok(t, things.Put(t.Context(), next))
+	if next.ID != 1 {
 		t.Errorf("the next key is %d", next.ID)
 	}
 }
@@ -165,7 +169,8 @@ type shelved struct {
 
 func TestABackrefAndAJoinThatDisagreeAreRefused(t *testing.T) {
 	shelves := register[shelf, int](t, newDB(t, mock.NewStore())).Saving("Books.Shelf")
-	book, next := &shelved{ID: 1, Shelf: &shelf{ID: 1}}, &shelf{ID: 2}
+	book := &shelved{ID: 1, Shelf: &shelf{ID: 1}}
+	next := &shelf{ID: 2}
 	next.Books.Set([]*shelved{book})
 	fails(t, shelves.Put(t.Context(), next), mapper.ErrInvalid, "disagree")
 	book.Shelf = next
@@ -174,7 +179,8 @@ func TestABackrefAndAJoinThatDisagreeAreRefused(t *testing.T) {
 
 func TestABackrefIsSavedUnderKeysOfEverySize(t *testing.T) {
 	db := newDB(t, mock.NewStore())
-	shelves, books := register[shelf, int](t, db).Saving("Books.Shelf"), register[shelved, int](t, db)
+	shelves := register[shelf, int](t, db).Saving("Books.Shelf")
+	books := register[shelved, int](t, db)
 	for _, key := range []int{1, 127, 128, 255, 256, 40_000, 70_000, math.MaxInt32, -1, -200, -40_000} {
 		parent := &shelf{ID: key}
 		parent.Books.Set([]*shelved{{ID: key, Shelf: parent}})
@@ -185,7 +191,8 @@ func TestABackrefIsSavedUnderKeysOfEverySize(t *testing.T) {
 
 func TestAChildWrittenAfterItsParentsDeletionIsRefused(t *testing.T) {
 	db := newDB(t, mock.NewStore())
-	shelves, books := register[shelf, int](t, db), register[shelved, int](t, db)
+	shelves := register[shelf, int](t, db)
+	books := register[shelved, int](t, db)
 	ok(t, shelves.Put(t.Context(), &shelf{ID: 1}))
 	fails(t, db.Update(t.Context(), func(ctx context.Context) error {
 		return errors.Join(shelves.Delete(ctx, 1), books.Put(ctx, &shelved{ID: 1, ShelfID: 1}))
@@ -220,7 +227,8 @@ func TestImportRefusesEntitiesThatPointIntoAReusedBuffer(t *testing.T) {
 			}
 		}
 	})
-	if fails(t, err, mapper.ErrInvalid, "entity 1 changed"); n != 0 {
+	fails(t, err, mapper.ErrInvalid, "entity 1 changed")
+	if n != 0 {
 		t.Errorf("%d were written", n)
 	}
 }

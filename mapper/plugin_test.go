@@ -54,7 +54,8 @@ func TestRecordsInEveryCodecStayReadable(t *testing.T) {
 		var programs []*mapper.Collection[named[int], int]
 		var want []*named[int]
 		for i, codec := range []string{"msgpack", "stdjson", "json"} {
-			programs, want = append(programs, program[named[int]](t, store, codec, mapper.Tag("Name", "unique"))), append(want, &named[int]{i + 1, codec})
+			programs = append(programs, program[named[int]](t, store, codec, mapper.Tag("Name", "unique")))
+			want = append(want, &named[int]{i + 1, codec})
 			ok(t, programs[i].Put(t.Context(), want[i]))
 		}
 		for i, c := range programs {
@@ -74,7 +75,8 @@ func TestAnOldProgramLosesNothingThroughAPlugin(t *testing.T) {
 		Badge int `kv:"unique"`
 	}
 	eachAtomicStore(t, func(t *testing.T, store stores.Store) {
-		ctx, old := t.Context(), program[named[int]](t, store, "stdjson")
+		ctx := t.Context()
+		old := program[named[int]](t, store, "stdjson")
 		db := newDB(t, store)
 		next := register[newThing, int](t, db, mapper.Tag("_", "entity=things,codec=stdjson"))
 		ok(t, next.Put(ctx, &newThing{1, "a", 7}))

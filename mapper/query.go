@@ -53,7 +53,8 @@ func (q Query[T]) OrderBy(fields ...string) Query[T] {
 
 // Limit keeps the first n results; 0 keeps none. Count and Delete honour it.
 func (q Query[T]) Limit(n int) Query[T] {
-	q.query.Limit, q.query.Limited = n, true
+	q.query.Limit = n
+	q.query.Limited = true
 	return q
 }
 

@@ -68,7 +68,8 @@ func ExampleQuery_Page() {
 			return
 		}
 		fmt.Println(len(page), "from", page[0].Name)
-		if cursor = next; cursor == "" {
+		cursor = next
+		if cursor == "" {
 			break
 		}
 	}

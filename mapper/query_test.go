@@ -123,7 +123,8 @@ func qCalls(t *testing.T, store *mock.Store, want string, do func() error) {
 	ok(t, do())
 	var got []string
 	for _, c := range store.Calls() {
-		if got = append(got, string(c.Op)); c.Op == mock.Get {
+		got = append(got, string(c.Op))
+		if c.Op == mock.Get {
 			got[len(got)-1] += fmt.Sprint(" ", c.Keys)
 		}
 	}
@@ -134,7 +135,8 @@ func qCalls(t *testing.T, store *mock.Store, want string, do func() error) {
 
 func TestQueriesAndWritesTakeFewRoundTrips(t *testing.T) {
 	store, db := qMock(t)
-	ctx, users := t.Context(), qUsers(t, db, 900)
+	ctx := t.Context()
+	users := qUsers(t, db, 900)
 	list := func(q mapper.Query[qUser]) func() error {
 		return func() error { _, err := q.List(ctx); return err }
 	}
@@ -152,7 +154,11 @@ func TestQueriesAndWritesTakeFewRoundTrips(t *testing.T) {
 	qCalls(t, store, "get 1, commit", func() error { return users.Put(ctx, qNewUser(901)) })
 	qCalls(t, store, "commit", func() error { return users.Insert(ctx, qNewUser(902)) })
 	qCalls(t, store, "get 1, commit", func() error {
-		_, err := users.Modify(ctx, 1, func(u *qUser) error { u.Email, u.City = "new", "Rome"; return nil })
+		_, err := users.Modify(ctx, 1, func(u *qUser) error {
+			u.Email = "new"
+			u.City = "Rome"
+			return nil
+		})
 		return err
 	})
 }
@@ -196,7 +202,8 @@ func TestOffsetAndLimitCutTheSortedWhole(t *testing.T) {
 func TestConditionsConvertValuesThatLoseNothing(t *testing.T) {
 	type city string
 	_, db := qMock(t)
-	users, three := qUsers(t, db, 4), uint64(3)
+	users := qUsers(t, db, 4)
+	three := uint64(3)
 	for _, cond := range []mapper.Cond{
 		mapper.Eq("Age", 3.0), mapper.Eq("Age", &three), mapper.Eq("Score", -3), mapper.Eq("City", city("Brno")),
 		mapper.In("ID", []uint8{3, 3, 9}), mapper.In[any]("Age", 3, 99.0),
@@ -213,7 +220,8 @@ func TestATypeThatMarshalsItselfIsComparedForEqualityOnly(t *testing.T) {
 		Seen map[string]int
 	}
 	_, db := qMock(t)
-	hosts, addr := register[host, int](t, db), netip.MustParseAddr("192.0.2.1")
+	hosts := register[host, int](t, db)
+	addr := netip.MustParseAddr("192.0.2.1")
 	ok(t, hosts.Put(t.Context(), &host{ID: 1, Addr: addr}, &host{ID: 2, Seen: map[string]int{}}))
 	qFinds(t, hosts.Where(mapper.Eq("Addr", addr)), 1)
 	qFinds(t, hosts.Where(mapper.Ne("Addr", addr)), 2)
@@ -237,7 +245,8 @@ func TestALoopInKeyOrderMeetsEachRecordOnceThoughItMovesInTheIndex(t *testing.T)
 	var seen []int
 	for item, err := range items.Where(mapper.Ge("Rank", 0), mapper.Lt("Rank", 30)).OrderBy("ID").All(t.Context()) {
 		ok(t, err)
-		seen, item.Rank = append(seen, item.ID), item.Rank+10
+		seen = append(seen, item.ID)
+		item.Rank = item.Rank + 10
 		ok(t, items.Put(t.Context(), item))
 	}
 	qEqual(t, seen, qRange(1, 600))
@@ -247,7 +256,8 @@ func TestAQueryIsAnImmutableValue(t *testing.T) {
 	_, db := qMock(t)
 	ids := []int{1, 2, 3, 4}
 	base := qUsers(t, db, 9).Where(mapper.In("ID", ids)).Where(mapper.Gt("ID", 0)).Where(mapper.Lt("ID", 9)).OrderBy("Note")
-	low, high := base.Where(mapper.Lt("ID", 3)).OrderBy("ID"), base.Where(mapper.Gt("ID", 2)).OrderBy("-ID")
+	low := base.Where(mapper.Lt("ID", 3)).OrderBy("ID")
+	high := base.Where(mapper.Gt("ID", 2)).OrderBy("-ID")
 	clear(ids)
 	qFinds(t, low, 1, 2)
 	qFinds(t, high, 4, 3)
@@ -256,7 +266,8 @@ func TestAQueryIsAnImmutableValue(t *testing.T) {
 
 func TestBadQueriesAreRefusedByEveryCall(t *testing.T) {
 	_, db := qMock(t)
-	ctx, users := t.Context(), qUsers(t, db, 3)
+	ctx := t.Context()
+	users := qUsers(t, db, 3)
 	some := users.Where(mapper.Gt("ID", 0))
 	for words, q := range map[string]mapper.Query[qUser]{
 		"did you mean City":  users.Where(mapper.Not(mapper.Or(mapper.Eq("Ctiy", "Oslo")))),
@@ -321,7 +332,8 @@ func TestQueryDeleteCountsTheBatchesBeforeAFailure(t *testing.T) {
 	users := qUsers(t, db, 500)
 	store.On(mock.Commit).Nth(2).Fail(nil)
 	n, err := users.Where(mapper.Gt("ID", 0)).Delete(t.Context())
-	if fails(t, err, mock.ErrInjected); n == 0 {
+	fails(t, err, mock.ErrInjected)
+	if n == 0 {
 		t.Fatal("the first batch was not counted")
 	}
 	qCounts(t, users.Where(), 500-n)
@@ -329,7 +341,8 @@ func TestQueryDeleteCountsTheBatchesBeforeAFailure(t *testing.T) {
 
 func TestQueryDeleteSparesARecordThatNoLongerMatches(t *testing.T) {
 	eachDB(t, func(t *testing.T, db *mapper.DB) {
-		users, moved := qUsers(t, db, 6), qNewUser(4)
+		users := qUsers(t, db, 6)
+		moved := qNewUser(4)
 		n, err := users.Where(mapper.Eq("City", "Oslo")).Filter(func(*qUser) bool {
 			if moved.City != "Rome" {
 				moved.City = "Rome"
@@ -422,7 +435,8 @@ func TestALoopOverAllMayWriteAndGrowTheFile(t *testing.T) {
 		var seen []int
 		for item, err := range items.Where().OrderBy("ID").All(t.Context()) {
 			ok(t, err)
-			if seen = append(seen, item.ID); item.ID%20 == 0 {
+			seen = append(seen, item.ID)
+			if item.ID%20 == 0 {
 				item.Body = strings.Repeat("x", 300_000)
 				ok(t, items.Put(t.Context(), item))
 			}
@@ -434,7 +448,8 @@ func TestALoopOverAllMayWriteAndGrowTheFile(t *testing.T) {
 
 func TestARecordThatChangesBetweenIndexAndGetMustStillMatch(t *testing.T) {
 	qBubble(t, func(t *testing.T, store *mock.Store, db *mapper.DB) {
-		items, other := qItems(t, db, 6), qItems(t, newDB(t, store.Reopen()), 0)
+		items := qItems(t, db, 6)
+		other := qItems(t, newDB(t, store.Reopen()), 0)
 		store.On(mock.Scan).DelayAfter(time.Second)
 		time.AfterFunc(time.Millisecond, func() {
 			qNoError(t, other.Put(t.Context(), &qItem{ID: 3, Rank: 7}))

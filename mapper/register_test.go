@@ -254,7 +254,8 @@ func TestRegisterIsSafeFromManyGoroutines(t *testing.T) {
 }
 
 func TestReadOnlyRegistersOnlyWhatTheStoreKnows(t *testing.T) {
-	ctx, path := t.Context(), filepath.Join(t.TempDir(), "app.db")
+	ctx := t.Context()
+	path := filepath.Join(t.TempDir(), "app.db")
 	db, err := mapper.Open(ctx, path)
 	ok(t, err)
 	ok(t, register[person, int64](t, db).Put(ctx, &person{Name: "Ada"}))

@@ -240,7 +240,9 @@ func TestChangedRefsAreFoundInAListThatWasRearranged(t *testing.T) {
 	e := &essay{ID: 1, Figures: []credit{{ScribeID: 1}, {ScribeID: 2}, {ScribeID: 3}}}
 	ok(t, essays.Put(t.Context(), e))
 	e = fetch(t, essays, 1)
-	first, second, third := e.Figures[0], e.Figures[1], e.Figures[2]
+	first := e.Figures[0]
+	second := e.Figures[1]
+	third := e.Figures[2]
 	first.ScribeID = 2
 	third.Scribe = &scribe{ID: 4}
 	e.Figures = []credit{third, {Scribe: second.Scribe}, second, first}

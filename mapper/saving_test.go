@@ -11,7 +11,8 @@ func TestSavingWritesAGraphAndSetsItsKeys(t *testing.T) {
 	eachDB(t, func(t *testing.T, db *mapper.DB) {
 		people := register[person, int64](t, db)
 		home := &address{Street: "a", Country: &country{Code: "cz"}}
-		ada, bob := &person{Name: "Ada"}, &person{Name: "Bob", Homes: []*address{home}}
+		ada := &person{Name: "Ada"}
+		bob := &person{Name: "Bob", Homes: []*address{home}}
 		ada.Addresses.Set([]*address{home, {Street: "b"}, home})
 		ok(t, people.Saving("Addresses.Country", "Homes").Insert(t.Context(), ada, bob))
 		wantEqual(t, []any{ada.AddressKeys, bob.AddressKeys, home.CountryCode}, []any{[]int64{1, 2, 1}, []int64{1}, "cz"})
@@ -46,7 +47,8 @@ func TestOnlySavingWritesRelatedRecords(t *testing.T) {
 func TestSavingSkipsWhatIsNotLoadedAndClearsWhatIsEmpty(t *testing.T) {
 	eachDB(t, func(t *testing.T, db *mapper.DB) {
 		people := populate(t, db).Saving("Homes", "Addresses", "Friend")
-		ada, bob := fetch(t, people, 1), fetch(t, people, 2)
+		ada := fetch(t, people, 1)
+		bob := fetch(t, people, 2)
 		ok(t, people.Put(t.Context(), ada))
 		wantEqual(t, fetch(t, people, 1).AddressKeys, []int64{2, 9, 1, 0, 2})
 		wantEqual(t, *fetch(t, people, 1).FriendKey, 2)
@@ -64,7 +66,9 @@ func TestSavingSkipsWhatIsNotLoadedAndClearsWhatIsEmpty(t *testing.T) {
 func TestSavingACycleEnds(t *testing.T) {
 	eachAtomicDB(t, func(t *testing.T, db *mapper.DB) {
 		people := register[person, int64](t, db)
-		ada, bob, vain := &person{Name: "Ada"}, &person{Name: "Bob"}, &person{}
+		ada := &person{Name: "Ada"}
+		bob := &person{Name: "Bob"}
+		vain := &person{}
 		ada.Friend.Set(bob)
 		bob.Friend.Set(ada)
 		vain.Friend.Set(vain)
@@ -118,7 +122,8 @@ func TestSavingRefusesBadRelatedRecords(t *testing.T) {
 
 func TestAFailedSaveRestoresTheGraphForAnotherTry(t *testing.T) {
 	db, store := mockedDB(t)
-	people, home := register[person, int64](t, db), &address{Street: "a", Country: &country{Code: "cz"}}
+	people := register[person, int64](t, db)
+	home := &address{Street: "a", Country: &country{Code: "cz"}}
 	ada := &person{}
 	ada.Addresses.Set([]*address{home})
 	store.On(mock.Commit).Fail(nil)

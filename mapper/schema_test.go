@@ -39,14 +39,18 @@ func TestAnOldProgramKeepsTheFieldsThatItLacks(t *testing.T) {
 	for _, codecs := range [][2]string{{"msgpack", "msgpack"}, {"json", "json"}, {"msgpack", "json"}} {
 		t.Run(codecs[0]+" beside "+codecs[1], func(t *testing.T) {
 			eachStore(t, func(t *testing.T, store stores.Store) {
-				ctx, old := t.Context(), program[oldThing](t, store, codecs[0])
+				ctx := t.Context()
+				old := program[oldThing](t, store, codecs[0])
 				ok(t, old.Put(ctx, &oldThing{ID: 2, Part: &oldPart{"p"}}))
 				next := program[newThing](t, store, codecs[1])
 				wantEqual(t, fetch(t, next, 2), &newThing{ID: 2, Part: &newPart{A: "p"}})
 				ok(t, next.Put(ctx, &newThing{1, []byte{}, "a", &newPart{"p", 1}, []newPart{{"x", 2}, {"y", 3}}, map[string]newPart{"k": {"m", 4}, "gone": {"n", 5}}}))
 
 				v := fetch(t, old, 1)
-				v.Name, v.Part.A, v.List, v.Map = "b", "q", []oldPart{{"y"}, {"z"}, {"x"}}, map[string]oldPart{"k": {"o"}}
+				v.Name = "b"
+				v.Part.A = "q"
+				v.List = []oldPart{{"y"}, {"z"}, {"x"}}
+				v.Map = map[string]oldPart{"k": {"o"}}
 				ok(t, old.Put(ctx, v))
 				want := &newThing{1, []byte{}, "b", &newPart{"q", 1}, []newPart{{"y", 3}, {"z", 0}, {"x", 2}}, map[string]newPart{"k": {"o", 4}}}
 				wantEqual(t, fetch(t, next, 1), want)
@@ -70,7 +74,8 @@ func TestAnOldProgramKeepsUpIndexesVersionsAndExpiries(t *testing.T) {
 		Until   time.Time `kv:"expires"`
 	}
 	eachAtomicStore(t, func(t *testing.T, store stores.Store) {
-		ctx, old := t.Context(), program[named[int]](t, store, "msgpack")
+		ctx := t.Context()
+		old := program[named[int]](t, store, "msgpack")
 		next := program[newThing](t, store, "msgpack")
 		v := &newThing{ID: 1, Name: "a", Group: 7, Until: time.Unix(time.Now().Unix()+3600, 0).UTC()}
 		ok(t, next.Put(ctx, v, &newThing{ID: 3, Name: "c", Group: 7}))
@@ -88,7 +93,8 @@ func TestAnOldProgramKeepsUpIndexesVersionsAndExpiries(t *testing.T) {
 
 func TestNumbersWidenAndAreNeverCutShort(t *testing.T) {
 	eachAtomicStore(t, func(t *testing.T, store stores.Store) {
-		ctx, old := t.Context(), program[valued[int8]](t, store, "json", mapper.Tag("V", "index"))
+		ctx := t.Context()
+		old := program[valued[int8]](t, store, "json", mapper.Tag("V", "index"))
 		ok(t, old.Put(ctx, &valued[int8]{1, -5}))
 		next := program[valued[int64]](t, store, "msgpack")
 		ok(t, next.Put(ctx, &valued[int64]{2, 300}))

@@ -105,10 +105,14 @@ func TestRegisterOnAShardedStoreCarriesOnAfterAConflictOrAFailure(t *testing.T) 
 
 func TestAShardedWriteDoesEachRecordOnItsOwn(t *testing.T) {
 	eachShardedDB(t, func(t *testing.T, db *mapper.DB) {
-		ctx, articles := t.Context(), register[article, int](t, db)
-		a, b := &article{ID: 1}, &article{ID: 2}
+		ctx := t.Context()
+		articles := register[article, int](t, db)
+		a := &article{ID: 1}
+		b := &article{ID: 2}
 		ok(t, articles.Insert(ctx, a, b))
-		fresh, stale, odd := &article{}, &article{ID: 2}, &article{Version: 7}
+		fresh := &article{}
+		stale := &article{ID: 2}
+		odd := &article{Version: 7}
 		err := articles.Put(ctx, fresh, a, stale, odd)
 		wantFailed(t, err, map[string]error{"articles 2": mapper.ErrConflict, "articles 4": mapper.ErrConflict})
 		wantPlace(t, err, "articles", 2, "Version")
@@ -135,9 +139,12 @@ func TestAShardedWriteIsValidatedAsAWhole(t *testing.T) {
 
 func TestAParentIsSkippedIfItsRelatedRecordFails(t *testing.T) {
 	eachShardedDB(t, func(t *testing.T, db *mapper.DB) {
-		ctx, digests := t.Context(), register[digest, int](t, db).Saving("Articles")
-		good, stale := &article{ID: 1}, &article{ID: 2, Version: 5}
-		whole, broken := digestOf(good), digestOf(good, stale)
+		ctx := t.Context()
+		digests := register[digest, int](t, db).Saving("Articles")
+		good := &article{ID: 1}
+		stale := &article{ID: 2, Version: 5}
+		whole := digestOf(good)
+		broken := digestOf(good, stale)
 		wantFailed(t, digests.Put(ctx, whole, broken), map[string]error{"articles 2": mapper.ErrConflict, "digests 2": mapper.ErrSkipped})
 		wantEqual(t, []int{whole.ID, whole.Version, good.Version, broken.ID, broken.Version, len(broken.Keys)}, []int{1, 1, 1, 0, 0, 0})
 		wantCount(t, digests, 1)
@@ -165,7 +172,8 @@ func TestAShardedWriteCommitsEachLevelAtOnceAndParentsLast(t *testing.T) {
 
 func TestAShardedWriteKeepsTheKeyOfARecordThatMayBeStored(t *testing.T) {
 	store := mock.NewShardedStore()
-	digests, a := register[digest, int](t, newDB(t, store)).Saving("Articles"), &article{}
+	digests := register[digest, int](t, newDB(t, store)).Saving("Articles")
+	a := &article{}
 	d := digestOf(a)
 	store.On(mock.Commit).In("articles").FailAfter(nil)
 	wantFailed(t, digests.Put(t.Context(), d), map[string]error{"articles 1": mapper.ErrUnknownOutcome, "digests 1": mapper.ErrSkipped})
@@ -175,7 +183,8 @@ func TestAShardedWriteKeepsTheKeyOfARecordThatMayBeStored(t *testing.T) {
 
 func TestAParentFollowsARelatedRecordWhoseGeneratedKeyWasTaken(t *testing.T) {
 	eachShardedStore(t, func(t *testing.T, store stores.Store) {
-		ctx, digests := t.Context(), register[digest, int](t, newDB(t, store)).Saving("Articles")
+		ctx := t.Context()
+		digests := register[digest, int](t, newDB(t, store)).Saving("Articles")
 		ok(t, digests.Put(ctx, digestOf(&article{}))) // reserves the keys that follow
 		theirs := register[article, int](t, newDB(t, store))
 		ok(t, theirs.Put(ctx, &article{ID: 2, Title: "theirs"}))
@@ -191,8 +200,11 @@ func TestAParentFollowsARelatedRecordWhoseGeneratedKeyWasTaken(t *testing.T) {
 
 func TestACircleOnAShardedStoreNeedsItsKeys(t *testing.T) {
 	eachShardedDB(t, func(t *testing.T, db *mapper.DB) {
-		ctx, people := t.Context(), register[person, int64](t, db).Saving("Friend.Friend")
-		ada, bob, vain := &person{}, &person{}, &person{}
+		ctx := t.Context()
+		people := register[person, int64](t, db).Saving("Friend.Friend")
+		ada := &person{}
+		bob := &person{}
+		vain := &person{}
 		ada.Friend.Set(bob)
 		bob.Friend.Set(ada)
 		vain.Friend.Set(vain)
@@ -200,14 +212,16 @@ func TestACircleOnAShardedStoreNeedsItsKeys(t *testing.T) {
 		wantEqual(t, []int64{ada.ID, bob.ID, vain.ID}, []int64{0, 0, 0})
 		wantCount(t, people, 0)
 
-		ada.ID, bob.ID = 100, 101
+		ada.ID = 100
+		bob.ID = 101
 		ok(t, people.Put(ctx, vain, ada))
 		wantEqual(t, []int64{*fetch(t, people, 100).FriendKey, *fetch(t, people, 101).FriendKey, *vain.FriendKey}, []int64{101, 100, vain.ID})
 	})
 }
 
 func TestShardedDeletesAndImportsListTheKeysThatFailed(t *testing.T) {
-	ctx, store := t.Context(), mock.NewShardedStore()
+	ctx := t.Context()
+	store := mock.NewShardedStore()
 	notes := keyedAs[int](t, newDB(t, store), "notes")
 	// failing demands that the keys listed are those whose records are, or are not, there.
 	failing := func(err error, n int, present bool) {
@@ -238,7 +252,8 @@ func TestShardedDeletesAndImportsListTheKeysThatFailed(t *testing.T) {
 
 func TestARecordTooLargeForAShardedStoreFailsAlone(t *testing.T) {
 	eachShardedStore(t, func(t *testing.T, store stores.Store) {
-		notes, long := keyedAs[string](t, newDB(t, store), "notes"), strings.Repeat("k", store.Capabilities().MaxKey)
+		notes := keyedAs[string](t, newDB(t, store), "notes")
+		long := strings.Repeat("k", store.Capabilities().MaxKey)
 		n, err := notes.Import(t.Context(), generated(3, func(i int) *named[string] { return &named[string]{ID: []string{"a", long, "b"}[i]} }))
 		wantFailed(t, err, map[string]error{"notes " + long: mapper.ErrTooLarge})
 		wantEqual(t, n, 2)
@@ -261,7 +276,8 @@ func TestAPanicInAShardedWriteReachesTheCaller(t *testing.T) {
 		ID   int `kv:"key,auto"`
 		Load bomb
 	}
-	crates, armed := program[crate](t, mock.NewShardedStore(), "msgpack"), &crate{Load: bomb{true}}
+	crates := program[crate](t, mock.NewShardedStore(), "msgpack")
+	armed := &crate{Load: bomb{true}}
 	defer func() { wantEqual(t, []any{recover(), armed.ID}, []any{"boom", 0}) }()
 	ok(t, crates.Put(t.Context(), &crate{}, armed))
 }
@@ -301,13 +317,18 @@ func TestATransactionOnAShardedStoreTakesOneRecord(t *testing.T) {
 
 func TestModifyOnAShardedStoreJoinsOutsideItsTransaction(t *testing.T) {
 	eachShardedDB(t, func(t *testing.T, db *mapper.DB) {
-		ctx, people := t.Context(), register[person, int64](t, db).With("Homes")
+		ctx := t.Context()
+		people := register[person, int64](t, db).With("Homes")
 		ada := &person{Homes: []*address{{Street: "a"}, {Street: "b"}}}
 		ok(t, people.Saving("Homes").Put(ctx, ada))
 		ok(t, errorOf(people.Modify(ctx, ada.ID, func(p *person) error { p.Name = streets(p.Homes); return nil })))
 		wantEqual(t, fetch(t, people, ada.ID).Name, streets(ada.Homes))
 
-		rename := func(p *person) error { p.Name, p.Homes[0].Street = "lost", "lost"; return nil }
+		rename := func(p *person) error {
+			p.Name = "lost"
+			p.Homes[0].Street = "lost"
+			return nil
+		}
 		fails(t, errorOf(people.Saving("Homes").Modify(ctx, ada.ID, rename)), mapper.ErrUnsupported)
 		fails(t, db.Update(ctx, func(ctx context.Context) error { return errorOf(people.Modify(ctx, ada.ID, rename)) }), mapper.ErrUnsupported)
 
@@ -318,7 +339,8 @@ func TestModifyOnAShardedStoreJoinsOutsideItsTransaction(t *testing.T) {
 }
 
 func TestModifyOnAShardedStoreJoinsPastTheCache(t *testing.T) {
-	ctx, store := t.Context(), mock.NewShardedStore()
+	ctx := t.Context()
+	store := mock.NewShardedStore()
 	people := register[person, int64](t, newDB(t, store, mapper.Cache(1<<20, time.Hour))).With("Homes")
 	ada := &person{Homes: []*address{{Street: "old"}}}
 	ok(t, people.Saving("Homes").Put(ctx, ada))
@@ -345,9 +367,12 @@ func TestAnOldProgramOnAShardedStoreLearnsOfANewOneFromItsRecords(t *testing.T) 
 		Until   time.Time `kv:"expires"`
 	}
 	eachShardedStore(t, func(t *testing.T, store stores.Store) {
-		ctx, until := t.Context(), time.Now().Add(time.Hour).Truncate(time.Second).UTC()
-		putter, modifier := program[named[int]](t, store, "json"), program[named[int]](t, store, "msgpack")
-		plugin, next := program[named[int]](t, store, "stdjson"), program[newThing](t, store, "msgpack")
+		ctx := t.Context()
+		until := time.Now().Add(time.Hour).Truncate(time.Second).UTC()
+		putter := program[named[int]](t, store, "json")
+		modifier := program[named[int]](t, store, "msgpack")
+		plugin := program[named[int]](t, store, "stdjson")
+		next := program[newThing](t, store, "msgpack")
 		ok(t, next.Put(ctx, &newThing{ID: 1, Until: until}, &newThing{ID: 2, Until: until}, &newThing{ID: 3, Until: until}))
 
 		ok(t, putter.Put(ctx, &named[int]{1, "a"}, &named[int]{2, "b"}))
@@ -361,7 +386,8 @@ func TestAnOldProgramOnAShardedStoreLearnsOfANewOneFromItsRecords(t *testing.T) 
 }
 
 func TestARecordNewerThanTheCatalogIsNotReplaced(t *testing.T) {
-	ctx, store := t.Context(), mock.NewShardedStore()
+	ctx := t.Context()
+	store := mock.NewShardedStore()
 	program[named[int]](t, store, "msgpack")
 	ok(t, program[named[int]](t, store, "json").Put(ctx, &named[int]{1, "a"}))
 	ok(t, store.DropSpace(ctx, "$catalog"))
@@ -373,7 +399,8 @@ func TestARecordNewerThanTheCatalogIsNotReplaced(t *testing.T) {
 
 func TestVerifyScansAShardedStore(t *testing.T) {
 	eachShardedStore(t, func(t *testing.T, store stores.Store) {
-		ctx, db := t.Context(), newDB(t, store)
+		ctx := t.Context()
+		db := newDB(t, store)
 		digests := register[digest, int](t, db).Saving("Articles")
 		ok(t, digests.Put(ctx, digestOf(&article{ID: 1}, &article{ID: 2}), digestOf(&article{ID: 3})))
 		wantSound(t, db)

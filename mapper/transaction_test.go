@@ -58,7 +58,8 @@ func txPanic(fn func() error) (recovered any) {
 
 func TestUpdateReadsItsOwnWritesAndCommitsAcrossEntities(t *testing.T) {
 	eachAtomicDB(t, func(t *testing.T, db *mapper.DB) {
-		bank, items := txOpen(t, db, 10, 20), qItems(t, db, 2)
+		bank := txOpen(t, db, 10, 20)
+		items := qItems(t, db, 2)
 		ok(t, db.Update(t.Context(), func(ctx context.Context) error {
 			ok(t, errors.Join(bank.add(ctx, 1, 5), bank.Delete(ctx, 2), bank.Insert(ctx, &txAccount{ID: 3, Balance: 7}), items.Put(ctx, &qItem{ID: 2, Rank: 1})))
 			bank.holds(ctx, t, 15, 7)
@@ -113,10 +114,12 @@ func TestANestedUpdateUndoesOnlyItsOwnWrites(t *testing.T) {
 
 func TestWhatAFailedNestedUpdateReadIsStillChecked(t *testing.T) {
 	eachAtomicDB(t, func(t *testing.T, db *mapper.DB) {
-		bank, runs := txOpen(t, db, 0, 0), 0
+		bank := txOpen(t, db, 0, 0)
+		runs := 0
 		ok(t, db.Update(t.Context(), func(ctx context.Context) error {
 			refused := db.Update(ctx, func(ctx context.Context) error { return bank.add(ctx, 1, -5) })
-			if runs++; runs == 1 {
+			runs++
+			if runs == 1 {
 				ok(t, bank.add(t.Context(), 1, 8))
 			}
 			if refused != nil {
@@ -130,7 +133,9 @@ func TestWhatAFailedNestedUpdateReadIsStillChecked(t *testing.T) {
 
 func TestValidateRunsBeforeEachWrite(t *testing.T) {
 	eachDB(t, func(t *testing.T, db *mapper.DB) {
-		ctx, bank, bad := t.Context(), txOpen(t, db, 1), &txAccount{ID: 3, Balance: -1}
+		ctx := t.Context()
+		bank := txOpen(t, db, 1)
+		bad := &txAccount{ID: 3, Balance: -1}
 		_, importing := bank.Import(ctx, func(yield func(*txAccount, error) bool) { yield(bad, nil) })
 		for _, err := range []error{bank.Put(ctx, &txAccount{ID: 2}, bad), bank.Insert(ctx, bad), bank.add(ctx, 1, -2), importing} {
 			fails(t, err, mapper.ErrInvalid, "accounts")
@@ -143,7 +148,8 @@ func TestValidateRunsBeforeEachWrite(t *testing.T) {
 // txCalls returns the errors of each kind of read and of each kind of write.
 func txCalls(ctx context.Context, db *mapper.DB, bank txBank) (reads, writes []error) {
 	second := func(_ any, err error) error { return err }
-	nothing, q := func(context.Context) error { return nil }, bank.Where(mapper.Eq("ID", 1))
+	nothing := func(context.Context) error { return nil }
+	q := bank.Where(mapper.Eq("ID", 1))
 	_, _, page := q.Page(ctx, "", 1)
 	reads = []error{
 		second(bank.Get(ctx, 1)), second(bank.GetMany(ctx, []int{1})), second(q.List(ctx)), second(qAll(ctx, q)),
@@ -174,7 +180,8 @@ func TestAWriteInViewIsRefused(t *testing.T) {
 
 func TestATransactionsContextEndsWithIt(t *testing.T) {
 	_, db := qMock(t)
-	bank, kept := txOpen(t, db, 5), make(chan context.Context, 1)
+	bank := txOpen(t, db, 5)
+	kept := make(chan context.Context, 1)
 	keep := func(ctx context.Context) error { kept <- context.WithoutCancel(ctx); return ctx.Err() }
 	check := func() {
 		reads, writes := txCalls(<-kept, db, bank)
@@ -194,7 +201,8 @@ func TestATransactionsContextEndsWithIt(t *testing.T) {
 func TestATransactionBelongsToOneDB(t *testing.T) {
 	_, a := qMock(t)
 	_, b := qMock(t)
-	here, there := txOpen(t, a, 0), txOpen(t, b, 0)
+	here := txOpen(t, a, 0)
+	there := txOpen(t, b, 0)
 	fails(t, a.Update(t.Context(), func(ctx context.Context) error {
 		ok(t, there.add(ctx, 1, 1))
 		ok(t, b.Update(ctx, func(ctx context.Context) error { return errors.Join(here.add(ctx, 1, 10), there.add(ctx, 1, 10)) }))
@@ -208,14 +216,17 @@ func TestATransactionBelongsToOneDB(t *testing.T) {
 func TestARunThatSawInconsistentDataIsDiscardedWithItsErrorOrPanic(t *testing.T) {
 	eachAtomicDB(t, func(t *testing.T, db *mapper.DB) {
 		for _, torn := range []func() error{func() error { return nil }, func() error { return errQUndo }, func() error { panic("torn") }} {
-			bank, runs := txOpen(t, db, 50, 50), 0
+			bank := txOpen(t, db, 50, 50)
+			runs := 0
 			ok(t, db.View(t.Context(), func(ctx context.Context) error {
 				a, err := bank.Get(ctx, 1)
-				if runs++; runs == 1 {
+				runs++
+				if runs == 1 {
 					txOpen(t, db, 0, 100)
 				}
 				b, err2 := bank.Get(ctx, 2)
-				if ok(t, errors.Join(err, err2)); a.Balance+b.Balance != 100 {
+				ok(t, errors.Join(err, err2))
+				if a.Balance+b.Balance != 100 {
 					return torn()
 				}
 				return nil
@@ -227,7 +238,8 @@ func TestARunThatSawInconsistentDataIsDiscardedWithItsErrorOrPanic(t *testing.T)
 
 func TestAQueryConflictsWithWritesInWhatItCoveredOnly(t *testing.T) {
 	eachAtomicDB(t, func(t *testing.T, db *mapper.DB) {
-		bank, items := txOpen(t, db, 0), qItems(t, db, 0)
+		bank := txOpen(t, db, 0)
+		items := qItems(t, db, 0)
 		odd := items.Where(mapper.Eq("Rank", 1))
 		for name, c := range map[string]struct {
 			query mapper.Query[qItem]
@@ -249,12 +261,14 @@ func TestAQueryConflictsWithWritesInWhatItCoveredOnly(t *testing.T) {
 			runs := 0
 			ok(t, db.Update(t.Context(), func(ctx context.Context) error {
 				_, err := c.query.List(ctx)
-				if runs++; runs == 1 {
+				runs++
+				if runs == 1 {
 					ok(t, items.Put(t.Context(), &c.write))
 				}
 				return errors.Join(err, bank.add(ctx, 1, 1))
 			}))
-			if ok(t, items.Delete(t.Context(), 9, -9)); runs != c.runs {
+			ok(t, items.Delete(t.Context(), 9, -9))
+			if runs != c.runs {
 				t.Errorf("%s: got %d runs, want %d", name, runs, c.runs)
 			}
 		}
@@ -272,14 +286,16 @@ type txCard struct {
 
 func TestADiscardedRunTakesItsLazyLoadsWithIt(t *testing.T) {
 	eachAtomicDB(t, func(t *testing.T, db *mapper.DB) {
-		bank, card := txOpen(t, db, 10), &txCard{AccountID: 1}
+		bank := txOpen(t, db, 10)
+		card := &txCard{AccountID: 1}
 		ok(t, register[txCard, int](t, db).Put(t.Context(), card))
 		var seen []int
 		fails(t, db.Update(t.Context(), func(ctx context.Context) error {
 			ok(t, bank.add(ctx, 1, 1))
 			account, err := card.Account.Get(ctx)
 			ok(t, err)
-			if seen = append(seen, account.Balance); len(seen) == 1 {
+			seen = append(seen, account.Balance)
+			if len(seen) == 1 {
 				ok(t, bank.add(t.Context(), 1, 10))
 			}
 			return errQUndo
@@ -292,7 +308,9 @@ func TestADiscardedRunTakesItsLazyLoadsWithIt(t *testing.T) {
 
 func TestKeysAndVersionsAreRestoredBeforeARerun(t *testing.T) {
 	store, db := qMock(t)
-	cards, card, runs := register[txCard, int](t, db), new(txCard), 0
+	cards := register[txCard, int](t, db)
+	card := new(txCard)
+	runs := 0
 	store.On(mock.Commit).Times(2).Conflict()
 	ok(t, db.Update(t.Context(), func(ctx context.Context) error {
 		runs++
@@ -305,7 +323,8 @@ func TestKeysAndVersionsAreRestoredBeforeARerun(t *testing.T) {
 
 func TestUpdateGivesUpAfterAHundredRuns(t *testing.T) {
 	store, db := qMock(t)
-	bank, runs := txOpen(t, db, 0), 0
+	bank := txOpen(t, db, 0)
+	runs := 0
 	store.On(mock.Commit).Always().Conflict()
 	fails(t, db.Update(t.Context(), func(ctx context.Context) error { runs++; return bank.add(ctx, 1, 1) }), mapper.ErrConflict, "100", "accounts")
 	qEqual(t, runs, 100)
@@ -322,8 +341,10 @@ func TestACommitThatMayHaveHappenedIsNotRunAgain(t *testing.T) {
 func TestATransactionPastTheStoresLimitWritesNothing(t *testing.T) {
 	teststores.Each(t, func(t *testing.T, place *teststores.Place) {
 		store := place.Open(t)
-		db, limit := newDB(t, store), store.Capabilities().MaxBatchOps
-		bank, n := txOpen(t, db), 300
+		db := newDB(t, store)
+		limit := store.Capabilities().MaxBatchOps
+		bank := txOpen(t, db)
+		n := 300
 		err := db.Update(t.Context(), func(ctx context.Context) (err error) {
 			for id := 1; id <= n && err == nil; id++ {
 				err = bank.Put(ctx, &txAccount{ID: id})
@@ -332,7 +353,8 @@ func TestATransactionPastTheStoresLimitWritesNothing(t *testing.T) {
 		})
 		if limit > 0 && limit < n {
 			fails(t, err, mapper.ErrTooLarge, fmt.Sprint(limit))
-			err, n = nil, 0
+			err = nil
+			n = 0
 		}
 		ok(t, err)
 		qCounts(t, bank.Where(), n)

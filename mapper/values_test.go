@@ -150,7 +150,8 @@ func TestValuesThatWouldChangeAreRefusedByField(t *testing.T) {
 		Ring  *ring
 		Text  string
 	}
-	loop, deep := &ring{}, &ring{}
+	loop := &ring{}
+	deep := &ring{}
 	loop.Next = loop
 	for range 1000 {
 		deep = &ring{deep}

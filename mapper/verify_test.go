@@ -51,7 +51,8 @@ func TestReindexRepairsMissingAndStaleEntries(t *testing.T) {
 		register[qPost, int](t, db, qTopicIndex)
 		register[qPost, int](t, db, qSlugUnique)
 		posts := qPosts(t, db, 3)
-		topics, slugs := qEntries(t, store, "posts$1"), qEntries(t, store, "posts$2")
+		topics := qEntries(t, store, "posts$1")
+		slugs := qEntries(t, store, "posts$2")
 		ok(t, posts.Put(ctx, &qPost{ID: 2, Slug: "s2", Topic: 7}))
 		qTamper(t, store,
 			stores.Write{Space: "posts$1", Key: topics[0].Key, Delete: true},
@@ -98,7 +99,8 @@ func TestVerifyTellsBrokenReferencesFromDanglingOnes(t *testing.T) {
 
 func TestVerifyAndReindexTakeNoWriteForAFault(t *testing.T) {
 	eachDB(t, func(t *testing.T, db *mapper.DB) {
-		ctx, users := t.Context(), qUsers(t, db, 20)
+		ctx := t.Context()
+		users := qUsers(t, db, 20)
 		checking, checked := context.WithCancel(ctx)
 		qTogether(t, 3, func(worker int) (err error) {
 			for i := 0; worker > 0 && err == nil && checking.Err() == nil; i++ {

@@ -58,7 +58,9 @@ func TestPagingAWideRangeInKeyOrderCostsTheSameForEachPage(t *testing.T) {
 			for cursor := ""; ; {
 				page, next, err := q.Page(t.Context(), cursor, size)
 				ok(t, err)
-				if got, cursor = append(got, page...), next; next == "" {
+				got = append(got, page...)
+				cursor = next
+				if next == "" {
 					break
 				}
 			}
@@ -70,7 +72,8 @@ func TestPagingAWideRangeInKeyOrderCostsTheSameForEachPage(t *testing.T) {
 				t.Errorf("%s by %s: %d entries scanned for each result", name, order, each)
 			}
 			middle, err := q.Offset(1500).Limit(size).List(t.Context())
-			if ok(t, err); !slices.EqualFunc(middle, want[1500:1500+size], same) {
+			ok(t, err)
+			if !slices.EqualFunc(middle, want[1500:1500+size], same) {
 				t.Errorf("%s by %s: wrong rows at an offset", name, order)
 			}
 			slices.Reverse(want)

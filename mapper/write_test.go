@@ -31,7 +31,8 @@ func (a *article) Validate() error {
 
 func TestPutReplacesAndInsertDoesNot(t *testing.T) {
 	eachAtomicDB(t, func(t *testing.T, db *mapper.DB) {
-		ctx, c := t.Context(), keyedAs[int](t, db, "notes")
+		ctx := t.Context()
+		c := keyedAs[int](t, db, "notes")
 		ok(t, c.Insert(ctx, &named[int]{1, "a"}, &named[int]{2, "b"}))
 		ok(t, c.Put(ctx, &named[int]{1, "first"}, &named[int]{1, "last"}))
 		err := c.Insert(ctx, &named[int]{3, "c"}, &named[int]{2, "again"})
@@ -49,7 +50,8 @@ func TestPutReplacesAndInsertDoesNot(t *testing.T) {
 
 func TestOneOfManyInsertsOfAKeyWins(t *testing.T) {
 	eachDB(t, func(t *testing.T, db *mapper.DB) {
-		c, winners := keyedAs[int](t, db, "notes"), make(chan string, 10)
+		c := keyedAs[int](t, db, "notes")
+		winners := make(chan string, 10)
 		together(t, 10, func(i int) error {
 			v := &named[int]{1, strings.Repeat("x", i)}
 			err := c.Insert(t.Context(), v)
@@ -67,7 +69,8 @@ func TestOneOfManyInsertsOfAKeyWins(t *testing.T) {
 
 func TestPlainCallsCostOneRequest(t *testing.T) {
 	db, store := mockedDB(t)
-	ctx, c := t.Context(), keyedAs[int](t, db, "notes")
+	ctx := t.Context()
+	c := keyedAs[int](t, db, "notes")
 	ok(t, c.Put(ctx, &named[int]{ID: 1}, &named[int]{ID: 2}))
 	ok(t, c.Insert(ctx, &named[int]{ID: 3}))
 	ok(t, errorOf(c.GetMany(ctx, []int{1, 2, 3})))
@@ -78,10 +81,12 @@ func TestPlainCallsCostOneRequest(t *testing.T) {
 
 func TestAVersionMustMatchAndIsRaised(t *testing.T) {
 	eachAtomicDB(t, func(t *testing.T, db *mapper.DB) {
-		ctx, articles := t.Context(), register[article, int](t, db)
+		ctx := t.Context()
+		articles := register[article, int](t, db)
 		a := &article{}
 		ok(t, articles.Put(ctx, a))
-		stale, fresh := *a, &article{}
+		stale := *a
+		fresh := &article{}
 		ok(t, articles.Put(ctx, a))
 		wantEqual(t, a.Version, 2)
 
@@ -100,7 +105,8 @@ func TestAVersionMustMatchAndIsRaised(t *testing.T) {
 
 func TestAVersionDoesNotWrapAround(t *testing.T) {
 	db, _ := mockedDB(t)
-	c, v := register[holder[uint8], int](t, db, mapper.Tag("V", "version")), &holder[uint8]{ID: 1}
+	c := register[holder[uint8], int](t, db, mapper.Tag("V", "version"))
+	v := &holder[uint8]{ID: 1}
 	for range math.MaxUint8 {
 		ok(t, c.Put(t.Context(), v))
 	}
@@ -110,7 +116,8 @@ func TestAVersionDoesNotWrapAround(t *testing.T) {
 
 func TestModify(t *testing.T) {
 	eachDB(t, func(t *testing.T, db *mapper.DB) {
-		ctx, articles := t.Context(), register[article, int](t, db)
+		ctx := t.Context()
+		articles := register[article, int](t, db)
 		ok(t, articles.Put(ctx, &article{Title: "a"}))
 		modify := func(key int, change func(*article), result error) error {
 			return errorOf(articles.Modify(ctx, key, func(a *article) error { change(a); return result }))
@@ -146,7 +153,8 @@ func TestConcurrentModificationsAllCount(t *testing.T) {
 
 func TestANilFunctionIsInvalid(t *testing.T) {
 	db, _ := mockedDB(t)
-	ctx, articles := t.Context(), register[article, int](t, db)
+	ctx := t.Context()
+	articles := register[article, int](t, db)
 	ok(t, articles.Put(ctx, &article{}))
 	for _, err := range []error{errorOf(articles.Modify(ctx, 1, nil)), errorOf(articles.Import(ctx, nil)), db.Update(ctx, nil), db.View(ctx, nil)} {
 		fails(t, err, mapper.ErrInvalid, "nil")
@@ -155,7 +163,8 @@ func TestANilFunctionIsInvalid(t *testing.T) {
 
 func TestValidateRefusesAWrite(t *testing.T) {
 	db, _ := mockedDB(t)
-	articles, polite := register[article, int](t, db), &article{}
+	articles := register[article, int](t, db)
+	polite := &article{}
 	err := articles.Put(t.Context(), polite, &article{Title: "rude"})
 	fails(t, err, mapper.ErrInvalid, "articles")
 	fails(t, err, errRude)
@@ -165,7 +174,9 @@ func TestValidateRefusesAWrite(t *testing.T) {
 
 func TestAWritePastTheStoresLimitsWritesNothing(t *testing.T) {
 	eachAtomicStore(t, func(t *testing.T, store stores.Store) {
-		ctx, caps, articles := t.Context(), store.Capabilities(), register[article, int](t, newDB(t, store))
+		ctx := t.Context()
+		caps := store.Capabilities()
+		articles := register[article, int](t, newDB(t, store))
 		// Limits that are too high to reach quickly are left to the store's own tests.
 		many := make([]*article, min(caps.MaxBatchOps, 200))
 		for i := range many {
@@ -192,7 +203,8 @@ func TestAWritePastTheStoresLimitsWritesNothing(t *testing.T) {
 
 func TestAFailedCommitRestoresTheStruct(t *testing.T) {
 	db, store := mockedDB(t)
-	articles, a := register[article, int](t, db), &article{}
+	articles := register[article, int](t, db)
+	a := &article{}
 	store.On(mock.Commit).Fail(nil)
 	fails(t, articles.Put(t.Context(), a), mock.ErrInjected)
 	wantEqual(t, a, &article{})
@@ -213,7 +225,8 @@ func TestAFailedCommitRestoresTheStruct(t *testing.T) {
 
 func TestAnUnknownOutcomeKeepsTheKeyAndIsNotRetried(t *testing.T) {
 	db, store := mockedDB(t)
-	articles, a := register[article, int](t, db), &article{Title: "a"}
+	articles := register[article, int](t, db)
+	a := &article{Title: "a"}
 	store.On(mock.Commit).FailAfter(nil)
 	fails(t, articles.Put(t.Context(), a), mapper.ErrUnknownOutcome)
 	wantEqual(t, store.Calls().Count(mock.Commit), 1)

@@ -112,7 +112,8 @@ func TestRenameAndDropNestedFields(t *testing.T) {
 		ID    int64    `kv:"key,auto"`
 		Title string
 	}
-	ctx, store := t.Context(), mock.NewStore()
+	ctx := t.Context()
+	store := mock.NewStore()
 	db, _ := seed(t, store, 3)
 	ok(t, add(t, db, func(ctx context.Context, m *migrate.Migration) error {
 		return errors.Join(
@@ -163,7 +164,8 @@ func TestRenameReachesOneUseOfAStructAndAllOfItself(t *testing.T) {
 		A  renamed
 		B  node
 	}
-	db, tree := open(t, mock.NewStore()), node{"top", map[string]*node{"k": {Name: "kid"}}}
+	db := open(t, mock.NewStore())
+	tree := node{"top", map[string]*node{"k": {Name: "kid"}}}
 	ok(t, register[before, int](t, db).Put(t.Context(), &before{ID: 1, A: tree, B: tree}))
 	ok(t, add(t, db, func(ctx context.Context, m *migrate.Migration) error {
 		return m.RenameField(ctx, "trees", "A.Name", "Label")
@@ -262,14 +264,19 @@ func TestTransformServesPluginsAndMessages(t *testing.T) {
 		ID   int      `kv:"key"`
 		Body string   `kv:"index"`
 	}
-	ctx, db := t.Context(), open(t, mock.NewStore())
+	ctx := t.Context()
+	db := open(t, mock.NewStore())
 	ok(t, register[note, int](t, db).Put(ctx, &note{ID: 1, Text: "hi"}))
 	fails(t, add(t, db, func(ctx context.Context, m *migrate.Migration) error { return m.DropField(ctx, "notes", "Text") }), mapper.ErrUnsupported)
 	ok(t, add(t, db, transform(func(old *note, next *memo) error { next.Body = old.Text; return nil })))
 	equal(t, list(t, register[memo, int](t, db), mapper.Eq("Body", "hi")), []*memo{{ID: 1, Body: "hi"}})
 
 	tags := []migrate.TypeTag{migrate.Tag[shoppb.Product]("_", "entity=drafts"), migrate.Tag[shoppb.Product]("Id", "key")}
-	ok(t, add(t, db, transform(func(old *memo, next *shoppb.Product) error { next.Id, next.Name = int64(old.ID), old.Body; return nil }, tags...)))
+	ok(t, add(t, db, transform(func(old *memo, next *shoppb.Product) error {
+		next.Id = int64(old.ID)
+		next.Name = old.Body
+		return nil
+	}, tags...)))
 	ok(t, add(t, db, transform(func(_, next *shoppb.Product) error { next.Name += "!"; return nil }, tags...)))
 	ok(t, add(t, db, func(ctx context.Context, m *migrate.Migration) error {
 		return m.RenameEntity(ctx, "drafts", "products")

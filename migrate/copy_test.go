@@ -15,7 +15,10 @@ import (
 func TestCopyKeepsEverythingThereAndBack(t *testing.T) {
 	teststores.Each(t, func(t *testing.T, place *teststores.Place) {
 		t.Parallel()
-		ctx, from, via, to := t.Context(), mock.NewStore(), place.Open(t), mock.NewStore()
+		ctx := t.Context()
+		from := mock.NewStore()
+		via := place.Open(t)
+		to := mock.NewStore()
 		_, users := seed(t, from, 150)
 		ok(t, users.Delete(ctx, 150))
 		ok(t, migrate.Copy(ctx, from, via, migrate.CopyOptions{}))
@@ -36,7 +39,9 @@ func TestCopyKeepsEverythingThereAndBack(t *testing.T) {
 
 func TestCopyToAShardedStore(t *testing.T) {
 	teststores.Sharded(t, func(t *testing.T, place *teststores.Place) {
-		ctx, from, to := t.Context(), mock.NewStore(), place.Open(t)
+		ctx := t.Context()
+		from := mock.NewStore()
+		to := place.Open(t)
 		seed(t, from, 3)
 		fails(t, migrate.Copy(ctx, from, to, migrate.CopyOptions{}), mapper.ErrUnsupported)
 		ok(t, migrate.Copy(ctx, from, to, migrate.CopyOptions{Entities: []string{"sessions", "teams"}}))
@@ -48,7 +53,9 @@ func TestCopyToAShardedStore(t *testing.T) {
 }
 
 func TestCopyRefusesBeforeItChangesAnything(t *testing.T) {
-	ctx, from, to := t.Context(), mock.NewStore(), mock.NewStore()
+	ctx := t.Context()
+	from := mock.NewStore()
+	to := mock.NewStore()
 	_, source := seed(t, from, 3)
 	fails(t, migrate.Copy(ctx, from, to, migrate.CopyOptions{Entities: []string{"user"}}), mapper.ErrInvalid)
 	fails(t, migrate.Copy(ctx, from, to, migrate.CopyOptions{Entities: []string{"users"}}), mapper.ErrInvalid)
@@ -65,7 +72,8 @@ func TestCopyRefusesBeforeItChangesAnything(t *testing.T) {
 }
 
 func TestUnfinishedCopyIsClosedUntilItIsRunAgain(t *testing.T) {
-	from, to := mock.NewStore(), mock.NewStore()
+	from := mock.NewStore()
+	to := mock.NewStore()
 	_, source := seed(t, from, 150)
 	ctx, stop := context.WithCancel(t.Context())
 	fails(t, migrate.Copy(ctx, from, to, migrate.CopyOptions{Progress: func(p migrate.Progress) {
@@ -83,7 +91,10 @@ func TestUnfinishedCopyIsClosedUntilItIsRunAgain(t *testing.T) {
 }
 
 func TestCopyOfSomeEntitiesTakesTheAppliedStepsToAnUnusedStore(t *testing.T) {
-	ctx, from, unused, used := t.Context(), mock.NewStore(), mock.NewStore(), mock.NewStore()
+	ctx := t.Context()
+	from := mock.NewStore()
+	unused := mock.NewStore()
+	used := mock.NewStore()
 	db, _ := seed(t, from, 1)
 	steps := []migrate.Step{{Name: "first", Run: func(context.Context, *migrate.Migration) error { return nil }}}
 	ok(t, migrate.Run(ctx, db, steps))
@@ -99,7 +110,8 @@ func TestCopyOfSomeEntitiesTakesTheAppliedStepsToAnUnusedStore(t *testing.T) {
 }
 
 func TestCopyFindsARecordThatLeftTheSource(t *testing.T) {
-	ctx, from := t.Context(), mock.NewStore()
+	ctx := t.Context()
+	from := mock.NewStore()
 	_, users := seed(t, from, 3)
 	fails(t, migrate.Copy(ctx, from, mock.NewStore(), migrate.CopyOptions{Progress: func(p migrate.Progress) {
 		if p.Phase == "verifying" && p.Entity == "sessions" {
@@ -109,7 +121,8 @@ func TestCopyFindsARecordThatLeftTheSource(t *testing.T) {
 }
 
 func TestCopyFindsAChangedSourceAndABrokenReference(t *testing.T) {
-	ctx, from := t.Context(), mock.NewStore()
+	ctx := t.Context()
+	from := mock.NewStore()
 	_, users := seed(t, from, 3)
 	fails(t, migrate.Copy(ctx, from, mock.NewStore(), migrate.CopyOptions{Progress: func(p migrate.Progress) {
 		if p.Phase == "verifying" && p.Entity == "sessions" {

@@ -36,7 +36,8 @@ func keptProducts(t *testing.T, db *mapper.DB) *mapper.Collection[shoppb.Product
 
 // keep writes a file for TestKeptFilesOpen. It never replaces one.
 func keep(t *testing.T, name, scheme string) {
-	ctx, path := t.Context(), filepath.Join(t.TempDir(), "store")
+	ctx := t.Context()
+	path := filepath.Join(t.TempDir(), "store")
 	store, err := stores.Open(ctx, scheme+":"+path, stores.Options{})
 	ok(t, err)
 	db, users := seed(t, store, 4)
@@ -91,7 +92,9 @@ func TestKeptFilesOpen(t *testing.T) {
 }
 
 func checkKept(t *testing.T, db *mapper.DB) {
-	ctx, users, teams := t.Context(), register[user, int64](t, db), register[team, int64](t, db)
+	ctx := t.Context()
+	users := register[user, int64](t, db)
+	teams := register[team, int64](t, db)
 	equal(t, list(t, users, mapper.Contains("Homes.Street", "s2")), []*user{{ID: 2, Email: "u2", City: "c2", Team: 1, Homes: []address{{"s2", 2}, {"shared", 0}}, Version: 1}})
 	equal(t, list(t, teams), []*team{{ID: 1, Name: "core"}})
 	equal(t, list(t, register[session, string](t, db)), []*session{{Token: "lasting"}, {Token: "s", Until: farOff}})

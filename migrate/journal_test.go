@@ -14,7 +14,9 @@ import (
 )
 
 func TestJournalWithoutNamesOrDigestsIsCarriedOn(t *testing.T) {
-	store, calls, failure := mock.NewStore(), 0, errors.New("no")
+	store := mock.NewStore()
+	calls := 0
+	failure := errors.New("no")
 	db, _ := seed(t, store, 0)
 	step := func(end error) stepFunc {
 		return func(ctx context.Context, m *migrate.Migration) error {
@@ -27,7 +29,9 @@ func TestJournalWithoutNamesOrDigestsIsCarriedOn(t *testing.T) {
 	fails(t, add(t, db, step(failure)), failure)
 
 	const space = "$journal"
-	key, sealer, details := catalog.Key("step"), record.NewSealer(space), regexp.MustCompile(` count|, types \w+`)
+	key := catalog.Key("step")
+	sealer := record.NewSealer(space)
+	details := regexp.MustCompile(` count|, types \w+`)
 	bare := stores.Write{Space: space, Key: key}
 	ok(t, store.Get(t.Context(), []stores.Key{{Space: space, Bytes: key}}, func(_ int, e stores.Entry) error {
 		rec, err := sealer.Open(key, e.Value)

@@ -219,7 +219,8 @@ func TestCacheForgetsMigratedRecords(t *testing.T) {
 	}
 	for name, readsMeanwhile := range map[string]bool{"idle": false, "busy": true} {
 		t.Run(name, func(t *testing.T) {
-			ctx, store := t.Context(), mock.NewStore()
+			ctx := t.Context()
+			store := mock.NewStore()
 			seed(t, store, 0)
 			cached, err := mapper.New(ctx, store.Reopen(), mapper.Cache(1<<20, time.Hour))
 			ok(t, err)

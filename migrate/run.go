@@ -92,8 +92,10 @@ func (s settings) run(ctx context.Context, db *mapper.DB, steps []Step) error {
 		return migrator.Recover(ctx, func(step string) engine.Report { return reporter(step, s.progress) })
 	}
 	for i := 0; err == nil && i < len(todo); i++ {
-		step, number := todo[i], len(steps)-len(todo)+i+1
-		if err = migrator.Begin(ctx, step.Name, reporter(step.Name, s.progress)); err == nil {
+		step := todo[i]
+		number := len(steps) - len(todo) + i + 1
+		err = migrator.Begin(ctx, step.Name, reporter(step.Name, s.progress))
+		if err == nil {
 			err = step.Run(ctx, &Migration{db, migrator})
 		}
 		if err == nil {

@@ -108,7 +108,9 @@ func TestDryRunCannotWriteToARealStore(t *testing.T) {
 }
 
 func TestHalfDoneStepShowsAndMustBeginAsItDid(t *testing.T) {
-	ctx, store, failure := t.Context(), mock.NewStore(), errors.New("no")
+	ctx := t.Context()
+	store := mock.NewStore()
+	failure := errors.New("no")
 	db, _ := seed(t, store, 2)
 	fails(t, migrate.Run(ctx, db, []migrate.Step{{Name: "split", Run: func(ctx context.Context, m *migrate.Migration) error {
 		return errors.Join(addTeam(ctx, m), failure)
@@ -150,7 +152,8 @@ func TestCrashAtAnyCommitIsFinishedByTheNextRun(t *testing.T) {
 			dying := store.Shared()
 			dying.On(mock.Commit, mock.DropSpace).WithBookkeeping().Nth(nth).Always().Fail(mock.ErrInjected)
 			err := migrate.Run(t.Context(), open(t, dying), steps)
-			if crashed = err != nil; crashed {
+			crashed = err != nil
+			if crashed {
 				fails(t, err, mock.ErrInjected)
 			}
 			rightOrRefused(t, users, n)
@@ -217,7 +220,8 @@ func TestOtherProgramsGetRightResultsOrErrSchema(t *testing.T) {
 				synctest.Test(t, func(t *testing.T) {
 					store := mock.NewStore()
 					_, busy := seed(t, handle(store), 300)
-					idle, idleWriter := register[user, int64](t, open(t, handle(store))), register[user, int64](t, open(t, handle(store)))
+					idle := register[user, int64](t, open(t, handle(store)))
+					idleWriter := register[user, int64](t, open(t, handle(store)))
 					ok(t, migrate.Run(t.Context(), open(t, handle(store)), []migrate.Step{{Name: "s", Run: run}}, migrate.OnProgress(func(migrate.Progress) {
 						rightOrRefused(t, busy, 300)
 						fails(t, busy.Put(t.Context(), &user{}), mapper.ErrSchema)
@@ -237,13 +241,15 @@ func TestLoopAndJoinNoticeAMigration(t *testing.T) {
 		Token string   `kv:"ref=sessions"`
 		To    *session `kv:"join=Token"`
 	}
-	ctx, store := t.Context(), mock.NewStore()
+	ctx := t.Context()
+	store := mock.NewStore()
 	db, users := seed(t, store, 300)
 	links := register[linked, int](t, open(t, store.Reopen()))
 	ok(t, links.Put(ctx, &linked{ID: 1, Token: "s"}))
 	var last error
 	for u, err := range users.Where().All(ctx) {
-		if last = err; err == nil && u.ID == 1 {
+		last = err
+		if err == nil && u.ID == 1 {
 			ok(t, migrate.Run(ctx, db, steps))
 		}
 	}
@@ -261,7 +267,8 @@ func TestProgramThatStillFitsCarriesOn(t *testing.T) {
 		ID   int64    `kv:"key,auto"`
 		Name int
 	}
-	ctx, store := t.Context(), mock.NewStore()
+	ctx := t.Context()
+	store := mock.NewStore()
 	db, _ := seed(t, store, 1)
 	teams := register[bare, int64](t, open(t, store.Reopen()))
 	ok(t, add(t, db, transform(func(old *team, next *numbered) error { next.Name = len(old.Name); return nil })))

@@ -32,7 +32,8 @@ type Call struct {
 // String gives the form "get addresses,users 3". It names bookkeeping spaces
 // only if there are no others.
 func (c Call) String() string {
-	words, spaces := []string{string(c.Op)}, c.Spaces
+	words := []string{string(c.Op)}
+	spaces := c.Spaces
 	if !c.onlyBookkeeping() {
 		spaces = slices.DeleteFunc(slices.Clone(spaces), isBookkeeping)
 	}

@@ -196,7 +196,8 @@ func TestDelaysFallOnEitherSideOfTheEffect(t *testing.T) {
 		s := mock.NewStore()
 		s.On(mock.Commit).Delay(2 * time.Hour)
 		s.On(mock.Commit).DelayAfter(2 * time.Hour)
-		start, done := time.Now(), make(chan error, 1)
+		start := time.Now()
+		done := make(chan error, 1)
 		go func() { done <- save(t.Context(), s, "users") }()
 
 		time.Sleep(time.Hour)
@@ -212,7 +213,8 @@ func TestDelaysFallOnEitherSideOfTheEffect(t *testing.T) {
 func TestDelaysEndWithTheContext(t *testing.T) {
 	for applied, delay := range map[bool]func(mock.Rule, time.Duration) *mock.Fault{false: mock.Rule.Delay, true: mock.Rule.DelayAfter} {
 		synctest.Test(t, func(t *testing.T) {
-			s, start := mock.NewStore(), time.Now()
+			s := mock.NewStore()
+			start := time.Now()
 			delay(s.On(mock.Commit), time.Hour)
 			ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 			defer cancel()

@@ -92,7 +92,8 @@ func gather[K, T any](joins []Join[K, T]) (keys []K, ends []int, err error) {
 	for _, join := range joins {
 		parents += join.Parents
 	}
-	keys, ends = nil, make([]int, 0, parents)
+	keys = nil
+	ends = make([]int, 0, parents)
 	for _, join := range joins {
 		for parent := range join.Parents {
 			if keys, err = join.Keys(keys, parent); err != nil {

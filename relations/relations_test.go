@@ -39,7 +39,9 @@ func positive(calls *[][]int) relations.Getter[int, int] {
 
 func TestAllJoinsShareOneGet(t *testing.T) {
 	var calls [][]int
-	a, b, c := &row{key: 1, keys: []int{3, -1, 2, 3}}, &row{key: -1, one: new(9), keys: []int{4}}, &row{one: new(9)}
+	a := &row{key: 1, keys: []int{3, -1, 2, 3}}
+	b := &row{key: -1, one: new(9), keys: []int{4}}
+	c := &row{one: new(9)}
 	if err := relations.Load(t.Context(), positive(&calls), joins(a, nil, b, c)...); err != nil {
 		t.Fatal(err)
 	}

@@ -21,7 +21,8 @@ func TestAdmitHoldsABatchToEachLimit(t *testing.T) {
 		{MaxBatchOps: 2}:    "3 checks and writes, and the store's limit is 2",
 		{MaxBatchBytes: 30}: "31 bytes, and the store's limit is 30",
 	} {
-		caps.Ordered, caps.Atomic = true, true
+		caps.Ordered = true
+		caps.Atomic = true
 		err := caps.Admit(b)
 		if want == "" && err != nil || want != "" && (!errors.Is(err, stores.ErrTooLarge) || !strings.Contains(err.Error(), want)) {
 			t.Errorf("%+v: got %v, want %q", caps, err, want)
@@ -30,7 +31,8 @@ func TestAdmitHoldsABatchToEachLimit(t *testing.T) {
 }
 
 func TestAdmitRefusesMalformedWrites(t *testing.T) {
-	caps, key := stores.Capabilities{Atomic: true}, []byte("k")
+	caps := stores.Capabilities{Atomic: true}
+	key := []byte("k")
 	good := stores.Write{Space: "!" + strings.Repeat("~", stores.MaxSpace-1), Key: key}
 	if err := caps.Admit(&stores.Batch{Writes: []stores.Write{good}}); err != nil {
 		t.Errorf("the longest name: %v", err)
@@ -48,8 +50,10 @@ func TestAdmitRefusesMalformedWrites(t *testing.T) {
 }
 
 func TestAdmitHoldsAShardedStoreToOneKey(t *testing.T) {
-	k, other := []byte("k"), []byte("other")
-	check, write := stores.Check{Kind: stores.Absent, Space: "s", Key: k}, stores.Write{Space: "s", Key: k}
+	k := []byte("k")
+	other := []byte("other")
+	check := stores.Check{Kind: stores.Absent, Space: "s", Key: k}
+	write := stores.Write{Space: "s", Key: k}
 	if err := (stores.Capabilities{}).Admit(&stores.Batch{Checks: []stores.Check{check, check}, Writes: []stores.Write{write}}); err != nil {
 		t.Errorf("one key: %v", err)
 	}

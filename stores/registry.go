@@ -63,7 +63,8 @@ func Open(ctx context.Context, url string, opts Options) (Store, error) {
 	scheme = strings.ToLower(scheme)
 
 	openersMu.RLock()
-	open, known := openers[scheme], slices.Sorted(maps.Keys(openers))
+	open := openers[scheme]
+	known := slices.Sorted(maps.Keys(openers))
 	openersMu.RUnlock()
 	if open == nil {
 		// The rest of the URL stays out of the message: it may hold a password.

@@ -54,7 +54,8 @@ func TestTheAddressThatARequestWasSentToIsAnExpectedHost(t *testing.T) {
 	ctx := context.WithValue(t.Context(), http.LocalAddrContextKey, &net.TCPAddr{IP: net.ParseIP("192.0.2.9")})
 	for host, want := range map[string]int{"192.0.2.9": http.StatusOK, "192.0.2.8": http.StatusMisdirectedRequest} {
 		w := httptest.NewRecorder()
-		if c.handler.ServeHTTP(w, httptest.NewRequestWithContext(ctx, http.MethodGet, "http://"+host+"/?k", nil)); w.Code != want {
+		c.handler.ServeHTTP(w, httptest.NewRequestWithContext(ctx, http.MethodGet, "http://"+host+"/?k", nil))
+		if w.Code != want {
 			t.Errorf("%s: status %d, want %d", host, w.Code, want)
 		}
 	}

@@ -160,7 +160,8 @@ func (c *Client) call(ctx context.Context, method, query string, body []byte, re
 	if err != nil {
 		return 0, err
 	}
-	if r.Header.Set("Content-Type", jsonType); c.Token != "" {
+	r.Header.Set("Content-Type", jsonType)
+	if c.Token != "" {
 		r.Header.Set("Authorization", "Bearer "+c.Token)
 	}
 	// A redirect would turn a write into a GET, which succeeds.

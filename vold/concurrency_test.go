@@ -39,7 +39,8 @@ func overtaken(t *testing.T, nth int, slow, fast func(caller)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
 		store := mock.NewStore().Shared()
-		one, other := newCaller(t, store, vold.Config{}), newCaller(t, store.Shared(), vold.Config{})
+		one := newCaller(t, store, vold.Config{})
+		other := newCaller(t, store.Shared(), vold.Config{})
 		other.stamped(1).send("PUT /?/a/k=old&/b/k=old&" + numbered(300, "host%d/many/k=old&"))
 		delay := store.On(mock.Get, mock.Scan).Nth(nth).DelayAfter(time.Second)
 		var running sync.WaitGroup
@@ -189,7 +190,8 @@ func TestAClientThatStallsIsCutOff(t *testing.T) {
 			began := time.Now()
 			_, err = fmt.Fprint(conn, start)
 			ok(t, err)
-			if _, _ = conn.Read(make([]byte, 1)); time.Since(began) != limit {
+			_, _ = conn.Read(make([]byte, 1))
+			if time.Since(began) != limit {
 				t.Errorf("the server waited for %v, want %v", time.Since(began), limit)
 			}
 		})

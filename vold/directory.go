@@ -50,7 +50,8 @@ func openDirectory(ctx context.Context, db *mapper.DB, lifetime time.Duration) (
 		return nil, err
 	}
 	d := &directory{db, records, lifetime, newReaders()}
-	if err = d.probe(ctx); errors.Is(err, mapper.ErrUnsupported) {
+	err = d.probe(ctx)
+	if errors.Is(err, mapper.ErrUnsupported) {
 		err = fmt.Errorf("the directory needs an ordered store, not a sharded one: %w", err)
 	}
 	return d, err
@@ -70,7 +71,8 @@ func (d *directory) put(ctx context.Context, records []*record, timestamp *int64
 	}
 	now := time.Now()
 	for _, r := range records {
-		r.Timestamp, r.Expires = now.UnixMilli(), now.Add(d.lifetime).UTC()
+		r.Timestamp = now.UnixMilli()
+		r.Expires = now.Add(d.lifetime).UTC()
 	}
 	return d.records.Put(ctx, records...)
 }
@@ -89,13 +91,15 @@ func (d *directory) rewrite(ctx context.Context, sent []*record, timestamp *int6
 		if err != nil {
 			return err
 		}
-		due, expires := make([]*record, 0, len(sent)), time.Now().Add(d.lifetime).UTC()
+		due := make([]*record, 0, len(sent))
+		expires := time.Now().Add(d.lifetime).UTC()
 		for i, old := range stored {
 			r := pick(sent[i], old)
 			if r == nil || timestamp != nil && old != nil && *timestamp < old.Timestamp {
 				continue
 			}
-			if r.Expires = expires; timestamp != nil {
+			r.Expires = expires
+			if timestamp != nil {
 				r.Timestamp = *timestamp
 			}
 			due = append(due, r)

@@ -89,7 +89,9 @@ var (
 
 func (f *format) send(w http.ResponseWriter, status int, body func(*bufio.Writer)) {
 	header := w.Header()
-	header["Content-Type"], header["X-Content-Type-Options"], header["Cache-Control"] = f.contentType, noSniff, noStore
+	header["Content-Type"] = f.contentType
+	header["X-Content-Type-Options"] = noSniff
+	header["Cache-Control"] = noStore
 	w.WriteHeader(status)
 	buffer := buffers.Get().(*bufio.Writer)
 	buffer.Reset(w)

@@ -58,9 +58,12 @@ func New(ctx context.Context, db *mapper.DB, config Config) (*Handler, error) {
 
 // ServeHTTP implements [http.Handler].
 func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	start, status, cause := time.Now(), http.StatusOK, ""
+	start := time.Now()
+	status := http.StatusOK
+	cause := ""
 	if failure := h.route(w, r); failure != nil {
-		status, cause = failure.Status, failure.Message
+		status = failure.Status
+		cause = failure.Message
 		f := replyFormat(r)
 		f.send(w, status, func(b *bufio.Writer) { f.failure(b, failure) })
 	}

@@ -113,7 +113,8 @@ func readJSONEntry(d *json.Decoder) (e jsonEntry, err error) {
 	texts := map[string]*string{"scope": &e.Scope, "type": &e.Type, "name": &e.Name, "source": &e.Source}
 	for seen := map[string]bool{}; d.More(); {
 		field, err := readJSONString(d)
-		switch field = strings.ToLower(field); {
+		field = strings.ToLower(field)
+		switch {
 		case err != nil:
 		case seen[field]:
 			err = fmt.Errorf("an entry has the field %q twice", field)
@@ -124,7 +125,8 @@ func readJSONEntry(d *json.Decoder) (e jsonEntry, err error) {
 		default:
 			err = fmt.Errorf("unknown field %q", clip(field, 40))
 		}
-		if seen[field] = true; err != nil {
+		seen[field] = true
+		if err != nil {
 			return e, err
 		}
 	}

@@ -45,10 +45,13 @@ func (k Key) prefix() (prefix string, ok bool) { return strings.CutSuffix(k.Name
 func parseKey(text string) (source string, k Key, err error) {
 	if first := strings.IndexByte(text, '/'); first >= 0 {
 		last := strings.LastIndexByte(text, '/')
-		source, k.Scope, text = text[:first], text[first:last], text[last+1:]
+		source = text[:first]
+		k.Scope = text[first:last]
+		text = text[last+1:]
 	}
 	if kind, name, typed := strings.Cut(text, ":"); typed {
-		k.Type, text = kind, name
+		k.Type = kind
+		text = name
 	}
 	k.Name = text
 	for _, part := range [...]*string{&source, &k.Scope, &k.Type, &k.Name} {

@@ -13,7 +13,8 @@ func FuzzKey(f *testing.F) {
 		f.Add("/c", seed)
 	}
 	f.Fuzz(func(t *testing.T, path, text string) {
-		first, second := request{scope: path, source: "caller"}, request{scope: "/"}
+		first := request{scope: path, source: "caller"}
+		second := request{scope: "/"}
 		if first.addSpelled(text) != nil {
 			return
 		}

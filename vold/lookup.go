@@ -99,7 +99,8 @@ type reply struct {
 }
 
 func (p *reply) add(r *record) error {
-	if p.size += r.size(); p.size > maxReply {
+	p.size += r.size()
+	if p.size > maxReply {
 		return refuse(http.StatusRequestEntityTooLarge, "the reply would have more than %d bytes: ask for fewer keys, or a longer prefix", maxReply)
 	}
 	p.found = append(p.found, Entry{r.ID.key(), r.Values})
@@ -122,7 +123,8 @@ type search struct {
 // all reads the whole names of one scope and type together, since on a server
 // each scan is a round trip.
 func (s *search) all(ctx context.Context, wanted []*record) error {
-	if s.listed = map[Key]bool{}; len(wanted) > 1 {
+	s.listed = map[Key]bool{}
+	if len(wanted) > 1 {
 		s.scanOf = map[Key]int{}
 	}
 	names := map[Key][]string{}
@@ -175,7 +177,8 @@ func (s *search) scan(ctx context.Context, scope, kind string, name mapper.Cond,
 		if err != nil {
 			return err
 		}
-		if met(r.ID.Name); !s.findsFirst(r.ID.key()) {
+		met(r.ID.Name)
+		if !s.findsFirst(r.ID.key()) {
 			continue
 		}
 		if err := s.add(r); err != nil {

@@ -27,12 +27,14 @@ func TestALookupThatStartsOverCountsItsReplyOnce(t *testing.T) {
 	size := 0
 	for size <= oneScanBytes {
 		r := &record{ID: recordID{Scope: "/", Name: "k", Source: fmt.Sprint(size)}, Values: []string{strings.Repeat("v", maxRecord/2)}}
-		records, size = append(records, r), size+r.size()
+		records = append(records, r)
+		size = size + r.size()
 	}
 	check(d.put(t.Context(), records, nil, nil))
 	memory := &share{total: new(atomic.Int64)}
 	_, err = d.lookUp(t.Context(), records[:1], memory)
-	if check(err); memory.size != size {
+	check(err)
+	if memory.size != size {
 		t.Errorf("a reply of %d bytes counts for %d", size, memory.size)
 	}
 }

@@ -94,7 +94,8 @@ func (c caller) send(requests ...string) (body string) {
 	c.Helper()
 	for _, request := range requests {
 		w := c.do(request)
-		if body = strings.TrimSpace(w.Body.String()); w.Code != http.StatusOK {
+		body = strings.TrimSpace(w.Body.String())
+		if w.Code != http.StatusOK {
 			c.Fatalf("%.200s: status %d: %s", request, w.Code, body)
 		}
 	}

@@ -17,7 +17,8 @@ type share struct {
 // too large. The bytes count either way, until a resize to 0.
 func (s *share) resize(size int) error {
 	more := max(size, freeMemory) - max(s.size, freeMemory)
-	if s.size = size; more != 0 && s.total.Add(int64(more)) > sharedMemory && more > 0 {
+	s.size = size
+	if more != 0 && s.total.Add(int64(more)) > sharedMemory && more > 0 {
 		return refuse(http.StatusServiceUnavailable, "other large requests take up the server's memory, and nothing was changed: try again")
 	}
 	return nil

@@ -33,7 +33,8 @@ func (u unread) Write([]byte) (int, error) {
 
 func TestRepliesThatAreNotReadHoldLimitedMemory(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		c, gone := onMock(t), make(chan struct{})
+		c := onMock(t)
+		gone := make(chan struct{})
 		c.putLarge(130)
 		for range 8 {
 			r := httptest.NewRequest(http.MethodGet, "http://localhost/large?k...", nil)
@@ -77,7 +78,8 @@ func TestABodyThatIsDeclaredTooLargeIsNotWaitedFor(t *testing.T) {
 		_, err = fmt.Fprint(conn, "PUT /?k HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer "+token+"\r\nContent-Length: 999999999\r\n\r\n")
 		ok(t, err)
 		status := make([]byte, len("HTTP/1.1 413"))
-		if _, _ = conn.Read(status); string(status) != "HTTP/1.1 413" {
+		_, _ = conn.Read(status)
+		if string(status) != "HTTP/1.1 413" {
 			t.Errorf("got %q", status)
 		}
 	})

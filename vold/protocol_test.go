@@ -143,7 +143,8 @@ func TestJSONGoesInAndOut(t *testing.T) {
 func TestTextStaysText(t *testing.T) {
 	const text = "</string></set><a b='c'>&amp;\"]]>\r\n\t \\ %41+é😀\uFFFD"
 	onEachStore(t, func(c caller) {
-		spelled, scope := url.QueryEscape(text), url.QueryEscape("<&>")
+		spelled := url.QueryEscape(text)
+		scope := url.QueryEscape("<&>")
 		target := "/?" + spelled + "/" + scope + "/" + spelled + ":" + spelled + "=" + spelled
 		c.send("PUT " + target)
 		var reply struct {

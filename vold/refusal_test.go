@@ -18,7 +18,8 @@ import (
 func TestABadRequestNamesItsCauseAndChangesNothing(t *testing.T) {
 	store := mock.NewStore()
 	c := newCaller(t, store, vold.Config{})
-	json, x := c.inJSON(), strings.Repeat
+	json := c.inJSON()
+	x := strings.Repeat
 	const put = "PUT /?good=1"
 	store.ResetCalls()
 	for _, bad := range []struct {
@@ -87,8 +88,11 @@ func TestABadRequestNamesItsCauseAndChangesNothing(t *testing.T) {
 
 func TestTheLimitsFitEveryStore(t *testing.T) {
 	teststores.Each(t, func(t *testing.T, place *teststores.Place) {
-		c, x := newCaller(t, place.Open(t), vold.Config{}), strings.Repeat
-		scope, name, value := x("/s", 64)+"/", x("n", 2000-129), x("v", 250<<10)
+		c := newCaller(t, place.Open(t), vold.Config{})
+		x := strings.Repeat
+		scope := x("/s", 64) + "/"
+		name := x("n", 2000-129)
+		value := x("v", 250<<10)
 		c.send("PUT /" + javaBody(javaEntry(x("h", 255)+scope+name, value)+javaEntry("top", "v")))
 		c.finds(scope+"?"+name+"&top", "/:top=v "+scope+":"+name+"="+value)
 

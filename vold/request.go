@@ -144,7 +144,8 @@ func (q *request) record(id recordID) *record {
 	r := q.byID[id]
 	if r == nil {
 		r = &record{ID: id}
-		if q.records = append(q.records, r); q.byID != nil {
+		q.records = append(q.records, r)
+		if q.byID != nil {
 			q.byID[id] = r
 		}
 	}
@@ -153,7 +154,8 @@ func (q *request) record(id recordID) *record {
 
 func (q *request) settleValues() error {
 	for _, r := range q.records {
-		if r.Values = sortedSet(r.Values); r.size() > maxRecord {
+		r.Values = sortedSet(r.Values)
+		if r.size() > maxRecord {
 			return badRequest(r.ID.key().spell(),
 				refuse(http.StatusRequestEntityTooLarge, "the key and its values take %d bytes, and the limit is %d", r.size(), maxRecord))
 		}

@@ -99,9 +99,11 @@ func checkReferences(body []byte) error {
 		if at == nil {
 			return nil
 		}
-		digits, base := at[2:4], 16
+		digits := at[2:4]
+		base := 16
 		if digits[0] < 0 {
-			digits, base = at[4:6], 10
+			digits = at[4:6]
+			base = 10
 		}
 		if code, _ := strconv.ParseInt(string(rest[digits[0]:digits[1]]), base, 32); utf16.IsSurrogate(rune(code)) {
 			return fmt.Errorf("%U is half of a surrogate pair, not a character", code)
@@ -152,7 +154,8 @@ func (r *xmlReader) next() (text, opened string) {
 // tag is next where only white space may come first.
 func (r *xmlReader) tag() (opened string) {
 	text, opened := r.next()
-	if text = strings.Trim(text, " \t\r\n\uFEFF"); text != "" {
+	text = strings.Trim(text, " \t\r\n\uFEFF")
+	if text != "" {
 		r.err = fmt.Errorf("the text %q is outside a <string>", clip(text, 40))
 	}
 	return opened

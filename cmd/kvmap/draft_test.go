@@ -11,7 +11,8 @@ import (
 
 func TestANewSQLiteStoreIgnoresTheLogOfADeletedFile(t *testing.T) {
 	dir := t.TempDir()
-	old, path := filepath.Join(dir, "old.sqlite"), filepath.Join(dir, "new.sqlite")
+	old := filepath.Join(dir, "old.sqlite")
+	path := filepath.Join(dir, "new.sqlite")
 	db, err := sql.Open("sqlite", old)
 	if err != nil {
 		t.Fatal(err)

@@ -85,7 +85,8 @@ func refuseUnknownTopics(root *cobra.Command) {
 func showHelp(cmd *cobra.Command, _ []string) error { return cmd.Help() }
 
 func (a *app) start(*cobra.Command, []string) (err error) {
-	if a.started = true; a.zone == "" {
+	a.started = true
+	if a.zone == "" {
 		return nil
 	}
 	if a.input.Zone, err = time.LoadLocation(a.zone); err != nil {

@@ -130,9 +130,12 @@ func readToken(file string) (string, error) {
 		if err != nil {
 			return "", fmt.Errorf("cannot read the token: %w", err)
 		}
-		token, given, origin = string(text), true, file
+		token = string(text)
+		given = true
+		origin = file
 	}
-	if token = strings.TrimSpace(token); given && token == "" {
+	token = strings.TrimSpace(token)
+	if given && token == "" {
 		return "", errs.New(errs.ErrInvalid, "%s is empty: put a token in it, such as the output of openssl rand -hex 16", origin)
 	}
 	return token, nil

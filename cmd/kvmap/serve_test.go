@@ -97,7 +97,8 @@ func TestServeTakesATokenAndACertificate(t *testing.T) {
 		}
 	}
 	whileServing(t, []string{"--token-file", "token", "--tls-cert", "cert", "--tls-key", "key"}, func(url string) {
-		if needsToken(url); !strings.HasPrefix(url, "https:") {
+		needsToken(url)
+		if !strings.HasPrefix(url, "https:") {
 			t.Errorf("the URL is %s", url)
 		}
 	})

@@ -32,7 +32,8 @@ func deterministic(c codec.Codec) error {
 	}
 	first, err := c.Marshal(v)
 	second, errAgain := c.Marshal(v)
-	if err = errors.Join(err, errAgain); err == nil && !bytes.Equal(first, second) {
+	err = errors.Join(err, errAgain)
+	if err == nil && !bytes.Equal(first, second) {
 		return errors.New("one map gave two different payloads")
 	}
 	return err

@@ -26,7 +26,8 @@ func describe(m protoreflect.Message, names map[string]string) (*shape.Type, err
 // message describes the message found at a path, which is empty or ends in a
 // dot. The uses of a message share one shape, except where names make one differ.
 func (d describer) message(m protoreflect.Message, path string) (*shape.Type, error) {
-	l, tailored := layoutOf(m), false
+	l := layoutOf(m)
+	tailored := false
 	for named := range d.names {
 		tailored = tailored || strings.HasPrefix(named, path)
 	}

@@ -88,7 +88,8 @@ func TestTheDescriptorAloneReadsAPayload(t *testing.T) {
 		files, name := describe(m, nil).Descriptor()
 		set := new(descriptorpb.FileDescriptorSet)
 		found := must(must(protodesc.NewFiles(must(set, proto.Unmarshal(files, set)))).FindDescriptorByName(protoreflect.FullName(name)))
-		got, payload := dynamicpb.NewMessage(found.(protoreflect.MessageDescriptor)), must(wire.Marshal(m))
+		got := dynamicpb.NewMessage(found.(protoreflect.MessageDescriptor))
+		payload := must(wire.Marshal(m))
 		if err := wire.Unmarshal(payload, got); err != nil || got.GetUnknown() != nil || !bytes.Equal(must(wire.Marshal(got)), payload) {
 			t.Errorf("%s: got %v, %v", name, got, err)
 		}
@@ -99,7 +100,8 @@ func TestFieldsMoveInTheDocumentsForm(t *testing.T) {
 	for _, kind := range kinds {
 		entity := describe(kind, nil)
 		t.Run(reflect.TypeOf(kind).Elem().Name(), rapid.MakeCheck(func(t *rapid.T) {
-			from, to := random(t, kind), random(t, kind)
+			from := random(t, kind)
+			to := random(t, kind)
 			document := toDoc(entity.Shape(), from)
 			for _, f := range entity.Shape().Fields[:len(entity.Shape().Fields)-1] {
 				field := entity.Field([]string{f.Name})
@@ -121,7 +123,8 @@ func TestFieldsMoveInTheDocumentsForm(t *testing.T) {
 
 func TestSettingANestedField(t *testing.T) {
 	m := &testpb.Every{}
-	size, p := describe(m, nil).Field([]string{"Next", "Part", "Size"}), reflect.ValueOf(m).UnsafePointer()
+	size := describe(m, nil).Field([]string{"Next", "Part", "Size"})
+	p := reflect.ValueOf(m).UnsafePointer()
 	if err := size.Set(p, doc.Nil); err != nil || m.Next != nil {
 		t.Errorf("clearing it gave %v, %v", m, err)
 	}

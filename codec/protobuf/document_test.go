@@ -49,7 +49,8 @@ func fromDoc[M protoadapt.MessageV1](t *shape.Type, document []byte, into M) M {
 
 // checkEveryForm takes m to each form that a record can have, and back.
 func checkEveryForm(t interface{ Fatalf(string, ...any) }, m protoadapt.MessageV1) {
-	stored, plain := catalogType(m), blank(m)
+	stored := catalogType(m)
+	plain := blank(m)
 	document := toDoc(stored, m)
 	text := must(jsondoc.Append(nil, stored, document))
 	for form, got := range map[string]protoadapt.MessageV1{
@@ -81,7 +82,8 @@ func TestRandomMessagesComeBackEqual(t *testing.T) {
 
 // agrees checks that the document of a payload says what the library reads in it.
 func agrees(t interface{ Fatalf(string, ...any) }, kind protoadapt.MessageV1, stored *shape.Type, payload []byte) {
-	want, before := blank(kind), bytes.Clone(payload)
+	want := blank(kind)
+	before := bytes.Clone(payload)
 	document, err := support.ToDoc(nil, stored, payload)
 	if !bytes.Equal(payload, before) {
 		t.Fatalf("ToDoc changed the payload")
@@ -122,7 +124,8 @@ func FuzzToDoc(f *testing.F) {
 		Parts: map[string]*testpb.Part{"a": {Size: 1}}, Stamps: map[uint64]*timestamppb.Timestamp{1: {}},
 	})))
 	f.Add(must(wire.Marshal(&testpb.Classic{Id: new(int64(1)), Loose: []uint32{1, 2}, Row: []*testpb.Classic_Row{{}}})))
-	every, classic := catalogType(&testpb.Every{}), catalogType(&testpb.Classic{})
+	every := catalogType(&testpb.Every{})
+	classic := catalogType(&testpb.Classic{})
 	f.Fuzz(func(t *testing.T, payload []byte) {
 		agrees(t, &testpb.Every{}, every, payload)
 		agrees(t, &testpb.Classic{}, classic, payload)
@@ -172,7 +175,8 @@ func TestTwoMembersOfAOneofAreRefused(t *testing.T) {
 
 func TestAnOldProgramKeepsWhatItDoesNotKnow(t *testing.T) {
 	type line = testpb.OrderV2_Line
-	voucher, card := &testpb.OrderV2_Voucher{Voucher: "v"}, &testpb.OrderV2_Card{Card: "c"}
+	voucher := &testpb.OrderV2_Voucher{Voucher: "v"}
+	card := &testpb.OrderV2_Card{Card: "c"}
 	for name, c := range map[string]struct {
 		stored *testpb.OrderV2
 		change func(*testpb.OrderV1)
@@ -224,7 +228,8 @@ func TestAnOldProgramKeepsWhatItDoesNotKnow(t *testing.T) {
 			withUnknown(&testpb.OrderV2{Note: "n"}, "\xa0\x38\x01"),
 		},
 	} {
-		all, read := catalogType(&testpb.OrderV1{}, &testpb.OrderV2{}), &testpb.OrderV1{}
+		all := catalogType(&testpb.OrderV1{}, &testpb.OrderV2{})
+		read := &testpb.OrderV1{}
 		c.change(must(read, wire.Unmarshal(must(wire.Marshal(c.stored)), read)))
 		kept, err := doc.Keep(nil, all, describe(read, nil).Shape(), toDoc(all, read), toDoc(all, c.stored))
 		if err != nil {

@@ -74,13 +74,16 @@ func (e *entity) Unmarshal(p mem.Pointer, payload []byte) error {
 
 func (e *entity) Field(names []string) message.Field {
 	f := &field{entity: e}
-	t, md := e.shape, e.descriptor
+	t := e.shape
+	md := e.descriptor
 	for _, name := range names {
-		if f.stored = t.Target().Field(name); f.last != nil {
+		f.stored = t.Target().Field(name)
+		if f.last != nil {
 			f.through = append(f.through, f.last)
 		}
 		f.last = md.Fields().ByNumber(protoreflect.FieldNumber(f.stored.Number))
-		t, md = f.stored.Type, f.last.Message()
+		t = f.stored.Type
+		md = f.last.Message()
 	}
 	return f
 }

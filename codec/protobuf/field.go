@@ -31,7 +31,8 @@ func (f *field) owner(p mem.Pointer) protoreflect.Message {
 }
 
 func (f *field) Append(dst []byte, p mem.Pointer) ([]byte, error) {
-	m, t := f.owner(p), f.stored.Type
+	m := f.owner(p)
+	t := f.stored.Type
 	// The usual keys and versions are spared the wire format.
 	switch kind := t.Target().Kind; {
 	case !m.Has(f.last):

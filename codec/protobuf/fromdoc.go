@@ -46,7 +46,8 @@ func (w *writer) message(t *shape.Type, b []byte, depth level) ([]byte, error) {
 		case slices.ContainsFunc(chosen, f.Excludes):
 			err = errs.New(errs.ErrInvalid, "another member of the oneof %s is set too", f.Oneof)
 		default:
-			if b, err = w.field(f, b, depth); f.Oneof != "" {
+			b, err = w.field(f, b, depth)
+			if f.Oneof != "" {
 				chosen = append(chosen, f)
 			}
 		}
@@ -91,10 +92,12 @@ func (w *writer) field(f *shape.Field, b []byte, depth level) (rest []byte, err 
 func (w *writer) entry(number protowire.Number, t *shape.Type, b []byte, depth level) (rest []byte, err error) {
 	typ := wireType(t)
 	w.out = protowire.AppendTag(w.out, number, typ)
-	switch t = t.Target(); typ {
+	t = t.Target()
+	switch typ {
 	case protowire.BytesType:
 		at := w.open()
-		if rest, err = w.content(t, b, depth); err == nil {
+		rest, err = w.content(t, b, depth)
+		if err == nil {
 			w.close(at)
 		}
 	case protowire.StartGroupType:
@@ -167,7 +170,8 @@ func (w *writer) mapping(number protowire.Number, t *shape.Type, b []byte, depth
 	for ; n > 0 && err == nil; n-- {
 		w.out = protowire.AppendTag(w.out, number, protowire.BytesType)
 		at := w.open()
-		if b, err = w.entry(keyField, t.Key, b, depth); err == nil {
+		b, err = w.entry(keyField, t.Key, b, depth)
+		if err == nil {
 			b, err = w.entry(valueField, t.Elem, b, depth)
 		}
 		w.close(at)

@@ -33,8 +33,10 @@ const (
 
 func (in *inspection) message(m protoreflect.Message, depth level) error {
 	e, seen := in.noted[pointerOf(m)]
-	before, deepest := in.messages, in.deepest
-	in.messages, in.deepest = before+max(e.messages, 1), depth+e.height
+	before := in.messages
+	deepest := in.deepest
+	in.messages = before + max(e.messages, 1)
+	in.deepest = depth + e.height
 	if _, err := in.deepest.enter(); err != nil {
 		return err
 	}
@@ -67,7 +69,8 @@ func (in *inspection) fields(m protoreflect.Message, depth level) error {
 		return errNotTime
 	}
 	if unknown := m.GetUnknown(); len(unknown) > 0 {
-		if in.contested = in.contested || l.hasOneof; wellFormed(unknown) != nil {
+		in.contested = in.contested || l.hasOneof
+		if wellFormed(unknown) != nil {
 			return errs.New(errs.ErrInvalid, "the message's unknown fields are not in the wire format")
 		}
 	}

@@ -37,7 +37,8 @@ func layoutOf(m protoreflect.Message) *layout {
 	if l, ok := layouts.Load(m.Type()); ok {
 		return l.(*layout)
 	}
-	md, blank := m.Descriptor(), m.New()
+	md := m.Descriptor()
+	blank := m.New()
 	l := &layout{
 		shape:      sync.OnceValues(func() (*shape.Type, error) { return describe(blank, nil) }),
 		goType:     generated(m).Type(),

@@ -90,7 +90,8 @@ func TestStoredMessagesComeBackEqual(t *testing.T) {
 func TestVersionsAndUniqueFields(t *testing.T) {
 	eachCodec(t, func(t *testing.T, entity string) {
 		c := register[testpb.Opaque, string](t, open(t, mock.NewStore()), "_", entity, "Id", "key,auto", "Version", "version", "Reset", "unique")
-		first, second := testpb.Opaque_builder{Reset: new("a")}.Build(), testpb.Opaque_builder{Reset: new("a")}.Build()
+		first := testpb.Opaque_builder{Reset: new("a")}.Build()
+		second := testpb.Opaque_builder{Reset: new("a")}.Build()
 		check(t, c.Put(t.Context(), first))
 		stale := proto.CloneOf(first)
 		check(t, c.Put(t.Context(), first))
@@ -106,7 +107,8 @@ func TestVersionsAndUniqueFields(t *testing.T) {
 func TestATimestampCanBeTheExpiry(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c := register[testpb.Customer, int64](t, open(t, mock.NewStore()), "_", "entity=customers", "Id", "key", "Expires", "expires")
-		brief, lasting := &testpb.Customer{Id: 1, Expires: timestamppb.New(time.Now().Add(time.Hour))}, &testpb.Customer{Id: 2}
+		brief := &testpb.Customer{Id: 1, Expires: timestamppb.New(time.Now().Add(time.Hour))}
+		lasting := &testpb.Customer{Id: 2}
 		check(t, c.Put(t.Context(), brief, lasting))
 		wantStored(t, c, 1, brief)
 		time.Sleep(time.Hour)
@@ -188,7 +190,8 @@ func TestAStructJoinsToMessages(t *testing.T) {
 		t.Error("a join to a message that has no tags yet was accepted")
 	}
 	register[testpb.Customer, int64](t, db, "_", "entity=customers", "Id", "key,auto", "SponsorId", "ref=teams,index")
-	teams, saved := register[team, int64](t, db), &team{Lead: &testpb.Customer{Email: "lead"}}
+	teams := register[team, int64](t, db)
+	saved := &team{Lead: &testpb.Customer{Email: "lead"}}
 	saved.Sponsored.Set([]*testpb.Customer{{Email: "sponsored"}})
 	check(t, teams.Saving("Lead", "Sponsored").Put(t.Context(), saved))
 
@@ -226,9 +229,11 @@ func TestOldAndNewMessagesShareAStore(t *testing.T) {
 		wantStored(t, newer, 1, want)
 		wantCount(t, newer.Where(mapper.Eq("Note", "n"), mapper.Eq("Voucher", "v")), 1)
 
-		want.PaidBy, want.Lines[0].Sku = &testpb.OrderV2_Card{Card: "c"}, "b"
+		want.PaidBy = &testpb.OrderV2_Card{Card: "c"}
+		want.Lines[0].Sku = "b"
 		_, err := older.Modify(t.Context(), 1, func(o *testpb.OrderV1) error {
-			o.Payment, o.Lines[0].Sku = &testpb.OrderV1_Card{Card: "c"}, "b"
+			o.Payment = &testpb.OrderV1_Card{Card: "c"}
+			o.Lines[0].Sku = "b"
 			return nil
 		})
 		check(t, err)

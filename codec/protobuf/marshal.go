@@ -58,7 +58,8 @@ func blame(m protoreflect.Message) (err error) {
 	}
 	for fd, v := range m.Range {
 		f := l.member(fd)
-		if err = eachMessage(f, v, blame); err == nil && (fd.Message() == nil || fd.IsMap()) {
+		err = eachMessage(f, v, blame)
+		if err == nil && (fd.Message() == nil || fd.IsMap()) {
 			_, err = marshalField(m, fd)
 		}
 		if err != nil {

@@ -55,9 +55,13 @@ func doubling(levels int, leaf *testpb.Every) *testpb.Every {
 }
 
 func TestRefusalsNameTheField(t *testing.T) {
-	loop, listLoop, oldLoop, extended := &testpb.Every{}, &testpb.Every{}, &oldpb.Account{}, &testpb.Classic{Id: new(int64(1))}
+	loop := &testpb.Every{}
+	listLoop := &testpb.Every{}
+	oldLoop := &oldpb.Account{}
+	extended := &testpb.Classic{Id: new(int64(1))}
 	loop.Next, listLoop.Children, oldLoop.Links = loop, []*testpb.Every{listLoop, listLoop}, map[string]*oldpb.Account{"": oldLoop}
-	shared, deep := chain(600), chain(600)
+	shared := chain(600)
+	deep := chain(600)
 	last := deep
 	for last.Next != nil {
 		last = last.Next
@@ -140,11 +144,13 @@ func TestMessagesShareNoMemoryWithThePayload(t *testing.T) {
 		testpb.Opaque_builder{Later: inner}.Build(),
 		&oldpb.Account{UserName: "name", Data: []byte("data")},
 	} {
-		payload, got := must(wire.Marshal(m)), blank(m)
+		payload := must(wire.Marshal(m))
+		got := blank(m)
 		if err := wire.Unmarshal(payload, got); err != nil {
 			t.Fatal(err)
 		}
-		if clear(payload); !equal(got, m) {
+		clear(payload)
+		if !equal(got, m) {
 			t.Errorf("got %v, want %v", got, m)
 		}
 	}
@@ -202,7 +208,8 @@ func benchmarkCustomer() *testpb.Customer {
 
 func BenchmarkMarshal(b *testing.B) {
 	m := benchmarkCustomer()
-	entity, buffer := describe(m, nil), make([]byte, 0, 256)
+	entity := describe(m, nil)
+	buffer := make([]byte, 0, 256)
 	b.Run("kvmap", func(b *testing.B) {
 		for b.Loop() {
 			must(entity.Marshal(buffer, reflect.ValueOf(m).UnsafePointer()))
@@ -216,7 +223,8 @@ func BenchmarkMarshal(b *testing.B) {
 }
 
 func BenchmarkUnmarshal(b *testing.B) {
-	entity, payload := describe(benchmarkCustomer(), nil), must(wire.Marshal(benchmarkCustomer()))
+	entity := describe(benchmarkCustomer(), nil)
+	payload := must(wire.Marshal(benchmarkCustomer()))
 	b.Run("kvmap", func(b *testing.B) {
 		for b.Loop() {
 			must(0, entity.Unmarshal(reflect.ValueOf(new(testpb.Customer)).UnsafePointer(), payload))
@@ -231,7 +239,9 @@ func BenchmarkUnmarshal(b *testing.B) {
 
 func BenchmarkToDoc(b *testing.B) {
 	m := benchmarkCustomer()
-	stored, payload, buffer := catalogType(m), must(wire.Marshal(m)), make([]byte, 0, 256)
+	stored := catalogType(m)
+	payload := must(wire.Marshal(m))
+	buffer := make([]byte, 0, 256)
 	for b.Loop() {
 		must(support.ToDoc(buffer, stored, payload))
 	}

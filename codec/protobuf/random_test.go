@@ -78,7 +78,8 @@ func value(t *rapid.T, fd protoreflect.FieldDescriptor, blank protoreflect.Value
 	case protoreflect.BytesKind:
 		v = someBytes.Draw(t, label)
 	default:
-		if v = rapid.String().Draw(t, label); fd.Syntax() == protoreflect.Proto2 {
+		v = rapid.String().Draw(t, label)
+		if fd.Syntax() == protoreflect.Proto2 {
 			v = string(someBytes.Draw(t, label))
 		}
 	}

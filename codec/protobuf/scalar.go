@@ -20,23 +20,33 @@ func scalarType(k protoreflect.Kind) *shape.Type {
 	t := &shape.Type{Wire: k.String()}
 	switch t.Wire {
 	case "int32", "sint32", "sfixed32", "enum":
-		t.Kind, t.Go = shape.Int32, reflect.TypeFor[int32]()
+		t.Kind = shape.Int32
+		t.Go = reflect.TypeFor[int32]()
 	case "int64", "sint64", "sfixed64":
-		t.Kind, t.Go = shape.Int64, reflect.TypeFor[int64]()
+		t.Kind = shape.Int64
+		t.Go = reflect.TypeFor[int64]()
 	case "uint32", "fixed32":
-		t.Kind, t.Go = shape.Uint32, reflect.TypeFor[uint32]()
+		t.Kind = shape.Uint32
+		t.Go = reflect.TypeFor[uint32]()
 	case "uint64", "fixed64":
-		t.Kind, t.Go = shape.Uint64, reflect.TypeFor[uint64]()
+		t.Kind = shape.Uint64
+		t.Go = reflect.TypeFor[uint64]()
 	case "float":
-		t.Kind, t.Go = shape.Float32, reflect.TypeFor[float32]()
+		t.Kind = shape.Float32
+		t.Go = reflect.TypeFor[float32]()
 	case "double":
-		t.Kind, t.Go = shape.Float64, reflect.TypeFor[float64]()
+		t.Kind = shape.Float64
+		t.Go = reflect.TypeFor[float64]()
 	case "bool":
-		t.Kind, t.Go = shape.Bool, reflect.TypeFor[bool]()
+		t.Kind = shape.Bool
+		t.Go = reflect.TypeFor[bool]()
 	case "string":
-		t.Kind, t.Go = shape.String, reflect.TypeFor[string]()
+		t.Kind = shape.String
+		t.Go = reflect.TypeFor[string]()
 	default:
-		t.Kind, t.Go, t.Zero = shape.Bytes, reflect.TypeFor[[]byte](), noBytes
+		t.Kind = shape.Bytes
+		t.Go = reflect.TypeFor[[]byte]()
+		t.Zero = noBytes
 	}
 	return t
 }
@@ -130,8 +140,10 @@ func readNumber(t *shape.Type, b []byte) (bits uint64, rest []byte, err error) {
 	case shape.Float32, shape.Float64:
 		var v float64
 		v, rest, err = msgp.ReadFloat64Bytes(b)
-		if bits = math.Float64bits(v); t.Kind == shape.Float32 {
-			bits, fits = uint64(math.Float32bits(float32(v))), float64(float32(v)) == v || math.IsNaN(v)
+		bits = math.Float64bits(v)
+		if t.Kind == shape.Float32 {
+			bits = uint64(math.Float32bits(float32(v)))
+			fits = float64(float32(v)) == v || math.IsNaN(v)
 		}
 	case shape.Uint32, shape.Uint64:
 		bits, rest, err = msgp.ReadUint64Bytes(b)
@@ -139,7 +151,9 @@ func readNumber(t *shape.Type, b []byte) (bits uint64, rest []byte, err error) {
 	default:
 		var v int64
 		v, rest, err = msgp.ReadInt64Bytes(b)
-		if bits, fits = uint64(v), t.Kind == shape.Int64 || v == int64(int32(v)); zigzag(t) {
+		bits = uint64(v)
+		fits = t.Kind == shape.Int64 || v == int64(int32(v))
+		if zigzag(t) {
 			bits = protowire.EncodeZigZag(v)
 		}
 	}

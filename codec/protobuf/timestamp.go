@@ -34,7 +34,8 @@ func readTimestamp(b []byte) (time.Time, error) {
 		if e.number > nanosField || e.typ != protowire.VarintType {
 			return time.Time{}, errNotTime
 		}
-		parts[e.number], b = e.bits, rest
+		parts[e.number] = e.bits
+		b = rest
 	}
 	if parts[nanosField] >= uint64(time.Second) {
 		return time.Time{}, errNotTime

@@ -55,7 +55,8 @@ func messageToDoc(dst []byte, t *shape.Type, payload []byte, depth level) ([]byt
 // fieldToDoc appends the value that a field's entries amount to: the last of
 // them, or the merger of messages. With none, it is zero or an empty message.
 func fieldToDoc(dst []byte, t *shape.Type, entries []byte, depth level) ([]byte, error) {
-	switch t = t.Target(); t.Kind {
+	t = t.Target()
+	switch t.Kind {
 	case shape.List:
 		return listToDoc(dst, t.Elem, entries, depth+1)
 	case shape.Map:
@@ -67,7 +68,8 @@ func fieldToDoc(dst []byte, t *shape.Type, entries []byte, depth level) ([]byte,
 		if t.Kind == shape.Struct || t.Kind == shape.Time {
 			e.data = concat(last.data, e.data)
 		}
-		last, entries = e, rest
+		last = e
+		entries = rest
 	}
 	return valueToDoc(dst, t, last, depth)
 }
@@ -97,11 +99,15 @@ func valueToDoc(dst []byte, t *shape.Type, e entry, depth level) ([]byte, error)
 }
 
 func listToDoc(dst []byte, elem *shape.Type, entries []byte, depth level) (_ []byte, err error) {
-	header, count, typ := len(dst), 0, wireType(elem)
-	dst, elem = append(dst, 0), elem.Target()
+	header := len(dst)
+	count := 0
+	typ := wireType(elem)
+	dst = append(dst, 0)
+	elem = elem.Target()
 	for len(entries) > 0 && err == nil {
 		var e entry
-		if e, entries, _ = nextEntry(entries); e.typ == typ {
+		e, entries, _ = nextEntry(entries)
+		if e.typ == typ {
 			dst, err = valueToDoc(dst, elem, e, depth)
 			count++
 			continue
@@ -140,7 +146,8 @@ func mapToDoc(dst []byte, t *shape.Type, entries []byte, depth level) ([]byte, e
 		if err != nil {
 			return nil, err
 		}
-		pairs, scratch = append(pairs, p), p.whole[len(p.whole):]
+		pairs = append(pairs, p)
+		scratch = p.whole[len(p.whole):]
 	}
 	slices.Reverse(pairs) // of equal keys, the last one counts
 	slices.SortStableFunc(pairs, func(a, b pair) int { return bytes.Compare(a.key, b.key) })
@@ -163,7 +170,8 @@ func pairToDoc(room []byte, fields []*shape.Field, payload []byte, depth level) 
 	for _, r := range runs {
 		parts[r.field] = r.entries
 	}
-	if p.key, err = fieldToDoc(room, fields[0].Type, parts[0], depth); err == nil {
+	p.key, err = fieldToDoc(room, fields[0].Type, parts[0], depth)
+	if err == nil {
 		p.whole, err = fieldToDoc(p.key, fields[1].Type, parts[1], depth)
 	}
 	return p, err

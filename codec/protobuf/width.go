@@ -14,13 +14,15 @@ import (
 func checkWidths(fields []*shape.Field, payload []byte) error {
 	for place := 0; len(payload) > 0; {
 		e, rest, err := nextEntry(payload)
-		if payload = rest; err != nil {
+		payload = rest
+		if err != nil {
 			return err
 		}
 		if e.bits < 1<<31 && len(e.data) < longVarint {
 			continue
 		}
-		if place = placeOf(fields, e, place); place < len(fields) {
+		place = placeOf(fields, e, place)
+		if place < len(fields) {
 			if err := checkWidth(fields[place].Type.Element(), e); err != nil {
 				return errs.InField(fields[place].GoName, err)
 			}

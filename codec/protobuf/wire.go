@@ -20,10 +20,12 @@ type entry struct {
 
 func nextEntry(b []byte) (e entry, rest []byte, err error) {
 	var n int
-	if e.number, e.typ, n = protowire.ConsumeTag(b); n < 0 {
+	e.number, e.typ, n = protowire.ConsumeTag(b)
+	if n < 0 {
 		return e, nil, doc.Malformed(protowire.ParseError(n))
 	}
-	switch b = b[n:]; e.typ {
+	b = b[n:]
+	switch e.typ {
 	case protowire.BytesType:
 		e.data, n = protowire.ConsumeBytes(b)
 	case protowire.VarintType, protowire.Fixed32Type, protowire.Fixed64Type:
@@ -61,20 +63,27 @@ type run struct {
 // split appends one run for each field that a message has set, in the order of
 // fields. The wire format allows any order, and repeats.
 func split(runs []run, fields []*shape.Field, payload []byte) ([]run, error) {
-	place, start, choices, ordered := 0, payload, 0, true
+	place := 0
+	start := payload
+	choices := 0
+	ordered := true
 	for len(payload) > 0 {
 		e, rest, err := nextEntry(payload)
 		if err != nil {
 			return nil, err
 		}
 		last := place
-		if place = placeOf(fields, e, place); place != last || len(runs) == 0 {
-			runs, start, ordered = append(runs, run{field: place}), payload, ordered && place >= last
+		place = placeOf(fields, e, place)
+		if place != last || len(runs) == 0 {
+			runs = append(runs, run{field: place})
+			start = payload
+			ordered = ordered && place >= last
 			if place < len(fields) && fields[place].Oneof != "" {
 				choices++
 			}
 		}
-		runs[len(runs)-1].entries, payload = start[:len(start)-len(rest)], rest
+		runs[len(runs)-1].entries = start[:len(start)-len(rest)]
+		payload = rest
 	}
 	if choices > 1 {
 		runs = lastChoices(runs, fields)
@@ -107,7 +116,8 @@ func packable(t *shape.Type) bool { return t.Kind == shape.List && isNumber(wire
 
 // lastChoices drops the members of a oneof that another member follows.
 func lastChoices(runs []run, fields []*shape.Field) []run {
-	chosen, kept := map[string]int{}, len(runs)
+	chosen := map[string]int{}
+	kept := len(runs)
 	for _, r := range slices.Backward(runs) {
 		if r.field < len(fields) && fields[r.field].Oneof != "" {
 			oneof := fields[r.field].Oneof

@@ -81,7 +81,8 @@ func (s *shop) load(ctx context.Context, folder string) (int, error) {
 func loadAll(ctx context.Context, folder string, loaders []loader) (total int, err error) {
 	for _, load := range loaders {
 		n, err := load(ctx, folder)
-		if total += n; err != nil {
+		total += n
+		if err != nil {
 			return total, err
 		}
 	}
@@ -100,7 +101,8 @@ func rows[T any](path string) iter.Seq2[*T, error] {
 		decoder.DisallowUnknownFields()
 		for n := 1; ; n++ {
 			row := new(T)
-			if err = decoder.Decode(row); errors.Is(err, io.EOF) {
+			err = decoder.Decode(row)
+			if errors.Is(err, io.EOF) {
 				return
 			} else if err != nil {
 				err = fmt.Errorf("%s: row %d: %w", path, n, err)

@@ -25,12 +25,14 @@ func TestRunningProgramSeesAChangeAndKeepsEarlierOnes(t *testing.T) {
 	go func() { out.CloseWithError(run(ctx, out, url, nil)) }()
 	lines := bufio.NewScanner(printed)
 	for _, want := range []string{"Hello, Ada!", "Ahoj, Ada!"} {
-		if lines.Scan(); lines.Text() != want {
+		lines.Scan()
+		if lines.Text() != want {
 			t.Errorf("got %q, want %q", lines.Text(), want)
 		}
 		set("greeting", "Ahoj")
 	}
-	if stop(); lines.Scan() || !errors.Is(lines.Err(), context.Canceled) {
+	stop()
+	if lines.Scan() || !errors.Is(lines.Err(), context.Canceled) {
 		t.Errorf("got %q and error %v, want the program to stop", lines.Text(), lines.Err())
 	}
 }

@@ -32,7 +32,8 @@ func main() {
 	if err == nil {
 		err = errors.Join(run(ctx, os.Stdout, db, *wait), db.Close())
 	}
-	if stop(); err != nil {
+	stop()
+	if err != nil {
 		log.Fatal(err)
 	}
 }

@@ -34,7 +34,8 @@ func TestOneProcessAtATimeRunsTheJob(t *testing.T) {
 20: done
 `
 	synctest.Test(t, func(t *testing.T) {
-		server, out := mock.NewStore(), &transcript{start: time.Now()}
+		server := mock.NewStore()
+		out := &transcript{start: time.Now()}
 		var processes sync.WaitGroup
 		for _, wait := range []bool{false, false, true} {
 			processes.Go(func() {
@@ -48,7 +49,8 @@ func TestOneProcessAtATimeRunsTheJob(t *testing.T) {
 			})
 			time.Sleep(time.Second)
 		}
-		if processes.Wait(); out.text.String() != want {
+		processes.Wait()
+		if out.text.String() != want {
 			t.Errorf("got\n%swant\n%s", &out.text, want)
 		}
 	})

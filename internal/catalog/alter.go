@@ -17,19 +17,23 @@ func (e *Entity) FieldType(field string) *shape.Type { return typeOf(e.Type, fie
 // FieldsNear takes a field that e lacks. It returns its path up to the first name
 // that is missing, and the fields of the struct that lacks it, at any depth.
 func (e *Entity) FieldsNear(field string) (missing string, near []string) {
-	owner, prefix := e.Type.Innermost(), ""
+	owner := e.Type.Innermost()
+	prefix := ""
 	for name := range strings.SplitSeq(field, ".") {
 		f := owner.Field(name)
-		if missing = prefix + name; f == nil {
+		missing = prefix + name
+		if f == nil {
 			break
 		}
-		owner, prefix = f.Type.Innermost(), missing+"."
+		owner = f.Type.Innermost()
+		prefix = missing + "."
 	}
 	return missing, appendFields(nil, prefix, owner, map[*shape.Type]bool{})
 }
 
 func appendFields(fields []string, prefix string, t *shape.Type, seen map[*shape.Type]bool) []string {
-	if t = t.Innermost(); seen[t] {
+	t = t.Innermost()
+	if seen[t] {
 		return fields
 	}
 	seen[t] = true
@@ -73,7 +77,8 @@ func within(path, field string) bool { return path == field || strings.HasPrefix
 
 // editField changes, in a copy of e, the struct that has a field which e holds.
 func (e *Entity) editField(field string, change func(owner *shape.Type, f *shape.Field)) *Entity {
-	names, next := strings.Split(field, "."), e.Clone()
+	names := strings.Split(field, ".")
+	next := e.Clone()
 	last := len(names) - 1
 	next.Type = e.Type.Edit(names[:last], func(owner *shape.Type) { change(owner, owner.Field(names[last])) })
 	return next
@@ -86,7 +91,11 @@ func (e *Entity) WithFieldRenamed(field, name string) (next *Entity, renamed *sh
 	if e.Holds(to) {
 		return nil, nil, &errs.Error{Entity: e.Name, Field: to, Err: errs.New(errs.ErrExists, "the store has that field already: drop it first")}
 	}
-	next = e.editField(field, func(_ *shape.Type, f *shape.Field) { f.Name, f.GoName, renamed = name, name, f })
+	next = e.editField(field, func(_ *shape.Type, f *shape.Field) {
+		f.Name = name
+		f.GoName = name
+		renamed = f
+	})
 	move := func(path string) string {
 		if within(path, field) {
 			return to + path[len(field):]
@@ -99,9 +108,13 @@ func (e *Entity) WithFieldRenamed(field, name string) (next *Entity, renamed *sh
 		}
 		return moved
 	}
-	next.Key, next.Version, next.Expires, next.Retired = move(e.Key), move(e.Version), move(e.Expires), moveAll(e.Retired)
+	next.Key = move(e.Key)
+	next.Version = move(e.Version)
+	next.Expires = move(e.Expires)
+	next.Retired = moveAll(e.Retired)
 	for i, x := range e.Indexes {
-		next.Indexes[i].Fields, next.Indexes[i].Optional = moveAll(x.Fields), moveAll(x.Optional)
+		next.Indexes[i].Fields = moveAll(x.Fields)
+		next.Indexes[i].Optional = moveAll(x.Optional)
 	}
 	for i, ref := range e.Refs {
 		next.Refs[i].Field = move(ref.Field)
@@ -175,7 +188,8 @@ func (e *Entity) Repointed(from, to string) (next *Entity, has bool) {
 	next = e.Clone()
 	for i, ref := range e.Refs {
 		if ref.Entity == from {
-			next.Refs[i].Entity, has = to, true
+			next.Refs[i].Entity = to
+			has = true
 		}
 	}
 	return next, has

@@ -72,7 +72,8 @@ func (known bulks) of(t *shape.Type) bulk {
 	}
 	for _, f := range t.Fields {
 		inner := known.of(f.Type)
-		b.fields, b.values = b.fields+1+inner.fields, b.values+inner.values
+		b.fields = b.fields + 1 + inner.fields
+		b.values = b.values + inner.values
 	}
 	known[t] = b
 	return b

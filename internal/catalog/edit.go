@@ -46,7 +46,8 @@ func (e *Edit) Declare(ctx context.Context, declared *Entity) error {
 	if err := stored.Writable(); err != nil {
 		return err
 	}
-	e.entities[declared.Name], e.changed[declared.Name] = merged.Entity, true
+	e.entities[declared.Name] = merged.Entity
+	e.changed[declared.Name] = true
 	for _, ref := range declared.Refs {
 		target, err := e.get(ctx, ref.Entity)
 		if err != nil {
@@ -56,7 +57,8 @@ func (e *Edit) Declare(ctx context.Context, declared *Entity) error {
 			if err := target.Writable(); err != nil {
 				return err
 			}
-			target.Referrers, e.changed[target.Name] = append(target.Referrers, declared.Name), true
+			target.Referrers = append(target.Referrers, declared.Name)
+			e.changed[target.Name] = true
 		}
 	}
 	return nil
@@ -77,9 +79,12 @@ func (e *Edit) Replace(ctx context.Context, next *Entity, state State) error {
 	}
 	was := *stored
 	*stored = *next.Clone()
-	stored.Referrers, stored.Epoch, stored.State = was.Referrers, was.Epoch+1, state
+	stored.Referrers = was.Referrers
+	stored.Epoch = was.Epoch + 1
+	stored.State = state
 	// No record may be of a later generation than its entry.
-	stored.Generation, stored.LastIndex = max(was.Generation, next.Generation), max(was.LastIndex, next.LastIndex)
+	stored.Generation = max(was.Generation, next.Generation)
+	stored.LastIndex = max(was.LastIndex, next.LastIndex)
 	e.tx.Delete(MarkerSpace, was.Marker())
 	for _, name := range append(was.Enforced(), next.Enforced()...) {
 		target, err := e.Change(ctx, name)
@@ -130,7 +135,8 @@ func (e *Edit) checkRefs(ctx context.Context, name string) error {
 	source, err := e.get(ctx, name)
 	for i := 0; err == nil && i < len(source.Refs); i++ {
 		var target *Entity
-		if target, err = e.get(ctx, source.Refs[i].Entity); err == nil {
+		target, err = e.get(ctx, source.Refs[i].Entity)
+		if err == nil {
 			err = checkRef(source, source.Refs[i], target)
 		}
 	}

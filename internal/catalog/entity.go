@@ -96,7 +96,9 @@ func (e *Entity) Codec() string { return e.Codecs[len(e.Codecs)-1] }
 // Clone returns a copy whose lists may be changed. It shares the type.
 func (e *Entity) Clone() *Entity {
 	c := *e
-	c.Codecs, c.Indexes = slices.Clone(e.Codecs), slices.Clone(e.Indexes)
-	c.Refs, c.Referrers = slices.Clone(e.Refs), slices.Clone(e.Referrers)
+	c.Codecs = slices.Clone(e.Codecs)
+	c.Indexes = slices.Clone(e.Indexes)
+	c.Refs = slices.Clone(e.Refs)
+	c.Referrers = slices.Clone(e.Referrers)
 	return &c
 }

@@ -18,7 +18,8 @@ func (e *Entity) hasPlugin() bool {
 func (m *merger) goNames() (err error) {
 	written := m.stored.Type
 	if !m.stored.hasPlugin() {
-		if written = new(shape.Type); !m.declared.hasPlugin() {
+		written = new(shape.Type)
+		if !m.declared.hasPlugin() {
 			return nil
 		}
 	}
@@ -40,13 +41,15 @@ type nameWalk struct {
 }
 
 func (w nameWalk) walk(prefix string, written, declared *shape.Type) error {
-	if declared = declared.Innermost(); w.seen[declared] {
+	declared = declared.Innermost()
+	if w.seen[declared] {
 		return nil
 	}
 	w.seen[declared] = true
 	defer delete(w.seen, declared)
 	for _, f := range declared.Fields {
-		path, inner := prefix+f.Name, new(shape.Type)
+		path := prefix + f.Name
+		inner := new(shape.Type)
 		if old := written.Innermost().Field(f.Name); old != nil {
 			if was := cmp.Or(w.names[path], f.Name); was != f.GoName {
 				return errs.InField(f.GoName, errs.New(errs.ErrSchema,

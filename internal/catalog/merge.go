@@ -26,8 +26,11 @@ func Merge(stored, declared *Entity) (Merged, error) {
 	}
 	if stored.Type == nil {
 		e := declared.Clone()
-		e.LastIndex, e.Epoch = stored.LastIndex, stored.Epoch
-		e.Generation, e.Referrers, e.Indexes = stored.Generation, stored.Referrers, nil
+		e.LastIndex = stored.LastIndex
+		e.Epoch = stored.Epoch
+		e.Generation = stored.Generation
+		e.Referrers = stored.Referrers
+		e.Indexes = nil
 		e.addIndexes(declared.Indexes, false)
 		if e.hasPlugin() {
 			e.GoNames, _ = goNames(nil, new(shape.Type), declared.Type)
@@ -41,7 +44,8 @@ func Merge(stored, declared *Entity) (Merged, error) {
 	m := merger{Merged{stored.Clone(), types.Grew, types.Partial}, stored, declared}
 	m.Entity.Type = types.Type
 	if types.Grew {
-		m.Entity.Message, m.Entity.Descriptor = declared.Message, declared.Descriptor
+		m.Entity.Message = declared.Message
+		m.Entity.Descriptor = declared.Descriptor
 	}
 	for _, step := range []func() error{m.key, m.version, m.expires, m.refs, m.indexes, m.goNames} {
 		if err := step(); err != nil {
@@ -49,7 +53,8 @@ func Merge(stored, declared *Entity) (Merged, error) {
 		}
 	}
 	if !slices.Contains(stored.Codecs, declared.Codec()) {
-		m.Entity.Codecs, m.Changed = append(m.Entity.Codecs, declared.Codec()), true
+		m.Entity.Codecs = append(m.Entity.Codecs, declared.Codec())
+		m.Changed = true
 	}
 	return m.Merged, nil
 }
@@ -83,7 +88,8 @@ func (m *merger) key() error {
 	case !m.sameLeaves(m.declared.Type, key):
 		return m.refuse(key, "the key's fields or their order have changed: restore them, or change the key with a migration")
 	case m.declared.Auto && !m.stored.Auto:
-		m.Entity.Auto, m.Changed = true, true
+		m.Entity.Auto = true
+		m.Changed = true
 	}
 	return nil
 }
@@ -94,7 +100,8 @@ func (m *merger) version() error {
 	case m.stored.Version != "":
 		return m.refuse(field, "the stored version field is %s: restore it, or change it with a migration", m.stored.Version)
 	default:
-		m.Entity.Version, m.Changed = field, true
+		m.Entity.Version = field
+		m.Changed = true
 	}
 	return nil
 }
@@ -107,7 +114,8 @@ func (m *merger) expires() error {
 	case m.stored.Has(field):
 		return m.refuse(field, "stored records have this field and do not expire by it: tag a new field, or convert them with a migration")
 	default:
-		m.Entity.Expires, m.Changed = field, true
+		m.Entity.Expires = field
+		m.Changed = true
 	}
 	return nil
 }
@@ -116,7 +124,8 @@ func (m *merger) refs() error {
 	for _, ref := range m.declared.Refs {
 		i := slices.IndexFunc(m.stored.Refs, func(r Ref) bool { return r.Field == ref.Field })
 		if i < 0 {
-			m.Entity.Refs, m.Changed = append(m.Entity.Refs, ref), true
+			m.Entity.Refs = append(m.Entity.Refs, ref)
+			m.Changed = true
 			continue
 		}
 		switch was := m.stored.Refs[i]; {
@@ -126,7 +135,8 @@ func (m *merger) refs() error {
 		case was.OnDelete != "":
 			return m.refuse(ref.Field, "it is stored with ondelete=%s: restore that, or change it with a migration", was.OnDelete)
 		default:
-			m.Entity.Refs[i], m.Changed = ref, true
+			m.Entity.Refs[i] = ref
+			m.Changed = true
 		}
 	}
 	return nil
@@ -149,8 +159,10 @@ func (e *Entity) addIndexes(indexes []Index, building bool) (added bool) {
 	for _, x := range indexes {
 		if !slices.ContainsFunc(e.Indexes, func(have Index) bool { return have.Serves(x) }) {
 			e.LastIndex++
-			x.ID, x.Building = e.LastIndex, building
-			e.Indexes, added = append(e.Indexes, x), true
+			x.ID = e.LastIndex
+			x.Building = building
+			e.Indexes = append(e.Indexes, x)
+			added = true
 		}
 	}
 	return added

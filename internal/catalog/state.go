@@ -84,7 +84,8 @@ func (e *Entity) Retire(was *shape.Type) {
 }
 
 func appendLost(lost []string, prefix string, was, is *shape.Type, open map[*shape.Type]bool) []string {
-	if was = was.Innermost(); open[was] {
+	was = was.Innermost()
+	if open[was] {
 		return lost
 	}
 	open[was] = true

@@ -57,9 +57,11 @@ func (e *Entity) Marker() []byte { return tuple.AppendUint(Key(e.Name), e.Genera
 
 // Load returns the entries for names. One that is not stored has only its name.
 func Load(ctx context.Context, r txn.Reader, names ...string) ([]*Entity, error) {
-	keys, entities := make([]stores.Key, len(names)), make([]*Entity, len(names))
+	keys := make([]stores.Key, len(names))
+	entities := make([]*Entity, len(names))
 	for i, name := range names {
-		keys[i], entities[i] = stores.Key{Space: Space, Bytes: Key(name), Fresh: true}, &Entity{Name: name}
+		keys[i] = stores.Key{Space: Space, Bytes: Key(name), Fresh: true}
+		entities[i] = &Entity{Name: name}
 	}
 	err := r.Get(ctx, keys, func(i int, e stores.Entry) error {
 		return errs.InRecord(names[i], nil, decode(entities[i], e))
@@ -85,7 +87,8 @@ func decode(into *Entity, e stores.Entry) error {
 	if json.Unmarshal(rec.Payload, &version) == nil && version.Format > format {
 		return errs.New(errs.ErrSchema, "the catalog has format %d, and this program reads up to %d: upgrade kvmap", version.Format, format)
 	}
-	if err = json.Unmarshal(rec.Payload, &entry{Entity: into}); err == nil {
+	err = json.Unmarshal(rec.Payload, &entry{Entity: into})
+	if err == nil {
 		err = into.Check()
 	}
 	if err != nil {

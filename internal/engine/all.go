@@ -83,7 +83,8 @@ func (l *loop) dropRepeated(rows []mem.Pointer) {
 }
 
 func (l *loop) chunk(ctx context.Context, rows []mem.Pointer) (more bool, err error) {
-	s, readAt := l.search, 0
+	s := l.search
+	readAt := 0
 	if l.tx != nil {
 		readAt = l.tx.Changes()
 	}
@@ -92,7 +93,8 @@ func (l *loop) chunk(ctx context.Context, rows []mem.Pointer) (more bool, err er
 		if s.Track {
 			key = s.Plan.KeyAt(s.Positions()[i])
 		}
-		if err = ctx.Err(); err == nil && l.tx != nil && l.tx.ChangedSince(s.fit.Name, key, readAt) {
+		err = ctx.Err()
+		if err == nil && l.tx != nil && l.tx.ChangedSince(s.fit.Name, key, readAt) {
 			row, err = l.readAgain(ctx, key)
 		}
 		if err != nil {
@@ -127,7 +129,8 @@ func (l *loop) readAgain(ctx context.Context, key []byte) (mem.Pointer, error) {
 	}
 	s := l.query.search(f, plan, l.tx, 1)
 	rows, err := s.List(ctx, f.through(l.tx))
-	if rows, err = l.query.finish(ctx, s, rows, err); len(rows) == 0 {
+	rows, err = l.query.finish(ctx, s, rows, err)
+	if len(rows) == 0 {
 		return nil, err
 	}
 	return rows[0], nil

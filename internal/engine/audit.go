@@ -40,7 +40,8 @@ func (a recordAudit) run(ctx context.Context, r txn.Reader, records []stores.Ent
 	var keys []stores.Key
 	var expected []expectation
 	expect := func(space string, key []byte, e expectation) {
-		keys, expected = append(keys, stores.Key{Space: space, Bytes: bytes.Clone(key), Fresh: true}), append(expected, e)
+		keys = append(keys, stores.Key{Space: space, Bytes: bytes.Clone(key), Fresh: true})
+		expected = append(expected, e)
 	}
 	o := examiner{opener: opener{fit: a.fit}}
 	for _, e := range records {
@@ -118,7 +119,8 @@ func (a recordAudit) unmet(x expectation, key stores.Key) (found Finding) {
 			found.Fault = DanglingRef
 		}
 	}
-	found.entry, found.index = x.record, x.index
+	found.entry = x.record
+	found.index = x.index
 	return found
 }
 
@@ -133,7 +135,9 @@ func (a entryAudit) run(ctx context.Context, r txn.Reader, entries []stores.Entr
 	entries = slices.DeleteFunc(slices.Clone(entries), func(e stores.Entry) bool { return !a.ledger.doubts(a.index, e) })
 	// A record with a list has many entries, and is read once for them all.
 	var keys []stores.Key
-	owners, sound, places := make([][]byte, len(entries)), make([]bool, len(entries)), map[string][]int{}
+	owners := make([][]byte, len(entries))
+	sound := make([]bool, len(entries))
+	places := map[string][]int{}
 	for i, e := range entries {
 		owners[i], _ = a.index.RecordKey(e) // a damaged entry leads to no record
 		if places[string(owners[i])] == nil {

@@ -48,13 +48,16 @@ func commit[T any](b *batcher, items []T, fn func(batch []T) (bytes int, err err
 		bytes, err := fn(items[done : done+n])
 		switch {
 		case errors.Is(err, errs.ErrTooLarge) && n > 1:
-			b.size, b.most = n/2, n/2
+			b.size = n / 2
+			b.most = n / 2
 		case errors.Is(err, errCrowded):
-			b.size, b.room = n/2, n/2
+			b.size = n / 2
+			b.room = n / 2
 		case err != nil:
 			return done, err
 		default:
-			done, b.room = done+n, min(2*b.room, batchRecords)
+			done = done + n
+			b.room = min(2*b.room, batchRecords)
 			b.learn(n, bytes)
 		}
 	}
@@ -84,7 +87,8 @@ func readPage(ctx context.Context, r txn.Reader, rng stores.Range) (page []store
 	page = make([]stores.Entry, 0, rng.Limit)
 	scanned, err = r.Scan(ctx, []stores.Range{rng}, func(_ int, e stores.Entry) (bool, error) {
 		e.Key, e.Value = held.Clone(e.Key), held.Clone(e.Value)
-		page, size = append(page, e), size+len(e.Key)+len(e.Value)
+		page = append(page, e)
+		size = size + len(e.Key) + len(e.Value)
 		return size < batchBytes, nil
 	})
 	return page, scanned, err

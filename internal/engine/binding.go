@@ -53,7 +53,8 @@ func (b *Binding) Name() string { return b.name }
 
 // current returns the binding at the latest generation that the DB has seen.
 func (b *Binding) current() (*fit, error) {
-	l, f := b.table.layout.Load(), b.fit.Load()
+	l := b.table.layout.Load()
+	f := b.fit.Load()
 	if f == nil || f.layout != l {
 		f = b.refit(l)
 		b.fit.Store(f)
@@ -72,11 +73,13 @@ func (b *Binding) refit(l *layout) *fit {
 	}
 	f.converter = payload.New(l.Type, b.model)
 	f.storedQueries = query.NewTable(l.Entity, l.Type, l.key, l.indexes, b.db.caps.Ordered)
-	if f.queries = f.storedQueries; b.model == nil {
+	f.queries = f.storedQueries
+	if b.model == nil {
 		return f
 	}
 	merged, err := catalog.Merge(l.Entity, b.model.Entity)
-	if f.err = err; err == nil && merged.Changed {
+	f.err = err
+	if err == nil && merged.Changed {
 		f.err = errs.InRecord(b.name, nil, errs.New(errs.ErrSchema, "the store no longer has all that %s declares: register it again", b.model.Go))
 	}
 	f.partial = merged.Partial
@@ -156,7 +159,8 @@ func plainKey(key []byte) any {
 		if err != nil {
 			return slices.Clone(key)
 		}
-		parts, rest = append(parts, e.Value()), after
+		parts = append(parts, e.Value())
+		rest = after
 	}
 	if len(parts) == 1 {
 		return parts[0]

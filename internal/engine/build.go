@@ -65,9 +65,11 @@ func (b *Binding) build(ctx context.Context, f *fit, x *index.Index) error {
 // still gets on.
 func (db *DB) enterRange(ctx context.Context, rng stores.Range, run *sortedRun) error {
 	const growth = 8
-	sizes, length := newBatcher(), 1
+	sizes := newBatcher()
+	length := 1
 	err := pages(ctx, db.store, rng, newBatcher(), func(page []stores.Entry) error {
-		if run.add(page); len(run.members) < length && !run.full() {
+		run.add(page)
+		if len(run.members) < length && !run.full() {
 			return nil
 		}
 		length = growth * len(run.members)
@@ -125,13 +127,15 @@ func (b *Binding) endBuild(ctx context.Context, x *index.Index, complete bool) e
 		e := loaded[0]
 		tx.Delete(catalog.BuildSpace, catalog.Key(x.Space))
 		i := slices.IndexFunc(e.Indexes, func(other catalog.Index) bool { return other.ID == x.ID })
-		switch gone = i < 0; {
+		gone = i < 0
+		switch {
 		case gone || !e.Indexes[i].Building: // another process has ended it
 			return nil
 		case complete:
 			e.Indexes[i].Building = false
 		default:
-			e.Indexes, gone = slices.Delete(e.Indexes, i, i+1), true
+			e.Indexes = slices.Delete(e.Indexes, i, i+1)
+			gone = true
 		}
 		return catalog.Save(tx, e)
 	})

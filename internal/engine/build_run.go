@@ -41,7 +41,8 @@ func (r *sortedRun) add(records []stores.Entry) {
 		key := len(r.keys)
 		r.keys = append(r.keys, e.Key...)
 		r.members = append(r.members, member{uint32(start), uint32(key), uint32(len(r.keys)), uint32(len(e.Value))})
-		r.spanned, r.last = r.spanned+len(e.Value), e.Key
+		r.spanned = r.spanned + len(e.Value)
+		r.last = e.Key
 	}
 }
 
@@ -61,9 +62,14 @@ func (r *sortedRun) records(members []member) (keys []stores.Key, size int) {
 	slices.SortFunc(members, func(a, b member) int { return cmp.Compare(a.start, b.start) })
 	keys = make([]stores.Key, len(members))
 	for i, m := range members {
-		keys[i], size = stores.Key{Space: r.fit.Name, Bytes: r.keys[m.key:m.end]}, size+int(m.size)
+		keys[i] = stores.Key{Space: r.fit.Name, Bytes: r.keys[m.key:m.end]}
+		size = size + int(m.size)
 	}
 	return keys, size
 }
 
-func (r *sortedRun) reset() { r.keys, r.members, r.spanned = r.keys[:0], r.members[:0], 0 }
+func (r *sortedRun) reset() {
+	r.keys = r.keys[:0]
+	r.members = r.members[:0]
+	r.spanned = 0
+}

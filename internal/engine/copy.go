@@ -260,7 +260,8 @@ func (c Copy) fill(ctx context.Context, t *transfer) error {
 	if t.entryOnly {
 		return nil
 	}
-	name, sealer := t.source.Name, record.NewSealer(t.source.Name)
+	name := t.source.Name
+	sealer := record.NewSealer(t.source.Name)
 	count, err := c.From.tally(ctx, c.Report, "copying", name, name)
 	if err != nil {
 		return err
@@ -375,7 +376,8 @@ func (c Copy) compare(ctx context.Context, t *transfer) error {
 func (db *DB) within(ctx context.Context, other *DB, name string, count func(int)) (lasting int, err error) {
 	const skew = time.Minute // between the clocks of this process and the stores
 	err = pages(ctx, db.store, stores.Range{Space: name}, newBatcher(), func(page []stores.Entry) error {
-		found, same := make([]bool, len(page)), make([]bool, len(page))
+		found := make([]bool, len(page))
+		same := make([]bool, len(page))
 		err := other.store.Get(ctx, keysOf(name, page), func(i int, e stores.Entry) error {
 			found[i], same[i] = true, bytes.Equal(e.Value, page[i].Value) && e.Expires == page[i].Expires
 			return nil

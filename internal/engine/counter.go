@@ -100,14 +100,18 @@ func (c *counter) reserve(ctx context.Context, db *DB, f *fit, past, n uint64) e
 	exhausted := false
 	err := db.runner.Run(ctx, func(tx *txn.Tx) error {
 		stored, err := readCounter(ctx, tx, f.Name)
-		if used, reserved = stored, stored; err != nil || n == 0 && past <= stored {
+		used = stored
+		reserved = stored
+		if err != nil || n == 0 && past <= stored {
 			return err
 		}
 		last, err := db.lastKey(ctx, f, stored == 0) // written before the key was auto, perhaps
-		if used = max(stored, past, last); stored == c.reserved {
+		used = max(stored, past, last)
+		if stored == c.reserved {
 			used = max(c.used, past, last) // the new block adjoins the old
 		}
-		if exhausted = n > greatest-min(used, greatest); err != nil || exhausted {
+		exhausted = n > greatest-min(used, greatest)
+		if err != nil || exhausted {
 			return err
 		}
 		reserved = max(used+n+min(block, greatest-used-n), stored)
@@ -122,7 +126,9 @@ func (c *counter) reserve(ctx context.Context, db *DB, f *fit, past, n uint64) e
 	case exhausted:
 		return errs.InField(f.goName(f.Key), errs.New(errs.ErrTooLarge, "no %s key is left: widen the field", f.key.Type))
 	}
-	c.used, c.reserved, c.block = used, reserved, block
+	c.used = used
+	c.reserved = reserved
+	c.block = block
 	return nil
 }
 

@@ -149,7 +149,8 @@ func (db *DB) install(e *catalog.Entity) (*table, error) {
 	if db.cache != nil && was != nil && (was.Epoch != l.Epoch || was.State != l.State) {
 		db.cache.Forget(e.Name)
 	}
-	if t.layout.Store(l); was != nil && was.Epoch != l.Epoch {
+	t.layout.Store(l)
+	if was != nil && was.Epoch != l.Epoch {
 		if _, err := t.latest.Load().current(); err != nil { // a migration has outdated the Go type
 			t.latest.Store(&Binding{db: db, table: t, name: e.Name})
 		}

@@ -180,7 +180,9 @@ func (s renewing) Get(ctx context.Context, keys []stores.Key, visit func(int, st
 	if due.tables == nil {
 		return s.Store.Get(ctx, keys, visit)
 	}
-	r, n, all := due, len(keys), slices.Clip(keys)
+	r := due
+	n := len(keys)
+	all := slices.Clip(keys)
 	for _, marker := range r.markers {
 		all = append(all, stores.Key{Space: catalog.MarkerSpace, Bytes: marker, Fresh: true})
 	}
@@ -202,7 +204,9 @@ func (s renewing) Scan(ctx context.Context, ranges []stores.Range, visit func(in
 	if due.tables == nil {
 		return s.Store.Scan(ctx, ranges, visit)
 	}
-	r, n, all := due, len(ranges), slices.Clip(ranges)
+	r := due
+	n := len(ranges)
+	all := slices.Clip(ranges)
 	for _, marker := range r.markers {
 		all = append(all, stores.Range{Space: catalog.MarkerSpace, Start: marker, End: append(slices.Clip(marker), 0)})
 	}

@@ -84,8 +84,10 @@ func (g *graph) add(b *Binding, p mem.Pointer) (place int, err error) {
 
 // collect adds the roots, and all that the joins lead to from them.
 func (g *graph) collect(b *Binding, roots []mem.Pointer, saving Joins) error {
-	if g.nodes = make([]node, 0, len(roots)); len(roots) > 1 || len(saving) > 0 {
-		g.places, g.saved = make(map[identity]int, len(roots)), map[slot]bool{}
+	g.nodes = make([]node, 0, len(roots))
+	if len(roots) > 1 || len(saving) > 0 {
+		g.places = make(map[identity]int, len(roots))
+		g.saved = map[slot]bool{}
 	}
 	var places []int
 	for i, p := range roots {
@@ -96,7 +98,8 @@ func (g *graph) collect(b *Binding, roots []mem.Pointer, saving Joins) error {
 		if err != nil {
 			return err
 		}
-		if g.nodes[place].root = true; len(saving) > 0 {
+		g.nodes[place].root = true
+		if len(saving) > 0 {
 			places = append(places, place)
 		}
 	}
@@ -154,7 +157,8 @@ func (g *graph) set(f *schema.Field, p mem.Pointer, value []byte, isVersion bool
 		return errs.InField(f.GoPath, errs.New(errs.ErrTooLarge, "the new value does not fit the field: %v", err))
 	}
 	// A number has several encodings, so only the field's own tells whether it changed.
-	if g.scratch, err = f.Append(g.scratch[:0], p); err == nil && bytes.Equal(was, g.scratch) {
+	g.scratch, err = f.Append(g.scratch[:0], p)
+	if err == nil && bytes.Equal(was, g.scratch) {
 		return nil
 	}
 	g.sets++
@@ -199,7 +203,8 @@ func (g *graph) connectKeys() error {
 		moved = false
 		for i := range g.nodes {
 			changed, err := g.readKey(&g.nodes[i])
-			if moved = moved || changed; err != nil {
+			moved = moved || changed
+			if err != nil {
 				return err
 			}
 		}
@@ -239,7 +244,8 @@ func (g *graph) checkBackrefs() error {
 	if !slices.ContainsFunc(g.edges, func(e edge) bool { return e.link.back != nil }) {
 		return nil
 	}
-	before, parents := g.sets, map[slot]int{}
+	before := g.sets
+	parents := map[slot]int{}
 	for _, e := range g.edges {
 		if err := g.connectEdge(e, parents); err != nil || g.sets != before {
 			return g.nodes[e.parent].fit.fail(g.nodes[e.parent].key, cmp.Or(err, errs.InField(e.link.Name, errs.New(errs.ErrInvalid,
@@ -316,7 +322,8 @@ func withElement(f *schema.Field, p mem.Pointer, element, key []byte) ([]byte, e
 	found := false
 	err = doc.Elements(list, func(e []byte) error {
 		other, err := doc.AppendTuple(nil, f.Type.Element(), e)
-		elements, found = append(elements, e), found || bytes.Equal(other, key)
+		elements = append(elements, e)
+		found = found || bytes.Equal(other, key)
 		return err
 	})
 	if found || err != nil {

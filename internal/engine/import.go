@@ -16,7 +16,8 @@ func (b *Binding) Import(ctx context.Context, entities iter.Seq2[mem.Pointer, er
 	if _, err := b.db.scope(ctx); err != nil {
 		return 0, err
 	}
-	sizes, held := newBatcher(), map[mem.Pointer]bool{}
+	sizes := newBatcher()
+	held := map[mem.Pointer]bool{}
 	var batch []mem.Pointer
 	prints := fingerprints{model: b.model, seed: maphash.MakeSeed()}
 	flush := func() error {
@@ -25,7 +26,8 @@ func (b *Binding) Import(ctx context.Context, entities iter.Seq2[mem.Pointer, er
 				"entity %d changed after it was yielded, and before it was written: give each its own copy of a buffer that is reused", written+i+1))
 		}
 		n, err := b.importBatch(ctx, sizes, batch, Write{Saving: saving})
-		written, batch = written+n, batch[:0]
+		written = written + n
+		batch = batch[:0]
 		clear(held)
 		return err
 	}
@@ -46,7 +48,9 @@ func (b *Binding) Import(ctx context.Context, entities iter.Seq2[mem.Pointer, er
 			return written, err
 		}
 		prints.add(p)
-		if batch, held[p] = append(batch, p), true; len(batch) >= sizes.size {
+		batch = append(batch, p)
+		held[p] = true
+		if len(batch) >= sizes.size {
 			if err := flush(); err != nil {
 				return written, err
 			}

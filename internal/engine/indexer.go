@@ -100,7 +100,8 @@ func (x *indexer) finish(ctx context.Context) error {
 		}
 		w.tx.Put(c.index.Space, c.entry, c.key, c.expires)
 	}
-	x.claims, x.releases = x.claims[:0], x.releases[:0]
+	x.claims = x.claims[:0]
+	x.releases = x.releases[:0]
 	return nil
 }
 

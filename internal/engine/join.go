@@ -127,7 +127,8 @@ func (l *level) load(ctx context.Context) (err error) {
 func (l *level) key(of *link, value []byte) (key []byte, err error) {
 	l.bytes.Reserve(64)
 	start := len(l.bytes)
-	if l.bytes, err = appendKey(l.bytes, of.keyType, of.zero, value); len(l.bytes) == start {
+	l.bytes, err = appendKey(l.bytes, of.keyType, of.zero, value)
+	if len(l.bytes) == start {
 		return nil, err
 	}
 	return slices.Clip(l.bytes[start:]), nil
@@ -169,21 +170,24 @@ func (l *level) findBackrefs(ctx context.Context) error {
 	candidates, err := query.Candidates(ctx, l.reader, plans)
 	for i := 0; err == nil && i < len(l.jobs); i++ {
 		j := l.jobs[i]
-		j.candidates, candidates = candidates[:len(j.plans)], candidates[len(j.plans):]
+		j.candidates = candidates[:len(j.plans)]
+		candidates = candidates[len(j.plans):]
 	}
 	return err
 }
 
 func (l *level) planBackref(j *job) error {
 	spec := query.Spec{Order: j.link.Order(), Limit: j.link.Tag.Limit, Limited: j.link.Tag.Limit > 0}
-	j.plans, j.ranks = make([]*query.Plan, len(j.notes)), map[mem.Pointer][]byte{}
+	j.plans = make([]*query.Plan, len(j.notes))
+	j.ranks = map[mem.Pointer][]byte{}
 	for i, note := range j.notes {
 		var keys query.Tuples
 		key, err := l.key(j.link, note)
 		if key != nil {
 			keys = query.Tuples{key}
 		}
-		if spec.Conds = []query.Cond{{Op: query.In, Field: j.link.Tag.Backref, Value: keys}}; err == nil {
+		spec.Conds = []query.Cond{{Op: query.In, Field: j.link.Tag.Backref, Value: keys}}
+		if err == nil {
 			j.plans[i], err = j.fit.queries.Plan(spec)
 		}
 		if err != nil {
@@ -209,7 +213,8 @@ func (l *level) get(ctx context.Context, wants []wanted) ([]*entity, error) {
 	g.Expect(len(wants))
 	err := r.Get(ctx, g.keys, func(i int, e stores.Entry) (err error) {
 		w := &wants[i]
-		if g.fit = w.job.fit; w.job.plans == nil {
+		g.fit = w.job.fit
+		if w.job.plans == nil {
 			return g.visit(i, e)
 		}
 		g.out[i], err = w.job.child(&g.opener, w.owner, e)

@@ -58,7 +58,9 @@ func newLayout(e *catalog.Entity) (l *layout, err error) {
 		}
 		return p
 	}
-	l.key, l.version, l.expires = resolve(e.Key), resolve(e.Version), resolve(e.Expires)
+	l.key = resolve(e.Key)
+	l.version = resolve(e.Version)
+	l.expires = resolve(e.Expires)
 	for _, ref := range e.Refs {
 		if path := resolve(ref.Field); path != nil {
 			l.refs = append(l.refs, reference{ref, path, doc.ZeroTuple(path.Type)})

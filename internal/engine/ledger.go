@@ -45,7 +45,9 @@ func (db *DB) survey(ctx context.Context, f *fit, indexes []*index.Index) (*ledg
 	if len(indexes) == 0 {
 		return nil, nil
 	}
-	l, o, unreadable := &ledger{seed: maphash.MakeSeed()}, opener{fit: f}, false
+	l := &ledger{seed: maphash.MakeSeed()}
+	o := opener{fit: f}
+	unreadable := false
 	var derived index.Entries
 	err := db.trace(ctx, f.Name, func(e stores.Entry, reached bool) {
 		document, err := o.openDoc(e)
@@ -61,7 +63,8 @@ func (db *DB) survey(ctx context.Context, f *fit, indexes []*index.Index) (*ledg
 	for i := 0; err == nil && i < len(indexes); i++ {
 		err = db.trace(ctx, indexes[i].Space, func(e stores.Entry, reached bool) {
 			balance, hash := l.account(indexes[i], e)
-			if *balance -= hash; !reached {
+			*balance -= hash
+			if !reached {
 				*balance -= hash // unsettled, whether or not a record calls for it
 			}
 		})

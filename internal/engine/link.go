@@ -32,7 +32,8 @@ type link struct {
 
 func newLink(source *Binding, r *schema.Relation, target *Binding) (l *link, err error) {
 	l = &link{Relation: r, source: source, target: target, noted: r.Ref}
-	if l.back, err = source.model.Link(r, target.model); l.back != nil {
+	l.back, err = source.model.Link(r, target.model)
+	if l.back != nil {
 		l.noted = source.model.Key
 	}
 	if err != nil {

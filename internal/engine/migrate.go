@@ -72,7 +72,8 @@ func (db *DB) Migrator(ctx context.Context) (*Migrator, error) {
 		return nil, err
 	}
 	err = m.commit(ctx, func(_ *work, j *journal) error {
-		j.Owner, j.New = owner, j.New || empty && j.Job == nil
+		j.Owner = owner
+		j.New = j.New || empty && j.Job == nil
 		return nil
 	})
 	m.owner = owner
@@ -107,7 +108,8 @@ func (m *Migrator) commit(ctx context.Context, fn func(*work, *journal) error) e
 
 // Begin starts a step, or returns to it.
 func (m *Migrator) Begin(ctx context.Context, step string, report Report) error {
-	m.report, m.position = report, 0
+	m.report = report
+	m.position = 0
 	if job := m.journal.Job; job != nil && (m.journal.Step != step || job.Phase != converting) {
 		if err := m.settle(ctx); err != nil {
 			return err
@@ -115,7 +117,8 @@ func (m *Migrator) Begin(ctx context.Context, step string, report Report) error 
 	}
 	return m.commit(ctx, func(_ *work, j *journal) error {
 		if j.Job == nil { // nothing rests on the idle operations, so they may be corrected
-			j.Done, j.Idle = j.Done[:len(j.Done)-j.Idle], 0
+			j.Done = j.Done[:len(j.Done)-j.Idle]
+			j.Idle = 0
 		}
 		if j.Step != step && len(j.Done) > 0 {
 			return errs.New(errs.ErrSchema, "the step %q is half done, and this program has another in its place: restore it", j.Step)
@@ -150,7 +153,10 @@ func (m *Migrator) End(ctx context.Context, last bool, note func(context.Context
 	}
 	defer m.busy.Unlock()
 	return m.commit(ctx, func(w *work, j *journal) error {
-		j.Step, j.Done, j.Idle, j.New = "", nil, 0, j.New && !last
+		j.Step = ""
+		j.Done = nil
+		j.Idle = 0
+		j.New = j.New && !last
 		return w.call(ctx, false, note)
 	})
 }

@@ -114,7 +114,9 @@ func (m *Migrator) RenameEntity(ctx context.Context, from, to string) error {
 	}
 	return m.apply(ctx, "rename "+from+" to "+to, subject{entity: from}, func(source *catalog.Entity) (o *outcome, err error) {
 		next, _ := source.Repointed(from, to)
-		if next.Name, o = to, new(outcome); source.Type != nil {
+		next.Name = to
+		o = new(outcome)
+		if source.Type != nil {
 			if o, err = reshaped(source, next, projection{}); err != nil {
 				return nil, err
 			}
@@ -125,5 +127,6 @@ func (m *Migrator) RenameEntity(ctx context.Context, from, to string) error {
 }
 
 func (o *outcome) rename(from, to string) {
-	o.entry, o.renamed = &catalog.Entity{Name: from, Gone: "renamed it to " + to}, to
+	o.entry = &catalog.Entity{Name: from, Gone: "renamed it to " + to}
+	o.renamed = to
 }

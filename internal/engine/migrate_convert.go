@@ -92,7 +92,8 @@ func (m *Migrator) newConversion(ctx context.Context, job *rebuild, o *outcome) 
 func (c *conversion) page(ctx context.Context, o *outcome, page []stores.Entry, sizes *batcher) error {
 	results := make([]converted, len(page))
 	for i, e := range page {
-		results[i].from, c.current = e.Key, &results[i]
+		results[i].from = e.Key
+		c.current = &results[i]
 		if err := ctx.Err(); err != nil {
 			return err
 		}
@@ -102,7 +103,9 @@ func (c *conversion) page(ctx context.Context, o *outcome, page []stores.Entry, 
 	}
 	_, err := commit(sizes, results, func(batch []converted) (size int, err error) {
 		err = c.commit(ctx, func(w *work, j *journal) error {
-			j.Job.Stages, j.Job.Cursor, j.Job.Converted = slices.Clone(c.stages), batch[len(batch)-1].from, j.Job.Converted+len(batch)
+			j.Job.Stages = slices.Clone(c.stages)
+			j.Job.Cursor = batch[len(batch)-1].from
+			j.Job.Converted = j.Job.Converted + len(batch)
 			err := c.store(ctx, w, batch)
 			size = w.size
 			return err
@@ -150,7 +153,8 @@ func (c *conversion) store(ctx context.Context, w *work, batch []converted) erro
 	}
 	x := indexer{work: w}
 	for _, s := range made {
-		f, space := c.fits[s.target], c.stages[s.target].Space
+		f := c.fits[s.target]
+		space := c.stages[s.target].Space
 		if w.tx.Presume(space, s.key, false) {
 			return f.fail(s.key, errs.New(errs.ErrExists, "two records would have this key"))
 		}

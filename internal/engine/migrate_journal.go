@@ -31,7 +31,10 @@ type journal struct {
 }
 
 // finish notes an operation that has changed the store.
-func (j *journal) finish(op string) { j.Done, j.Idle = append(j.Done, op), 0 }
+func (j *journal) finish(op string) {
+	j.Done = append(j.Done, op)
+	j.Idle = 0
+}
 
 // standsFor reports whether an entry of Done is op. An entry that lacks a Once's name,
 // or a Transform's digest of types, is known by its place alone.

@@ -73,7 +73,10 @@ func (o *outcome) digest() []byte {
 	h := sha256.New()
 	for _, t := range o.targets {
 		e := t.entry.Renumbered(0)
-		e.Generation, e.Epoch, e.State, e.Referrers = 0, 0, "", nil
+		e.Generation = 0
+		e.Epoch = 0
+		e.State = ""
+		e.Referrers = nil
 		e.Dropped = nil                  // it follows from the rest, and a journal's digest may lack it
 		_ = json.NewEncoder(h).Encode(e) // install fails on an entry that cannot be encoded
 	}
@@ -151,7 +154,8 @@ func begin(ctx context.Context, tx *txn.Tx, j *journal, op, name string, plan pl
 	}
 	o, err := plan(source)
 	if err != nil || o == nil {
-		j.Done, j.Idle = append(j.Done, op), j.Idle+1
+		j.Done = append(j.Done, op)
+		j.Idle = j.Idle + 1
 		return nil, err
 	}
 	j.Job = &rebuild{
@@ -183,7 +187,8 @@ func (r *rebuild) addStage(ctx context.Context, tx *txn.Tx, edit *catalog.Edit, 
 	}
 	next = next.Renumbered(was.LastIndex)
 	s := stage{Entity: next.Name, Space: next.Name + "$" + rand.Text(), Base: was.LastIndex, Last: next.LastIndex}
-	if s.Counter, err = readCounter(ctx, tx, next.Name); err == nil && heir {
+	s.Counter, err = readCounter(ctx, tx, next.Name)
+	if err == nil && heir {
 		var inherited uint64
 		inherited, err = readCounter(ctx, tx, r.Source)
 		s.Counter = max(s.Counter, inherited)
@@ -231,7 +236,8 @@ func (r *rebuild) install(ctx context.Context, tx *txn.Tx, edit *catalog.Edit, o
 			return err
 		}
 	}
-	r.Phase, r.Cursor = clearing, nil
+	r.Phase = clearing
+	r.Cursor = nil
 	return edit.Save(ctx)
 }
 
@@ -264,7 +270,8 @@ func (r *rebuild) repoint(ctx context.Context, tx *txn.Tx, edit *catalog.Edit, t
 	names, err := r.referrers(ctx, tx)
 	for i := 0; err == nil && i < len(names); i++ {
 		var e *catalog.Entity
-		if e, err = edit.Change(ctx, names[i]); err == nil {
+		e, err = edit.Change(ctx, names[i])
+		if err == nil {
 			next, _ := e.Repointed(r.Source, to)
 			err = edit.Replace(ctx, next, e.State)
 		}

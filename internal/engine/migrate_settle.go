@@ -98,7 +98,8 @@ func (m *Migrator) move(ctx context.Context, job *rebuild) error {
 		return err
 	}
 	return m.commit(ctx, func(_ *work, j *journal) error {
-		j.Job.Moved, j.Job.Cursor = j.Job.Moved+1, nil
+		j.Job.Moved = j.Job.Moved + 1
+		j.Job.Cursor = nil
 		return nil
 	})
 }
@@ -117,7 +118,8 @@ func (m *Migrator) release(ctx context.Context, job *rebuild) error {
 		return fmt.Errorf("dropping what the change left over: %w", err)
 	}
 	err := m.commit(ctx, func(w *work, j *journal) error {
-		if j.Job = nil; job.Phase == ending {
+		j.Job = nil
+		if job.Phase == ending {
 			j.finish(job.Op)
 		}
 		return job.reopen(ctx, w.tx)

@@ -43,11 +43,13 @@ func (m *Migrator) Transform(ctx context.Context, t Transform) error {
 
 // op tells t from a Transform of other entities or declarations.
 func (t Transform) op() string {
-	names, h := []string{}, sha256.New()
+	names := []string{}
+	h := sha256.New()
 	for _, model := range append(t.made(), t.Old) {
 		e := model.Entity.Clone()
-		names, e.Descriptor = append(names, e.Name), nil // its bytes vary with the protobuf library
-		_ = json.NewEncoder(h).Encode(e)                 // as in outcome.digest
+		names = append(names, e.Name)
+		e.Descriptor = nil               // its bytes vary with the protobuf library
+		_ = json.NewEncoder(h).Encode(e) // as in outcome.digest
 	}
 	return fmt.Sprintf("transform %s to %s, types %.4x", t.Old.Entity.Name, strings.Join(names[:len(names)-1], " and "), h.Sum(nil))
 }

@@ -58,7 +58,9 @@ var searches = sync.Pool{New: func() any { return new(search) }}
 // release ends the search. Its results stay valid.
 func (s *search) release() {
 	if s.Reset() && cap(s.scratch) < maxPooled {
-		s.opener, s.reader, s.plan = opener{scratch: s.scratch}, nil, query.Plan{}
+		s.opener = opener{scratch: s.scratch}
+		s.reader = nil
+		s.plan = query.Plan{}
 		searches.Put(s)
 	}
 }
@@ -89,10 +91,14 @@ func (q *Query) search(f *fit, plan *query.Plan, r txn.Reader, chunk int) *searc
 }
 
 func (q *Query) prepare(s *search, f *fit, plan *query.Plan, r txn.Reader, chunk int) {
-	s.fit, s.reader = f, r
+	s.fit = f
+	s.reader = r
 	// Another process may have changed a cached record, which would then fail
 	// the test that its index entry has passed, and be found under neither value.
-	s.Plan, s.Rows, s.Chunk, s.Fresh = plan, &s.opener, chunk, !q.Binding.db.caps.Owned && plan.UsesIndex()
+	s.Plan = plan
+	s.Rows = &s.opener
+	s.Chunk = chunk
+	s.Fresh = !q.Binding.db.caps.Owned && plan.UsesIndex()
 	if b, with, filters := q.Binding, q.With, q.Filters; len(filters) > 0 {
 		s.Filter = func(ctx context.Context, rows []mem.Pointer) ([]bool, error) {
 			keep := make([]bool, len(rows))
@@ -107,7 +113,8 @@ func (q *Query) prepare(s *search, f *fit, plan *query.Plan, r txn.Reader, chunk
 
 // finish attaches the relations of results that were read together.
 func (q *Query) finish(ctx context.Context, s *search, rows []mem.Pointer, err error) ([]mem.Pointer, error) {
-	switch err = q.Binding.vouchFor(ctx, s.fit, err); {
+	err = q.Binding.vouchFor(ctx, s.fit, err)
+	switch {
 	case err != nil:
 	case len(q.Filters) == 0:
 		err = q.Binding.attach(ctx, s.reader, rows, q.With)
@@ -167,7 +174,8 @@ func (q Query) Count(ctx context.Context) (n int, err error) {
 	}
 	n, err = s.Count(ctx, s.fit.through(s.reader))
 	err = q.Binding.vouchFor(ctx, s.fit, err)
-	if s.release(); err != nil {
+	s.release()
+	if err != nil {
 		return 0, errs.InRecord(q.Binding.name, nil, err)
 	}
 	return n, nil
@@ -178,7 +186,8 @@ func (q Query) Page(ctx context.Context, cursor string, size int) (rows []mem.Po
 	if size < 1 || q.Limited || q.Offset != 0 {
 		return nil, "", errs.InRecord(q.Binding.name, nil, errs.New(errs.ErrInvalid, "Page needs a size above 0, and a query without Limit or Offset"))
 	}
-	q.Limited, q.Limit = true, max(size+1, size) // one more shows whether a page follows
+	q.Limited = true
+	q.Limit = max(size+1, size) // one more shows whether a page follows
 	s, err := q.start(ctx, query.BulkChunk)
 	if err == nil && cursor != "" {
 		err = s.Plan.StartAfter(cursor)
@@ -187,11 +196,14 @@ func (q Query) Page(ctx context.Context, cursor string, size int) (rows []mem.Po
 		return nil, "", err
 	}
 	s.Track = true
-	if rows, err = s.List(ctx, s.fit.through(s.reader)); len(rows) > size {
-		rows, next = rows[:size:size], s.Plan.PageCursor(s.Positions()[size-1])
+	rows, err = s.List(ctx, s.fit.through(s.reader))
+	if len(rows) > size {
+		rows = rows[:size:size]
+		next = s.Plan.PageCursor(s.Positions()[size-1])
 	}
 	rows, err = q.finish(ctx, s, rows, err)
-	if s.release(); err != nil {
+	s.release()
+	if err != nil {
 		return nil, "", err
 	}
 	return rows, next, nil

@@ -50,7 +50,8 @@ func (q Query) Delete(ctx context.Context) (deleted int, err error) {
 
 // wantPositions makes the search decode no more than its filters need.
 func (s *search) wantPositions() {
-	if s.Track = true; s.Filter == nil {
+	s.Track = true
+	if s.Filter == nil {
 		s.Rows = (*unreadRows)(&s.opener)
 	}
 }

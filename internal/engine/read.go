@@ -25,7 +25,8 @@ type opener struct {
 func (o *opener) Expect(n int) { o.decoder.Expect(n) }
 
 func (o *opener) Open(key, value []byte) (err error) {
-	o.key, o.document = key, nil
+	o.key = key
+	o.document = nil
 	if o.rec, err = o.fit.sealer.Open(key, value); err != nil {
 		return o.fit.fail(key, err)
 	}
@@ -71,7 +72,8 @@ type getter struct {
 var getters = sync.Pool{New: func() any {
 	g := new(getter)
 	g.visit = func(i int, e stores.Entry) (err error) {
-		if err = g.Open(e.Key, e.Value); err == nil {
+		err = g.Open(e.Key, e.Value)
+		if err == nil {
 			g.out[i], err = g.Make()
 		}
 		return err
@@ -85,7 +87,10 @@ const maxPooled = 256 << 10
 func (g *getter) release() {
 	if cap(g.scratch)+cap(g.bytes)+64*cap(g.keys) < maxPooled {
 		g.opener = opener{scratch: g.scratch}
-		g.keys, g.bytes, g.out, g.one[0] = g.keys[:0], g.bytes[:0], nil, nil
+		g.keys = g.keys[:0]
+		g.bytes = g.bytes[:0]
+		g.out = nil
+		g.one[0] = nil
 		getters.Put(g)
 	}
 }
@@ -154,7 +159,8 @@ func (b *Binding) GetMany(ctx context.Context, keys Keys, with Joins) ([]mem.Poi
 	}
 	g := getters.Get().(*getter)
 	defer g.release()
-	if g.out = make([]mem.Pointer, keys.Len); keys.Len == 0 {
+	g.out = make([]mem.Pointer, keys.Len)
+	if keys.Len == 0 {
 		return g.out, ctx.Err()
 	}
 	if err := g.get(ctx, b, r, keys, with); err != nil {

@@ -246,7 +246,8 @@ func (w *work) checkTargets(ctx context.Context) error {
 	var demands []demand
 	var targets []stores.Key
 	err := w.eachTarget(ctx, func(t touched, ref *reference, key []byte) error {
-		demands, targets = append(demands, demand{t, ref}), append(targets, stores.Key{Space: ref.Entity, Bytes: w.tx.Own(key)})
+		demands = append(demands, demand{t, ref})
+		targets = append(targets, stores.Key{Space: ref.Entity, Bytes: w.tx.Own(key)})
 		return nil
 	})
 	if err != nil {

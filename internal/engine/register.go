@@ -64,7 +64,8 @@ func (db *DB) reach(root *schema.Model) ([]*Binding, error) {
 				if err != nil {
 					return nil, err
 				}
-				at, bindings = len(bindings), append(bindings, &Binding{db: db, name: model.Entity.Name, model: model})
+				at = len(bindings)
+				bindings = append(bindings, &Binding{db: db, name: model.Entity.Name, model: model})
 			}
 			l, err := newLink(b, r, bindings[at])
 			if err != nil {

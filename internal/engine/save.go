@@ -214,7 +214,8 @@ func (s *saver) writeAll(ctx context.Context) error {
 		} else if earlier != nil {
 			err = s.indexer.finish(ctx)
 		}
-		if written[at] = n; err == nil {
+		written[at] = n
+		if err == nil {
 			err = s.write(ctx, n)
 		}
 		if err != nil {

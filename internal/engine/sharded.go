@@ -81,7 +81,8 @@ func refuseUnkept(bindings []*Binding) error {
 		return &errs.Error{Entity: b.name, Field: field, Err: errs.New(errs.ErrUnsupported, "the store is sharded, so it cannot keep %s: %s", what, instead)}
 	}
 	for _, b := range bindings {
-		e, names := b.model.Entity, &fit{model: b.model}
+		e := b.model.Entity
+		names := &fit{model: b.model}
 		if i := slices.IndexFunc(b.links, func(l *link) bool { return l.back != nil }); i >= 0 {
 			return refuse(b, b.links[i].Name, "a backref", "hold the keys in a ref field, and join by that")
 		}

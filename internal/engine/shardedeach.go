@@ -44,7 +44,8 @@ func concurrently(n int, do func(i int)) {
 func (f *fit) failure(key []byte, err error) *errs.Error {
 	part := &errs.Error{Entity: f.Name, Key: f.keyValue(key), Err: err}
 	if placed, ok := err.(*errs.Error); ok { //nolint:errorlint // only an outermost Error is ours to extend
-		part.Field, part.Err = placed.Field, placed.Err
+		part.Field = placed.Field
+		part.Err = placed.Err
 	}
 	return part
 }

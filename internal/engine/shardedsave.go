@@ -57,7 +57,8 @@ func (b *Binding) putApart(ctx context.Context, entities []mem.Pointer, how Writ
 		} else if err != nil {
 			return 0, 0, errs.InRecord(b.name, nil, err)
 		}
-		if failed = s.commit(ctx); !s.needsOtherKeys() {
+		failed = s.commit(ctx)
+		if !s.needsOtherKeys() {
 			break
 		}
 	}
@@ -67,7 +68,9 @@ func (b *Binding) putApart(ctx context.Context, entities []mem.Pointer, how Writ
 // prepare sets keys, ref fields and lazy fields, and plans the commits. It adds
 // nothing to its transaction, which is there to undo all that if it fails.
 func (s *spread) prepare(ctx context.Context, w *work) error {
-	s.changes, s.parts, s.waves = map[mem.Pointer][]change{}, nil, nil
+	s.changes = map[mem.Pointer][]change{}
+	s.parts = nil
+	s.waves = nil
 	whole := saver{graph: graph{work: w, changes: s.changes}, insert: s.how.Insert, apart: true}
 	if err := whole.collect(s.binding, s.roots, s.how.Saving); err != nil {
 		return err
@@ -86,14 +89,17 @@ func (s *spread) prepare(ctx context.Context, w *work) error {
 
 // divide makes parts of the nodes that are not written yet.
 func (s *spread) divide(g *graph) {
-	byAddress, of := map[address]*part{}, make([]*part, len(g.nodes))
+	byAddress := map[address]*part{}
+	of := make([]*part, len(g.nodes))
 	for i, n := range g.nodes {
 		if s.written[identity{n.binding, n.p}] {
 			continue
 		}
-		if of[i] = byAddress[n.address()]; of[i] == nil {
+		of[i] = byAddress[n.address()]
+		if of[i] == nil {
 			of[i] = new(part)
-			byAddress[n.address()], s.parts = of[i], append(s.parts, of[i])
+			byAddress[n.address()] = of[i]
+			s.parts = append(s.parts, of[i])
 		}
 		of[i].nodes = append(of[i].nodes, n)
 	}
@@ -125,12 +131,15 @@ func (s *spread) place(p *part) error {
 		if err := s.place(related); err != nil {
 			return err
 		}
-		earlier, p.wave = append(earlier, related), max(p.wave, related.wave+1)
+		earlier = append(earlier, related)
+		p.wave = max(p.wave, related.wave+1)
 	}
 	if p.wave == len(s.waves) {
 		s.waves = append(s.waves, nil)
 	}
-	p.related, p.placing, p.placed = earlier, false, true
+	p.related = earlier
+	p.placing = false
+	p.placed = true
 	s.waves[p.wave] = append(s.waves[p.wave], p)
 	return nil
 }

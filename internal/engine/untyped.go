@@ -122,7 +122,8 @@ func (u *Untyped) Select(ctx context.Context, spec query.Spec, visit func([]Docu
 	cursor := query.Cursor[Document]{Plan: plan, Rows: &documentRows{opener{fit: u.fit}}, Chunk: query.StreamChunk}
 	for err == nil && !cursor.Done() {
 		var chunk []Document
-		if chunk, err = cursor.Next(ctx, u.binding.db.store); err == nil {
+		chunk, err = cursor.Next(ctx, u.binding.db.store)
+		if err == nil {
 			err = u.binding.vouch(ctx, u.fit)
 		}
 		if err == nil {

@@ -20,7 +20,8 @@ type claimFilter struct {
 // newClaimFilter covers no index of a store that other processes can write.
 func (u *Untyped) newClaimFilter(ctx context.Context, records uint64) (*claimFilter, error) {
 	const mostWords = 2 << 20 // past which it only grows less sure
-	db, c := u.binding.db, &claimFilter{seed: maphash.MakeSeed()}
+	db := u.binding.db
+	c := &claimFilter{seed: maphash.MakeSeed()}
 	for _, x := range u.fit.indexes {
 		if !db.caps.Owned || !x.Unique || x.Building {
 			continue
@@ -47,7 +48,8 @@ func (c *claimFilter) first(cl claim) bool {
 		return false
 	}
 	h := maphash.Bytes(c.seed, cl.entry)
-	word, mask := &c.bits[(h>>18)%uint64(len(c.bits))], uint64(1)<<(h&63)|1<<(h>>6&63)|1<<(h>>12&63)
+	word := &c.bits[(h>>18)%uint64(len(c.bits))]
+	mask := uint64(1)<<(h&63) | 1<<(h>>6&63) | 1<<(h>>12&63)
 	known := *word&mask == mask
 	*word |= mask
 	return !known

@@ -61,7 +61,8 @@ func (s *ImportState) String() string {
 	if s.TakingBack {
 		return subject + " failed, and has not taken back all of its records"
 	}
-	done, rows := 0, 0
+	done := 0
+	rows := 0
 	for _, part := range s.Entities {
 		done += part.Done
 		rows += part.Rows

@@ -26,7 +26,8 @@ func (u *Untyped) Vet(document []byte, t *Tally) ([]byte, error) {
 	if err == nil {
 		_, _, err = u.fit.encode(document)
 	}
-	switch t.records++; {
+	t.records++
+	switch {
 	case err != nil:
 	case key == nil:
 		t.Keyless++
@@ -85,7 +86,8 @@ type Loader struct {
 func (u *Untyped) NewLoader(ctx context.Context, t Tally, keys AutoKeys) (l *Loader, err error) {
 	l = &Loader{entity: u, sizes: newBatcher(), keys: keys}
 	if u.binding.db.sharded() {
-		l.sizes.size, l.sizes.most = 1, 1
+		l.sizes.size = 1
+		l.sizes.most = 1
 	}
 	l.claims, err = u.newClaimFilter(ctx, t.records)
 	return l, err
@@ -168,7 +170,8 @@ func (l *Loader) commit(ctx context.Context, batch []Incoming) (bytes int, err e
 			return write(&run, ctx, batch)
 		})
 	}
-	if err = attempt((*loading).together); refusable(err) {
+	err = attempt((*loading).together)
+	if refusable(err) {
 		err = attempt((*loading).singly)
 	}
 	if err != nil {
@@ -205,8 +208,11 @@ func (l *loading) singly(ctx context.Context, batch []Incoming) error {
 	err := l.readAhead(ctx, batch)
 	for i := 0; err == nil && i < len(batch); i++ {
 		before := len(l.changes)
-		if err = l.try(func(*work) error { return l.together(ctx, batch[i:i+1]) }); refusable(err) {
-			l.changes, l.refusals, err = l.changes[:before], append(l.refusals, refusal{batch[i].Line, err}), nil
+		err = l.try(func(*work) error { return l.together(ctx, batch[i:i+1]) })
+		if refusable(err) {
+			l.changes = l.changes[:before]
+			l.refusals = append(l.refusals, refusal{batch[i].Line, err})
+			err = nil
 		}
 	}
 	return err
@@ -309,7 +315,10 @@ func (u *Untyped) Undo(ctx context.Context, changes []Change) (left int, err err
 	_, err = commit(&batcher{size: size, most: size, room: size}, changes, func(batch []Change) (int, error) {
 		leftInBatch := 0
 		err := u.binding.db.runBatch(ctx, len(batch), func(w *work) (err error) {
-			defer func() { w.written, w.deleted = nil, nil }()
+			defer func() {
+				w.written = nil
+				w.deleted = nil
+			}()
 			leftInBatch, err = u.undo(ctx, w, batch)
 			return err
 		})
@@ -378,9 +387,11 @@ func (u *Untyped) EnforcesRefs() bool { return u.fit.enforcesRefs() }
 // CheckRefs makes sure that the enforced references of the changed records have
 // targets. It returns the line of one that does not.
 func (u *Untyped) CheckRefs(ctx context.Context, changes []Change) (line int, err error) {
-	keys, lines := make([][]byte, len(changes)), map[string]int{}
+	keys := make([][]byte, len(changes))
+	lines := map[string]int{}
 	for i, c := range changes {
-		keys[i], lines[string(c.Key)] = c.Key, c.Line
+		keys[i] = c.Key
+		lines[string(c.Key)] = c.Line
 	}
 	store := u.binding.db.store
 	var records []stores.Entry

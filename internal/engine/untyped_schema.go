@@ -14,7 +14,11 @@ import (
 // store, so that it is the same wherever the entity is declared again.
 func (u *Untyped) Declaration() *catalog.Entity {
 	e := u.Clone()
-	e.Generation, e.LastIndex, e.Epoch, e.State, e.Referrers = 0, 0, 0, "", nil
+	e.Generation = 0
+	e.LastIndex = 0
+	e.Epoch = 0
+	e.State = ""
+	e.Referrers = nil
 	e.Indexes = slices.DeleteFunc(e.Indexes, func(x catalog.Index) bool { return x.Building })
 	for i := range e.Indexes {
 		e.Indexes[i].ID = i + 1

@@ -19,7 +19,8 @@ func (f *fit) encode(document []byte) (rec record.Record, _ []byte, err error) {
 		return rec, nil, doc.ErrTooBig
 	}
 	rec.Codec = f.Codec()
-	if rec.Payload, err = f.converter.FromDoc(rec.Codec, document); err == nil && f.Message != "" {
+	rec.Payload, err = f.converter.FromDoc(rec.Codec, document)
+	if err == nil && f.Message != "" {
 		document, err = f.converter.Doc(new([]byte), rec)
 	}
 	return rec, document, err
@@ -161,7 +162,8 @@ func (u *Untyped) Delete(ctx context.Context, keys [][]byte, cascade bool) (dele
 	request := u.storeKeys(slices.CompactFunc(slices.SortedFunc(slices.Values(keys), slices.Compare), slices.Equal))
 	err = u.binding.db.write(ctx, func(w *work) error {
 		f, err := w.use(u.binding)
-		if deleted = 0; err == nil {
+		deleted = 0
+		if err == nil {
 			err = w.tx.Get(ctx, request, func(int, stores.Entry) error { deleted++; return nil })
 		}
 		if err == nil {

@@ -117,7 +117,8 @@ func (db *DB) verifyEntities(ctx context.Context) (all []Finding, err error) {
 		}
 		if e.Type != nil {
 			found, failed := db.verifyOpen(ctx, e, known)
-			all, err = append(all, found...), errors.Join(err, failed)
+			all = append(all, found...)
+			err = errors.Join(err, failed)
 		}
 	}
 	return all, err
@@ -144,7 +145,8 @@ func (db *DB) verifyOpen(ctx context.Context, e *catalog.Entity, known map[strin
 	}
 	now, failed := catalog.Load(ctx, db.store, read...)
 	if failed == nil && slices.ContainsFunc(now, func(is *catalog.Entity) bool { return is.Readable() != nil || is.Epoch != known[is.Name].Epoch }) {
-		found, failed = nil, errs.New(errs.ErrSchema, "a migration or a copy replaced records while they were checked: verify again")
+		found = nil
+		failed = errs.New(errs.ErrSchema, "a migration or a copy replaced records while they were checked: verify again")
 	}
 	return found, errs.InRecord(e.Name, nil, cmp.Or(err, failed))
 }
@@ -180,7 +182,8 @@ func (db *DB) verify(ctx context.Context, name string, follow func(reference) bo
 // Reindex repairs indexes in place: all, or those named by their fields, joined
 // by plus signs. Queries and writers carry on meanwhile.
 func (b *Binding) Reindex(ctx context.Context, names []string) error {
-	db, entity := b.db, b.name
+	db := b.db
+	entity := b.name
 	if _, err := db.load(ctx, entity); err != nil {
 		return err
 	}
@@ -206,7 +209,8 @@ func (b *Binding) Reindex(ctx context.Context, names []string) error {
 			return &errs.Error{Entity: entity, Field: name, Err: errs.New(errs.ErrInvalid, "there is no index on it")}
 		}
 	}
-	if err = db.repair(ctx, f, chosen); err == nil && len(names) == 0 {
+	err = db.repair(ctx, f, chosen)
+	if err == nil && len(names) == 0 {
 		err = db.dropRemovedIndexes(ctx, f.layout)
 	}
 	return errs.InRecord(entity, nil, err)

@@ -40,8 +40,12 @@ type touched struct {
 // try runs fn, and undoes it if it fails.
 func (w *work) try(fn func(*work) error) error {
 	return w.tx.Try(func() error {
-		written, deleted := len(w.written), len(w.deleted)
-		w.tx.OnDiscard(func() { w.written, w.deleted = w.written[:written], w.deleted[:deleted] })
+		written := len(w.written)
+		deleted := len(w.deleted)
+		w.tx.OnDiscard(func() {
+			w.written = w.written[:written]
+			w.deleted = w.deleted[:deleted]
+		})
 		return fn(w)
 	})
 }
@@ -81,10 +85,12 @@ func (w *work) read(ctx context.Context, f *fit, key []byte) (s stored, err erro
 		return s, errs.InRecord(f.Name, nil, err)
 	}
 	o := opener{fit: f}
-	if s.document, err = o.openDoc(e); err == nil {
+	s.document, err = o.openDoc(e)
+	if err == nil {
 		err = f.fail(key, f.indexable(o.rec))
 	}
-	s.Record, s.expires = o.rec, e.Expires
+	s.Record = o.rec
+	s.expires = e.Expires
 	return s, err
 }
 
@@ -109,7 +115,8 @@ func (w *work) put(x *indexer, f *fit, key []byte, old stored, rec record.Record
 	w.db.loops.notePut(w.tx, f.Name, key, old.document, document)
 	w.tx.Put(f.Name, key, x.sealed, expires)
 	f.puts.Add(1)
-	if w.size += len(x.sealed); f.enforcesRefs() {
+	w.size += len(x.sealed)
+	if f.enforcesRefs() {
 		w.written = append(w.written, touched{f, key, w.tx.Changes()})
 	}
 	return nil
@@ -162,7 +169,8 @@ func (w *work) remove(ctx context.Context, f *fit, keys []stores.Key) error {
 		if err != nil {
 			return err
 		}
-		if w.tx.Delete(f.Name, k.Bytes); len(f.Referrers) > 0 {
+		w.tx.Delete(f.Name, k.Bytes)
+		if len(f.Referrers) > 0 {
 			w.deleted = append(w.deleted, touched{f, k.Bytes, w.tx.Changes()})
 		}
 	}

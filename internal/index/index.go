@@ -104,7 +104,8 @@ type Entries struct {
 
 // Derive sets the list to the entries of a record. A nil document has none.
 func (es *Entries) Derive(x *Index, key, document []byte) error {
-	es.List, es.keys = es.List[:0], es.keys[:0]
+	es.List = es.List[:0]
+	es.keys = es.keys[:0]
 	switch {
 	case document == nil:
 		return nil
@@ -133,7 +134,8 @@ func (es *Entries) add(x *Index, key, document, element []byte) (err error) {
 	if !claim {
 		keys = append(keys, key...)
 	}
-	es.List, es.keys = append(es.List, Entry{slices.Clip(keys[len(es.keys):]), claim}), keys
+	es.List = append(es.List, Entry{slices.Clip(keys[len(es.keys):]), claim})
+	es.keys = keys
 	return nil
 }
 

@@ -94,7 +94,8 @@ func (p *Plan) bind(c Cond, depth int) (bound test, err error) {
 	default:
 		bound.inner, err = p.bindAll(nil, inner, depth+1)
 	}
-	if bound.op = min(c.Op, Or); c.Op == Not {
+	bound.op = min(c.Op, Or)
+	if c.Op == Not {
 		bound.op = And
 	}
 	if len(bound.inner) == 1 {
@@ -132,12 +133,14 @@ func (f *field) leaf(c Cond, room *room) (leaf test, err error) {
 	if keys, ok := c.Value.(Tuples); ok {
 		return test{op: In, path: f.elements, spans: keys.spans()}, nil
 	}
-	leaf, declared := test{op: In, path: f.Path}, f.declared.Target()
+	leaf = test{op: In, path: f.Path}
+	declared := f.declared.Target()
 	switch {
 	case c.Op == Contains && !f.elements.Many:
 		return leaf, invalid("Contains needs a list, not a %s", f.declared)
 	case c.Op == Contains:
-		leaf.path, declared = f.elements, declared.Element()
+		leaf.path = f.elements
+		declared = declared.Element()
 	case f.Many:
 		return leaf, invalid("it lies in a list: use Contains")
 	case c.Op == In:
@@ -145,7 +148,8 @@ func (f *field) leaf(c Cond, room *room) (leaf test, err error) {
 		return leaf, err
 	}
 	value, set := room.value()
-	if value, err = literal(value, c.Value, declared, leaf.path); err == nil {
+	value, err = literal(value, c.Value, declared, leaf.path)
+	if err == nil {
 		leaf.spans, err = compared(set, c.Op, value, declared)
 	}
 	return leaf, err

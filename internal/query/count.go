@@ -21,9 +21,11 @@ func (c *Cursor[R]) Count(ctx context.Context, r txn.Reader) (n int, err error) 
 		}
 	}
 	c.start()
-	offset, most := c.skip, c.needed()
+	offset := c.skip
+	most := c.needed()
 	for c.counting = true; c.left > 0 && n < most && !c.exhausted; n += len(c.rows) {
-		c.chunk, c.skip = chunk[R]{}, min(most-n, math.MaxInt32)
+		c.chunk = chunk[R]{}
+		c.skip = min(most-n, math.MaxInt32)
 		if err := c.pull(ctx, r); err != nil {
 			return 0, err
 		}

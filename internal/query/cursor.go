@@ -108,7 +108,8 @@ func (c *chunk[R]) retain(from int, keep []bool) {
 		if !kept {
 			continue
 		}
-		if c.rows[n] = c.rows[from+i]; c.positions != nil {
+		c.rows[n] = c.rows[from+i]
+		if c.positions != nil {
 			c.positions[n] = c.positions[from+i]
 		}
 		n++
@@ -143,19 +144,27 @@ func (c *Cursor[R]) Next(ctx context.Context, r txn.Reader) (rows []R, err error
 	skipped := min(c.skip, len(c.rows))
 	taken := min(c.left, len(c.rows)-skipped)
 	c.cut(skipped, skipped+taken)
-	c.skip, c.left = c.skip-skipped, c.left-taken
+	c.skip = c.skip - skipped
+	c.left = c.left - taken
 	c.done = c.left == 0 || c.exhausted
 	return c.rows, nil
 }
 
 func (c *Cursor[R]) start() {
 	p := c.Plan
-	c.started, c.plan, c.skip, c.left = true, p, p.spec.Offset, math.MaxInt
+	c.started = true
+	c.plan = p
+	c.skip = p.spec.Offset
+	c.left = math.MaxInt
 	if p.spec.Limited {
 		c.left = p.spec.Limit
 	}
 	if c.onRecord == nil {
-		c.onRecord, c.onFetched, c.onScanned, c.onEntry, c.onClaim = c.record, c.fetched, c.scanned, c.found, c.claimed
+		c.onRecord = c.record
+		c.onFetched = c.fetched
+		c.onScanned = c.scanned
+		c.onEntry = c.found
+		c.onClaim = c.claimed
 	}
 	c.Track = c.Track || p.mode == sorted || p.after != nil
 }
@@ -181,11 +190,14 @@ func (c *Cursor[R]) sizeChunk() {
 			c.chunkSize = min(max(c.chunkSize, StreamChunk), c.Chunk)
 		}
 	case c.counting:
-		c.chunkSize, c.unread = min(c.skip, BulkChunk), math.MaxInt
+		c.chunkSize = min(c.skip, BulkChunk)
+		c.unread = math.MaxInt
 	case c.skip >= c.Chunk:
-		c.chunkSize, c.unread = min(c.skip, BulkChunk), c.skip
+		c.chunkSize = min(c.skip, BulkChunk)
+		c.unread = c.skip
 	default:
-		c.chunkSize, c.unread = min(c.needed(), c.Chunk), c.skip
+		c.chunkSize = min(c.needed(), c.Chunk)
+		c.unread = c.skip
 	}
 }
 
@@ -198,7 +210,8 @@ func (c *Cursor[R]) pull(ctx context.Context, r txn.Reader) (err error) {
 		if err != nil {
 			return err
 		}
-		if scans = !ready; scans {
+		scans = !ready
+		if scans {
 			c.unread = 0 // these are not known to be results
 		}
 	}
@@ -217,7 +230,8 @@ func (c *Cursor[R]) pull(ctx context.Context, r txn.Reader) (err error) {
 
 // grow adds n places to the chunk.
 func (c *Cursor[R]) grow(n int) {
-	if c.rows = append(c.rows, make([]R, n)...); c.Track {
+	c.rows = append(c.rows, make([]R, n)...)
+	if c.Track {
 		c.positions = append(c.positions, make([][]byte, n)...)
 	}
 }
@@ -240,8 +254,10 @@ func (c *Cursor[R]) record(key, value []byte) (rows int, err error) {
 	}
 	admitted, err := c.admit(key, value, nil)
 	if admitted {
-		if c.size += len(value); !c.full && c.size >= streamBytes && c.Chunk <= StreamChunk {
-			c.full, c.fitting = true, c.visited+1
+		c.size += len(value)
+		if !c.full && c.size >= streamBytes && c.Chunk <= StreamChunk {
+			c.full = true
+			c.fitting = c.visited + 1
 		}
 		c.Rows.Expect(len(c.rows)) // as many again, for all that is known
 		c.grow(1)
@@ -272,14 +288,16 @@ func (c *Cursor[R]) fetched(i int, e stores.Entry) (err error) {
 	if len(c.via) > 0 {
 		entry = c.via[c.unread+i]
 	}
-	if c.keep[i], err = c.admit(e.Key, e.Value, entry); c.keep[i] {
+	c.keep[i], err = c.admit(e.Key, e.Value, entry)
+	if c.keep[i] {
 		err = c.take(c.unread + i)
 	}
 	return err
 }
 
 func (c *Cursor[R]) take(i int) (err error) {
-	if c.rows[i], err = c.Rows.Make(); c.Track {
+	c.rows[i], err = c.Rows.Make()
+	if c.Track {
 		c.positions[i] = bytes.Clone(c.position)
 	}
 	return err
@@ -355,7 +373,8 @@ func (c *Cursor[R]) List(ctx context.Context, r txn.Reader) ([]R, error) {
 	for err == nil && !c.done {
 		var more []R
 		more, err = c.Next(ctx, r)
-		rows, positions = append(rows, more...), append(positions, c.positions...)
+		rows = append(rows, more...)
+		positions = append(positions, c.positions...)
 	}
 	if err != nil {
 		return nil, err

@@ -31,7 +31,8 @@ func (p *Plan) Explain() string {
 }
 
 func (p *Plan) explainBranch(b *branch) string {
-	name, backwards := p.table.name(b.way), ""
+	name := p.table.name(b.way)
+	backwards := ""
 	if p.reverse && p.mode != sorted {
 		backwards = " backwards"
 	}

@@ -67,7 +67,9 @@ func (f *feed) scansRecords() bool {
 			f.earlier++
 		}
 		f.current = &f.plan.branches[f.earlier]
-		if f.rest, f.window = f.current.spans, BulkChunk; f.backwards() && len(f.rest) > 1 {
+		f.rest = f.current.spans
+		f.window = BulkChunk
+		if f.backwards() && len(f.rest) > 1 {
 			f.rest = slices.Clone(f.rest)
 			slices.Reverse(f.rest)
 		}
@@ -94,18 +96,25 @@ func (f *feed) scan(ctx context.Context, r txn.Reader, want int, visit visitor) 
 		ranges[i] = stores.Range{Space: f.current.space, Start: s.lo, End: s.hi, Reverse: f.backwards(), Limit: want + f.slack}
 	}
 	ranges[0].Resume = f.resume
-	f.totals, f.visit, f.want, f.visited, f.full = resized(f.totals, len(ranges)), visit, want, 0, false
+	f.totals = resized(f.totals, len(ranges))
+	f.visit = visit
+	f.want = want
+	f.visited = 0
+	f.full = false
 	scanned, err := r.Scan(ctx, ranges, f.onScanned)
 	if err != nil {
 		return 0, err
 	}
 	ended := 0
 	for f.resume = nil; ended < len(ranges); ended++ {
-		if kept, f.resume = max(kept, f.totals[ended]), scanned[ended].Resume; f.resume != nil {
+		kept = max(kept, f.totals[ended])
+		f.resume = scanned[ended].Resume
+		if f.resume != nil {
 			break
 		}
 	}
-	if f.window = 2*ended + 1; f.visited == 0 && f.resume != nil {
+	f.window = 2*ended + 1
+	if f.visited == 0 && f.resume != nil {
 		f.slack = min(2*f.slack+want, BulkChunk)
 	} else {
 		f.slack = 0
@@ -122,7 +131,9 @@ func (f *feed) scanned(i int, e stores.Entry) (more bool, err error) {
 
 // find sets keys to about want more candidates.
 func (f *feed) find(ctx context.Context, r txn.Reader, want int) error {
-	f.keys, f.via, f.bytes = f.keys[:0], f.via[:0], f.bytes[:0]
+	f.keys = f.keys[:0]
+	f.via = f.via[:0]
+	f.bytes = f.bytes[:0]
 	switch {
 	case f.plan.mode == merged:
 		return f.findMerged(ctx, r, want)
@@ -130,7 +141,8 @@ func (f *feed) find(ctx context.Context, r txn.Reader, want int) error {
 		return f.lookUp(ctx, r, want)
 	}
 	kept, err := f.scan(ctx, r, want, f.onEntry)
-	f.keys, f.via = f.keys[:kept], f.via[:kept]
+	f.keys = f.keys[:kept]
+	f.via = f.via[:kept]
 	return err
 }
 
@@ -161,12 +173,14 @@ func (f *feed) lookUp(ctx context.Context, r txn.Reader, want int) error {
 		return nil
 	}
 	for i := range f.keys {
-		f.keys[i].Space, f.keys[i].Fresh = x.Space, true
+		f.keys[i].Space = x.Space
+		f.keys[i].Fresh = true
 	}
 	f.via = resized(f.via, len(points))
 	err := r.Get(ctx, f.keys, f.onClaim)
 	owners := f.via
-	f.keys, f.via = f.keys[:0], f.via[:0]
+	f.keys = f.keys[:0]
+	f.via = f.via[:0]
 	for i, key := range owners {
 		if len(key) > 0 {
 			f.candidate(key)

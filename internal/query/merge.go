@@ -51,8 +51,10 @@ func (p *Plan) streams(limit int) (streams []*stream) {
 		b := &p.branches[i]
 		for _, s := range b.spans {
 			st := &stream{branch: b, rng: stores.Range{Space: b.space, Start: s.lo, End: s.hi, Reverse: p.reverse}}
-			if st.inOrder = b.index == nil || b.fixed == len(b.columns) && !b.index.Claims(s.lo); st.inOrder {
-				st.rng.Limit, st.rng.Resume = limit, p.resumeIn(b, s)
+			st.inOrder = b.index == nil || b.fixed == len(b.columns) && !b.index.Claims(s.lo)
+			if st.inOrder {
+				st.rng.Limit = limit
+				st.rng.Resume = p.resumeIn(b, s)
 			}
 			streams = append(streams, st)
 		}
@@ -83,7 +85,8 @@ func read(ctx context.Context, r txn.Reader, streams []*stream) error {
 	}
 	var held mem.Slab
 	scanned, err := r.Scan(ctx, ranges, func(i int, e stores.Entry) (more bool, err error) {
-		s, key := streams[i], e.Key
+		s := streams[i]
+		key := e.Key
 		if s.index != nil {
 			key, err = s.index.RecordKey(e)
 		}
@@ -138,7 +141,8 @@ func (f *feed) startMerge(ctx context.Context, r txn.Reader, want int, limited b
 	if err := fill(ctx, r, m.unread); err != nil {
 		return false, err
 	}
-	if m.unread = slices.DeleteFunc(m.unread, func(s *stream) bool { return s.inOrder || s.rng.Resume == nil }); len(m.unread) > 0 {
+	m.unread = slices.DeleteFunc(m.unread, func(s *stream) bool { return s.inOrder || s.rng.Resume == nil })
+	if len(m.unread) > 0 {
 		f.scanInstead()
 		return false, nil
 	}
@@ -173,7 +177,10 @@ func (p *Plan) newMerger(want int) *merger {
 // scanInstead points the feed at the records, in key order.
 func (f *feed) scanInstead() {
 	if f.current == nil {
-		f.current, f.rest, f.window, f.resume = &branch{way: f.plan.table.ways[0]}, everything, 1, f.plan.afterKey
+		f.current = &branch{way: f.plan.table.ways[0]}
+		f.rest = everything
+		f.window = 1
+		f.resume = f.plan.afterKey
 	}
 }
 
@@ -199,7 +206,8 @@ func (f *feed) findMerged(ctx context.Context, r txn.Reader, want int) error {
 			f.candidate(key)
 			m.last = key
 		}
-		if s.keys = s.keys[1:]; len(s.keys) > 0 || s.rng.Resume == nil {
+		s.keys = s.keys[1:]
+		if len(s.keys) > 0 || s.rng.Resume == nil {
 			m.settle()
 		}
 	}
@@ -235,7 +243,8 @@ func Candidates(ctx context.Context, r txn.Reader, plans []*Plan) ([][][]byte, e
 		}
 		short = slices.DeleteFunc(slices.Clone(short), func(s *stream) bool { return s.rng.Resume == nil || len(s.keys) >= s.rng.Limit })
 	}
-	keys, start := make([][][]byte, len(plans)), 0
+	keys := make([][][]byte, len(plans))
+	start := 0
 	for i, end := range ends {
 		for _, s := range all[start:end] {
 			keys[i] = append(keys[i], s.keys...)
@@ -249,7 +258,8 @@ func Candidates(ctx context.Context, r txn.Reader, plans []*Plan) ([][][]byte, e
 // that sort it among the results.
 func (p *Plan) Rank(key, document []byte) (sortKey []byte, matches bool, err error) {
 	var m matcher
-	if matches, err = m.all(p.tests, document); !matches {
+	matches, err = m.all(p.tests, document)
+	if !matches {
 		return nil, false, err
 	}
 	position, err := p.appendPosition(m.scratch[:0], key, document)

@@ -94,11 +94,13 @@ func (t *Table) Plan(spec Spec) (*Plan, error) {
 
 // PlanInto is Plan for a zero Plan that the caller has.
 func (t *Table) PlanInto(p *Plan, spec Spec) error {
-	p.table, p.spec = t, spec
+	p.table = t
+	p.spec = spec
 	if err := p.bindSpec(); err != nil {
 		return errs.InRecord(t.entity.Name, nil, err)
 	}
-	if p.branches = append(p.room.branches[:0], p.best(p.tests)); p.branches[0].fixed == 0 {
+	p.branches = append(p.room.branches[:0], p.best(p.tests))
+	if p.branches[0].fixed == 0 {
 		p.tryUnion()
 	}
 	switch b := &p.branches[0]; {
@@ -133,10 +135,13 @@ func (p *Plan) bindSpec() (err error) {
 		if f.Many || !f.Type.Ordered() {
 			return errs.InField(name, invalid("cannot order by it: a list, a map or a type that marshals itself has no order"))
 		}
-		p.order, p.reverse = append(p.order, sortField{f.column, descends}), descends
+		p.order = append(p.order, sortField{f.column, descends})
+		p.reverse = descends
 	}
 	if p.spec.Counting {
-		p.order, p.reverse, p.spec.AnyOrder = nil, false, true
+		p.order = nil
+		p.reverse = false
+		p.spec.AnyOrder = true
 	}
 	p.tests, err = p.bindAll(p.room.tests[:0], p.spec.Conds, 0)
 	return err
@@ -168,7 +173,8 @@ var everything = spans{{}}
 func (b *branch) rank() int {
 	rank := 0
 	for _, better := range [...]bool{b.narrowed, b.inOrder, b.exact, b.index == nil} {
-		if rank <<= 1; better {
+		rank <<= 1
+		if better {
 			rank++
 		}
 	}
@@ -188,7 +194,8 @@ func (p *Plan) branch(w *way, tests []test) (b branch, ok bool) {
 		if leaf == nil || i > 0 && len(b.spans)*len(leaf.spans) > max(maxSpans, len(b.spans), len(leaf.spans)) {
 			break
 		}
-		if used++; i == 0 {
+		used++
+		if i == 0 {
 			b.spans = leaf.spans
 		} else {
 			b.spans = extend(b.spans, leaf.spans)
@@ -230,7 +237,9 @@ func (p *Plan) gives(b *branch) bool {
 		return true
 	}
 	var seenRoom, haveRoom [8]string
-	seen, have, key := seenRoom[:0], haveRoom[:0], p.table.key().leaves
+	seen := seenRoom[:0]
+	have := haveRoom[:0]
+	key := p.table.key().leaves
 	for i, c := range b.columns {
 		if b.constant&(1<<i) == 0 {
 			have = append(have, c.leaves...)
@@ -240,9 +249,11 @@ func (p *Plan) gives(b *branch) bool {
 	}
 	have = append(have, key...)
 	for i := range len(p.order) + 1 {
-		want, descends := key, p.reverse
+		want := key
+		descends := p.reverse
 		if i < len(p.order) {
-			want, descends = p.order[i].leaves, p.order[i].descends
+			want = p.order[i].leaves
+			descends = p.order[i].descends
 		}
 		for _, leaf := range want {
 			for len(have) > 0 && slices.Contains(seen, have[0]) {

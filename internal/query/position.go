@@ -36,7 +36,8 @@ func (p *Plan) KeyAt(position []byte) []byte {
 func (p *Plan) appendSortKey(dst, position []byte) []byte {
 	for _, f := range p.order {
 		rest, _ := tuple.Skip(position, len(f.leaves))
-		dst, position = appendDirected(dst, position[:len(position)-len(rest)], f.descends), rest
+		dst = appendDirected(dst, position[:len(position)-len(rest)], f.descends)
+		position = rest
 	}
 	return appendDirected(dst, position, p.reverse)
 }
@@ -125,7 +126,8 @@ func (p *Plan) leafValues(position []byte) map[string][]byte {
 			if err != nil {
 				return nil
 			}
-			values[leaf], position = position[:len(position)-len(rest)], rest
+			values[leaf] = position[:len(position)-len(rest)]
+			position = rest
 		}
 	}
 	if len(position) > 0 {

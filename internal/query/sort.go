@@ -43,7 +43,8 @@ func (c *Cursor[R]) sort(ctx context.Context, r txn.Reader) error {
 	trim()
 	c.chunk = chunk[R]{make([]R, len(all)), make([][]byte, len(all))}
 	for i, item := range all {
-		c.rows[i], c.positions[i] = item.row, item.position
+		c.rows[i] = item.row
+		c.positions[i] = item.position
 	}
 	return nil
 }

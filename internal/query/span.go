@@ -57,7 +57,8 @@ func unite(ss spans) spans {
 		case n < 0 || united[n].hi != nil && bytes.Compare(united[n].hi, s.lo) <= 0:
 			united = append(united, s)
 		case united[n].endsBefore(s):
-			united[n].hi, united[n].point = s.hi, false
+			united[n].hi = s.hi
+			united[n].point = false
 		}
 	}
 	return united
@@ -86,7 +87,8 @@ func complement(ss spans) (rest spans) {
 		if gap := (span{lo: from, hi: s.lo}); s.lo != nil && !gap.empty() {
 			rest = append(rest, gap)
 		}
-		if from = s.hi; from == nil {
+		from = s.hi
+		if from == nil {
 			return rest
 		}
 	}

@@ -89,7 +89,8 @@ func (t *transaction) run(tx *Tx, fn func(*Tx) error) (err error) {
 	defer func() {
 		if !returned {
 			t.turn.stop()
-			if _ = t.commit(tx, false); t.lost != nil {
+			_ = t.commit(tx, false)
+			if t.lost != nil {
 				_ = recover()
 			}
 		}

@@ -44,13 +44,16 @@ func (tx *Tx) Scan(ctx context.Context, ranges []stores.Range, visit func(int, s
 		for n < len(stored) && stored[n].i == i {
 			n++
 		}
-		s, whole := tx.space(covered.Space), ranges[i].Covered(scanned[i])
+		s := tx.space(covered.Space)
+		whole := ranges[i].Covered(scanned[i])
 		o := overlay{stored: tx.unwritten(s, &asked[i], stored[:n]), reverse: covered.Reverse, left: ranges[i].Limit}
 		o.visit = func(e stores.Entry) (bool, error) { return visit(i, e) }
-		if o.run(tx.sortedPuts(s), whole.Key, whole.End); o.err != nil {
+		o.run(tx.sortedPuts(s), whole.Key, whole.End)
+		if o.err != nil {
 			return nil, o.err
 		}
-		if stored = stored[n:]; o.stoppedAt != nil {
+		stored = stored[n:]
+		if o.stoppedAt != nil {
 			scanned[i].Resume = bytes.Clone(o.stoppedAt)
 		}
 	}
@@ -112,7 +115,8 @@ func (tx *Tx) Count(ctx context.Context, r stores.Range) (n int, err error) {
 		if err != nil || scanned[0].Resume == nil || n == limit && limit > 0 {
 			return n, err
 		}
-		r.Resume, r.Limit = scanned[0].Resume, max(limit-n, 0)
+		r.Resume = scanned[0].Resume
+		r.Limit = max(limit-n, 0)
 	}
 }
 
@@ -164,7 +168,8 @@ func (o *overlay) run(puts *btree.Map[string, *cell], start, end []byte) {
 func (o *overlay) merge(c *cell) bool {
 	for len(o.stored) > 0 && bytes.Compare(o.stored[0].Key, c.key) > 0 == o.reverse {
 		e := o.stored[0].Entry
-		if o.stored = o.stored[1:]; !o.emit(e) {
+		o.stored = o.stored[1:]
+		if !o.emit(e) {
 			return false
 		}
 	}
@@ -173,7 +178,8 @@ func (o *overlay) merge(c *cell) bool {
 
 func (o *overlay) emit(e stores.Entry) (more bool) {
 	more, o.err = o.visit(e)
-	if o.left--; !more || o.err != nil || o.left == 0 {
+	o.left--
+	if !more || o.err != nil || o.left == 0 {
 		o.stoppedAt = e.Key
 	}
 	return o.stoppedAt == nil

@@ -56,7 +56,8 @@ func first(t *testing.T, tx *txn.Tx, r stores.Range, n int) (keys []string) {
 			return true, nil
 		})
 		must(t, err)
-		if r.Resume = scanned[0].Resume; r.Resume == nil {
+		r.Resume = scanned[0].Resume
+		if r.Resume == nil {
 			break
 		}
 	}
@@ -67,7 +68,8 @@ func TestScansAgreeWithAMapThroughWritesAndUndoing(t *testing.T) {
 	const size = 20
 	undo := errors.New("undo")
 	for seed := range uint64(200) {
-		random, model := rand.New(rand.NewPCG(seed, 0)), map[string]bool{}
+		random := rand.New(rand.NewPCG(seed, 0))
+		model := map[string]bool{}
 		for i := range size {
 			model[string(key(2*i))] = true
 		}
@@ -110,7 +112,8 @@ func TestScansAgreeWithAMapThroughWritesAndUndoing(t *testing.T) {
 func TestTakingTheFirstAndDeletingItReadsEachEntryTwiceAtMost(t *testing.T) {
 	const size = 1000
 	for _, reverse := range []bool{false, true} {
-		store, taken := filled(t, size), 0
+		store := filled(t, size)
+		taken := 0
 		must(t, txn.NewRunner(store, nil).Run(t.Context(), func(tx *txn.Tx) error {
 			for ; ; taken++ {
 				keys := first(t, tx, stores.Range{Reverse: reverse}, 1)

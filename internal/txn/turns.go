@@ -217,7 +217,9 @@ func (t *turn) start(tx *Tx) {
 	}
 	t.rerun = running
 	t.setRunning(running)
-	turns, c, yielded := t.turns, t.claim, t.claim.yielded
+	turns := t.turns
+	c := t.claim
+	yielded := t.claim.yielded
 	t.timer = time.AfterFunc(t.allowance+patience[min(t.overruns, len(patience)-1)], func() {
 		turns.mu.Lock()
 		defer turns.mu.Unlock()
@@ -264,13 +266,15 @@ func (t *turn) refusal() error {
 }
 
 func (t *turn) leave() {
-	if t.stop(); t.claim == nil {
+	t.stop()
+	if t.claim == nil {
 		return
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.claim.yield()
 	i := slices.Index(t.queue, t.claim)
-	t.queue, t.claim = slices.Delete(t.queue, i, i+1), nil
+	t.queue = slices.Delete(t.queue, i, i+1)
+	t.claim = nil
 	t.size.Add(-1)
 }

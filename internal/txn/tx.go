@@ -116,7 +116,8 @@ func (tx *Tx) space(name string) *space {
 	} else {
 		s = new(space)
 	}
-	s.name, tx.spaces = name, append(tx.spaces, s)
+	s.name = name
+	tx.spaces = append(tx.spaces, s)
 	return s
 }
 
@@ -149,8 +150,11 @@ func (tx *Tx) cell(spaceName string, key []byte) *cell {
 		tx.spare = make([]cell, min(len(tx.cells), 512))
 	}
 	c := &tx.spare[0]
-	c.space, c.key, tx.spare = s, tx.bytes.Clone(key), tx.spare[1:]
-	switch tx.cells = append(tx.cells, c); {
+	c.space = s
+	c.key = tx.bytes.Clone(key)
+	tx.spare = tx.spare[1:]
+	tx.cells = append(tx.cells, c)
+	switch {
 	case len(tx.cells) > fewCells+1:
 		c.enter()
 	case len(tx.cells) > fewCells:
@@ -194,12 +198,15 @@ func (tx *Tx) fetch(ctx context.Context, keys []stores.Key) ([]*cell, error) {
 	var request []stores.Key
 	for i, k := range keys {
 		c := tx.cell(k.Space, k.Bytes)
-		if cells[i] = c; !c.known {
+		cells[i] = c
+		if !c.known {
 			if request == nil {
-				unknown, request = make([]*cell, 0, len(keys)-i), make([]stores.Key, 0, len(keys)-i)
+				unknown = make([]*cell, 0, len(keys)-i)
+				request = make([]stores.Key, 0, len(keys)-i)
 			}
 			c.known = true // also keeps a repeated key out of the request
-			unknown, request = append(unknown, c), append(request, stores.Key{Space: k.Space, Bytes: c.key, Stamp: true})
+			unknown = append(unknown, c)
+			request = append(request, stores.Key{Space: k.Space, Bytes: c.key, Stamp: true})
 		}
 	}
 	if request == nil {
@@ -207,7 +214,10 @@ func (tx *Tx) fetch(ctx context.Context, keys []stores.Key) ([]*cell, error) {
 	}
 	err := tx.store.Get(ctx, request, func(i int, e stores.Entry) error {
 		c := unknown[i]
-		c.value, c.expires, c.present, c.stamp = tx.bytes.Clone(e.Value), e.Expires, true, e.Stamp
+		c.value = tx.bytes.Clone(e.Value)
+		c.expires = e.Expires
+		c.present = true
+		c.stamp = e.Stamp
 		return nil
 	})
 	tx.noteFailure(err)
@@ -216,7 +226,8 @@ func (tx *Tx) fetch(ctx context.Context, keys []stores.Key) ([]*cell, error) {
 		case err != nil:
 			c.view = view{}
 		case c.present:
-			c.check, c.presumed = stores.Unchanged, false
+			c.check = stores.Unchanged
+			c.presumed = false
 		default:
 			tx.outdated = tx.outdated || c.check == stores.Present
 			c.check = stores.Absent
@@ -236,9 +247,12 @@ func (tx *Tx) Presume(space string, key []byte, present bool) (isPresent bool) {
 	case c.check == stores.Present:
 		return true
 	case present:
-		c.check, c.presumed = stores.Present, true
+		c.check = stores.Present
+		c.presumed = true
 	default:
-		c.check, c.presumed, c.known = stores.Absent, true, true
+		c.check = stores.Absent
+		c.presumed = true
+		c.known = true
 	}
 	return present
 }
@@ -248,7 +262,8 @@ func (tx *Tx) Presume(space string, key []byte, present bool) (isPresent bool) {
 func (tx *Tx) Missing(ctx context.Context, keys []stores.Key) ([]bool, error) {
 	missing := make([]bool, len(keys))
 	for i := range keys {
-		keys[i].Fresh, missing[i] = true, true
+		keys[i].Fresh = true
+		missing[i] = true
 	}
 	err := tx.store.Get(ctx, keys, func(i int, _ stores.Entry) error {
 		missing[i] = false
@@ -273,7 +288,8 @@ func (tx *Tx) Delete(space string, key []byte) {
 
 func (tx *Tx) write(c *cell, v view) {
 	tx.note(undo{cell: c, was: c.view})
-	v.known, v.written = true, true
+	v.known = true
+	v.written = true
 	c.space.writes++
 	tx.show(c, v)
 }
@@ -281,7 +297,8 @@ func (tx *Tx) write(c *cell, v view) {
 // show changes a cell's view.
 func (tx *Tx) show(c *cell, v view) {
 	tx.changes++
-	c.view, c.changed = v, tx.changes
+	c.view = v
+	c.changed = tx.changes
 	switch puts := c.space.puts; {
 	case puts == nil:
 	case c.put():
@@ -366,7 +383,8 @@ func (tx *Tx) rollBack(mark int, outcomeUnknown bool) {
 func (tx *Tx) batch(withWrites bool) (b *stores.Batch, checked []*cell) {
 	tx.mu.Lock()
 	defer tx.mu.Unlock()
-	checks, writes := 0, 0
+	checks := 0
+	writes := 0
 	for _, c := range tx.cells {
 		if c.check != 0 {
 			checks++

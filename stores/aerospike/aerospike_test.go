@@ -91,7 +91,8 @@ func TestOtherClientsReadRecordsByTheirOwnKeys(t *testing.T) {
 	for encoded, value := range map[string]any{string(text("ada")): "ada", string(number(-7)): -7, "\x01ada\x00": []byte("ada")} {
 		must(t, commit(t, store, user([]byte(encoded), encoded)))
 		policy := as.NewPolicy()
-		policy.SendKey, policy.FilterExpression = true, as.ExpKeyExists()
+		policy.SendKey = true
+		policy.FilterExpression = as.ExpKeyExists()
 		r, err := s.Get(policy, s.key(t, value))
 		must(t, err)
 		if got := r.Bins["value"].([]byte); string(got) != encoded {
@@ -102,7 +103,8 @@ func TestOtherClientsReadRecordsByTheirOwnKeys(t *testing.T) {
 
 func TestStampsOutlastGenerations(t *testing.T) {
 	s := connect(t)
-	store, w := s.empty(t), user(number(1), "same")
+	store := s.empty(t)
+	w := user(number(1), "same")
 	var stamps []stores.Stamp
 	for range 2 {
 		must(t, commit(t, store, stores.Write{Space: w.Space, Key: w.Key, Delete: true}))
@@ -121,7 +123,8 @@ func TestStampsOutlastGenerations(t *testing.T) {
 }
 
 func TestDeletesHonourChecksOfMissingAndExpiredRecords(t *testing.T) {
-	store, w := connect(t).empty(t), user(number(1), "")
+	store := connect(t).empty(t)
+	w := user(number(1), "")
 	remove := stores.Write{Space: w.Space, Key: w.Key, Delete: true}
 	for range 2 {
 		wantError(t, commit(t, store, remove, stores.Check{Kind: stores.Present, Space: w.Space, Key: w.Key}), stores.ErrConflict, "")
@@ -143,7 +146,8 @@ func TestDeletesDoNotFindTruncatedRecords(t *testing.T) {
 
 func TestTTLOutlastsTheExpiry(t *testing.T) {
 	s := connect(t)
-	store, w := s.empty(t), user(number(1), "")
+	store := s.empty(t)
+	w := user(number(1), "")
 	for _, c := range []struct {
 		expires     int64
 		least, most uint32

@@ -27,7 +27,10 @@ var errClosed = errs.New(stores.ErrClosed, "the store is closed")
 
 func connect(ctx context.Context, u *remote.URL) (*as.Client, error) {
 	policy := as.NewClientPolicy()
-	policy.User, policy.Password, policy.TlsConfig, policy.Timeout = u.User, u.Password, u.TLS, requestTimeout
+	policy.User = u.User
+	policy.Password = u.Password
+	policy.TlsConfig = u.TLS
+	policy.Timeout = requestTimeout
 	var seeds []*as.Host
 	for _, addr := range u.Addrs {
 		host, digits, _ := net.SplitHostPort(addr) // ParseURL joined them
@@ -56,7 +59,9 @@ func connect(ctx context.Context, u *remote.URL) (*as.Client, error) {
 func basePolicy(timeout time.Duration, filter *as.Expression) as.BasePolicy {
 	p := *as.NewPolicy()
 	p.ReadModeAP = as.ReadModeAPAll
-	p.TotalTimeout, p.SocketTimeout, p.MaxRetries = timeout, timeout, 4
+	p.TotalTimeout = timeout
+	p.SocketTimeout = timeout
+	p.MaxRetries = 4
 	p.FilterExpression = filter
 	return p
 }
@@ -92,7 +97,8 @@ func (l *lease) close() { l.update(func() { l.closed = true }) }
 func (l *lease) update(change func()) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if change(); l.closed && l.requests == 0 {
+	change()
+	if l.closed && l.requests == 0 {
 		l.release()
 	}
 }

@@ -59,7 +59,8 @@ func admit(b *stores.Batch) error {
 	if len(b.Writes) > 0 {
 		named = b.Writes[0]
 	} else {
-		named.Space, named.Key = b.Checks[0].Space, b.Checks[0].Key
+		named.Space = b.Checks[0].Space
+		named.Key = b.Checks[0].Key
 	}
 	if len(b.Writes) > 1 || slices.ContainsFunc(b.Checks, func(c stores.Check) bool {
 		return c.Kind == stores.RangeUnchanged || c.Space != named.Space || !bytes.Equal(c.Key, named.Key)
@@ -74,7 +75,8 @@ func (s *store) verify(ctx context.Context, checks []stores.Check) error {
 	var present bool
 	var stamp stores.Stamp
 	err := s.fetch(ctx, []stores.Key{{Space: checks[0].Space, Bytes: checks[0].Key, Stamp: true}}, func(_ int, e stores.Entry) error {
-		present, stamp = true, e.Stamp
+		present = true
+		stamp = e.Stamp
 		return nil
 	})
 	if err != nil {
@@ -90,10 +92,12 @@ func (s *store) verify(ctx context.Context, checks []stores.Check) error {
 
 // write applies w if check, which may be zero, holds.
 func (s *store) write(ctx context.Context, w *stores.Write, check stores.Check) (held bool, err error) {
-	key, policy := s.key(s.set(w.Space), w.Key), writePolicy(ctx, check)
+	key := s.key(s.set(w.Space), w.Key)
+	policy := writePolicy(ctx, check)
 	var bins []*as.Bin
 	if !w.Delete {
-		bins, policy.Expiration = s.bins(w), ttl(w.Expires)
+		bins = s.bins(w)
+		policy.Expiration = ttl(w.Expires)
 	}
 	if err := ctx.Err(); err != nil {
 		return false, err
@@ -143,14 +147,17 @@ func writePolicy(ctx context.Context, check stores.Check) *as.WritePolicy {
 		timeout = min(timeout, max(time.Until(deadline), 0)) + deadlineSlack
 	}
 	p := &as.WritePolicy{BasePolicy: basePolicy(timeout, nil), RecordExistsAction: as.REPLACE, CommitLevel: as.COMMIT_ALL}
-	p.MaxRetries, p.SendKey = 0, true
+	p.MaxRetries = 0
+	p.SendKey = true
 	switch check.Kind {
 	case stores.Absent:
 		p.FilterExpression = expired
 	case stores.Present:
-		p.RecordExistsAction, p.FilterExpression = as.REPLACE_ONLY, live
+		p.RecordExistsAction = as.REPLACE_ONLY
+		p.FilterExpression = live
 	case stores.Unchanged:
-		p.RecordExistsAction, p.FilterExpression = as.REPLACE_ONLY, as.ExpAnd(live, as.ExpEq(as.ExpBlobBin(stampBin), as.ExpBlobVal(check.Stamp[:])))
+		p.RecordExistsAction = as.REPLACE_ONLY
+		p.FilterExpression = as.ExpAnd(live, as.ExpEq(as.ExpBlobBin(stampBin), as.ExpBlobVal(check.Stamp[:])))
 	}
 	return p
 }

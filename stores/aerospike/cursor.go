@@ -53,10 +53,13 @@ func (c cursor) advance(p page) ([]scanned, cursor) {
 		}
 		return p.records, next
 	}
-	first, reached := 0, map[int]bool{}
+	first := 0
+	reached := map[int]bool{}
 	for _, r := range p.records {
-		if reached[r.key.PartitionId()] = true; r.key.PartitionId() == c.partition {
-			first, c.after = first+1, r.key.Digest()
+		reached[r.key.PartitionId()] = true
+		if r.key.PartitionId() == c.partition {
+			first = first + 1
+			c.after = r.key.Digest()
 		}
 	}
 	c.width = max(len(reached)/2, 1)

@@ -49,12 +49,15 @@ func (s *store) fetch(ctx context.Context, keys []stores.Key, visit func(int, st
 
 // read returns the records of keys, in their order, with nil for those absent.
 func (s *store) read(ctx context.Context, keys []stores.Key) ([]*as.Record, error) {
-	located, bins, set := make([]*as.Key, len(keys)), entryBins, ""
+	located := make([]*as.Key, len(keys))
+	bins := entryBins
+	set := ""
 	for i, k := range keys {
 		if i == 0 || k.Space != keys[i-1].Space {
 			set = s.set(k.Space)
 		}
-		if located[i] = s.key(set, k.Bytes); k.Stamp {
+		located[i] = s.key(set, k.Bytes)
+		if k.Stamp {
 			bins = stampedBins
 		}
 	}

@@ -76,7 +76,8 @@ func (s *store) maxRecordSize(ctx context.Context) (int, error) {
 	}
 	sizes := make([]int, len(nodes))
 	for i, node := range nodes {
-		if sizes[i], _ = strconv.Atoi(node["max-record-size"]); sizes[i] == 0 { // unset
+		sizes[i], _ = strconv.Atoi(node["max-record-size"])
+		if sizes[i] == 0 { // unset
 			sizes[i] = defaultMaxRecord
 		}
 	}

@@ -44,7 +44,9 @@ func (s *store) Scan(ctx context.Context, ranges []stores.Range, visit func(int,
 }
 
 func (s *store) scan(ctx context.Context, r stores.Range, at cursor, visit func(stores.Entry) (bool, error)) (resume []byte, err error) {
-	set, size, left := s.set(r.Space), maxPage, r.Limit
+	set := s.set(r.Space)
+	size := maxPage
+	left := r.Limit
 	if r.Limit > 0 { // a window is meant to fill part of a page
 		size = max(minPage, 4*min(r.Limit, maxPage/4))
 	}
@@ -57,7 +59,8 @@ func (s *store) scan(ctx context.Context, r stores.Range, at cursor, visit func(
 		records, at = at.advance(p)
 		for i, record := range records {
 			more, err := visit(record.entry)
-			if left--; err != nil || at.ended() && i == len(records)-1 {
+			left--
+			if err != nil || at.ended() && i == len(records)-1 {
 				return nil, err
 			}
 			if !more || left == 0 {
@@ -84,15 +87,19 @@ type page struct {
 func (s *store) page(ctx context.Context, set string, at cursor, size int) (page, error) {
 	var p page
 	var damage error
-	bytes, filter, policy := 0, at.filter(at.width), scanPolicy(live, size)
+	bytes := 0
+	filter := at.filter(at.width)
+	policy := scanPolicy(live, size)
 	// All bins: a record with none of those named would count towards the size
 	// unseen, and a page that was cut short would pass for whole.
 	err := s.stream(ctx, policy, filter, set, nil, func(r *as.Record) bool {
 		var e stores.Entry
-		if e, damage = entry(nil, r); damage == nil {
+		e, damage = entry(nil, r)
+		if damage == nil {
 			e.Key, damage = s.encodedKey(set, r.Key.Value(), digestOf(r.Key))
 		}
-		p.records, bytes = append(p.records, scanned{r.Key, e}), bytes+len(e.Key)+len(e.Value)
+		p.records = append(p.records, scanned{r.Key, e})
+		bytes = bytes + len(e.Key) + len(e.Value)
 		return damage == nil && bytes < maxPageBytes
 	})
 	if err != nil {
@@ -114,7 +121,8 @@ func (s *store) Count(ctx context.Context, r stores.Range) (int, error) {
 		return 0, err
 	}
 	// MaxRecords is shared out among the nodes, and may give fewer than there are.
-	n, policy := 0, scanPolicy(live, 0)
+	n := 0
+	policy := scanPolicy(live, 0)
 	policy.IncludeBinData = false
 	if err := s.stream(ctx, policy, at.filter(partitions), s.set(r.Space), nil, func(*as.Record) bool { n++; return n != r.Limit }); err != nil {
 		return 0, err
@@ -131,8 +139,11 @@ func startOf(r stores.Range) (cursor, error) {
 
 func scanPolicy(filter *as.Expression, maxRecords int) *as.ScanPolicy {
 	p := as.NewScanPolicy()
-	p.FilterExpression, p.MaxRecords, p.RecordQueueSize = filter, int64(maxRecords), 16
-	p.SocketTimeout, p.TotalTimeout = bulkTimeout, time.Hour
+	p.FilterExpression = filter
+	p.MaxRecords = int64(maxRecords)
+	p.RecordQueueSize = 16
+	p.SocketTimeout = bulkTimeout
+	p.TotalTimeout = time.Hour
 	return p
 }
 
@@ -171,7 +182,8 @@ func drain(ctx context.Context, results *as.Recordset, take func(*as.Record) boo
 		if wanted.Err() != nil {
 			continue
 		}
-		if err = explain(result.Err); err != nil || !take(result.Record) {
+		err = explain(result.Err)
+		if err != nil || !take(result.Record) {
 			stop()
 		}
 	}

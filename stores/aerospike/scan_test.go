@@ -47,7 +47,8 @@ func TestScanOfLargeValuesIsWhole(t *testing.T) {
 }
 
 func TestScanReturnsEveryKindOfKey(t *testing.T) {
-	store, keys := connect(t).empty(t), append(nativeKeys(), otherKeys...)
+	store := connect(t).empty(t)
+	keys := append(nativeKeys(), otherKeys...)
 	for _, key := range keys {
 		must(t, commit(t, store, user(key, "")))
 	}

@@ -37,7 +37,8 @@ func TestNamespacesFollowOneRule(t *testing.T) {
 				t.Errorf("namespace=%s: got %v, want ErrInvalid", bad, err)
 			}
 		}
-		unnamed, long := base[:len(base)-1], base+"namespace="+strings.Repeat("n", 56)
+		unnamed := base[:len(base)-1]
+		long := base + "namespace=" + strings.Repeat("n", 56)
 		urls := []string{unnamed, base + "namespace=default", base + "namespace=Default", long + "-", long + "_"}
 		for i, want := range []int64{1, 2, 1, 1, 1} {
 			if got, err := visit(t.Context(), urls[i]); got != want || err != nil {

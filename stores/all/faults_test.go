@@ -109,7 +109,8 @@ func TestLockIsLostWhileTheServerIsDownAndItsTokenSurvives(t *testing.T) {
 	eachServer(t, func(t *testing.T, engine *servertest.Engine) {
 		t.Parallel()
 		server := servertest.New(t, engine)
-		ctx, b := t.Context(), newBank(t, server.URL())
+		ctx := t.Context()
+		b := newBank(t, server.URL())
 		first, err := b.locks.Lock(ctx, "job")
 		ok(t, err)
 		server.Kill()
@@ -121,7 +122,8 @@ func TestLockIsLostWhileTheServerIsDownAndItsTokenSurvives(t *testing.T) {
 		}
 		second, err := b.locks.TryLock(ctx, "job")
 		ok(t, err)
-		if ok(t, second.Unlock()); second.Token() != 2 {
+		ok(t, second.Unlock())
+		if second.Token() != 2 {
 			t.Errorf("got the token %d, want 2", second.Token())
 		}
 	})
@@ -149,13 +151,16 @@ func TestCommitThatLosesItsConnectionIsAppliedAtMostOnce(t *testing.T) {
 			runs := 0
 			err := dropping(t, proxy, "Reykjavik", answered, func() error {
 				return errorOf(b.users.Modify(ctx, ada.ID, func(u *user) error {
-					u.City, u.Visits, runs = "Reykjavik", u.Visits+1, runs+1
+					u.City = "Reykjavik"
+					u.Visits = u.Visits + 1
+					runs = runs + 1
 					return nil
 				}))
 			})
 			b.awaitRecovery(t)
 			stored, getErr := b.users.Get(ctx, ada.ID)
-			if ok(t, getErr); !errors.Is(err, mapper.ErrUnknownOutcome) || runs != 1 || stored.Visits != visits {
+			ok(t, getErr)
+			if !errors.Is(err, mapper.ErrUnknownOutcome) || runs != 1 || stored.Visits != visits {
 				t.Errorf("got %v after %d runs, and %d visits; want ErrUnknownOutcome after 1, and %d", err, runs, stored.Visits, visits)
 			}
 		}
@@ -182,7 +187,8 @@ func TestLockIsTakenAndFreedThoughAnswersAreLost(t *testing.T) {
 		ok(t, dropping(t, proxy, inEveryWrite, true, take))
 		ok(t, dropping(t, proxy, inEveryWrite, true, lock.Unlock))
 		ok(t, take())
-		if ok(t, lock.Unlock()); lock.Token() != 3 {
+		ok(t, lock.Unlock())
+		if lock.Token() != 3 {
 			t.Errorf("the third holder has the token %d", lock.Token())
 		}
 	})
@@ -215,7 +221,8 @@ func TestCallsToAServerThatHangsEndWithTheirContext(t *testing.T) {
 }
 
 func TestWritePastEtcdsLimitsIsTooLargeAndWritesNothing(t *testing.T) {
-	ctx, b := t.Context(), newBank(t, servertest.Shared(t, servertest.Etcd).URL())
+	ctx := t.Context()
+	b := newBank(t, servertest.Shared(t, servertest.Etcd).URL())
 	var many []*user
 	for i := range 100 {
 		many = append(many, &user{Email: fmt.Sprint(i)})

@@ -31,7 +31,8 @@ func TestOneProcessGetsEachUniqueValue(t *testing.T) {
 
 func TestTransfersBetweenProcessesKeepTheTotal(t *testing.T) {
 	eachShared(t, func(t *testing.T, url string) {
-		ctx, b := t.Context(), newBank(t, url)
+		ctx := t.Context()
+		b := newBank(t, url)
 		for id := range int64(accounts) {
 			ok(t, b.accounts.Put(ctx, &account{ID: id + 1, Balance: opening}))
 		}
@@ -60,7 +61,8 @@ func TestProcessesHoldALockOneAtATime(t *testing.T) {
 func TestOneTryGetsPastAKilledHolder(t *testing.T) {
 	eachShared(t, func(t *testing.T, url string) {
 		t.Parallel()
-		ctx, holder := t.Context(), startWorkers(t, 1, url, "hold the lock")[0]
+		ctx := t.Context()
+		holder := startWorkers(t, 1, url, "hold the lock")[0]
 		token, _ := holder.next()
 		if _, err := newBank(t, url).locks.TryLock(ctx, "n"); !errors.Is(err, kv.ErrLocked) {
 			t.Fatalf("beside a live holder: got %v, want ErrLocked", err)
@@ -70,7 +72,8 @@ func TestOneTryGetsPastAKilledHolder(t *testing.T) {
 
 		lock, err := newBank(t, url).locks.TryLock(ctx, "n")
 		ok(t, err)
-		if ok(t, lock.Unlock()); token != 1 || lock.Token() != 2 {
+		ok(t, lock.Unlock())
+		if token != 1 || lock.Token() != 2 {
 			t.Errorf("got the tokens %d and %d, want 1 and 2", token, lock.Token())
 		}
 	})

@@ -25,7 +25,8 @@ func TestRoundTrips(t *testing.T) {
 	eachServer(t, func(t *testing.T, engine *servertest.Engine) {
 		ctx := t.Context()
 		proxy, b := proxied(t, engine)
-		keys, made := b.populate(t, 20), 0
+		keys := b.populate(t, 20)
+		made := 0
 		fresh := func() string { made++; return fmt.Sprint("new ", made) }
 		for _, c := range []struct {
 			name string

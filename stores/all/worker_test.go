@@ -121,7 +121,8 @@ func (b *bank) countUnderLock(ctx context.Context, _ int) error {
 			return err
 		}
 		n := counts["n"] + 1
-		if fmt.Println(n); n != lock.Token() {
+		fmt.Println(n)
+		if n != lock.Token() {
 			return fmt.Errorf("holder %d has the token %d", n, lock.Token())
 		}
 		return b.counters.Set(ctx, "n", n)
@@ -156,7 +157,9 @@ func startWorkers(t *testing.T, n int, url, job string) (started []*worker) {
 		w.Env = append(os.Environ(), jobVariable+"="+job, urlVariable+"="+url, "GORACE=atexit_sleep_ms=0")
 		in, inErr := w.StdinPipe()
 		out, outErr := w.StdoutPipe()
-		w.in, w.out, w.Stderr = in, bufio.NewReader(out), &w.errors
+		w.in = in
+		w.out = bufio.NewReader(out)
+		w.Stderr = &w.errors
 		ok(t, errors.Join(inErr, outErr, w.Start()))
 		t.Cleanup(func() { _ = w.Wait() }) // the test's context has killed it, if it still ran
 		started = append(started, w)

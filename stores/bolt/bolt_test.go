@@ -79,7 +79,8 @@ func TestAnEmptyFileIsANewStore(t *testing.T) {
 }
 
 func TestOpenRefusesAndSparesOtherFiles(t *testing.T) {
-	foreign, newer := tempPath(t), tempPath(t)
+	foreign := tempPath(t)
+	newer := tempPath(t)
 	withBBolt(t, foreign, func(tx *bbolt.Tx) error {
 		_, err := tx.CreateBucket([]byte("users"))
 		return err
@@ -148,7 +149,9 @@ func TestRenewedAndDeletedEntriesLeaveTheExpiryIndex(t *testing.T) {
 	s := open(t, path)
 	b := entries(0, 2)
 	for i := range int64(5) {
-		b.Writes[0].Expires, b.Writes[1].Expires, b.Writes[1].Delete = 1<<50+i, 1<<50, i == 4
+		b.Writes[0].Expires = 1<<50 + i
+		b.Writes[1].Expires = 1 << 50
+		b.Writes[1].Delete = i == 4
 		must(t, s.Commit(t.Context(), b))
 	}
 	must(t, s.Close())
@@ -181,7 +184,8 @@ func TestABackupIsOfOneMoment(t *testing.T) {
 }
 
 func TestCompactMakesASmallerFileAndOverwritesNone(t *testing.T) {
-	src, dst := tempPath(t), tempPath(t)
+	src := tempPath(t)
+	dst := tempPath(t)
 	s := open(t, src)
 	must(t, errors.Join(s.Commit(t.Context(), entries(0, 10_000)), s.DropSpace(t.Context(), "s"), s.Commit(t.Context(), entries(0, 10)), s.Close()))
 	must(t, bolt.Compact(src, dst))

@@ -61,7 +61,8 @@ func (c *cursor) enter(space string) bool {
 // forget is for a space whose bucket was created or deleted.
 func (c *cursor) forget(space string) {
 	delete(c.bySpace, space)
-	c.space, c.in = "", nil
+	c.space = ""
+	c.in = nil
 }
 
 func (c *cursor) Find(space string, key []byte) ([]byte, bool) {
@@ -92,14 +93,16 @@ func (c *cursor) Seek(space string, start, end []byte, reverse bool) (key, store
 	if !reverse {
 		c.origin = start
 		c.bound = end
-		if key, stored = c.in.Seek(start); key != nil && string(key) < string(start) {
+		key, stored = c.in.Seek(start)
+		if key != nil && string(key) < string(start) {
 			return c.misplaced()
 		}
 		return c.below(key, stored)
 	}
 	c.origin = end
 	c.bound = start
-	if key, stored = c.lastBelow(end); key != nil && len(end) > 0 && string(key) >= string(end) {
+	key, stored = c.lastBelow(end)
+	if key != nil && len(end) > 0 && string(key) >= string(end) {
 		return c.misplaced()
 	}
 	return c.from(key, stored)
@@ -107,7 +110,8 @@ func (c *cursor) Seek(space string, start, end []byte, reverse bool) (key, store
 
 func (c *cursor) lastBelow(end []byte) (key, stored []byte) {
 	if len(end) > 0 {
-		if key, _ = c.in.Seek(end); key != nil {
+		key, _ = c.in.Seek(end)
+		if key != nil {
 			return c.in.Prev()
 		}
 	}
@@ -160,7 +164,8 @@ func (c *cursor) from(key, stored []byte) (_, _ []byte) {
 
 func (c *cursor) step(key, stored []byte) (_, _ []byte) {
 	check := c.before == nil || c.reverse
-	c.before, c.last = c.last, key
+	c.before = c.last
+	c.last = key
 	if len(key) > maxKey || check && !c.inOrder() {
 		return c.misplaced()
 	}
@@ -183,7 +188,8 @@ func (c *cursor) endWalk() {
 		}
 	}
 	c.walking = false
-	c.before, c.last = nil, nil
+	c.before = nil
+	c.last = nil
 }
 
 func (c *cursor) checkWalk() error {
@@ -224,6 +230,8 @@ func (c *cursor) Spaces() (spaces []string) {
 func (c *cursor) Done() error {
 	c.endWalk()
 	err := c.err
-	c.origin, c.bound, c.err = nil, nil, nil
+	c.origin = nil
+	c.bound = nil
+	c.err = nil
 	return err
 }

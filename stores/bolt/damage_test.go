@@ -160,7 +160,9 @@ func lastCommit(t *testing.T) (before, killed, closed []byte, meta int) {
 		must(t, err)
 		return content
 	}
-	before, killed, closed = after(s.Commit(t.Context(), entries(0, 1))), after(s.Commit(t.Context(), entries(1, 1))), after(s.Close())
+	before = after(s.Commit(t.Context(), entries(0, 1)))
+	killed = after(s.Commit(t.Context(), entries(1, 1)))
+	closed = after(s.Close())
 	if bytes.Equal(before[:pageSize], killed[:pageSize]) {
 		meta = pageSize
 	}
@@ -206,12 +208,14 @@ func TestATornMetaPageStillOpens(t *testing.T) {
 }
 
 func TestASoundFileIsNeverTakenForDamaged(t *testing.T) {
-	random, path := rand.New(rand.NewPCG(1, 2)), tempPath(t)
+	random := rand.New(rand.NewPCG(1, 2))
+	path := tempPath(t)
 	for range *flips / 4 {
 		s := open(t, path)
 		for range 3 {
 			var b stores.Batch
-			from, deletes := random.IntN(600), random.IntN(2) == 0
+			from := random.IntN(600)
+			deletes := random.IntN(2) == 0
 			for n := from; n < from+random.IntN(2000); n += 1 + random.IntN(10)/9 {
 				w := stores.Write{Space: "s", Key: append(binary.BigEndian.AppendUint16(nil, uint16(n)), make([]byte, n%9*n%3000)...), Delete: deletes}
 				if !deletes {
@@ -228,7 +232,9 @@ func TestASoundFileIsNeverTakenForDamaged(t *testing.T) {
 
 func TestAFlippedBitIsCorruptOrHarmlessToTheProcess(t *testing.T) {
 	content, _ := sample(t)
-	random, path, noticed := rand.New(rand.NewPCG(1, 2)), tempPath(t), 0
+	random := rand.New(rand.NewPCG(1, 2))
+	path := tempPath(t)
+	noticed := 0
 	for range *flips {
 		file := bytes.Clone(content)
 		at := random.IntN(len(file)/pageSize)*pageSize + random.IntN(1<<random.IntN(10)) // mostly in headers

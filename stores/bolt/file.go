@@ -138,7 +138,8 @@ func openInspected(path string, readOnly bool) (*engine, error) {
 	if err != nil {
 		return nil, err
 	}
-	e, f := &engine{db: db}, pages{file, int64(db.Info().PageSize)}
+	e := &engine{db: db}
+	f := pages{file, int64(db.Info().PageSize)}
 	err = guard(func() (err error) {
 		if e.lostMeta, err = mendMeta(f, readOnly); err != nil {
 			return err
@@ -162,7 +163,8 @@ func openInspected(path string, readOnly bool) (*engine, error) {
 
 // openLocked returns bbolt's own handle on the file too.
 func openLocked(path string, opts bbolt.Options) (db *bbolt.DB, file *os.File, err error) {
-	opts.PageSize, opts.NoStatistics = pageSize, true
+	opts.PageSize = pageSize
+	opts.NoStatistics = true
 	opts.Timeout = 200 * time.Millisecond // for a process that is just ending
 	opts.OpenFile = func(name string, flag int, mode fs.FileMode) (_ *os.File, err error) {
 		file, err = os.OpenFile(name, flag, mode)

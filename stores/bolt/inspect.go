@@ -97,9 +97,11 @@ func (in *inspection) freePages(id int64) (free []int64) {
 	p := in.header(id)
 	p.require(p.kind() == freelistPage, "is not the list of free pages")
 	in.claim(id, p.span(), asOther)
-	count, ids := uint64(p.count()), p.bytes(headerSize, p.span()*in.size)
+	count := uint64(p.count())
+	ids := p.bytes(headerSize, p.span()*in.size)
 	if count == math.MaxUint16 {
-		count, ids = native.Uint64(ids), ids[8:]
+		count = native.Uint64(ids)
+		ids = ids[8:]
 	}
 	p.require(count <= uint64(len(ids)/8), "counts too many free pages")
 	for i := range count {

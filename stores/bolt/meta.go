@@ -30,7 +30,8 @@ func (m *meta) valid() bool {
 // unflip makes m valid if changing one bit does, and reports whether it did.
 func (m *meta) unflip() bool {
 	for bit := range 8 * len(m) {
-		if m[bit/8] ^= 1 << (bit % 8); m.valid() {
+		m[bit/8] ^= 1 << (bit % 8)
+		if m.valid() {
 			return true
 		}
 		m[bit/8] ^= 1 << (bit % 8)
@@ -80,7 +81,8 @@ var (
 // later one, so the file is not refused: after Close, either page has every commit.
 func mendMeta(f pages, readOnly bool) (lost bool, err error) {
 	for id := range int64(2) {
-		m, other := readMeta(f, id), readMeta(f, 1-id)
+		m := readMeta(f, id)
+		other := readMeta(f, 1-id)
 		if m.valid() {
 			continue
 		}

@@ -99,11 +99,13 @@ func (p *page) element(i int) (e element) {
 	at := headerSize + i*elementSize
 	field := func(n int) int64 { return int64(native.Uint32(p.data[at+4*n:])) }
 	if p.kind() == branchPage {
-		e.key, e.child = int64(at)+field(0), int64(native.Uint64(p.data[at+8:]))
+		e.key = int64(at) + field(0)
+		e.child = int64(native.Uint64(p.data[at+8:]))
 		e.value = e.key + field(1)
 		e.end = e.value
 	} else {
-		e.key, e.flags = int64(at)+field(1), native.Uint32(p.data[at:])
+		e.key = int64(at) + field(1)
+		e.flags = native.Uint32(p.data[at:])
 		e.value = e.key + field(2)
 		e.end = e.value + field(3)
 	}
@@ -151,7 +153,8 @@ func (p *page) checkLayout(flags uint32) {
 type bounds struct{ low, high []byte }
 
 func (p *page) boundsOf(child int, own bounds) bounds {
-	if own.low = p.key(child); child+1 < p.count() {
+	own.low = p.key(child)
+	if child+1 < p.count() {
 		own.high = p.key(child + 1)
 	}
 	return own

@@ -32,7 +32,8 @@ func (u *unchecked) beforeWrites(b *bbolt.Bucket, writes []*stores.Write) {
 		return
 	}
 	if u.seenIn != b.Tx() {
-		u.seen, u.seenIn = map[int64]*page{}, b.Tx()
+		u.seen = map[int64]*page{}
+		u.seenIn = b.Tx()
 	}
 	d := descent{unchecked: u, root: int64(b.Root()), ordered: true, seen: u.seen}
 	var at bounds
@@ -42,7 +43,8 @@ func (u *unchecked) beforeWrites(b *bbolt.Bucket, writes []*stores.Write) {
 			break
 		}
 		if i == 0 || at.high != nil && bytes.Compare(w.Key, at.high) >= 0 {
-			at, merges = d.reach(w.Key, false), false
+			at = d.reach(w.Key, false)
+			merges = false
 			d.reach(at.high, false)
 		}
 		if w.Delete && !merges {
@@ -76,7 +78,8 @@ func (d descent) reach(key []byte, before bool) (b bounds) {
 	id := d.root
 	for p := d.branch(id); p != nil; p = d.branch(id) {
 		i := p.childFor(key, before)
-		id, b = p.element(i).child, p.boundsOf(i, b)
+		id = p.element(i).child
+		b = p.boundsOf(i, b)
 	}
 	if d.has(id) {
 		d.check(d.header(id).load(), b)

@@ -51,7 +51,8 @@ func BenchmarkGet(b *testing.B) {
 
 func BenchmarkWriteThenRead(b *testing.B) {
 	s := open(b, memory.New(), ample, 0)
-	batch, keys := writing(ada, "v"), []stores.Key{ada}
+	batch := writing(ada, "v")
+	keys := []stores.Key{ada}
 	b.ReportAllocs()
 	for b.Loop() {
 		check(b, s.Commit(b.Context(), batch))

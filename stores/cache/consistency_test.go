@@ -97,7 +97,8 @@ func (r *register) saw(n int64) {
 }
 
 func (r *register) read(t *testing.T, s *Store, fresh bool) {
-	key, floor := r.key, r.seen.Load()
+	key := r.key
+	floor := r.seen.Load()
 	key.Fresh = fresh
 	n, err := strconv.ParseInt(get(t, s, key), 10, 64)
 	if err != nil || n < floor {

@@ -63,7 +63,8 @@ func newConditions(keys keyspace, checks []stores.Check, learnt *findings) *cond
 		if check.Kind >= stores.Unchanged && expires != 0 && (c.firstDeath == 0 || expires < c.firstDeath) {
 			c.firstDeath = expires
 		}
-		c.checks, c.places = checks[:i+1], append(c.places, len(c.compares))
+		c.checks = checks[:i+1]
+		c.places = append(c.places, len(c.compares))
 		key := keys.entry(check.Space, check.Key)
 		switch check.Kind {
 		case stores.Absent:
@@ -91,7 +92,8 @@ func (c *conditions) add(compare *pb.Compare, probe *pb.RangeRequest) {
 
 // addHorizon is for a commit that writes.
 func (c *conditions) addHorizon() {
-	if c.guarded = c.firstDeath != 0 && !c.noHorizon; c.guarded {
+	c.guarded = c.firstDeath != 0 && !c.noHorizon
+	if c.guarded {
 		c.add(c.keys.horizonIs(pb.Compare_LESS, c.firstDeath), &pb.RangeRequest{Key: c.keys.horizon()})
 	}
 }
@@ -152,7 +154,8 @@ func (c *conditions) blame(probed []*pb.ResponseOp) error {
 	var horizon int64
 	if c.guarded {
 		horizon = decodeHorizon(probed[len(probed)-1].GetResponseRange())
-		c.noHorizon, retry = horizon == 0, horizon == 0
+		c.noHorizon = horizon == 0
+		retry = horizon == 0
 	}
 	for i := range c.checks {
 		check := &c.checks[i]
@@ -165,7 +168,8 @@ func (c *conditions) blame(probed []*pb.ResponseOp) error {
 			if err != nil {
 				return err
 			}
-			if holds = live == (check.Kind == stores.Present); holds && !live && latest(found) > c.corpses[i] {
+			holds = live == (check.Kind == stores.Present)
+			if holds && !live && latest(found) > c.corpses[i] {
 				c.corpses[i], c.lastDeath, retry = latest(found), max(c.lastDeath, death), true
 			}
 		case stores.Unchanged:

@@ -117,7 +117,8 @@ func (s *store) operations(ctx context.Context, writes []stores.Write) (ops []*p
 	}
 	now := clock()
 	for _, w := range writes {
-		key, lease := s.keys.entry(w.Space, w.Key), int64(0)
+		key := s.keys.entry(w.Space, w.Key)
+		lease := int64(0)
 		if w.Delete || now.Passed(w.Expires) {
 			mark(s.keys.deleted(w.Space))
 			ops = append(ops, deleteOp(key, nil))

@@ -139,7 +139,8 @@ func TestLeaseRemovesWhatHasExpiredAndNothingElse(t *testing.T) {
 
 func TestRevokedLeaseIsReplaced(t *testing.T) {
 	server := servertest.Shared(t, servertest.Etcd)
-	client, later := connect(t, server), time.Now().Add(time.Hour).UnixMilli()
+	client := connect(t, server)
+	later := time.Now().Add(time.Hour).UnixMilli()
 	store := servertest.Open(t, server.BaseURL()+"?namespace=revoked", stores.Options{})
 	must(t, commit(t, store, put("k", later)))
 	found, err := client.Get(t.Context(), "kvmap/revoked/entry/a k")
@@ -155,7 +156,8 @@ func TestRevokedLeaseIsReplaced(t *testing.T) {
 
 func TestUserNeedsRightsToTheNamespaceAlone(t *testing.T) {
 	server := servertest.New(t, servertest.Etcd)
-	ctx, client := t.Context(), connect(t, server)
+	ctx := t.Context()
+	client := connect(t, server)
 	_, userErr := client.UserAdd(ctx, "app", "pw")
 	_, roleErr := client.RoleAdd(ctx, "app")
 	_, rightsErr := client.RoleGrantPermission(ctx, "app", "kvmap/app/", "kvmap/app0", clientv3.PermissionType(clientv3.PermReadWrite))

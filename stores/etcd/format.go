@@ -23,7 +23,8 @@ const (
 // entry returns the key of an entry, or a bound among them. No name or key that
 // is not valid gives the key of one that is.
 func (k keyspace) entry(space string, key []byte) []byte {
-	space, key = strings.ReplaceAll(space, string(spaceEnd), "\x00"), key[:min(len(key), maxKey+1)]
+	space = strings.ReplaceAll(space, string(spaceEnd), "\x00")
+	key = key[:min(len(key), maxKey+1)]
 	b := make([]byte, 0, k.naming(space)+len(key))
 	return append(append(append(append(append(b, k...), entryPart...), space...), spaceEnd), key...)
 }
@@ -34,7 +35,8 @@ func (k keyspace) naming(space string) int { return len(k) + len(entryPart) + le
 // bounds turns a range's bounds into etcd's. They are never inverted, which
 // etcd's access control would refuse.
 func (k keyspace) bounds(space string, start, end []byte) (from, to []byte) {
-	from, to = k.entry(space, start), k.entry(space, end)
+	from = k.entry(space, start)
+	to = k.entry(space, end)
 	if len(end) == 0 {
 		to[len(to)-1] = afterSpaceEnd
 	}
@@ -79,7 +81,8 @@ func (k keyspace) decode(space string, kv *mvccpb.KeyValue) (stores.Entry, error
 	case len(stored) > 0 && stored[0] == tagNever:
 		e.Value = stored[1:]
 	case len(stored) >= timedHeader && stored[0] == tagTimed:
-		e.Value, e.Expires = stored[timedHeader:], int64(binary.BigEndian.Uint64(stored[1:]))
+		e.Value = stored[timedHeader:]
+		e.Expires = int64(binary.BigEndian.Uint64(stored[1:]))
 	default:
 		return e, errs.New(stores.ErrCorrupt, "space %s: an entry in etcd is damaged, or another program changed it", space)
 	}

@@ -42,7 +42,8 @@ func TestLateCommitCannotProlongWhatAnotherTookForExpired(t *testing.T) {
 			expires := time.Now().Add(time.Second).UnixMilli()
 			must(t, commit(t, prompt, put("record", expires), put("index entry", expires)))
 
-			b, result := prolonging(t, late, "record"), make(chan error, 1)
+			b := prolonging(t, late, "record")
+			result := make(chan error, 1)
 			proxy.Hang()
 			go func() { result <- late.Commit(t.Context(), b) }()
 			time.Sleep(time.Until(time.UnixMilli(expires + 1)))
@@ -58,7 +59,8 @@ func TestLateCommitCannotProlongWhatAnotherTookForExpired(t *testing.T) {
 
 func TestClockThatWasAheadIsNamedWithTheWayOut(t *testing.T) {
 	const key = "kvmap/ahead/horizon"
-	ctx, client := t.Context(), connect(t, servertest.Shared(t, servertest.Etcd))
+	ctx := t.Context()
+	client := connect(t, servertest.Shared(t, servertest.Etcd))
 	store, err := etcd.New(ctx, client, etcd.Config{Namespace: "ahead"})
 	must(t, err)
 	defer store.Close()

@@ -86,7 +86,8 @@ func (s *store) Count(ctx context.Context, r stores.Range) (int, error) {
 func (s *store) Spaces(ctx context.Context) (spaces []string, err error) {
 	const keysAtOnce = 256
 	from := []byte(string(s.keys) + entryPart)
-	naming, to := len(from), bytes.Clone(from)
+	naming := len(from)
+	to := bytes.Clone(from)
 	to[naming-1]++
 	for more := true; more; {
 		reply, err := s.read(ctx, rangeOp(&pb.RangeRequest{Key: from, RangeEnd: to, Limit: keysAtOnce, KeysOnly: true}))

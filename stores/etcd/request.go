@@ -72,7 +72,8 @@ func (s *store) write(ctx context.Context, txn *pb.TxnRequest) (*pb.TxnResponse,
 	if err == nil {
 		return reply, nil
 	}
-	if err = explain(ctx, err); reached.Addr == nil || refused(err) {
+	err = explain(ctx, err)
+	if reached.Addr == nil || refused(err) {
 		return nil, fmt.Errorf("write to etcd: %w", err)
 	}
 	return nil, errs.New(stores.ErrUnknownOutcome, "the write to etcd may or may not have happened: %w", err)

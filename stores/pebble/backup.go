@@ -41,7 +41,8 @@ func (e *engine) fill(ctx context.Context, from *pebble.Snapshot) (err error) {
 		for ; more && err == nil && batch.Len() < bytesPerBatch; more = entries.Next() {
 			err = batch.Set(entries.Key(), entries.Value(), nil)
 		}
-		if err = cmp.Or(err, ctx.Err()); err == nil {
+		err = cmp.Or(err, ctx.Err())
+		if err == nil {
 			err = batch.Commit(pebble.NoSync)
 		}
 		err = cmp.Or(err, batch.Close(), e.fs.Failure())

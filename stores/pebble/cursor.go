@@ -32,7 +32,8 @@ func (c *cursor) Find(space string, key []byte) (stored []byte, found bool) {
 		return nil, false
 	}
 	c.key = append(append(c.key[:0], prefix...), key...)
-	if c.finds++; c.finds > 1 {
+	c.finds++
+	if c.finds > 1 {
 		return c.findAnother()
 	}
 	stored, value, err := c.from.Get(c.key)
@@ -49,7 +50,8 @@ func (c *cursor) Find(space string, key []byte) (stored []byte, found bool) {
 // asks the filters of the last level before it reads a block for an absent key.
 func (c *cursor) findAnother() (stored []byte, found bool) {
 	if c.points == nil {
-		if c.points, c.err = c.from.NewIter(&pebble.IterOptions{UseL6Filters: true}); c.err != nil {
+		c.points, c.err = c.from.NewIter(&pebble.IterOptions{UseL6Filters: true})
+		if c.err != nil {
 			return nil, false
 		}
 	}
@@ -68,18 +70,21 @@ func (c *cursor) Seek(space string, start, end []byte, reverse bool) (key, store
 		return nil, nil
 	}
 	c.key = append(append(c.key[:0], prefix...), start...)
-	if c.limit = append(append(c.limit[:0], prefix...), end...); len(end) == 0 {
+	c.limit = append(append(c.limit[:0], prefix...), end...)
+	if len(end) == 0 {
 		c.limit = appendLimit(c.limit[:0], prefix)
 	}
 	if c.iter != nil {
 		c.iter.SetBounds(c.key, c.limit)
 	} else {
 		c.options = pebble.IterOptions{LowerBound: c.key, UpperBound: c.limit}
-		if c.iter, c.err = c.from.NewIter(&c.options); c.err != nil {
+		c.iter, c.err = c.from.NewIter(&c.options)
+		if c.err != nil {
 			return nil, nil
 		}
 	}
-	c.prefix, c.reverse = len(prefix), reverse
+	c.prefix = len(prefix)
+	c.reverse = reverse
 	if reverse {
 		return c.entry(c.iter.Last())
 	}
@@ -118,7 +123,11 @@ func (c *cursor) Done() error {
 		}
 	}
 	err := c.err
-	c.finds, c.value, c.iter, c.points, c.err = 0, nil, nil, nil, nil
+	c.finds = 0
+	c.value = nil
+	c.iter = nil
+	c.points = nil
+	c.err = nil
 	if err != nil {
 		return explain(err)
 	}

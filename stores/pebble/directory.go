@@ -26,7 +26,8 @@ func openEngine(dir string, readOnly bool) (*engine, error) {
 	}
 	marks := watermark.New(e.fs.FS, dir)
 	e.fs.FS = marks
-	if e.lock, err = pebble.LockDirectory(dir, e.fs); errors.As(err, new(*fs.PathError)) {
+	e.lock, err = pebble.LockDirectory(dir, e.fs)
+	if errors.As(err, new(*fs.PathError)) {
 		return nil, err
 	} else if err != nil {
 		return nil, fmt.Errorf("the directory is in use by another process, or is already open in this one: close it there first (%w)", err)

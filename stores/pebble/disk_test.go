@@ -28,7 +28,8 @@ func useDisk(t *testing.T, disk vfs.FS) {
 }
 
 func TestAPowerCutKeepsEveryCommitThatReturned(t *testing.T) {
-	disk, random := vfs.NewCrashableMem(), rand.New(rand.NewPCG(1, 2))
+	disk := vfs.NewCrashableMem()
+	random := rand.New(rand.NewPCG(1, 2))
 	useDisk(t, disk)
 	s := open(t, memDir)
 	for n := range 20 {
@@ -44,7 +45,8 @@ func TestAPowerCutKeepsEveryCommitThatReturned(t *testing.T) {
 
 // Of the names in a directory that were not synced, any may be kept and any lost.
 func TestAPowerCutDuringOpenLeavesAStoreThatOpens(t *testing.T) {
-	disk, random := vfs.NewCrashableMem(), rand.New(rand.NewPCG(1, 2))
+	disk := vfs.NewCrashableMem()
+	random := rand.New(rand.NewPCG(1, 2))
 	var mu sync.Mutex
 	cuts := map[string]*vfs.MemFS{}
 	useDisk(t, errorfs.Wrap(disk, errorfs.InjectorFunc(func(op errorfs.Op) error {
@@ -135,7 +137,8 @@ func TestAFullDiskLosesNothing(t *testing.T) {
 			return nil
 		})))
 		committed, err := fill(t)
-		if full = err != nil; full && !errors.Is(err, syscall.ENOSPC) {
+		full = err != nil
+		if full && !errors.Is(err, syscall.ENOSPC) {
 			t.Fatalf("after %d writes: %v", room, err)
 		}
 
@@ -154,7 +157,8 @@ func fill(t *testing.T) (committed int, err error) {
 		return 0, err
 	}
 	for committed < 10 && err == nil {
-		if err = s.Commit(t.Context(), batch(committed)); err == nil {
+		err = s.Commit(t.Context(), batch(committed))
+		if err == nil {
 			committed++
 		}
 	}

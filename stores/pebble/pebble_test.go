@@ -36,7 +36,8 @@ func tempDir(t *testing.T) string { return filepath.Join(t.TempDir(), "store") }
 const batchSize = 50
 
 func batch(n int) *stores.Batch {
-	b, random := &stores.Batch{}, rand.NewChaCha8([32]byte{byte(n)})
+	b := &stores.Batch{}
+	random := rand.NewChaCha8([32]byte{byte(n)})
 	for i := range batchSize {
 		value := make([]byte, 1000)
 		_, _ = random.Read(value)
@@ -107,7 +108,8 @@ func TestCompactLeavesLittleButTheLiveData(t *testing.T) {
 
 func TestOpenRefusesWhatIsNotAWholeStore(t *testing.T) {
 	withComparer := func(name string) string {
-		dir, comparer := tempDir(t), *engine.DefaultComparer
+		dir := tempDir(t)
+		comparer := *engine.DefaultComparer
 		comparer.Name = name
 		db, err := engine.Open(dir, &engine.Options{Comparer: &comparer})
 		must(t, err)

@@ -75,7 +75,8 @@ func (t *txn) readOwnWrites() {
 	if err := errors.Join(indexed.Apply(t.batch, nil), t.batch.Close()); err != nil {
 		panic(err)
 	}
-	t.batch, t.from = indexed, indexed
+	t.batch = indexed
+	t.from = indexed
 }
 
 func (t *txn) Apply(writes []*stores.Write) error {
@@ -83,7 +84,8 @@ func (t *txn) Apply(writes []*stores.Write) error {
 	var prefix []byte
 	for i, w := range writes {
 		if w.Space != space {
-			space, prefix = w.Space, t.spaces[w.Space]
+			space = w.Space
+			prefix = t.spaces[w.Space]
 		}
 		if i+1 == len(writes) || writes[i+1].Space != space {
 			t.wrote(space, w.Key)

@@ -16,7 +16,8 @@ import (
 func BenchmarkGet(b *testing.B) {
 	const rows = 100_000
 	pool := newPool(b, "")
-	ctx, store := b.Context(), borrow(b, pool, "bench")
+	ctx := b.Context()
+	store := borrow(b, pool, "bench")
 	must(b, store.Commit(ctx, put("users", 0, rows)))
 	execute(b, pool, "VACUUM ANALYZE kvmap_bench.users")
 	raw := func(keys [][]byte) error {
@@ -31,7 +32,8 @@ func BenchmarkGet(b *testing.B) {
 	for _, n := range []int{1, 3, 100} {
 		b.Run(fmt.Sprint(n), func(b *testing.B) {
 			random := rand.New(rand.NewPCG(1, 2))
-			ours, theirs := make([]stores.Key, n), make([][]byte, n)
+			ours := make([]stores.Key, n)
+			theirs := make([][]byte, n)
 			var inStore, inPgx time.Duration
 			for b.Loop() {
 				for i := range n {
@@ -41,7 +43,8 @@ func BenchmarkGet(b *testing.B) {
 				must(b, store.Get(ctx, ours, ignore))
 				between := time.Now()
 				must(b, raw(theirs))
-				inStore, inPgx = inStore+between.Sub(began), inPgx+time.Since(between)
+				inStore = inStore + between.Sub(began)
+				inPgx = inPgx + time.Since(between)
 			}
 			b.ReportMetric(float64(inStore.Nanoseconds())/float64(b.N), "ns/op")
 			b.ReportMetric(float64(inStore)/float64(inPgx), "x-pgx")

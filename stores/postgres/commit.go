@@ -50,7 +50,8 @@ func (e *engine) Commit(ctx context.Context, b *stores.Batch) error {
 		}
 		complete := false
 		err := e.send(ctx, func(r *request) {
-			if complete = c.findTables(r); complete {
+			complete = c.findTables(r)
+			if complete {
 				r.commits = len(b.Writes) > 0
 				r.transact(locks, func() { c.queue(r) })
 			}
@@ -106,7 +107,8 @@ func (c *commit) split() {
 // findTables reports whether every entry to put has a table.
 func (c *commit) findTables(r *request) bool {
 	for _, p := range c.parts {
-		if p.table = r.table(p.space); p.table == nil && len(p.keys) > 0 {
+		p.table = r.table(p.space)
+		if p.table == nil && len(p.keys) > 0 {
 			return false
 		}
 	}
@@ -149,7 +151,8 @@ func (c *commit) checkEmpty(p *part) {
 // queueChecks queues queries that give a row, and refuse the writes, if a check fails.
 func (c *commit) queueChecks(r *request, p *part) {
 	var place int32
-	dest, fail := []any{&place, nil}, func() error { c.fail(place); return nil }
+	dest := []any{&place, nil}
+	fail := func() error { c.fail(place); return nil }
 	if len(p.checked) > 0 {
 		r.rows(`SELECT min(c.place), `+refuse+` FROM unnest($1::bytea[], $2::bytea[], $3::int[]) c(checked, wanted, place)
 			WHERE c.wanted IS DISTINCT FROM (SELECT CASE WHEN length(c.wanted) > 0 THEN `+entryStampSQL+` ELSE '' END

@@ -57,7 +57,8 @@ func (g *get) build(r *request, places []int) {
 	}
 	lookups := make([]lookup, 0, 4)
 	for len(places) > 0 {
-		space, n := g.keys[places[0]].Space, 1
+		space := g.keys[places[0]].Space
+		n := 1
 		for n < len(places) && g.keys[places[n]].Space == space {
 			n++
 		}
@@ -97,7 +98,8 @@ func (g *get) found(r *request, place int) error {
 	}
 	g.visited[place] = true
 	entry := g.entry
-	if entry.Key = g.keys[place].Bytes; g.keys[place].Stamp {
+	entry.Key = g.keys[place].Bytes
+	if g.keys[place].Stamp {
 		entry.Stamp = entryStamp(&entry)
 	}
 	r.stopped = g.visit(place, entry)

@@ -63,10 +63,12 @@ func (e *engine) lockID(space string, key []byte) int64 {
 
 // locksFor spends the key locks on the spaces that need the fewest.
 func (e *engine) locksFor(parts []*part) lockSet {
-	locks, left := lockSet{}, maxKeyLocks
+	locks := lockSet{}
+	left := maxKeyLocks
 	for _, p := range slices.SortedFunc(slices.Values(parts), func(a, b *part) int { return cmp.Compare(a.keyCount(), b.keyCount()) }) {
 		whole := len(p.ranges) > 0 || p.keyCount() > left
-		if locks.add(e.lockID(p.space, nil), whole); whole {
+		locks.add(e.lockID(p.space, nil), whole)
+		if whole {
 			continue
 		}
 		left -= p.keyCount()

@@ -124,7 +124,9 @@ func TestConformanceOnTheApplicationsPool(t *testing.T) {
 
 func TestEachCallIsOneRoundTrip(t *testing.T) {
 	proxy := servertest.NewProxy(t, server(t))
-	ctx, store, next := t.Context(), open(t, proxy.URL()), 0
+	ctx := t.Context()
+	store := open(t, proxy.URL())
+	next := 0
 	must(t, store.Commit(ctx, put("$catalog", 0, 1)))
 	must(t, store.Commit(ctx, put("things", 0, 100)))
 	all := stores.Range{Space: "things", Stamp: true}
@@ -215,7 +217,8 @@ func TestTLSCarriesCommitsAndVerifiesTheServer(t *testing.T) {
 
 func TestOnlyAPutCreatesATable(t *testing.T) {
 	pool := newPool(t, "")
-	ctx, store := t.Context(), borrow(t, pool, "names")
+	ctx := t.Context()
+	store := borrow(t, pool, "names")
 	_, err := store.Scan(ctx, []stores.Range{{Space: "users"}}, goOn)
 	must(t, errors.Join(err, store.Get(ctx, keys("users", 1), ignore), store.Commit(ctx, &stores.Batch{Checks: insert(0, 1).Checks[1:]})))
 	if query[bool](t, pool, "SELECT to_regnamespace('kvmap_names') IS NOT NULL") {
@@ -245,7 +248,8 @@ func TestUserWhoOwnsOnlyTheSchemaCanWrite(t *testing.T) {
 
 func TestExpiredRowsAreSwept(t *testing.T) {
 	postgres.SweepOften(t)
-	pool, b := newPool(t, ""), put("users", 0, 2502)
+	pool := newPool(t, "")
+	b := put("users", 0, 2502)
 	for i := range b.Writes[2:] {
 		b.Writes[i+2].Expires = 1
 	}
@@ -255,7 +259,8 @@ func TestExpiredRowsAreSwept(t *testing.T) {
 }
 
 func TestProgramThatEndsBeforeItsFirstSweepLeavesNoExpiredRows(t *testing.T) {
-	pool, b := newPool(t, ""), put("users", 0, 2)
+	pool := newPool(t, "")
+	b := put("users", 0, 2)
 	b.Writes[1].Expires = 1
 	store := borrow(t, pool, "brief")
 	must(t, store.Commit(t.Context(), b))
@@ -342,21 +347,25 @@ func TestCallWithoutADeadlineTimesOut(t *testing.T) {
 func TestLargeReadsVisitEachEntryOnceAcrossALostConnection(t *testing.T) {
 	const n = 25_000
 	proxy := servertest.NewProxy(t, server(t))
-	ctx, store, b := t.Context(), open(t, proxy.URL()), put("users", 0, n)
+	ctx := t.Context()
+	store := open(t, proxy.URL())
+	b := put("users", 0, n)
 	for i := range b.Writes {
 		b.Writes[i].Value = make([]byte, 1000)
 	}
 	must(t, store.Commit(ctx, b))
 	var visited []string
 	visit := func(e stores.Entry) {
-		if visited = append(visited, string(e.Key)); len(visited) == 10 {
+		visited = append(visited, string(e.Key))
+		if len(visited) == 10 {
 			proxy.Cut()
 		}
 	}
 	verify := func(want int) {
 		t.Helper()
 		got := len(visited)
-		if slices.Sort(visited); got != want || len(slices.Compact(visited)) != want {
+		slices.Sort(visited)
+		if got != want || len(slices.Compact(visited)) != want {
 			t.Errorf("got %d visits, want %d different ones", got, want)
 		}
 		visited = nil

@@ -31,7 +31,8 @@ func (e *engine) Scan(ctx context.Context, ranges []stores.Range, visit func(int
 	for part := range byTables(ranges, maxRanges, func(r stores.Range) string { return r.Space }) {
 		cursors := make([]cursor, len(part))
 		for i, r := range part {
-			if cursors[i] = (cursor{Cursor: remote.NewCursor(r), place: len(results) + i, visit: visit}); r.Stamp {
+			cursors[i] = (cursor{Cursor: remote.NewCursor(r), place: len(results) + i, visit: visit})
+			if r.Stamp {
 				cursors[i].stamp = newRangeStamp()
 			}
 		}
@@ -115,7 +116,8 @@ func (e *engine) Count(ctx context.Context, rng stores.Range) (n int, err error)
 	start, end := rng.Bounds()
 	err = e.send(ctx, func(r *request) {
 		t := r.table(rng.Space)
-		if r.probe(); t != nil {
+		r.probe()
+		if t != nil {
 			from, args := t.within(start, end, rowLimit(&rng))
 			r.planByIndex()
 			r.row("SELECT count(*) FROM (SELECT"+from+" AND "+live+" LIMIT $1::bigint) r", args, &n)

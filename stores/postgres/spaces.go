@@ -24,7 +24,8 @@ func (e *engine) createTables(ctx context.Context, parts []*part) error {
 				r.table(p.space)
 			}
 		}
-		if missing = r.missing; len(missing) > 0 {
+		missing = r.missing
+		if len(missing) > 0 {
 			r.probe()
 			r.row("SELECT EXISTS ("+schemaID+")", []any{e.schema}, &hasSchema)
 		}

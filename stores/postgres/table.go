@@ -51,9 +51,11 @@ func (e *engine) learn(space string) { e.tables.Store(space, e.newTable(space)) 
 // within returns the clauses that pick the keys between two bounds, which are the
 // last of their arguments.
 func (t *table) within(start, end []byte, args ...any) (clauses string, _ []any) {
-	clauses, args = fmt.Sprintf(" FROM %s WHERE key >= $%d::bytea", t.name, len(args)+1), append(args, sqlstore.NotNull(start))
+	clauses = fmt.Sprintf(" FROM %s WHERE key >= $%d::bytea", t.name, len(args)+1)
+	args = append(args, sqlstore.NotNull(start))
 	if len(end) > 0 {
-		clauses, args = fmt.Sprintf("%s AND key < $%d::bytea", clauses, len(args)+1), append(args, end)
+		clauses = fmt.Sprintf("%s AND key < $%d::bytea", clauses, len(args)+1)
+		args = append(args, end)
 	}
 	return clauses, args
 }

@@ -45,7 +45,9 @@ func open(ctx context.Context, url string, opts stores.Options) (stores.Store, e
 	if err != nil {
 		return nil, err
 	}
-	cfg.Options, cfg.Namespace, cfg.Relaxed = opts, settings.Namespace, settings.Relaxed
+	cfg.Options = opts
+	cfg.Namespace = settings.Namespace
+	cfg.Relaxed = settings.Relaxed
 	validator := primaryValidator(&poolConfig.ConnConfig.Config, opts.ReadOnly)
 	choosesHost := poolConfig.ConnConfig.ValidateConnect != nil || opts.ReadOnly && strings.Contains(url, "target_session_attrs=")
 	if validator == nil || choosesHost {

@@ -24,7 +24,8 @@ func documented(t *testing.T, pattern string) string {
 
 func useEveryCall(t *testing.T, url string) {
 	t.Helper()
-	store, lasting := servertest.Open(t, url, stores.Options{}), put("a", "k")
+	store := servertest.Open(t, url, stores.Options{})
+	lasting := put("a", "k")
 	lasting.Expires = 1 << 50
 	must(t, store.Commit(t.Context(), &stores.Batch{Checks: []stores.Check{{Kind: stores.Absent, Space: "a", Key: lasting.Key}}, Writes: []stores.Write{lasting}}))
 	must(t, store.Get(t.Context(), []stores.Key{{Space: "a", Bytes: lasting.Key}}, func(int, stores.Entry) error { return nil }))
@@ -39,7 +40,8 @@ func useEveryCall(t *testing.T, url string) {
 
 func TestUserWithoutDangerousCommandsIsToldTheGrants(t *testing.T) {
 	server := servertest.New(t, servertest.Redis)
-	do, url := admin(t, server), asUser("app", server.BaseURL())
+	do := admin(t, server)
+	url := asUser("app", server.BaseURL())
 	do("ACL SETUSER app on >pw ~* +@all -@dangerous")
 	wantError(t, tryOpen(t, url, stores.Options{}), "+info, and +config|get")
 	do("ACL SETUSER app +info")

@@ -123,7 +123,8 @@ func (c *cluster) Commit(ctx context.Context, b *stores.Batch) error {
 	}
 	send := c.conn.readOne
 	if len(b.Writes) > 0 {
-		args, send = append(args, change(&b.Writes[0])...), c.conn.write
+		args = append(args, change(&b.Writes[0])...)
+		send = c.conn.write
 	}
 	return outcome(commitKeyScript.run(ctx, send, []string{name}, args))
 }

@@ -135,11 +135,14 @@ func (c *changing) scanPassesOverManyForeignKeys(t *testing.T) {
 }
 
 func (c *changing) failoverKeepsWhatReachedTheReplica(t *testing.T) {
-	primary, replica := c.Primaries[2], c.Replicas[2]
+	primary := c.Primaries[2]
+	replica := c.Replicas[2]
 	keys := inSlot(servertest.Slots-1, 2)
-	kept, lost := c.add(t, keys[:1])[0], keys[1]
+	kept := c.add(t, keys[:1])[0]
+	lost := keys[1]
 	must(t, replica.Await(1, ":a:"+kept, "CLUSTER", "GETKEYSINSLOT", "16383", "100"))
-	seen, r := tally{}, stores.Range{Space: "a", Limit: len(c.want) - 5}
+	seen := tally{}
+	r := stores.Range{Space: "a", Limit: len(c.want) - 5}
 	must(t, seen.page(t, c.store, &r))
 
 	on(t, replica, "CONFIG SET masterauth wrong")
@@ -174,8 +177,10 @@ func TestFailoverDuringAMoveHidesNoKey(t *testing.T) {
 	onEachEngine(t, func(t *testing.T, engine *servertest.Engine) {
 		c := &changing{Cluster: servertest.NewCluster(t, engine, 2, 1)}
 		c.store = servertest.Open(t, c.BaseURL()+"?durability=relaxed", stores.Options{})
-		heir, move := c.Replicas[0], servertest.Move{Slot: 100, From: c.Primaries[0], To: c.Primaries[1]}
-		elsewhere, keys := c.add(t, inSlot(101, 1)), c.add(t, inSlot(move.Slot, 4))
+		heir := c.Replicas[0]
+		move := servertest.Move{Slot: 100, From: c.Primaries[0], To: c.Primaries[1]}
+		elsewhere := c.add(t, inSlot(101, 1))
+		keys := c.add(t, inSlot(move.Slot, 4))
 		must(t, move.Begin())
 		_, err := move.Keys(len(keys))
 		must(t, err)

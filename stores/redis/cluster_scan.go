@@ -38,7 +38,8 @@ func needsOrder(r stores.Range) bool { return len(r.Start)+len(r.End) > 0 || r.R
 
 // scan resumes from the last key visited, whose place no event in the cluster changes.
 func (c *cluster) scan(ctx context.Context, r stores.Range, visit func(stores.Entry) (bool, error)) (resume []byte, err error) {
-	skip, left := len(c.name(r.Space, nil)), r.Limit
+	skip := len(c.name(r.Space, nil))
+	left := r.Limit
 	err = c.each(ctx, c.readValues, r, func(name string, reply *rueidis.RedisMessage) (bool, error) {
 		if len(storedBytes(reply)) == 0 {
 			return true, nil
@@ -48,7 +49,8 @@ func (c *cluster) scan(ctx context.Context, r stores.Range, visit func(stores.En
 			return false, err
 		}
 		more, err := visit(e)
-		if left--; !more || left == 0 {
+		left--
+		if !more || left == 0 {
 			resume = e.Key
 		}
 		return resume == nil, err
@@ -84,7 +86,8 @@ func (c *cluster) running(verb string) nameRequest {
 
 // each makes a request for the range's keys, and visits the replies until visit returns false.
 func (c *cluster) each(ctx context.Context, request nameRequest, r stores.Range, visit func(string, *rueidis.RedisMessage) (bool, error)) error {
-	size, after := listPage, place{}
+	size := listPage
+	after := place{}
 	if r.Limit > 0 {
 		size = min(r.Limit, size)
 	}
@@ -110,7 +113,8 @@ func (c *cluster) each(ctx context.Context, request nameRequest, r stores.Range,
 }
 
 func (c *cluster) Spaces(ctx context.Context) ([]string, error) {
-	prefix, spaces := c.prefix+wholeName, map[string]bool{}
+	prefix := c.prefix + wholeName
+	spaces := map[string]bool{}
 	for places, err := range c.walk(ctx, prefix, place{}, listPage) {
 		if err != nil {
 			return nil, err

@@ -51,7 +51,8 @@ func TestClusterNeedsRelaxedToWrite(t *testing.T) {
 func TestClusterIsFoundFromAnyNodeThatAnswers(t *testing.T) {
 	t.Parallel()
 	c := servertest.SharedCluster(t, servertest.Redis, 3, 1)
-	url, first := c.URL(), c.Primaries[0].Addr
+	url := c.URL()
+	first := c.Primaries[0].Addr
 	want := fill(t, servertest.Open(t, url, stores.Options{}), numbered(30))
 	dead, err := servertest.FreeAddr()
 	must(t, err)
@@ -196,7 +197,8 @@ func (want contents) eachOnce(seen tally) error {
 
 // scanned compares a scan in pages, between which it calls pause.
 func (want contents) scanned(t *testing.T, store stores.Store, limit int, pause func()) error {
-	seen, r := tally{}, stores.Range{Space: "a", Limit: limit}
+	seen := tally{}
+	r := stores.Range{Space: "a", Limit: limit}
 	for {
 		if err := seen.page(t, store, &r); err != nil {
 			return err
@@ -211,7 +213,8 @@ func (want contents) scanned(t *testing.T, store stores.Store, limit int, pause 
 }
 
 func (want contents) fetched(t *testing.T, store stores.Store) error {
-	seen, keys := tally{}, make([]stores.Key, len(want))
+	seen := tally{}
+	keys := make([]stores.Key, len(want))
 	for i, key := range want {
 		keys[i] = stores.Key{Space: "a", Bytes: []byte(key)}
 	}

@@ -146,7 +146,8 @@ func TestPathSelectsTheDatabase(t *testing.T) {
 
 func TestRefusedCommitWritesNothing(t *testing.T) {
 	server := servertest.New(t, servertest.Redis)
-	do, store := admin(t, server), servertest.Open(t, server.BaseURL(), stores.Options{})
+	do := admin(t, server)
+	store := servertest.Open(t, server.BaseURL(), stores.Options{})
 	must(t, commit(t, store, put("a", "old")))
 	for _, c := range []struct{ change, undo, want string }{
 		{"SET kvmap:default:order:b text", "DEL kvmap:default:order:b", "kvmap did not write"},
@@ -166,7 +167,8 @@ func TestRefusedCommitWritesNothing(t *testing.T) {
 func TestExpiredEntriesAreRemoved(t *testing.T) {
 	t.Parallel()
 	server := servertest.New(t, servertest.Redis)
-	do, store := admin(t, server), servertest.Open(t, server.BaseURL(), stores.Options{})
+	do := admin(t, server)
+	store := servertest.Open(t, server.BaseURL(), stores.Options{})
 	writes := make([]stores.Write, 5000)
 	for i := range writes {
 		writes[i] = put([]string{"a", "b"}[i%2], fmt.Sprint(i))
@@ -183,7 +185,8 @@ func TestExpiredEntriesAreRemoved(t *testing.T) {
 func TestLargestBatchIsReadBackWhole(t *testing.T) {
 	store := servertest.Open(t, servertest.Shared(t, servertest.Redis).URL(), stores.Options{})
 	n := store.Capabilities().MaxBatchOps
-	writes, keys := make([]stores.Write, n), make([]stores.Key, n)
+	writes := make([]stores.Write, n)
+	keys := make([]stores.Key, n)
 	for i := range writes {
 		writes[i] = put("a", fmt.Sprintf("%06d", i))
 		keys[i] = stores.Key{Space: "a", Bytes: writes[i].Key}
@@ -195,7 +198,8 @@ func TestLargestBatchIsReadBackWhole(t *testing.T) {
 	visits := 0
 	visit := func(_ int, e stores.Entry) error {
 		w := writes[visits%n]
-		if visits++; !bytes.Equal(e.Key, w.Key) || len(e.Value) != len(w.Value) {
+		visits++
+		if !bytes.Equal(e.Key, w.Key) || len(e.Value) != len(w.Value) {
 			return fmt.Errorf("got %s, want %s", e.Key, w.Key)
 		}
 		return nil
@@ -246,7 +250,8 @@ func TestOpenNamesEveryWrongSetting(t *testing.T) {
 
 func TestCloseRemovesExpiredEntries(t *testing.T) {
 	server := servertest.Shared(t, servertest.Redis)
-	store, expired := servertest.Open(t, server.BaseURL()+"?namespace=brief", stores.Options{}), put("a", "expired")
+	store := servertest.Open(t, server.BaseURL()+"?namespace=brief", stores.Options{})
+	expired := put("a", "expired")
 	expired.Expires = 1000
 	must(t, commit(t, store, expired, put("a", "lasting")))
 	must(t, store.Close())
@@ -266,7 +271,9 @@ func get(store stores.Store, key string) (value string, err error) {
 func TestHungServerIsSaidNotToAnswer(t *testing.T) {
 	proxy := servertest.NewProxy(t, servertest.Shared(t, servertest.Redis))
 	option := rueidis.MustParseURL(proxy.URL())
-	option.ForceSingleClient, option.Dialer.Timeout, option.ConnWriteTimeout = true, 500*time.Millisecond, 500*time.Millisecond
+	option.ForceSingleClient = true
+	option.Dialer.Timeout = 500 * time.Millisecond
+	option.ConnWriteTimeout = 500 * time.Millisecond
 	client, err := rueidis.NewClient(option)
 	must(t, err)
 	defer client.Close()
@@ -286,12 +293,14 @@ func TestHungServerIsSaidNotToAnswer(t *testing.T) {
 
 func TestConcurrentGetsShareRequests(t *testing.T) {
 	server := servertest.New(t, servertest.Redis)
-	do, store := admin(t, server), servertest.Open(t, server.URL(), stores.Options{})
+	do := admin(t, server)
+	store := servertest.Open(t, server.URL(), stores.Options{})
 	const readers, each = 64, 20
 	writes := make([]stores.Write, readers)
 	for i := range writes {
 		writes[i] = put("a", fmt.Sprint(i))
-		writes[i].Value, writes[i].Expires = writes[i].Key, int64(i%2)<<50
+		writes[i].Value = writes[i].Key
+		writes[i].Expires = int64(i%2) << 50
 	}
 	must(t, commit(t, store, writes...))
 	var group sync.WaitGroup

@@ -43,7 +43,8 @@ var slotTags = sync.OnceValue(func() *[slots]int32 {
 	var tags [slots]int32
 	for n, left := 1, slots; left > 0; n++ {
 		if tag := &tags[placeOf(strconv.Itoa(n)).slot]; *tag == 0 {
-			*tag, left = int32(n), left-1
+			*tag = int32(n)
+			left = left - 1
 		}
 	}
 	return &tags

@@ -41,7 +41,8 @@ func (v *view) Lookup(space string, key []byte) (e stores.Entry, found bool, err
 	}
 	var expires sql.NullInt64
 	err = v.row("SELECT expires, value FROM "+v.table(space)+" WHERE key = ? AND "+live, []any{key, v.now}, &expires, &e.Value)
-	e.Key, e.Expires = key, expires.Int64
+	e.Key = key
+	e.Expires = expires.Int64
 	return e, expires.Valid && err == nil, err
 }
 
@@ -57,7 +58,8 @@ func (v *view) from(r *stores.Range) (clauses string, args []any) {
 	start, end := r.Bounds()
 	clauses, args = " FROM "+v.table(r.Space)+" WHERE "+live+" AND key >= ?", []any{v.now, sqlstore.NotNull(start)}
 	if len(end) > 0 {
-		clauses, args = clauses+" AND key < ?", append(args, end)
+		clauses = clauses + " AND key < ?"
+		args = append(args, end)
 	}
 	return clauses, args
 }
@@ -72,7 +74,8 @@ func (v *view) scan(r *stores.Range, visit func(stores.Entry) (bool, error)) (sc
 		query += " DESC"
 	}
 	var e stores.Entry
-	visited, order := 0, newSequence(r)
+	visited := 0
+	order := newSequence(r)
 	dest := []any{(*sql.RawBytes)(&e.Key), &e.Expires, (*sql.RawBytes)(&e.Value)}
 	err = v.rows(query, args, dest, func() (bool, error) {
 		if !order.admits(e.Key) {
@@ -82,7 +85,8 @@ func (v *view) scan(r *stores.Range, visit func(stores.Entry) (bool, error)) (sc
 			check.Include(&scanned.Stamp, &e)
 		}
 		more, err := visit(e)
-		if visited++; !more || visited == r.Limit {
+		visited++
+		if !more || visited == r.Limit {
 			scanned.Resume = bytes.Clone(e.Key)
 		}
 		return scanned.Resume == nil, err
@@ -118,7 +122,8 @@ func (e *engine) Get(ctx context.Context, keys []stores.Key, visit func(int, sto
 	return e.read(ctx, len(keys), func(v *view) (err error) {
 		for i := 0; i < len(keys) && err == nil; i++ {
 			entry, found, failure := v.Lookup(keys[i].Space, keys[i].Bytes)
-			if err = failure; found {
+			err = failure
+			if found {
 				if keys[i].Stamp {
 					entry.Stamp = check.Stamp(&entry)
 				}
@@ -136,7 +141,8 @@ func (e *engine) Scan(ctx context.Context, ranges []stores.Range, visit func(int
 	results := make([]stores.Scanned, len(ranges))
 	err := e.read(ctx, len(ranges), func(v *view) (err error) {
 		for i := 0; i < len(ranges) && err == nil; i++ {
-			if err = ctx.Err(); err == nil {
+			err = ctx.Err()
+			if err == nil {
 				results[i], err = v.scan(&ranges[i], func(e stores.Entry) (bool, error) { return visit(i, e) })
 			}
 		}

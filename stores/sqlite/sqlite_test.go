@@ -86,7 +86,8 @@ func TestNewFilesAreForTheirOwnerAlone(t *testing.T) {
 }
 
 func TestOpenRefusesWhatIsNoDatabase(t *testing.T) {
-	missing, text := newPath(t), newPath(t)
+	missing := newPath(t)
+	text := newPath(t)
 	content := bytes.Repeat([]byte("someone's notes\n"), 100)
 	must(t, os.WriteFile(text, content, 0o600))
 	for _, c := range []struct {
@@ -141,7 +142,8 @@ func TestOnlyAPutCreatesATable(t *testing.T) {
 
 func TestExpiredRowsAreSwept(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		path, b := newPath(t), put("lasting")
+		path := newPath(t)
+		b := put("lasting")
 		for i := range 2501 {
 			b.Writes = append(b.Writes, stores.Write{Space: "users", Key: fmt.Append(nil, i), Expires: time.Now().Add(time.Second).UnixMilli()})
 		}
@@ -183,7 +185,8 @@ func TestWaitForTheLockEndsWithTheContext(t *testing.T) {
 func TestWaitingCommitsShareATransaction(t *testing.T) {
 	const writers = 64
 	path := newPath(t)
-	store, db := open(t, path), openDB(t, path)
+	store := open(t, path)
+	db := openDB(t, path)
 	must(t, store.Commit(t.Context(), put("first")))
 	time.AfterFunc(100*time.Millisecond, lock(t, path))
 	var wg sync.WaitGroup

@@ -29,7 +29,8 @@ func (e *engine) applyGroup(batches []*stores.Batch, refused []error) error {
 	defer cancel()
 	err := e.update(turn, func(v *view) error {
 		for i, b := range batches {
-			if refused[i] = check.All(v, b.Checks); refused[i] != nil && !errors.Is(refused[i], stores.ErrConflict) {
+			refused[i] = check.All(v, b.Checks)
+			if refused[i] != nil && !errors.Is(refused[i], stores.ErrConflict) {
 				return refused[i] // SQLite may have rolled back, and would commit later writes one by one
 			}
 			for j := 0; j < len(b.Writes) && refused[i] == nil; j++ {
@@ -73,7 +74,8 @@ func (e *engine) update(ctx context.Context, fn func(*view) error) error {
 			return err
 		}
 		_, err := s.exec("COMMIT")
-		if committed = err == nil; committed || code(err) == codes.SQLITE_FULL {
+		committed = err == nil
+		if committed || code(err) == codes.SQLITE_FULL {
 			return err
 		}
 		return errs.New(stores.ErrUnknownOutcome, "%v: %w", stores.ErrUnknownOutcome, err)
@@ -90,7 +92,8 @@ func (v *view) write(w *stores.Write) error {
 		" ON CONFLICT (key) DO UPDATE SET expires = excluded.expires, value = excluded.value"
 	_, err := v.exec(put, w.Key, w.Expires, sqlstore.NotNull(w.Value))
 	if missingTable(err) {
-		if err = v.create(w.Space); err == nil {
+		err = v.create(w.Space)
+		if err == nil {
 			_, err = v.exec(put, w.Key, w.Expires, sqlstore.NotNull(w.Value))
 		}
 	}

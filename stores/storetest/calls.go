@@ -51,7 +51,9 @@ func argumentsAreNotChanged(s *subject) {
 	s.fill(home, "a", "b", "c")
 	// Every slice has spare capacity, where an append would show.
 	buffer := []byte("cba....")
-	c, b, a := buffer[0:1], buffer[1:2], buffer[2:3]
+	c := buffer[0:1]
+	b := buffer[1:2]
+	a := buffer[2:3]
 	keys := []stores.Key{{Space: home, Bytes: c}, {Space: home, Bytes: a, Stamp: true}, {Space: home, Bytes: c}}
 	ranges := []stores.Range{{Space: home, Limit: 1}}
 	batch := stores.Batch{
@@ -77,13 +79,16 @@ func argumentsAreNotChanged(s *subject) {
 }
 
 func argumentsAreNotKept(s *subject) {
-	key, value := make([]byte, 1), make([]byte, 1)
+	key := make([]byte, 1)
+	value := make([]byte, 1)
 	for _, b := range []byte("abc") {
-		key[0], value[0] = b, b
+		key[0] = b
+		value[0] = b
 		s.write(stores.Write{Space: home, Key: key, Value: value, Expires: inAnHour()})
 		s.verifyGet(stores.Key{Space: home, Bytes: key})
 	}
-	key[0], value[0] = 'x', 'x'
+	key[0] = 'x'
+	value[0] = 'x'
 	s.verifyGet(keyOf(home, "x"))
 	s.verifyAll()
 

@@ -18,7 +18,8 @@ const workers, rounds = 4, 12
 func (s *subject) together(work func(worker int) error) {
 	s.Helper()
 	var wg sync.WaitGroup
-	start, errs := make(chan struct{}), make([]error, workers)
+	start := make(chan struct{})
+	errs := make([]error, workers)
 	for worker := range workers {
 		wg.Go(func() { <-start; errs[worker] = work(worker) })
 	}

@@ -37,7 +37,8 @@ type expiring struct {
 // prepareExpiry reports false if the store was too slow to be seen before the deadline.
 func (s *subject) prepareExpiry(lifetime time.Duration) (expiring, bool) {
 	s.Helper()
-	space, deadline := home+lifetime.String(), time.Now().Add(lifetime).Truncate(time.Millisecond)
+	space := home + lifetime.String()
+	deadline := time.Now().Add(lifetime).Truncate(time.Millisecond)
 	var writes []stores.Write
 	for _, key := range []string{"a", "b", "c", "d", "e"} {
 		writes = append(writes, putUntil(space, key, "brief", deadline.UnixMilli()))

@@ -62,8 +62,10 @@ func (w *walk) randomScan() {
 		w.verifyPages(stop, r)
 		return
 	}
-	r.Start, r.End = []byte(pick(w, []string{"", "", "a", "ab"})), []byte(pick(w, []string{"", "", "ab", "\xff"}))
-	r.Reverse, r.Stamp = w.rand.IntN(2) == 0, true
+	r.Start = []byte(pick(w, []string{"", "", "a", "ab"}))
+	r.End = []byte(pick(w, []string{"", "", "ab", "\xff"}))
+	r.Reverse = w.rand.IntN(2) == 0
+	r.Stamp = true
 	for more := true; more; more = r.Resume != nil && w.rand.IntN(2) == 0 {
 		w.verifyCount(r)
 		scanned := w.verifyScan(stop, r)[0]
@@ -85,14 +87,16 @@ func (w *walk) randomCommit(step int) {
 	var checks []stores.Check
 	for range min(w.rand.IntN(3), len(w.held)) {
 		if h := pick(w, w.held); w.Atomic || len(held) == 0 && h.Kind != stores.RangeUnchanged {
-			held, checks = append(held, h), append(checks, h.Check)
+			held = append(held, h)
+			checks = append(checks, h.Check)
 		}
 	}
 	writes := w.randomWrites()
 	if !w.Atomic {
 		writes = writes[:1]
 		for _, c := range checks {
-			writes[0].Space, writes[0].Key = c.Space, c.Key
+			writes[0].Space = c.Space
+			writes[0].Key = c.Key
 		}
 	}
 

@@ -126,7 +126,9 @@ func (s *subject) observe(space, key string) (value string, check stores.Check, 
 	check = absent(space, key)
 	keys := []stores.Key{{Space: space, Bytes: []byte(key), Stamp: true}}
 	err = s.store.Get(s.ctx, keys, func(_ int, e stores.Entry) error {
-		value, check.Kind, check.Stamp = string(e.Value), stores.Unchanged, e.Stamp
+		value = string(e.Value)
+		check.Kind = stores.Unchanged
+		check.Stamp = e.Stamp
 		return nil
 	})
 	return value, check, err
@@ -142,12 +144,14 @@ func (s *subject) unchanged(space, key string) stores.Check {
 // scan returns the entries of each range. Its visit stops a range after stop
 // entries, unless that is 0.
 func (s *subject) scan(stop int, ranges ...stores.Range) ([][]entry, []stores.Scanned, error) {
-	found, latest := make([][]entry, len(ranges)), 0
+	found := make([][]entry, len(ranges))
+	latest := 0
 	scanned, err := s.store.Scan(s.ctx, ranges, func(i int, e stores.Entry) (bool, error) {
 		if i < latest || i >= len(ranges) {
 			return false, fmt.Errorf("visited range %d after range %d, of %d", i, latest, len(ranges))
 		}
-		found[i], latest = append(found[i], copyEntry(e)), i
+		found[i] = append(found[i], copyEntry(e))
+		latest = i
 		if stop > 0 && len(found[i]) > stop {
 			return false, fmt.Errorf("range %d went on after the visit returned false", i)
 		}

@@ -41,7 +41,8 @@ func (s *subject) verifyScan(stop int, ranges ...stores.Range) []stores.Scanned 
 		s.verifyEntries(what, found[i], want)
 
 		// A scan that is stopped on the last entry may or may not know that.
-		n, resume := len(want), scanned[i].Resume
+		n := len(want)
+		resume := scanned[i].Resume
 		stopped := n > 0 && (n == r.Limit || n == stop)
 		switch {
 		case resume == nil && n < len(all):
@@ -67,7 +68,8 @@ func (s *subject) verifyPages(stop int, r stores.Range) {
 		found, scanned, err := s.scan(stop, r)
 		s.must(what, err)
 		got = append(got, found[0]...)
-		if r.Resume = scanned[0].Resume; r.Resume == nil {
+		r.Resume = scanned[0].Resume
+		if r.Resume == nil {
 			s.verifyEntries(what, got, want)
 			return
 		}

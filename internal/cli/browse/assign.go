@@ -44,7 +44,8 @@ func ReadAssignments(in *jsondoc.Input, u *engine.Untyped, words []string) (Assi
 }
 
 func (a assignment) overlaps(b assignment) bool {
-	x, y := a.path.Name+".", b.path.Name+"."
+	x := a.path.Name + "."
+	y := b.path.Name + "."
 	return strings.HasPrefix(x, y) || strings.HasPrefix(y, x)
 }
 

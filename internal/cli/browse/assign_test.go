@@ -26,7 +26,8 @@ func TestAssignmentsReachBehindNilAndKeepAConcurrentChange(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	ctx, store := t.Context(), mock.NewStore().Shared()
+	ctx := t.Context()
+	store := mock.NewStore().Shared()
 	db, err := mapper.New(ctx, store)
 	check(err)
 	people, err := mapper.Register[person, int](ctx, db)

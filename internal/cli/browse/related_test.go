@@ -31,9 +31,11 @@ func TestALongResultFollowsAnUnindexedReferenceBackInTwoScans(t *testing.T) {
 		Tags []int    `kv:"ref=tags"`
 	}
 	const n = 8 * query.StreamChunk
-	ctx, store := t.Context(), mock.NewStore()
+	ctx := t.Context()
+	store := mock.NewStore()
 	typed := must(mapper.New(ctx, store))
-	tags, posts := must(mapper.Register[tag, int](ctx, typed)), must(mapper.Register[post, int](ctx, typed))
+	tags := must(mapper.Register[tag, int](ctx, typed))
+	posts := must(mapper.Register[post, int](ctx, typed))
 	for id := 1; id <= n; id++ {
 		must(0, tags.Put(ctx, &tag{ID: id}))
 	}

@@ -42,7 +42,8 @@ const maxJoins = 8
 func NewView(all engine.Catalog, u *engine.Untyped, paths []string) (*View, error) {
 	root := plainView(u)
 	for _, path := range paths {
-		steps, v := strings.Split(path, "/"), root
+		steps := strings.Split(path, "/")
+		v := root
 		if len(steps) > maxJoins {
 			return nil, errs.New(errs.ErrInvalid, "a join has at most %d steps", maxJoins)
 		}
@@ -69,7 +70,8 @@ func (v *View) join(all engine.Catalog, name string) (*join, error) {
 	if err != nil {
 		return nil, err
 	}
-	ref, target := j.owner.Refs[j.ref], j.owner
+	ref := j.owner.Refs[j.ref]
+	target := j.owner
 	if !j.back {
 		if target, err = all.Find(ref.Entity); err != nil {
 			return nil, err
@@ -79,12 +81,15 @@ func (v *View) join(all engine.Catalog, name string) (*join, error) {
 	if err != nil {
 		return nil, err
 	}
-	j.name, j.to, j.many = name, plainView(target), j.back || path.Many
+	j.name = name
+	j.to = plainView(target)
+	j.many = j.back || path.Many
 	t := &shape.Type{Kind: shape.Pointer, Elem: j.to.Type}
 	if j.many {
 		t.Kind = shape.List
 	}
-	v.joins, v.Type.Fields = append(v.joins, j), append(v.Type.Fields, &shape.Field{Name: "@" + name, GoName: "@" + name, Type: t})
+	v.joins = append(v.joins, j)
+	v.Type.Fields = append(v.Type.Fields, &shape.Field{Name: "@" + name, GoName: "@" + name, Type: t})
 	return j, nil
 }
 
@@ -96,7 +101,8 @@ func findJoin(all engine.Catalog, u *engine.Untyped, name string) (*join, error)
 	for _, owner := range all {
 		for i, ref := range owner.Refs {
 			for _, j := range []*join{{name: ref.Field, owner: owner, ref: i}, {name: owner.Name + "." + ref.Field, owner: owner, ref: i, back: true}} {
-				from, to := owner.Name, ref.Entity
+				from := owner.Name
+				to := ref.Entity
 				if j.back {
 					from, to = to, from
 				}
@@ -126,7 +132,8 @@ func findJoin(all engine.Catalog, u *engine.Untyped, name string) (*join, error)
 func (v *View) Complete(ctx context.Context, records []engine.Document) (out [][]byte, err error) {
 	out = make([][]byte, len(records))
 	for i, d := range records {
-		if out[i] = d.Value; v.entity.Message == "" { // a message shows only the fields that are set
+		out[i] = d.Value
+		if v.entity.Message == "" { // a message shows only the fields that are set
 			if out[i], err = doc.Normalize(nil, v.entity.Type, d.Value); err != nil {
 				return nil, v.entity.Fail(d.Key, err)
 			}

@@ -30,12 +30,15 @@ func Keys(in *jsondoc.Input, u *engine.Untyped, words []string) (keys [][]byte, 
 }
 
 func key(in *jsondoc.Input, t *shape.Type, word string) (encoded []byte, err error) {
-	types, parts := []*shape.Type{t}, []string{word}
+	types := []*shape.Type{t}
+	parts := []string{word}
 	if t.Kind == shape.Struct && !strings.HasPrefix(word, "{") {
 		var names []string
-		types, parts = nil, strings.Split(word, ",")
+		types = nil
+		parts = strings.Split(word, ",")
 		t.Leaves(nil, func(path []string, leaf *shape.Type) {
-			names, types = append(names, strings.Join(path, ".")), append(types, leaf)
+			names = append(names, strings.Join(path, "."))
+			types = append(types, leaf)
 		})
 		if len(parts) != len(types) {
 			return nil, errs.New(errs.ErrInvalid, "write the key as %s, or as a JSON object", strings.Join(names, ","))
@@ -65,7 +68,9 @@ func Conditions(in *jsondoc.Input, u *engine.Untyped, words []string) ([]query.C
 		if parts == nil {
 			return nil, errs.New(errs.ErrInvalid, "%q is no condition: write a field, one of = != < <= > >= ^= in, and a value, all in quotes for the shell", word)
 		}
-		field, op, text := parts[1], strings.TrimSpace(parts[2]), parts[3]
+		field := parts[1]
+		op := strings.TrimSpace(parts[2])
+		text := parts[3]
 		if err := unmistakable(word, op, text); err != nil {
 			return nil, err
 		}
@@ -76,7 +81,8 @@ func Conditions(in *jsondoc.Input, u *engine.Untyped, words []string) ([]query.C
 		if conds[i], err = compare(in, t.Element(), op, text); err != nil {
 			return nil, errs.InRecord(u.Name, nil, errs.InField(field, err))
 		}
-		if conds[i].Field = field; op == "!=" {
+		conds[i].Field = field
+		if op == "!=" {
 			conds[i] = query.Cond{Op: query.Not, Value: []query.Cond{conds[i]}}
 		}
 	}
@@ -125,7 +131,8 @@ func compare(in *jsondoc.Input, t *shape.Type, op, text string) (c query.Cond, e
 	case c.Op == 0:
 		var encoded []byte
 		encoded, err = doc.AppendTuple(nil, t, value)
-		c.Op, c.Value = query.In, query.Tuples{encoded}
+		c.Op = query.In
+		c.Value = query.Tuples{encoded}
 	case t.Kind == shape.Time:
 		c.Value, _, err = doc.ReadTime(value)
 	default:
@@ -162,8 +169,10 @@ func among(in *jsondoc.Input, t *shape.Type, text string) (query.Cond, error) {
 		return query.Cond{Op: query.In, Value: all}, err
 	}
 	for word := range strings.SplitSeq(text, ",") {
-		value, err := doc.Nil, error(nil)
-		if word = strings.TrimSpace(word); word != "null" {
+		value := doc.Nil
+		err := error(nil)
+		word = strings.TrimSpace(word)
+		if word != "null" {
 			value, err = operand(in, t, word)
 		}
 		if err == nil {

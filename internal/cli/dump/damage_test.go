@@ -15,7 +15,8 @@ import (
 
 func TestReplacingMendsADamagedRecord(t *testing.T) {
 	for _, damage := range []string{"not a record", ""} {
-		ctx, store := t.Context(), mock.NewStore()
+		ctx := t.Context()
+		store := mock.NewStore()
 		labels := register[label, int](t, store)
 		must[any](t)(nil, labels.Put(ctx, &label{ID: 1, Text: "old"}, &label{ID: 2, Text: "taken"}))
 		garbled := stores.Write{Space: "labels", Key: tuple.AppendInt(nil, 1), Value: []byte(damage)}

@@ -101,7 +101,8 @@ func TestAnInterruptedImportTakesBackOnlyItsOwnWrites(t *testing.T) {
 }
 
 func TestAnExportImportsIntoAShardedStore(t *testing.T) {
-	from, to := mock.NewStore(), mock.NewShardedStore()
+	from := mock.NewStore()
+	to := mock.NewShardedStore()
 	if err := notesIn(t, from).Put(t.Context(), &note{Text: "a"}, &note{Text: "b"}); err != nil {
 		t.Fatal(err)
 	}
@@ -161,7 +162,8 @@ func TestReplacingARecordRaisesItsVersion(t *testing.T) {
 		Text    string
 		Version int `kv:"version"`
 	}
-	ctx, store := t.Context(), mock.NewStore()
+	ctx := t.Context()
+	store := mock.NewStore()
 	pages := must[*mapper.Collection[page, int]](t)(mapper.Register[page, int](ctx, must[*mapper.DB](t)(mapper.New(ctx, store))))
 	for _, c := range []struct {
 		member string
@@ -187,7 +189,8 @@ func TestAnExportOfSomeEntitiesGivesANewStoreTheAppliedSteps(t *testing.T) {
 		must[any](t)(nil, notesIn(t, store).Put(t.Context(), &note{ID: id, Text: "a"}))
 		return store
 	}
-	source, migrated := withNote(1), withNote(2)
+	source := withNote(1)
+	migrated := withNote(2)
 	migrates(source)
 	migrates(migrated)
 	var export strings.Builder

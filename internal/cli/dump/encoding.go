@@ -59,7 +59,8 @@ func (f fromUTF16) Transform(dst, src []byte, atEOF bool) (written, read int, er
 		case len(dst)-written < utf8.UTFMax:
 			return written, read, transform.ErrShortDst
 		}
-		written, read = written+utf8.EncodeRune(dst[written:], r), read+size
+		written = written + utf8.EncodeRune(dst[written:], r)
+		read = read + size
 	}
 	return written, read, nil
 }
@@ -69,13 +70,15 @@ func (f fromUTF16) decode(src []byte) (r rune, size int) {
 	if len(src) < 2 {
 		return 0, 0
 	}
-	if r = rune(f.order.Uint16(src)); !utf16.IsSurrogate(r) {
+	r = rune(f.order.Uint16(src))
+	if !utf16.IsSurrogate(r) {
 		return r, 2
 	}
 	if len(src) < 4 {
 		return 0, 0
 	}
-	if r = utf16.DecodeRune(r, rune(f.order.Uint16(src[2:]))); r == utf8.RuneError {
+	r = utf16.DecodeRune(r, rune(f.order.Uint16(src[2:])))
+	if r == utf8.RuneError {
 		return 0, -1
 	}
 	return r, 4

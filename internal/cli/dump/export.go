@@ -42,7 +42,8 @@ func Export(ctx context.Context, w io.Writer, all engine.Catalog, names ...strin
 	err = x.directive(head)
 	for i := 0; err == nil && i < len(entities); i++ {
 		u := entities[i]
-		if err = x.directive(directive{Kind: records, Entity: u.Name}); err == nil {
+		err = x.directive(directive{Kind: records, Entity: u.Name})
+		if err == nil {
 			err = u.Each(ctx, func(d engine.Document) error { return x.record(u, d) })
 		}
 	}
@@ -81,7 +82,8 @@ func (x *exporter) directive(d directive) error {
 
 func (x *exporter) endLine(lines []byte) error {
 	x.lines = lines
-	if x.lines = append(x.lines, '\n'); len(x.lines) < bufferSize {
+	x.lines = append(x.lines, '\n')
+	if len(x.lines) < bufferSize {
 		return nil
 	}
 	return x.flush()

@@ -111,7 +111,8 @@ func (im *importer) learn(schemas []schema) error {
 		t := im.targets[s.Name]
 		if t == nil {
 			u, err := im.catalog.Find(s.Name)
-			if t = (&target{Untyped: u, draft: err != nil}); t.draft {
+			t = (&target{Untyped: u, draft: err != nil})
+			if t.draft {
 				if t.Untyped, err = im.db.Draft(s.Entity); err != nil {
 					return err
 				}
@@ -137,7 +138,8 @@ func (im *importer) record(value []byte, line int) error {
 		return atLine(line, ErrNoEntity)
 	}
 	document, offset, err := im.Input.Parse(im.scratch[:0], im.current.Type, value)
-	if im.scratch = document; err != nil {
+	im.scratch = document
+	if err != nil {
 		return im.reject(atLine(line+newlines(value[:offset]), err))
 	}
 	if n, _, _ := doc.MapHeader(document); n == 0 && im.Input.IgnoreUnknown && bytes.ContainsRune(value, '"') {
@@ -170,7 +172,8 @@ func (im *importer) keep(key, document []byte, line int) error {
 	}
 	im.input.add(row{engine.Document{Key: key, Value: document}, line, 0})
 	im.current.rows++
-	if im.rows++; im.rows < blockRows && len(im.input.open) < blockBytes {
+	im.rows++
+	if im.rows < blockRows && len(im.input.open) < blockBytes {
 		return nil
 	}
 	im.Progress("read", im.rows)

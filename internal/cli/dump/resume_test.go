@@ -266,7 +266,8 @@ func TestFinishingAnImportChecksTheReferencesOfTheKilledRun(t *testing.T) {
 }
 
 func TestAnImportIsNotFinishedOverRecordsThatACopyReplaced(t *testing.T) {
-	store, other := mock.NewStore(), mock.NewStore()
+	store := mock.NewStore()
+	other := mock.NewStore()
 	notesIn(t, store)
 	notesIn(t, other)
 	must[any](t)(nil, importInto(t, other, "notes", rows("b", 50)))

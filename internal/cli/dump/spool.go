@@ -96,7 +96,8 @@ func (s *spool) endBlock(entity string) error {
 		return fmt.Errorf("%w: make room, or name another folder for temporary files in TMPDIR", err)
 	}
 	s.blocks = append(s.blocks, block{entity, s.size, len(s.open)})
-	s.size, s.open = s.size+int64(len(s.open)), s.open[:0]
+	s.size = s.size + int64(len(s.open))
+	s.open = s.open[:0]
 	return nil
 }
 
@@ -113,7 +114,8 @@ func (s *spool) read(b block) (rows []row, err error) {
 	}
 	part := func() (p []byte) {
 		if n := number(); n > 0 {
-			p, data = data[:n:n], data[n:]
+			p = data[:n:n]
+			data = data[n:]
 		}
 		return p
 	}

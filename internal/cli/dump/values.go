@@ -47,7 +47,8 @@ func newValues(r io.Reader) *values {
 func (v *values) next() (value jsontext.Value, line int, err error) {
 	for err == nil && value == nil {
 		v.input.N = int64(MaxValue)
-		kind, unread := v.tokens.PeekKind(), v.tokens.UnreadBuffer()
+		kind := v.tokens.PeekKind()
+		unread := v.tokens.UnreadBuffer()
 		line = v.line + newlines(unread[:len(unread)-len(bytes.TrimLeft(unread, " \t\r\n,"))])
 		if v.closed && kind != 0 {
 			return nil, line, atLine(line, errAfterArray)
@@ -72,7 +73,8 @@ func (v *values) next() (value jsontext.Value, line int, err error) {
 		unread := v.tokens.UnreadBuffer()
 		before := unread[:min(max(int(syntax.ByteOffset-v.tokens.InputOffset()), 0), len(unread))]
 		where := v.line + newlines(bytes.TrimRight(before, " \t\r\n"))
-		if err = jsondoc.NotJSON(err); where > line {
+		err = jsondoc.NotJSON(err)
+		if where > line {
 			err = fmt.Errorf("%w, on line %d", err, where)
 		}
 		err = atLine(line, err)
@@ -100,7 +102,8 @@ func One(r io.Reader, in *jsondoc.Input, t *shape.Type) ([]byte, error) {
 	if err != nil {
 		return nil, atLine(line+newlines(value[:offset]), err)
 	}
-	if _, line, err = input.next(); !errors.Is(err, io.EOF) {
+	_, line, err = input.next()
+	if !errors.Is(err, io.EOF) {
 		return nil, atLine(line, errs.New(errs.ErrInvalid, "more follows the record: to write several, import them"))
 	}
 	return document, nil

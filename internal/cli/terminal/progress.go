@@ -37,7 +37,9 @@ func (p *Progress) Add(stage string, n int) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if stage != p.stage {
-		p.stage, p.done, p.total = stage, 0, 0
+		p.stage = stage
+		p.done = 0
+		p.total = 0
 	}
 	p.done += n
 }
@@ -46,7 +48,9 @@ func (p *Progress) Add(stage string, n int) {
 func (p *Progress) Set(stage string, done, total int) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.stage, p.done, p.total = stage, done, total
+	p.stage = stage
+	p.done = done
+	p.total = total
 }
 
 // erase uses blanks, since a console of Windows may not take escape sequences.

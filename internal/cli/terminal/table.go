@@ -36,7 +36,8 @@ func (t *Table) Row(cells ...string) error {
 		shown[i] = Escape(cell, "")
 	}
 	_, err := io.WriteString(t.columns, strings.Join(shown, "\t")+"\n")
-	if t.rows++; t.rows%1000 == 0 && err == nil {
+	t.rows++
+	if t.rows%1000 == 0 && err == nil {
 		return t.Flush()
 	}
 	return err

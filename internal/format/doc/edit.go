@@ -31,11 +31,13 @@ func edit(dst []byte, steps []step, value []byte, change Change) ([]byte, error)
 }
 
 func editList(dst []byte, steps []step, list []byte, change Change) ([]byte, error) {
-	header, n := len(dst), 0
+	header := len(dst)
+	n := 0
 	dst = append(dst, 0)
 	err := Elements(list, func(element []byte) (err error) {
 		before := len(dst)
-		if dst, err = edit(dst, steps[1:], element, change); len(dst) == before && steps[0].fixed {
+		dst, err = edit(dst, steps[1:], element, change)
+		if len(dst) == before && steps[0].fixed {
 			dst = append(dst, steps[0].zero...)
 		}
 		if len(dst) > before {
@@ -51,16 +53,20 @@ func editList(dst []byte, steps []step, list []byte, change Change) ([]byte, err
 
 func editStruct(dst []byte, steps []step, m []byte, change Change) ([]byte, error) {
 	name := msgp.AppendString(nil, steps[0].name)
-	header, n, found := len(dst), 0, false
+	header := len(dst)
+	n := 0
+	found := false
 	dst = append(dst, 0)
 	copyField := func(key, value []byte) (err error) {
 		dst = append(dst, key...)
-		if n++; !bytes.Equal(key, name) {
+		n++
+		if !bytes.Equal(key, name) {
 			dst = append(dst, value...)
 			return nil
 		}
 		before := len(dst)
-		if dst, err = edit(dst, steps[1:], value, change); len(dst) == before {
+		dst, err = edit(dst, steps[1:], value, change)
+		if len(dst) == before {
 			dst = append(dst, steps[0].zero...)
 		}
 		found = true

@@ -48,7 +48,8 @@ func (p pairing) keep(dst, next, prev []byte) ([]byte, error) {
 }
 
 func (p pairing) keepStruct(dst, next, prev []byte) ([]byte, error) {
-	header, n := len(dst), 0
+	header := len(dst)
+	n := 0
 	dst = append(dst, 0)
 	for _, f := range p.all.Fields {
 		before := len(dst)
@@ -96,7 +97,8 @@ func (p pairing) displaced(f *shape.Field, next []byte) bool {
 
 // wholeField returns the value of a struct's field, or nil if it is missing.
 func wholeField(b []byte, name string) (value []byte, err error) {
-	if value, err = (&step{name: name}).field(b); value != nil {
+	value, err = (&step{name: name}).field(b)
+	if value != nil {
 		value, _, err = Split(value)
 	}
 	return value, err
@@ -136,7 +138,10 @@ func (p pairing) keepList(dst, next, prev []byte) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	header, n, added, matched := len(dst), 0, false, map[string]bool{}
+	header := len(dst)
+	n := 0
+	added := false
+	matched := map[string]bool{}
 	dst = append(dst, 0)
 	err = Elements(next, func(element []byte) error {
 		known, err := Normalize(nil, p.known.Elem, element)
@@ -147,9 +152,11 @@ func (p pairing) keepList(dst, next, prev []byte) ([]byte, error) {
 			was[string(known)] = withoutOne(same, element)
 		case len(same) > 0:
 			dst, err = p.elem().keep(dst, element, same[0])
-			was[string(known)], matched[string(known)] = same[1:], true
+			was[string(known)] = same[1:]
+			matched[string(known)] = true
 		default:
-			dst, added = append(dst, element...), true
+			dst = append(dst, element...)
+			added = true
 		}
 		n++
 		return err

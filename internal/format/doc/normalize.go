@@ -18,7 +18,8 @@ func Normalize(dst []byte, t *shape.Type, b []byte) ([]byte, error) {
 }
 
 func normalize(dst []byte, t *shape.Type, b []byte, depth int) ([]byte, error) {
-	switch t = t.Target(); {
+	t = t.Target()
+	switch {
 	case depth > MaxDepth:
 		return nil, ErrTooDeep
 	case msgp.IsNil(b):

@@ -133,7 +133,8 @@ func Elements(list []byte, visit func(element []byte) error) error {
 	n, rest, err := ListHeader(list)
 	for ; n > 0 && err == nil; n-- {
 		var element []byte
-		if element, rest, err = Split(rest); err == nil {
+		element, rest, err = Split(rest)
+		if err == nil {
 			err = visit(element)
 		}
 	}
@@ -148,7 +149,8 @@ func Pairs(m []byte, visit func(key, value []byte) error) error {
 		if key, rest, err = Split(rest); err != nil {
 			return err
 		}
-		if value, rest, err = Split(rest); err == nil {
+		value, rest, err = Split(rest)
+		if err == nil {
 			err = visit(key, value)
 		}
 	}

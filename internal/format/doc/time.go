@@ -36,7 +36,8 @@ func ReadTime(b []byte) (t time.Time, rest []byte, err error) {
 	switch msgp.NextType(b) {
 	case msgp.StrType:
 		var text []byte
-		if text, rest, err = msgp.ReadStringZC(b); err == nil {
+		text, rest, err = msgp.ReadStringZC(b)
+		if err == nil {
 			err = t.UnmarshalText(text)
 		}
 	case msgp.ArrayType:

@@ -12,7 +12,8 @@ import (
 // compared by. A value that cannot be compared, such as a map, gives only
 // whether it is nil.
 func AppendTuple(dst []byte, t *shape.Type, b []byte) ([]byte, error) {
-	if t = t.Target(); msgp.IsNil(b) {
+	t = t.Target()
+	if msgp.IsNil(b) {
 		for range max(t.Width(), 1) {
 			dst = tuple.AppendNil(dst)
 		}
@@ -86,7 +87,8 @@ func ZeroTuple(t *shape.Type) []byte {
 // FromTuple appends the value of type t that begins the tuple, and returns the
 // rest of the tuple. A time comes back in UTC.
 func FromTuple(dst []byte, t *shape.Type, from []byte) (value, rest []byte, err error) {
-	if t = t.Target(); t.Kind == shape.Struct {
+	t = t.Target()
+	if t.Kind == shape.Struct {
 		dst = msgp.AppendMapHeader(dst, uint32(len(t.Fields)))
 		for _, f := range t.Fields {
 			if dst, from, err = FromTuple(msgp.AppendString(dst, f.Name), f.Type, from); err != nil {

@@ -65,7 +65,8 @@ func fold(name string) string {
 // field returns the field that a member is for, or nil to skip it. The member is
 // the ith that its struct takes, and exact is the field with its very name.
 func (in *Input) field(t *shape.Type, i int, name []byte, exact *shape.Field) (*shape.Field, error) {
-	f, known := exact, exact != nil
+	f := exact
+	known := exact != nil
 	if !known {
 		f, known = in.foldedFields(t)[fold(string(name))]
 	}
@@ -134,7 +135,8 @@ var ErrNull = errs.New(errs.ErrInvalid, "it cannot be null")
 
 // brought reads a value that is no list, struct or map.
 func (r *reader) brought(t *shape.Type, v jsontext.Value) (err error) {
-	start, target := len(r.out), t.Target()
+	start := len(r.out)
+	target := t.Target()
 	switch found := v.Kind(); {
 	case found == 'n' && !t.Nullable() && !r.from.NullAsZero:
 		err = ErrNull
@@ -150,7 +152,8 @@ func (r *reader) brought(t *shape.Type, v jsontext.Value) (err error) {
 		r.out, err = appendInteger(r.out, target.Kind, v)
 	case found == '0' && target.Kind == shape.Float32:
 		f, beyond := strconv.ParseFloat(string(v), 32)
-		if r.out = msgp.AppendFloat32(r.out, float32(f)); beyond != nil {
+		r.out = msgp.AppendFloat32(r.out, float32(f))
+		if beyond != nil {
 			err = misfit(v, target)
 		}
 	case r.scalar(target, v) != nil:

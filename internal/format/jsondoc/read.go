@@ -39,7 +39,9 @@ func Parse(dst []byte, t *shape.Type, data []byte) ([]byte, error) {
 
 func parse(dst []byte, t *shape.Type, data []byte, from *Input) (_ []byte, offset int, err error) {
 	r := readers.Get().(*reader)
-	r.input, r.out, r.from = *bytes.NewBuffer(data), dst, from
+	r.input = *bytes.NewBuffer(data)
+	r.out = dst
+	r.from = from
 	r.tokens.Reset(&r.input, jsontext.AllowDuplicateNames(true))
 	err = r.value(t)
 	if err == nil {
@@ -48,7 +50,10 @@ func parse(dst []byte, t *shape.Type, data []byte, from *Input) (_ []byte, offse
 		}
 	}
 	offset = int(r.tokens.InputOffset())
-	dst, r.out, r.input, r.from = r.out, nil, bytes.Buffer{}, nil
+	dst = r.out
+	r.out = nil
+	r.input = bytes.Buffer{}
+	r.from = nil
 	r.tokens.Reset(&r.input)
 	readers.Put(r)
 	return dst, offset, err
@@ -108,7 +113,8 @@ func (r *reader) leaf(t *shape.Type, v jsontext.Value) error {
 }
 
 func (r *reader) list(t *shape.Type) error {
-	header, n := len(r.out), 0
+	header := len(r.out)
+	n := 0
 	r.out = append(r.out, 0)
 	err := r.bracket()
 	for ; err == nil && r.tokens.PeekKind() != ']'; n++ {
@@ -125,12 +131,14 @@ func (r *reader) list(t *shape.Type) error {
 }
 
 func (r *reader) object(t *shape.Type) error {
-	header, n := len(r.out), 0
+	header := len(r.out)
+	n := 0
 	r.out = append(r.out, 0)
 	err := r.bracket()
 	for err == nil && r.tokens.PeekKind() != '}' {
 		before := len(r.out)
-		if err = r.member(t, n); len(r.out) > before {
+		err = r.member(t, n)
+		if len(r.out) > before {
 			n++
 		}
 	}
@@ -154,7 +162,8 @@ func (r *reader) member(t *shape.Type, i int) error {
 	}
 	if t.Kind == shape.Map {
 		if t.Key.Kind.Integer() || t.Key.Kind == shape.Bool {
-			if name = r.unquote(name); r.from != nil && (!name.IsValid() || name.Kind() == 'n') {
+			name = r.unquote(name)
+			if r.from != nil && (!name.IsValid() || name.Kind() == 'n') {
 				return misfit(name, t.Key)
 			} else if !name.IsValid() {
 				return errs.New(errs.ErrSchema, "a stored JSON name does not fit %s", t.Key)

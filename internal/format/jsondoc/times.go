@@ -33,7 +33,8 @@ func parseTime(text []byte, zone *time.Location) (at time.Time, err error) {
 	if given := strings.Replace(parts[4], ":", "", 1); strings.ContainsAny(given, "+-") {
 		offset = given[:3] + ":" + (given[3:] + "00")[:2]
 	}
-	switch at, err = time.Parse(time.RFC3339, parts[1]+clock+offset); {
+	at, err = time.Parse(time.RFC3339, parts[1]+clock+offset)
+	switch {
 	case err != nil:
 		return at, invalid("%q is no time: a part of it is out of range", clip(text))
 	case parts[4] != "":
@@ -60,7 +61,8 @@ func onlyInstant(wall time.Time, zone *time.Location) (at time.Time, ok bool) {
 		if ok && !candidate.Equal(at) {
 			return at, false
 		}
-		at, ok = candidate, true
+		at = candidate
+		ok = true
 	}
 	return at, ok
 }

@@ -44,7 +44,8 @@ type writer struct {
 
 // value writes the value at the start of b and returns what follows it.
 func (w *writer) value(t *shape.Type, b []byte) (rest []byte, err error) {
-	switch t = t.Target(); {
+	t = t.Target()
+	switch {
 	case msgp.IsNil(b):
 		w.out = append(w.out, "null"...)
 		return b[1:], nil
@@ -260,7 +261,8 @@ func (w *writer) dynamic(b []byte) ([]byte, error) {
 		return nil, errs.New(errs.ErrInvalid, "inside an interface, JSON cannot hold NaN, infinity or text that is not UTF-8")
 	}
 	start := len(w.out)
-	if w.float(v); !bytes.ContainsAny(w.out[start:], ".e") {
+	w.float(v)
+	if !bytes.ContainsAny(w.out[start:], ".e") {
 		w.out = append(w.out, ".0"...)
 	}
 	return rest, nil

@@ -78,7 +78,8 @@ func (s Sealer) Open(key, value []byte) (r Record, err error) {
 	if len(value) < checked+2 || binary.BigEndian.Uint32(value[1:]) != s.checksum(key, value[checked:]) {
 		return r, errChecksum
 	}
-	number, rest := int(value[checked]), value[checked+1:]
+	number := int(value[checked])
+	rest := value[checked+1:]
 	switch {
 	case value[0] != format || number >= len(builtIn):
 		return r, errs.New(errs.ErrCorrupt, "the record has format %d and codec %d: it is damaged, or from a later kvmap", value[0], number)
@@ -86,12 +87,14 @@ func (s Sealer) Open(key, value []byte) (r Record, err error) {
 		r.Codec = builtIn[number]
 	case int(rest[0]) < len(rest):
 		end := 1 + int(rest[0])
-		r.Codec, rest = string(rest[1:end]), rest[end:]
+		r.Codec = string(rest[1:end])
+		rest = rest[end:]
 	}
 	generation, n := binary.Uvarint(rest)
 	if n <= 0 || r.Codec == "" {
 		return Record{}, errs.New(errs.ErrCorrupt, "the record's envelope is malformed")
 	}
-	r.Generation, r.Payload = generation, rest[n:]
+	r.Generation = generation
+	r.Payload = rest[n:]
 	return r, nil
 }

@@ -39,7 +39,8 @@ func TestVectors(t *testing.T) {
 }
 
 func TestDamageIsNoticed(t *testing.T) {
-	users, key := record.NewSealer("users"), []byte("key")
+	users := record.NewSealer("users")
+	key := []byte("key")
 	sealed := users.Append(nil, key, record.Record{Codec: "cbor", Generation: 300, Payload: []byte("payload")})
 	refused := func(what string, s record.Sealer, key, value []byte) {
 		if r, err := s.Open(key, value); !errors.Is(err, errs.ErrCorrupt) {

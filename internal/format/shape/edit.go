@@ -10,7 +10,8 @@ func (t *Type) Edit(names []string, change func(owner *Type)) *Type {
 	c := new(*t)
 	switch {
 	case t.Elem != nil:
-		if c.Elem = t.Elem.Edit(names, change); c.Elem == nil {
+		c.Elem = t.Elem.Edit(names, change)
+		if c.Elem == nil {
 			return nil
 		}
 	case len(names) == 0:
@@ -23,7 +24,8 @@ func (t *Type) Edit(names []string, change func(owner *Type)) *Type {
 		}
 		c.Fields = slices.Clone(t.Fields)
 		c.Fields[i] = new(*t.Fields[i])
-		if c.Fields[i].Type = t.Fields[i].Type.Edit(names[1:], change); c.Fields[i].Type == nil {
+		c.Fields[i].Type = t.Fields[i].Type.Edit(names[1:], change)
+		if c.Fields[i].Type == nil {
 			return nil
 		}
 	}
@@ -36,7 +38,8 @@ func (t *Type) clone(done map[*Type]*Type) *Type {
 	}
 	c := new(*t)
 	done[t] = c
-	c.Elem, c.Fields = t.Elem.clone(done), slices.Clone(t.Fields)
+	c.Elem = t.Elem.clone(done)
+	c.Fields = slices.Clone(t.Fields)
 	for i, f := range t.Fields {
 		c.Fields[i] = new(*f)
 		c.Fields[i].Type = f.Type.clone(done)

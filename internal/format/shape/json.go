@@ -55,7 +55,8 @@ func (t *Type) stored(seen map[*Type]int) *storedType {
 	if t.Kind == Struct {
 		seen[t] = len(seen) + 1
 	}
-	s.Key, s.Elem = t.Key.stored(seen), t.Elem.stored(seen)
+	s.Key = t.Key.stored(seen)
+	s.Elem = t.Elem.stored(seen)
 	for _, k := range t.Was {
 		s.Was = append(s.Was, k.String())
 	}
@@ -104,11 +105,13 @@ func (l *loader) load(t *Type, s *storedType) *Type {
 	}
 	switch t.Kind {
 	case Map:
-		t.Key, t.Elem = l.load(new(Type), s.Key), l.load(new(Type), s.Elem)
+		t.Key = l.load(new(Type), s.Key)
+		t.Elem = l.load(new(Type), s.Elem)
 	case Pointer, List:
 		t.Elem = l.load(new(Type), s.Elem)
 	case Struct:
-		l.structs, l.open = append(l.structs, t), append(l.open, t)
+		l.structs = append(l.structs, t)
+		l.open = append(l.open, t)
 		for _, f := range s.Fields {
 			t.Fields = append(t.Fields, &Field{Name: f.Name, GoName: f.Name, Number: f.Number, Oneof: f.Oneof, Type: l.load(new(Type), &f.storedType)})
 		}

@@ -16,7 +16,8 @@ import (
 func (t *Type) Lookup(path string) (names []string, field *Type, err error) {
 	for name := range strings.SplitSeq(path, ".") {
 		owner := t.Element()
-		if names, t = owner.find(name, names); t == nil {
+		names, t = owner.find(name, names)
+		if t == nil {
 			known := make([]string, len(owner.Fields))
 			for i, f := range owner.Fields {
 				known[i] = f.GoName
@@ -51,7 +52,8 @@ func (t *Type) GoPath(names []string) string {
 	for i, name := range names {
 		path[i] = name
 		if f := t.Element().Field(name); f != nil {
-			path[i], t = f.GoName, f.Type
+			path[i] = f.GoName
+			t = f.Type
 		}
 	}
 	return strings.Join(path, ".")

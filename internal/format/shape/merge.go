@@ -33,7 +33,8 @@ type merger struct {
 
 func (m *merger) merge(stored, declared *Type) (t *Type, err error) {
 	pair := [2]*Type{stored, declared}
-	if t = m.done[pair]; t != nil {
+	t = m.done[pair]
+	if t != nil {
 		return t, nil
 	}
 	t = new(*stored)
@@ -68,7 +69,9 @@ func (m *merger) widen(t, declared *Type) error {
 		return changedType(t, declared)
 	}
 	t.Was = append(slices.Clip(t.Was), t.Kind)
-	t.Kind, t.Wire, m.Grew = declared.Kind, declared.Wire, true
+	t.Kind = declared.Kind
+	t.Wire = declared.Wire
+	m.Grew = true
 	return nil
 }
 
@@ -90,7 +93,9 @@ func (m *merger) mergeFields(stored, declared *Type) ([]*Field, error) {
 	for _, old := range stored.Fields {
 		f := declared.Field(old.Name)
 		if f == nil {
-			fields, vanished, m.Partial = append(fields, old), append(vanished, old), true
+			fields = append(fields, old)
+			vanished = append(vanished, old)
+			m.Partial = true
 			continue
 		}
 		t, err := m.merge(old.Type, f.Type)
@@ -111,7 +116,8 @@ func (m *merger) mergeFields(stored, declared *Type) ([]*Field, error) {
 				"it appears as the stored field %[1]s vanishes, which looks like a rename: tag it name=%[1]s to keep the data; "+
 					"if it is a new field, declare %[1]s beside it for one Register, or drop %[1]s with a migration", vanished[i].Name))
 		}
-		fields, m.Grew = append(fields, new(*f)), true
+		fields = append(fields, new(*f))
+		m.Grew = true
 	}
 	return fields, m.mergeOneofs(&Type{Fields: fields}, stored, declared)
 }

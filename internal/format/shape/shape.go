@@ -174,7 +174,8 @@ func (t *Type) Nullable() bool {
 // values cannot be compared. A struct compares by its fields, in order, if none
 // of them is a pointer.
 func (t *Type) Width() int {
-	if t = t.Target(); t.Kind < Pointer {
+	t = t.Target()
+	if t.Kind < Pointer {
 		return 1
 	}
 	width := 0
@@ -200,7 +201,8 @@ func (t *Type) Ordered() bool {
 // Leaves calls visit for each value that t is compared by, with the stored
 // names that lead to it. The Width of t must not be 0.
 func (t *Type) Leaves(names []string, visit func(names []string, leaf *Type)) {
-	if t = t.Target(); t.Kind != Struct {
+	t = t.Target()
+	if t.Kind != Struct {
 		visit(names, t)
 	}
 	for _, f := range t.Fields {

@@ -92,7 +92,8 @@ func Next(t []byte) (e Element, rest []byte, err error) {
 	if rest, err = Skip(t, 1); err != nil {
 		return e, nil, err
 	}
-	code, body := t[0], t[1:len(t)-len(rest)]
+	code := t[0]
+	body := t[1 : len(t)-len(rest)]
 	switch code {
 	case codeNil:
 	case codeFalse, codeTrue:
@@ -104,10 +105,12 @@ func Next(t []byte) (e Element, rest []byte, err error) {
 	case codeFloat:
 		e = Element{Kind: Float, Float: readFloat(body)}
 	case codeTime:
-		seconds, nanos := binary.BigEndian.Uint64(body)^signBit, binary.BigEndian.Uint32(body[8:])
+		seconds := binary.BigEndian.Uint64(body) ^ signBit
+		nanos := binary.BigEndian.Uint32(body[8:])
 		e = Element{Kind: Time, Time: time.Unix(int64(seconds), int64(nanos)).UTC()}
 	default:
-		if e = readInteger(code < intZero, body); e.Kind == Int && e.Int >= 0 {
+		e = readInteger(code < intZero, body)
+		if e.Kind == Int && e.Int >= 0 {
 			return Element{}, nil, errMalformed
 		}
 	}

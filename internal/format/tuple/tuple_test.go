@@ -155,7 +155,8 @@ func TestElementsComeBack(t *testing.T) {
 		rest := encodeAll(es)
 		for _, want := range es {
 			got, after, err := tuple.Next(rest)
-			if rest = after; err != nil || compare(got, want) != 0 {
+			rest = after
+			if err != nil || compare(got, want) != 0 {
 				t.Fatalf("got %+v, %v; want %+v", got, err, want)
 			}
 		}

@@ -45,7 +45,8 @@ func (c *checker) acyclic(v reflect.Value, depth int) bool {
 		if v.IsNil() {
 			return true
 		}
-		key.address, key.t = v.Pointer(), v.Type()
+		key.address = v.Pointer()
+		key.t = v.Type()
 		if finished, seen := c.seen[key]; seen {
 			return finished
 		}

@@ -15,9 +15,14 @@ type node struct {
 }
 
 func TestCheck(t *testing.T) {
-	pointer, held, ignored, list, table := new(node), new(node), new(node), make([]any, 1), map[string]any{}
+	pointer := new(node)
+	held := new(node)
+	ignored := new(node)
+	list := make([]any, 1)
+	table := map[string]any{}
 	pointer.Left, held.Held, list[0], table[""] = pointer, [1]*node{held}, list, table
-	ignored.Skipped, ignored.hidden = ignored, ignored
+	ignored.Skipped = ignored
+	ignored.hidden = ignored
 	var shared, long *node
 	for range 100 {
 		shared = &node{Left: shared, Right: shared}

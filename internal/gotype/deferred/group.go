@@ -78,7 +78,8 @@ func (m *member) current(now View) bool {
 func NewGroup(loader Loader, count int) *Group {
 	const usualNote = 16
 	g := &Group{Loader: loader, count: int32(count)}
-	if g.Notes = g.first[:0]; count > 1 {
+	g.Notes = g.first[:0]
+	if count > 1 {
 		g.Notes = make([]byte, 0, usualNote*count)
 	}
 	return g
@@ -158,7 +159,10 @@ func (g *Group) advance(ctx context.Context, i int, now View) error {
 	at := time.Now()
 	for j, value := range values {
 		if m := wanted[j]; !m.loaded {
-			m.value, m.fetched, m.view, m.at = value, true, now, at
+			m.value = value
+			m.fetched = true
+			m.view = now
+			m.at = at
 		}
 	}
 	return err
@@ -178,7 +182,8 @@ func (s *groupState) wanted(i int, now View) (members []*member, notes [][]byte)
 	candidates := s.members[max(i-reach, 0):min(i+reach+1, len(s.members))]
 	for j := range candidates {
 		if m := &candidates[j]; !m.loaded {
-			members, notes = append(members, m), append(notes, m.note)
+			members = append(members, m)
+			notes = append(notes, m.note)
 		}
 	}
 	return members, notes

@@ -23,7 +23,10 @@ type arena struct {
 // Expect says that about n records will be decoded, and may share chunks.
 func (a *arena) Expect(n int) { a.records = n + 1 }
 
-func (a *arena) begin(size int) { a.records, a.size = max(a.records-1, 1), size }
+func (a *arena) begin(size int) {
+	a.records = max(a.records-1, 1)
+	a.size = size
+}
 
 // take returns n zero bytes, aligned to 8 if asked. Chunks are aligned and a
 // multiple of 8 long, so aligned pieces come off the end and others off the
@@ -43,7 +46,8 @@ func (a *arena) take(n int, aligned bool) []byte {
 	if aligned {
 		a.bytes, piece = a.bytes[:len(a.bytes)-padded], a.bytes[len(a.bytes)-padded:]
 	} else {
-		piece, a.bytes = a.bytes, a.bytes[n:]
+		piece = a.bytes
+		a.bytes = a.bytes[n:]
 	}
 	return piece[:n:n]
 }
@@ -77,7 +81,8 @@ func (a *arena) many(list *Node, p mem.Pointer, count int) mem.Pointer {
 		if count > len(a.strings) {
 			a.strings = make([]string, max(count, min(count*min(a.records, maxStringChunk), maxStringChunk)))
 		}
-		*mem.As[[]string](p), a.strings = a.strings[:count:count], a.strings[count:]
+		*mem.As[[]string](p) = a.strings[:count:count]
+		a.strings = a.strings[count:]
 	default:
 		*s = mem.Slice{}
 		mem.Value(list.Shape.Go, p).Grow(count)

@@ -39,7 +39,8 @@ func (d *Decoder) value(n *Node, p mem.Pointer, b []byte) (rest []byte, err erro
 	switch n.kind {
 	case shape.String:
 		v, after, short := doc.ShortString(b)
-		if rest = after; !short {
+		rest = after
+		if !short {
 			v, rest, err = msgp.ReadStringZC(b)
 		}
 		if len(v) > 0 {
@@ -54,7 +55,8 @@ func (d *Decoder) value(n *Node, p mem.Pointer, b []byte) (rest []byte, err erro
 		storeInt(p, n.size, v)
 	case shape.Uint8, shape.Uint16, shape.Uint32, shape.Uint64:
 		var v uint64
-		if v, rest, err = msgp.ReadUint64Bytes(b); v>>(8*n.size) != 0 {
+		v, rest, err = msgp.ReadUint64Bytes(b)
+		if v>>(8*n.size) != 0 {
 			return nil, doc.Mismatch(b, n.Shape.Go.Kind())
 		}
 		storeInt(p, n.size, int64(v))
@@ -62,7 +64,8 @@ func (d *Decoder) value(n *Node, p mem.Pointer, b []byte) (rest []byte, err erro
 		*mem.As[bool](p), rest, err = msgp.ReadBoolBytes(b)
 	case shape.Float32:
 		var v float64
-		if v, rest, err = msgp.ReadFloat64Bytes(b); float64(float32(v)) != v && !math.IsNaN(v) {
+		v, rest, err = msgp.ReadFloat64Bytes(b)
+		if float64(float32(v)) != v && !math.IsNaN(v) {
 			return nil, doc.Mismatch(b, n.kind)
 		}
 		*mem.As[float32](p) = float32(v)
@@ -111,7 +114,8 @@ func (d *Decoder) composite(n *Node, p mem.Pointer, b []byte) (rest []byte, err 
 		_, rest, err = doc.Split(b)
 		return rest, err
 	}
-	if d.depth++; d.depth > doc.MaxDepth {
+	d.depth++
+	if d.depth > doc.MaxDepth {
 		return nil, doc.ErrTooDeep
 	}
 	switch n.kind {
@@ -221,7 +225,8 @@ func (d *Decoder) mapping(n *Node, p mem.Pointer, b []byte) ([]byte, error) {
 		return nil, err
 	}
 	m := reflect.MakeMapWithSize(n.Shape.Go, count)
-	key, elem := reflect.New(n.key.Shape.Go), reflect.New(n.elem.Shape.Go)
+	key := reflect.New(n.key.Shape.Go)
+	elem := reflect.New(n.elem.Shape.Go)
 	for range count {
 		if b, err = d.value(n.key, key.UnsafePointer(), b); err != nil {
 			return nil, err

@@ -112,7 +112,8 @@ func (e encoder) pointer(dst []byte, n *Node, target mem.Pointer) ([]byte, error
 // enter goes one level deeper. It checks the size there too, since values that
 // share their parts can be far larger stored than in memory.
 func (e encoder) enter(dst []byte) (encoder, error) {
-	if e.depth++; e.depth > doc.MaxDepth {
+	e.depth++
+	if e.depth > doc.MaxDepth {
 		return e, doc.ErrTooDeep
 	}
 	if len(dst) > e.limit {
@@ -166,8 +167,10 @@ func (e encoder) structure(dst []byte, n *Node, p mem.Pointer) (_ []byte, err er
 
 func (e encoder) mapping(dst []byte, n *Node, p mem.Pointer) (_ []byte, err error) {
 	m := mem.Value(n.Shape.Go, p)
-	key, elem := reflect.New(n.key.Shape.Go), reflect.New(n.elem.Shape.Go)
-	start, ends := len(dst), make([]int, 0, m.Len())
+	key := reflect.New(n.key.Shape.Go)
+	elem := reflect.New(n.elem.Shape.Go)
+	start := len(dst)
+	ends := make([]int, 0, m.Len())
 	for entries := m.MapRange(); entries.Next(); {
 		key.Elem().SetIterKey(entries)
 		elem.Elem().SetIterValue(entries)
@@ -179,9 +182,12 @@ func (e encoder) mapping(dst []byte, n *Node, p mem.Pointer) (_ []byte, err erro
 		}
 		ends = append(ends, len(dst)-start)
 	}
-	unsorted, pairs, from := append([]byte(nil), dst[start:]...), make([][]byte, len(ends)), 0
+	unsorted := append([]byte(nil), dst[start:]...)
+	pairs := make([][]byte, len(ends))
+	from := 0
 	for i, end := range ends {
-		pairs[i], from = unsorted[from:end], end
+		pairs[i] = unsorted[from:end]
+		from = end
 	}
 	return doc.AppendSorted(dst[:start], pairs), nil
 }

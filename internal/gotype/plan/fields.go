@@ -123,8 +123,10 @@ func promotable(sf reflect.StructField) reflect.Type {
 func (e embedding) enter(sf reflect.StructField, inner reflect.Type) embedding {
 	e.types, e.index = append(slices.Clip(e.types), inner), slices.Concat(e.index, sf.Index)
 	e.prefix += sf.Name + "."
-	if e.offset += sf.Offset; sf.Type != inner {
-		e.via, e.offset = append(slices.Clip(e.via), hop{e.offset, inner}), 0
+	e.offset += sf.Offset
+	if sf.Type != inner {
+		e.via = append(slices.Clip(e.via), hop{e.offset, inner})
+		e.offset = 0
 	}
 	return e
 }

@@ -81,7 +81,8 @@ func TestStrippingZeroesUnstoredFieldsInACopy(t *testing.T) {
 		s := secret{1, text}
 		return &secrets{new(s), []secret{s}, [1]*secret{new(s)}, map[int]secret{1: s}, &secrets{List: []secret{}, secret: new(s)}}
 	}
-	original, stripper := with("secret"), plan.NewStripper(compile[secrets](t, plan.Options{}))
+	original := with("secret")
+	stripper := plan.NewStripper(compile[secrets](t, plan.Options{}))
 	stripped, err := stripper.Copy(mem.Of(original))
 	if err != nil || !reflect.DeepEqual(mem.As[secrets](stripped), with("")) || !reflect.DeepEqual(original, with("secret")) {
 		t.Errorf("got %+v from %+v, %v", mem.As[secrets](stripped), original, err)

@@ -56,7 +56,8 @@ func (f *Field) Name() string { return f.name }
 // pointer on the way is nil.
 func (f *Field) in(p mem.Pointer) mem.Pointer {
 	for _, h := range f.via {
-		if p = *mem.As[mem.Pointer](mem.Add(p, h.offset)); p == nil {
+		p = *mem.As[mem.Pointer](mem.Add(p, h.offset))
+		if p == nil {
 			return nil
 		}
 	}

@@ -149,7 +149,9 @@ func (f filler) special(p any) bool {
 	case *net.IP:
 		*p = net.IP(someBytes.Draw(f.T, "address")).To16()
 	case *embedder:
-		p.base, p.asText, p.Name = base{f.text(), f.text()}, asText{f.text()}, 1
+		p.base = base{f.text(), f.text()}
+		p.asText = asText{f.text()}
+		p.Name = 1
 		f.fill(reflect.ValueOf(&p.Stamps).Elem())
 		f.fill(reflect.ValueOf(&p.extra).Elem())
 		f.special(&p.Time)
@@ -160,7 +162,8 @@ func (f filler) special(p any) bool {
 }
 
 func (f filler) fill(v reflect.Value) {
-	if f.depth++; f.depth > 9 || rapid.IntRange(0, 5).Draw(f.T, "zero") == 3 || f.special(v.Addr().Interface()) {
+	f.depth++
+	if f.depth > 9 || rapid.IntRange(0, 5).Draw(f.T, "zero") == 3 || f.special(v.Addr().Interface()) {
 		return
 	}
 	switch {

@@ -33,11 +33,13 @@ func roundTrip(t fataler, c codec.Codec, v any) []byte {
 	if err != nil {
 		t.Fatalf("%s: %v", c.Name(), err)
 	}
-	got, input := reflect.New(reflect.TypeOf(v).Elem()).Interface(), bytes.Clone(payload)
+	got := reflect.New(reflect.TypeOf(v).Elem()).Interface()
+	input := bytes.Clone(payload)
 	if err := c.Unmarshal(input, got); err != nil {
 		t.Fatalf("%s: reading %q: %v", c.Name(), payload, err)
 	}
-	if clear(input); !reflect.DeepEqual(v, got) && !cmp.Equal(v, got, exactly) {
+	clear(input)
+	if !reflect.DeepEqual(v, got) && !cmp.Equal(v, got, exactly) {
 		t.Fatalf("%s: %q came back changed:\n%s", c.Name(), payload, cmp.Diff(v, got, exactly))
 	}
 	if again, err := c.Marshal(got); err != nil || !bytes.Equal(again, payload) {
@@ -84,7 +86,8 @@ func TestThePlainLibrariesAgree(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		v := filler{T: t, inAny: true}.fresh(reflect.TypeFor[common]()).Interface().(common)
 		v.At = time.Unix(v.At.Unix()%3e10, int64(v.At.Nanosecond())).UTC()
-		if v.Created = v.At; math.IsInf(float64(v.Single), 0) {
+		v.Created = v.At
+		if math.IsInf(float64(v.Single), 0) {
 			v.Single = 0
 		}
 		for name, way := range map[string]struct {
@@ -96,7 +99,8 @@ func TestThePlainLibrariesAgree(t *testing.T) {
 		} {
 			var got common
 			payload, err := way.marshal(&v)
-			if err = errors.Join(err, way.unmarshal(payload, &got)); err != nil || !cmp.Equal(v, got, sameInstant) {
+			err = errors.Join(err, way.unmarshal(payload, &got))
+			if err != nil || !cmp.Equal(v, got, sameInstant) {
 				t.Fatalf("%s: %v\n%s", name, err, cmp.Diff(v, got, sameInstant))
 			}
 		}
@@ -188,8 +192,10 @@ func TestDepthIsLimitedAlikeEverywhere(t *testing.T) {
 	for range doc.MaxDepth {
 		deepest = &tree{Left: deepest}
 	}
-	loop, list := new(tree), make([]any, 1)
-	loop.Named, list[0] = map[string]*tree{"a": loop, "b": loop}, list
+	loop := new(tree)
+	list := make([]any, 1)
+	loop.Named = map[string]*tree{"a": loop, "b": loop}
+	list[0] = list
 	for _, c := range codecs {
 		roundTrip(t, c, deepest)
 		for field, v := range map[string]any{"Left.Left": &tree{Left: deepest}, "Named.Named": loop, "F": field[any]{list}} {
@@ -221,11 +227,15 @@ func TestDecodedValuesDoNotOverlap(t *testing.T) {
 		E, F []string
 		G    string
 	}
-	want, got := small{[]byte{1}, []byte{2}, []int32{3}, []int32{4}, []string{"e"}, []string{"f"}, "g"}, small{}
+	want := small{[]byte{1}, []byte{2}, []int32{3}, []int32{4}, []string{"e"}, []string{"f"}, "g"}
+	got := small{}
 	if err := (msgpack.Codec{}).Unmarshal(roundTrip(t, msgpack.Codec{}, &want), &got); err != nil {
 		t.Fatal(err)
 	}
-	_, _, _, _ = append(got.A, 9, 9), append(got.B, 9), append(got.D, 9, 9), append(got.E, "9")
+	_ = append(got.A, 9, 9)
+	_ = append(got.B, 9)
+	_ = append(got.D, 9, 9)
+	_ = append(got.E, "9")
 	if !reflect.DeepEqual(got, want) {
 		t.Errorf("appending changed it to %v", got)
 	}

@@ -89,7 +89,8 @@ func (r Route) inside(dst []mem.Pointer, n *Node, p mem.Pointer) []mem.Pointer {
 // way is nil.
 func (r Route) Append(dst []byte, p mem.Pointer) ([]byte, error) {
 	n := r.Last().Node
-	if p = r.In(p); p == nil {
+	p = r.In(p)
+	if p == nil {
 		return append(dst, doc.Zero(n.Shape)...), nil
 	}
 	return n.Append(dst, p)

@@ -94,7 +94,8 @@ func (f *Field) own(p mem.Pointer) mem.Pointer {
 }
 
 func (s *Stripper) stripMap(n *Node, m reflect.Value, depth int) error {
-	fresh, elem := reflect.MakeMapWithSize(m.Type(), m.Len()), reflect.New(n.elem.Shape.Go)
+	fresh := reflect.MakeMapWithSize(m.Type(), m.Len())
+	elem := reflect.New(n.elem.Shape.Go)
 	for key, value := range m.Seq2() {
 		elem.Elem().Set(value)
 		if err := s.strip(n.elem, elem.UnsafePointer(), depth); err != nil {

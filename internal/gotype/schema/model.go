@@ -135,7 +135,8 @@ func (b *builder) name() error {
 		return invalid("it has unexported fields that its MarshalBinary may save, and an entity is stored by its exported fields: " +
 			"say codec=msgpack if those are all, or register a codec that calls the method")
 	}
-	b.Entity.Name, b.Entity.Codecs = b.entity.Name, []string{name}
+	b.Entity.Name = b.entity.Name
+	b.Entity.Codecs = []string{name}
 	return nil
 }
 

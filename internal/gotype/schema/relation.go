@@ -40,16 +40,20 @@ type Relation struct {
 func (b *builder) relation(at place, f *plan.Field) error {
 	r := &Relation{Name: at.prefix + f.GoName, Tag: f.Tag, value: f.Type}
 	if holder := deferred.Holder(f.Type); holder != nil {
-		r.Lazy, r.value, r.valueOffset = true, holder.Type, holder.Offset
+		r.Lazy = true
+		r.value = holder.Type
+		r.valueOffset = holder.Offset
 	}
 	record := r.value
-	if r.Many = record.Kind() == reflect.Slice; r.Many {
+	r.Many = record.Kind() == reflect.Slice
+	if r.Many {
 		record = record.Elem()
 	}
 	if record.Kind() != reflect.Pointer || record.Elem().Kind() != reflect.Struct {
 		return invalid("related records go in a *T, []*T, lazy.One[T] or lazy.Many[T], not a %s", f.Type)
 	}
-	r.Target, r.field = record.Elem(), append(b.Plan.Route(at.names), f)
+	r.Target = record.Elem()
+	r.field = append(b.Plan.Route(at.names), f)
 	b.Relations = append(b.Relations, r)
 	if f.Tag.Join != "" {
 		return b.join(r, at)
@@ -65,7 +69,8 @@ func (b *builder) join(r *Relation, at place) error {
 	owner := at.node()
 	names, t, err := owner.Shape.Lookup(r.Tag.Join)
 	if err == nil {
-		r.owners, r.field = r.field[:len(r.field)-1], r.field[len(r.field)-1:]
+		r.owners = r.field[:len(r.field)-1]
+		r.field = r.field[len(r.field)-1:]
 	} else if owner = b.Plan; !r.field.Listed() {
 		names, t, err = owner.Shape.Lookup(r.Tag.Join)
 	}
@@ -74,7 +79,8 @@ func (b *builder) join(r *Relation, at place) error {
 	}
 	route := owner.Route(names)
 	list := t.Target().Kind == shape.List
-	switch r.RefEntity = route.Last().Tag.Ref; {
+	r.RefEntity = route.Last().Tag.Ref
+	switch {
 	case r.RefEntity == "":
 		return invalid("join=%s: that field needs a tag ref=ENTITY", r.Tag.Join)
 	case route.Listed() || list && t.Target().Elem.Target().Kind == shape.List:
@@ -162,7 +168,8 @@ func (r *Relation) Direct() bool {
 // Owners appends the owners within the entity at p.
 func (r *Relation) Owners(dst []mem.Pointer, p mem.Pointer) []mem.Pointer {
 	start := len(dst)
-	if dst = r.owners.Structs(dst, p); len(r.field) == 1 && !r.field.Indirect() {
+	dst = r.owners.Structs(dst, p)
+	if len(r.field) == 1 && !r.field.Indirect() {
 		return dst
 	}
 	// Filling the field in must not bring a nil struct into being.

@@ -139,7 +139,8 @@ func (b *builder) composite(x tag.Composite) error {
 }
 
 func (b *builder) index(fields []string, unique bool) error {
-	x, lists := catalog.Index{Fields: fields, Unique: unique}, 0
+	x := catalog.Index{Fields: fields, Unique: unique}
+	lists := 0
 	for i, field := range fields {
 		path, _ := doc.Resolve(b.Entity.Type, field, true) // the names are the type's own
 		if path.Many {

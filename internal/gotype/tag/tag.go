@@ -137,14 +137,16 @@ func ParseField(text string) (f Field, err error) {
 	has := map[string]bool{}
 	values := map[string]string{}
 	for _, o := range options {
-		has[o.name], values[o.name] = true, o.value
+		has[o.name] = true
+		values[o.name] = o.value
 	}
 	f = Field{
 		Skip: has["-"], Key: has["key"], Auto: has["auto"], Index: has["index"], Unique: has["unique"],
 		Version: has["version"], Expires: has["expires"], Name: values["name"], Ref: values["ref"],
 		OnDelete: values["ondelete"], Join: values["join"], Backref: values["backref"], Order: values["order"],
 	}
-	if f.Limit, err = strconv.Atoi(values["limit"]); has["limit"] && (err != nil || f.Limit < 1) {
+	f.Limit, err = strconv.Atoi(values["limit"])
+	if has["limit"] && (err != nil || f.Limit < 1) {
 		return f, invalid("limit=%s: give a number above 0", values["limit"])
 	}
 	if err := checkCombination(options, has); err != nil {

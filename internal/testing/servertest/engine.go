@@ -60,7 +60,8 @@ var (
 		program: "etcd", install: "Debian's package etcd-server, or conda-forge's etcd",
 		url: url.URL{Scheme: "etcd"}, user: "root", http2: true,
 		args: func(s *Server) []string {
-			client, peer := "http://"+s.Addr, "http://"+s.peerAddr
+			client := "http://" + s.Addr
+			peer := "http://" + s.peerAddr
 			return []string{
 				"--data-dir", "data", "--listen-client-urls", client, "--advertise-client-urls", client,
 				"--listen-peer-urls", peer, "--initial-advertise-peer-urls", peer, "--initial-cluster", "default=" + peer,

@@ -18,7 +18,8 @@ type EtcdCluster struct{ Members []*Server }
 // NewEtcdCluster starts a cluster, and closes it when the test ends.
 func NewEtcdCluster(t testing.TB, members int) *EtcdCluster {
 	t.Helper()
-	peers, named := make([]string, members), make([]string, members)
+	peers := make([]string, members)
+	named := make([]string, members)
 	for i := range peers {
 		addr, err := FreeAddr()
 		require(t, err)
@@ -26,7 +27,8 @@ func NewEtcdCluster(t testing.TB, members int) *EtcdCluster {
 	}
 	member := *Etcd
 	member.afterFirstStart = nil
-	c, failures := &EtcdCluster{make([]*Server, members)}, make([]error, members)
+	c := &EtcdCluster{make([]*Server, members)}
+	failures := make([]error, members)
 	var starting sync.WaitGroup // none is ready until a majority runs
 	for i, peer := range peers {
 		starting.Go(func() {

@@ -65,7 +65,8 @@ func hang(f *trial) {
 	outcomes := map[string]error{}
 	for name, call := range calls {
 		err := f.promptly(name, brief, call)
-		if outcomes[name] = err; !errors.Is(err, context.DeadlineExceeded) {
+		outcomes[name] = err
+		if !errors.Is(err, context.DeadlineExceeded) {
 			f.Errorf("%s on a server that hangs: got %v, want the context's error", name, err)
 		}
 	}
@@ -80,7 +81,8 @@ func hang(f *trial) {
 // from the one that carries the writes.
 func dropEachRequest(f *trial, answered bool) {
 	for _, checked := range []bool{true, false} {
-		later, everApplied := 0, false
+		later := 0
+		everApplied := false
 		for ; ; later++ {
 			dropped, applied := f.dropDuringCommit(Drop{Later: later, Answered: answered}, checked)
 			if !dropped {
@@ -103,7 +105,8 @@ func (f *trial) dropDuringCommit(d Drop, checked bool) (dropped, applied bool) {
 		batch.Checks = []stores.Check{{Kind: stores.Absent, Space: space, Key: []byte(key)}}
 	}
 	seen := make(chan bool, 1)
-	d.Marker, d.Then = batch.Writes[0].Value, func() {
+	d.Marker = batch.Writes[0].Value
+	d.Then = func() {
 		found := f.has(f.direct, key)
 		if found && !checked {
 			remove := stores.Write{Space: space, Key: []byte(key), Delete: true}
@@ -121,7 +124,8 @@ func (f *trial) dropDuringCommit(d Drop, checked bool) (dropped, applied bool) {
 		return false, true
 	}
 	f.awaitRecovery()
-	applied, present := <-seen, f.has(f.direct, key)
+	applied = <-seen
+	present := f.has(f.direct, key)
 	if applied && present && !checked {
 		f.Errorf("the commit of %s was applied twice", key)
 	}
@@ -139,7 +143,8 @@ func restart(f *trial, end func()) {
 	outcomes := map[string]error{}
 	for name, call := range f.calls() {
 		err := f.promptly(name, patience, call)
-		if outcomes[name] = err; err == nil {
+		outcomes[name] = err
+		if err == nil {
 			f.Errorf("%s succeeded with the server down", name)
 		}
 	}

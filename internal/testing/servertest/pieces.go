@@ -31,7 +31,8 @@ func frames(r io.Reader, preface int) pieces {
 	return func(yield func([]byte, bool) bool) {
 		frame, err := readMore(r, nil, preface)
 		for payload := false; err == nil && yield(frame, payload); {
-			if frame, err = readMore(r, frame[:0], http2Header); err == nil {
+			frame, err = readMore(r, frame[:0], http2Header)
+			if err == nil {
 				payload = frame[3] <= http2Headers
 				frame, err = readMore(r, frame, int(frame[0])<<16|int(frame[1])<<8|int(frame[2]))
 			}

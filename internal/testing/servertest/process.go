@@ -22,7 +22,8 @@ type process struct {
 // configure the server nor translate its log.
 func (s *Server) command(program string, args ...string) (*exec.Cmd, error) {
 	cmd := exec.Command(program, args...)
-	cmd.Dir, cmd.Env = s.dir, []string{"LC_ALL=C", "PATH=" + os.Getenv("PATH")}
+	cmd.Dir = s.dir
+	cmd.Env = []string{"LC_ALL=C", "PATH=" + os.Getenv("PATH")}
 	return cmd, confine(cmd, s.engine)
 }
 
@@ -33,9 +34,11 @@ func launch(cmd *exec.Cmd, ready string, crash os.Signal) (*process, error) {
 		return nil, err
 	}
 	defer log.Close()
-	cmd.Stdout, cmd.Stderr = log, log
+	cmd.Stdout = log
+	cmd.Stderr = log
 
-	p, started := &process{cmd: cmd, exited: make(chan struct{})}, make(chan error)
+	p := &process{cmd: cmd, exited: make(chan struct{})}
+	started := make(chan error)
 	go func() {
 		// The signal that follows the parent's death follows that of the thread.
 		runtime.LockOSThread()

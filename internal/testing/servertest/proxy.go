@@ -136,7 +136,8 @@ func (p *Proxy) connect(client net.Conn, relaying *sync.WaitGroup) {
 	}
 	l := &link{client: client, server: server}
 	p.locked(func() { p.links[l] = true })
-	requests, replies := chunks(client), chunks(server)
+	requests := chunks(client)
+	replies := chunks(server)
 	if p.server.engine.http2 {
 		requests, replies = frames(client, http2Preface), frames(server, 0)
 	}
@@ -189,12 +190,14 @@ func (p *Proxy) onRequest(l *link, piece []byte) *Drop {
 		}
 	}
 	if p.drop != nil && bytes.Contains(piece, p.drop.Marker) {
-		l.drop, p.drop = p.drop, nil
+		l.drop = p.drop
+		p.drop = nil
 	}
 	if l.drop == nil || l.drop.Later > 0 {
 		return nil
 	}
-	if l.mute = true; l.drop.Answered {
+	l.mute = true
+	if l.drop.Answered {
 		return nil
 	}
 	return l.drop

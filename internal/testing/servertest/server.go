@@ -84,7 +84,8 @@ func (s *Server) create() (err error) {
 func FreeAddr() (addr string, err error) {
 	for range 100 {
 		var l net.Listener
-		if l, err = net.Listen("tcp", "127.0.0.1:"+strconv.Itoa(12_000+rand.IntN(20_000))); err == nil {
+		l, err = net.Listen("tcp", "127.0.0.1:"+strconv.Itoa(12_000+rand.IntN(20_000)))
+		if err == nil {
 			return l.Addr().String(), l.Close()
 		}
 	}
@@ -109,7 +110,8 @@ func (s *Server) URL() string { return s.newNamespace(s.Addr) }
 
 func (s *Server) url(addr string) *url.URL {
 	u := s.engine.url
-	u.Host, u.User = addr, url.UserPassword(s.engine.user, Password)
+	u.Host = addr
+	u.User = url.UserPassword(s.engine.user, Password)
 	return &u
 }
 

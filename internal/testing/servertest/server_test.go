@@ -15,7 +15,8 @@ func TestServersStopAndComeBackOnTheSamePort(t *testing.T) {
 		t.Run(engine.String(), func(t *testing.T) {
 			s := servertest.New(t, engine)
 			for _, end := range []func(){s.Stop, s.Kill} {
-				if end(); listens(s.Addr) {
+				end()
+				if listens(s.Addr) {
 					t.Fatal("the server still listens")
 				}
 				if err := s.Restart(); err != nil || !listens(s.Addr) {
@@ -58,7 +59,8 @@ func dialRedis(t *testing.T, addr string) func(command string) string {
 
 func TestProxyCountsAndDropsRequests(t *testing.T) {
 	server := servertest.New(t, servertest.Redis)
-	proxy, direct := servertest.NewProxy(t, server), dialRedis(t, server.Addr)
+	proxy := servertest.NewProxy(t, server)
+	direct := dialRedis(t, server.Addr)
 	send := dialRedis(t, proxy.Addr)
 	if n := proxy.RoundTrips(func() { send("PING"); send("PING") }); n != 2 {
 		t.Errorf("counted %d round trips, want 2", n)

@@ -29,7 +29,8 @@ func (s *Server) ServeTLS(t testing.TB) (url, certFile, keyFile string) {
 	require(t, err)
 	private, err := x509.MarshalPKCS8PrivateKey(key)
 	require(t, err)
-	certFile, keyFile = filepath.Join(s.dir, "cert.pem"), filepath.Join(s.dir, "key.pem")
+	certFile = filepath.Join(s.dir, "cert.pem")
+	keyFile = filepath.Join(s.dir, "key.pem")
 	require(t, os.WriteFile(certFile, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: cert}), 0o600))
 	require(t, os.WriteFile(keyFile, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: private}), 0o600))
 

@@ -21,7 +21,8 @@ var catalogEntry = stores.Write{Space: "$catalog", Key: []byte("users")}
 func insert(first, n int) *stores.Batch {
 	b := &stores.Batch{Checks: []stores.Check{{Kind: stores.Present, Space: catalogEntry.Space, Key: catalogEntry.Key}}}
 	for id := first; id < first+n; id++ {
-		key, email := number(id), fmt.Appendf(nil, "%08x@example.com", uint32(id)*2654435761)
+		key := number(id)
+		email := fmt.Appendf(nil, "%08x@example.com", uint32(id)*2654435761)
 		b.Checks = append(b.Checks,
 			stores.Check{Kind: stores.Absent, Space: "users", Key: key},
 			stores.Check{Kind: stores.Absent, Space: "users$1", Key: email})
@@ -64,7 +65,8 @@ func BenchmarkRead(b *testing.B) {
 	scan := func(int, stores.Entry) (bool, error) { return true, nil }
 	for _, scheme := range schemes {
 		b.Run(scheme, func(b *testing.B) {
-			s, ctx := loaded(b, scheme, records), b.Context()
+			s := loaded(b, scheme, records)
+			ctx := b.Context()
 			run := func(name string, read func() error) {
 				b.Run(name, func(b *testing.B) {
 					b.ReportAllocs()

@@ -37,7 +37,8 @@ func TestALongGetVisitsEachLiveKeyOnceWithItsValue(t *testing.T) {
 				checks = append(checks, stores.Check{Kind: stores.Unchanged, Space: "s", Key: number(i), Stamp: e.Stamp})
 				return nil
 			}))
-			if must(t, s.Commit(t.Context(), &stores.Batch{Checks: checks})); len(checks) != n/3 {
+			must(t, s.Commit(t.Context(), &stores.Batch{Checks: checks}))
+			if len(checks) != n/3 {
 				t.Fatalf("%d visits", len(checks))
 			}
 		}
@@ -55,9 +56,12 @@ func TestOverlappingCommitsLoseNoUpdate(t *testing.T) {
 			wg.Go(func() {
 				for range rounds {
 					key := number(w % counters)
-					check, longer := stores.Check{Kind: stores.Absent, Space: "s", Key: key}, []byte{0}
+					check := stores.Check{Kind: stores.Absent, Space: "s", Key: key}
+					longer := []byte{0}
 					err := s.Get(t.Context(), []stores.Key{{Space: "s", Bytes: key, Stamp: true}}, func(_ int, e stores.Entry) error {
-						check.Kind, check.Stamp, longer = stores.Unchanged, e.Stamp, append(longer, e.Value...)
+						check.Kind = stores.Unchanged
+						check.Stamp = e.Stamp
+						longer = append(longer, e.Value...)
 						return nil
 					})
 					err = errors.Join(err, s.Commit(t.Context(), &stores.Batch{Checks: []stores.Check{check}, Writes: []stores.Write{{Space: "s", Key: key, Value: longer}}}))
@@ -101,7 +105,8 @@ func TestAnEarlyCheckIsRepeatedIfItsKeyMayHaveGone(t *testing.T) {
 	} {
 		s := memory.New()
 		race := func(drop string, before []stores.Write) error {
-			resume, done := s.Pause(), [2]chan error{make(chan error, 1), make(chan error, 1)}
+			resume := s.Pause()
+			done := [2]chan error{make(chan error, 1), make(chan error, 1)}
 			for i, b := range []*stores.Batch{
 				{Writes: before},
 				{Checks: []stores.Check{{Kind: stores.Present, Space: "s", Key: number(1)}}, Writes: []stores.Write{catalogEntry}},

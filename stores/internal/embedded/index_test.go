@@ -17,7 +17,8 @@ type sweepable interface {
 func TestNoMixOfLivesLosesAnEntryOrLeavesOneBehind(t *testing.T) {
 	each(t, onDisk, func(t *testing.T, url string) {
 		const keys, brief = 40, 20
-		random, s := rand.New(rand.NewPCG(1, 0)), open(t, url, stores.Options{})
+		random := rand.New(rand.NewPCG(1, 0))
+		s := open(t, url, stores.Options{})
 		lasting := map[int]bool{}
 		for step := range 150 {
 			var writes []stores.Write

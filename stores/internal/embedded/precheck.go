@@ -56,7 +56,8 @@ func (h *history) slot(space string, key []byte) *uint64 {
 // vouches reports whether the checks that a commit has made still hold.
 func (h *history) vouches(c *commit) bool {
 	if c.checked && h.written == nil {
-		h.written, h.seed = make([]uint64, historySize), maphash.MakeSeed()
+		h.written = make([]uint64, historySize)
+		h.seed = maphash.MakeSeed()
 		h.forget()
 	}
 	return c.checked && h.unknown <= c.checkedAt &&

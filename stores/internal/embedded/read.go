@@ -33,7 +33,8 @@ func (s *Store) read(ctx context.Context, fn func(*reader) error) error {
 // readLease runs fn on a snapshot that r has been counted into, and leaves it.
 func (s *Store) readLease(r *reader, l *lease, fn func(*reader) error) (err error) {
 	if r.lease != l {
-		r.lease, r.cursor = l, l.snapshot.Cursor()
+		r.lease = l
+		r.cursor = l.snapshot.Cursor()
 	}
 	r.clock = 0
 	defer s.endRead(r, debug.SetPanicOnFault(true), &err)
@@ -48,7 +49,8 @@ func (s *Store) endRead(r *reader, panicOnFault bool, err *error) {
 	r.lease.leave(r.stripe)
 	if s.config.Blame != nil {
 		if p := recover(); p != nil {
-			if *err = s.config.Blame(p); *err == nil {
+			*err = s.config.Blame(p)
+			if *err == nil {
 				panic(p)
 			}
 			return
@@ -69,7 +71,8 @@ func (s *Store) Get(ctx context.Context, keys []stores.Key, visit func(i int, e 
 			var e stores.Entry
 			var found bool
 			if f, scouted := scout.take(i); scouted {
-				e, found = stores.Entry{Key: keys[i].Bytes, Value: f.value, Expires: f.expires}, f.live
+				e = stores.Entry{Key: keys[i].Bytes, Value: f.value, Expires: f.expires}
+				found = f.live
 			} else {
 				found, err = r.find(keys[i].Space, keys[i].Bytes, &e)
 			}

@@ -48,7 +48,8 @@ func (s *Store) sendScout(l *lease, keys []stores.Key) *scout {
 		return nil
 	}
 	sc := scouts.Get().(*scout)
-	sc.found, sc.values = slices.Grow(sc.found[:0], len(keys))[:len(keys)], sc.values[:0]
+	sc.found = slices.Grow(sc.found[:0], len(keys))[:len(keys)]
+	sc.values = sc.values[:0]
 	sc.done.Store(int64(len(keys)))
 	sc.reached.Store(0)
 	sc.users.Store(2)

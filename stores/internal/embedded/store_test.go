@@ -126,7 +126,8 @@ func TestExpiredEntriesAreRemovedAndRewrittenOnesStay(t *testing.T) {
 		}
 		inMemory = open(t, "mem:", stores.Options{})
 		session(func(t *testing.T, s stores.Store) {
-			soon, later := time.Now().Add(time.Minute).UnixMilli(), time.Now().Add(time.Hour).UnixMilli()
+			soon := time.Now().Add(time.Minute).UnixMilli()
+			later := time.Now().Add(time.Hour).UnixMilli()
 			var writes []stores.Write
 			for i := range many {
 				writes = append(writes, stores.Write{Space: "s", Key: number(i), Expires: soon})
@@ -230,7 +231,8 @@ func TestBoltReadsAllocateOnlyAScansResult(t *testing.T) {
 	if info, _ := debug.ReadBuildInfo(); slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
 		t.Skip("sync.Pool drops items under the race detector")
 	}
-	s, ctx := loaded(t, "bolt", 1000), t.Context()
+	s := loaded(t, "bolt", 1000)
+	ctx := t.Context()
 	keys := []stores.Key{{Space: "users", Bytes: number(7), Stamp: true}, {Space: "missing", Bytes: number(7)}}
 	ranges := []stores.Range{{Space: "users$2", Start: number(5), End: number(50)}}
 	allocs := testing.AllocsPerRun(100, func() {

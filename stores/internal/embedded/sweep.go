@@ -60,7 +60,8 @@ func (s *Store) sweep() bool {
 			continue
 		}
 		delete(s.sweepFailed, space)
-		if s.due[space] = next; next == 0 {
+		s.due[space] = next
+		if next == 0 {
 			delete(s.due, space)
 		}
 		return true
@@ -87,7 +88,8 @@ func sweepSpace(txn Txn, space string, from int64, clock *expiry.Clock) (next in
 		case clock.Passed(expires):
 			writes = append(writes, stores.Write{Space: space, Key: key, Delete: true})
 		case expires != 0:
-			writes, next = append(writes, listing(space, key, expires, false)), min(cmp.Or(next, expires), expires)
+			writes = append(writes, listing(space, key, expires, false))
+			next = min(cmp.Or(next, expires), expires)
 		}
 	}
 	if err := txn.Done(); err != nil || writes == nil {

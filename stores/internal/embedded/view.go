@@ -64,7 +64,8 @@ func (v *view) walk(ctx context.Context, r *stores.Range, i int, visit scanVisit
 	}
 	step := 0
 	for key, stored := v.seek(r); key != nil; {
-		if step++; step%contextInterval == 0 && ctx.Err() != nil {
+		step++
+		if step%contextInterval == 0 && ctx.Err() != nil {
 			return 0, ctx.Err()
 		}
 		var expires int64
@@ -75,7 +76,8 @@ func (v *view) walk(ctx context.Context, r *stores.Range, i int, visit scanVisit
 			}
 		}
 		if live {
-			if n++; r.Stamp {
+			n++
+			if r.Stamp {
 				check.Include(&result.Stamp, &stores.Entry{Key: key, Value: value, Expires: expires})
 			}
 			if visit != nil {

@@ -88,7 +88,8 @@ func (s *Store) applyGroup(commits []*commit, refused []error) error {
 		v := &view{cursor: txn}
 		for i, c := range commits {
 			var writes []*stores.Write
-			if writes, refused[i] = s.prepare(v, c); refused[i] != nil {
+			writes, refused[i] = s.prepare(v, c)
+			if refused[i] != nil {
 				continue
 			}
 			s.history.note(c.writes)

@@ -110,7 +110,8 @@ func (q *Queue[T]) lead(group []*member[T]) {
 }
 
 func (q *Queue[T]) commit(group []*member[T]) error {
-	items, refused := make([]T, len(group)), make([]error, len(group))
+	items := make([]T, len(group))
+	refused := make([]error, len(group))
 	for i, m := range group {
 		items[i] = m.item
 	}
@@ -127,7 +128,8 @@ func (q *Queue[T]) commit(group []*member[T]) error {
 func (q *Queue[T]) handOver(released int) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if q.released = released; len(q.waiting) == 0 {
+	q.released = released
+	if len(q.waiting) == 0 {
 		q.busy = false
 		return
 	}
@@ -137,7 +139,8 @@ func (q *Queue[T]) handOver(released int) {
 
 // fill moves waiting members into a group while they fit. It is for the holder of q.mu.
 func (q *Queue[T]) fill(group []*member[T]) []*member[T] {
-	size, n := 0, 0
+	size := 0
+	n := 0
 	for _, m := range group {
 		size += m.size
 	}

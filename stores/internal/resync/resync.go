@@ -18,7 +18,8 @@ func File(path string, n int64) error {
 	if err != nil {
 		return err
 	}
-	if _, err = io.Copy(io.NewOffsetWriter(f, 0), io.NewSectionReader(f, 0, n)); err == nil {
+	_, err = io.Copy(io.NewOffsetWriter(f, 0), io.NewSectionReader(f, 0, n))
+	if err == nil {
 		err = f.Sync()
 	}
 	return errors.Join(err, f.Close())

@@ -49,7 +49,8 @@ func put(space, key string, value int) *stores.Batch {
 func read(ctx context.Context, s stores.Store, space, key string) (n int, check stores.Check, err error) {
 	check = stores.Check{Kind: stores.Absent, Space: space, Key: []byte(key)}
 	err = s.Get(ctx, []stores.Key{{Space: space, Bytes: check.Key, Stamp: true}}, func(_ int, e stores.Entry) (err error) {
-		check.Kind, check.Stamp = stores.Unchanged, e.Stamp
+		check.Kind = stores.Unchanged
+		check.Stamp = e.Stamp
 		n, err = strconv.Atoi(string(e.Value))
 		return err
 	})
@@ -107,7 +108,8 @@ func TestBadParametersAreNamed(t *testing.T) {
 
 func TestTablesThatAnotherStoreCreatesAndDropsAreNoticed(t *testing.T) {
 	onEachDriver(t, func(t *testing.T, url string) {
-		ctx, other := t.Context(), servertest.Open(t, url, stores.Options{})
+		ctx := t.Context()
+		other := servertest.Open(t, url, stores.Options{})
 		for name, sees := range map[string]func(stores.Store) (bool, error){
 			"Get": func(s stores.Store) (bool, error) { n, _, err := read(ctx, s, "users", "a"); return n > 0, err },
 			"Count": func(s stores.Store) (bool, error) {
@@ -179,7 +181,8 @@ func TestProcessesLoseNoUpdate(t *testing.T) {
 			numbers = append(numbers, string(e.Value))
 			return true, nil
 		})
-		if slices.Sort(numbers); len(slices.Compact(numbers)) != processes*goroutines*rounds {
+		slices.Sort(numbers)
+		if len(slices.Compact(numbers)) != processes*goroutines*rounds {
 			t.Errorf("got the tickets %v and error %v, want each number once", numbers, err)
 		}
 	})
@@ -223,7 +226,8 @@ func increment(ctx context.Context, s stores.Store, padding int) error {
 }
 
 func takeTicket(ctx context.Context, s stores.Store, holder string) error {
-	all, taken := stores.Range{Space: "tickets", Stamp: true}, 0
+	all := stores.Range{Space: "tickets", Stamp: true}
+	taken := 0
 	scanned, err := s.Scan(ctx, []stores.Range{all}, func(int, stores.Entry) (bool, error) { taken++; return true, nil })
 	if err != nil {
 		return err

@@ -25,7 +25,8 @@ func (s *keySet) add(key stores.Key) (place int) {
 	hash := maphash.Bytes(seed, key.Bytes) + 31*maphash.String(seed, key.Space)
 	if place, ok := s.places[hash]; ok {
 		if listed := &s.keys[place]; listed.Space == key.Space && bytes.Equal(listed.Bytes, key.Bytes) {
-			listed.Stamp, listed.Fresh = listed.Stamp || key.Stamp, listed.Fresh || key.Fresh
+			listed.Stamp = listed.Stamp || key.Stamp
+			listed.Fresh = listed.Fresh || key.Fresh
 			return place
 		}
 	}
@@ -38,10 +39,12 @@ func (s *keySet) add(key stores.Key) (place int) {
 func fetchDistinct(ctx context.Context, fetch Fetch, keys []stores.Key, visit func(i int, e stores.Entry) error) error {
 	set := keySet{keys: make([]stores.Key, 0, len(keys))}
 	// The places of a key form a chain that starts in last, and are numbered from 1.
-	last, before := make([]int, len(keys)), make([]int, len(keys))
+	last := make([]int, len(keys))
+	before := make([]int, len(keys))
 	for i, key := range keys {
 		place := set.add(key)
-		before[i], last[place] = last[place], i+1
+		before[i] = last[place]
+		last[place] = i + 1
 	}
 	return fetch(ctx, set.keys, func(place int, e stores.Entry) error {
 		for n := last[place]; n > 0; n = before[n-1] {

@@ -104,7 +104,8 @@ func (g *Getter) newRequest() *request {
 		g.mu.Lock()
 		defer g.mu.Unlock()
 		if g.next == r {
-			g.era, g.busy = g.era+1, 0
+			g.era = g.era + 1
+			g.busy = 0
 			g.send()
 		}
 	})
@@ -117,7 +118,8 @@ func (g *Getter) release(era uint64) {
 	if era != g.era {
 		return
 	}
-	if g.busy--; g.busy < lanes && g.next != nil {
+	g.busy--
+	if g.busy < lanes && g.next != nil {
 		g.send()
 	}
 }
@@ -125,8 +127,10 @@ func (g *Getter) release(era uint64) {
 // send starts the next request on a goroutine of its own, so that it depends
 // on none of its callers. It is for the holder of g.mu.
 func (g *Getter) send() {
-	r, era := g.next, g.era
-	g.next, g.busy = nil, g.busy+1
+	r := g.next
+	era := g.era
+	g.next = nil
+	g.busy = g.busy + 1
 	r.stalled.Stop()
 	var ctx context.Context
 	ctx, r.cancel = context.WithCancel(context.Background())
@@ -142,7 +146,8 @@ func (g *Getter) send() {
 func (g *Getter) leave(r *request) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	switch r.callers--; {
+	r.callers--
+	switch {
 	case r.callers > 0:
 	case r == g.next:
 		r.stalled.Stop()

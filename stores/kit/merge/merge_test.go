@@ -70,12 +70,14 @@ func whileBusy(t *testing.T, test func(s *server, first []*call)) {
 func (s *server) get(ctx context.Context, name string) <-chan string {
 	result := make(chan string, 1)
 	go func() {
-		got, key := "absent", []byte(name)
+		got := "absent"
+		key := []byte(name)
 		err := s.Get(ctx, []stores.Key{{Space: "s", Bytes: key}}, func(i int, e stores.Entry) error {
 			got = fmt.Sprintf("%d %s=%s", i, e.Key, e.Value)
 			return nil
 		})
-		if clear(key); err != nil {
+		clear(key)
+		if err != nil {
 			got = err.Error()
 		}
 		result <- got
@@ -86,7 +88,8 @@ func (s *server) get(ctx context.Context, name string) <-chan string {
 
 func (s *server) wantCall(keys string) *call {
 	s.Helper()
-	if synctest.Wait(); len(s.calls) == 0 {
+	synctest.Wait()
+	if len(s.calls) == 0 {
 		s.Fatalf("no request was sent, want one for %s", keys)
 	}
 	c := <-s.calls
@@ -98,14 +101,16 @@ func (s *server) wantCall(keys string) *call {
 
 func (s *server) wantNoCall() {
 	s.Helper()
-	if synctest.Wait(); len(s.calls) > 0 {
+	synctest.Wait()
+	if len(s.calls) > 0 {
 		s.Fatalf("got a request for %s, want none", <-s.calls)
 	}
 }
 
 func (s *server) want(result <-chan string, want string) {
 	s.Helper()
-	if synctest.Wait(); len(result) == 0 {
+	synctest.Wait()
+	if len(result) == 0 {
 		s.Fatalf("the get is still waiting, want %s", want)
 	}
 	if got := <-result; got != want {
@@ -115,7 +120,9 @@ func (s *server) want(result <-chan string, want string) {
 
 func TestWaitingGetsShareTheNextRequest(t *testing.T) {
 	whileBusy(t, func(s *server, first []*call) {
-		a, missing, again := s.get(s.Context(), "a"), s.get(s.Context(), "missing"), s.get(s.Context(), "a")
+		a := s.get(s.Context(), "a")
+		missing := s.get(s.Context(), "missing")
+		again := s.get(s.Context(), "a")
 		s.wantNoCall()
 		first[0].outcome <- nil
 		s.wantCall("a missing").outcome <- nil
@@ -141,7 +148,9 @@ func TestCallersLeaveWithoutHarmingOthers(t *testing.T) {
 	whileBusy(t, func(s *server, first []*call) {
 		early, cancelEarly := context.WithCancel(s.Context())
 		late, cancelLate := context.WithCancel(s.Context())
-		a, b, c := s.get(early, "a"), s.get(late, "b"), s.get(s.Context(), "c")
+		a := s.get(early, "a")
+		b := s.get(late, "b")
+		c := s.get(s.Context(), "c")
 		cancelEarly()
 		s.want(a, "context canceled")
 		first[0].outcome <- nil
@@ -166,7 +175,8 @@ func TestAbandonedRequestEnds(t *testing.T) {
 		first[0].outcome <- nil
 		sent := s.wantCall("sent")
 		cancel()
-		if s.Wait(); sent.ctx.Err() == nil {
+		s.Wait()
+		if sent.ctx.Err() == nil {
 			s.Fatal("the request goes on without a caller")
 		}
 	})
@@ -200,7 +210,8 @@ func TestFullRequestLeavesAtOnce(t *testing.T) {
 
 func TestOneKeysFaultFailsOnlyItsCaller(t *testing.T) {
 	whileBusy(t, func(s *server, first []*call) {
-		good, bad := s.get(s.Context(), "good"), s.get(s.Context(), "bad")
+		good := s.get(s.Context(), "good")
+		bad := s.get(s.Context(), "bad")
 		first[0].outcome <- nil
 		s.wantCall("good bad").outcome <- errors.New("damaged")
 		for range 2 {
@@ -213,7 +224,8 @@ func TestOneKeysFaultFailsOnlyItsCaller(t *testing.T) {
 }
 
 func TestBulkGetFetchesRepeatsOnce(t *testing.T) {
-	a, b := []byte("a"), []byte("b")
+	a := []byte("a")
+	b := []byte("b")
 	keys := []stores.Key{{Space: "s", Bytes: a}, {Space: "t", Bytes: a}, {Space: "s", Bytes: b}, {Space: "s", Bytes: a, Stamp: true}}
 	g := New(func(_ context.Context, fetched []stores.Key, visit func(int, stores.Entry) error) error {
 		if want := []stores.Key{keys[3], keys[1], keys[2]}; fmt.Sprint(fetched) != fmt.Sprint(want) {
@@ -223,7 +235,8 @@ func TestBulkGetFetchesRepeatsOnce(t *testing.T) {
 	})
 	var visited []int
 	err := g.Get(t.Context(), keys, func(i int, _ stores.Entry) error { visited = append(visited, i); return nil })
-	if slices.Sort(visited); err != nil || !slices.Equal(visited, []int{0, 2, 3}) {
+	slices.Sort(visited)
+	if err != nil || !slices.Equal(visited, []int{0, 2, 3}) {
 		t.Errorf("visited %v with error %v, want places 0, 2 and 3", visited, err)
 	}
 }
@@ -232,7 +245,8 @@ func TestLoneGetAllocatesNothing(t *testing.T) {
 	g := New(func(_ context.Context, _ []stores.Key, visit func(int, stores.Entry) error) error {
 		return visit(0, stores.Entry{})
 	})
-	ctx, keys := t.Context(), []stores.Key{{Space: "s", Bytes: []byte("a")}}
+	ctx := t.Context()
+	keys := []stores.Key{{Space: "s", Bytes: []byte("a")}}
 	if n := testing.AllocsPerRun(100, func() { _ = g.Get(ctx, keys, func(int, stores.Entry) error { return nil }) }); n > 0 {
 		t.Errorf("got %v allocations, want none", n)
 	}

@@ -27,7 +27,10 @@ func NewCursor(r stores.Range) Cursor {
 func (c *Cursor) Page(limit int) stores.Range {
 	page := c.Range
 	start, end := c.Bounds()
-	page.Start, page.End, page.Resume, page.Limit = start, bytes.Clone(end), nil, limit
+	page.Start = start
+	page.End = bytes.Clone(end)
+	page.Resume = nil
+	page.Limit = limit
 	return page
 }
 
@@ -36,8 +39,10 @@ func (c *Cursor) Skip(key []byte) { c.Resume = append(c.Resume[:0], key...) }
 
 // Visited moves past an entry, whose visit has returned more.
 func (c *Cursor) Visited(key []byte, more bool) {
-	if c.Skip(key); !more || c.Limit == 1 {
-		c.Done, c.cut = true, true
+	c.Skip(key)
+	if !more || c.Limit == 1 {
+		c.Done = true
+		c.cut = true
 	} else if c.Limit > 0 {
 		c.Limit--
 	}

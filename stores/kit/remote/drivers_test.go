@@ -56,7 +56,8 @@ func wantCount(t *testing.T, store stores.Store, r stores.Range, want int) {
 func TestEachCallIsOneRoundTrip(t *testing.T) {
 	onEachEngine(t, func(t *testing.T, engine *servertest.Engine) {
 		proxy := servertest.NewProxy(t, servertest.Shared(t, engine))
-		ctx, store := t.Context(), servertest.Open(t, proxy.URL(), stores.Options{})
+		ctx := t.Context()
+		store := servertest.Open(t, proxy.URL(), stores.Options{})
 		fill(t, store, 0, 100, 0)
 		var keys []stores.Key
 		var ranges []stores.Range
@@ -103,7 +104,8 @@ func TestEachCallIsOneRoundTrip(t *testing.T) {
 func TestReadsPassOverPagesOfExpiredEntries(t *testing.T) {
 	onEachEngine(t, func(t *testing.T, engine *servertest.Engine) {
 		url := servertest.Shared(t, engine).URL()
-		writer, soon := servertest.Open(t, url, stores.Options{}), time.Now().Add(300*time.Millisecond)
+		writer := servertest.Open(t, url, stores.Options{})
+		soon := time.Now().Add(300 * time.Millisecond)
 		fill(t, writer, 0, 5, 0)
 		fill(t, writer, 5, 1205, soon.UnixMilli())
 		fill(t, writer, 1205, 1300, 0)
@@ -123,7 +125,8 @@ func TestReadOnlyStoreReadsAndChecksOnly(t *testing.T) {
 	onEachEngine(t, func(t *testing.T, engine *servertest.Engine) {
 		url := servertest.Shared(t, engine).URL()
 		fill(t, servertest.Open(t, url, stores.Options{}), 0, 3, 0)
-		ctx, store := t.Context(), servertest.Open(t, url, stores.Options{ReadOnly: true})
+		ctx := t.Context()
+		store := servertest.Open(t, url, stores.Options{ReadOnly: true})
 		must(t, store.Commit(ctx, &stores.Batch{Checks: []stores.Check{{Kind: stores.Present, Space: "users", Key: key(0)}}}))
 		for _, err := range []error{
 			store.Commit(ctx, &stores.Batch{Writes: []stores.Write{{Space: "users", Key: key(9)}}}),
@@ -141,7 +144,8 @@ func TestReadOnlyStoreReadsAndChecksOnly(t *testing.T) {
 func TestNamespacesAreApart(t *testing.T) {
 	onEachEngine(t, func(t *testing.T, engine *servertest.Engine) {
 		url := servertest.Shared(t, engine).URL() + "a"
-		one, other := servertest.Open(t, url, stores.Options{}), servertest.Open(t, url+"b", stores.Options{})
+		one := servertest.Open(t, url, stores.Options{})
+		other := servertest.Open(t, url+"b", stores.Options{})
 		fill(t, other, 0, 3, 0)
 		if spaces, err := one.Spaces(t.Context()); len(spaces) > 0 || err != nil {
 			t.Errorf("got %q and %v, want no spaces", spaces, err)
@@ -155,7 +159,8 @@ func TestTLSVerifiesBothEnds(t *testing.T) {
 	onEachEngine(t, func(t *testing.T, engine *servertest.Engine) {
 		plain, cert, key := servertest.New(t, engine).ServeTLS(t)
 		base := strings.Replace(plain, "redis:", "rediss:", 1)
-		trust, identity := "&tls_ca="+url.QueryEscape(cert), "&tls_cert="+url.QueryEscape(cert)+"&tls_key="+url.QueryEscape(key)
+		trust := "&tls_ca=" + url.QueryEscape(cert)
+		identity := "&tls_cert=" + url.QueryEscape(cert) + "&tls_key=" + url.QueryEscape(key)
 		fill(t, servertest.Open(t, base+trust+identity, stores.Options{}), 0, 1, 0)
 		for url, want := range map[string]string{base + identity: "unknown authority", base + trust: "", plain: ""} {
 			if _, err := stores.Open(t.Context(), url, stores.Options{}); err == nil || !strings.Contains(err.Error(), want) {

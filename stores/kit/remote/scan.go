@@ -36,7 +36,8 @@ type Pager interface {
 
 // Scan is [stores.Store.Scan].
 func Scan(ctx context.Context, pager Pager, ranges []stores.Range, visit func(int, stores.Entry) (bool, error)) ([]stores.Scanned, error) {
-	cursors, requests := make([]Cursor, len(ranges)), make([]stores.Range, len(ranges))
+	cursors := make([]Cursor, len(ranges))
+	requests := make([]stores.Range, len(ranges))
 	for i, r := range ranges {
 		cursors[i] = NewCursor(r)
 		requests[i] = request(&cursors[i], r.Limit)
@@ -81,11 +82,13 @@ func scanRange(ctx context.Context, pager Pager, c *Cursor, page Page, visit fun
 				pager.Include(&s.Stamp, e)
 			}
 			more, err := visit(*e)
-			if c.Visited(e.Key, more); err != nil {
+			c.Visited(e.Key, more)
+			if err != nil {
 				return s, err
 			}
 		}
-		if s.Resume = c.Resumption(); c.Done || !page.More {
+		s.Resume = c.Resumption()
+		if c.Done || !page.More {
 			return s, nil
 		}
 		// A whole page at least, or a small limit would crawl over expired entries.

@@ -48,7 +48,8 @@ var namespacePattern = regexp.MustCompile(`^[\w-]{1,57}$`)
 
 // Namespace checks a namespace's name, and gives the default for an empty one.
 func Namespace(name string) (string, error) {
-	if name = cmp.Or(name, "default"); !namespacePattern.MatchString(name) {
+	name = cmp.Or(name, "default")
+	if !namespacePattern.MatchString(name) {
 		return "", errs.New(stores.ErrInvalid, "a namespace is up to 57 ASCII letters, digits, _ and -")
 	}
 	return name, nil

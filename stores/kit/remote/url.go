@@ -76,7 +76,8 @@ func loadTLS(caFile, certFile, keyFile string) (*tls.Config, error) {
 		if err != nil {
 			return nil, errs.New(stores.ErrInvalid, "tls_ca: %w", err)
 		}
-		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(pem) {
+		config.RootCAs = x509.NewCertPool()
+		if !config.RootCAs.AppendCertsFromPEM(pem) {
 			return nil, errs.New(stores.ErrInvalid, "tls_ca: %s has no PEM certificate", caFile)
 		}
 	}

@@ -15,9 +15,11 @@ type Aim struct {
 
 // TakeAim picks one of the first steps of the work, or now and then, of the whole run.
 func TakeAim(random *rand.Rand, log *Log, ofRun, ofWork int64) *Aim {
-	a, steps := &Aim{From: Working}, ofWork
+	a := &Aim{From: Working}
+	steps := ofWork
 	if random.IntN(12) == 0 || log.IsNew() && random.IntN(4) == 0 {
-		a.From, steps = Opening, ofRun
+		a.From = Opening
+		steps = ofRun
 	}
 	a.left.Store(1 + random.Int64N(steps))
 	return a

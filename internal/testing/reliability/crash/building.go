@@ -76,7 +76,8 @@ type library struct {
 }
 
 func openLibrary(ctx context.Context, db *mapper.DB) (l library, err error) {
-	if l.tallies, err = openTallies(ctx, db); err == nil {
+	l.tallies, err = openTallies(ctx, db)
+	if err == nil {
 		l.books, err = mapper.Register[book, int](ctx, db)
 	}
 	return l, err

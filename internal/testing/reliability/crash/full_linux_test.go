@@ -58,12 +58,15 @@ var saysFull = regexp.MustCompile(`no space left on device|disk is full`)
 
 func TestAFullDiskLosesNothing(t *testing.T) {
 	each(t, ownMounts, func(t *testing.T, s subject) {
-		random, disk, scratch := crash.Random(t), mountSmallDisk(t), t.TempDir()
+		random := crash.Random(t)
+		disk := mountSmallDisk(t)
+		scratch := t.TempDir()
 		crash.Series(t, crash.Rounds(3, 200), func(t *testing.T, log *crash.Log) crash.Outcome {
 			if log.IsNew() {
 				empty(t, disk.dir)
 			}
-			at, room := crash.TakeAim(random, log, 1, 20), random.Int64N(4)*random.Int64N(32<<10)
+			at := crash.TakeAim(random, log, 1, 20)
+			room := random.Int64N(4) * random.Int64N(32<<10)
 			// Pebble takes no write after an error until it is opened again.
 			carryOn := s.engine != "pebble" && random.IntN(2) == 0
 			o := crash.Outcome{Log: log, Hit: s.runOutOfRoom(t, disk, log, at, room, carryOn)}
@@ -83,12 +86,14 @@ func TestAFullDiskLosesNothing(t *testing.T) {
 func (s subject) runOutOfRoom(t *testing.T, disk smallDisk, log *crash.Log, at *crash.Aim, room int64, carryOn bool) (hit crash.Kind) {
 	var filled crash.Kind
 	failed := func(err error) {
-		if hit = filled; filled == "" || !saysFull.MatchString(err.Error()) {
+		hit = filled
+		if filled == "" || !saysFull.MatchString(err.Error()) {
 			t.Fatalf("with the disk filled at %q: %v", filled, err)
 		}
 	}
 	err := s.Run(t.Context(), s.url(disk.dir), func(e crash.Event) {
-		if log.Add(e); e.IsStep() && at.Comes(log) {
+		log.Add(e)
+		if e.IsStep() && at.Comes(log) {
 			filled = log.Stage()
 			if err := disk.fill(room); err != nil {
 				t.Error(err)

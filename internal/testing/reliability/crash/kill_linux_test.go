@@ -39,13 +39,16 @@ func (s subject) kill(t *testing.T, dir string, log *crash.Log, at *crash.Aim, d
 	defer events.Close()
 	var output bytes.Buffer
 	victim := self(t, "TestVictim", victimURL+"="+s.url(dir), victimActivity+"="+s.Name)
-	victim.ExtraFiles, victim.Stdout, victim.Stderr = []*os.File{pipe}, &output, &output
+	victim.ExtraFiles = []*os.File{pipe}
+	victim.Stdout = &output
+	victim.Stderr = &output
 	must(t, victim.Start())
 	must(t, pipe.Close())
 	for lines := bufio.NewScanner(events); lines.Scan(); {
 		var e crash.Event
 		must(t, json.Unmarshal(lines.Bytes(), &e))
-		if log.Add(e); e.IsStep() && at.Comes(log) {
+		log.Add(e)
+		if e.IsStep() && at.Comes(log) {
 			pause := syscall.NsecToTimespec(int64(delay))
 			_ = syscall.Nanosleep(&pause, nil) // time.Sleep rounds up to a millisecond
 			must(t, victim.Process.Kill())
@@ -65,12 +68,15 @@ func (s subject) kill(t *testing.T, dir string, log *crash.Log, at *crash.Aim, d
 // A store is killed again and again, without a clean Close between, until its work is done.
 func TestAKillLosesNothing(t *testing.T) {
 	each(t, nil, func(t *testing.T, s subject) {
-		random, dir, scratch := crash.Random(t), t.TempDir(), t.TempDir()
+		random := crash.Random(t)
+		dir := t.TempDir()
+		scratch := t.TempDir()
 		crash.Series(t, crash.Rounds(6, 1000), func(t *testing.T, log *crash.Log) crash.Outcome {
 			if log.IsNew() {
 				empty(t, dir)
 			}
-			at, delay := crash.TakeAim(random, log, 1, 20), time.Millisecond
+			at := crash.TakeAim(random, log, 1, 20)
+			delay := time.Millisecond
 			if at.From == crash.Opening {
 				delay *= 5 // no event is told inside Open
 			}

@@ -70,7 +70,8 @@ func (l *Log) Add(e Event) {
 		if e.N <= l.acked[e.Actor] {
 			l.lost = fmt.Errorf("actor %d was acknowledged its write %d twice, so the first was lost", e.Actor, e.N)
 		}
-		l.acked[e.Actor], l.unsure[e.Actor] = e.N, 0
+		l.acked[e.Actor] = e.N
+		l.unsure[e.Actor] = 0
 		if l.keys == nil {
 			l.keys = map[write]int64{}
 		}

@@ -33,13 +33,17 @@ func Series(t *testing.T, n int, round func(t *testing.T, log *Log) Outcome) {
 
 func series(t *testing.T, n int, round func(*testing.T, *Log) Outcome) {
 	landed := map[Kind]int{}
-	log, age, creating, midway := new(Log), 0, 0, 0
+	log := new(Log)
+	age := 0
+	creating := 0
+	midway := 0
 	for rounds := 0; landed[Working] < n; rounds++ {
 		if rounds > 100*n {
 			t.Fatalf("only %d of %d rounds hit the work", landed[Working], rounds)
 		}
 		o := round(t, log)
-		log, age = o.Log, age+1
+		log = o.Log
+		age = age + 1
 		if o.Hit == Opening && age == 1 {
 			creating++
 		} else {
@@ -49,7 +53,8 @@ func series(t *testing.T, n int, round func(*testing.T, *Log) Outcome) {
 			midway++
 		}
 		if age == lifetime || log.Stage() == Closing {
-			log, age = new(Log), 0
+			log = new(Log)
+			age = 0
 		}
 	}
 	t.Logf("working %d (left half done %d), creating %d, reopening %d, preparing %d, closing %d",

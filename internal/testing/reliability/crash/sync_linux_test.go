@@ -40,7 +40,8 @@ func (d *failingDisk) decide(c call) syscall.Errno {
 		return 0
 	}
 	f, err := d.file(descriptor)
-	if d.err = errors.Join(d.err, err); f == nil {
+	d.err = errors.Join(d.err, err)
+	if f == nil {
 		return 0
 	}
 	if c.number == syscall.SYS_PWRITE64 {
@@ -48,7 +49,8 @@ func (d *failingDisk) decide(c call) syscall.Errno {
 		return 0
 	}
 	fails := d.step()
-	if d.err = errors.Join(d.err, f.sync(!fails)); fails {
+	d.err = errors.Join(d.err, f.sync(!fails))
+	if fails {
 		return syscall.EIO
 	}
 	return 0
@@ -102,10 +104,14 @@ func (b *bay) decide(c call) (errno syscall.Errno) {
 // run works on a failing disk, with up to two more tries on the open store. If it
 // fails, the disk mends and the store is opened again, with what is still in memory.
 func (b *bay) run(t *testing.T, s subject, d *failingDisk) {
-	tries, failing := d.random.IntN(3), d.failures > 0
+	tries := d.random.IntN(3)
+	failing := d.failures > 0
 	b.locked(func() { b.disk = d })
 	err := s.Run(t.Context(), s.url(d.dir), d.log.Add, func(error) bool { tries--; return tries >= 0 })
-	b.locked(func() { d.failures, failing = 0, failing && d.hit != "" })
+	b.locked(func() {
+		d.failures = 0
+		failing = failing && d.hit != ""
+	})
 	if err != nil && failing {
 		err = s.Run(t.Context(), s.url(d.dir), d.log.Add, nil)
 	}
@@ -134,9 +140,13 @@ func cutPower(t *testing.T, s subject, rounds int, plan func(*failingDisk)) {
 	intercept(t, b.decide, syscall.SYS_PWRITE64, syscall.SYS_FSYNC, syscall.SYS_FDATASYNC)
 	root, err := filepath.EvalSymlinks(t.TempDir())
 	must(t, err)
-	random, dir, image, scratch := crash.Random(t), filepath.Join(root, "a"), filepath.Join(root, "b"), t.TempDir()
+	random := crash.Random(t)
+	dir := filepath.Join(root, "a")
+	image := filepath.Join(root, "b")
+	scratch := t.TempDir()
 	crash.Series(t, rounds, func(t *testing.T, log *crash.Log) crash.Outcome {
-		if empty(t, image); log.IsNew() {
+		empty(t, image)
+		if log.IsNew() {
 			empty(t, dir)
 		}
 		p, err := newPlatter(dir)

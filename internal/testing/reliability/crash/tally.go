@@ -48,7 +48,8 @@ func (c tallies) transact(ctx context.Context, actor int, tell func(Event), fn f
 	tell(Event{Kind: began, Actor: actor})
 	ack := Event{Kind: acked, Actor: actor}
 	err := c.db.Update(ctx, func(ctx context.Context) (err error) {
-		if ack.N, err = c.raise(ctx, actor); err == nil {
+		ack.N, err = c.raise(ctx, actor)
+		if err == nil {
 			ack.Key, err = fn(ctx, ack.N)
 		}
 		return err

@@ -89,7 +89,8 @@ func writeOrders(ctx context.Context, db *mapper.DB, tell func(Event)) error {
 	for writer := range writers {
 		fns = append(fns, func() (err error) {
 			for i := 1; i <= quota && err == nil; i++ {
-				if err = s.transact(ctx, writer, tell); i%3 == 0 {
+				err = s.transact(ctx, writer, tell)
+				if i%3 == 0 {
 					time.Sleep(time.Second) // to wake together with the sweep of expired records
 				}
 			}

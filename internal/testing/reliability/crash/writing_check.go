@@ -46,9 +46,11 @@ func (s shop) check(ctx context.Context, log *Log) error {
 			if o.ID, err = s.keyOf(ctx, o, log); err != nil {
 				return fmt.Errorf("order %d of writer %d: %w", n, writer, err)
 			}
-			orders, lines = append(orders, o), append(lines, linesOf(o)...)
+			orders = append(orders, o)
+			lines = append(lines, linesOf(o)...)
 		}
-		if sharing += count / sharedEvery; count > 0 {
+		sharing += count / sharedEvery
+		if count > 0 {
 			tickets = append(tickets, lastingTicket(writer, count))
 		}
 	}

@@ -59,7 +59,8 @@ func serve() error {
 		}
 		v := try(context.Background(), j.URL)
 		var memory runtime.MemStats
-		if runtime.ReadMemStats(&memory); memory.Sys > heapLimit {
+		runtime.ReadMemStats(&memory)
+		if memory.Sys > heapLimit {
 			v.note(bloated, "the process grew to %d MiB", memory.Sys>>20)
 		}
 		if err := out.Encode(v); err != nil || v.Outcome == bloated {
@@ -76,7 +77,9 @@ func (j job) run(ctx context.Context) (verdicts []verdict, err error) {
 		return nil, err
 	}
 	child := exec.CommandContext(ctx, os.Args[0])
-	child.Env, child.Stdin, child.Stderr = append(os.Environ(), childVariable+"=1", "GORACE=atexit_sleep_ms=0 halt_on_error=1"), &input, &stderr
+	child.Env = append(os.Environ(), childVariable+"=1", "GORACE=atexit_sleep_ms=0 halt_on_error=1")
+	child.Stdin = &input
+	child.Stderr = &stderr
 	stdout, err := child.StdoutPipe()
 	if err != nil {
 		return nil, err

@@ -28,10 +28,12 @@ func TestDamageGivesNoWrongRecordAndSparesTheProcess(t *testing.T) {
 	}
 	for _, e := range engines {
 		t.Run(e.name, func(t *testing.T) {
-			images, counts := e.images(t), tally{}
+			images := e.images(t)
+			counts := tally{}
 			for i, v := range e.run(t, images, n) {
 				in := choose(images, *seed, i)
-				if counts.add(in, v); v.Outcome > e.worst(in) {
+				counts.add(in, v)
+				if v.Outcome > e.worst(in) {
 					t.Errorf("-seed %d, trial %d: %v: %v: %s", *seed, i, in, v.Outcome, v.Detail)
 				} else if (v.Outcome == hidden || v.Outcome == older) && !v.Reported && !e.leavesNoTrace(in) {
 					t.Errorf("-seed %d, trial %d: %v: Verify reports nothing: %s", *seed, i, in, v.Detail)
@@ -111,7 +113,8 @@ func (t tally) add(in injury, v verdict) {
 		if t[name] == nil {
 			t[name] = new(row)
 		}
-		if t[name].outcomes[v.Outcome]++; v.Reported {
+		t[name].outcomes[v.Outcome]++
+		if v.Reported {
 			t[name].reported[v.Outcome]++
 		}
 	}
@@ -127,7 +130,8 @@ func (t tally) String() string {
 	for _, name := range slices.Sorted(maps.Keys(t)) {
 		fmt.Fprint(w, "\n", name)
 		for o, n := range t[name].outcomes {
-			if fmt.Fprint(w, "\t", n); t[name].reported[o] > 0 {
+			fmt.Fprint(w, "\t", n)
+			if t[name].reported[o] > 0 {
 				fmt.Fprintf(w, " (%d)", t[name].reported[o])
 			}
 		}

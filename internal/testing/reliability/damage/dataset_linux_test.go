@@ -99,7 +99,8 @@ func (c change) commit(ctx context.Context, to collection) error {
 	var items []*item
 	var keys []string
 	for n := c.from; n < c.to; n += c.step {
-		items, keys = append(items, entities[c.entity].item(n, c.revision)), append(keys, entities[c.entity].key(n))
+		items = append(items, entities[c.entity].item(n, c.revision))
+		keys = append(keys, entities[c.entity].key(n))
 	}
 	if c.revision == 0 {
 		return to.Delete(ctx, keys...)

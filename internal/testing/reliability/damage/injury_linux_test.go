@@ -38,7 +38,8 @@ func choose(images []image, seed uint64, trial int) injury {
 	}
 	stretches := in.image.Regions[in.region]
 	s := stretches[random.IntN(len(stretches))]
-	in.file, in.offset = s.File, s.From+random.IntN(s.To-s.From)
+	in.file = s.File
+	in.offset = s.From + random.IntN(s.To-s.From)
 	return in
 }
 

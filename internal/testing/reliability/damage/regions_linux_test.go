@@ -39,7 +39,8 @@ func boltRegions(t *testing.T, dir string, files map[string][]byte) regions {
 	db, err := bbolt.Open(filepath.Join(dir, file), 0, &bbolt.Options{ReadOnly: true, PreLoadFreelist: true})
 	must(t, err)
 	defer db.Close()
-	r, size := anywhere(files), db.Info().PageSize
+	r := anywhere(files)
+	size := db.Info().PageSize
 	must(t, db.View(func(tx *bbolt.Tx) error {
 		for id := 0; id*size < int(tx.Size()); id++ {
 			p, err := tx.Page(id)
@@ -48,7 +49,8 @@ func boltRegions(t *testing.T, dir string, files map[string][]byte) regions {
 				continue
 			}
 			at := id * size
-			table, end := at+header+p.Count*element, at+len(bytes.TrimRight(files[file][at:][:(1+p.OverflowCount)*size], "\x00"))
+			table := at + header + p.Count*element
+			end := at + len(bytes.TrimRight(files[file][at:][:(1+p.OverflowCount)*size], "\x00"))
 			r.add("page header", file, at, at+header)
 			switch {
 			case id == int(tx.Cursor().Bucket().Root()):
@@ -81,7 +83,8 @@ func pebbleRegions(_ *testing.T, _ string, files map[string][]byte) regions {
 // sqliteRegions follows https://sqlite.org/fileformat.html.
 func sqliteRegions(_ *testing.T, _ string, files map[string][]byte) regions {
 	const file, fileHeader = "data", 100
-	r, content := anywhere(files), files[file]
+	r := anywhere(files)
+	content := files[file]
 	number := func(at int) int { return int(binary.BigEndian.Uint16(content[at:])) }
 	size := number(16)
 	r.add("file header", file, 0, fileHeader)
@@ -92,11 +95,13 @@ func sqliteRegions(_ *testing.T, _ string, files map[string][]byte) regions {
 		r.add("freelist", file, at, at+8+4*number(at+6))
 	}
 	for at := size; at < len(content); at += size {
-		kind, header := "leaf", 8
+		kind := "leaf"
+		header := 8
 		switch content[at] {
 		case 10, 13:
 		case 2, 5:
-			kind, header = "branch", 12
+			kind = "branch"
+			header = 12
 		default:
 			r.add("overflow link", file, at, at+4)
 			continue

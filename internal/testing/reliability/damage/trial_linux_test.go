@@ -33,7 +33,8 @@ func (t *trial) session(url string, changes []change) (known bool) {
 	defer func() { t.fails("Close", db.Close()) }()
 	collections := make([]collection, len(entities))
 	for i, e := range entities {
-		if collections[i], err = e.register(t.ctx, db); t.refuses(err) {
+		collections[i], err = e.register(t.ctx, db)
+		if t.refuses(err) {
 			return false
 		}
 	}
@@ -145,7 +146,8 @@ func inPages(ctx context.Context, q mapper.Query[item]) (all []*item, err error)
 	for cursor := ""; ; {
 		var page []*item
 		page, cursor, err = q.Page(ctx, cursor, 12)
-		if all = append(all, page...); err != nil || cursor == "" {
+		all = append(all, page...)
+		if err != nil || cursor == "" {
 			return all, err
 		}
 	}

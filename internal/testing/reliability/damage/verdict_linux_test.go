@@ -37,6 +37,7 @@ type verdict struct {
 
 func (v *verdict) note(o outcome, format string, args ...any) {
 	if o > v.Outcome {
-		v.Outcome, v.Detail = o, fmt.Sprintf(format, args...)
+		v.Outcome = o
+		v.Detail = fmt.Sprintf(format, args...)
 	}
 }

@@ -56,7 +56,8 @@ func (s suite[P]) trace(t *testing.T, reached *callers) {
 
 // publicFunctions returns the first and last line of each.
 func publicFunctions(t *testing.T, file string) map[string][2]int {
-	positions, found := token.NewFileSet(), map[string][2]int{}
+	positions := token.NewFileSet()
+	found := map[string][2]int{}
 	parsed, err := parser.ParseFile(positions, file, nil, parser.SkipObjectResolution)
 	if err != nil {
 		t.Fatal(err)

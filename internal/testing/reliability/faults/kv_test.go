@@ -22,7 +22,8 @@ type scoreboard struct {
 
 func startScoreboard(ctx context.Context, db *mapper.DB, _ bool) (s *scoreboard, err error) {
 	s = &scoreboard{db: db}
-	if s.scores, err = kv.Open[int64](ctx, db, "scores"); err == nil {
+	s.scores, err = kv.Open[int64](ctx, db, "scores")
+	if err == nil {
 		s.counters, err = kv.OpenCounters(ctx, db, "counters")
 	}
 	return s, err

@@ -111,7 +111,10 @@ func (l *library) populate(ctx context.Context) error {
 	}
 	var err error
 	if l.authors != nil {
-		books[0].AuthorID, books[1].AuthorID, books[2].AuthorID, books[3].AuthorID = austen, austen, joyce, joyce
+		books[0].AuthorID = austen
+		books[1].AuthorID = austen
+		books[2].AuthorID = joyce
+		books[3].AuthorID = joyce
 		err = l.authors.Insert(ctx, &author{Meta: Meta{ID: austen, Name: "Austen"}}, &author{Meta: Meta{ID: joyce, Name: "Joyce"}})
 	}
 	return errors.Join(err,

@@ -81,11 +81,13 @@ func holding(w *world[worker], acquire func(context.Context) (*kv.Lock, error)) 
 				return context.Cause(ctx)
 			}
 		})
-		ended, bound := time.Now(), lease/4
+		ended := time.Now()
+		bound := lease / 4
 		if errors.Is(err, mock.ErrInjected) { // the lock may have to run out
 			bound += lease
 		}
-		if w.must(<-taken); time.Since(ended) > bound {
+		w.must(<-taken)
+		if time.Since(ended) > bound {
 			w.must(errors.Join(fmt.Errorf("the rival got the lock only %v after it had ended", time.Since(ended)), err))
 		}
 		return "held", err

@@ -117,7 +117,8 @@ func readUntyped(ctx context.Context, all state, u *engine.Untyped) error {
 	return u.Each(ctx, func(d engine.Document) error {
 		var fields map[string]any
 		text, err := jsondoc.Append(nil, u.Type, d.Value)
-		if err = errors.Join(err, json.Unmarshal(text, &fields)); u.Name == "variants" {
+		err = errors.Join(err, json.Unmarshal(text, &fields))
+		if u.Name == "variants" {
 			delete(fields, "ID")
 		}
 		name := fmt.Sprint(u.Name, " ", fields["Name"])

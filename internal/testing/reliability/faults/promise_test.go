@@ -165,7 +165,8 @@ func (a *attempt) checkBatches(ideal *attempt) error {
 	if err != nil {
 		return err
 	}
-	done, doubted := a.result.(int), 0
+	done := a.result.(int)
+	doubted := 0
 	if a.unknown() {
 		last := a.doubted[len(a.doubted)-1]
 		doubted = len(slices.DeleteFunc(slices.Clone(last.Writes), func(w stores.Write) bool { return w.Space != "books" }))
@@ -191,7 +192,8 @@ func (a *attempt) checkRecords(ideal *attempt, p promise) error {
 		return err
 	}
 	list, _ := errors.AsType[*mapper.PartialError](a.err)
-	standings, done := map[string]standing{}, 0
+	standings := map[string]standing{}
+	done := 0
 	for _, name := range ideal.before.changes(ideal.after) {
 		i := slices.IndexFunc(list.Failed, func(e *mapper.Error) bool { return a.concerns(e, name) })
 		switch {
@@ -254,7 +256,8 @@ const (
 // checkStructs holds the caller's structs to what it was told.
 func (a *attempt) checkStructs(ideal *attempt, told func(name string) standing) error {
 	for name, left := range a.left {
-		want, stored := a.passed[name], a.after[name]
+		want := a.passed[name]
+		stored := a.after[name]
 		switch told(name) {
 		case written:
 			want = row{id: stored.id, refs: stored.refs, version: stored.version}
@@ -265,7 +268,8 @@ func (a *attempt) checkStructs(ideal *attempt, told func(name string) standing) 
 			} else if ideal.err == nil && strings.Count(left.refs, ",") != strings.Count(ideal.left[name].refs, ",") || left.id == 0 {
 				return fmt.Errorf("the struct of %s has lost its keys: %+v", name, left)
 			}
-			want.id, want.refs = kept.id, kept.refs
+			want.id = kept.id
+			want.refs = kept.refs
 		}
 		if left != want {
 			return fmt.Errorf("the struct of %s is %+v, and should be %+v", name, left, want)

@@ -95,7 +95,9 @@ var reads = suite[*library]{startLibrary, []operation[*library]{
 		var books []*book
 		for cursor := ""; ; {
 			page, next, err := l.books.Where().OrderBy("Year").Page(ctx, cursor, 3)
-			if books, cursor = append(books, page...), next; err != nil || next == "" {
+			books = append(books, page...)
+			cursor = next
+			if err != nil || next == "" {
 				return listed(books, err)
 			}
 		}

@@ -101,7 +101,8 @@ func (s *saboteur) deliver() {
 	s.mu.Lock()
 	var late []*stores.Batch
 	if s.spell != nil {
-		late, s.onTheWay = s.onTheWay, nil
+		late = s.onTheWay
+		s.onTheWay = nil
 	}
 	s.mu.Unlock()
 	for _, b := range late {
@@ -124,10 +125,12 @@ func (s *saboteur) fate(c call) (m mishap) {
 	}
 	if i := slices.IndexFunc(s.blows, func(b blow) bool { return b.call == len(s.calls) }); i >= 0 {
 		// Calls that are made at once come in any order.
-		if m = s.blows[i].mishap; !slices.Contains(c.mishaps(), m) {
+		m = s.blows[i].mishap
+		if !slices.Contains(c.mishaps(), m) {
 			m = failsAfter
 		}
-		s.struck, s.outage = true, m == outageBefore || m == outageAfter
+		s.struck = true
+		s.outage = m == outageBefore || m == outageAfter
 	}
 	s.calls = append(s.calls, c)
 	return m
@@ -184,7 +187,8 @@ func (s *saboteur) Spaces(ctx context.Context) ([]string, error) {
 
 func answer[T any](s *saboteur, m mishap, perform func() (T, error)) (result T, err error) {
 	var found T
-	if err = s.serve(m, func() (err error) { found, err = perform(); return err }); err == nil {
+	err = s.serve(m, func() (err error) { found, err = perform(); return err })
+	if err == nil {
 		result = found
 	}
 	return result, err
@@ -226,7 +230,8 @@ func (s *saboteur) doubt(b *stores.Batch, m mishap) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	b = teststores.CloneBatch(b)
-	if s.doubted = append(s.doubted, b); m == arrivesLate {
+	s.doubted = append(s.doubted, b)
+	if m == arrivesLate {
 		s.onTheWay = append(s.onTheWay, b)
 	}
 	return errors.Join(stores.ErrUnknownOutcome, mock.ErrInjected)

@@ -90,7 +90,8 @@ func reindexing(w *libraryWorld) func(context.Context) (any, error) {
 	var sound, damage []stores.Write
 	for _, e := range w.contents() {
 		if strings.HasPrefix(e.Space, "books$") && (sound == nil || sound[len(sound)-1].Space != e.Space) {
-			sound, damage = append(sound, e), append(damage, stores.Write{Space: e.Space, Key: e.Key, Delete: true})
+			sound = append(sound, e)
+			damage = append(damage, stores.Write{Space: e.Space, Key: e.Key, Delete: true})
 		}
 	}
 	return func(ctx context.Context) (any, error) {

@@ -116,7 +116,8 @@ func (sw *sweep[P]) rehearse(t *testing.T) {
 		before := w.look()
 		sw.ideal = w.attempt(sw.prepare(w), before)
 		w.must(sw.ideal.checkIdeal(sw.refusal))
-		sw.calls, sw.entries = w.store.calls, len(w.contents())
+		sw.calls = w.store.calls
+		sw.entries = len(w.contents())
 		if len(sw.calls) == 0 {
 			t.Fatal("the operation makes no call to the store")
 		}
@@ -126,7 +127,8 @@ func (sw *sweep[P]) rehearse(t *testing.T) {
 func (sw *sweep[P]) strikeEachCall(t *testing.T) {
 	name := fnv.New64()
 	name.Write([]byte(t.Name()))
-	random, effort := rand.New(rand.NewPCG(*seed, name.Sum64())), sw.in.effort()
+	random := rand.New(rand.NewPCG(*seed, name.Sum64()))
+	effort := sw.in.effort()
 	sw.sum.calls.Add(int64(len(sw.calls)))
 	for n, c := range sw.calls {
 		for _, m := range c.mishaps() {

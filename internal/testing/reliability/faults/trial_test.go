@@ -106,10 +106,12 @@ func (w *world[P]) attempt(do func(context.Context) (any, error), before state) 
 	w.store.begin(cancel)
 	a.result, a.err = do(ctx)
 	synctest.Wait() // for what it does in the background
-	a.spell, a.left = w.store.end(), snapshot(w.held)
+	a.spell = w.store.end()
+	a.left = snapshot(w.held)
 
 	var err error
-	if a.after, err = w.inspect(); err == nil {
+	a.after, err = w.inspect()
+	if err == nil {
 		if own := w.look(); !own.equal(a.after) {
 			err = fmt.Errorf("the DB reads other than a new one: %s", a.after.diff(own))
 		}

@@ -12,7 +12,8 @@ import (
 
 // One of two keys has a value at every moment, yet a run can find neither.
 func TestAnErrorFromReadsThatCouldNotBeCheckedDoesNotCount(t *testing.T) {
-	outside, store := t.Context(), mock.NewStore()
+	outside := t.Context()
+	store := mock.NewStore()
 	db, err := mapper.New(outside, store)
 	if err != nil {
 		t.Fatal(err)

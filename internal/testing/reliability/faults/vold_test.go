@@ -40,9 +40,11 @@ type announcement struct {
 type announcementID struct{ Scope, Type, Name, Source string }
 
 func startService(ctx context.Context, db *mapper.DB, _ bool) (s *service, err error) {
-	s, silent := &service{db: db}, slog.New(slog.DiscardHandler)
+	s = &service{db: db}
+	silent := slog.New(slog.DiscardHandler)
 	s.client = &vold.Client{URL: "http://localhost", Source: "web1", Transport: s, Logger: silent}
-	if s.handler, err = vold.New(ctx, db, vold.Config{Lifetime: lifetime, Logger: silent}); err == nil {
+	s.handler, err = vold.New(ctx, db, vold.Config{Lifetime: lifetime, Logger: silent})
+	if err == nil {
 		s.records, err = mapper.Register[announcement, announcementID](ctx, db)
 	}
 	return s, err
@@ -80,9 +82,12 @@ func (s *service) read(ctx context.Context) (state, error) {
 
 // send makes a request in VolD's own form.
 func (s *service) send(ctx context.Context, method, target string, header http.Header) (any, error) {
-	r, reply := httptest.NewRequestWithContext(ctx, method, "http://localhost"+target, nil), httptest.NewRecorder()
-	r.RemoteAddr, r.Header = "127.0.0.1:1", header
-	if s.handler.ServeHTTP(reply, r); reply.Code != http.StatusOK {
+	r := httptest.NewRequestWithContext(ctx, method, "http://localhost"+target, nil)
+	reply := httptest.NewRecorder()
+	r.RemoteAddr = "127.0.0.1:1"
+	r.Header = header
+	s.handler.ServeHTTP(reply, r)
+	if reply.Code != http.StatusOK {
 		return nil, told(&vold.Error{Status: reply.Code, Message: reply.Body.String()})
 	}
 	return reply.Body.String(), nil

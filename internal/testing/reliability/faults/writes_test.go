@@ -165,7 +165,8 @@ func (l *library) update(steps ...func(context.Context) error) func(context.Cont
 
 // manySteps has each kind of write, for a transaction. Some read what others wrote.
 func manySteps(w *libraryWorld, l *library) []func(context.Context) error {
-	saved, imported := newBook(w, "Exiles"), []*label{newLabel(w, "play"), newLabel(w, "poem")}
+	saved := newBook(w, "Exiles")
+	imported := []*label{newLabel(w, "play"), newLabel(w, "poem")}
 	saved.Year = 1918
 	saved.LabelIDs = nil
 	saved.Labels.Set([]*label{newLabel(w, "rare")})

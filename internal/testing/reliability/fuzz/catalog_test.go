@@ -14,7 +14,8 @@ import (
 
 // FuzzCatalog replaces an entity's entry with one whose checksum is right.
 func FuzzCatalog(f *testing.F) {
-	names, sealer := []string{"orders", "users"}, record.NewSealer(catalog.Space)
+	names := []string{"orders", "users"}
+	sealer := record.NewSealer(catalog.Space)
 	for i, name := range names {
 		must(0, newShop(f, 0).store.Get(f.Context(), []stores.Key{{Space: catalog.Space, Bytes: catalog.Key(name)}}, func(_ int, e stores.Entry) error {
 			f.Add(uint8(i), bytes.Clone(must(sealer.Open(e.Key, e.Value)).Payload))
@@ -25,7 +26,9 @@ func FuzzCatalog(f *testing.F) {
 		f.Add(uint8(1), []byte(`{"format":1,"name":"users","generation":1,`+entity+`}`))
 	}
 	f.Fuzz(func(t *testing.T, which uint8, entry []byte) {
-		ctx, s, key := t.Context(), newShop(t, 2), catalog.Key(names[which%2])
+		ctx := t.Context()
+		s := newShop(t, 2)
+		key := catalog.Key(names[which%2])
 		value := sealer.Append(nil, key, record.Record{Codec: record.JSON, Generation: 1, Payload: entry})
 		must(0, s.store.Commit(ctx, &stores.Batch{Writes: []stores.Write{{Space: catalog.Space, Key: key, Value: value}}}))
 		db := must(mapper.New(ctx, s.store))

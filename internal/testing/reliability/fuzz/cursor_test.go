@@ -31,7 +31,8 @@ func FuzzCursor(f *testing.F) {
 		{mapper.Ne("Age", 1), query.Cond{Op: query.Ne, Field: "Age", Value: 1}, []string{"Score", "-Born"}},
 	}
 	for i, p := range queries {
-		q, plan := s.users.Where(p.cond).OrderBy(p.order...), must(table.Plan(query.Spec{Conds: []query.Cond{p.same}, Order: p.order}))
+		q := s.users.Where(p.cond).OrderBy(p.order...)
+		plan := must(table.Plan(query.Spec{Conds: []query.Cond{p.same}, Order: p.order}))
 		_, next, err := q.Page(f.Context(), "", 2)
 		if err := errors.Join(err, plan.StartAfter(next)); err != nil {
 			f.Fatalf("query %d is not sealed as the mapper seals it: %v", i, err)
@@ -42,7 +43,8 @@ func FuzzCursor(f *testing.F) {
 	f.Fuzz(func(t *testing.T, which uint8, input []byte) {
 		s.store.ResetCalls()
 		p := queries[int(which)%len(queries)]
-		q, plan := s.users.Where(p.cond).OrderBy(p.order...), must(table.Plan(query.Spec{Conds: []query.Cond{p.same}, Order: p.order}))
+		q := s.users.Where(p.cond).OrderBy(p.order...)
+		plan := must(table.Plan(query.Spec{Conds: []query.Cond{p.same}, Order: p.order}))
 		all := ids(must(q.List(t.Context())))
 		for _, cursor := range []string{string(input), plan.PageCursor(input)} {
 			page, _, err := q.Page(t.Context(), cursor, len(all))

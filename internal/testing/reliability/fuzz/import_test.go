@@ -22,9 +22,11 @@ func FuzzImport(f *testing.F) {
 	}
 	f.Add([]byte("\xff\xfe{\x00}\x00"), true)
 	f.Fuzz(func(t *testing.T, input []byte, plain bool) {
-		db, opts := engine.New(mock.NewStore()), dump.Options{}
+		db := engine.New(mock.NewStore())
+		opts := dump.Options{}
 		if plain {
-			db, opts.Entity = engine.Of(newShop(t, 1).db), "users"
+			db = engine.Of(newShop(t, 1).db)
+			opts.Entity = "users"
 		}
 		if _, err := dump.Import(t.Context(), db, bytes.NewReader(input), opts); refused(t, err) {
 			return

@@ -150,7 +150,8 @@ func TestHistoriesWithUnknownOutcomesAreLinearizable(t *testing.T) {
 			for n := range byForm(5, 300) {
 				sum.check(recordFlawed(t, n, doubtful(), opts...))
 			}
-			if t.Log(&sum); sum.unknown == 0 {
+			t.Log(&sum)
+			if sum.unknown == 0 {
 				t.Error("no outcome was unknown")
 			}
 		})

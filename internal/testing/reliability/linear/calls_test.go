@@ -70,7 +70,8 @@ var recordCalls = []*call{
 		name: "Modify",
 		do: func(ctx context.Context, c *client, r request) (a answer, err error) {
 			_, err = c.accounts.Modify(ctx, keyName(r.key), func(found *account) error {
-				a, found.Value = seeing(found), r.value
+				a = seeing(found)
+				found.Value = r.value
 				return nil
 			})
 			if err != nil {
@@ -97,7 +98,8 @@ var spanningCalls = []*call{
 			return answer{}, c.accounts.Put(ctx, newAccount(r.key, cell{value: r.value}), newAccount(r.other, cell{value: r.value}))
 		},
 		means: func(s *state, r request) answer {
-			s[r.key], s[r.other] = cell{value: r.value}, cell{value: r.value}
+			s[r.key] = cell{value: r.value}
+			s[r.other] = cell{value: r.value}
 			return answer{}
 		},
 	}, {

@@ -34,7 +34,8 @@ func seeing(found ...*account) (a answer) {
 			continue
 		}
 		c := &a.saw[one.ID[0]-'a']
-		if c.value = one.Value; one.Badge != nil {
+		c.value = one.Value
+		if one.Badge != nil {
 			c.badge = *one.Badge
 		}
 	}

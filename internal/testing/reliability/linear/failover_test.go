@@ -19,7 +19,8 @@ func TestEtcdStaysLinearizableWhileItsLeaderIsKilled(t *testing.T) {
 		url := cluster.URL()
 		h, _ := newHistory(t, n, func() stores.Store { return servertest.Open(t, url, stores.Options{}) })
 		// etcd takes six seconds to give up on a write that went to a dead leader.
-		h.mayFail, h.callTime = true, time.Second
+		h.mayFail = true
+		h.callTime = time.Second
 		h.favoured = slices.Repeat([]*call{set}, 20) // so that commits are under way at the kill
 		h.record(func() {
 			h.awaitAnswers(historyLength / 4)
@@ -32,7 +33,8 @@ func TestEtcdStaysLinearizableWhileItsLeaderIsKilled(t *testing.T) {
 		})
 		sum.check(h)
 	}
-	if t.Log(&sum); *long && sum.unknown == 0 {
+	t.Log(&sum)
+	if *long && sum.unknown == 0 {
 		t.Error("no kill met a commit, so no unknown outcome was checked")
 	}
 }

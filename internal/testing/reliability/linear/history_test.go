@@ -124,14 +124,16 @@ func (h *history) ask(id int, r request) (a answer, answered bool) {
 		h.answered.Add(1)
 		return a, true
 	case errors.Is(err, mapper.ErrUnknownOutcome):
-		op.Output, op.Return = answer{unknown: true}, math.MaxInt64
+		op.Output = answer{unknown: true}
+		op.Return = math.MaxInt64
 		h.ops = append(h.ops, op)
 		h.unknown++
 	default:
 		h.failed++
 	}
 	// Processes take no turns, so one may lose to the others until it gives up.
-	if h.lastFailure = fmt.Errorf("%s: %w", r.name, err); !h.mayFail && !errors.Is(err, mapper.ErrConflict) {
+	h.lastFailure = fmt.Errorf("%s: %w", r.name, err)
+	if !h.mayFail && !errors.Is(err, mapper.ErrConflict) {
 		h.t.Errorf("seed %d, history %d: %v", *seed, h.number, h.lastFailure)
 	}
 	return a, false

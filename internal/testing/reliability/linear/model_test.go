@@ -70,7 +70,9 @@ func model(atomic bool) porcupine.Model {
 		Init:      func() any { return state{} },
 		Hash:      func(s any) uint64 { return maphash.Comparable(hashSeed, s.(state)) },
 		Step: func(before, input, output any) (bool, any) {
-			s, r, got := before.(state), input.(request), output.(answer)
+			s := before.(state)
+			r := input.(request)
+			got := output.(answer)
 			want := r.means(&s, r)
 			return got.unknown || got == want, s
 		},

@@ -49,17 +49,20 @@ func checkStore(t *testing.T, empty func() opener) {
 	for n := range byForm(1, 20) {
 		h, owned := newHistory(t, n, empty())
 		h.record(func() { h.awaitAnswers(historyLength) })
-		if plain.check(h); owned {
+		plain.check(h)
+		if owned {
 			h, _ = newHistory(t, n, empty(), withCache)
 			h.record(func() { h.awaitAnswers(historyLength) })
 			cached.check(h)
 			hits += h.clients[0].db.CacheStats().Hits
 		}
 	}
-	if t.Log(&plain); cached.histories == 0 {
+	t.Log(&plain)
+	if cached.histories == 0 {
 		return
 	}
-	if t.Logf("with the cache, which had %d hits, %v", hits, &cached); hits == 0 {
+	t.Logf("with the cache, which had %d hits, %v", hits, &cached)
+	if hits == 0 {
 		t.Error("the cache answered no read")
 	}
 }
@@ -73,7 +76,8 @@ func newHistory(t *testing.T, number int, open opener, opts ...mapper.Option) (h
 	if opts != nil { // a cache fills only if reads outnumber writes
 		h.favoured = slices.Repeat(plainReads, 10)
 	}
-	if owned = first.Capabilities().Owned; owned {
+	owned = first.Capabilities().Owned
+	if owned {
 		h.clients = slices.Repeat(h.clients, clientCount)
 	}
 	for len(h.clients) < clientCount {

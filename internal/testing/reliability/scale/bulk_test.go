@@ -19,7 +19,8 @@ func BenchmarkBulk(b *testing.B) {
 				store := newStore(b, scheme, b.TempDir())
 				db := newDB(b, store)
 				report := func(name string, job func()) {
-					wall, cpu := b.Elapsed(), cpuTime()
+					wall := b.Elapsed()
+					cpu := cpuTime()
 					job()
 					b.ReportMetric((b.Elapsed()-wall).Seconds()*1e6/float64(data), name+"-µs")
 					b.ReportMetric((cpuTime()-cpu).Seconds()*1e6/float64(data), name+"-cpu-µs")

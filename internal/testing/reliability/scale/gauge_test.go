@@ -33,8 +33,10 @@ type schedule struct{ calls, next int }
 
 // weigh does so ever more rarely, and always within the last third of the calls of a kind.
 func (g *gauge) weigh(s *schedule) {
-	if s.calls++; s.calls > s.next {
-		s.next, g.heap = s.calls+s.calls/2, max(g.heap, liveHeap())
+	s.calls++
+	if s.calls > s.next {
+		s.next = s.calls + s.calls/2
+		g.heap = max(g.heap, liveHeap())
 	}
 }
 
@@ -68,7 +70,8 @@ func (g *gauge) Commit(ctx context.Context, b *stores.Batch) error {
 
 func (g *gauge) measure(work func()) (u usage) {
 	g.readings = readings{}
-	began, cpu := time.Now(), cpuTime()
+	began := time.Now()
+	cpu := cpuTime()
 	ctx, stop := context.WithCancel(context.Background())
 	var sampler sync.WaitGroup
 	sampler.Go(func() {
@@ -77,7 +80,9 @@ func (g *gauge) measure(work func()) (u usage) {
 		}
 	})
 	defer func() {
-		u.wall, u.cpu, u.heap = time.Since(began), cpuTime()-cpu, g.heap
+		u.wall = time.Since(began)
+		u.cpu = cpuTime() - cpu
+		u.heap = g.heap
 		stop()
 		sampler.Wait()
 	}()

@@ -48,9 +48,12 @@ type site struct {
 }
 
 func TestAMixedLoadLeaksNothing(t *testing.T) {
-	warmUp, rounds, duration := 1, 4, time.Duration(0)
+	warmUp := 1
+	rounds := 4
+	duration := time.Duration(0)
 	if *long {
-		warmUp, duration = 40, 10*time.Minute
+		warmUp = 40
+		duration = 10 * time.Minute
 	}
 	defer func(rate int) { runtime.MemProfileRate = rate }(runtime.MemProfileRate)
 	runtime.MemProfileRate = 4 << 10 // for pebbleBuffers
@@ -66,9 +69,12 @@ func TestAMixedLoadLeaksNothing(t *testing.T) {
 	for ; round < warmUp; round++ {
 		play(t, sites, round)
 	}
-	before, began, cpu := take(t, sites), time.Now(), cpuTime()
+	before := take(t, sites)
+	began := time.Now()
+	cpu := cpuTime()
 	for ; round < warmUp+rounds || time.Since(began) < duration; round++ {
-		if play(t, sites, round); round%50 == 0 {
+		play(t, sites, round)
+		if round%50 == 0 {
 			t.Logf("round %d: %d goroutines, heap %d KiB, anonymous %d MiB", round, runtime.NumGoroutine(), liveHeap()>>10, anonymous()/mib)
 		}
 	}
@@ -80,7 +86,8 @@ func TestAMixedLoadLeaksNothing(t *testing.T) {
 		return after.leakSince(before)
 	})
 	for _, s := range sites {
-		if t.Logf("%s took at most %d KiB of disk", s.scheme, s.fullest>>10); s.fullest > ceilings[s.scheme] {
+		t.Logf("%s took at most %d KiB of disk", s.scheme, s.fullest>>10)
+		if s.fullest > ceilings[s.scheme] {
 			t.Errorf("%s does not give back disk by itself", s.scheme)
 		}
 		s.audit(t)
@@ -105,7 +112,8 @@ func play(t *testing.T, sites []*site, round int) {
 			})
 		}
 	}
-	if group.Wait(); t.Failed() {
+	group.Wait()
+	if t.Failed() {
 		t.FailNow()
 	}
 	time.Sleep(rest)
@@ -154,8 +162,10 @@ func pebbleBuffers() (size int64) {
 	for _, r := range profile[:n] {
 		for frames, more := runtime.CallersFrames(r.Stack()), true; more; {
 			var frame runtime.Frame
-			if frame, more = frames.Next(); bufferSite.MatchString(frame.Function) {
-				size, more = size+r.InUseBytes(), false
+			frame, more = frames.Next()
+			if bufferSite.MatchString(frame.Function) {
+				size = size + r.InUseBytes()
+				more = false
 			}
 		}
 	}

@@ -102,7 +102,8 @@ func (s *shop) replaceOrder(ctx context.Context, _ *rand.Rand) error {
 }
 
 func (s *shop) signIn(ctx context.Context, random *rand.Rand) error {
-	id, state := int(s.serial.Add(1)), make([]byte, sessionBytes)
+	id := int(s.serial.Add(1))
+	state := make([]byte, sessionBytes)
 	for i := range state {
 		state[i] = byte(random.Uint32()) // which no engine can compress
 	}
@@ -114,7 +115,9 @@ func (s *shop) signIn(ctx context.Context, random *rand.Rand) error {
 }
 
 func (s *shop) transfer(ctx context.Context, random *rand.Rand) error {
-	from, to, amount := 1+random.IntN(3), 1+random.IntN(accountCount), random.IntN(100)
+	from := 1 + random.IntN(3)
+	to := 1 + random.IntN(accountCount)
+	amount := random.IntN(100)
 	return s.db.Update(ctx, func(ctx context.Context) error {
 		return errors.Join(s.pay(ctx, from, -amount), s.pay(ctx, to, amount))
 	})
@@ -162,7 +165,8 @@ func (s *shop) cancelQuery(ctx context.Context, _ *rand.Rand) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	for _, err := range s.orders.With("Account").Where().All(ctx) {
-		if cancel(); err != nil {
+		cancel()
+		if err != nil {
 			return allow(err, context.Canceled)
 		}
 	}

@@ -63,7 +63,8 @@ func TestMoreRecordsTakeNoMoreHeap(t *testing.T) {
 	grown := map[string]int64{}
 	for try := 0; try == 0 || try < tries && len(grown) > 0; try++ {
 		for i, large := range live(t, "bolt", many) {
-			p, each := phases[i], (large.heap-small[i].heap)/(many-few)
+			p := phases[i]
+			each := (large.heap - small[i].heap) / (many - few)
 			if each <= p.slack {
 				delete(grown, p.name)
 			} else if try == 0 {
@@ -142,7 +143,8 @@ func (l *life) expect(users iter.Seq2[*user, error], n int, meets func(*user) bo
 		if err != nil || *u != l.data.user(u.ID) || u.ID < 1 || u.ID > l.n || !meets(u) || last != nil && order(last, u) >= 0 {
 			l.Fatalf("after %+v came %+v, %v", last, u, err)
 		}
-		last, n = u, n-1
+		last = u
+		n = n - 1
 	}
 	if n != 0 {
 		l.Fatalf("%d results are missing", n)
@@ -203,7 +205,8 @@ func (l *life) page() {
 		for cursor, more := "", true; more; more = cursor != "" {
 			page, next, err := l.users.Where().Page(l.Context(), cursor, 500)
 			ok(l, err)
-			if cursor = next; slices.ContainsFunc(page, func(u *user) bool { return !yield(u, nil) }) {
+			cursor = next
+			if slices.ContainsFunc(page, func(u *user) bool { return !yield(u, nil) }) {
 				return
 			}
 		}
@@ -256,7 +259,8 @@ func (l *life) addIndex() { l.scored = register[migrated](l, l.db, mapper.Tag("S
 func (l *life) readBack() {
 	id := 0
 	for u, err := range l.scored.Where().OrderBy("ID").All(l.Context()) {
-		if id++; err != nil || *u != l.data.migrated(id) {
+		id++
+		if err != nil || *u != l.data.migrated(id) {
 			l.Fatalf("record %d is %+v, %v", id, u, err)
 		}
 	}

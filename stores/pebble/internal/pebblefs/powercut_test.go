@@ -25,7 +25,8 @@ func TestAPowerCutLosesNothing(t *testing.T) {
 				}
 				at := crash.TakeAim(random, log, 80, 80)
 				keep := vfs.CrashCloneCfg{UnsyncedDataPercent: crash.Survival(random), RNG: random}
-				o, live := crash.Outcome{Log: log}, disk
+				o := crash.Outcome{Log: log}
+				live := disk
 				// The run goes on after the cut, with a disk and a log that are thrown away.
 				pebblefs.Base = errorfs.Wrap(live, errorfs.InjectorFunc(func(op errorfs.Op) error {
 					if op.Kind.ReadOrWrite() == errorfs.OpIsWrite && at.Comes(log) {

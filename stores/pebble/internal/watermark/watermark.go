@@ -102,7 +102,8 @@ type file struct {
 func (f *file) Write(p []byte) (int, error) {
 	sum := crc32.Update(f.written.sum, castagnoli, p) // first, since a write may change p
 	n, err := f.File.Write(p)
-	f.written.sum, f.written.size = sum, f.written.size+int64(n)
+	f.written.sum = sum
+	f.written.size = f.written.size + int64(n)
 	return n, err
 }
 
