@@ -6,11 +6,7 @@
 // nothing of structs.
 package stores
 
-import (
-	"context"
-
-	"github.com/kvmap/kvmap/internal/errs"
-)
+import "context"
 
 // Store holds entries in named spaces. It is safe for concurrent use.
 //
@@ -107,15 +103,3 @@ type Entry struct {
 // Stamp identifies the state of an entry or a range, for a later [Check] on the
 // same Store. It is a digest or a revision, as suits the engine.
 type Stamp [16]byte
-
-// Errors that drivers return, for errors.Is. They are the same values as
-// package mapper's.
-var (
-	ErrConflict       = errs.ErrConflict
-	ErrInvalid        = errs.ErrInvalid
-	ErrUnsupported    = errs.ErrUnsupported
-	ErrTooLarge       = errs.ErrTooLarge
-	ErrCorrupt        = errs.ErrCorrupt
-	ErrUnknownOutcome = errs.ErrUnknownOutcome
-	ErrClosed         = errs.ErrClosed
-)

@@ -8,6 +8,7 @@ import (
 	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/stores"
 	"github.com/kvmap/kvmap/stores/internal/group"
+	"github.com/kvmap/kvmap/stores/kit/expiry"
 )
 
 // Store is a [stores.Store] on an Engine.
@@ -26,8 +27,8 @@ type Store struct {
 	// due holds the spaces that may have expiring entries, each with a time
 	// before which none expires. It belongs to the writer.
 	due map[string]int64
-	// sweepFailed holds the spaces whose last sweep failed. It belongs to the writer.
-	sweepFailed map[string]bool
+	// sweepLogs holds the spaces whose last sweep failed. It belongs to the writer.
+	sweepLogs map[string]expiry.SweepLog
 
 	stopSweeper func()
 }
@@ -41,7 +42,7 @@ var (
 
 // New returns a Store that owns the engine. If it fails, it closes the engine.
 func New(engine Engine, config Config) (*Store, error) {
-	s := &Store{engine: engine, config: config, due: map[string]int64{}, sweepFailed: map[string]bool{}, stopSweeper: func() {}}
+	s := &Store{engine: engine, config: config, due: map[string]int64{}, sweepLogs: map[string]expiry.SweepLog{}, stopSweeper: func() {}}
 	s.current.take = engine.Snapshot
 	s.readers.New = func() any { return &reader{stripe: s.current.nextStripe()} }
 	s.queue = group.New(s.applyGroup)

@@ -53,13 +53,12 @@ func (s *Store) sweep() bool {
 			return err
 		})
 		if err != nil {
-			if !s.sweepFailed[space] {
-				slog.Error("kvmap: expired entries cannot be removed", "space", space, "error", err)
-			}
-			s.sweepFailed[space] = true
+			log := s.sweepLogs[space]
+			log.Report(context.Background(), err, slog.String("space", space))
+			s.sweepLogs[space] = log
 			continue
 		}
-		delete(s.sweepFailed, space)
+		delete(s.sweepLogs, space)
 		s.due[space] = next
 		if next == 0 {
 			delete(s.due, space)
