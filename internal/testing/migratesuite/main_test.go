@@ -1,4 +1,4 @@
-package migrate_test
+package migratesuite_test
 
 import (
 	"errors"

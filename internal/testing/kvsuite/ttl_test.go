@@ -1,4 +1,4 @@
-package kv_test
+package kvsuite_test
 
 import (
 	"testing"
