@@ -17,10 +17,11 @@ import (
 )
 
 const (
-	// callTimeout outlasts a server that waits for its store, so that its answer is heard.
+	// callTimeout is longer than a server waits for its store, so that the client
+	// gets the server's account of that timeout.
 	callTimeout = storeTimeout + 5*time.Second
 	retryPause  = time.Second
-	// maxJSONReply allows for escapes, of which the longest are six times their character.
+	// maxJSONReply allows for JSON escapes, which take up to six bytes for one.
 	maxJSONReply = 6 * maxReply
 )
 
@@ -50,7 +51,7 @@ func (c *Client) Get(ctx context.Context, keys ...Key) (entries []Entry, err err
 	}
 	query := make([]string, len(keys))
 	for i, k := range keys {
-		query[i] = k.spell()
+		query[i] = k.queryForm()
 	}
 	_, err = c.call(ctx, http.MethodGet, strings.Join(query, "&"), nil, &entries)
 	return entries, err
@@ -77,18 +78,22 @@ func (c *Client) Delete(ctx context.Context, keys ...Key) error {
 // other failures it logs and tries again.
 func (c *Client) Keep(ctx context.Context, entries ...Entry) error {
 	body, err := c.encode(entries)
-	if _, badSetting := c.address(""); err != nil || badSetting != nil {
-		return cmp.Or(err, badSetting)
+	if err != nil {
+		return err
 	}
-	// A put that was abandoned could take effect after the deletion.
-	steady := context.WithoutCancel(ctx)
+	if _, err := c.address(""); err != nil {
+		return err
+	}
+	// Each put runs to its end. One that was cancelled could take effect after the delete.
+	uncancelled := context.WithoutCancel(ctx)
 	for ctx.Err() == nil {
 		start := time.Now()
-		lifetime, err := c.call(steady, http.MethodPut, "", body, new(struct{}))
-		pause := lifetime/3 - time.Since(start)
-		if refusal, ok := errors.AsType[*Error](err); ok && refusal.lasts() {
+		lifetime, err := c.call(uncancelled, http.MethodPut, "", body, new(struct{}))
+		if refusal, ok := errors.AsType[*Error](err); ok && refusal.isPermanent() {
 			return err
-		} else if err != nil {
+		}
+		pause := lifetime/3 - time.Since(start)
+		if err != nil {
 			cmp.Or(c.Logger, slog.Default()).WarnContext(ctx, "cannot announce keys, and will try again", "error", err)
 			pause = retryPause
 		}
@@ -97,14 +102,17 @@ func (c *Client) Keep(ctx context.Context, entries ...Entry) error {
 		case <-ctx.Done():
 		}
 	}
-	_, err = c.call(steady, http.MethodDelete, "", body, new(struct{}))
+	_, err = c.call(uncancelled, http.MethodDelete, "", body, new(struct{}))
 	return err
 }
 
-// lasts reports whether the same request would fail again. A proxy may be the
-// one that answers.
-func (e *Error) lasts() bool {
-	return e.Status < http.StatusInternalServerError && e.Status != http.StatusRequestTimeout && e.Status != http.StatusTooManyRequests
+// isPermanent reports whether the same request would fail again. The server never
+// answers 408 or 429, but a proxy before it may.
+func (e *Error) isPermanent() bool {
+	if e.Status == http.StatusRequestTimeout || e.Status == http.StatusTooManyRequests {
+		return false
+	}
+	return e.Status < http.StatusInternalServerError
 }
 
 func withoutValues(keys []Key) []Entry {
@@ -116,35 +124,47 @@ func withoutValues(keys []Key) []Entry {
 }
 
 func (c *Client) write(ctx context.Context, method string, entries []Entry) error {
-	body, err := c.encode(entries)
-	if err == nil && len(entries) > 0 {
-		_, err = c.call(ctx, method, "", body, new(struct{}))
+	if len(entries) == 0 {
+		return nil
 	}
+	body, err := c.encode(entries)
+	if err != nil {
+		return err
+	}
+	_, err = c.call(ctx, method, "", body, new(struct{}))
 	return err
 }
 
-// encode checks the text first, since encoding/json would mend it silently.
+// encode returns the body of a write. It checks the text first, since
+// encoding/json would silently replace invalid UTF-8.
 func (c *Client) encode(entries []Entry) ([]byte, error) {
 	list := make([]jsonEntry, len(entries))
 	for i, e := range entries {
-		if err := cmp.Or(e.check(c.Source), checkValues(e.Values)); err != nil {
-			return nil, badRequest(e.spell(), err)
+		if err := e.check(c.Source); err != nil {
+			return nil, badRequest(e.queryForm(), err)
 		}
-		list[i] = jsonEntry{e.Key, c.Source, e.Values}
+		if err := checkValues(e.Values); err != nil {
+			return nil, badRequest(e.queryForm(), err)
+		}
+		list[i] = jsonEntry{Key: e.Key, Source: c.Source, Values: e.Values}
 	}
 	var body bytes.Buffer
-	err := jsonEncoder(&body).Encode(list)
-	return body.Bytes(), err
+	if err := jsonEncoder(&body).Encode(list); err != nil {
+		return nil, err
+	}
+	return body.Bytes(), nil
 }
 
-// address also checks the settings, which no retry would mend.
+// address returns the URL for a query, or an error if the client's URL or token
+// is malformed.
 func (c *Client) address(query string) (string, error) {
 	u, err := url.Parse(c.URL)
-	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" || u.RawQuery != "" {
+	if err != nil || (u.Scheme != "http" && u.Scheme != "https") || u.Host == "" || u.RawQuery != "" {
 		return "", errors.New("vold: the client's URL is not like http://localhost:8080")
 	}
 	if !isVisibleASCII(c.Token) {
-		return "", errors.New("vold: the client's token has a character that is not visible ASCII: trim any line break from its end")
+		return "", errors.New("vold: the client's token has a character that is not visible ASCII: " +
+			"trim any line break from its end")
 	}
 	u.RawQuery = query
 	return u.String(), nil
@@ -164,9 +184,13 @@ func (c *Client) call(ctx context.Context, method, query string, body []byte, re
 	if c.Token != "" {
 		r.Header.Set("Authorization", "Bearer "+c.Token)
 	}
-	// A redirect would turn a write into a GET, which succeeds.
-	stay := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
-	reply, err := (&http.Client{Transport: c.Transport, Timeout: callTimeout, CheckRedirect: stay}).Do(r)
+	client := &http.Client{
+		Transport: c.Transport,
+		Timeout:   callTimeout,
+		// Following a redirect would turn a write into a GET, and report success.
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}
+	reply, err := client.Do(r)
 	if err != nil {
 		return 0, err
 	}
@@ -174,15 +198,21 @@ func (c *Client) call(ctx context.Context, method, query string, body []byte, re
 	return readReply(reply, result)
 }
 
+// readReply decodes a successful reply into result, and returns the lifetime of
+// records that the server states. Any status but 200 is an *Error.
 func readReply(reply *http.Response, result any) (lifetime time.Duration, err error) {
+	const unreadable = "vold: cannot read the answer as a kvmap server's: %w"
 	body, err := io.ReadAll(io.LimitReader(reply.Body, maxJSONReply))
 	if reply.StatusCode != http.StatusOK {
 		failure := &Error{Status: reply.StatusCode, Message: http.StatusText(reply.StatusCode)}
-		_ = json.Unmarshal(body, failure) // a proxy's answer has only its status to go by
+		_ = json.Unmarshal(body, failure) // a proxy's reply is not JSON, and keeps the status text
 		return 0, failure
 	}
-	if err = cmp.Or(err, json.Unmarshal(body, result)); err != nil {
-		return 0, fmt.Errorf("vold: cannot read the answer as a kvmap server's: %w", err)
+	if err != nil {
+		return 0, fmt.Errorf(unreadable, err)
+	}
+	if err := json.Unmarshal(body, result); err != nil {
+		return 0, fmt.Errorf(unreadable, err)
 	}
 	if millis, _ := strconv.ParseInt(reply.Header.Get(lifetimeHeader), 10, 64); millis > 0 {
 		return time.Duration(millis) * time.Millisecond, nil

@@ -44,19 +44,23 @@ func (c Config) check() error {
 	switch {
 	case c.Lifetime != 0 && c.Lifetime < time.Millisecond:
 		return errs.New(mapper.ErrInvalid, "the lifetime is %v: give 1ms or more", c.Lifetime)
-	case c.Token != "" && (len(c.Token) < shortestToken || !isVisibleASCII(c.Token)):
-		return errs.New(mapper.ErrInvalid, "the token needs %d or more visible ASCII characters: make one with openssl rand -hex 16", shortestToken)
+	case c.Token != "" && (len(c.Token) < minTokenLength || !isVisibleASCII(c.Token)):
+		return errs.New(mapper.ErrInvalid,
+			"the token needs %d or more visible ASCII characters: make one with openssl rand -hex 16", minTokenLength)
 	case slices.ContainsFunc(c.Networks, isBadNetwork):
 		return errs.New(mapper.ErrInvalid, "the allowed networks are %v: write each like 10.0.0.0/8 or fd00::/8", c.Networks)
 	case slices.ContainsFunc(c.TrustedProxies, isBadNetwork):
 		return errs.New(mapper.ErrInvalid, "the trusted proxies are %v: write each like 10.1.2.3/32 or fd00::/8", c.TrustedProxies)
-	case slices.ContainsFunc(c.Hosts, func(host string) bool { return host == "" || strings.ContainsAny(host, "/* ") }):
+	case slices.ContainsFunc(c.Hosts, isBadHost):
 		return errs.New(mapper.ErrInvalid, "the allowed hosts are %q: write each in full, like vold.example.com", c.Hosts)
 	}
 	return nil
 }
 
+// isBadNetwork also rejects IPv4-mapped networks, which no normalized address is in.
 func isBadNetwork(n netip.Prefix) bool { return !n.IsValid() || n.Addr().Is4In6() }
+
+func isBadHost(host string) bool { return host == "" || strings.ContainsAny(host, "/* ") }
 
 func isVisibleASCII(text string) bool {
 	return !strings.ContainsFunc(text, func(r rune) bool { return r <= ' ' || r > '~' })
@@ -73,7 +77,8 @@ func (c Config) Listen(addr string) (net.Listener, error) {
 		return nil, errs.New(mapper.ErrInvalid, "cannot listen on %q, which should be like 127.0.0.1:8080: %w", addr, err)
 	}
 	if !resolved.IP.IsLoopback() && c.Token == "" && len(c.Networks) == 0 {
-		return nil, errs.New(mapper.ErrInvalid, "other machines could reach %q: listen on 127.0.0.1, or set a token or the allowed networks", addr)
+		return nil, errs.New(mapper.ErrInvalid,
+			"other machines could reach %q: listen on 127.0.0.1, or set a token or the allowed networks", addr)
 	}
 	return net.Listen("tcp", resolved.String())
 }

@@ -32,37 +32,46 @@ func refuse(status int, format string, args ...any) *Error {
 	return &Error{Status: status, Message: fmt.Sprintf(format, args...)}
 }
 
-// badRequest blames the request for err, and in it a key unless that is "".
+func tooLarge(format string, args ...any) *Error {
+	return refuse(http.StatusRequestEntityTooLarge, format, args...)
+}
+
+func unavailable(format string, args ...any) *Error {
+	return refuse(http.StatusServiceUnavailable, format, args...)
+}
+
+// badRequest turns err into a 400, unless it is an *Error with a status of its
+// own. The result names key, unless that is "".
 func badRequest(key string, err error) *Error {
 	refusal, ok := errors.AsType[*Error](err)
 	if !ok {
-		refusal = &Error{Status: http.StatusBadRequest, Message: clip(err.Error(), 500)}
+		refusal = &Error{Status: http.StatusBadRequest, Message: truncate(err.Error(), 500)}
 	}
 	if key != "" {
-		refusal.Key = printable(clip(key, 200))
+		refusal.Key = printable(truncate(key, 200))
 	}
 	return refusal
 }
 
-// storeFailure says what a failure means for the client. The store's own words,
-// which may name hosts and files, are for the log.
+// storeFailure tells the client what a failure of the store means for its request.
+// The store's own message may name hosts and files, so it goes only to the log.
 func storeFailure(err error) *Error {
 	switch {
 	case errors.Is(err, mapper.ErrUnknownOutcome):
-		return refuse(http.StatusServiceUnavailable, "the store did not confirm the write, which may or may not have happened: send it again")
+		return unavailable("the store did not confirm the write, which may or may not have happened: send it again")
 	case errors.Is(err, mapper.ErrTooLarge):
-		return refuse(http.StatusRequestEntityTooLarge, "the request is too large for the store, so send fewer keys at once: %v", err)
+		return tooLarge("the request is too large for the store, so send fewer keys at once: %v", err)
 	case errors.Is(err, mapper.ErrConflict):
-		return refuse(http.StatusServiceUnavailable, "others kept changing these keys, and the request had no effect: send it again")
+		return unavailable("others kept changing these keys, and the request had no effect: send it again")
 	case errors.Is(err, context.DeadlineExceeded):
-		return refuse(http.StatusServiceUnavailable, "the store did not answer within %v, and nothing was changed: try again", storeTimeout)
+		return unavailable("the store did not answer within %v, and nothing was changed: try again", storeTimeout)
 	}
-	return refuse(http.StatusServiceUnavailable, "the store failed, and nothing was changed: the server's log has the cause")
+	return unavailable("the store failed, and nothing was changed: the server's log has the cause")
 }
 
-func clip(text string, most int) string {
-	if len(text) > most {
-		return text[:most] + "…"
+func truncate(text string, maxBytes int) string {
+	if len(text) > maxBytes {
+		return text[:maxBytes] + "…"
 	}
 	return text
 }

@@ -13,25 +13,27 @@ import (
 
 const jsonType = "application/json"
 
-// format writes the bodies of replies. A writer keeps its first error, which can
-// only be that the client has gone.
+// format is one way to write replies, XML or JSON. Its functions ignore errors in
+// writing, which can only mean that the client has gone.
 type format struct {
-	contentType []string
-	entries     func(*bufio.Writer, []Entry)
-	failure     func(*bufio.Writer, *Error)
-	// done is the reply to a write.
-	done string
+	contentType  []string
+	writeEntries func(*bufio.Writer, []Entry)
+	writeFailure func(*bufio.Writer, *Error)
+	// acknowledgement is the body of the reply to a successful write.
+	acknowledgement string
 }
 
-// replyFormat goes by Accept, or by the request's own type if that prefers neither.
+// replyFormat returns the format that the Accept header prefers. If it prefers
+// neither, the reply is JSON for a JSON request and XML for any other.
 func replyFormat(r *http.Request) *format {
 	var forJSON, forXML float64
 	for _, header := range r.Header["Accept"] {
 		for accepted := range strings.SplitSeq(header, ",") {
-			if !strings.ContainsAny(accepted, "jJxX") { // spares parsing */*
+			if !strings.ContainsAny(accepted, "jJxX") { // skips */* without the cost of parsing it
 				continue
 			}
-			switch kind, weight := mediaType(accepted); kind {
+			kind, weight := mediaType(accepted)
+			switch kind {
 			case jsonType:
 				forJSON = max(forJSON, weight)
 			case "application/xml", "text/xml":
@@ -39,7 +41,7 @@ func replyFormat(r *http.Request) *format {
 			}
 		}
 	}
-	if forJSON > forXML || forJSON == forXML && sendsJSON(r) {
+	if forJSON > forXML || (forJSON == forXML && sendsJSON(r)) {
 		return &jsonFormat
 	}
 	return &xmlFormat
@@ -54,18 +56,20 @@ func sendsJSON(r *http.Request) bool {
 	return kind == jsonType
 }
 
-// mediaType returns "" for text that names none.
+// mediaType parses one element of an Accept or Content-Type header. The kind is ""
+// if there is none, and the weight is the q parameter.
 func mediaType(text string) (kind string, weight float64) {
 	kind, parameters, _ := mime.ParseMediaType(text)
-	if weight, err := strconv.ParseFloat(parameters["q"], 64); err == nil {
-		return kind, weight
+	weight, err := strconv.ParseFloat(parameters["q"], 64)
+	if err != nil {
+		return kind, 1
 	}
-	return kind, 1
+	return kind, weight
 }
 
-// pieces cuts text between characters, so that the copy which escaping takes is
-// small for as long as a client keeps its reply waiting.
-func pieces(text string) iter.Seq[string] {
+// textChunks cuts text between characters into chunks of about 4 KiB. Escaping
+// copies its input, and a slow client keeps that copy alive, so it should be small.
+func textChunks(text string) iter.Seq[string] {
 	const size = 4096
 	return func(yield func(string) bool) {
 		for rest := text; rest != ""; {
@@ -81,6 +85,7 @@ func pieces(text string) iter.Seq[string] {
 	}
 }
 
+// All replies share these, to save allocations.
 var (
 	noSniff = []string{"nosniff"}
 	noStore = []string{"no-store"}

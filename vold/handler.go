@@ -30,12 +30,12 @@ var methods = []string{http.MethodGet, http.MethodHead, http.MethodPut, http.Met
 // Prometheus metrics. They name no key, so those scopes are free for use.
 type Handler struct {
 	directory *directory
-	gate      *gate
+	access    *accessPolicy
 	proxies   trustedProxies
 	log       *slog.Logger
 	metrics   metrics
-	active    atomic.Int64
-	memory    atomic.Int64 // the total of the shares
+	active    atomic.Int64 // requests under way
+	memory    atomic.Int64 // the total of their memoryShares
 }
 
 // New returns a handler for the directory in db, which stays the caller's to
@@ -51,7 +51,12 @@ func New(ctx context.Context, db *mapper.DB, config Config) (*Handler, error) {
 	if err != nil {
 		return nil, err
 	}
-	h := &Handler{directory: d, gate: newGate(config), proxies: slices.Clone(config.TrustedProxies), log: cmp.Or(config.Logger, slog.Default())}
+	h := &Handler{
+		directory: d,
+		access:    newAccessPolicy(config),
+		proxies:   slices.Clone(config.TrustedProxies),
+		log:       cmp.Or(config.Logger, slog.Default()),
+	}
 	h.metrics = newMetrics(func() float64 { return float64(h.active.Load()) })
 	return h, nil
 }
@@ -65,29 +70,30 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		status = failure.Status
 		cause = failure.Message
 		f := replyFormat(r)
-		f.send(w, status, func(b *bufio.Writer) { f.failure(b, failure) })
+		f.send(w, status, func(b *bufio.Writer) { f.writeFailure(b, failure) })
 	}
 	took := time.Since(start)
 	h.metrics.observe(r.Method, status, took)
-	if h.log.Enabled(r.Context(), slog.LevelDebug) { // without the query, whose values may be secrets
-		h.log.DebugContext(r.Context(), "request", "client", r.RemoteAddr, "method", clip(r.Method, 20),
-			"path", clip(r.URL.Path, 200), "status", status, "took", took, "cause", cause)
+	if h.log.Enabled(r.Context(), slog.LevelDebug) {
+		// The query is left out, since its values may be secrets.
+		h.log.DebugContext(r.Context(), "request", "client", r.RemoteAddr, "method", truncate(r.Method, 20),
+			"path", truncate(r.URL.Path, 200), "status", status, "took", took, "cause", cause)
 	}
 }
 
-// route answers a request, or returns why not.
+// route answers a request, or returns the failure for the caller to send.
 func (h *Handler) route(w http.ResponseWriter, r *http.Request) *Error {
-	refusal := h.gate.admit(r)
+	refusal := h.access.admit(r)
 	lacksToken := refusal != nil && refusal.Status == http.StatusUnauthorized
 	switch {
-	case asksFor(r, "/healthz") && (refusal == nil || lacksToken): // probes carry no secrets
-		return h.limited(w, r, (*Handler).health)
+	case asksForPage(r, "/healthz") && (refusal == nil || lacksToken): // a health check needs no token
+		return h.withActiveLimit(w, r, (*Handler).serveHealth)
 	case lacksToken:
 		w.Header().Set("WWW-Authenticate", "Bearer")
 		return refusal
 	case refusal != nil:
 		return refusal
-	case asksFor(r, "/metrics"):
+	case asksForPage(r, "/metrics"):
 		h.metrics.page.ServeHTTP(w, r)
 		return nil
 	case !slices.Contains(methods, r.Method):
@@ -95,43 +101,50 @@ func (h *Handler) route(w http.ResponseWriter, r *http.Request) *Error {
 		w.Header().Set("Allow", allowed)
 		return refuse(http.StatusMethodNotAllowed, "the method is none of %s", allowed)
 	}
-	return h.limited(w, r, (*Handler).keys)
+	return h.withActiveLimit(w, r, (*Handler).serveKeys)
 }
 
-func reads(r *http.Request) bool { return r.Method == http.MethodGet || r.Method == http.MethodHead }
+func isRead(r *http.Request) bool { return r.Method == http.MethodGet || r.Method == http.MethodHead }
 
-func asksFor(r *http.Request, page string) bool {
-	return r.URL.RawQuery == "" && r.URL.Path == page && reads(r) && r.ContentLength == 0
+// asksForPage reports whether r is a read of path that names no key. With a key,
+// the path would be a scope.
+func asksForPage(r *http.Request, path string) bool {
+	return r.URL.RawQuery == "" && r.URL.Path == path && isRead(r) && r.ContentLength == 0
 }
 
-func (h *Handler) health(w http.ResponseWriter, r *http.Request) *Error {
-	if failure := h.useStore(r, h.directory.probe); failure != nil {
+func (h *Handler) serveHealth(w http.ResponseWriter, r *http.Request) *Error {
+	if failure := h.callStore(r, h.directory.probe); failure != nil {
 		return failure
 	}
 	_, _ = io.WriteString(w, "ok\n")
 	return nil
 }
 
-// limited bounds the requests that can pile up before a slow store.
-func (h *Handler) limited(w http.ResponseWriter, r *http.Request, answer func(*Handler, http.ResponseWriter, *http.Request) *Error) *Error {
+// withActiveLimit calls serve, unless too many requests are under way. That bounds
+// how many can pile up behind a slow store.
+func (h *Handler) withActiveLimit(
+	w http.ResponseWriter, r *http.Request, serve func(*Handler, http.ResponseWriter, *http.Request) *Error,
+) *Error {
+	active := h.active.Add(1)
 	defer h.active.Add(-1)
-	if h.active.Add(1) > maxActive {
+	if active > maxActive {
 		w.Header().Set("Retry-After", "1")
-		return refuse(http.StatusServiceUnavailable, "the server has %d requests under way, and nothing was changed: try again", maxActive)
+		return unavailable("the server has %d requests under way, and nothing was changed: try again", maxActive)
 	}
-	return answer(h, w, r)
+	return serve(h, w, r)
 }
 
-func (h *Handler) keys(w http.ResponseWriter, r *http.Request) *Error {
-	q := &request{scope: r.URL.Path, storing: r.Method == http.MethodPut, memory: share{total: &h.memory}}
-	defer q.memory.resize(0) //nolint:errcheck // only growth is refused
-	if !reads(r) {
-		q.source, q.noSource = h.proxies.sourceOf(r)
+// serveKeys answers a request that looks up or changes keys.
+func (h *Handler) serveKeys(w http.ResponseWriter, r *http.Request) *Error {
+	q := &request{scope: r.URL.Path, needsValues: r.Method == http.MethodPut, memory: memoryShare{total: &h.memory}}
+	defer q.memory.release()
+	if !isRead(r) {
+		q.source, q.sourceErr = h.proxies.sourceOf(r)
 	}
 	if err := q.read(w, r); err != nil {
 		return badRequest("", err)
 	}
-	if reads(r) {
+	if isRead(r) {
 		return h.lookUp(w, r, q)
 	}
 	return h.write(w, r, q)
@@ -139,50 +152,58 @@ func (h *Handler) keys(w http.ResponseWriter, r *http.Request) *Error {
 
 func (h *Handler) lookUp(w http.ResponseWriter, r *http.Request, q *request) *Error {
 	var entries []Entry
-	failure := h.useStore(r, func(ctx context.Context) (err error) {
+	failure := h.callStore(r, func(ctx context.Context) (err error) {
 		entries, err = h.directory.lookUp(ctx, q.records, &q.memory)
 		return err
 	})
-	if failure == nil {
-		f := replyFormat(r)
-		f.send(w, http.StatusOK, func(b *bufio.Writer) { f.entries(b, entries) })
+	if failure != nil {
+		return failure
 	}
-	return failure
+	f := replyFormat(r)
+	f.send(w, http.StatusOK, func(b *bufio.Writer) { f.writeEntries(b, entries) })
+	return nil
 }
 
 func (h *Handler) write(w http.ResponseWriter, r *http.Request, q *request) *Error {
-	failure := h.useStore(r, func(ctx context.Context) error {
+	failure := h.callStore(r, func(ctx context.Context) error {
 		switch r.Method {
 		case http.MethodPut:
 			return h.directory.put(ctx, q.records, q.timestamp, &q.memory)
 		case http.MethodPost:
 			return h.directory.refresh(ctx, q.records, q.timestamp, &q.memory)
+		default:
+			return h.directory.delete(ctx, q.records)
 		}
-		return h.directory.delete(ctx, q.records)
 	})
-	if failure == nil {
-		f := replyFormat(r)
-		w.Header().Set(lifetimeHeader, strconv.FormatInt(h.directory.lifetime.Milliseconds(), 10))
-		f.send(w, http.StatusOK, func(b *bufio.Writer) { _, _ = b.WriteString(f.done) })
+	if failure != nil {
+		return failure
 	}
-	return failure
+	f := replyFormat(r)
+	w.Header().Set(lifetimeHeader, strconv.FormatInt(h.directory.lifetime.Milliseconds(), 10))
+	f.send(w, http.StatusOK, func(b *bufio.Writer) { _, _ = b.WriteString(f.acknowledgement) })
+	return nil
 }
 
-// useStore bounds the time of a call, and logs a failure that is the server's.
-// A client that hangs up does not interrupt it, so a commit is not cut off.
-func (h *Handler) useStore(r *http.Request, call func(context.Context) error) *Error {
+// callStore runs call with a timeout, and turns its error into a reply. A client
+// that hangs up does not cancel the call, so that a commit is not cut off.
+func (h *Handler) callStore(r *http.Request, call func(context.Context) error) *Error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(r.Context()), storeTimeout)
 	defer cancel()
-	err := call(ctx)
-	if err == nil {
-		return nil
+	if err := call(ctx); err != nil {
+		return h.failureOf(ctx, r, err)
 	}
+	return nil
+}
+
+// failureOf returns the reply for an error from the directory, and logs the error
+// if the server is at fault.
+func (h *Handler) failureOf(ctx context.Context, r *http.Request, err error) *Error {
 	if refusal, ok := errors.AsType[*Error](err); ok {
 		return refusal
 	}
 	failure := storeFailure(err)
 	if failure.Status >= http.StatusInternalServerError {
-		h.log.ErrorContext(ctx, "the store failed", "method", r.Method, "path", clip(r.URL.Path, 200), "error", err)
+		h.log.ErrorContext(ctx, "the store failed", "method", r.Method, "path", truncate(r.URL.Path, 200), "error", err)
 	}
 	return failure
 }

@@ -3,7 +3,6 @@ package vold
 import (
 	"bufio"
 	"bytes"
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -15,10 +14,10 @@ import (
 
 // jsonFormat is an array of entries, one to a line.
 var jsonFormat = format{
-	contentType: []string{jsonType},
-	entries:     writeJSONEntries,
-	failure:     func(w *bufio.Writer, e *Error) { _ = jsonEncoder(w).Encode(e) },
-	done:        "{}\n",
+	contentType:     []string{jsonType},
+	writeEntries:    writeJSONEntries,
+	writeFailure:    func(w *bufio.Writer, e *Error) { _ = jsonEncoder(w).Encode(e) },
+	acknowledgement: "{}\n",
 }
 
 func writeJSONEntries(w *bufio.Writer, entries []Entry) {
@@ -27,13 +26,13 @@ func writeJSONEntries(w *bufio.Writer, entries []Entry) {
 		if i > 0 {
 			_, _ = w.WriteString(",\n ")
 		}
-		writeJSON(w, `{"scope":`, e.Scope)
-		writeJSON(w, `,"type":`, e.Type)
-		writeJSON(w, `,"name":`, e.Name)
+		writeJSONString(w, `{"scope":`, e.Scope)
+		writeJSONString(w, `,"type":`, e.Type)
+		writeJSONString(w, `,"name":`, e.Name)
 		_, _ = w.WriteString(`,"values":[`)
 		separator := ""
 		for _, v := range e.Values {
-			writeJSON(w, separator, v)
+			writeJSONString(w, separator, v)
 			separator = ","
 		}
 		_, _ = w.WriteString("]}")
@@ -41,10 +40,11 @@ func writeJSONEntries(w *bufio.Writer, entries []Entry) {
 	_, _ = w.WriteString("]\n")
 }
 
-func writeJSON(w *bufio.Writer, before, text string) {
+// writeJSONString writes before as it is, and then text as a JSON string.
+func writeJSONString(w *bufio.Writer, before, text string) {
 	_, _ = w.WriteString(before)
 	_ = w.WriteByte('"')
-	if isPlain(text) && !strings.ContainsAny(text, `"\`) {
+	if isXMLSafeASCII(text) && !strings.ContainsAny(text, `"\`) {
 		_, _ = w.WriteString(text)
 	} else {
 		escapeJSON(w, text)
@@ -55,14 +55,16 @@ func writeJSON(w *bufio.Writer, before, text string) {
 func escapeJSON(w *bufio.Writer, text string) {
 	var line bytes.Buffer
 	encoder := jsonEncoder(&line)
-	for piece := range pieces(text) {
+	for chunk := range textChunks(text) {
 		line.Reset()
-		_ = encoder.Encode(piece) // strings always encode
-		_, _ = w.Write(line.Bytes()[len(`"`) : line.Len()-len("\"\n")])
+		_ = encoder.Encode(chunk) // strings always encode
+		unquoted := line.Bytes()[len(`"`) : line.Len()-len("\"\n")]
+		_, _ = w.Write(unquoted)
 	}
 }
 
-// jsonEncoder leaves the & of a URL readable.
+// jsonEncoder returns an encoder that does not escape HTML, so that the & of a URL
+// stays readable.
 func jsonEncoder(w io.Writer) *json.Encoder {
 	encoder := json.NewEncoder(w)
 	encoder.SetEscapeHTML(false)
@@ -76,6 +78,7 @@ type jsonEntry struct {
 	Values []string `json:"values,omitempty"`
 }
 
+// readJSON adds the entries of a JSON body to the request.
 func (q *request) readJSON(body []byte) error {
 	if err := checkUnicode(body); err != nil {
 		return badJSON(err)
@@ -91,10 +94,12 @@ func (q *request) readJSON(body []byte) error {
 			return badJSON(err)
 		}
 		if err := q.add(e.Source, e.Key, e.Values); err != nil {
-			return badRequest(e.spell(), err)
+			return badRequest(e.queryForm(), err)
 		}
 	}
-	if token, _ := decoder.Token(); token != json.Delim(']') || len(bytes.TrimSpace(body[decoder.InputOffset():])) > 0 {
+	last, _ := decoder.Token()
+	trailing := bytes.TrimSpace(body[decoder.InputOffset():])
+	if last != json.Delim(']') || len(trailing) > 0 {
 		return badJSON(errors.New("it does not end with its array"))
 	}
 	return nil
@@ -106,41 +111,66 @@ func badJSON(err error) error {
 
 // readJSONEntry goes token by token, since Decode would take null for "", and
 // drop the first of two fields with one name.
-func readJSONEntry(d *json.Decoder) (e jsonEntry, err error) {
-	if token, err := d.Token(); token != json.Delim('{') {
-		return e, cmp.Or(err, isNot(token, "an object"))
+func readJSONEntry(d *json.Decoder) (jsonEntry, error) {
+	token, err := d.Token()
+	if err != nil {
+		return jsonEntry{}, err
 	}
-	texts := map[string]*string{"scope": &e.Scope, "type": &e.Type, "name": &e.Name, "source": &e.Source}
-	for seen := map[string]bool{}; d.More(); {
+	if token != json.Delim('{') {
+		return jsonEntry{}, unexpectedToken(token, "an object")
+	}
+	var e jsonEntry
+	seen := map[string]bool{}
+	for d.More() {
 		field, err := readJSONString(d)
+		if err != nil {
+			return jsonEntry{}, err
+		}
 		field = strings.ToLower(field)
-		switch {
-		case err != nil:
-		case seen[field]:
-			err = fmt.Errorf("an entry has the field %q twice", field)
-		case field == "values":
-			e.Values, err = readJSONValues(d)
-		case texts[field] != nil:
-			*texts[field], err = readJSONString(d)
-		default:
-			err = fmt.Errorf("unknown field %q", clip(field, 40))
+		if seen[field] {
+			return jsonEntry{}, fmt.Errorf("an entry has the field %q twice", field)
 		}
 		seen[field] = true
-		if err != nil {
-			return e, err
+		if err := e.readField(d, field); err != nil {
+			return jsonEntry{}, err
 		}
 	}
-	_, err = d.Token()
-	return e, err
+	if _, err := d.Token(); err != nil { // the closing brace
+		return jsonEntry{}, err
+	}
+	return e, nil
 }
 
-func readJSONValues(d *json.Decoder) (values []string, err error) {
-	switch token, err := d.Token(); {
-	case token == nil: // null is how many languages write no list
-		return nil, err
-	case token != json.Delim('['):
-		return nil, isNot(token, "an array")
+func (e *jsonEntry) readField(d *json.Decoder, field string) (err error) {
+	switch field {
+	case "scope":
+		e.Scope, err = readJSONString(d)
+	case "type":
+		e.Type, err = readJSONString(d)
+	case "name":
+		e.Name, err = readJSONString(d)
+	case "source":
+		e.Source, err = readJSONString(d)
+	case "values":
+		e.Values, err = readJSONValues(d)
+	default:
+		err = fmt.Errorf("unknown field %q", truncate(field, 40))
 	}
+	return err
+}
+
+func readJSONValues(d *json.Decoder) ([]string, error) {
+	token, err := d.Token()
+	if err != nil {
+		return nil, err
+	}
+	if token == nil { // many languages write an empty list as null
+		return nil, nil
+	}
+	if token != json.Delim('[') {
+		return nil, unexpectedToken(token, "an array")
+	}
+	var values []string
 	for d.More() {
 		value, err := readJSONString(d)
 		if err != nil {
@@ -148,32 +178,40 @@ func readJSONValues(d *json.Decoder) (values []string, err error) {
 		}
 		values = append(values, value)
 	}
-	_, err = d.Token()
-	return values, err
+	if _, err := d.Token(); err != nil { // the closing bracket
+		return nil, err
+	}
+	return values, nil
 }
 
 func readJSONString(d *json.Decoder) (string, error) {
 	token, err := d.Token()
-	if text, ok := token.(string); ok || err != nil {
-		return text, err
+	if err != nil {
+		return "", err
 	}
-	return "", isNot(token, "a string")
+	text, ok := token.(string)
+	if !ok {
+		return "", unexpectedToken(token, "a string")
+	}
+	return text, nil
 }
 
-func isNot(token json.Token, wanted string) error {
+func unexpectedToken(token json.Token, wanted string) error {
 	if token == nil {
 		token = "null"
 	}
-	return fmt.Errorf("%s is not %s", clip(fmt.Sprint(token), 40), wanted)
+	return fmt.Errorf("%s is not %s", truncate(fmt.Sprint(token), 40), wanted)
 }
 
 var (
-	// wholeEscape is a surrogate pair, or an escaped backslash, which starts no escape.
+	// wholeEscape matches a whole surrogate pair or an escaped backslash. Once those
+	// are taken out of a text, whatever halfPair matches is a lone surrogate.
 	wholeEscape = regexp.MustCompile(`\\\\|\\u[dD][89abAB]..\\u[dD][c-fC-F]..`)
 	halfPair    = regexp.MustCompile(`\\u[dD][89a-fA-F]..`)
 )
 
-// checkUnicode refuses what encoding/json would replace silently.
+// checkUnicode refuses invalid UTF-8 and lone surrogates, which encoding/json would
+// silently replace with U+FFFD.
 func checkUnicode(body []byte) error {
 	if !utf8.Valid(body) {
 		return errors.New("it is not UTF-8")

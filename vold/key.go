@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"net/http"
 	"net/url"
 	"path"
 	"strings"
@@ -26,18 +25,23 @@ type Entry struct {
 	Values []string `json:"values"`
 }
 
-// spell returns the key as a URL's query has it, such as /c/s1/type:name.
-func (k Key) spell() string {
+// queryForm returns the key as a URL's query has it, such as /c/s1/type:name.
+func (k Key) queryForm() string {
 	scope := strings.ReplaceAll(url.QueryEscape(strings.Trim(k.Scope, "/")), "%2F", "/")
 	return strings.TrimSuffix("/"+scope, "/") + "/" + url.QueryEscape(k.Type) + ":" + url.QueryEscape(k.Name)
 }
 
 func (k Key) compare(other Key) int {
-	return cmp.Or(strings.Compare(k.Scope, other.Scope), strings.Compare(k.Type, other.Type), strings.Compare(k.Name, other.Name))
+	return cmp.Or(
+		strings.Compare(k.Scope, other.Scope),
+		strings.Compare(k.Type, other.Type),
+		strings.Compare(k.Name, other.Name),
+	)
 }
 
 func (k Key) size() int { return len(k.Scope) + len(k.Type) + len(k.Name) }
 
+// prefix returns the name without its final three dots, and whether it had them.
 func (k Key) prefix() (prefix string, ok bool) { return strings.CutSuffix(k.Name, "...") }
 
 // parseKey reads [[SOURCE]/SCOPE/][TYPE:]NAME. It splits before it decodes, so
@@ -73,35 +77,43 @@ func unescape(text string) (string, error) {
 // joinScopes returns a scope with one slash at each end, and without empty, .
 // or .. levels.
 func joinScopes(outer, inner string) string {
-	spelled := "/" + strings.TrimPrefix(outer, "/") + "/"
+	joined := "/" + strings.TrimPrefix(outer, "/") + "/"
 	if inner != "" {
-		spelled += strings.TrimPrefix(inner, "/") + "/"
+		joined += strings.TrimPrefix(inner, "/") + "/"
 	}
-	switch joined := path.Clean(spelled); joined {
+	cleaned := path.Clean(joined) // drops the final slash, except of the root
+	switch cleaned {
 	case "/":
+		return cleaned
+	case joined[:len(joined)-1]: // it was clean already, which saves an allocation
 		return joined
-	case spelled[:len(spelled)-1]: // spares a copy
-		return spelled
 	default:
-		return joined + "/"
+		return cleaned + "/"
 	}
 }
 
-// parentScope returns "" for the root.
+// parentScope returns the scope one level up, or "" for the root.
 func parentScope(scope string) string {
 	return scope[:strings.LastIndexByte(scope[:len(scope)-1], '/')+1]
 }
 
+// check refuses a key or a source that is too large, or is not text.
 func (k Key) check(source string) error {
-	switch depth := strings.Count(k.Scope, "/") - 1; {
+	depth := strings.Count(k.Scope, "/") - 1
+	switch {
 	case k.size() > maxKey:
-		return refuse(http.StatusRequestEntityTooLarge, "the scope, type and name have %d bytes, and the limit is %d", k.size(), maxKey)
+		return tooLarge("the scope, type and name have %d bytes, and the limit is %d", k.size(), maxKey)
 	case len(source) > maxSource:
-		return refuse(http.StatusRequestEntityTooLarge, "the source has %d bytes, and the limit is %d", len(source), maxSource)
+		return tooLarge("the source has %d bytes, and the limit is %d", len(source), maxSource)
 	case depth > maxDepth:
-		return refuse(http.StatusRequestEntityTooLarge, "the scope has %d levels, and the limit is %d", depth, maxDepth)
+		return tooLarge("the scope has %d levels, and the limit is %d", depth, maxDepth)
 	}
-	return cmp.Or(checkText("the source", source), checkText("the scope", k.Scope), checkText("the type", k.Type), checkText("the name", k.Name))
+	return cmp.Or(
+		checkText("the source", source),
+		checkText("the scope", k.Scope),
+		checkText("the type", k.Type),
+		checkText("the name", k.Name),
+	)
 }
 
 func checkValues(values []string) error {
@@ -120,7 +132,8 @@ func checkText(what, text string) error {
 		return errors.New(what + " is not UTF-8" + advice)
 	}
 	for _, r := range text {
-		if r < ' ' && r != '\t' && r != '\n' && r != '\r' || r == 0xFFFE || r == 0xFFFF {
+		isControl := r < ' ' && r != '\t' && r != '\n' && r != '\r'
+		if isControl || r == 0xFFFE || r == 0xFFFF {
 			return fmt.Errorf("%s has the character %U, which XML cannot carry"+advice, what, r)
 		}
 	}

@@ -15,14 +15,14 @@ func FuzzKey(f *testing.F) {
 	f.Fuzz(func(t *testing.T, path, text string) {
 		first := request{scope: path, source: "caller"}
 		second := request{scope: "/"}
-		if first.addSpelled(text) != nil {
+		if first.addQueryForm(text) != nil {
 			return
 		}
 		id := first.records[0].ID
 		if s := id.Scope; s[0] != '/' || s[len(s)-1] != '/' || strings.Contains(s, "//") || strings.Contains(s, "/./") || strings.Contains(s, "/../") {
 			t.Errorf("the scope is %q", s)
 		}
-		again := url.QueryEscape(id.Source) + id.key().spell()
+		again := url.QueryEscape(id.Source) + id.key().queryForm()
 		if err := second.readQuery(again); err != nil || len(second.records) != 1 || second.records[0].ID != id {
 			t.Errorf("%q was written as %s, and read as %v with error %v", id, again, second.records, err)
 		}

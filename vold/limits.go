@@ -5,53 +5,69 @@ import "time"
 // DefaultLifetime is how long a record lives unless [Config] says otherwise.
 const DefaultLifetime = 2 * time.Minute
 
-// docs/vold.md states these limits.
+// Limits on requests and replies, which docs/vold.md states. Sizes are in bytes.
 const (
-	maxURL     = 64 << 10
-	maxHeaders = 2 * maxURL // with the URL, so that a long one gets the handler's answer
+	maxURL = 64 << 10
+	// maxHeaders includes the URL. It is well above maxURL, so that a long URL is
+	// refused by the handler, with an explanation, and not by net/http.
+	maxHeaders = 2 * maxURL
 	maxBody    = 2 << 20
-	maxKeys    = 1000
+	maxKeys    = 1000 // in one request
 	maxActive  = 1024 // requests at once
 
-	// A key and its source fit the shortest key of any store, PostgreSQL's.
+	// A key and its source must fit the lowest limit on keys of any store, PostgreSQL's.
 	maxKey    = 2000
 	maxSource = 255
-	// A lookup checks a range for each level, and etcd takes 128 checks.
+	// maxDepth is the levels of a scope. A lookup checks a range for each level, and
+	// etcd takes 128 checks in a commit.
 	maxDepth = 64
 
 	maxRecord = 256 << 10
 	maxReply  = 32 << 20
 	// A record and a value count for this much beside their text, which is about
 	// what they take in memory and in markup.
-	recordOverhead, valueOverhead = 128, 16
+	recordOverhead = 128
+	valueOverhead  = 16
 
-	// maxMemory is for all requests, beyond the freeMemory of each. Readers have a
-	// fixed part of it, and the bodies and replies share the rest.
-	maxMemory, freeMemory = 256 << 20, 64 << 10
-	sharedMemory          = maxMemory - maxReaders*readerMemory
-	// A body is copied on its way to the store, and so is a record that is rewritten.
-	bodyCopies, rewriteCopies = 4, 3
+	minTokenLength = 16
+)
 
-	// So many requests may read whole scans at once. Of those so many may take
-	// several, and of those so many may have a prefix.
-	maxReaders, maxSearches, maxListings = 24, 20, 16
-	// pageMemory is a page from a server, 2 MiB and one more record. A scan with a small
-	// limit gets a whole one too, if it has to pass over expired records.
+// The budget for memory. The readLimiter gives out a fixed part of it to reads of
+// the store. Bodies and replies take memoryShares of the rest.
+const (
+	maxMemory    = 256 << 20
+	sharedMemory = maxMemory - maxReaders*readerMemory
+	// uncountedMemory is what each request may use outside the budget.
+	uncountedMemory = 64 << 10
+
+	// A body, or a record that is rewritten, is copied on its way to the store, and
+	// counts this many times.
+	bodyCopies    = 4
+	rewriteCopies = 3
+
+	// maxReaders is how many requests may run full-sized scans at once. Of those,
+	// maxMultiScans may need several scans, and of those maxPrefixScans may have a prefix.
+	maxReaders     = 24
+	maxMultiScans  = 20
+	maxPrefixScans = 16
+
+	// pageMemory is the largest page that a database server returns: 2 MiB and one
+	// more record. A scan with a small limit gets a whole page too, if it has to pass
+	// over expired records.
 	pageMemory = 2<<20 + maxRecord
-	// readerMemory is what a reader holds before it can count it: the records at
-	// which the mapper's All ends a scan, 4 MiB and one more, and a page.
+	// readerMemory is the most that a scan holds before the handler can count it: a
+	// page, and the 4 MiB and one more record at which the mapper's All ends a scan.
 	readerMemory = 4<<20 + maxRecord + pageMemory
-	// recordMemory is the most that a record takes, as stored and decoded, and oneGet
-	// how many of those fit a reader's memory.
+	// recordMemory is the most that a record takes, in its stored and decoded forms together.
 	recordMemory = 2 * maxRecord
-	oneGet       = readerMemory / recordMemory
-	// shortScan is the records that a lookup first asks for while the readers are busy.
-	shortScan = 3
-	// The mapper's All reads so many records from a store in one call, and so
-	// many bytes with room to spare.
-	oneScan, oneScanBytes = 256, 1 << 20
+	keysPerGet   = readerMemory / recordMemory
 
-	shortestToken = 16
+	// The mapper's All reads up to recordsPerScan records in one call to the store.
+	// Records of bytesPerScan in all are sure to come in one call.
+	recordsPerScan = 256
+	bytesPerScan   = 1 << 20
+	// recordsPerShortScan is what a lookup asks for first while the readLimiter is busy.
+	recordsPerShortScan = 3
 )
 
 const (
@@ -60,6 +76,6 @@ const (
 	readTimeout   = 30 * time.Second
 	writeTimeout  = time.Minute
 	idleTimeout   = 2 * time.Minute
-	// shutdownTimeout outlasts a request that waits for the store.
+	// shutdownTimeout leaves time for a request that is waiting for the store.
 	shutdownTimeout = storeTimeout + 5*time.Second
 )

@@ -2,87 +2,101 @@ package vold
 
 import (
 	"context"
-	"net/http"
 	"slices"
 
 	"github.com/kvmap/kvmap/mapper"
 )
 
-// lookUp returns the entries for the keys of some records, in order.
+// lookUp returns the entries for the keys of wanted, in key order. A key that its
+// own scope lacks is looked for in each scope above it, up to the root.
 //
 // Whole names are read in a transaction, so that the answer was true at one
 // moment. Prefixes are not: in a long listing some record is always being
 // refreshed, and a transaction would start over and over, and hold up writers.
-func (d *directory) lookUp(ctx context.Context, wanted []*record, memory *share) ([]Entry, error) {
-	before := memory.size
+func (d *directory) lookUp(ctx context.Context, wanted []*record, memory *memoryShare) ([]Entry, error) {
+	baseSize := memory.size
 	if len(wanted) == 1 && !isPrefix(wanted[0]) {
-		entries, err := d.glance(ctx, wanted[0].ID.key(), memory)
-		if err != nil || entries != nil {
-			return entries, err
+		entries, err := d.lookUpInOwnScope(ctx, wanted[0].ID.key(), memory)
+		if err != nil {
+			return nil, err
+		}
+		if entries != nil {
+			return entries, nil
 		}
 	}
 	var s search
 	read := func(ctx context.Context) error {
-		s = search{directory: d, reply: reply{memory: memory, before: before}}
-		return s.all(ctx, wanted)
+		// A transaction may run this again, and each run starts from nothing.
+		s = search{directory: d, collector: collector{memory: memory, baseSize: baseSize}}
+		return s.run(ctx, wanted)
 	}
-	within := d.view
+	runRead := d.inTransaction
 	if slices.ContainsFunc(wanted, isPrefix) {
-		within = d.readers.listing
+		runRead = d.limiter.prefixScan
 	}
-	if err := within(ctx, read); err != nil {
+	if err := runRead(ctx, read); err != nil {
 		return nil, err
 	}
-	return unite(s.found), nil
+	return mergeEntries(s.found), nil
 }
 
-// glance answers the usual lookup, of a key that its own scope has, with one
-// scan. It returns nil if the key has no sources there, or more than one scan holds.
+// lookUpInOwnScope is the fast path for the usual lookup, of one key that its own
+// scope has. A single scan needs no transaction. It returns nil if the key has no
+// records in that scope, or more than one scan holds.
 //
-// While the readers are busy it first tries a short scan, which most keys fit. That
-// reserves less memory, so more of them can wait for a remote store at once.
-func (d *directory) glance(ctx context.Context, k Key, memory *share) ([]Entry, error) {
-	if d.readers.busy() {
-		entries, whole, err := d.sources(ctx, k, shortScan, memory)
-		if err != nil || whole {
-			return entries, err
+// While the limiter is busy it first tries a short scan, which most keys fit. That
+// reserves less memory, so more lookups can wait for a remote store at once.
+func (d *directory) lookUpInOwnScope(ctx context.Context, k Key, memory *memoryShare) ([]Entry, error) {
+	if d.limiter.busy() {
+		entries, complete, err := d.scanKey(ctx, k, recordsPerShortScan, memory)
+		if err != nil {
+			return nil, err
+		}
+		if complete {
+			return entries, nil
 		}
 	}
-	entries, _, err := d.sources(ctx, k, oneScan, memory)
+	entries, _, err := d.scanKey(ctx, k, recordsPerScan, memory)
 	return entries, err
 }
 
-// sources reads a key in its own scope, with one scan of up to limit records. Unless
-// that is whole, it returns no entries and leaves the share as it was.
-func (d *directory) sources(ctx context.Context, k Key, limit int, memory *share) (entries []Entry, whole bool, err error) {
-	gathered := reply{memory: memory, before: memory.size}
-	err = d.readers.scan(ctx, limit, func(ctx context.Context) error {
-		for r, err := range d.named(k.Scope, k.Type, mapper.Eq("ID.Name", k.Name)).Limit(limit).All(ctx) {
+// scanKey reads the records of a key with one scan of up to limit records. If there
+// may be more, it is not complete: it returns no entries, and leaves memory as it was.
+func (d *directory) scanKey(ctx context.Context, k Key, limit int, memory *memoryShare) ([]Entry, bool, error) {
+	c := collector{memory: memory, baseSize: memory.size}
+	complete := false
+	err := d.limiter.scan(ctx, limit, func(ctx context.Context) error {
+		for r, err := range d.query(k.Scope, k.Type, mapper.Eq("ID.Name", k.Name)).Limit(limit).All(ctx) {
 			if err != nil {
 				return err
 			}
-			if err := gathered.add(r); err != nil {
+			if err := c.add(r); err != nil {
 				return err
 			}
-			if len(gathered.found) == limit || gathered.size > oneScanBytes {
-				return memory.resize(gathered.before)
+			if len(c.found) == limit || c.size > bytesPerScan {
+				return memory.resize(c.baseSize)
 			}
 		}
-		whole = true
+		complete = true
 		return nil
 	})
-	if !whole {
+	if err != nil {
 		return nil, false, err
 	}
-	return unite(gathered.found), true, nil
+	if !complete {
+		return nil, false, nil
+	}
+	return mergeEntries(c.found), true, nil
 }
 
-func (d *directory) named(scope, kind string, name mapper.Cond) mapper.Query[record] {
+// query selects the records of one scope and type whose names meet a condition.
+func (d *directory) query(scope, kind string, name mapper.Cond) mapper.Query[record] {
 	return d.records.Where(mapper.Eq("ID.Scope", scope), mapper.Eq("ID.Type", kind), name)
 }
 
-func (d *directory) view(ctx context.Context, read func(context.Context) error) error {
-	return d.readers.search(ctx, func(ctx context.Context) error { return d.db.View(ctx, read) })
+// inTransaction runs a read of several scans in a read-only transaction.
+func (d *directory) inTransaction(ctx context.Context, read func(context.Context) error) error {
+	return d.limiter.multiScan(ctx, func(ctx context.Context) error { return d.db.View(ctx, read) })
 }
 
 func isPrefix(r *record) bool {
@@ -90,127 +104,36 @@ func isPrefix(r *record) bool {
 	return ok
 }
 
-// reply gathers records, within the limits on memory.
-type reply struct {
-	found  []Entry
-	size   int
-	memory *share
-	before int // the size of the share without the reply
+// collector gathers the records of a reply, within the limits on its size and on memory.
+type collector struct {
+	found    []Entry // one for each record
+	size     int
+	memory   *memoryShare
+	baseSize int // of memory, without the reply
 }
 
-func (p *reply) add(r *record) error {
-	p.size += r.size()
-	if p.size > maxReply {
-		return refuse(http.StatusRequestEntityTooLarge, "the reply would have more than %d bytes: ask for fewer keys, or a longer prefix", maxReply)
+func (c *collector) add(r *record) error {
+	c.size += r.size()
+	if c.size > maxReply {
+		return tooLarge("the reply would have more than %d bytes: ask for fewer keys, or a longer prefix", maxReply)
 	}
-	p.found = append(p.found, Entry{r.ID.key(), r.Values})
-	return p.memory.resize(p.before + p.size)
+	c.found = append(c.found, Entry{Key: r.ID.key(), Values: r.Values})
+	return c.memory.resize(c.baseSize + c.size)
 }
 
-// search is a lookup that may take several scans.
-type search struct {
-	reply
-	directory *directory
-	scans     int
-	// scanOf has the scan that found each key first. Only that one counts, or a
-	// write between two would leave both its old and its new values in the reply.
-	// It is nil if a single key is wanted.
-	scanOf map[Key]int
-	// listed says if a prefix had matches in a scope, so that it is read once.
-	listed map[Key]bool
-}
-
-// all reads the whole names of one scope and type together, since on a server
-// each scan is a round trip.
-func (s *search) all(ctx context.Context, wanted []*record) error {
-	s.listed = map[Key]bool{}
-	if len(wanted) > 1 {
-		s.scanOf = map[Key]int{}
-	}
-	names := map[Key][]string{}
-	for _, r := range wanted {
-		place := Key{Scope: r.ID.Scope, Type: r.ID.Type}
-		if prefix, ok := r.ID.key().prefix(); !ok {
-			names[place] = append(names[place], r.ID.Name)
-		} else if err := s.byPrefix(ctx, place, prefix); err != nil {
-			return err
-		}
-	}
-	for place, names := range names {
-		if err := s.byNames(ctx, place, names); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (s *search) byPrefix(ctx context.Context, place Key, prefix string) error {
-	for scope, matched := place.Scope, false; scope != "" && !matched; scope = parentScope(scope) {
-		at := Key{scope, place.Type, prefix}
-		if had, known := s.listed[at]; known {
-			matched = had
-			continue
-		}
-		if err := s.scan(ctx, scope, place.Type, mapper.Prefix("ID.Name", prefix), func(string) { matched = true }); err != nil {
-			return err
-		}
-		s.listed[at] = matched
-	}
-	return nil
-}
-
-func (s *search) byNames(ctx context.Context, place Key, names []string) error {
-	for scope := place.Scope; scope != "" && len(names) > 0; scope = parentScope(scope) {
-		answered := map[string]bool{}
-		if err := s.scan(ctx, scope, place.Type, mapper.In("ID.Name", names...), func(name string) { answered[name] = true }); err != nil {
-			return err
-		}
-		names = slices.DeleteFunc(names, func(name string) bool { return answered[name] })
-	}
-	return nil
-}
-
-// scan tells met the name of each record that matches.
-func (s *search) scan(ctx context.Context, scope, kind string, name mapper.Cond, met func(name string)) error {
-	s.scans++
-	for r, err := range s.directory.named(scope, kind, name).All(ctx) {
-		if err != nil {
-			return err
-		}
-		met(r.ID.Name)
-		if !s.findsFirst(r.ID.key()) {
-			continue
-		}
-		if err := s.add(r); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (s *search) findsFirst(k Key) bool {
-	if s.scanOf == nil {
-		return true
-	}
-	if s.scanOf[k] == 0 {
-		s.scanOf[k] = s.scans
-	}
-	return s.scanOf[k] == s.scans
-}
-
-// unite makes one entry of those with the same key, in place.
-func unite(entries []Entry) []Entry {
+// mergeEntries sorts entries and makes one of those with the same key, in place.
+func mergeEntries(entries []Entry) []Entry {
 	slices.SortFunc(entries, func(a, b Entry) int { return a.compare(b.Key) })
-	united := entries[:0]
+	merged := entries[:0]
 	for _, e := range entries {
-		if n := len(united) - 1; n >= 0 && united[n].Key == e.Key {
-			united[n].Values = append(united[n].Values, e.Values...)
+		if last := len(merged) - 1; last >= 0 && merged[last].Key == e.Key {
+			merged[last].Values = append(merged[last].Values, e.Values...)
 		} else {
-			united = append(united, e)
+			merged = append(merged, e)
 		}
 	}
-	for i := range united {
-		united[i].Values = sortedSet(united[i].Values)
+	for i := range merged {
+		merged[i].Values = sortedSet(merged[i].Values)
 	}
-	return united
+	return merged
 }

@@ -25,13 +25,13 @@ func TestALookupThatStartsOverCountsItsReplyOnce(t *testing.T) {
 	check(err)
 	var records []*record
 	size := 0
-	for size <= oneScanBytes {
+	for size <= bytesPerScan {
 		r := &record{ID: recordID{Scope: "/", Name: "k", Source: fmt.Sprint(size)}, Values: []string{strings.Repeat("v", maxRecord/2)}}
 		records = append(records, r)
 		size = size + r.size()
 	}
 	check(d.put(t.Context(), records, nil, nil))
-	memory := &share{total: new(atomic.Int64)}
+	memory := &memoryShare{total: new(atomic.Int64)}
 	_, err = d.lookUp(t.Context(), records[:1], memory)
 	check(err)
 	if memory.size != size {

@@ -2,38 +2,46 @@ package vold
 
 import (
 	"io"
-	"net/http"
 	"sync/atomic"
 )
 
-// share is one request's part of the memory for bodies and replies. The first
-// freeMemory bytes are not counted, so large requests cannot crowd out small ones.
-type share struct {
-	total *atomic.Int64
+// memoryShare is one request's part of the memory for bodies and replies. Its first
+// uncountedMemory bytes are left out of the total, so that large requests cannot
+// crowd out small ones.
+type memoryShare struct {
+	total *atomic.Int64 // of all requests
 	size  int
 }
 
-// resize makes the share so many bytes, or refuses if that leaves the total
-// too large. The bytes count either way, until a resize to 0.
-func (s *share) resize(size int) error {
-	more := max(size, freeMemory) - max(s.size, freeMemory)
+// resize sets the size of the share. It fails if the share grew and the total is
+// now over the limit. Even then the bytes count, until release.
+func (s *memoryShare) resize(size int) error {
+	growth := max(size, uncountedMemory) - max(s.size, uncountedMemory)
 	s.size = size
-	if more != 0 && s.total.Add(int64(more)) > sharedMemory && more > 0 {
-		return refuse(http.StatusServiceUnavailable, "other large requests take up the server's memory, and nothing was changed: try again")
+	if growth == 0 {
+		return nil
+	}
+	total := s.total.Add(int64(growth))
+	if growth > 0 && total > sharedMemory {
+		return unavailable("other large requests take up the server's memory, and nothing was changed: try again")
 	}
 	return nil
 }
 
-// countedBody adds to a share as a body arrives.
+func (s *memoryShare) release() {
+	_ = s.resize(0) // only growth can fail
+}
+
+// countedBody adds to a request's memoryShare as its body arrives.
 type countedBody struct {
-	body  io.Reader
-	share *share
+	body   io.Reader
+	memory *memoryShare
 }
 
 func (c countedBody) Read(p []byte) (int, error) {
-	n, err := c.body.Read(p)
-	if full := c.share.resize(c.share.size + n*bodyCopies); full != nil {
-		return n, full
+	n, readErr := c.body.Read(p)
+	if err := c.memory.resize(c.memory.size + n*bodyCopies); err != nil {
+		return n, err
 	}
-	return n, err
+	return n, readErr
 }

@@ -14,8 +14,9 @@ import (
 type metrics struct {
 	page      http.Handler
 	durations *prometheus.HistogramVec
-	// done has the durations of status 200 by method, to spare the search by labels.
-	done map[string]prometheus.Observer
+	// succeeded has the histogram for status 200 of each method, which saves most
+	// requests a lookup by labels.
+	succeeded map[string]prometheus.Observer
 }
 
 func newMetrics(active func() float64) metrics {
@@ -27,24 +28,28 @@ func newMetrics(active func() float64) metrics {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(
 		durations,
-		prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: "vold_requests_active", Help: "Requests for keys and health checks that are under way."}, active),
+		prometheus.NewGaugeFunc(prometheus.GaugeOpts{
+			Name: "vold_requests_active",
+			Help: "Requests for keys and health checks that are under way.",
+		}, active),
 		collectors.NewGoCollector(),
 		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
 	)
-	done := map[string]prometheus.Observer{}
+	succeeded := map[string]prometheus.Observer{}
 	for _, method := range methods {
-		done[method] = durations.WithLabelValues(method, strconv.Itoa(http.StatusOK))
+		succeeded[method] = durations.WithLabelValues(method, strconv.Itoa(http.StatusOK))
 	}
-	return metrics{promhttp.HandlerFor(registry, promhttp.HandlerOpts{}), durations, done}
+	return metrics{page: promhttp.HandlerFor(registry, promhttp.HandlerOpts{}), durations: durations, succeeded: succeeded}
 }
 
 func (m metrics) observe(method string, status int, took time.Duration) {
-	switch done, known := m.done[method]; {
-	case !known:
-		method = "other" // or clients could make up labels without end
-	case status == http.StatusOK:
-		done.Observe(took.Seconds())
+	succeeded, known := m.succeeded[method]
+	if known && status == http.StatusOK {
+		succeeded.Observe(took.Seconds())
 		return
+	}
+	if !known {
+		method = "other" // or clients could make up labels without end
 	}
 	m.durations.WithLabelValues(method, strconv.Itoa(status)).Observe(took.Seconds())
 }

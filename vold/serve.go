@@ -32,7 +32,8 @@ func (h *Handler) Serve(ctx context.Context, listener net.Listener) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), shutdownTimeout)
 	defer cancel()
 	if err := server.Shutdown(ctx); err != nil {
-		return fmt.Errorf("cut off requests that took over %v to finish: %w", shutdownTimeout, errors.Join(err, server.Close()))
+		closeErr := server.Close()
+		return fmt.Errorf("cut off requests that took over %v to finish: %w", shutdownTimeout, errors.Join(err, closeErr))
 	}
 	if err := <-stopped; !errors.Is(err, http.ErrServerClosed) {
 		return err

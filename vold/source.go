@@ -12,13 +12,14 @@ import (
 // proxyHeaders show that a request has come through a proxy.
 var proxyHeaders = []string{"X-Forwarded-For", "Forwarded", "X-Real-Ip", "Via", "X-Forwarded-Host", "X-Forwarded-Proto"}
 
-// trustedProxies are the networks of the proxies whose word on a client's address counts.
+// trustedProxies are the networks of the proxies that are trusted to report their
+// clients' addresses.
 type trustedProxies []netip.Prefix
 
 // sourceOf returns the source for a write's keys that name none. It fails where
 // the clients of a proxy would share one, and so overwrite each other.
 func (p trustedProxies) sourceOf(r *http.Request) (string, error) {
-	peer := clientOf(r)
+	peer := peerAddr(r)
 	if inNetworks(peer, p) {
 		return p.forwardedSource(r.Header)
 	}
@@ -29,19 +30,19 @@ func (p trustedProxies) sourceOf(r *http.Request) (string, error) {
 				"or have the server trust the proxy, by --trust-proxy or Config.TrustedProxies", name)
 		}
 	}
-	if !peer.IsValid() {
+	if !peer.IsValid() { // a Unix socket
 		return "local", nil
 	}
 	return peer.String(), nil
 }
 
-// forwardedSource returns the nearest hop that is not a trusted proxy. Those
-// before it are the client's own claims.
+// forwardedSource returns the nearest hop that is not a trusted proxy. Any hops
+// listed before it come from the client itself, and may be forged.
 func (p trustedProxies) forwardedSource(header http.Header) (string, error) {
 	var client netip.Addr
 	for _, hop := range slices.Backward(forwardedHops(header)) {
-		client, _ = netip.ParseAddr(hostName(strings.Trim(hop, " \t\""))) // an invalid one is refused below
-		client = plain(client)
+		client, _ = netip.ParseAddr(normalizeHost(strings.Trim(hop, " \t\""))) // an invalid one is refused below
+		client = normalizeAddr(client)
 		if !inNetworks(client, p) {
 			break
 		}
@@ -68,6 +69,7 @@ func forwardedHops(header http.Header) []string {
 	return hops
 }
 
+// listElements splits the lines of a header at commas. It returns nil for no header.
 func listElements(lines []string) []string {
 	if lines == nil {
 		return nil

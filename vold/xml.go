@@ -13,12 +13,12 @@ import (
 	"unicode/utf16"
 )
 
-// xmlFormat is what XStream makes of VolD's Java types.
+// xmlFormat is the XML that VolD's Java library, XStream, writes for VolD's types.
 var xmlFormat = format{
-	contentType: []string{"application/xml; charset=utf-8"},
-	entries:     writeXMLEntries,
-	failure:     writeXMLFailure,
-	done:        emptyMap,
+	contentType:     []string{"application/xml; charset=utf-8"},
+	writeEntries:    writeXMLEntries,
+	writeFailure:    writeXMLFailure,
+	acknowledgement: emptyMap,
 }
 
 const emptyMap = "<map/>\n"
@@ -30,11 +30,11 @@ func writeXMLEntries(w *bufio.Writer, entries []Entry) {
 	}
 	_, _ = w.WriteString("<map>")
 	for _, e := range entries {
-		writeXML(w, "<entry><de.zib.vold.common.Key><scope>", e.Scope, "</scope>")
-		writeXML(w, "<keyname>", e.Name, "</keyname>")
-		writeXML(w, "<type>", e.Type, "</type></de.zib.vold.common.Key><set>")
+		writeXMLText(w, "<entry><de.zib.vold.common.Key><scope>", e.Scope, "</scope>")
+		writeXMLText(w, "<keyname>", e.Name, "</keyname>")
+		writeXMLText(w, "<type>", e.Type, "</type></de.zib.vold.common.Key><set>")
 		for _, v := range e.Values {
-			writeXML(w, "<string>", v, "</string>")
+			writeXMLText(w, "<string>", v, "</string>")
 		}
 		_, _ = w.WriteString("</set></entry>")
 	}
@@ -42,24 +42,26 @@ func writeXMLEntries(w *bufio.Writer, entries []Entry) {
 }
 
 func writeXMLFailure(w *bufio.Writer, e *Error) {
-	writeXML(w, "<map><entry><string>", e.Key, "</string>")
-	writeXML(w, "<string>ERROR: ", e.Message, "</string></entry></map>\n")
+	writeXMLText(w, "<map><entry><string>", e.Key, "</string>")
+	writeXMLText(w, "<string>ERROR: ", e.Message, "</string></entry></map>\n")
 }
 
-func writeXML(w *bufio.Writer, before, text, after string) {
+// writeXMLText writes text, escaped, between two pieces of markup.
+func writeXMLText(w *bufio.Writer, before, text, after string) {
 	_, _ = w.WriteString(before)
-	if isPlain(text) {
+	if isXMLSafeASCII(text) {
 		_, _ = w.WriteString(text)
 	} else {
-		for piece := range pieces(text) {
-			_ = xml.EscapeText(w, []byte(piece))
+		for chunk := range textChunks(text) {
+			_ = xml.EscapeText(w, []byte(chunk))
 		}
 	}
 	_, _ = w.WriteString(after)
 }
 
-// isPlain spares most text the copy that escaping takes.
-func isPlain(text string) bool {
+// isXMLSafeASCII reports whether text is printable ASCII that XML need not escape.
+// Most text is, and is written without a copy.
+func isXMLSafeASCII(text string) bool {
 	for _, c := range []byte(text) {
 		if c < ' ' || c > '~' || c == '<' || c == '>' || c == '&' {
 			return false
@@ -78,12 +80,12 @@ func (q *request) readXML(body []byte) error {
 		if r.err != nil {
 			break
 		}
-		if err := q.addSpelled(key, values...); err != nil {
+		if err := q.addQueryForm(key, values...); err != nil {
 			return err
 		}
 	}
-	r.leave() // the map
-	r.leave() // the document
+	r.leave() // the outermost element
+	r.leave() // the document, whose end sets r.err to io.EOF
 	if !errors.Is(r.err, io.EOF) {
 		return fmt.Errorf("the body is not VolD's XML (JSON needs the header Content-Type: %s): %w", jsonType, r.err)
 	}
@@ -92,33 +94,38 @@ func (q *request) readXML(body []byte) error {
 
 var characterReference = regexp.MustCompile(`&#(?:x([0-9A-Fa-f]+)|([0-9]+));`)
 
-// checkReferences refuses surrogates, which encoding/xml would replace silently.
+// checkReferences refuses character references to surrogates, which encoding/xml
+// would silently replace with U+FFFD.
 func checkReferences(body []byte) error {
-	for rest := body; ; {
-		at := characterReference.FindSubmatchIndex(rest)
-		if at == nil {
+	rest := body
+	for {
+		match := characterReference.FindSubmatchIndex(rest)
+		if match == nil {
 			return nil
 		}
-		digits := at[2:4]
+		digits := match[2:4] // the bounds of the hexadecimal group
 		base := 16
 		if digits[0] < 0 {
-			digits = at[4:6]
+			digits = match[4:6] // those of the decimal group
 			base = 10
 		}
-		if code, _ := strconv.ParseInt(string(rest[digits[0]:digits[1]]), base, 32); utf16.IsSurrogate(rune(code)) {
+		code, _ := strconv.ParseInt(string(rest[digits[0]:digits[1]]), base, 32) // the decoder refuses one that is too large
+		if utf16.IsSurrogate(rune(code)) {
 			return fmt.Errorf("%U is half of a surrogate pair, not a character", code)
 		}
-		rest = rest[at[1]:]
+		rest = rest[match[1]:]
 	}
 }
 
 // xmlReader reads a document of a known shape. Unlike xml.Unmarshal it skips
-// nothing, so no key or value is dropped. After an error it does nothing.
+// nothing, so no key or value is silently dropped. It keeps its first error, as a
+// bufio.Scanner does, and reads no further after it.
 type xmlReader struct {
 	decoder *xml.Decoder
 	err     error
 }
 
+// entry reads the rest of an <entry>: a key and its list of values.
 func (r *xmlReader) entry() (key string, values []string) {
 	r.enter("string")
 	key = r.text()
@@ -151,17 +158,18 @@ func (r *xmlReader) next() (text, opened string) {
 	return b.String(), ""
 }
 
-// tag is next where only white space may come first.
+// tag is like next, but allows only white space before the tag.
 func (r *xmlReader) tag() (opened string) {
 	text, opened := r.next()
 	text = strings.Trim(text, " \t\r\n\uFEFF")
 	if text != "" {
-		r.err = fmt.Errorf("the text %q is outside a <string>", clip(text, 40))
+		r.err = fmt.Errorf("the text %q is outside a <string>", truncate(text, 40))
 	}
 	return opened
 }
 
-// more enters the next element, and is false if the present one ends instead.
+// more enters the next child, which must have the given name. It returns false if
+// the current element ends instead, or after an error.
 func (r *xmlReader) more(name string) bool {
 	opened := r.tag()
 	if r.err == nil && opened != "" && opened != name {
@@ -170,15 +178,17 @@ func (r *xmlReader) more(name string) bool {
 	return r.err == nil && opened != ""
 }
 
+// enter is like more, but the child must be there.
 func (r *xmlReader) enter(name string) {
 	if !r.more(name) && (r.err == nil || errors.Is(r.err, io.EOF)) {
 		r.err = fmt.Errorf("<%s> is missing", name)
 	}
 }
 
+// leave reads the end of the current element, which must have nothing more in it.
 func (r *xmlReader) leave() { r.refuseElement(r.tag()) }
 
-// text reads to the end of the present element.
+// text reads the rest of the current element, which must have no children.
 func (r *xmlReader) text() string {
 	text, opened := r.next()
 	r.refuseElement(opened)
