@@ -11,9 +11,9 @@ import (
 	"github.com/kvmap/kvmap/internal/gotype/plan"
 )
 
-// canonical returns the same text for values that CompareAndSwap takes as equal.
-// That is their msgpack, which is deterministic, less what tells equal times and
-// equal floats apart.
+// canonical returns the same string for values that CompareAndSwap takes as equal.
+// It is their msgpack, which is deterministic, with each time in UTC and a single
+// form for each of zero and NaN.
 func canonical[T any](value T) (string, error) {
 	node, p, err := plan.Source(&struct{ Value T }{value})
 	if err != nil {
@@ -24,41 +24,75 @@ func canonical[T any](value T) (string, error) {
 		return "", err
 	}
 	encoded, err = appendCanonical(nil, node.Shape, encoded)
-	return string(encoded), err
+	if err != nil {
+		return "", err
+	}
+	return string(encoded), nil
 }
 
-// appendCanonical needs the type since a time with an offset is stored as text.
-func appendCanonical(dst []byte, t *shape.Type, value []byte) (_ []byte, err error) {
-	const list, mapping, end = 0xdd, 0xdf, 0xc1 // no scalar begins with one of these
-	switch kind, t := msgp.NextType(value), t.Target(); {
+// These bytes delimit containers in the canonical form. No msgpack scalar begins
+// with one of them.
+const (
+	listStart    = 0xdd
+	mapStart     = 0xdf
+	containerEnd = 0xc1
+)
+
+// appendCanonical appends the canonical form of a msgpack value. It needs the type
+// to recognize a time with an offset, which is stored as text.
+func appendCanonical(dst []byte, t *shape.Type, value []byte) ([]byte, error) {
+	t = t.Target()
+	kind := msgp.NextType(value)
+	switch {
 	case kind != msgp.NilType && t.Kind == shape.Time:
 		instant, _, err := doc.ReadTime(value)
-		return doc.AppendTime(dst, instant.UTC()), err
+		if err != nil {
+			return nil, err
+		}
+		return doc.AppendTime(dst, instant.UTC()), nil
 	case kind == msgp.Float32Type || kind == msgp.Float64Type:
 		f, _, err := msgp.ReadFloat64Bytes(value)
-		return msgp.AppendFloat64(dst, canonicalFloat(f)), err
+		if err != nil {
+			return nil, err
+		}
+		return msgp.AppendFloat64(dst, canonicalFloat(f)), nil
 	case kind == msgp.ArrayType:
-		dst = append(dst, list)
-		err = doc.Elements(value, func(element []byte) (err error) {
-			dst, err = appendCanonical(dst, inner(t, nil), element)
-			return err
-		})
+		return appendCanonicalList(dst, t, value)
 	case kind == msgp.MapType:
-		dst = append(dst, mapping)
-		err = doc.Pairs(value, func(key, element []byte) (err error) {
-			dst, err = appendCanonical(append(dst, key...), inner(t, key), element)
-			return err
-		})
-	default:
-		return append(dst, value...), nil
+		return appendCanonicalMap(dst, t, value)
 	}
-	return append(dst, end), err
+	return append(dst, value...), nil
 }
 
-// inner returns the type of what a container holds under a key.
-func inner(t *shape.Type, key []byte) *shape.Type {
+func appendCanonicalList(dst []byte, t *shape.Type, value []byte) ([]byte, error) {
+	dst = append(dst, listStart)
+	err := doc.Elements(value, func(element []byte) (err error) {
+		dst, err = appendCanonical(dst, elementType(t, nil), element)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return append(dst, containerEnd), nil
+}
+
+func appendCanonicalMap(dst []byte, t *shape.Type, value []byte) ([]byte, error) {
+	dst = append(dst, mapStart)
+	err := doc.Pairs(value, func(key, element []byte) (err error) {
+		dst = append(dst, key...)
+		dst, err = appendCanonical(dst, elementType(t, key), element)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return append(dst, containerEnd), nil
+}
+
+// elementType returns the type of what a container holds under a key.
+func elementType(t *shape.Type, key []byte) *shape.Type {
 	if t.Kind == shape.Struct {
-		name, _, _ := doc.Name(key) // canonical encoded it from t
+		name, _, _ := doc.Name(key) // cannot fail, since the value was just encoded from t
 		return t.Field(string(name)).Type
 	}
 	return cmp.Or(t.Elem, t) // the containers in an interface hold interfaces
@@ -66,7 +100,7 @@ func inner(t *shape.Type, key []byte) *shape.Type {
 
 func canonicalFloat(f float64) float64 {
 	switch {
-	case f == 0:
+	case f == 0: // also -0
 		return 0
 	case math.IsNaN(f):
 		return math.NaN()

@@ -20,7 +20,7 @@ func OpenCounters(ctx context.Context, db *mapper.DB, name string) (*Counters, e
 	if err != nil {
 		return nil, err
 	}
-	return &Counters{m, db}, nil
+	return &Counters{Map: m, db: db}, nil
 }
 
 // Add adds delta to a counter, atomically, and returns the sum. A missing
@@ -29,16 +29,18 @@ func OpenCounters(ctx context.Context, db *mapper.DB, name string) (*Counters, e
 // counter as it was.
 func (c *Counters) Add(ctx context.Context, key string, delta int64, opts ...Option) (sum int64, err error) {
 	err = c.db.Update(ctx, func(ctx context.Context) error {
-		e, err := c.newEntry(key, 0, opts)
+		initial, err := c.newEntry(key, 0, opts)
 		if err != nil {
 			return err
 		}
-		if e, err = getOr(ctx, c.entries, key, e); err != nil {
+		e, err := getOr(ctx, c.entries, key, initial)
+		if err != nil {
 			return err
 		}
 		sum = e.Value + delta
-		if (sum > e.Value) != (delta > 0) {
-			return errs.InRecord(c.entity, key, errs.New(mapper.ErrTooLarge, "adding %d to %d overflows the counter's int64", delta, e.Value))
+		if (sum > e.Value) != (delta > 0) { // the sum wrapped around
+			err := errs.New(mapper.ErrTooLarge, "adding %d to %d overflows the counter's int64", delta, e.Value)
+			return errs.InRecord(c.entity, key, err)
 		}
 		e.Value = sum
 		return c.entries.Put(ctx, e)

@@ -15,17 +15,18 @@ import (
 // Lock is a lock that was acquired. It renews itself until Unlock, or until it is
 // lost.
 type Lock struct {
-	claim   *claim
-	ctx     context.Context
-	end     context.CancelCauseFunc
-	renewer sync.WaitGroup
-	unlock  func() error
+	acquisition *acquisition
+	ctx         context.Context // ends with the lock
+	end         context.CancelCauseFunc
+	renewer     sync.WaitGroup
+	unlock      func() error // calls release once
 	// failure is why the latest renewal failed, if it did.
 	failure atomic.Pointer[error]
 }
 
-func hold(c *claim) *Lock {
-	l := &Lock{claim: c}
+// startLock returns the Lock for an acquisition that succeeded, and starts to renew it.
+func startLock(a *acquisition) *Lock {
+	l := &Lock{acquisition: a}
 	l.ctx, l.end = context.WithCancelCause(context.Background())
 	l.unlock = sync.OnceValue(l.release)
 	l.renewer.Go(l.renewUntilEnded)
@@ -38,7 +39,7 @@ func hold(c *claim) *Lock {
 // A process that is paused or suspended can lose its lock and act before it
 // notices. To be safe from that, send the token with each write, and have the
 // receiver refuse one below the greatest that it has seen.
-func (l *Lock) Token() int64 { return l.claim.token }
+func (l *Lock) Token() int64 { return l.acquisition.token }
 
 // Context returns a context that ends with the lock. If the lock was lost,
 // [context.Cause] matches [ErrLockLost] and says why. It derives from no other
@@ -54,7 +55,8 @@ func (l *Lock) Run(ctx context.Context, fn func(ctx context.Context) error) (err
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	defer context.AfterFunc(l.ctx, func() { cancel(context.Cause(l.ctx)) })()
+	stop := context.AfterFunc(l.ctx, func() { cancel(context.Cause(l.ctx)) })
+	defer stop()
 	return fn(ctx)
 }
 
@@ -69,45 +71,59 @@ func (l *Lock) Unlock() error { return l.unlock() }
 func (l *Lock) release() error {
 	l.end(nil)
 	l.renewer.Wait()
-	err := l.claim.release()
-	switch cause := context.Cause(l.ctx); {
-	case errors.Is(cause, ErrLockLost):
+	err := l.acquisition.release()
+	if cause := context.Cause(l.ctx); errors.Is(cause, ErrLockLost) {
 		return cause
-	case errors.Is(err, errNotMine):
-		return l.lost(err)
 	}
-	return errs.InRecord(lockEntity, l.claim.name, err)
+	if errors.Is(err, errNotHolder) {
+		return l.lostError(err)
+	}
+	return errs.InRecord(lockEntity, l.acquisition.name, err)
 }
 
-func (l *Lock) lost(why error) error {
-	return errs.InRecord(lockEntity, l.claim.name, fmt.Errorf("%w: %w", ErrLockLost, why))
+func (l *Lock) lostError(why error) error {
+	return errs.InRecord(lockEntity, l.acquisition.name, fmt.Errorf("%w: %w", ErrLockLost, why))
 }
 
+// renewUntilEnded renews the lock four times in each lease, and more often while
+// renewals fail.
 func (l *Lock) renewUntilEnded() {
-	c := l.claim
+	a := l.acquisition
 	// A timer of its own ends the lock on time, even if a call to the store hangs.
-	expiry := time.AfterFunc(time.Until(c.deadline()), l.expire)
+	expiry := time.AfterFunc(time.Until(a.deadline()), l.expire)
 	defer expiry.Stop()
-	for next := c.sent.Add(c.lease / 4); sleep(l.ctx, time.Until(next)) == nil; {
-		switch err := c.renew(l.ctx); {
-		case err == nil:
-			l.failure.Store(nil)
-			expiry.Reset(time.Until(c.deadline()))
-			next = c.sent.Add(c.lease / 4)
-		case errors.Is(err, errNotMine) || errors.Is(err, mapper.ErrClosed) || errors.Is(err, mapper.ErrSchema):
-			// ErrSchema is what a store that has lost its data gives, and there the lock is free.
-			l.end(l.lost(err))
-		default:
-			l.failure.Store(&err)
-			next = time.Now().Add(c.lease / 20)
+	next := a.writeSentAt.Add(a.lease / 4)
+	for {
+		if err := sleep(l.ctx, time.Until(next)); err != nil {
+			return
 		}
+		err := a.renew(l.ctx)
+		if meansLockLost(err) {
+			l.end(l.lostError(err))
+			return
+		}
+		if err != nil {
+			l.failure.Store(&err)
+			next = time.Now().Add(a.lease / 20)
+			continue
+		}
+		l.failure.Store(nil)
+		expiry.Reset(time.Until(a.deadline()))
+		next = a.writeSentAt.Add(a.lease / 4)
 	}
 }
 
+// meansLockLost reports whether a renewal failed in a way that no retry can mend.
+// ErrSchema comes from a store that has lost its data, in which the lock is free.
+func meansLockLost(err error) bool {
+	return errors.Is(err, errNotHolder) || errors.Is(err, mapper.ErrClosed) || errors.Is(err, mapper.ErrSchema)
+}
+
+// expire ends a lock whose deadline has passed without a renewal.
 func (l *Lock) expire() {
-	why := fmt.Errorf("it was not renewed within its lease of %v", l.claim.lease)
+	why := fmt.Errorf("it was not renewed within its lease of %v", l.acquisition.lease)
 	if failure := l.failure.Load(); failure != nil {
 		why = fmt.Errorf("%w: %w", why, *failure)
 	}
-	l.end(l.lost(why))
+	l.end(l.lostError(why))
 }

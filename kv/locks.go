@@ -32,24 +32,25 @@ var (
 //
 // Every name that was ever locked keeps a small record, for its token.
 type Locks struct {
-	db        *mapper.DB
-	records   *mapper.Collection[lockRecord, string]
-	lease     time.Duration
-	sightings sightings
-	// wallClock tells the time of day.
+	db           *mapper.DB
+	records      *mapper.Collection[lockRecord, string]
+	lease        time.Duration
+	observations observations
+	// wallClock tells the time of day. Tests replace it with a wrong one.
 	wallClock func() time.Time
 }
 
 const lockEntity = engine.LockEntity
 
-// lockRecord never expires and is never deleted, so that Token only grows.
+// lockRecord is a lock as it is stored. It never expires and is never deleted, so
+// that Token only grows.
 type lockRecord struct {
 	Name string `kv:"key"`
 	// Holder is random for each acquisition, and empty while the lock is free.
 	Holder string
 	Token  int64
 	Lease  time.Duration
-	// Version shows each renewal.
+	// Version grows with each write, which is how a waiter sees a renewal.
 	Version int64 `kv:"version"`
 	// Renewed is by the holder's clock. It only tells TryLock whether watching the
 	// record is worth the wait.
@@ -65,7 +66,7 @@ type LockOption func(*Locks)
 func Lease(d time.Duration) LockOption { return func(ls *Locks) { ls.lease = d } }
 
 // OpenLocks returns the locks of a DB.
-func OpenLocks(ctx context.Context, db *mapper.DB, opts ...LockOption) (_ *Locks, err error) {
+func OpenLocks(ctx context.Context, db *mapper.DB, opts ...LockOption) (*Locks, error) {
 	ls := &Locks{db: db, lease: 15 * time.Second, wallClock: time.Now}
 	for _, opt := range opts {
 		opt(ls)
@@ -73,9 +74,11 @@ func OpenLocks(ctx context.Context, db *mapper.DB, opts ...LockOption) (_ *Locks
 	if ls.lease < 100*time.Millisecond || ls.lease > 24*time.Hour {
 		return nil, errs.New(mapper.ErrInvalid, "the lease is %v: give one from 100ms to 24h", ls.lease)
 	}
-	if ls.records, err = mapper.Register[lockRecord, string](ctx, db, mapper.Tag("_", "entity="+lockEntity)); err != nil {
+	records, err := mapper.Register[lockRecord, string](ctx, db, mapper.Tag("_", "entity="+lockEntity))
+	if err != nil {
 		return nil, err
 	}
+	ls.records = records
 	return ls, nil
 }
 

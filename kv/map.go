@@ -43,7 +43,7 @@ func Open[T any](ctx context.Context, db *mapper.DB, name string) (*Map[T], erro
 	if err != nil {
 		return nil, err
 	}
-	return &Map[T]{entity, entries}, nil
+	return &Map[T]{entity: entity, entries: entries}, nil
 }
 
 // Get returns the value of a key, or [ErrNotFound].
@@ -84,14 +84,24 @@ func (m *Map[T]) Set(ctx context.Context, key string, value T, opts ...Option) e
 // one. Of any number of callers, in any processes, one does.
 func (m *Map[T]) SetIfAbsent(ctx context.Context, key string, value T, opts ...Option) (bool, error) {
 	e, err := m.newEntry(key, value, opts)
-	if err == nil {
-		err = m.entries.Insert(ctx, e)
+	if err != nil {
+		return false, err
 	}
-	// With a field, it is a unique tag inside T that objects.
-	if at, ok := errors.AsType[*mapper.Error](err); ok && at.Field == "" && errors.Is(err, mapper.ErrExists) {
+	err = m.entries.Insert(ctx, e)
+	if keyExists(err) {
 		return false, nil
 	}
-	return err == nil, err
+	if err != nil {
+		return false, err
+	}
+	return true, nil
+}
+
+// keyExists reports whether an insert failed because of its key. An ErrExists that
+// names a field comes instead from a unique tag inside the value.
+func keyExists(err error) bool {
+	detail, ok := errors.AsType[*mapper.Error](err)
+	return ok && detail.Field == "" && errors.Is(err, mapper.ErrExists)
 }
 
 func (m *Map[T]) newEntry(key string, value T, opts []Option) (*Entry[T], error) {
@@ -99,9 +109,13 @@ func (m *Map[T]) newEntry(key string, value T, opts []Option) (*Entry[T], error)
 		return nil, errs.InRecord(m.entity, nil, errs.New(mapper.ErrInvalid, "the key is empty"))
 	}
 	e := &Entry[T]{Key: key, Value: value}
-	return e, m.setExpiry(e, opts...)
+	if err := m.setExpiry(e, opts...); err != nil {
+		return nil, err
+	}
+	return e, nil
 }
 
+// errDiffers makes Modify give up without a write. CompareAndSwap never returns it.
 var errDiffers = errors.New("the value is not the expected one")
 
 // CompareAndSwap replaces a key's value if it equals old, atomically, and
@@ -112,18 +126,20 @@ var errDiffers = errors.New("the value is not the expected one")
 // compare by their targets, times by their instant, and a type that marshals
 // itself by that form. NaN equals NaN, and nil differs from empty.
 func (m *Map[T]) CompareAndSwap(ctx context.Context, key string, old, value T, opts ...Option) (bool, error) {
+	// A bad TTL is an error even if nothing would be swapped.
 	if err := m.setExpiry(&Entry[T]{Key: key}, opts...); err != nil {
-		return false, err // also where nothing would be swapped
+		return false, err
 	}
 	expected, err := canonical(old)
 	if err != nil {
 		return false, errs.InRecord(m.entity, key, err)
 	}
 	_, err = m.entries.Modify(ctx, key, func(e *Entry[T]) error {
-		switch stored, err := canonical(e.Value); {
-		case err != nil:
+		stored, err := canonical(e.Value)
+		if err != nil {
 			return errs.InRecord(m.entity, key, err)
-		case stored != expected:
+		}
+		if stored != expected {
 			return errDiffers
 		}
 		e.Value = value
@@ -132,7 +148,10 @@ func (m *Map[T]) CompareAndSwap(ctx context.Context, key string, old, value T, o
 	if errors.Is(err, errDiffers) || errors.Is(err, ErrNotFound) {
 		return false, nil
 	}
-	return err == nil, err
+	if err != nil {
+		return false, err
+	}
+	return true, nil
 }
 
 // Delete removes keys, as [mapper.Collection.Delete] does. A missing one is no

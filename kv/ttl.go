@@ -26,14 +26,18 @@ func TTL(d time.Duration) Option { return Option{&d} }
 // setExpiry leaves the entry's expiry as it is unless an option sets one.
 func (m *Map[T]) setExpiry(e *Entry[T], opts ...Option) error {
 	for _, opt := range opts {
-		switch ttl := opt.ttl; {
-		case ttl == nil:
-		case *ttl <= 0:
-			return errs.InRecord(m.entity, e.Key, errs.New(mapper.ErrInvalid, "the TTL is %v: give one above 0, or kv.Forever", *ttl))
-		case *ttl == Forever:
+		if opt.ttl == nil {
+			continue
+		}
+		ttl := *opt.ttl
+		if ttl <= 0 {
+			err := errs.New(mapper.ErrInvalid, "the TTL is %v: give one above 0, or kv.Forever", ttl)
+			return errs.InRecord(m.entity, e.Key, err)
+		}
+		if ttl == Forever {
 			e.Expires = time.Time{}
-		default:
-			e.Expires = time.Now().Add(*ttl).UTC()
+		} else {
+			e.Expires = time.Now().Add(ttl).UTC()
 		}
 	}
 	return nil
@@ -50,10 +54,10 @@ func (m *Map[T]) Touch(ctx context.Context, key string, ttl time.Duration) error
 // or [Forever]. A key that is missing or has expired is [ErrNotFound].
 func (m *Map[T]) TimeLeft(ctx context.Context, key string) (time.Duration, error) {
 	e, err := m.entries.Get(ctx, key)
-	switch {
-	case err != nil:
+	if err != nil {
 		return 0, err
-	case e.Expires.IsZero():
+	}
+	if e.Expires.IsZero() {
 		return Forever, nil
 	}
 	return max(time.Until(e.Expires), 0), nil

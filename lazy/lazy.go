@@ -22,8 +22,11 @@ import (
 // Value is a field that loads on first use. It may be copied; until either is
 // Set, a copy loads when the original does.
 type Value[T any] struct {
+	// handle says whether the value is here or must be fetched. The mapper finds both
+	// fields by their position, so add none and keep their order.
 	handle deferred.Handle
-	value  T
+	// value is unused while the handle is Pending, when the handle's group has it.
+	value T
 }
 
 // One is a related record, or nil.
@@ -32,7 +35,8 @@ type One[T any] = Value[*T]
 // Many is a list of related records.
 type Many[T any] = Value[[]*T]
 
-var errUnbound = errs.New(errs.ErrInvalid, "the lazy field has nothing to load: its entity was never read or written, and the field was never set")
+var errUnbound = errs.New(errs.ErrInvalid,
+	"the lazy field has nothing to load: its entity was never read or written, and the field was never set")
 
 // Get returns the value, and loads it if need be. It follows the keys that the
 // entity had when it was last read or written. It is safe for concurrent use,
@@ -67,7 +71,8 @@ func (v Value[T]) Peek() T {
 }
 
 // Loaded reports whether the value was loaded by With, Set, UnmarshalJSON or
-// its own Get. A fetch for a sibling's sake does not count.
+// its own Get. It does not count that Get on another entity of the same read
+// fetched the value too.
 func (v Value[T]) Loaded() bool {
 	_, fetched := v.handle.Peek()
 	return fetched || v.handle.State >= deferred.Loaded

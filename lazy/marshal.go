@@ -15,9 +15,11 @@ func (v Value[T]) MarshalJSON() ([]byte, error) {
 	if !v.Loaded() {
 		return []byte("null"), nil
 	}
-	// encoding/json starts its own search for cycles afresh in each MarshalJSON.
+	// encoding/json cannot see a cycle that passes through a MarshalJSON method, and
+	// would overflow the stack.
 	value := v.Peek()
-	if err := cycle.Check(value, func(f reflect.StructField) bool { return f.Tag.Get("json") == "-" }); err != nil {
+	omitted := func(f reflect.StructField) bool { return f.Tag.Get("json") == "-" }
+	if err := cycle.Check(value, omitted); err != nil {
 		return nil, err
 	}
 	return json.Marshal(value)

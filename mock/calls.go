@@ -46,7 +46,8 @@ func (c Call) String() string {
 	return strings.Join(words, " ")
 }
 
-func (c *Call) touch(space string) {
+// addSpace keeps c.Spaces sorted and free of duplicates.
+func (c *Call) addSpace(space string) {
 	if i, found := slices.BinarySearch(c.Spaces, space); !found {
 		c.Spaces = slices.Insert(c.Spaces, i, space)
 	}

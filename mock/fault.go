@@ -12,19 +12,25 @@ import (
 // call, the delays add up and the oldest error is returned. The other errors wait
 // for the next call.
 type Fault struct {
-	rule     Rule
-	phase    phase
-	delay    time.Duration
-	err      error
+	rule  Rule
+	phase phase
+	delay time.Duration
+	err   error
+	// conflict makes the error a *stores.CheckError for one of the commit's checks.
 	conflict bool
 
-	seen, struck int // guarded by the store's lock
+	// These count calls, and are guarded by the store's lock.
+	matched int
+	struck  int
 }
 
-// phase is the side of a call's effect on which a fault strikes.
-type phase bool
+// phase says whether a fault strikes before or after its call takes effect.
+type phase int
 
-const before, after phase = false, true
+const (
+	beforeCall phase = iota
+	afterCall
+)
 
 // Struck returns how many calls the fault has struck.
 func (f *Fault) Struck() int {
@@ -33,7 +39,7 @@ func (f *Fault) Struck() int {
 	return f.struck
 }
 
-// Remove spares the calls to come.
+// Remove takes the fault off its store, so that it strikes no further calls.
 func (f *Fault) Remove() {
 	s := f.rule.store
 	s.mu.Lock()
@@ -41,39 +47,47 @@ func (f *Fault) Remove() {
 	s.faults = slices.DeleteFunc(s.faults, func(other *Fault) bool { return other == f })
 }
 
-// blow is what the faults of one phase do to a call.
-type blow struct {
+// effect is what the faults of one phase together do to a call.
+type effect struct {
 	delay time.Duration
 	err   error
 }
 
-func (s *Store) strike(p phase, call Call, checks []stores.Check) blow {
+// triggerFaults counts a call against each fault that matches it, and returns the
+// effect of those that are due.
+func (s *Store) triggerFaults(p phase, call Call, checks []stores.Check) effect {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	var b blow
+	var total effect
 	for _, f := range s.faults {
-		if f.phase != p || !f.rule.matches(call) || f.conflict && len(checks) == 0 {
+		if f.phase != p || !f.rule.matches(call) {
 			continue
 		}
-		f.seen++
+		if f.conflict && len(checks) == 0 {
+			continue
+		}
+		f.matched++
+		if f.matched <= f.rule.skip || f.struck >= f.rule.times {
+			continue
+		}
 		err := f.err
 		if f.conflict {
-			err = &stores.CheckError{Index: f.blame(checks)}
+			err = &stores.CheckError{Index: f.failedCheckIndex(checks)}
 		}
-		if f.seen <= f.rule.skip || f.struck >= f.rule.times || err != nil && b.err != nil {
-			continue
+		if err != nil && total.err != nil {
+			continue // a call has one error, so this one waits for the next call
 		}
 		f.struck++
-		b.delay += f.delay
+		total.delay += f.delay
 		if err != nil {
-			b.err = err
+			total.err = err
 		}
 	}
-	return b
+	return total
 }
 
-// blame picks the check that another writer would most likely have broken.
-func (f *Fault) blame(checks []stores.Check) int {
+// failedCheckIndex picks the check that another writer would most likely have broken.
+func (f *Fault) failedCheckIndex(checks []stores.Check) int {
 	covered := func(c stores.Check) bool { return f.rule.covers(c.Space) }
 	reread := func(c stores.Check) bool {
 		return covered(c) && (c.Kind == stores.Unchanged || c.Kind == stores.RangeUnchanged)
@@ -84,13 +98,14 @@ func (f *Fault) blame(checks []stores.Check) int {
 	return max(slices.IndexFunc(checks, covered), 0)
 }
 
-func (b blow) suffer(ctx context.Context) error {
-	if b.delay > 0 {
+// apply waits out the delay, and returns the error.
+func (e effect) apply(ctx context.Context) error {
+	if e.delay > 0 {
 		select {
-		case <-time.After(b.delay):
+		case <-time.After(e.delay):
 		case <-ctx.Done():
 			return ctx.Err()
 		}
 	}
-	return b.err
+	return e.err
 }

@@ -16,10 +16,11 @@ var ErrInjected = errors.New("mock: injected failure")
 // nothing until Fail, FailAfter, Delay, DelayAfter or Conflict is called on it.
 type Rule struct {
 	store       *Store
-	ops         []Op
-	space       string
+	ops         []Op   // empty for any
+	space       string // empty for any
 	bookkeeping bool
-	skip, times int
+	skip        int // matching calls to let pass first
+	times       int // calls to strike after those
 }
 
 // On chooses the next call to one of ops, or to any method if none is given.
@@ -27,45 +28,59 @@ func (s *Store) On(ops ...Op) Rule { return Rule{store: s, ops: slices.Clone(ops
 
 // In keeps to calls that touch a space. The name of an entity covers its indexes
 // too, and a bookkeeping space may be named.
-func (r Rule) In(space string) Rule { r.space = space; return r }
+func (r Rule) In(space string) Rule {
+	r.space = space
+	return r
+}
 
 // WithBookkeeping includes the calls that touch only bookkeeping.
-func (r Rule) WithBookkeeping() Rule { r.bookkeeping = true; return r }
+func (r Rule) WithBookkeeping() Rule {
+	r.bookkeeping = true
+	return r
+}
 
 // Nth starts at the nth such call from now, counting from 1.
-func (r Rule) Nth(n int) Rule { r.skip = n - 1; return r }
+func (r Rule) Nth(n int) Rule {
+	r.skip = n - 1
+	return r
+}
 
 // Times strikes n calls instead of one.
-func (r Rule) Times(n int) Rule { r.times = n; return r }
+func (r Rule) Times(n int) Rule {
+	r.times = n
+	return r
+}
 
 // Always strikes every call, until [Fault.Remove].
 func (r Rule) Always() Rule { return r.Times(math.MaxInt) }
 
 // Fail makes the call return err, or [ErrInjected] for nil, without taking effect.
 func (r Rule) Fail(err error) *Fault {
-	return r.install(&Fault{phase: before, err: cmp.Or(err, ErrInjected)})
+	return r.install(&Fault{phase: beforeCall, err: cmp.Or(err, ErrInjected)})
 }
 
 // FailAfter lets the call take effect and then fails it, as when a reply is lost.
 // The error of a commit with writes matches both err and stores.ErrUnknownOutcome.
 // Calls that fail anyway are not counted.
 func (r Rule) FailAfter(err error) *Fault {
-	return r.install(&Fault{phase: after, err: cmp.Or(err, ErrInjected)})
+	return r.install(&Fault{phase: afterCall, err: cmp.Or(err, ErrInjected)})
 }
 
 // Delay holds the call for d before it takes effect. If its context ends
 // meanwhile, it returns that error and has no effect.
-func (r Rule) Delay(d time.Duration) *Fault { return r.install(&Fault{phase: before, delay: d}) }
+func (r Rule) Delay(d time.Duration) *Fault { return r.install(&Fault{phase: beforeCall, delay: d}) }
 
 // DelayAfter holds the call for d once it has taken effect. If its context ends
 // meanwhile, it fails with that error, as under FailAfter.
-func (r Rule) DelayAfter(d time.Duration) *Fault { return r.install(&Fault{phase: after, delay: d}) }
+func (r Rule) DelayAfter(d time.Duration) *Fault {
+	return r.install(&Fault{phase: afterCall, delay: d})
+}
 
 // Conflict makes a commit fail with a *stores.CheckError, as if another writer
 // had come first. Only commits with checks are counted. It blames the first check
 // that something read is unchanged, or else the first check, preferring those in
 // the spaces of the rule to the rest.
-func (r Rule) Conflict() *Fault { return r.install(&Fault{phase: before, conflict: true}) }
+func (r Rule) Conflict() *Fault { return r.install(&Fault{phase: beforeCall, conflict: true}) }
 
 func (r Rule) install(f *Fault) *Fault {
 	f.rule = r
@@ -79,9 +94,13 @@ func (r Rule) matches(call Call) bool {
 	if len(r.ops) > 0 && !slices.Contains(r.ops, call.Op) {
 		return false
 	}
-	return slices.ContainsFunc(call.Spaces, r.covers) || len(call.Spaces) == 0 && r.space == ""
+	if len(call.Spaces) == 0 {
+		return r.space == ""
+	}
+	return slices.ContainsFunc(call.Spaces, r.covers)
 }
 
+// covers reports whether the rule applies to a space.
 func (r Rule) covers(space string) bool {
 	if r.space == "" {
 		return r.bookkeeping || !isBookkeeping(space)

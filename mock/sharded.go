@@ -17,14 +17,15 @@ import (
 // it refuses on them, and writes each record on its own.
 func NewShardedStore() *Store { return &Store{data: sharded{memory.New()}} }
 
-// sharded keeps each key behind its hash, which decides the order of scans.
+// sharded puts a hash in front of each key of an ordered store, so that scans come
+// in no useful order.
 type sharded struct{ stores.Store }
 
-func scatter(key []byte) []byte {
+func withHash(key []byte) []byte {
 	return append(binary.BigEndian.AppendUint32(nil, crc32.ChecksumIEEE(key)), key...)
 }
 
-func gather(e stores.Entry) stores.Entry {
+func withoutHash(e stores.Entry) stores.Entry {
 	e.Key = e.Key[crc32.Size:]
 	return e
 }
@@ -37,20 +38,22 @@ func (s sharded) Capabilities() stores.Capabilities {
 func (s sharded) Get(ctx context.Context, keys []stores.Key, visit func(int, stores.Entry) error) error {
 	keys = slices.Clone(keys)
 	for i := range keys {
-		keys[i].Bytes = scatter(keys[i].Bytes)
+		keys[i].Bytes = withHash(keys[i].Bytes)
 	}
-	return s.Store.Get(ctx, keys, func(i int, e stores.Entry) error { return visit(i, gather(e)) })
+	return s.Store.Get(ctx, keys, func(i int, e stores.Entry) error { return visit(i, withoutHash(e)) })
 }
 
 var errNoOrder = errs.New(stores.ErrUnsupported, "a sharded store scans only whole spaces, with no bounds, direction or stamp")
 
 func needsOrder(r stores.Range) bool { return len(r.Start)+len(r.End) > 0 || r.Reverse || r.Stamp }
 
-func (s sharded) Scan(ctx context.Context, ranges []stores.Range, visit func(int, stores.Entry) (bool, error)) ([]stores.Scanned, error) {
+func (s sharded) Scan(
+	ctx context.Context, ranges []stores.Range, visit func(int, stores.Entry) (bool, error),
+) ([]stores.Scanned, error) {
 	if slices.ContainsFunc(ranges, needsOrder) {
 		return nil, errNoOrder
 	}
-	return s.Store.Scan(ctx, ranges, func(i int, e stores.Entry) (bool, error) { return visit(i, gather(e)) })
+	return s.Store.Scan(ctx, ranges, func(i int, e stores.Entry) (bool, error) { return visit(i, withoutHash(e)) })
 }
 
 func (s sharded) Count(ctx context.Context, r stores.Range) (int, error) {
@@ -66,10 +69,10 @@ func (s sharded) Commit(ctx context.Context, b *stores.Batch) error {
 	}
 	b = &stores.Batch{Checks: slices.Clone(b.Checks), Writes: slices.Clone(b.Writes)}
 	for i := range b.Checks {
-		b.Checks[i].Key = scatter(b.Checks[i].Key)
+		b.Checks[i].Key = withHash(b.Checks[i].Key)
 	}
 	for i := range b.Writes {
-		b.Writes[i].Key = scatter(b.Writes[i].Key)
+		b.Writes[i].Key = withHash(b.Writes[i].Key)
 	}
 	return s.Store.Commit(ctx, b)
 }

@@ -28,8 +28,9 @@ type Store struct {
 	data  stores.Store
 	owned bool
 
-	// A WaitGroup, unlike a lock, lets synctest's clock run while Close waits.
-	underWay sync.WaitGroup
+	// active counts the calls under way. A WaitGroup, unlike a lock, lets
+	// synctest's clock run while Close waits.
+	active sync.WaitGroup
 
 	mu     sync.Mutex
 	closed bool
@@ -59,41 +60,43 @@ func (s *Store) Capabilities() stores.Capabilities {
 func (s *Store) Get(ctx context.Context, keys []stores.Key, visit func(i int, e stores.Entry) error) error {
 	call := Call{Op: Get, Keys: len(keys)}
 	for _, k := range keys {
-		call.touch(k.Space)
+		call.addSpace(k.Space)
 	}
 	return s.serve(ctx, call, nil, func() error { return s.data.Get(ctx, keys, visit) })
 }
 
 // Scan implements [stores.Store].
-func (s *Store) Scan(ctx context.Context, ranges []stores.Range, visit func(i int, e stores.Entry) (bool, error)) ([]stores.Scanned, error) {
+func (s *Store) Scan(
+	ctx context.Context, ranges []stores.Range, visit func(i int, e stores.Entry) (bool, error),
+) ([]stores.Scanned, error) {
 	call := Call{Op: Scan, Keys: len(ranges)}
 	for _, r := range ranges {
-		call.touch(r.Space)
+		call.addSpace(r.Space)
 	}
-	return answer(ctx, s, call, func() ([]stores.Scanned, error) { return s.data.Scan(ctx, ranges, visit) })
+	return serveResult(ctx, s, call, func() ([]stores.Scanned, error) { return s.data.Scan(ctx, ranges, visit) })
 }
 
 // Count implements [stores.Store].
 func (s *Store) Count(ctx context.Context, r stores.Range) (int, error) {
 	call := Call{Op: Count, Spaces: []string{r.Space}, Keys: 1}
-	return answer(ctx, s, call, func() (int, error) { return s.data.Count(ctx, r) })
+	return serveResult(ctx, s, call, func() (int, error) { return s.data.Count(ctx, r) })
 }
 
 // Commit implements [stores.Store].
 func (s *Store) Commit(ctx context.Context, b *stores.Batch) error {
 	call := Call{Op: Commit, Keys: len(b.Writes)}
 	for _, c := range b.Checks {
-		call.touch(c.Space)
+		call.addSpace(c.Space)
 	}
 	for _, w := range b.Writes {
-		call.touch(w.Space)
+		call.addSpace(w.Space)
 	}
 	return s.serve(ctx, call, b.Checks, func() error { return s.data.Commit(ctx, b) })
 }
 
 // Spaces implements [stores.Store].
 func (s *Store) Spaces(ctx context.Context) ([]string, error) {
-	return answer(ctx, s, Call{Op: Spaces}, func() ([]string, error) { return s.data.Spaces(ctx) })
+	return serveResult(ctx, s, Call{Op: Spaces}, func() ([]string, error) { return s.data.Spaces(ctx) })
 }
 
 // DropSpace implements [stores.Store].
@@ -108,31 +111,31 @@ func (s *Store) Close() error {
 	s.mu.Lock()
 	s.closed = true
 	s.mu.Unlock()
-	s.underWay.Wait()
+	s.active.Wait()
 	return nil
 }
 
-// serve logs a call, and performs it between the faults that it meets.
+// serve logs a call and performs it, with the faults that strike before and after.
 func (s *Store) serve(ctx context.Context, call Call, checks []stores.Check, perform func() error) error {
-	if err := s.admit(ctx, call); err != nil {
+	if err := s.begin(ctx, call); err != nil {
 		return err
 	}
-	defer s.underWay.Done()
-	if err := s.strike(before, call, checks).suffer(ctx); err != nil {
+	defer s.active.Done()
+	if err := s.triggerFaults(beforeCall, call, checks).apply(ctx); err != nil {
 		return err
 	}
 	if err := perform(); err != nil {
 		return err
 	}
-	err := s.strike(after, call, checks).suffer(ctx)
+	err := s.triggerFaults(afterCall, call, checks).apply(ctx)
 	if err != nil && call.Op == Commit && call.Keys > 0 {
 		return errs.New(stores.ErrUnknownOutcome, "%v: %w", stores.ErrUnknownOutcome, err)
 	}
 	return err
 }
 
-// answer is serve for a call with a result.
-func answer[T any](ctx context.Context, s *Store, call Call, perform func() (T, error)) (T, error) {
+// serveResult is serve for a call with a result.
+func serveResult[T any](ctx context.Context, s *Store, call Call, perform func() (T, error)) (T, error) {
 	var result, none T
 	err := s.serve(ctx, call, nil, func() (err error) {
 		result, err = perform()
@@ -144,7 +147,8 @@ func answer[T any](ctx context.Context, s *Store, call Call, perform func() (T, 
 	return result, nil
 }
 
-func (s *Store) admit(ctx context.Context, call Call) error {
+// begin logs a call and counts it as active, unless ctx is done or the store closed.
+func (s *Store) begin(ctx context.Context, call Call) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
@@ -153,7 +157,7 @@ func (s *Store) admit(ctx context.Context, call Call) error {
 	if s.closed {
 		return errs.New(stores.ErrClosed, "the mock store is closed: Reopen gives a new handle on its data")
 	}
-	s.underWay.Add(1)
+	s.active.Add(1)
 	s.log = append(s.log, call)
 	return nil
 }

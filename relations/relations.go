@@ -37,7 +37,14 @@ func One[P any, K comparable, T any](parents []*P, key func(*P) K, set func(*P, 
 		}
 		return nil
 	}
-	return Many(parents, keys, func(p *P, found []*T) { set(p, append(found, nil)[0]) })
+	setFirst := func(p *P, found []*T) {
+		if len(found) == 0 {
+			set(p, nil)
+			return
+		}
+		set(p, found[0])
+	}
+	return Many(parents, keys, setFirst)
 }
 
 // Many joins each parent to a list of records. The order and repeats of its keys
@@ -62,23 +69,25 @@ func Many[P, K, T any](parents []*P, keys func(*P) []K, set func(*P, []*T)) Join
 // Load resolves the joins with one call of get, or none if there are no keys.
 // On an error, no parent has been set.
 func Load[K, T any](ctx context.Context, get Getter[K, T], joins ...Join[K, T]) error {
-	keys, ends, err := gather(joins)
+	keys, ends, err := collectKeys(joins)
 	if err != nil {
 		return err
 	}
 	records := []*T{}
 	if len(keys) > 0 {
-		if records, err = get(ctx, keys); err != nil {
+		records, err = get(ctx, keys)
+		if err != nil {
 			return err
 		}
 	}
 	if len(records) != len(keys) {
-		return fmt.Errorf("relations: the getter returned %d records for %d keys: it must give one for each, nil where missing", len(records), len(keys))
+		return fmt.Errorf("relations: the getter returned %d records for %d keys: it must give one for each, nil where missing",
+			len(records), len(keys))
 	}
 	start := 0
 	for _, join := range joins {
 		for parent, end := range ends[:join.Parents] {
-			join.Set(parent, present(records[start:end]))
+			join.Set(parent, withoutNils(records[start:end]))
 			start = end
 		}
 		ends = ends[join.Parents:]
@@ -86,20 +95,22 @@ func Load[K, T any](ctx context.Context, get Getter[K, T], joins ...Join[K, T]) 
 	return nil
 }
 
-// gather returns every key, and where those of each parent of each join end.
-func gather[K, T any](joins []Join[K, T]) (keys []K, ends []int, err error) {
+// collectKeys returns the keys of all joins in one list. For each parent of each
+// join in turn, ends has the position in that list at which its keys end.
+func collectKeys[K, T any](joins []Join[K, T]) (keys []K, ends []int, err error) {
 	parents := 0
 	for _, join := range joins {
 		parents += join.Parents
 	}
-	keys = nil
 	ends = make([]int, 0, parents)
 	for _, join := range joins {
 		for parent := range join.Parents {
-			if keys, err = join.Keys(keys, parent); err != nil {
+			keys, err = join.Keys(keys, parent)
+			if err != nil {
 				return nil, nil, err
 			}
-			if len(ends) == 0 { // the first parent is a guide to the rest
+			if len(ends) == 0 {
+				// Make room on the guess that each parent has as many keys as the first.
 				keys = slices.Grow(keys, min(len(keys), 8)*(parents-1))
 			}
 			ends = append(ends, len(keys))
@@ -108,8 +119,8 @@ func gather[K, T any](joins []Join[K, T]) (keys []K, ends []int, err error) {
 	return keys, ends, nil
 }
 
-// present returns the records that are not nil, in a slice of their own.
-func present[T any](records []*T) []*T {
+// withoutNils returns the records that are not nil, in a slice of their own.
+func withoutNils[T any](records []*T) []*T {
 	found := make([]*T, 0, len(records))
 	for _, r := range records {
 		if r != nil {
