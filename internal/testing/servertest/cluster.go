@@ -1,16 +1,11 @@
 package servertest
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"net"
 	"slices"
 	"strconv"
-	"strings"
-	"time"
-
-	"github.com/redis/rueidis"
 )
 
 // Slots is the number of hash slots in a cluster.
@@ -23,21 +18,12 @@ type Cluster struct {
 	Primaries, Replicas []*Node
 }
 
-// Node is a server of a [Cluster] or a [Sentinel].
-type Node struct {
-	*Server
-	// ID is its name in a cluster.
-	ID string
-	// Client talks to this node alone, and follows no redirection.
-	Client rueidis.Client
-}
-
-// StartCluster starts primaries with so many replicas each, and returns once
+// StartCluster starts some primaries, each with the given number of replicas, and returns once
 // every node knows them all and takes requests. The caller must Close it.
 func StartCluster(engine *Engine, primaries, replicas int) (*Cluster, error) {
 	c := &Cluster{}
 	for i := range primaries * (1 + replicas) {
-		node, err := startNode(engine)
+		node, err := startClusterNode(engine)
 		if err != nil {
 			return nil, errors.Join(err, c.Close())
 		}
@@ -53,7 +39,7 @@ func StartCluster(engine *Engine, primaries, replicas int) (*Cluster, error) {
 	return c, nil
 }
 
-func startNode(engine *Engine) (*Node, error) {
+func startClusterNode(engine *Engine) (*Node, error) {
 	member := *engine
 	member.args = func(s *Server) []string {
 		return append(engine.args(s),
@@ -77,37 +63,12 @@ func startNode(engine *Engine) (*Node, error) {
 	return n, nil
 }
 
-func connectNode(server *Server, password string) (*Node, error) {
-	client, err := rueidis.NewClient(rueidis.ClientOption{
-		InitAddress: []string{server.Addr}, Password: password, ForceSingleClient: true, DisableCache: true, DisableRetry: true,
-	})
-	return &Node{Server: server, Client: client}, err
-}
-
-// Do runs a command on the node, and returns its reply as fmt prints it.
-func (n *Node) Do(command ...string) (string, error) {
-	reply, err := n.Client.Do(context.Background(), n.Client.B().Arbitrary(command...).Build()).ToAny()
-	return fmt.Sprint(reply), err
-}
-
-// Await runs a command until its reply has text in it so many times.
-func (n *Node) Await(times int, text string, command ...string) error {
-	for deadline := time.Now().Add(patience); ; time.Sleep(20 * time.Millisecond) {
-		reply, err := n.Do(command...)
-		if err == nil && strings.Count(reply, text) == times {
-			return nil
-		}
-		if time.Now().After(deadline) {
-			return errors.Join(fmt.Errorf("%s on %s: got %s, want %q %d times", command, n.Addr, reply, text, times), err)
-		}
-	}
-}
-
 // Nodes returns the primaries and then the replicas.
 func (c *Cluster) Nodes() []*Node { return slices.Concat(c.Primaries, c.Replicas) }
 
+// form makes a cluster of the running nodes. Every node finishes a step before any begins the next.
 func (c *Cluster) form() error {
-	for _, step := range []func(int, *Node) error{c.introduce, c.follow, c.settle} {
+	for _, step := range []func(int, *Node) error{c.join, c.startReplication, c.awaitReady} {
 		for i, n := range c.Nodes() {
 			if err := step(i, n); err != nil {
 				return err
@@ -117,12 +78,15 @@ func (c *Cluster) form() error {
 	return nil
 }
 
-func (c *Cluster) introduce(i int, n *Node) error {
+// join gives node i its slots, if it is a primary, and connects it to the nodes before it.
+func (c *Cluster) join(i int, n *Node) error {
 	if _, err := n.Do("CLUSTER", "SET-CONFIG-EPOCH", strconv.Itoa(i+1)); err != nil {
 		return err
 	}
 	if shards := len(c.Primaries); i < shards {
-		if _, err := n.Do("CLUSTER", "ADDSLOTSRANGE", strconv.Itoa(i*Slots/shards), strconv.Itoa((i+1)*Slots/shards-1)); err != nil {
+		first := i * Slots / shards
+		last := (i+1)*Slots/shards - 1
+		if _, err := n.Do("CLUSTER", "ADDSLOTSRANGE", strconv.Itoa(first), strconv.Itoa(last)); err != nil {
 			return err
 		}
 	}
@@ -132,15 +96,16 @@ func (c *Cluster) introduce(i int, n *Node) error {
 // meet tells others of the node and its role, which gossip takes seconds to do.
 func (n *Node) meet(others []*Node) error {
 	for _, other := range others {
-		host, clients, _ := net.SplitHostPort(other.Addr)
-		if _, err := n.Do("CLUSTER", "MEET", host, clients, port(other.peerAddr)); err != nil {
+		host, clientPort, _ := net.SplitHostPort(other.Addr)
+		if _, err := n.Do("CLUSTER", "MEET", host, clientPort, port(other.peerAddr)); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (c *Cluster) follow(i int, n *Node) error {
+// startReplication attaches node i to its primary, if it is a replica.
+func (c *Cluster) startReplication(i int, n *Node) error {
 	if i < len(c.Primaries) {
 		return nil
 	}
@@ -153,12 +118,16 @@ func (c *Cluster) follow(i int, n *Node) error {
 	return n.meet(slices.Delete(c.Nodes(), i, i+1))
 }
 
-func (c *Cluster) settle(i int, n *Node) error {
+// awaitReady waits until node i knows every replica and, if it is one, has its primary's data.
+func (c *Cluster) awaitReady(i int, n *Node) error {
 	if err := n.Await(1, "cluster_state:ok", "CLUSTER", "INFO"); err != nil {
 		return err
 	}
-	if err := n.Await(len(c.Replicas), "slave ", "CLUSTER", "NODES"); err != nil || i < len(c.Primaries) {
+	if err := n.Await(len(c.Replicas), "slave ", "CLUSTER", "NODES"); err != nil {
 		return err
+	}
+	if i < len(c.Primaries) {
+		return nil
 	}
 	return n.Await(1, "master_link_status:up", "INFO", "replication")
 }
@@ -172,7 +141,8 @@ func (c *Cluster) BaseURL() string { return c.Primaries[0].BaseURL() }
 func (c *Cluster) URL() string { return c.Primaries[0].URL() + "&durability=relaxed" }
 
 // Close kills the nodes and removes their data.
-func (c *Cluster) Close() (err error) {
+func (c *Cluster) Close() error {
+	var err error
 	for _, n := range c.Nodes() {
 		n.Client.Close()
 		err = errors.Join(err, n.Close())

@@ -12,37 +12,37 @@ import (
 	"github.com/kvmap/kvmap/stores"
 )
 
-// RunFaults checks how the driver registered for an engine's URLs bears a
+// RunFaults checks how the driver registered for an engine's URLs handles a
 // server that is down, restarts, hangs or loses a connection. It starts a
 // server of its own.
 func RunFaults(t *testing.T, engine *Engine) {
 	server := New(t, engine)
 	for _, c := range []struct {
 		name string
-		run  func(*trial)
+		run  func(*faultCase)
 	}{
 		{"DownAtOpen", downAtOpen},
 		{"PasswordStaysOutOfErrors", passwordStaysOutOfErrors},
 		{"Hang", hang},
-		{"LostRequest", func(f *trial) { dropEachRequest(f, false) }},
-		{"LostAnswer", func(f *trial) { dropEachRequest(f, true) }},
-		{"Stop", func(f *trial) { restart(f, server.Stop) }},
-		{"Crash", func(f *trial) { restart(f, server.Kill) }},
+		{"LostRequest", func(f *faultCase) { dropEachRequest(f, false) }},
+		{"LostAnswer", func(f *faultCase) { dropEachRequest(f, true) }},
+		{"Stop", func(f *faultCase) { restart(f, server.Stop) }},
+		{"Crash", func(f *faultCase) { restart(f, server.Kill) }},
 	} {
-		t.Run(c.name, func(t *testing.T) { c.run(newTrial(t, server)) })
+		t.Run(c.name, func(t *testing.T) { c.run(newFaultCase(t, server)) })
 	}
 }
 
-// brief is the deadline of a call that cannot succeed.
-const brief = 100 * time.Millisecond
+// shortDeadline is the deadline of a call that cannot succeed.
+const shortDeadline = 100 * time.Millisecond
 
-func downAtOpen(f *trial) {
+func downAtOpen(f *faultCase) {
 	addr, err := FreeAddr()
 	require(f, err)
-	f.refusedOpen("Open with the server down", strings.Replace(f.url, f.proxy.Addr, addr, 1))
+	f.wantOpenToFail("Open with the server down", strings.Replace(f.url, f.proxy.Addr, addr, 1))
 }
 
-func passwordStaysOutOfErrors(f *trial) {
+func passwordStaysOutOfErrors(f *faultCase) {
 	escaped := url.QueryEscape(Password)
 	for what, bad := range map[string]string{
 		"a wrong password":      strings.Replace(f.url, escaped, escaped+"x", 1),
@@ -52,25 +52,26 @@ func passwordStaysOutOfErrors(f *trial) {
 		"an unknown parameter":  f.url + "&no_such_parameter=1",
 		"an unknown durability": f.url + "&durability=maybe",
 	} {
-		f.refusedOpen("Open with "+what, bad)
+		f.wantOpenToFail("Open with "+what, bad)
 	}
 }
 
-func hang(f *trial) {
+// hang checks that each call ends with its context while the server does not answer.
+func hang(f *faultCase) {
 	idle := Open(f, f.url, stores.Options{})
 	f.proxy.Hang()
 	defer f.proxy.Resume()
 	calls := f.calls()
-	calls["Open"] = f.opening(f.url)
+	calls["Open"] = f.openCall(f.url)
 	outcomes := map[string]error{}
 	for name, call := range calls {
-		err := f.promptly(name, brief, call)
+		err := f.callWithDeadline(name, shortDeadline, call)
 		outcomes[name] = err
 		if !errors.Is(err, context.DeadlineExceeded) {
 			f.Errorf("%s on a server that hangs: got %v, want the context's error", name, err)
 		}
 	}
-	require(f, f.promptly("Close", brief, func(context.Context) error { return idle.Close() }))
+	require(f, f.callWithDeadline("Close", shortDeadline, func(context.Context) error { return idle.Close() }))
 
 	f.proxy.Resume()
 	f.awaitRecovery()
@@ -79,32 +80,36 @@ func hang(f *trial) {
 
 // dropEachRequest breaks the connection at each request of a commit in turn,
 // from the one that carries the writes.
-func dropEachRequest(f *trial, answered bool) {
+func dropEachRequest(f *faultCase, answered bool) {
 	for _, checked := range []bool{true, false} {
-		later := 0
+		drops := 0
 		everApplied := false
-		for ; ; later++ {
-			dropped, applied := f.dropDuringCommit(Drop{Later: later, Answered: answered}, checked)
+		for {
+			dropped, applied := f.dropDuringCommit(Drop{Later: drops, Answered: answered}, checked)
 			if !dropped {
 				break
 			}
+			drops++
 			everApplied = everApplied || applied
 		}
-		if later == 0 || answered && !everApplied {
-			f.Fatalf("%d connections were dropped, and none where it matters", later)
+		if drops == 0 || (answered && !everApplied) {
+			f.Fatalf("%d connections were dropped, and none at the request that applies the commit", drops)
 		}
 	}
 }
 
-// dropDuringCommit would see a second try: with a check it ends in a conflict,
-// and without one it brings back a key that was deleted meanwhile.
-func (f *trial) dropDuringCommit(d Drop, checked bool) (dropped, applied bool) {
+// dropDuringCommit breaks the connection during one commit, and checks what the driver reports.
+// dropped is false if the commit ended before the request that d names.
+//
+// A driver must not send the commit again, and either form shows if it does. With a check, the
+// second try ends in a conflict. Without one, it brings back a key that was deleted meanwhile.
+func (f *faultCase) dropDuringCommit(d Drop, checked bool) (dropped, applied bool) {
 	key := fmt.Sprintf("dropped-%d-%t", d.Later, checked)
 	batch := put(key)
 	if checked {
 		batch.Checks = []stores.Check{{Kind: stores.Absent, Space: space, Key: []byte(key)}}
 	}
-	seen := make(chan bool, 1)
+	appliedAtDrop := make(chan bool, 1)
 	d.Marker = batch.Writes[0].Value
 	d.Then = func() {
 		found := f.has(f.direct, key)
@@ -114,17 +119,17 @@ func (f *trial) dropDuringCommit(d Drop, checked bool) (dropped, applied bool) {
 				f.Error(err)
 			}
 		}
-		seen <- found
+		appliedAtDrop <- found
 	}
 	cancel := f.proxy.Drop(d)
-	err := f.promptly("Commit", patience, func(ctx context.Context) error { return f.store.Commit(ctx, batch) })
+	err := f.callWithDeadline("Commit", waitLimit, func(ctx context.Context) error { return f.store.Commit(ctx, batch) })
 	cancel()
-	if len(seen) == 0 {
+	if len(appliedAtDrop) == 0 {
 		require(f, err)
 		return false, true
 	}
 	f.awaitRecovery()
-	applied = <-seen
+	applied = <-appliedAtDrop
 	present := f.has(f.direct, key)
 	if applied && present && !checked {
 		f.Errorf("the commit of %s was applied twice", key)
@@ -136,13 +141,14 @@ func (f *trial) dropDuringCommit(d Drop, checked bool) (dropped, applied bool) {
 	return true, applied
 }
 
-func restart(f *trial, end func()) {
+// restart checks that calls fail while the server is down, and that the same store works once it is back.
+func restart(f *faultCase, end func()) {
 	f.store = f.direct
 	require(f, f.store.Commit(f.Context(), put("lasting")))
 	end()
 	outcomes := map[string]error{}
 	for name, call := range f.calls() {
-		err := f.promptly(name, patience, call)
+		err := f.callWithDeadline(name, waitLimit, call)
 		outcomes[name] = err
 		if err == nil {
 			f.Errorf("%s succeeded with the server down", name)

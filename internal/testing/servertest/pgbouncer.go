@@ -32,16 +32,16 @@ server_login_retry = 0
 func NewPgBouncer(t testing.TB, addr string) *Server {
 	t.Helper()
 	return New(t, &Engine{
-		program: "pgbouncer",
-		install: "Debian's package pgbouncer",
-		offPath: "/usr/sbin/pgbouncer",
-		account: Postgres.account,
-		url:     Postgres.url,
-		user:    Postgres.user,
-		args:    func(*Server) []string { return []string{"pgbouncer.ini"} },
-		ready:   "process up",
-		stop:    syscall.SIGTERM,
-		crash:   syscall.SIGKILL,
+		program:      "pgbouncer",
+		install:      "Debian's package pgbouncer",
+		fallbackGlob: "/usr/sbin/pgbouncer",
+		account:      Postgres.account,
+		url:          Postgres.url,
+		user:         Postgres.user,
+		args:         func(*Server) []string { return []string{"pgbouncer.ini"} },
+		readyMessage: "process up",
+		stopSignal:   syscall.SIGTERM,
+		crashSignal:  syscall.SIGKILL,
 
 		beforeFirstStart: func(s *Server) error { return configurePgBouncer(s, addr) },
 	})

@@ -10,25 +10,33 @@ import (
 	"time"
 )
 
-// patience is how long a loaded machine may take over what should be prompt.
-const patience = 30 * time.Second
+const (
+	// waitLimit bounds each wait for a server. It is long because the machine may be loaded.
+	waitLimit = 30 * time.Second
+	// pollInterval is the pause between two looks at whether a wait is over.
+	pollInterval = 10 * time.Millisecond
+)
 
+// process is one run of a server's program.
 type process struct {
 	cmd    *exec.Cmd
 	exited chan struct{}
 }
 
-// command runs in the server's folder, with an environment that can neither
+// command returns a command that runs in the server's folder, with an environment that can neither
 // configure the server nor translate its log.
 func (s *Server) command(program string, args ...string) (*exec.Cmd, error) {
 	cmd := exec.Command(program, args...)
 	cmd.Dir = s.dir
 	cmd.Env = []string{"LC_ALL=C", "PATH=" + os.Getenv("PATH")}
-	return cmd, confine(cmd, s.engine)
+	if err := setChildAttributes(cmd, s.engine); err != nil {
+		return nil, err
+	}
+	return cmd, nil
 }
 
-// launch starts cmd and waits until it logs ready.
-func launch(cmd *exec.Cmd, ready string, crash os.Signal) (*process, error) {
+// launch starts cmd and waits until it logs the engine's ready message.
+func launch(cmd *exec.Cmd, engine *Engine) (*process, error) {
 	log, err := os.Create(filepath.Join(cmd.Dir, "log"))
 	if err != nil {
 		return nil, err
@@ -40,7 +48,7 @@ func launch(cmd *exec.Cmd, ready string, crash os.Signal) (*process, error) {
 	p := &process{cmd: cmd, exited: make(chan struct{})}
 	started := make(chan error)
 	go func() {
-		// The signal that follows the parent's death follows that of the thread.
+		// Linux sends Pdeathsig when the thread that started the child ends, so keep that thread.
 		runtime.LockOSThread()
 		defer close(p.exited)
 		started <- cmd.Start()
@@ -49,37 +57,45 @@ func launch(cmd *exec.Cmd, ready string, crash os.Signal) (*process, error) {
 	if err := <-started; err != nil {
 		return nil, err
 	}
-	if err := p.await(log.Name(), ready); err != nil {
-		p.end(crash)
+	if err := p.awaitLog(log.Name(), engine.readyMessage); err != nil {
+		p.end(engine.crashSignal)
 		return nil, err
 	}
 	return p, nil
 }
 
-func (p *process) await(logPath, ready string) error {
-	for timeout, failure := time.After(patience), ""; ; {
+// awaitLog waits until the log has a message.
+func (p *process) awaitLog(logPath, message string) error {
+	timeout := time.After(waitLimit)
+	for {
 		log, err := os.ReadFile(logPath)
-		switch {
-		case failure != "":
-			return fmt.Errorf("%s %s:\n%s", p.cmd.Path, failure, log)
-		case err != nil || bytes.Contains(log, []byte(ready)):
+		if err != nil {
 			return err
+		}
+		if bytes.Contains(log, []byte(message)) {
+			return nil
 		}
 		select {
 		case <-p.exited:
-			failure = "exited"
+			return p.errorWithLog("exited", logPath)
 		case <-timeout:
-			failure = "did not get ready"
-		case <-time.After(5 * time.Millisecond):
+			return p.errorWithLog("did not get ready", logPath)
+		case <-time.After(pollInterval):
 		}
 	}
 }
 
+func (p *process) errorWithLog(what, logPath string) error {
+	log, _ := os.ReadFile(logPath) // only for the message
+	return fmt.Errorf("%s %s:\n%s", p.cmd.Path, what, log)
+}
+
+// end sends a signal and waits for the process to exit. It kills one that takes too long.
 func (p *process) end(signal os.Signal) {
-	if p.cmd.Process.Signal(signal) == nil {
+	if err := p.cmd.Process.Signal(signal); err == nil {
 		select {
 		case <-p.exited:
-		case <-time.After(patience):
+		case <-time.After(waitLimit):
 		}
 	}
 	_ = p.cmd.Process.Kill() // fails only if it is gone

@@ -15,12 +15,12 @@ type Proxy struct {
 
 	server *Server
 
-	mu       sync.Mutex
-	flowing  *sync.Cond
-	hung     bool
-	requests int
-	drop     *Drop
-	links    map[*link]bool
+	mu          sync.Mutex
+	resumed     *sync.Cond // signals that hung has become false
+	hung        bool
+	requests    int
+	drop        *Drop // waits for a request with its marker
+	connections map[*connection]bool
 }
 
 // Drop describes the request at which a connection breaks.
@@ -38,12 +38,16 @@ type Drop struct {
 	Then func()
 }
 
-// link is a client's connection with its own to the server.
-type link struct {
-	client, server net.Conn
-	asking         bool // the client spoke last
-	drop           *Drop
-	mute           bool // the client hears no more
+// connection is a client's connection to the proxy, paired with the proxy's own to the server.
+type connection struct {
+	client net.Conn
+	server net.Conn
+	// awaitingReply is true if the client sent last, so that more bytes from it are the same request.
+	awaitingReply bool
+	// drop is set once the connection has carried the marker. Its Later then counts down.
+	drop *Drop
+	// muted is true once the request to drop has come. Nothing more is passed on to the client.
+	muted bool
 }
 
 // NewProxy starts a proxy, which ends with the test.
@@ -51,11 +55,15 @@ func NewProxy(t testing.TB, server *Server) *Proxy {
 	t.Helper()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require(t, err)
-	p := &Proxy{Addr: listener.Addr().String(), server: server, links: map[*link]bool{}}
-	p.flowing = sync.NewCond(&p.mu)
+	p := &Proxy{Addr: listener.Addr().String(), server: server, connections: map[*connection]bool{}}
+	p.resumed = sync.NewCond(&p.mu)
 	var accepting, relaying sync.WaitGroup
 	accepting.Go(func() {
-		for client, err := listener.Accept(); err == nil; client, err = listener.Accept() {
+		for {
+			client, err := listener.Accept()
+			if err != nil {
+				return
+			}
 			p.connect(client, &relaying)
 		}
 	})
@@ -76,27 +84,32 @@ func (p *Proxy) URL() string { return p.server.newNamespace(p.Addr) }
 func (p *Proxy) Hang() { p.locked(func() { p.hung = true }) }
 
 // Resume delivers what Hang held back.
-func (p *Proxy) Resume() { p.locked(func() { p.hung = false; p.flowing.Broadcast() }) }
+func (p *Proxy) Resume() {
+	p.locked(func() {
+		p.hung = false
+		p.resumed.Broadcast()
+	})
+}
 
 // Cut closes every connection now.
 func (p *Proxy) Cut() {
 	p.locked(func() {
-		for l := range p.links {
-			l.close()
+		for c := range p.connections {
+			c.close()
 		}
 	})
 }
 
 // Drop breaks one connection, at a request yet to come. The function it returns
-// calls that off, if it has not happened.
+// cancels that, if it has not happened.
 func (p *Proxy) Drop(d Drop) (cancel func()) {
 	p.locked(func() { p.drop = &d })
 	return func() {
 		p.locked(func() {
 			p.drop = nil
-			for l := range p.links {
-				if !l.mute {
-					l.drop = nil
+			for c := range p.connections {
+				if !c.muted {
+					c.drop = nil
 				}
 			}
 		})
@@ -104,9 +117,10 @@ func (p *Proxy) Drop(d Drop) (cancel func()) {
 }
 
 // Requests returns how many requests clients have sent.
-func (p *Proxy) Requests() (n int) {
-	p.locked(func() { n = p.requests })
-	return n
+func (p *Proxy) Requests() int {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.requests
 }
 
 // RoundTrips returns how many requests a call usually takes: the fewest in five
@@ -128,85 +142,93 @@ func (p *Proxy) locked(f func()) {
 	f()
 }
 
+// connect dials the server for a new client, and relays between the two in the background.
 func (p *Proxy) connect(client net.Conn, relaying *sync.WaitGroup) {
 	server, err := net.Dial("tcp", p.server.Addr)
 	if err != nil {
 		_ = client.Close()
 		return
 	}
-	l := &link{client: client, server: server}
-	p.locked(func() { p.links[l] = true })
-	requests := chunks(client)
-	replies := chunks(server)
+	c := &connection{client: client, server: server}
+	p.locked(func() { p.connections[c] = true })
+	requests := rawStream(client)
+	replies := rawStream(server)
 	if p.server.engine.http2 {
-		requests, replies = frames(client, http2Preface), frames(server, 0)
+		requests = http2Stream(client, http2PrefaceSize)
+		replies = http2Stream(server, 0)
 	}
-	relaying.Go(func() { p.relay(l, requests, server, p.onRequest) })
-	relaying.Go(func() { p.relay(l, replies, client, p.onReply) })
+	relaying.Go(func() { p.relay(c, requests, server, p.onRequest) })
+	relaying.Go(func() { p.relay(c, replies, client, p.onReply) })
 }
 
-func (l *link) close() {
-	_ = l.client.Close()
-	_ = l.server.Close()
+func (c *connection) close() {
+	_ = c.client.Close()
+	_ = c.server.Close()
 }
 
-// relay copies one direction of a link, until decide returns a Drop.
-func (p *Proxy) relay(l *link, from pieces, to net.Conn, decide func(*link, []byte) *Drop) {
-	defer p.locked(func() { l.close(); delete(p.links, l) })
-	for piece, payload := range from {
+// relay copies one direction of a connection, until it closes or decide returns a Drop.
+// decide sees each chunk that is part of a request or reply, with the lock held.
+func (p *Proxy) relay(c *connection, from stream, to net.Conn, decide func(*connection, []byte) *Drop) {
+	defer p.locked(func() {
+		c.close()
+		delete(p.connections, c)
+	})
+	for chunk, isMessage := range from {
 		var drop *Drop
-		var lost bool
+		var discard bool
 		p.locked(func() {
 			for p.hung {
-				p.flowing.Wait()
+				p.resumed.Wait()
 			}
-			if payload {
-				drop = decide(l, piece)
+			if isMessage {
+				drop = decide(c, chunk)
 			}
-			lost = l.mute && to == l.client
+			discard = c.muted && to == c.client
 		})
 		if drop != nil {
 			if drop.Then != nil {
 				drop.Then()
 			}
-			_, _ = l.client.Write(drop.Reply) // the client may have left
+			_, _ = c.client.Write(drop.Reply) // the client may have left
 			return
 		}
-		if lost {
+		if discard {
 			continue
 		}
-		if _, err := to.Write(piece); err != nil {
+		if _, err := to.Write(chunk); err != nil {
 			return
 		}
 	}
 }
 
-func (p *Proxy) onRequest(l *link, piece []byte) *Drop {
-	if !l.asking {
-		l.asking = true
+// onRequest counts requests, and returns a Drop if the connection is to break before the server gets this one.
+func (p *Proxy) onRequest(c *connection, chunk []byte) *Drop {
+	if !c.awaitingReply {
+		c.awaitingReply = true
 		p.requests++
-		if l.drop != nil {
-			l.drop.Later--
+		if c.drop != nil {
+			c.drop.Later--
 		}
 	}
-	if p.drop != nil && bytes.Contains(piece, p.drop.Marker) {
-		l.drop = p.drop
+	if p.drop != nil && bytes.Contains(chunk, p.drop.Marker) {
+		c.drop = p.drop
 		p.drop = nil
 	}
-	if l.drop == nil || l.drop.Later > 0 {
+	if c.drop == nil || c.drop.Later > 0 {
 		return nil
 	}
-	l.mute = true
-	if l.drop.Answered {
+	c.muted = true
+	if c.drop.Answered {
 		return nil
 	}
-	return l.drop
+	return c.drop
 }
 
-func (p *Proxy) onReply(l *link, _ []byte) *Drop {
-	l.asking = false
-	if l.mute && l.drop.Answered {
-		return l.drop
+// onReply returns a Drop if this is the answer that is to be lost.
+func (p *Proxy) onReply(c *connection, _ []byte) *Drop {
+	c.awaitingReply = false
+	if c.muted && c.drop.Answered {
+		return c.drop
 	}
 	return nil
 }

@@ -1,7 +1,6 @@
 package servertest
 
 import (
-	"net"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -56,16 +55,17 @@ func NewTLSSentinel(t testing.TB) (storeURL, certFile, keyFile string) {
 
 const sentinelConfig = "sentinel.conf"
 
+// sentinelEngine returns the engine of a Sentinel that watches the primary at an address.
 func sentinelEngine(primaryAddr string) *Engine {
 	engine := &Engine{
-		program: "redis-sentinel",
-		install: "Debian's package redis-sentinel, or conda-forge's redis-server",
-		url:     Redis.url,
-		user:    Redis.user,
-		args:    func(*Server) []string { return []string{sentinelConfig} },
-		ready:   "+monitor master",
-		stop:    syscall.SIGTERM,
-		crash:   syscall.SIGKILL,
+		program:      "redis-sentinel",
+		install:      "Debian's package redis-sentinel, or conda-forge's redis-server",
+		url:          Redis.url,
+		user:         Redis.user,
+		args:         func(*Server) []string { return []string{sentinelConfig} },
+		readyMessage: "+monitor master",
+		stopSignal:   syscall.SIGTERM,
+		crashSignal:  syscall.SIGKILL,
 	}
 	engine.beforeFirstStart = func(s *Server) error {
 		lines := []string{
@@ -80,24 +80,13 @@ func sentinelEngine(primaryAddr string) *Engine {
 	return engine
 }
 
+// newNode connects to a server until the test ends.
 func newNode(t testing.TB, server *Server, password string) *Node {
 	t.Helper()
 	node, err := connectNode(server, password)
 	require(t, err)
 	t.Cleanup(node.Client.Close)
 	return node
-}
-
-// Follow makes the node a replica, and waits until it has the primary's data.
-func (n *Node) Follow(primary *Node) error {
-	host, port, err := net.SplitHostPort(primary.Addr)
-	if err != nil {
-		return err
-	}
-	if _, err := n.Do("REPLICAOF", host, port); err != nil {
-		return err
-	}
-	return n.Await(1, "master_link_status:up", "INFO", "replication")
 }
 
 // URL returns the URL of a new, empty store that is found through the Sentinel. It

@@ -8,7 +8,7 @@
 // [NewSentinel] starts a Redis Sentinel with the servers that it watches.
 //
 // A test skips if the server's program is not installed, or fails if
-// KVMAP_REQUIRE_SERVERS is 1.
+// KVMAP_REQUIRE_SERVERS is 1. Under go test -short it always skips.
 package servertest
 
 import (
@@ -31,13 +31,14 @@ type Server struct {
 	// Addr is the host and port for clients.
 	Addr string
 
-	engine   *Engine
-	program  string
-	extra    []string
-	dir      string
-	peerAddr string
-	running  *process
+	engine    *Engine
+	program   string // the path of the engine's program
+	extraArgs []string
+	dir       string   // has the data and the log
+	peerAddr  string   // where the other members of a cluster connect
+	running   *process // nil while the server is down
 
+	// namespaces counts those that URLs have named.
 	namespaces atomic.Int64
 }
 
@@ -53,14 +54,16 @@ func Start(engine *Engine, args ...string) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{engine: engine, program: program, extra: args, dir: dir}
+	s := &Server{engine: engine, program: program, extraArgs: args, dir: dir}
 	if err := s.create(); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
 	return s, nil
 }
 
-func (s *Server) create() (err error) {
+// create picks the ports, and sets the server up around its first start.
+func (s *Server) create() error {
+	var err error
 	if s.Addr, err = FreeAddr(); err != nil {
 		return err
 	}
@@ -72,8 +75,11 @@ func (s *Server) create() (err error) {
 			return err
 		}
 	}
-	if err := s.Restart(); err != nil || s.engine.afterFirstStart == nil {
+	if err := s.Restart(); err != nil {
 		return err
+	}
+	if s.engine.afterFirstStart == nil {
+		return nil
 	}
 	return s.engine.afterFirstStart(s)
 }
@@ -115,6 +121,7 @@ func (s *Server) url(addr string) *url.URL {
 	return &u
 }
 
+// newNamespace returns the URL of an unused namespace. addr is the server's, or that of a way to it.
 func (s *Server) newNamespace(addr string) string {
 	u := s.url(addr)
 	query := u.Query()
@@ -124,10 +131,10 @@ func (s *Server) newNamespace(addr string) string {
 }
 
 // Stop shuts the server down in good order, and waits for it.
-func (s *Server) Stop() { s.end(s.engine.stop) }
+func (s *Server) Stop() { s.end(s.engine.stopSignal) }
 
 // Kill ends the server as a crash would, and waits for it.
-func (s *Server) Kill() { s.end(s.engine.crash) }
+func (s *Server) Kill() { s.end(s.engine.crashSignal) }
 
 func (s *Server) end(signal os.Signal) {
 	if s.running != nil {
@@ -139,11 +146,11 @@ func (s *Server) end(signal os.Signal) {
 // Restart stops the server if it runs, and starts it on the same port and data.
 func (s *Server) Restart() error {
 	s.Stop()
-	cmd, err := s.command(s.program, append(s.engine.args(s), s.extra...)...)
+	cmd, err := s.command(s.program, append(s.engine.args(s), s.extraArgs...)...)
 	if err != nil {
 		return err
 	}
-	s.running, err = launch(cmd, s.engine.ready, s.engine.crash)
+	s.running, err = launch(cmd, s.engine)
 	return err
 }
 

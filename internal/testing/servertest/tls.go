@@ -21,8 +21,11 @@ func (s *Server) ServeTLS(t testing.TB) (url, certFile, keyFile string) {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	require(t, err)
 	template := &x509.Certificate{
-		NotAfter: time.Now().Add(time.Hour), NotBefore: time.Now().Add(-time.Hour), IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
-		IsCA: true, BasicConstraintsValid: true,
+		NotBefore:             time.Now().Add(-time.Hour),
+		NotAfter:              time.Now().Add(time.Hour),
+		IPAddresses:           []net.IP{net.IPv4(127, 0, 0, 1)},
+		IsCA:                  true,
+		BasicConstraintsValid: true,
 	}
 	template.Subject.Organization = []string{"kvmap tests"}
 	cert, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
@@ -36,7 +39,7 @@ func (s *Server) ServeTLS(t testing.TB) (url, certFile, keyFile string) {
 
 	addr, err := FreeAddr()
 	require(t, err)
-	s.extra = append(s.extra, s.engine.tlsArgs(s, addr, certFile, keyFile)...)
+	s.extraArgs = append(s.extraArgs, s.engine.tlsArgs(s, addr, certFile, keyFile)...)
 	require(t, s.Restart())
 	return s.newNamespace(addr), certFile, keyFile
 }

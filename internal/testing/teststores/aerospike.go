@@ -15,12 +15,16 @@ import (
 
 const aerospikeVariable = "KVMAP_AEROSPIKE_URL"
 
-// prefixes has the numbers of those in use. A namespace has room for a few
-// thousand sets, dropped ones included, so tests use the same prefixes again.
-var prefixes sync.Map
+// prefixesInUse has the numbers of the set prefixes that running tests hold. A namespace has
+// room for a few thousand sets, dropped ones included, so tests use the same prefixes again.
+var prefixesInUse sync.Map
 
+// aerospikeURL returns the URL of an empty store on the server that the environment names.
 func aerospikeURL(t testing.TB) string {
 	t.Helper()
+	if testing.Short() {
+		t.Skip("-short leaves out the tests that need a server")
+	}
 	if os.Getenv(aerospikeVariable) == "" {
 		t.Skipf("set %s to aerospike://HOST/NAMESPACE", aerospikeVariable)
 	}
@@ -33,22 +37,23 @@ func aerospikeURL(t testing.TB) string {
 	params.Set("durability", "relaxed")
 	params.Set("prefix", fmt.Sprintf("kvmap-test-%.16s-%d", program, borrowPrefix(t)))
 	u.RawQuery = params.Encode()
-	if err := empty(t, u.String()); err != nil {
+	if err := dropAllSpaces(t, u.String()); err != nil {
 		t.Fatal(err)
 	}
 	return u.String()
 }
 
+// borrowPrefix returns the lowest number that is free, and frees it when the test ends.
 func borrowPrefix(t testing.TB) int {
 	for n := 0; ; n++ {
-		if _, taken := prefixes.LoadOrStore(n, true); !taken {
-			t.Cleanup(func() { prefixes.Delete(n) })
+		if _, taken := prefixesInUse.LoadOrStore(n, true); !taken {
+			t.Cleanup(func() { prefixesInUse.Delete(n) })
 			return n
 		}
 	}
 }
 
-func empty(t testing.TB, url string) error {
+func dropAllSpaces(t testing.TB, url string) error {
 	store, err := stores.Open(t.Context(), url, stores.Options{})
 	if err != nil {
 		return err

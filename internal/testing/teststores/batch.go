@@ -11,11 +11,13 @@ import (
 func CloneBatch(b *stores.Batch) *stores.Batch {
 	clone := new(stores.Batch)
 	for _, c := range b.Checks {
-		c.Key, c.End = bytes.Clone(c.Key), bytes.Clone(c.End)
+		c.Key = bytes.Clone(c.Key)
+		c.End = bytes.Clone(c.End)
 		clone.Checks = append(clone.Checks, c)
 	}
 	for _, w := range b.Writes {
-		w.Key, w.Value = bytes.Clone(w.Key), bytes.Clone(w.Value)
+		w.Key = bytes.Clone(w.Key)
+		w.Value = bytes.Clone(w.Value)
 		clone.Writes = append(clone.Writes, w)
 	}
 	return clone

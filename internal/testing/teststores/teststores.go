@@ -2,7 +2,7 @@
 //
 // KVMAP_STORES, a list such as "mock,bolt", picks some of them. A package that
 // uses this one calls Main from its TestMain. The kind aerospike is skipped unless
-// KVMAP_AEROSPIKE_URL names a server.
+// KVMAP_AEROSPIKE_URL names a server. go test -short skips every kind that needs a server.
 package teststores
 
 import (
@@ -31,39 +31,59 @@ type Place struct {
 	mock *mock.Store
 }
 
+// kind is a kind of store. Exactly one of its functions is set.
 type kind struct {
 	name string
-	url  func(t testing.TB) string
-	// mock is set where url is not.
-	mock func() *mock.Store
+	// newURL returns the URL of a new, empty store.
+	newURL  func(t testing.TB) string
+	newMock func() *mock.Store
 }
 
-func file(scheme string) kind {
-	return kind{name: scheme, url: func(t testing.TB) string { return scheme + ":" + filepath.Join(t.TempDir(), "store") }}
+func fileKind(scheme string) kind {
+	newURL := func(t testing.TB) string { return scheme + ":" + filepath.Join(t.TempDir(), "store") }
+	return kind{name: scheme, newURL: newURL}
 }
 
-func server(name string, engine *servertest.Engine) kind {
-	return kind{name: name, url: func(t testing.TB) string { return servertest.Shared(t, engine).URL() }}
+func serverKind(name string, engine *servertest.Engine) kind {
+	newURL := func(t testing.TB) string { return servertest.Shared(t, engine).URL() }
+	return kind{name: name, newURL: newURL}
 }
 
+func redisClusterURL(t testing.TB) string {
+	return servertest.SharedCluster(t, servertest.Redis, 3, 0).URL()
+}
+
+// atomicKinds keep their keys in order, and commit any number of them at once.
 var atomicKinds = []kind{
-	{name: "mock", mock: mock.NewStore}, file("bolt"), file("pebble"), file("sqlite"),
-	server("postgres", servertest.Postgres), server("redis", servertest.Redis), server("etcd", servertest.Etcd),
+	{name: "mock", newMock: mock.NewStore},
+	fileKind("bolt"),
+	fileKind("pebble"),
+	fileKind("sqlite"),
+	serverKind("postgres", servertest.Postgres),
+	serverKind("redis", servertest.Redis),
+	serverKind("etcd", servertest.Etcd),
 }
 
+// shardedKinds have no order, and commit one record at a time.
 var shardedKinds = []kind{
-	{name: "sharded", mock: mock.NewShardedStore},
-	{name: "cluster", url: func(t testing.TB) string { return servertest.SharedCluster(t, servertest.Redis, 3, 0).URL() }},
-	{name: "aerospike", url: aerospikeURL},
+	{name: "sharded", newMock: mock.NewShardedStore},
+	{name: "cluster", newURL: redisClusterURL},
+	{name: "aerospike", newURL: aerospikeURL},
 }
 
-var kinds = slices.Concat(atomicKinds, shardedKinds)
+var allKinds = slices.Concat(atomicKinds, shardedKinds)
 
 // All runs test as a subtest for each kind of store, with an empty place.
-func All(t *testing.T, test func(t *testing.T, place *Place)) { t.Helper(); run(t, kinds, test) }
+func All(t *testing.T, test func(t *testing.T, place *Place)) {
+	t.Helper()
+	run(t, allKinds, test)
+}
 
 // Each is All for the stores that are ordered and atomic.
-func Each(t *testing.T, test func(t *testing.T, place *Place)) { t.Helper(); run(t, atomicKinds, test) }
+func Each(t *testing.T, test func(t *testing.T, place *Place)) {
+	t.Helper()
+	run(t, atomicKinds, test)
+}
 
 // Sharded is All for the stores that are neither.
 func Sharded(t *testing.T, test func(t *testing.T, place *Place)) {
@@ -76,21 +96,22 @@ func run(t *testing.T, kinds []kind, test func(t *testing.T, place *Place)) {
 	picked := os.Getenv("KVMAP_STORES")
 	for _, k := range kinds {
 		if picked == "" || slices.Contains(strings.Split(picked, ","), k.name) {
-			t.Run(k.name, func(t *testing.T) { test(t, k.place(t)) })
+			t.Run(k.name, func(t *testing.T) { test(t, k.newPlace(t)) })
 		}
 	}
 }
 
-func (k kind) place(t testing.TB) *Place {
-	if k.url == nil {
-		return &Place{Kind: k.name, mock: k.mock()}
+func (k kind) newPlace(t testing.TB) *Place {
+	if k.newMock != nil {
+		return &Place{Kind: k.name, mock: k.newMock()}
 	}
-	return &Place{Kind: k.name, URL: k.url(t)}
+	return &Place{Kind: k.name, URL: k.newURL(t)}
 }
 
 // Another returns a new, empty place of the same kind.
 func (p *Place) Another(t testing.TB) *Place {
-	return kinds[slices.IndexFunc(kinds, func(k kind) bool { return k.name == p.Kind })].place(t)
+	i := slices.IndexFunc(allKinds, func(k kind) bool { return k.name == p.Kind })
+	return allKinds[i].newPlace(t)
 }
 
 // Open opens the place, and closes it when the test ends. A store that one

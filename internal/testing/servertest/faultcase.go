@@ -11,28 +11,20 @@ import (
 	"github.com/kvmap/kvmap/stores"
 )
 
-// Open opens a store, and closes it when the test ends.
-func Open(t testing.TB, url string, opts stores.Options) stores.Store {
-	t.Helper()
-	store, err := stores.Open(t.Context(), url, opts)
-	require(t, err)
-	t.Cleanup(func() { require(t, store.Close()) })
-	return store
-}
-
-// trial is one case of the fault suite: a store behind a proxy, and the same
-// store reached directly.
-type trial struct {
+// faultCase is one case of [RunFaults].
+type faultCase struct {
 	*testing.T
-	proxy         *Proxy
-	url           string
-	store, direct stores.Store
+	proxy *Proxy
+	url   string
+	// store goes through the proxy. direct is the same namespace without it, to see what the server has.
+	store  stores.Store
+	direct stores.Store
 }
 
 const space = "things"
 
-func newTrial(t *testing.T, server *Server) *trial {
-	f := &trial{T: t, proxy: NewProxy(t, server)}
+func newFaultCase(t *testing.T, server *Server) *faultCase {
+	f := &faultCase{T: t, proxy: NewProxy(t, server)}
 	f.url = f.proxy.URL()
 	f.store = Open(t, f.url, stores.Options{})
 	f.direct = Open(t, strings.Replace(f.url, f.proxy.Addr, server.Addr, 1), stores.Options{})
@@ -52,7 +44,7 @@ func get(ctx context.Context, store stores.Store, key string) (found bool, err e
 	return found, err
 }
 
-func (f *trial) has(store stores.Store, key string) bool {
+func (f *faultCase) has(store stores.Store, key string) bool {
 	found, err := get(f.Context(), store, key)
 	if err != nil {
 		f.Errorf("Get of %s: %v", key, err)
@@ -61,7 +53,7 @@ func (f *trial) has(store stores.Store, key string) bool {
 }
 
 // calls returns one call of each kind. The commit writes the key "late".
-func (f *trial) calls() map[string]func(context.Context) error {
+func (f *faultCase) calls() map[string]func(context.Context) error {
 	return map[string]func(context.Context) error{
 		"Commit":    func(ctx context.Context) error { return f.store.Commit(ctx, put("late")) },
 		"DropSpace": func(ctx context.Context) error { return f.store.DropSpace(ctx, "others") },
@@ -69,32 +61,35 @@ func (f *trial) calls() map[string]func(context.Context) error {
 		"Count":     func(ctx context.Context) error { return errorOf(f.store.Count(ctx, stores.Range{Space: space})) },
 		"Spaces":    func(ctx context.Context) error { return errorOf(f.store.Spaces(ctx)) },
 		"Scan": func(ctx context.Context) error {
-			return errorOf(f.store.Scan(ctx, []stores.Range{{Space: space}}, func(int, stores.Entry) (bool, error) { return true, nil }))
+			visit := func(int, stores.Entry) (bool, error) { return true, nil }
+			return errorOf(f.store.Scan(ctx, []stores.Range{{Space: space}}, visit))
 		},
 	}
 }
 
 func errorOf[T any](_ T, err error) error { return err }
 
-func (f *trial) opening(url string) func(context.Context) error {
+// openCall returns a call that opens a store.
+func (f *faultCase) openCall(url string) func(context.Context) error {
 	return func(ctx context.Context) error {
 		store, err := stores.Open(ctx, url, stores.Options{})
-		if err == nil {
-			f.Cleanup(func() { _ = store.Close() })
+		if err != nil {
+			return err
 		}
-		return err
+		f.Cleanup(func() { _ = store.Close() })
+		return nil
 	}
 }
 
-func (f *trial) refusedOpen(what, url string) {
-	if f.promptly(what, patience, f.opening(url)) == nil {
+func (f *faultCase) wantOpenToFail(what, url string) {
+	if f.callWithDeadline(what, waitLimit, f.openCall(url)) == nil {
 		f.Errorf("%s succeeded", what)
 	}
 }
 
-// promptly makes a call with a deadline. The call must return well before
-// patience runs out, and keep the password out of its error.
-func (f *trial) promptly(what string, deadline time.Duration, call func(context.Context) error) error {
+// callWithDeadline makes a call and returns its error. The call must return well
+// before waitLimit, and keep the password out of its error.
+func (f *faultCase) callWithDeadline(what string, deadline time.Duration, call func(context.Context) error) error {
 	f.Helper()
 	ctx, cancel := context.WithTimeout(f.Context(), deadline)
 	defer cancel()
@@ -102,11 +97,12 @@ func (f *trial) promptly(what string, deadline time.Duration, call func(context.
 	go func() { done <- call(ctx) }()
 	select {
 	case err := <-done:
-		if start, _, _ := strings.Cut(Password, "/"); strings.Contains(fmt.Sprintf("%+v", err), start) {
+		passwordStart, _, _ := strings.Cut(Password, "/") // the part that escaping does not change
+		if strings.Contains(fmt.Sprintf("%+v", err), passwordStart) {
 			f.Errorf("%s: the error shows the password: %v", what, err)
 		}
 		return err
-	case <-time.After(patience / 3):
+	case <-time.After(waitLimit / 3):
 		f.Fatalf("%s did not return", what)
 		return nil
 	}
@@ -114,9 +110,9 @@ func (f *trial) promptly(what string, deadline time.Duration, call func(context.
 
 // awaitRecovery waits until the store writes and reads again. Each connection
 // that a driver holds may fail once.
-func (f *trial) awaitRecovery() {
+func (f *faultCase) awaitRecovery() {
 	f.Helper()
-	ctx, cancel := context.WithTimeout(f.Context(), patience)
+	ctx, cancel := context.WithTimeout(f.Context(), waitLimit)
 	defer cancel()
 	for inARow := 0; inARow < 8; inARow++ {
 		err := errors.Join(f.store.Commit(ctx, put("alive")), errorOf(get(ctx, f.store, "alive")))
@@ -125,12 +121,13 @@ func (f *trial) awaitRecovery() {
 		}
 		if err != nil {
 			inARow = 0
-			time.Sleep(10 * time.Millisecond)
+			time.Sleep(pollInterval)
 		}
 	}
 }
 
-func (f *trial) verifyOutcome(what string, err error, applied bool) {
+// verifyOutcome demands that a commit was applied if and only if it reported success, unless its outcome is unknown.
+func (f *faultCase) verifyOutcome(what string, err error, applied bool) {
 	f.Helper()
 	if !errors.Is(err, stores.ErrUnknownOutcome) && applied != (err == nil) {
 		f.Errorf("%s: applied is %t, but the error is %v", what, applied, err)

@@ -2,10 +2,44 @@ package servertest
 
 import (
 	"fmt"
+	"net/url"
 	"os"
 	"path/filepath"
+	"syscall"
 	"testing"
 )
+
+// Postgres is PostgreSQL, with password authentication.
+var Postgres = &Engine{
+	program:      "postgres",
+	install:      "Debian's or conda-forge's package postgresql",
+	fallbackGlob: "/usr/lib/postgresql/*/bin/postgres",
+	account:      "nobody",
+	url:          url.URL{Scheme: "postgres", Path: "/postgres", RawQuery: "sslmode=disable"},
+	user:         "postgres",
+	args: func(s *Server) []string {
+		return []string{"-D", "data", "-h", "127.0.0.1", "-p", port(s.Addr), "-k", "", "-c", "max_connections=300"}
+	},
+	tlsArgs: func(_ *Server, addr, cert, key string) []string {
+		return []string{
+			"-p", port(addr), "-c", "ssl=on",
+			"-c", "ssl_cert_file=" + cert, "-c", "ssl_key_file=" + key, "-c", "ssl_ca_file=" + cert,
+		}
+	},
+	readyMessage: "database system is ready to accept connections",
+	stopSignal:   syscall.SIGINT,
+	// SIGKILL would orphan the backends. SIGQUIT ends them too, with no checkpoint.
+	crashSignal:      syscall.SIGQUIT,
+	beforeFirstStart: initPostgres,
+}
+
+func initPostgres(s *Server) error {
+	if err := os.WriteFile(filepath.Join(s.dir, "password"), []byte(Password), 0o644); err != nil {
+		return err
+	}
+	return s.runPostgresTool("initdb",
+		"-D", "data", "-U", s.engine.user, "--auth", "scram-sha-256", "--pwfile", "password", "-E", "UTF8", "--no-sync")
+}
 
 // NewStandby starts a PostgreSQL server that streams from primary, and closes it
 // when the test ends.
@@ -35,13 +69,13 @@ func Switchover(t testing.TB, primary, standby *Server) {
 
 func standbyEngine() *Engine {
 	engine := *Postgres
-	engine.ready = "database system is ready to accept read"
+	engine.readyMessage = "database system is ready to accept read"
 	return &engine
 }
 
 // follow makes the server a standby of primary from its next start.
 func (s *Server) follow(primary *Server) error {
-	s.extra = append(s.extra, "-c", "primary_conninfo="+primary.BaseURL())
+	s.extraArgs = append(s.extraArgs, "-c", "primary_conninfo="+primary.BaseURL())
 	return os.WriteFile(filepath.Join(s.dir, "data", "standby.signal"), nil, 0o644)
 }
 
