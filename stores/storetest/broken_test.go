@@ -13,26 +13,29 @@ import (
 	"github.com/kvmap/kvmap/stores/memory"
 )
 
-// verdict stands in for a test, and notes a failure instead of reporting it.
-type verdict struct {
+// failureRecorder stands in for a test, and notes a failure instead of reporting it.
+type failureRecorder struct {
 	testing.TB
 	failed bool
 }
 
-func (v *verdict) Errorf(string, ...any) { v.failed = true }
+func (r *failureRecorder) Errorf(string, ...any) { r.failed = true }
 
-func (v *verdict) Fatalf(string, ...any) { v.failed = true; runtime.Goexit() }
+func (r *failureRecorder) Fatalf(string, ...any) {
+	r.failed = true
+	runtime.Goexit()
+}
 
 func caseFails(t *testing.T, name string, store stores.Store) bool {
-	v := &verdict{TB: t}
+	r := &failureRecorder{TB: t}
 	var wg sync.WaitGroup
 	for _, c := range cases {
 		if c.name == name {
-			wg.Go(func() { examine(v, store, c.run) })
+			wg.Go(func() { runCase(r, store, c.run) })
 		}
 	}
 	wg.Wait()
-	return v.failed
+	return r.failed
 }
 
 // badCommit hands its function a copy of each batch, and the way to commit one.

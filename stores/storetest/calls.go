@@ -17,8 +17,9 @@ func ignoreEntry(int, stores.Entry) error { return nil }
 
 func ignoreEntries(int, stores.Entry) (bool, error) { return true, nil }
 
-// reads calls each method that takes a visit, over the keys a and b of home.
-func (s *subject) reads() map[string]func(visit func() error) error {
+// reads returns, by name, a call of each method that takes a visit function. The
+// calls read the keys a and b of home.
+func (s *harness) reads() map[string]func(visit func() error) error {
 	return map[string]func(func() error) error{
 		"Get": func(visit func() error) error {
 			keys := []stores.Key{keyOf(home, "a"), keyOf(home, "b")}
@@ -33,7 +34,7 @@ func (s *subject) reads() map[string]func(visit func() error) error {
 }
 
 // callEverything returns the error of each kind of call.
-func (s *subject) callEverything(ctx context.Context) map[string]error {
+func (s *harness) callEverything(ctx context.Context) map[string]error {
 	errs := map[string]error{}
 	errs["Get"] = s.store.Get(ctx, []stores.Key{keyOf(home, "a")}, ignoreEntry)
 	errs["Get of no keys"] = s.store.Get(ctx, nil, ignoreEntry)
@@ -47,7 +48,7 @@ func (s *subject) callEverything(ctx context.Context) map[string]error {
 	return errs
 }
 
-func argumentsAreNotChanged(s *subject) {
+func argumentsAreNotChanged(s *harness) {
 	s.fill(home, "a", "b", "c")
 	// Every slice has spare capacity, where an append would show.
 	buffer := []byte("cba....")
@@ -78,7 +79,7 @@ func argumentsAreNotChanged(s *subject) {
 	}
 }
 
-func argumentsAreNotKept(s *subject) {
+func argumentsAreNotKept(s *harness) {
 	key := make([]byte, 1)
 	value := make([]byte, 1)
 	for _, b := range []byte("abc") {
@@ -104,14 +105,17 @@ func argumentsAreNotKept(s *subject) {
 	s.verifyAll()
 }
 
-func visitErrorEndsTheCall(s *subject) {
+func visitErrorEndsTheCall(s *harness) {
 	s.fill(home, "a", "b")
 	// A driver must not take it for its engine's error, and wrap or retry it.
 	own := fmt.Errorf("from the visit: %w", context.DeadlineExceeded)
 	for name, read := range s.reads() {
 		for range 2 {
 			visits := 0
-			err := read(func() error { visits++; return own })
+			err := read(func() error {
+				visits++
+				return own
+			})
 			if err != own || visits != 1 { //nolint:errorlint // the contract is about the very same error
 				s.Fatalf("%s: got error %v after %d visits, want the visit's own error after one", name, err, visits)
 			}
@@ -121,19 +125,19 @@ func visitErrorEndsTheCall(s *subject) {
 	s.fill(home, "c")
 }
 
-// goroutine returns the number of the calling goroutine.
-func goroutine() string {
+// goroutineID returns the number of the calling goroutine.
+func goroutineID() string {
 	stack := make([]byte, 64)
 	return string(bytes.Fields(stack[:runtime.Stack(stack, false)])[1])
 }
 
-func visitRunsOnTheCallersGoroutine(s *subject) {
+func visitRunsOnTheCallersGoroutine(s *harness) {
 	s.fill(home, "a", "b")
 	for name, read := range s.reads() {
-		s.together(func(int) error {
-			caller := goroutine()
+		s.runWorkers(func(int) error {
+			caller := goroutineID()
 			return read(func() error {
-				if goroutine() != caller {
+				if goroutineID() != caller {
 					return errors.New(name + " visits on another goroutine")
 				}
 				return nil
@@ -142,7 +146,7 @@ func visitRunsOnTheCallersGoroutine(s *subject) {
 	}
 }
 
-func doneContextIsRefused(s *subject) {
+func doneContextIsRefused(s *harness) {
 	s.fill(home, "a")
 	s.fill("others", "a")
 	s.verifyAll()
@@ -158,7 +162,7 @@ func doneContextIsRefused(s *subject) {
 	s.verifyAll()
 }
 
-func closedStoreRefusesCalls(s *subject) {
+func closedStoreRefusesCalls(s *harness) {
 	s.fill(home, "a")
 	s.verifyAll()
 	s.must("Close", s.store.Close())
@@ -168,12 +172,15 @@ func closedStoreRefusesCalls(s *subject) {
 	}
 }
 
-func closeWaitsForCalls(s *subject) {
+func closeWaitsForCalls(s *harness) {
 	s.fill(home, "a")
 	var closeErr error
 	closed := make(chan struct{})
 	closeStore := sync.OnceFunc(func() {
-		go func() { closeErr = s.store.Close(); close(closed) }()
+		go func() {
+			closeErr = s.store.Close()
+			close(closed)
+		}()
 	})
 	err := s.reads()["Get"](func() error {
 		closeStore()
@@ -190,12 +197,12 @@ func closeWaitsForCalls(s *subject) {
 	s.must("Close", closeErr)
 }
 
-func closeRacesWithCalls(s *subject) {
+func closeRacesWithCalls(s *harness) {
 	const closers = 2
-	var busy sync.WaitGroup
+	var busy sync.WaitGroup // holds the closers back until the other workers are making calls
 	var closed atomic.Bool
 	busy.Add(workers - closers)
-	s.together(func(worker int) error {
+	s.runWorkers(func(worker int) error {
 		if worker < closers {
 			defer closed.Store(true)
 			busy.Wait()
@@ -203,15 +210,21 @@ func closeRacesWithCalls(s *subject) {
 		}
 		err := s.callBesideClose()
 		busy.Done()
-		for err == nil && !closed.Load() {
-			runtime.Gosched()
-			err = s.callBesideClose()
+		if err != nil {
+			return err
 		}
-		return err
+		for !closed.Load() {
+			runtime.Gosched()
+			if err := s.callBesideClose(); err != nil {
+				return err
+			}
+		}
+		return nil
 	})
 }
 
-func (s *subject) callBesideClose() error {
+// callBesideClose makes each kind of call, and allows no error but ErrClosed.
+func (s *harness) callBesideClose() error {
 	for name, err := range s.callEverything(s.ctx) {
 		if err != nil && !errors.Is(err, stores.ErrClosed) {
 			return fmt.Errorf("%s beside Close: %w", name, err)

@@ -12,28 +12,34 @@ import (
 	"github.com/kvmap/kvmap/stores"
 )
 
-const workers, rounds = 4, 12
+const (
+	workers = 4
+	rounds  = 12
+)
 
-// together starts the workers at the same moment, and waits for them.
-func (s *subject) together(work func(worker int) error) {
+// runWorkers starts the workers at the same moment, and waits for them.
+func (s *harness) runWorkers(work func(worker int) error) {
 	s.Helper()
 	var wg sync.WaitGroup
 	start := make(chan struct{})
 	errs := make([]error, workers)
 	for worker := range workers {
-		wg.Go(func() { <-start; errs[worker] = work(worker) })
+		wg.Go(func() {
+			<-start
+			errs[worker] = work(worker)
+		})
 	}
 	close(start)
 	wg.Wait()
 	s.must("concurrent calls", errors.Join(errs...))
 }
 
-// race commits a batch for each worker, all at once. The batches exclude one
+// wantOneWinner commits a batch for each worker, all at once. The batches exclude one
 // another, so exactly one must be applied.
-func (s *subject) race(what string, batch func(worker int) ([]stores.Check, stores.Write)) {
+func (s *harness) wantOneWinner(what string, batch func(worker int) ([]stores.Check, stores.Write)) {
 	s.Helper()
 	errs := make([]error, workers)
-	s.together(func(worker int) error {
+	s.runWorkers(func(worker int) error {
 		errs[worker] = s.send(batch(worker))
 		return nil
 	})
@@ -53,63 +59,71 @@ func (s *subject) race(what string, batch func(worker int) ([]stores.Check, stor
 	s.verifySpace(home)
 }
 
-func noUpdateIsLost(s *subject) {
-	s.together(func(int) error {
-		for done, conflicts := 0, 0; done < rounds; {
-			tally, check, err := s.observe(home, "tally")
-			if err == nil {
-				err = s.send(when(check), put(home, "tally", tally+"|"))
+func noUpdateIsLost(s *harness) {
+	s.runWorkers(func(int) error {
+		conflicts := 0
+		for done := 0; done < rounds; {
+			err := s.incrementCounter()
+			// Each conflict takes a commit by another worker, which bounds their number.
+			if errors.Is(err, stores.ErrConflict) && conflicts < workers*rounds {
+				conflicts++
+				continue
 			}
-			switch {
-			case err == nil:
-				done++
-			case errors.Is(err, stores.ErrConflict) && conflicts < workers*rounds:
-				conflicts++ // each takes a commit by another worker
-			default:
+			if err != nil {
 				return err
 			}
+			done++
 		}
 		return nil
 	})
-	s.model.apply([]stores.Write{put(home, "tally", strings.Repeat("|", workers*rounds))})
+	s.model.apply([]stores.Write{put(home, "counter", strings.Repeat("|", workers*rounds))})
 	s.verifyAll()
 }
 
-func oneInsertWins(s *subject) {
+// incrementCounter makes a value one byte longer, unless it changes meanwhile.
+func (s *harness) incrementCounter() error {
+	value, check, err := s.readWithCheck(home, "counter")
+	if err != nil {
+		return err
+	}
+	return s.send(when(check), put(home, "counter", value+"|"))
+}
+
+func oneInsertWins(s *harness) {
 	for round := range rounds {
-		s.race("inserts of one key", func(worker int) ([]stores.Check, stores.Write) {
-			return when(absent(home, numbered(round))), put(home, numbered(round), numbered(worker))
+		s.wantOneWinner("inserts of one key", func(worker int) ([]stores.Check, stores.Write) {
+			return when(absent(home, numberedKey(round))), put(home, numberedKey(round), numberedKey(worker))
 		})
 	}
 }
 
-func noWriteSkew(s *subject) {
-	s.onlyIf(s.Atomic, "atomic")
+func noWriteSkew(s *harness) {
+	s.skipUnless(s.Atomic, "atomic")
 	for round := range rounds {
 		// The keys are absent at first, and present as their workers win.
 		var checks []stores.Check
 		for worker := range workers {
-			checks = append(checks, s.unchanged(home, numbered(worker)))
+			checks = append(checks, s.unchangedCheck(home, numberedKey(worker)))
 		}
-		s.race("commits that check every key and write one each", func(worker int) ([]stores.Check, stores.Write) {
-			return checks, put(home, numbered(worker), numbered(round))
+		s.wantOneWinner("commits that check every key and write one each", func(worker int) ([]stores.Check, stores.Write) {
+			return checks, put(home, numberedKey(worker), numberedKey(round))
 		})
 	}
 }
 
-func noPhantoms(s *subject) {
-	s.onlyIf(s.Ordered && s.Atomic, "ordered and atomic")
+func noPhantoms(s *harness) {
+	s.skipUnless(s.Ordered && s.Atomic, "ordered and atomic")
 	for round := range rounds {
-		check := s.covered(0, stores.Range{Space: home, Start: []byte(numbered(round))})
-		s.race("commits that check a range and insert into it", func(worker int) ([]stores.Check, stores.Write) {
-			return when(check), put(home, numbered(round)+numbered(worker), "")
+		check := s.rangeCheck(0, stores.Range{Space: home, Start: []byte(numberedKey(round))})
+		s.wantOneWinner("commits that check a range and insert into it", func(worker int) ([]stores.Check, stores.Write) {
+			return when(check), put(home, numberedKey(round)+numberedKey(worker), "")
 		})
 	}
 }
 
-func batchesDoNotInterleave(s *subject) {
-	s.onlyIf(s.Atomic, "atomic")
-	s.together(func(worker int) error {
+func batchesDoNotInterleave(s *harness) {
+	s.skipUnless(s.Atomic, "atomic")
+	s.runWorkers(func(worker int) error {
 		for round := range rounds {
 			value := fmt.Sprint(worker, round)
 			writes := []stores.Write{put(home, "a", value), put("others", "b", value)}
@@ -127,49 +141,72 @@ func batchesDoNotInterleave(s *subject) {
 
 // pairIsEqual reads two keys that are always written together. If a commit
 // confirms both reads, they saw the same batch.
-func (s *subject) pairIsEqual() error {
-	a, checkA, errA := s.observe(home, "a")
-	b, checkB, errB := s.observe("others", "b")
-	if err := errors.Join(errA, errB); err != nil {
+func (s *harness) pairIsEqual() error {
+	a, checkA, err := s.readWithCheck(home, "a")
+	if err != nil {
 		return err
 	}
-	err := s.send(when(checkA, checkB))
-	switch {
-	case errors.Is(err, stores.ErrConflict):
+	b, checkB, err := s.readWithCheck("others", "b")
+	if err != nil {
+		return err
+	}
+	err = s.send(when(checkA, checkB))
+	if errors.Is(err, stores.ErrConflict) {
 		return nil
-	case err == nil && a != b:
+	}
+	if err != nil {
+		return err
+	}
+	if a != b {
 		return fmt.Errorf("a commit confirmed %q and %q in keys that are only written together", a, b)
 	}
-	return err
+	return nil
 }
 
-func readsSeeFinishedCommits(s *subject) {
-	s.write(put(home, "a", numbered(0)))
-	var finished atomic.Int64
+func readsSeeFinishedCommits(s *harness) {
+	s.write(put(home, "a", numberedKey(0)))
+	var finished atomic.Int64 // the number of the last commit that has returned
 	var stop atomic.Bool
-	s.together(func(worker int) (err error) {
-		defer stop.Store(true)
-		for i := 1; worker == 0 && i <= 2*rounds && err == nil; i++ {
-			err = s.send(nil, put(home, "a", numbered(i)))
+	write := func() error {
+		for i := 1; i <= 2*rounds; i++ {
+			if err := s.send(nil, put(home, "a", numberedKey(i))); err != nil {
+				return err
+			}
 			finished.Store(int64(i))
 		}
-		for worker > 0 && !stop.Load() && err == nil {
-			err = s.readsAtLeast(numbered(int(finished.Load())))
+		return nil
+	}
+	read := func() error {
+		for !stop.Load() {
+			if err := s.readsAtLeast(numberedKey(int(finished.Load()))); err != nil {
+				return err
+			}
+			runtime.Gosched() // lets the writer run where cores are few
 		}
-		return err
+		return nil
+	}
+	s.runWorkers(func(worker int) error {
+		defer stop.Store(true)
+		if worker == 0 {
+			return write()
+		}
+		return read()
 	})
-	s.must("after the last commit", s.readsAtLeast(numbered(2*rounds)))
+	s.must("after the last commit", s.readsAtLeast(numberedKey(2*rounds)))
 }
 
-func (s *subject) readsAtLeast(oldest string) error {
+// readsAtLeast returns an error if the key a has a value older than oldest.
+func (s *harness) readsAtLeast(oldest string) error {
 	var got string
 	err := s.store.Get(s.ctx, []stores.Key{keyOf(home, "a")}, func(_ int, e stores.Entry) error {
 		got = string(e.Value)
 		return nil
 	})
-	if err == nil && got < oldest {
+	if err != nil {
+		return err
+	}
+	if got < oldest {
 		return fmt.Errorf("a Get gave %q after the commit of %q had returned", got, oldest)
 	}
-	runtime.Gosched() // lets the writer on where cores are few
-	return err
+	return nil
 }

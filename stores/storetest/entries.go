@@ -14,7 +14,7 @@ var binaryKeys = []string{
 	"é", "e\u0301", "\xfe", "\xff", "\xff\x00", "\xff\xff",
 }
 
-func newStoreIsEmpty(s *subject) {
+func newStoreIsEmpty(s *harness) {
 	s.verifyGet(keyOf(home, "a"))
 	s.verifySpace(home)
 	s.verifyScan(0)
@@ -22,7 +22,7 @@ func newStoreIsEmpty(s *subject) {
 	s.verifyAll()
 }
 
-func writesReplaceAndDelete(s *subject) {
+func writesReplaceAndDelete(s *harness) {
 	s.fill(home, "other")
 	deleteWithValue := stores.Write{Space: home, Key: []byte("a"), Value: []byte("ignored"), Delete: true}
 	for _, w := range []stores.Write{
@@ -35,7 +35,7 @@ func writesReplaceAndDelete(s *subject) {
 	}
 }
 
-func keysAndValuesAreBinary(s *subject) {
+func keysAndValuesAreBinary(s *harness) {
 	everyByte := make([]byte, 256)
 	for i := range everyByte {
 		everyByte[i] = byte(i)
@@ -48,11 +48,11 @@ func keysAndValuesAreBinary(s *subject) {
 		stores.Write{Space: home, Key: []byte("empty"), Value: []byte{}},
 	)
 	s.verifyAll()
-	s.holds("Present on an empty value", present(home, "nil"))
-	s.fails("Absent on an empty value", absent(home, "empty"))
+	s.wantHolds("Present on an empty value", present(home, "nil"))
+	s.wantFails("Absent on an empty value", absent(home, "empty"))
 }
 
-func getVisitsEachPlace(s *subject) {
+func getVisitsEachPlace(s *harness) {
 	s.fill(home, "a", "b")
 	s.fill("others", "a")
 	keys := []stores.Key{
@@ -71,10 +71,10 @@ func getVisitsEachPlace(s *subject) {
 		}
 		return nil
 	}))
-	s.holds("the stamp of a repeated key that asks for it in one place", check)
+	s.wantHolds("the stamp of a repeated key that asks for it in one place", check)
 }
 
-func impossibleKeysAreAbsent(s *subject) {
+func impossibleKeysAreAbsent(s *harness) {
 	longestKey := strings.Repeat("k", s.longestKey())
 	s.write(put(home, longestKey, "v"), put(longestSpace, "a", "v"), put(home, "a", "v"))
 	s.verifyGet(
@@ -94,7 +94,7 @@ var oddSpaces = []string{
 	strings.Repeat(`"`, stores.MaxSpace),
 }
 
-func (s *subject) fillOddSpaces() {
+func (s *harness) fillOddSpaces() {
 	s.Helper()
 	var writes []stores.Write
 	for _, space := range oddSpaces {
@@ -106,12 +106,12 @@ func (s *subject) fillOddSpaces() {
 	s.write(writes...)
 }
 
-func spacesAreApart(s *subject) {
+func spacesAreApart(s *harness) {
 	s.fillOddSpaces()
 	s.verifyAll()
 }
 
-func dropSpaceRemovesOneSpace(s *subject) {
+func dropSpaceRemovesOneSpace(s *harness) {
 	s.fillOddSpaces()
 	s.drop("unwritten")
 	for _, space := range []string{"a%", "a_", "a*", "a?", "[a]", `a";--`, "a$1", longestSpace, "a", "a"} {
@@ -126,10 +126,10 @@ func dropSpaceRemovesOneSpace(s *subject) {
 	s.verifyAll()
 }
 
-func onlyWrittenSpacesAreListed(s *subject) {
+func onlyWrittenSpacesAreListed(s *harness) {
 	s.verifyGet(keyOf("read", "a"))
 	s.verifySpace("read")
-	s.holds("Absent in a space never written", absent("checked", "a"))
+	s.wantHolds("Absent in a space never written", absent("checked", "a"))
 	s.write(remove("deleted", "a"))
 	s.wantFailure("Present in a space never written", 0, when(present("refused", "a")), put("refused", "a", "v"))
 	s.fill(home, "a")

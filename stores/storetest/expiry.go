@@ -11,7 +11,7 @@ const longAgo = 1 // the first millisecond after the epoch
 
 func inAnHour() int64 { return time.Now().Add(time.Hour).UnixMilli() }
 
-func expiryIsStored(s *subject) {
+func expiryIsStored(s *harness) {
 	soon := inAnHour()
 	lastYear := time.Date(9999, 12, 31, 0, 0, 0, 0, time.UTC).UnixMilli()
 	justNow := time.Now().UnixMilli() - 1
@@ -19,23 +19,24 @@ func expiryIsStored(s *subject) {
 		s.write(putUntil(home, "a", "v", expires))
 		s.verifyAll()
 	}
-	s.holds("Absent on a key written with an expiry in the past", absent(home, "a"))
+	s.wantHolds("Absent on a key written with an expiry in the past", absent(home, "a"))
 
 	s.write(putUntil(home, "a", "v", soon))
-	check := s.unchanged(home, "a")
+	check := s.unchangedCheck(home, "a")
 	s.write(putUntil(home, "a", "v", soon+1))
-	s.fails("Unchanged after the expiry moved by a millisecond", check)
+	s.wantFails("Unchanged after the expiry moved by a millisecond", check)
 }
 
-// expiring is a space in which the keys a, c and e are about to expire.
-type expiring struct {
+// expiringSpace is a space in which the keys a, c and e are about to expire.
+type expiringSpace struct {
 	space    string
 	deadline time.Time
 	checks   []stores.Check // hold until the deadline
 }
 
-// prepareExpiry reports false if the store was too slow to be seen before the deadline.
-func (s *subject) prepareExpiry(lifetime time.Duration) (expiring, bool) {
+// tryPrepareExpiry writes entries that expire after lifetime, and verifies that they
+// are there until then. It returns false if they expired before it could tell.
+func (s *harness) tryPrepareExpiry(lifetime time.Duration) (expiringSpace, bool) {
 	s.Helper()
 	space := home + lifetime.String()
 	deadline := time.Now().Add(lifetime).Truncate(time.Millisecond)
@@ -46,40 +47,50 @@ func (s *subject) prepareExpiry(lifetime time.Duration) (expiring, bool) {
 	s.write(writes...)
 	s.write(put(space, "b", "made lasting"), putUntil(space, "d", "extended", inAnHour()))
 
-	checks := when(present(space, "c"), s.unchanged(space, "c"))
+	checks := when(present(space, "c"), s.unchangedCheck(space, "c"))
 	if s.Ordered {
-		checks = append(checks, s.covered(0, stores.Range{Space: space}))
+		checks = append(checks, s.rangeCheck(0, stores.Range{Space: space}))
 	}
 	visits := 0
-	err := s.store.Get(s.ctx, []stores.Key{keyOf(space, "c")}, func(int, stores.Entry) error { visits++; return nil })
+	err := s.store.Get(s.ctx, []stores.Key{keyOf(space, "c")}, func(int, stores.Entry) error {
+		visits++
+		return nil
+	})
 	for _, check := range checks {
 		err = errors.Join(err, s.send(when(check)))
 	}
 	if !time.Now().Before(deadline) {
-		return expiring{}, false
+		return expiringSpace{}, false
 	}
 	if err != nil || visits != 1 {
 		s.Fatalf("an entry before its expiry: Get visited it %d times, and the error of the checks is %v", visits, err)
 	}
-	return expiring{space, deadline, checks}, true
+	return expiringSpace{space: space, deadline: deadline, checks: checks}, true
 }
 
-func expiryPasses(s *subject) {
-	var x expiring
-	for lifetime, ready := 100*time.Millisecond, false; !ready; lifetime *= 2 {
-		x, ready = s.prepareExpiry(lifetime)
+// prepareExpiry doubles the lifetime of the entries until the store is fast enough for it.
+func (s *harness) prepareExpiry() expiringSpace {
+	s.Helper()
+	for lifetime := 100 * time.Millisecond; ; lifetime *= 2 {
+		if x, ok := s.tryPrepareExpiry(lifetime); ok {
+			return x
+		}
 	}
+}
+
+func expiryPasses(s *harness) {
+	x := s.prepareExpiry()
 	time.Sleep(time.Until(x.deadline) + 2*time.Millisecond)
 
 	for _, check := range x.checks {
-		s.fails("a check of an entry that has since expired", check)
+		s.wantFails("a check of an entry that has since expired", check)
 	}
 	s.verifySpace(x.space)
 	s.verifyPages(0, stores.Range{Space: x.space, Limit: 1})
 	if s.Ordered {
 		s.verifyEachPage(stores.Range{Space: x.space, Limit: 1})
 		s.verifyEachPage(stores.Range{Space: x.space, Limit: 1, Reverse: true})
-		s.holds("RangeUnchanged over entries that had expired before the scan", s.covered(0, stores.Range{Space: x.space}))
+		s.wantHolds("RangeUnchanged over entries that had expired before the scan", s.rangeCheck(0, stores.Range{Space: x.space}))
 	}
 	s.must("Absent on an expired key", s.commit(when(absent(x.space, "c")), put(x.space, "c", "again")))
 	s.verifySpace(x.space)

@@ -6,34 +6,34 @@ import (
 	"github.com/kvmap/kvmap/stores"
 )
 
-// Limits above these are not probed, which keeps the suite quick.
+// Limits above these are not tested, which keeps the suite quick.
 const (
 	largestKey   = 64 << 10
 	largestBytes = 4 << 20
 	largestOps   = 20_000
 )
 
-// probe returns the size to try for a limit, and whether that is the limit itself.
-func probe(limit, largest int) (size int, exact bool) {
+// sizeToTest returns the size to try for a limit, and whether that is the limit itself.
+func sizeToTest(limit, largest int) (size int, exact bool) {
 	if limit == 0 || limit > largest {
 		return largest, false
 	}
 	return limit, true
 }
 
-func (s *subject) longestKey() int {
-	n, _ := probe(s.MaxKey, largestKey)
+func (s *harness) longestKey() int {
+	n, _ := sizeToTest(s.MaxKey, largestKey)
 	return n
 }
 
-// noise returns bytes that an engine cannot compress to fit.
-func noise(n int) []byte {
+// incompressible returns bytes that an engine cannot compress to fit.
+func incompressible(n int) []byte {
 	b := make([]byte, n)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(b) // never fails
 	return b
 }
 
-func malformedWritesAreRefused(s *subject) {
+func malformedWritesAreRefused(s *harness) {
 	s.wantError("a write of an empty key", s.commit(nil, put(home, "", "v")), stores.ErrInvalid)
 	for _, space := range []string{"", "a b", "a\x00", "a\n", "é", "\x7f", longestSpace + "n"} {
 		s.wantError("a write to a space with a malformed name", s.commit(nil, put(space, "a", "v")), stores.ErrInvalid)
@@ -41,14 +41,14 @@ func malformedWritesAreRefused(s *subject) {
 	s.verifyAll()
 }
 
-func keyAndValueLimitsAreExact(s *subject) {
-	if n, exact := probe(s.MaxKey, largestKey); exact {
-		s.wantError("a key above MaxKey", s.commit(nil, stores.Write{Space: home, Key: noise(n + 1)}), stores.ErrTooLarge)
+func keyAndValueLimitsAreExact(s *harness) {
+	if n, exact := sizeToTest(s.MaxKey, largestKey); exact {
+		s.wantError("a key above MaxKey", s.commit(nil, stores.Write{Space: home, Key: incompressible(n + 1)}), stores.ErrTooLarge)
 	}
-	s.write(stores.Write{Space: longestSpace, Key: noise(s.longestKey()), Expires: inAnHour()})
+	s.write(stores.Write{Space: longestSpace, Key: incompressible(s.longestKey()), Expires: inAnHour()})
 
-	n, exact := probe(s.MaxValue, largestBytes)
-	w := stores.Write{Space: home, Key: []byte("a"), Value: noise(n + 1), Expires: inAnHour()}
+	n, exact := sizeToTest(s.MaxValue, largestBytes)
+	w := stores.Write{Space: home, Key: []byte("a"), Value: incompressible(n + 1), Expires: inAnHour()}
 	if exact {
 		s.wantError("a value above MaxValue", s.commit(nil, w), stores.ErrTooLarge)
 	}
@@ -60,18 +60,18 @@ func keyAndValueLimitsAreExact(s *subject) {
 	s.verifyAll()
 }
 
-func batchLimitsAreExact(s *subject) {
-	s.onlyIf(s.Atomic, "atomic")
-	if n, exact := probe(s.MaxBatchOps, largestOps); exact {
+func batchLimitsAreExact(s *harness) {
+	s.skipUnless(s.Atomic, "atomic")
+	if n, exact := sizeToTest(s.MaxBatchOps, largestOps); exact {
 		writes := make([]stores.Write, n)
 		for i := range writes {
-			writes[i] = put("ops", numbered(i), "")
+			writes[i] = put("ops", numberedKey(i), "")
 		}
 		s.wantError("a batch above MaxBatchOps", s.commit(when(absent(home, "a")), writes...), stores.ErrTooLarge)
 		s.verifySpace("ops")
 		s.commitIfAdmitted("a batch of MaxBatchOps", writes)
 	}
-	if n, exact := probe(s.MaxBatchBytes, largestBytes); exact {
+	if n, exact := sizeToTest(s.MaxBatchBytes, largestBytes); exact {
 		s.wantError("a batch above MaxBatchBytes", s.commit(nil, s.writesOfSize(n+1)...), stores.ErrTooLarge)
 		s.verifySpace(home)
 		s.commitIfAdmitted("a batch of MaxBatchBytes", s.writesOfSize(n))
@@ -79,8 +79,8 @@ func batchLimitsAreExact(s *subject) {
 	s.verifyAll()
 }
 
-// commitIfAdmitted passes over a batch that meets one limit only by exceeding another.
-func (s *subject) commitIfAdmitted(what string, writes []stores.Write) {
+// commitIfAdmitted skips a batch that reaches one limit only by exceeding another.
+func (s *harness) commitIfAdmitted(what string, writes []stores.Write) {
 	s.Helper()
 	if s.Admit(&stores.Batch{Writes: writes}) == nil {
 		s.must(what, s.commit(nil, writes...))
@@ -88,21 +88,21 @@ func (s *subject) commitIfAdmitted(what string, writes []stores.Write) {
 }
 
 // writesOfSize returns writes within MaxValue for which Batch.Size is size.
-func (s *subject) writesOfSize(size int) []stores.Write {
-	longest, _ := probe(s.MaxValue, largestBytes)
-	naming := len(home) + len(numbered(0))
-	writes := make([]stores.Write, size/(longest+naming)+1)
-	size -= len(writes) * naming
+func (s *harness) writesOfSize(size int) []stores.Write {
+	longest, _ := sizeToTest(s.MaxValue, largestBytes)
+	overhead := len(home) + len(numberedKey(0)) // of each write, beside its value
+	writes := make([]stores.Write, size/(longest+overhead)+1)
+	size -= len(writes) * overhead
 	for i := range writes {
 		n := size / (len(writes) - i)
-		writes[i] = stores.Write{Space: home, Key: []byte(numbered(i)), Value: noise(n)}
+		writes[i] = stores.Write{Space: home, Key: []byte(numberedKey(i)), Value: incompressible(n)}
 		size -= n
 	}
 	return writes
 }
 
-func unorderedStoreRefusesRanges(s *subject) {
-	s.onlyIf(!s.Ordered, "not ordered")
+func unorderedStoreRefusesRanges(s *harness) {
+	s.skipUnless(!s.Ordered, "not ordered")
 	s.fill(home, "a", "b")
 	for _, r := range []stores.Range{{Start: []byte("b")}, {End: []byte("b")}, {Reverse: true}, {Stamp: true}} {
 		r.Space = home
@@ -117,8 +117,8 @@ func unorderedStoreRefusesRanges(s *subject) {
 	s.verifyAll()
 }
 
-func nonAtomicStoreRefusesSeveralKeys(s *subject) {
-	s.onlyIf(!s.Atomic, "not atomic")
+func nonAtomicStoreRefusesSeveralKeys(s *harness) {
+	s.skipUnless(!s.Atomic, "not atomic")
 	w := put(home, "a", "refused")
 	s.wantError("writes of two keys", s.commit(nil, w, put(home, "b", "refused")), stores.ErrUnsupported)
 	s.wantError("writes to two spaces", s.commit(nil, w, put("others", "a", "refused")), stores.ErrUnsupported)

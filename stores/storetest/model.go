@@ -16,7 +16,9 @@ type entry struct {
 	expires    int64
 }
 
-func copyEntry(e stores.Entry) entry { return entry{string(e.Key), string(e.Value), e.Expires} }
+func copyEntry(e stores.Entry) entry {
+	return entry{key: string(e.Key), value: string(e.Value), expires: e.Expires}
+}
 
 func (e entry) String() string {
 	return fmt.Sprintf("%.24q=%.24q(%d bytes, expires %d)", e.key, e.value, len(e.value), e.expires)
@@ -35,13 +37,14 @@ func (m model) apply(writes []stores.Write) {
 		if m[w.Space] == nil {
 			m[w.Space] = map[string]entry{}
 		}
-		m[w.Space][string(w.Key)] = entry{string(w.Key), string(w.Value), w.Expires}
+		m[w.Space][string(w.Key)] = entry{key: string(w.Key), value: string(w.Value), expires: w.Expires}
 	}
 }
 
+// get returns the entry of a key, unless it is missing or has expired.
 func (m model) get(space, key string) (entry, bool) {
 	e, ok := m[space][key]
-	if !ok || e.expires != 0 && e.expires <= time.Now().UnixMilli() {
+	if !ok || (e.expires != 0 && e.expires <= time.Now().UnixMilli()) {
 		return entry{}, false
 	}
 	return e, true
@@ -62,10 +65,19 @@ func (m model) scan(r stores.Range) []entry {
 	return found
 }
 
+// inRange reports whether key is within the bounds of r, and past its Resume.
 func inRange(key []byte, r stores.Range) bool {
-	if bytes.Compare(key, r.Start) < 0 || len(r.End) > 0 && bytes.Compare(key, r.End) >= 0 {
+	if bytes.Compare(key, r.Start) < 0 {
 		return false
 	}
-	side := bytes.Compare(key, r.Resume)
-	return r.Resume == nil || r.Reverse && side < 0 || !r.Reverse && side > 0
+	if len(r.End) > 0 && bytes.Compare(key, r.End) >= 0 {
+		return false
+	}
+	if r.Resume == nil {
+		return true
+	}
+	if r.Reverse {
+		return bytes.Compare(key, r.Resume) < 0
+	}
+	return bytes.Compare(key, r.Resume) > 0
 }

@@ -9,27 +9,34 @@ import (
 )
 
 var (
-	walkSpaces = []string{"a", "ab"}
-	walkKeys   = []string{"\x00", "a", "a\x00", "ab", "b", "c", "\xff", "\xff\xff"}
+	randomSpaces = []string{"a", "ab"}
+	randomKeys   = []string{"\x00", "a", "a\x00", "ab", "b", "c", "\xff", "\xff\xff"}
 )
 
-// walk is a seeded sequence of calls, each compared with the model.
-type walk struct {
-	*subject
+// randomRun is a seeded sequence of calls, each compared with the model.
+type randomRun struct {
+	*harness
 	rand    *rand.Rand
 	expires []int64
-	held    []*heldCheck // from the latest reads
+	saved   []*savedCheck // from the latest reads
 }
 
-// heldCheck is a check from an earlier read, with what decides its outcome.
-type heldCheck struct {
+// savedCheck is a check from an earlier read, kept for a later commit.
+type savedCheck struct {
 	stores.Check
-	saw     []entry
-	touched bool // by a write that allows it to fail
+	// saw is what the check covered when it was made. If that has changed, it must fail.
+	saw []entry
+	// written says that a key it covers has been written since. It may then fail even
+	// if the values are as they were.
+	written bool
 }
 
-func randomCallsMatchAMap(s *subject) {
-	w := &walk{subject: s, rand: rand.New(rand.NewPCG(1, 2)), expires: []int64{0, 0, 0, inAnHour(), inAnHour() + 1000, longAgo}}
+func randomCallsMatchAMap(s *harness) {
+	w := &randomRun{
+		harness: s,
+		rand:    rand.New(rand.NewPCG(1, 2)),
+		expires: []int64{0, 0, 0, inAnHour(), inAnHour() + 1000, longAgo},
+	}
 	for step := range 600 {
 		switch n := w.rand.IntN(100); {
 		case n < 45:
@@ -45,18 +52,18 @@ func randomCallsMatchAMap(s *subject) {
 	s.verifyAll()
 }
 
-func pick[T any](w *walk, from []T) T { return from[w.rand.IntN(len(from))] }
+func pick[T any](w *randomRun, from []T) T { return from[w.rand.IntN(len(from))] }
 
-func (w *walk) randomKey() stores.Key { return keyOf(pick(w, walkSpaces), pick(w, walkKeys)) }
+func (w *randomRun) randomKey() stores.Key { return keyOf(pick(w, randomSpaces), pick(w, randomKeys)) }
 
-func (w *walk) randomGet() {
+func (w *randomRun) randomGet() {
 	keys := []stores.Key{w.randomKey(), w.randomKey(), w.randomKey()}
 	w.verifyGet(keys...)
-	w.hold(w.unchanged(keys[0].Space, string(keys[0].Bytes)))
+	w.saveCheck(w.unchangedCheck(keys[0].Space, string(keys[0].Bytes)))
 }
 
-func (w *walk) randomScan() {
-	r := stores.Range{Space: pick(w, walkSpaces), Limit: w.rand.IntN(4)}
+func (w *randomRun) randomScan() {
+	r := stores.Range{Space: pick(w, randomSpaces), Limit: w.rand.IntN(4)}
 	stop := w.rand.IntN(4)
 	if !w.Ordered {
 		w.verifyPages(stop, r)
@@ -66,29 +73,34 @@ func (w *walk) randomScan() {
 	r.End = []byte(pick(w, []string{"", "", "ab", "\xff"}))
 	r.Reverse = w.rand.IntN(2) == 0
 	r.Stamp = true
-	for more := true; more; more = r.Resume != nil && w.rand.IntN(2) == 0 {
+	for {
 		w.verifyCount(r)
 		scanned := w.verifyScan(stop, r)[0]
-		w.hold(r.Covered(scanned))
+		w.saveCheck(r.Covered(scanned))
 		r.Resume = scanned.Resume
+		if r.Resume == nil || w.rand.IntN(2) != 0 {
+			return
+		}
 	}
 }
 
-func (w *walk) randomDrop() {
-	space := pick(w, walkSpaces)
+func (w *randomRun) randomDrop() {
+	space := pick(w, randomSpaces)
 	w.drop(space)
-	for _, key := range walkKeys {
-		w.touch(space, key)
+	for _, key := range randomKeys {
+		w.markWritten(space, key)
 	}
 }
 
-func (w *walk) randomCommit(step int) {
-	var held []*heldCheck
+func (w *randomRun) randomCommit(step int) {
+	var saved []*savedCheck
 	var checks []stores.Check
-	for range min(w.rand.IntN(3), len(w.held)) {
-		if h := pick(w, w.held); w.Atomic || len(held) == 0 && h.Kind != stores.RangeUnchanged {
-			held = append(held, h)
-			checks = append(checks, h.Check)
+	for range min(w.rand.IntN(3), len(w.saved)) {
+		sc := pick(w, w.saved)
+		// A commit to a store that is not atomic names a single key.
+		if w.Atomic || (len(saved) == 0 && sc.Kind != stores.RangeUnchanged) {
+			saved = append(saved, sc)
+			checks = append(checks, sc.Check)
 		}
 	}
 	writes := w.randomWrites()
@@ -102,62 +114,74 @@ func (w *walk) randomCommit(step int) {
 
 	what := fmt.Sprintf("step %d: Commit of %v", step, stores.Batch{Checks: checks, Writes: writes})
 	if err := w.send(checks, writes...); err != nil {
-		w.verifyFailure(what, held, w.failedCheck(what, err))
+		w.verifyFailure(what, saved, w.failedCheck(what, err))
 		return
 	}
-	w.verifyPassed(what, held)
+	w.verifyPassed(what, saved)
 	w.model.apply(writes)
 	for _, write := range writes {
-		w.touch(write.Space, string(write.Key))
+		w.markWritten(write.Space, string(write.Key))
 	}
 }
 
-func (w *walk) randomWrites() []stores.Write {
+func (w *randomRun) randomWrites() []stores.Write {
 	var writes []stores.Write
-	for _, i := range w.rand.Perm(len(walkKeys))[:1+w.rand.IntN(3)] {
-		write := putUntil(pick(w, walkSpaces), walkKeys[i], pick(w, []string{"", "x", "y", "xy"}), pick(w, w.expires))
+	for _, i := range w.rand.Perm(len(randomKeys))[:1+w.rand.IntN(3)] {
+		write := putUntil(pick(w, randomSpaces), randomKeys[i], pick(w, []string{"", "x", "y", "xy"}), pick(w, w.expires))
 		if w.rand.IntN(5) == 0 {
-			write = remove(write.Space, walkKeys[i])
+			write = remove(write.Space, randomKeys[i])
 		}
 		writes = append(writes, write)
 	}
 	return writes
 }
 
-func (w *walk) verifyPassed(what string, held []*heldCheck) {
-	if i := slices.IndexFunc(held, w.changed); i >= 0 {
+// verifyPassed fails the test if any of these checks should not have passed.
+func (w *randomRun) verifyPassed(what string, saved []*savedCheck) {
+	if i := slices.IndexFunc(saved, w.changed); i >= 0 {
 		w.Fatalf("%s: check %d passed, though what it covers has changed", what, i)
 	}
 }
 
-func (w *walk) verifyFailure(what string, held []*heldCheck, failed int) {
-	if failed < 0 || failed >= len(held) {
+// verifyFailure fails the test unless the check that a commit blamed could fail, and
+// all those before it could pass.
+func (w *randomRun) verifyFailure(what string, saved []*savedCheck, failed int) {
+	if failed < 0 || failed >= len(saved) {
 		w.Fatalf("%s: check %d is blamed, and there is none", what, failed)
 	}
-	w.verifyPassed(what, held[:failed])
-	if h := held[failed]; !w.changed(h) && (!h.touched || h.Kind == stores.Absent) {
+	w.verifyPassed(what, saved[:failed])
+	sc := saved[failed]
+	mayFail := w.changed(sc) || (sc.written && sc.Kind != stores.Absent)
+	if !mayFail {
 		w.Fatalf("%s: check %d failed, though what it covers is as it was", what, failed)
 	}
 }
 
-func (w *walk) hold(c stores.Check) {
+// saveCheck keeps a check, and forgets all but the latest few.
+func (w *randomRun) saveCheck(c stores.Check) {
 	const most = 6
-	w.held = append(w.held[max(0, len(w.held)-most):], &heldCheck{Check: c, saw: w.covers(c)})
+	w.saved = w.saved[max(0, len(w.saved)-most):]
+	w.saved = append(w.saved, &savedCheck{Check: c, saw: w.coveredEntries(c)})
 }
 
-func (w *walk) covers(c stores.Check) []entry {
+// coveredEntries returns what the model now has in the key or range of a check.
+func (w *randomRun) coveredEntries(c stores.Check) []entry {
 	if c.Kind != stores.RangeUnchanged {
 		c.End = []byte(string(c.Key) + "\x00")
 	}
 	return w.model.scan(stores.Range{Space: c.Space, Start: c.Key, End: c.End})
 }
 
-func (w *walk) changed(h *heldCheck) bool { return !slices.Equal(h.saw, w.covers(h.Check)) }
+func (w *randomRun) changed(sc *savedCheck) bool {
+	return !slices.Equal(sc.saw, w.coveredEntries(sc.Check))
+}
 
-func (w *walk) touch(space, key string) {
-	for _, h := range w.held {
-		if h.Space == space && (h.Kind == stores.RangeUnchanged && stores.Within([]byte(key), h.Key, h.End) || string(h.Key) == key) {
-			h.touched = true
+// markWritten notes a write in the saved checks that cover its key.
+func (w *randomRun) markWritten(space, key string) {
+	for _, sc := range w.saved {
+		inItsRange := sc.Kind == stores.RangeUnchanged && stores.Within([]byte(key), sc.Key, sc.End)
+		if sc.Space == space && (inItsRange || string(sc.Key) == key) {
+			sc.written = true
 		}
 	}
 }

@@ -8,15 +8,15 @@ import (
 
 // fillBetweenNeighbours fills home, and the spaces that a scan would run into
 // if it overran.
-func (s *subject) fillBetweenNeighbours(keys ...string) {
+func (s *harness) fillBetweenNeighbours(keys ...string) {
 	s.Helper()
 	s.fill(home[:len(home)-1], "\xff")
 	s.fill(home+"!", "\x00")
 	s.fill(home, keys...)
 }
 
-func scansKeepToBounds(s *subject) {
-	s.onlyIf(s.Ordered, "ordered")
+func scansKeepToBounds(s *harness) {
+	s.skipUnless(s.Ordered, "ordered")
 	s.fillBetweenNeighbours(binaryKeys...)
 	overlong := "a" + strings.Repeat("\x00", s.longestKey())
 	bounds := []string{"", "\x00", "a", "a\x00", overlong, "aa", "a\xff", "\xff\xff", "\xff\xff\xff"}
@@ -31,7 +31,7 @@ func scansKeepToBounds(s *subject) {
 	}
 }
 
-func scansResume(s *subject) {
+func scansResume(s *harness) {
 	s.fillBetweenNeighbours(binaryKeys...)
 	n := len(binaryKeys)
 	for _, reverse := range s.directions() {
@@ -46,15 +46,7 @@ func scansResume(s *subject) {
 	}
 }
 
-func (s *subject) verifyEachPage(r stores.Range) {
-	s.Helper()
-	for more := true; more; more = r.Resume != nil {
-		s.verifyCount(r)
-		r.Resume = s.verifyScan(0, r)[0].Resume
-	}
-}
-
-func scansTakeSeveralRanges(s *subject) {
+func scansTakeSeveralRanges(s *harness) {
 	s.fill(home, "a", "b", "c", "d", "e")
 	s.fill("others", "a", "z")
 	ranges := []stores.Range{{Space: home}, {Space: "unwritten"}, {Space: "others"}, {Space: home}}
@@ -77,14 +69,14 @@ func scansTakeSeveralRanges(s *subject) {
 	for stop := range 3 {
 		for i, scanned := range s.verifyScan(stop, ranges...) {
 			if ranges[i].Stamp {
-				s.holds("the stamp of one range among several", ranges[i].Covered(scanned))
+				s.wantHolds("the stamp of one range among several", ranges[i].Covered(scanned))
 			}
 		}
 	}
 }
 
-func scansResumeAfterRemovedKey(s *subject) {
-	s.onlyIf(s.Ordered, "ordered")
+func scansResumeAfterRemovedKey(s *harness) {
+	s.skipUnless(s.Ordered, "ordered")
 	for _, reverse := range s.directions() {
 		s.fill(home, "a", "c", "e")
 		r := stores.Range{Space: home, Reverse: reverse, Limit: 2}
@@ -96,13 +88,13 @@ func scansResumeAfterRemovedKey(s *subject) {
 }
 
 // largeReadsAreWhole goes past the sizes at which drivers page or split a call.
-func largeReadsAreWhole(s *subject) {
+func largeReadsAreWhole(s *harness) {
 	keys := make([]string, 2500)
 	if !s.Atomic {
 		keys = keys[:300] // each is a commit of its own
 	}
 	for i := range keys {
-		keys[i] = numbered(i)
+		keys[i] = numberedKey(i)
 	}
 	s.fill(home, keys...)
 	s.verifyAll()
@@ -110,7 +102,7 @@ func largeReadsAreWhole(s *subject) {
 		s.verifyPages(0, stores.Range{Space: home, Reverse: reverse, Limit: len(keys)/2 + 1})
 	}
 	if s.Ordered {
-		s.holds("a check of a large range", s.covered(0, stores.Range{Space: home}))
+		s.wantHolds("a check of a large range", s.rangeCheck(0, stores.Range{Space: home}))
 		s.fill("few", keys[:200]...)
 		ranges := make([]stores.Range, 200)
 		for i := range ranges {

@@ -21,13 +21,14 @@ import (
 func Run(t *testing.T, open func(t *testing.T) stores.Store) {
 	t.Helper()
 	for _, c := range cases {
-		t.Run(c.name, func(t *testing.T) { examine(t, open(t), c.run) })
+		t.Run(c.name, func(t *testing.T) { runCase(t, open(t), c.run) })
 	}
 }
 
+// cases is the suite. Each group is in the file of its subject, such as scans.go.
 var cases = []struct {
 	name string
-	run  func(*subject)
+	run  func(*harness)
 }{
 	{"NewStoreIsEmpty", newStoreIsEmpty},
 	{"WritesReplaceAndDelete", writesReplaceAndDelete},

@@ -10,12 +10,12 @@ import (
 )
 
 // verifyGet compares one Get with the model.
-func (s *subject) verifyGet(keys ...stores.Key) {
+func (s *harness) verifyGet(keys ...stores.Key) {
 	s.Helper()
 	got := map[int]entry{}
 	s.must("Get", s.store.Get(s.ctx, keys, func(i int, e stores.Entry) error {
 		if _, twice := got[i]; twice || i < 0 || i >= len(keys) {
-			return fmt.Errorf("visited place %d twice, or it is not one of %d", i, len(keys))
+			return fmt.Errorf("visited index %d twice, or it is out of range for %d keys", i, len(keys))
 		}
 		got[i] = copyEntry(e)
 		return nil
@@ -23,14 +23,15 @@ func (s *subject) verifyGet(keys ...stores.Key) {
 	for i, k := range keys {
 		want, stored := s.model.get(k.Space, string(k.Bytes))
 		if e, found := got[i]; found != stored || e != want {
-			s.Fatalf("Get of %.24q in %q, place %d: got %v (present: %t), want %v (present: %t)", k.Bytes, k.Space, i, e, found, want, stored)
+			s.Fatalf("Get of %.24q in %q, index %d: got %v (present: %t), want %v (present: %t)",
+				k.Bytes, k.Space, i, e, found, want, stored)
 		}
 	}
 }
 
 // verifyScan compares one Scan with the model. On a store that is not ordered,
 // it must be a scan that reaches the end.
-func (s *subject) verifyScan(stop int, ranges ...stores.Range) []stores.Scanned {
+func (s *harness) verifyScan(stop int, ranges ...stores.Range) []stores.Scanned {
 	s.Helper()
 	found, scanned, err := s.scan(stop, ranges...)
 	s.must("Scan", err)
@@ -57,7 +58,7 @@ func (s *subject) verifyScan(stop int, ranges ...stores.Range) []stores.Scanned 
 }
 
 // verifyPages follows Resume to the end of r, and compares the whole with the model.
-func (s *subject) verifyPages(stop int, r stores.Range) {
+func (s *harness) verifyPages(stop int, r stores.Range) {
 	s.Helper()
 	what := fmt.Sprintf("Scan in pages (%s, visit stops at %d)", describe(r), stop)
 	want := s.model.scan(r)
@@ -77,7 +78,9 @@ func (s *subject) verifyPages(stop int, r stores.Range) {
 	s.Fatalf("%s: no end after %d entries, want %d", what, len(got), len(want))
 }
 
-func (s *subject) verifyEntries(what string, got, want []entry) {
+// verifyEntries reports the first difference between two lists. The order of got
+// counts only on an ordered store.
+func (s *harness) verifyEntries(what string, got, want []entry) {
 	s.Helper()
 	if !s.Ordered {
 		slices.SortFunc(got, func(a, b entry) int { return cmp.Compare(a.key, b.key) })
@@ -87,12 +90,12 @@ func (s *subject) verifyEntries(what string, got, want []entry) {
 		same++
 	}
 	if same < max(len(got), len(want)) {
-		s.Fatalf("%s: got %d entries, want %d; from place %d, got %v, want %v",
+		s.Fatalf("%s: got %d entries, want %d; from index %d, got %v, want %v",
 			what, len(got), len(want), same, firstN(got[same:], 3), firstN(want[same:], 3))
 	}
 }
 
-func (s *subject) verifyCount(r stores.Range) {
+func (s *harness) verifyCount(r stores.Range) {
 	s.Helper()
 	got, err := s.store.Count(s.ctx, r)
 	s.must("Count", err)
@@ -102,7 +105,7 @@ func (s *subject) verifyCount(r stores.Range) {
 }
 
 // verifySpace compares a whole space with the model, by every kind of read.
-func (s *subject) verifySpace(space string) {
+func (s *harness) verifySpace(space string) {
 	s.Helper()
 	var keys []stores.Key
 	for key := range s.model[space] {
@@ -116,7 +119,7 @@ func (s *subject) verifySpace(space string) {
 }
 
 // verifyAll compares the whole store with the model.
-func (s *subject) verifyAll() {
+func (s *harness) verifyAll() {
 	s.Helper()
 	listed := s.spaces()
 	for _, space := range listed {
@@ -133,7 +136,7 @@ func (s *subject) verifyAll() {
 }
 
 // failedCheck returns the index of the check that a commit's error blames.
-func (s *subject) failedCheck(what string, err error) int {
+func (s *harness) failedCheck(what string, err error) int {
 	s.Helper()
 	s.wantError(what, err, stores.ErrConflict)
 	failed, ok := errors.AsType[*stores.CheckError](err)
@@ -143,19 +146,20 @@ func (s *subject) failedCheck(what string, err error) int {
 	return failed.Index
 }
 
-func (s *subject) wantFailure(what string, index int, checks []stores.Check, writes ...stores.Write) {
+// wantFailure demands that a commit fails on the check at index.
+func (s *harness) wantFailure(what string, index int, checks []stores.Check, writes ...stores.Write) {
 	s.Helper()
 	if got := s.failedCheck(what, s.commit(checks, writes...)); got != index {
 		s.Fatalf("%s: check %d is blamed, want %d", what, got, index)
 	}
 }
 
-func (s *subject) holds(what string, check stores.Check) {
+func (s *harness) wantHolds(what string, check stores.Check) {
 	s.Helper()
 	s.must(what, s.commit(when(check)))
 }
 
-func (s *subject) fails(what string, check stores.Check) {
+func (s *harness) wantFails(what string, check stores.Check) {
 	s.Helper()
 	s.wantFailure(what, 0, when(check))
 }
@@ -169,5 +173,18 @@ func firstN(entries []entry, n int) []entry {
 }
 
 func describe(r stores.Range) string {
-	return fmt.Sprintf("space %q from %.24q to %.24q, resume %.24q, limit %d, reverse %t", r.Space, r.Start, r.End, r.Resume, r.Limit, r.Reverse)
+	return fmt.Sprintf("space %q from %.24q to %.24q, resume %.24q, limit %d, reverse %t",
+		r.Space, r.Start, r.End, r.Resume, r.Limit, r.Reverse)
+}
+
+// verifyEachPage follows Resume to the end of r, and compares each page with the model.
+func (s *harness) verifyEachPage(r stores.Range) {
+	s.Helper()
+	for {
+		s.verifyCount(r)
+		r.Resume = s.verifyScan(0, r)[0].Resume
+		if r.Resume == nil {
+			return
+		}
+	}
 }

@@ -10,10 +10,10 @@ import (
 	"github.com/kvmap/kvmap/stores"
 )
 
-// subject is a store under test, beside a model of what it should hold. Methods
-// that return no error end the test on failure, so they are for the test's own
-// goroutine.
-type subject struct {
+// harness is a store under test, beside a model of what it should hold. Methods
+// that return no error end the test on failure, so only the test's own goroutine
+// may call them.
+type harness struct {
 	testing.TB
 	stores.Capabilities
 	ctx   context.Context
@@ -24,22 +24,23 @@ type subject struct {
 // home is the space of the cases that need only one.
 const home = "things"
 
-func examine(t testing.TB, store stores.Store, run func(*subject)) {
+// runCase runs one case on a store, and closes the store.
+func runCase(t testing.TB, store stores.Store, run func(*harness)) {
 	defer func() {
 		if err := store.Close(); err != nil {
 			t.Errorf("Close: %v", err)
 		}
 	}()
-	run(&subject{TB: t, Capabilities: store.Capabilities(), ctx: t.Context(), store: store, model: model{}})
+	run(&harness{TB: t, Capabilities: store.Capabilities(), ctx: t.Context(), store: store, model: model{}})
 }
 
-func (s *subject) onlyIf(applies bool, kind string) {
+func (s *harness) skipUnless(applies bool, kind string) {
 	if !applies {
 		s.Skipf("only for a store that is %s", kind)
 	}
 }
 
-func (s *subject) must(what string, err error) {
+func (s *harness) must(what string, err error) {
 	s.Helper()
 	if err != nil {
 		s.Fatalf("%s: %v", what, err)
@@ -47,39 +48,15 @@ func (s *subject) must(what string, err error) {
 }
 
 // wantError demands an error that matches want and says that nothing happened.
-func (s *subject) wantError(what string, err, want error) {
+func (s *harness) wantError(what string, err, want error) {
 	s.Helper()
 	if !errors.Is(err, want) || errors.Is(err, stores.ErrUnknownOutcome) {
 		s.Fatalf("%s: got error %v, want one that matches %q and not ErrUnknownOutcome", what, err, want)
 	}
 }
 
-func keyOf(space, key string) stores.Key { return stores.Key{Space: space, Bytes: []byte(key)} }
-
-func put(space, key, value string) stores.Write { return putUntil(space, key, value, 0) }
-
-func putUntil(space, key, value string, expires int64) stores.Write {
-	return stores.Write{Space: space, Key: []byte(key), Value: []byte(value), Expires: expires}
-}
-
-func remove(space, key string) stores.Write {
-	return stores.Write{Space: space, Key: []byte(key), Delete: true}
-}
-
-func absent(space, key string) stores.Check {
-	return stores.Check{Kind: stores.Absent, Space: space, Key: []byte(key)}
-}
-
-func present(space, key string) stores.Check {
-	return stores.Check{Kind: stores.Present, Space: space, Key: []byte(key)}
-}
-
-func when(checks ...stores.Check) []stores.Check { return checks }
-
-func numbered(i int) string { return fmt.Sprintf("k%05d", i) }
-
 // fill writes each key with a value of its own.
-func (s *subject) fill(space string, keys ...string) {
+func (s *harness) fill(space string, keys ...string) {
 	s.Helper()
 	writes := make([]stores.Write, len(keys))
 	for i, key := range keys {
@@ -89,7 +66,7 @@ func (s *subject) fill(space string, keys ...string) {
 }
 
 // write commits in as many batches as the store's limits call for.
-func (s *subject) write(writes ...stores.Write) {
+func (s *harness) write(writes ...stores.Write) {
 	s.Helper()
 	for len(writes) > 0 {
 		n := len(writes)
@@ -101,28 +78,28 @@ func (s *subject) write(writes ...stores.Write) {
 	}
 }
 
-// commit makes one commit, and keeps the model in step.
-func (s *subject) commit(checks []stores.Check, writes ...stores.Write) error {
-	err := s.send(checks, writes...)
-	if err == nil {
-		s.model.apply(writes)
+// commit makes one commit and, if it succeeds, applies the writes to the model.
+func (s *harness) commit(checks []stores.Check, writes ...stores.Write) error {
+	if err := s.send(checks, writes...); err != nil {
+		return err
 	}
-	return err
+	s.model.apply(writes)
+	return nil
 }
 
-// send makes one commit, and leaves the model alone.
-func (s *subject) send(checks []stores.Check, writes ...stores.Write) error {
+// send makes one commit and leaves the model alone, so any goroutine may call it.
+func (s *harness) send(checks []stores.Check, writes ...stores.Write) error {
 	return s.store.Commit(s.ctx, &stores.Batch{Checks: checks, Writes: writes})
 }
 
-func (s *subject) drop(space string) {
+func (s *harness) drop(space string) {
 	s.Helper()
 	s.must("DropSpace "+space, s.store.DropSpace(s.ctx, space))
 	delete(s.model, space)
 }
 
-// observe reads a key, and returns the check that it stays as it was found.
-func (s *subject) observe(space, key string) (value string, check stores.Check, err error) {
+// readWithCheck reads a key, and returns the check that it stays as it was found.
+func (s *harness) readWithCheck(space, key string) (value string, check stores.Check, err error) {
 	check = absent(space, key)
 	keys := []stores.Key{{Space: space, Bytes: []byte(key), Stamp: true}}
 	err = s.store.Get(s.ctx, keys, func(_ int, e stores.Entry) error {
@@ -134,16 +111,17 @@ func (s *subject) observe(space, key string) (value string, check stores.Check, 
 	return value, check, err
 }
 
-func (s *subject) unchanged(space, key string) stores.Check {
+// unchangedCheck is readWithCheck for the test's own goroutine.
+func (s *harness) unchangedCheck(space, key string) stores.Check {
 	s.Helper()
-	_, check, err := s.observe(space, key)
+	_, check, err := s.readWithCheck(space, key)
 	s.must("Get", err)
 	return check
 }
 
 // scan returns the entries of each range. Its visit stops a range after stop
 // entries, unless that is 0.
-func (s *subject) scan(stop int, ranges ...stores.Range) ([][]entry, []stores.Scanned, error) {
+func (s *harness) scan(stop int, ranges ...stores.Range) ([][]entry, []stores.Scanned, error) {
 	found := make([][]entry, len(ranges))
 	latest := 0
 	scanned, err := s.store.Scan(s.ctx, ranges, func(i int, e stores.Entry) (bool, error) {
@@ -157,14 +135,17 @@ func (s *subject) scan(stop int, ranges ...stores.Range) ([][]entry, []stores.Sc
 		}
 		return len(found[i]) != stop, nil
 	})
-	if err == nil && len(scanned) != len(ranges) {
-		err = fmt.Errorf("%d results for %d ranges", len(scanned), len(ranges))
+	if err != nil {
+		return nil, nil, err
 	}
-	return found, scanned, err
+	if len(scanned) != len(ranges) {
+		return nil, nil, fmt.Errorf("%d results for %d ranges", len(scanned), len(ranges))
+	}
+	return found, scanned, nil
 }
 
-// covered scans r, and returns the check that the part scanned stays as it is.
-func (s *subject) covered(stop int, r stores.Range) stores.Check {
+// rangeCheck scans r, and returns the check that the part scanned stays as it is.
+func (s *harness) rangeCheck(stop int, r stores.Range) stores.Check {
 	s.Helper()
 	r.Stamp = true
 	_, scanned, err := s.scan(stop, r)
@@ -173,14 +154,15 @@ func (s *subject) covered(stop int, r stores.Range) stores.Check {
 }
 
 // directions lists the values of Range.Reverse that the store supports.
-func (s *subject) directions() []bool {
+func (s *harness) directions() []bool {
 	if s.Ordered {
 		return []bool{false, true}
 	}
 	return []bool{false}
 }
 
-func (s *subject) spaces() []string {
+// spaces returns what Spaces lists, which must be sorted and without duplicates.
+func (s *harness) spaces() []string {
 	s.Helper()
 	spaces, err := s.store.Spaces(s.ctx)
 	s.must("Spaces", err)
