@@ -25,7 +25,7 @@ type User struct {
 	Addresses   []*Address `kv:"join=AddressKeys"`
 }
 
-// Address lies on whichever shard its own key leads to.
+// Address is stored on the shard of its own key, which may not be its user's.
 type Address struct {
 	_    struct{} `kv:"entity=addresses"`
 	ID   int64    `kv:"key,auto"`
@@ -71,8 +71,11 @@ func run(ctx context.Context, url string, out io.Writer) (err error) {
 
 	// A query scans every shard.
 	found, err = users.With("Addresses").Where(mapper.Prefix("Name", "B")).List(ctx)
+	if err != nil {
+		return err
+	}
 	show(out, "by scan", found)
-	return err
+	return nil
 }
 
 func show(out io.Writer, how string, users []*User) {

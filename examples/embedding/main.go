@@ -17,8 +17,8 @@ type Model struct {
 	Version int   `kv:"version"`
 }
 
-// Order has no join fields. Its parts live and die with it, and tags inside them
-// work as they do outside.
+// Order has no join fields. Its parts are stored and deleted with it, and
+// tags inside them work as they do outside.
 type Order struct {
 	_ struct{} `kv:"entity=orders"`
 	Model
@@ -70,8 +70,11 @@ func run(ctx context.Context) (err error) {
 	}
 
 	found, err := orders.Where(mapper.Eq("ShipTo.City", "Prague"), mapper.Contains("Lines.Product", "cup")).List(ctx)
+	if err != nil {
+		return err
+	}
 	for _, o := range found {
 		fmt.Printf("order %d, version %d, to %s: %v\n", o.ID, o.Version, o.ShipTo.Street, o.Lines)
 	}
-	return err
+	return nil
 }

@@ -16,10 +16,11 @@ import (
 
 func main() {
 	dir, err := os.MkdirTemp("", "kvmap")
-	if err == nil {
-		err = errors.Join(run(context.Background(), os.Stdout, filepath.Join(dir, "contacts.db")), os.RemoveAll(dir))
-	}
 	if err != nil {
+		log.Fatal(err)
+	}
+	err = run(context.Background(), os.Stdout, filepath.Join(dir, "contacts.db"))
+	if err := errors.Join(err, os.RemoveAll(dir)); err != nil {
 		log.Fatal(err)
 	}
 }
@@ -31,9 +32,9 @@ type version struct {
 }
 
 var (
-	version1 = version{nil, work1}
-	version2 = version{[]migrate.Step{splitNames}, work2}
-	version3 = version{[]migrate.Step{splitNames, shareAddresses}, work3}
+	version1 = version{work: work1}
+	version2 = version{steps: []migrate.Step{splitNames}, work: work2}
+	version3 = version{steps: []migrate.Step{splitNames, shareAddresses}, work: work3}
 )
 
 func run(ctx context.Context, out io.Writer, path string) error {
@@ -42,6 +43,7 @@ func run(ctx context.Context, out io.Writer, path string) error {
 			return err
 		}
 	}
+	// The first version would now misread the data, so the mapper refuses it.
 	err := version1.start(ctx, out, path)
 	if !errors.Is(err, mapper.ErrSchema) {
 		return errors.Join(errors.New("version 1 was not refused"), err)

@@ -20,7 +20,7 @@ type contactV2 struct {
 
 type addressV2 struct{ City string }
 
-// splitNames parts the name, drops the fax number, and renames a nested field.
+// splitNames splits the name in two, drops the fax number, and renames a nested field.
 var splitNames = migrate.Step{Name: "split names", Run: func(ctx context.Context, m *migrate.Migration) error {
 	if err := m.RenameField(ctx, "contacts", "Addresses.Town", "City"); err != nil {
 		return err
@@ -28,6 +28,7 @@ var splitNames = migrate.Step{Name: "split names", Run: func(ctx context.Context
 	if err := m.DropField(ctx, "contacts", "Fax"); err != nil {
 		return err
 	}
+	// old is a contact as it is stored after the two calls above.
 	type old struct {
 		_         struct{} `kv:"entity=contacts"`
 		ID        int64    `kv:"key"`

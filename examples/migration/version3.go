@@ -44,8 +44,11 @@ func work3(ctx context.Context, out io.Writer, db *mapper.DB) error {
 		return err
 	}
 	ada, err := people.With("Addresses").Get(ctx, 1)
-	for i := 0; err == nil && i < len(ada.Addresses); i++ {
-		_, err = fmt.Fprintf(out, "version 3: %s has address %d, in %s\n", ada.First, ada.Addresses[i].ID, ada.Addresses[i].City)
+	if err != nil {
+		return err
 	}
-	return err
+	for _, a := range ada.Addresses {
+		fmt.Fprintf(out, "version 3: %s has address %d, in %s\n", ada.First, a.ID, a.City)
+	}
+	return nil
 }

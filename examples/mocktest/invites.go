@@ -53,10 +53,12 @@ func (s *Service) Invite(ctx context.Context, email, team string) (id string, er
 	invite := &Invite{Email: email, TeamName: team, Until: time.Now().Add(Lifetime)}
 	err = s.invites.Insert(ctx, invite)
 	if errors.Is(err, mapper.ErrUnknownOutcome) {
-		// The reply was lost, but the key is still in the struct, so look.
-		if _, unseen := s.invites.Get(ctx, invite.ID); unseen == nil {
-			err = nil
+		// The store's reply was lost. The key is still in the struct, so look it up to
+		// see whether the insert happened.
+		if _, getErr := s.invites.Get(ctx, invite.ID); getErr != nil {
+			return "", err
 		}
+		return invite.ID, nil
 	}
 	if err != nil {
 		return "", err

@@ -22,10 +22,11 @@ type Reading struct {
 
 func main() {
 	dir, err := os.MkdirTemp("", "kvmap")
-	if err == nil {
-		err = errors.Join(run(context.Background(), filepath.Join(dir, "readings.db")), os.RemoveAll(dir))
-	}
 	if err != nil {
+		log.Fatal(err)
+	}
+	err = run(context.Background(), filepath.Join(dir, "readings.db"))
+	if err := errors.Join(err, os.RemoveAll(dir)); err != nil {
 		log.Fatal(err)
 	}
 }
@@ -42,7 +43,10 @@ func run(ctx context.Context, path string) (err error) {
 		return err
 	}
 	err = readings.Put(ctx,
-		&Reading{Sensor: "roof", Celsius: 18.5}, &Reading{Sensor: "cellar", Celsius: 9}, &Reading{Sensor: "roof", Celsius: 21})
+		&Reading{Sensor: "roof", Celsius: 18.5},
+		&Reading{Sensor: "cellar", Celsius: 9},
+		&Reading{Sensor: "roof", Celsius: 21},
+	)
 	if err != nil {
 		return err
 	}

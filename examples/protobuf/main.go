@@ -28,10 +28,11 @@ type Review struct {
 
 func main() {
 	dir, err := os.MkdirTemp("", "kvmap")
-	if err == nil {
-		err = errors.Join(run(context.Background(), filepath.Join(dir, "shop.db")), os.RemoveAll(dir))
-	}
 	if err != nil {
+		log.Fatal(err)
+	}
+	err = run(context.Background(), filepath.Join(dir, "shop.db"))
+	if err := errors.Join(err, os.RemoveAll(dir)); err != nil {
 		log.Fatal(err)
 	}
 }

@@ -89,24 +89,27 @@ func save(ctx context.Context, out io.Writer, path string) (err error) {
 		newUser("grace@example.com", "Prague", "Karlova 8"),
 		newUser("alan@example.com", "Brno", "Veveří 95"),
 	)
-	switch {
-	case errors.Is(err, mapper.ErrExists): // Email is unique
+	if errors.Is(err, mapper.ErrExists) { // Email is unique
 		fmt.Fprintln(out, "The users are in", path, "already.")
-	case err != nil:
-		return err
-	default:
-		fmt.Fprintln(out, "Saved 3 users in", path+".")
+		return nil
 	}
+	if err != nil {
+		return err
+	}
+	fmt.Fprintln(out, "Saved 3 users in", path+".")
 	return nil
 }
 
 func joinEagerly(ctx context.Context, out io.Writer, users *mapper.Collection[User, int64]) error {
 	fmt.Fprintln(out, "\nEveryone, with an eager join:")
 	all, err := users.With("Addresses").Where().List(ctx)
-	for _, u := range all {
-		show(out, u, u.Addresses.Peek())
+	if err != nil {
+		return err
 	}
-	return err
+	for _, u := range all {
+		show(out, u, u.Addresses.Peek()) // With has loaded them
+	}
+	return nil
 }
 
 func joinLazily(ctx context.Context, out io.Writer, users *mapper.Collection[User, int64]) error {

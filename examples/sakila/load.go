@@ -24,11 +24,14 @@ type shop struct {
 	rentals   *mapper.Collection[Rental, int]
 	payments  *mapper.Collection[Payment, int]
 
-	// tables is in an order in which references have their targets. The tables
-	// in cycle need each other, and come before the one at cycleAt.
-	tables, cycle []loader
-	cycleAt       int
-	err           error
+	// tables has each table after those that it refers to.
+	tables []loader
+	// cycle has the tables that refer to each other. They are loaded together, just
+	// before tables[cycleAt].
+	cycle   []loader
+	cycleAt int
+	// err is the first error of register, which does nothing after it.
+	err error
 }
 
 // loader imports one table's file from a folder.
@@ -36,29 +39,37 @@ type loader func(ctx context.Context, folder string) (rows int, err error)
 
 func newShop(ctx context.Context, db *mapper.DB) (*shop, error) {
 	s := &shop{db: db}
-	add[Country, int](ctx, s, &s.tables, "country")
-	add[City, int](ctx, s, &s.tables, "city")
-	add[Address, int](ctx, s, &s.tables, "address")
+	register[Country, int](ctx, s, &s.tables, "country")
+	register[City, int](ctx, s, &s.tables, "city")
+	register[Address, int](ctx, s, &s.tables, "address")
 	s.cycleAt = len(s.tables)
-	s.stores = add[Store, int](ctx, s, &s.cycle, "store")
-	add[Staff, int](ctx, s, &s.cycle, "staff")
-	s.customers = add[Customer, int](ctx, s, &s.tables, "customer")
-	add[Language, int](ctx, s, &s.tables, "language")
-	s.films = add[Film, int](ctx, s, &s.tables, "film")
-	add[Actor, int](ctx, s, &s.tables, "actor")
-	add[Category, int](ctx, s, &s.tables, "category")
-	add[FilmActor, FilmActorKey](ctx, s, &s.tables, "film_actor")
-	add[FilmCategory, FilmCategoryKey](ctx, s, &s.tables, "film_category")
-	add[Inventory, int](ctx, s, &s.tables, "inventory")
-	s.rentals = add[Rental, int](ctx, s, &s.tables, "rental")
-	s.payments = add[Payment, int](ctx, s, &s.tables, "payment")
-	return s, s.err
+	s.stores = register[Store, int](ctx, s, &s.cycle, "store")
+	register[Staff, int](ctx, s, &s.cycle, "staff")
+	s.customers = register[Customer, int](ctx, s, &s.tables, "customer")
+	register[Language, int](ctx, s, &s.tables, "language")
+	s.films = register[Film, int](ctx, s, &s.tables, "film")
+	register[Actor, int](ctx, s, &s.tables, "actor")
+	register[Category, int](ctx, s, &s.tables, "category")
+	register[FilmActor, FilmActorKey](ctx, s, &s.tables, "film_actor")
+	register[FilmCategory, FilmCategoryKey](ctx, s, &s.tables, "film_category")
+	register[Inventory, int](ctx, s, &s.tables, "inventory")
+	s.rentals = register[Rental, int](ctx, s, &s.tables, "rental")
+	s.payments = register[Payment, int](ctx, s, &s.tables, "payment")
+	if s.err != nil {
+		return nil, s.err
+	}
+	return s, nil
 }
 
-// add registers an entity, and appends its loader to a list.
-func add[T, K any](ctx context.Context, s *shop, list *[]loader, table string) (c *mapper.Collection[T, K]) {
-	if s.err == nil {
-		c, s.err = mapper.Register[T, K](ctx, s.db)
+// register registers an entity, and appends its loader to a list.
+func register[T, K any](ctx context.Context, s *shop, list *[]loader, table string) *mapper.Collection[T, K] {
+	if s.err != nil {
+		return nil
+	}
+	c, err := mapper.Register[T, K](ctx, s.db)
+	if err != nil {
+		s.err = err
+		return nil
 	}
 	*list = append(*list, func(ctx context.Context, folder string) (int, error) {
 		return c.Import(ctx, rows[T](filepath.Join(folder, table+".jsonl")))
@@ -68,14 +79,14 @@ func add[T, K any](ctx context.Context, s *shop, list *[]loader, table string) (
 
 func (s *shop) load(ctx context.Context, folder string) (int, error) {
 	// References are checked at commit, so one transaction can close a cycle.
-	together := func(ctx context.Context, folder string) (rows int, err error) {
+	loadCycle := func(ctx context.Context, folder string) (rows int, err error) {
 		err = s.db.Update(ctx, func(ctx context.Context) (err error) {
 			rows, err = loadAll(ctx, folder, s.cycle)
 			return err
 		})
 		return rows, err
 	}
-	return loadAll(ctx, folder, slices.Insert(slices.Clone(s.tables), s.cycleAt, together))
+	return loadAll(ctx, folder, slices.Insert(slices.Clone(s.tables), s.cycleAt, loadCycle))
 }
 
 func loadAll(ctx context.Context, folder string, loaders []loader) (total int, err error) {
@@ -97,17 +108,20 @@ func rows[T any](path string) iter.Seq2[*T, error] {
 			yield(nil, err)
 			return
 		}
-		decoder := json.NewDecoder(bytes.NewReader(bytes.TrimPrefix(data, []byte("\ufeff"))))
+		data = bytes.TrimPrefix(data, []byte("\ufeff")) // a byte order mark
+		decoder := json.NewDecoder(bytes.NewReader(data))
 		decoder.DisallowUnknownFields()
 		for n := 1; ; n++ {
 			row := new(T)
 			err = decoder.Decode(row)
 			if errors.Is(err, io.EOF) {
 				return
-			} else if err != nil {
-				err = fmt.Errorf("%s: row %d: %w", path, n, err)
 			}
-			if !yield(row, err) || err != nil {
+			if err != nil {
+				yield(nil, fmt.Errorf("%s: row %d: %w", path, n, err))
+				return
+			}
+			if !yield(row, nil) {
 				return
 			}
 		}

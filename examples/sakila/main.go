@@ -44,10 +44,11 @@ func run(ctx context.Context, out io.Writer, url, folder string) error {
 	}
 	err := withShop(ctx, url, func(s *shop) error {
 		rows, err := s.load(ctx, folder)
-		if err == nil {
-			fmt.Fprintf(out, "Loaded %d rows into %d entities.\n", rows, len(s.tables)+len(s.cycle))
+		if err != nil {
+			return err
 		}
-		return err
+		fmt.Fprintf(out, "Loaded %d rows into %d entities.\n", rows, len(s.tables)+len(s.cycle))
+		return nil
 	})
 	if err != nil {
 		return err
@@ -55,14 +56,16 @@ func run(ctx context.Context, out io.Writer, url, folder string) error {
 	return withShop(ctx, url, func(s *shop) error { return s.answerAll(ctx, out) })
 }
 
-func withShop(ctx context.Context, url string, use func(*shop) error) error {
+// withShop opens the store, calls use, and closes the store.
+func withShop(ctx context.Context, url string, use func(*shop) error) (err error) {
 	db, err := mapper.Open(ctx, url)
 	if err != nil {
 		return err
 	}
+	defer func() { err = errors.Join(err, db.Close()) }()
 	s, err := newShop(ctx, db)
-	if err == nil {
-		err = use(s)
+	if err != nil {
+		return err
 	}
-	return errors.Join(err, db.Close())
+	return use(s)
 }

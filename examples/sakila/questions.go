@@ -50,16 +50,32 @@ func (s *shop) answerAll(ctx context.Context, out io.Writer) error {
 	return nil
 }
 
-func rowsOf[T any](records []*T, err error) func(func(*T) row) ([]row, error) {
-	return func(describe func(*T) row) (rows []row, _ error) {
-		for _, r := range records {
-			rows = append(rows, describe(r))
-		}
-		return rows, err
+// rowsOf makes a row of each record.
+func rowsOf[T any](records []*T, toRow func(*T) row) []row {
+	var rows []row
+	for _, r := range records {
+		rows = append(rows, toRow(r))
 	}
+	return rows
 }
 
-func count(n int, err error) ([]row, error) { return []row{{n}}, err }
+// count answers with the number of records that a query finds.
+func count[T any](ctx context.Context, q mapper.Query[T]) ([]row, error) {
+	n, err := q.Count(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return []row{{n}}, nil
+}
+
+// list answers with a row for each record that a query finds.
+func list[T any](ctx context.Context, q mapper.Query[T], toRow func(*T) row) ([]row, error) {
+	records, err := q.List(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return rowsOf(records, toRow), nil
+}
 
 func (s *shop) customerHome(ctx context.Context) ([]row, error) {
 	c, err := s.customers.With("Address.City.Country").Get(ctx, 1)
@@ -74,7 +90,7 @@ func (s *shop) cast(ctx context.Context) ([]row, error) {
 	if err != nil {
 		return nil, err
 	}
-	return rowsOf(film.Roles, nil)(func(r *FilmActor) row { return row{r.Actor.ID, r.Actor.FirstName, r.Actor.LastName} })
+	return rowsOf(film.Roles, func(r *FilmActor) row { return row{r.Actor.ID, r.Actor.FirstName, r.Actor.LastName} }), nil
 }
 
 func (s *shop) manager(ctx context.Context) ([]row, error) {
@@ -87,12 +103,12 @@ func (s *shop) manager(ctx context.Context) ([]row, error) {
 
 func (s *shop) firstRentals(ctx context.Context) ([]row, error) {
 	q := s.rentals.With("Inventory.Film").Where(mapper.Le("ID", 5))
-	return rowsOf(q.List(ctx))(func(r *Rental) row { return row{r.ID, r.Inventory.Film.Title} })
+	return list(ctx, q, func(r *Rental) row { return row{r.ID, r.Inventory.Film.Title} })
 }
 
 func (s *shop) byEmail(ctx context.Context) ([]row, error) {
 	q := s.customers.Where(mapper.Eq("Email", "ANDREA.HENDERSON@sakilacustomer.org"))
-	return rowsOf(q.List(ctx))(func(c *Customer) row { return row{c.ID} })
+	return list(ctx, q, func(c *Customer) row { return row{c.ID} })
 }
 
 func (s *shop) latestRentals(ctx context.Context) ([]row, error) {
@@ -100,30 +116,34 @@ func (s *shop) latestRentals(ctx context.Context) ([]row, error) {
 	if err != nil {
 		return nil, err
 	}
-	return rowsOf(c.LatestRentals.Get(ctx))(func(r *Rental) row { return row{r.ID} })
+	rentals, err := c.LatestRentals.Get(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return rowsOf(rentals, func(r *Rental) row { return row{r.ID} }), nil
 }
 
 func (s *shop) outstanding(ctx context.Context) ([]row, error) {
-	return count(s.rentals.Where(mapper.Eq("Returned", nil)).Count(ctx))
+	return count(ctx, s.rentals.Where(mapper.Eq("Returned", nil)))
 }
 
 func (s *shop) july(ctx context.Context) ([]row, error) {
 	first := time.Date(2005, time.July, 1, 0, 0, 0, 0, time.UTC)
-	return count(s.rentals.Where(mapper.Ge("Rented", first), mapper.Lt("Rented", first.AddDate(0, 1, 0))).Count(ctx))
+	return count(ctx, s.rentals.Where(mapper.Ge("Rented", first), mapper.Lt("Rented", first.AddDate(0, 1, 0))))
 }
 
 func (s *shop) trailers(ctx context.Context) ([]row, error) {
-	return count(s.films.Where(mapper.Eq("Rating", "PG"), mapper.Contains("Features", "Trailers")).Count(ctx))
+	return count(ctx, s.films.Where(mapper.Eq("Rating", "PG"), mapper.Contains("Features", "Trailers")))
 }
 
 func (s *shop) longest(ctx context.Context) ([]row, error) {
 	q := s.films.Where().OrderBy("-Length", "Title").Offset(20).Limit(5)
-	return rowsOf(q.List(ctx))(func(f *Film) row { return row{f.ID} })
+	return list(ctx, q, func(f *Film) row { return row{f.ID} })
 }
 
 func (s *shop) titles(ctx context.Context) ([]row, error) {
 	q := s.films.Where(mapper.Prefix("Title", "ALI")).OrderBy("Title")
-	return rowsOf(q.List(ctx))(func(f *Film) row { return row{f.Title} })
+	return list(ctx, q, func(f *Film) row { return row{f.Title} })
 }
 
 func (s *shop) paid(ctx context.Context) ([]row, error) {

@@ -37,7 +37,11 @@ func digest(token string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte
 // logIn returns the token for the user's cookie.
 func (s sessions) logIn(ctx context.Context, user string) (string, error) {
 	token := rand.Text()
-	return token, s.byDigest.Set(ctx, digest(token), Session{user, time.Now()}, kv.TTL(idle))
+	session := Session{User: user, Since: time.Now()}
+	if err := s.byDigest.Set(ctx, digest(token), session, kv.TTL(idle)); err != nil {
+		return "", err
+	}
+	return token, nil
 }
 
 // use prolongs a session and returns it, or kv.ErrNotFound. Touch cannot bring
@@ -64,24 +68,26 @@ func run(ctx context.Context, out io.Writer, url string) (err error) {
 	}
 	defer func() { err = errors.Join(err, db.Close()) }()
 
-	var s sessions
-	if s.byDigest, err = kv.Open[Session](ctx, db, "sessions"); err != nil {
+	byDigest, err := kv.Open[Session](ctx, db, "sessions")
+	if err != nil {
 		return err
 	}
+	s := sessions{byDigest: byDigest}
 	token, err := s.logIn(ctx, "ada")
 	if err != nil {
 		return err
 	}
 	for _, pause := range []time.Duration{idle * 3 / 5, idle * 3 / 5, idle * 6 / 5} {
 		time.Sleep(pause)
-		switch session, err := s.use(ctx, token); {
-		case errors.Is(err, kv.ErrNotFound):
+		session, err := s.use(ctx, token)
+		if errors.Is(err, kv.ErrNotFound) {
 			fmt.Fprintf(out, "%v later: the session has ended\n", pause)
-		case err != nil:
-			return err
-		default:
-			fmt.Fprintf(out, "%v later: %s is logged in\n", pause, session.User)
+			continue
 		}
+		if err != nil {
+			return err
+		}
+		fmt.Fprintf(out, "%v later: %s is logged in\n", pause, session.User)
 	}
 	return nil
 }

@@ -49,10 +49,10 @@ func run(ctx context.Context, out io.Writer, url string, args []string) (err err
 	defer func() { err = errors.Join(err, db.Close()) }()
 
 	settings, err := kv.Open[string](ctx, db, "settings")
-	switch {
-	case err != nil:
+	if err != nil {
 		return err
-	case len(args) == 2:
+	}
+	if len(args) == 2 {
 		return settings.Set(ctx, args[0], args[1])
 	}
 	return greet(ctx, out, settings)
@@ -65,7 +65,8 @@ func greet(ctx context.Context, out io.Writer, settings *kv.Map[string]) error {
 			return err
 		}
 	}
-	for last := ""; ; time.Sleep(100 * time.Millisecond) {
+	last := ""
+	for {
 		now, err := settings.GetMany(ctx, []string{"greeting", "name"})
 		if err != nil {
 			return err
@@ -74,5 +75,6 @@ func greet(ctx context.Context, out io.Writer, settings *kv.Map[string]) error {
 			fmt.Fprintln(out, line)
 			last = line
 		}
+		time.Sleep(100 * time.Millisecond)
 	}
 }

@@ -27,15 +27,20 @@ func main() {
 	url := flag.String("store", "sqlite:singleton.db", "the URL of a store that processes can share")
 	wait := flag.Bool("wait", false, "wait for the lock, instead of leaving the job to its holder")
 	flag.Parse()
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
-	db, err := mapper.Open(ctx, *url)
-	if err == nil {
-		err = errors.Join(run(ctx, os.Stdout, db, *wait), db.Close())
-	}
-	stop()
-	if err != nil {
+	if err := openAndRun(*url, *wait); err != nil {
 		log.Fatal(err)
 	}
+}
+
+func openAndRun(url string, wait bool) error {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
+	defer stop()
+	db, err := mapper.Open(ctx, url)
+	if err != nil {
+		return err
+	}
+	err = run(ctx, os.Stdout, db, wait)
+	return errors.Join(err, db.Close())
 }
 
 func run(ctx context.Context, out io.Writer, db *mapper.DB, wait bool) error {
@@ -51,7 +56,8 @@ func run(ctx context.Context, out io.Writer, db *mapper.DB, wait bool) error {
 	if errors.Is(err, kv.ErrLocked) {
 		fmt.Fprintln(out, "another process is making the report")
 		return nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	return lock.Run(ctx, func(ctx context.Context) error { return report(ctx, out, lock.Token()) })
