@@ -5,27 +5,28 @@ import (
 	"sync/atomic"
 )
 
-// Aim is the step of a run at which something is to happen. It counts steps and
-// not time, so it lands in the work at any speed.
+// Aim is the step at which a run is to be interrupted. It counts steps and not time,
+// so that it falls within the work on a machine of any speed.
 type Aim struct {
 	// From is Working if only steps of the work count, or Opening if all do.
 	From Kind
-	left atomic.Int64
+	left atomic.Int64 // steps to go
 }
 
-// TakeAim picks one of the first steps of the work, or now and then, of the whole run.
-func TakeAim(random *rand.Rand, log *Log, ofRun, ofWork int64) *Aim {
+// TakeAim usually picks one of the first workSteps steps of the work. Now and then,
+// and more often on a new store, it picks one of the first runSteps of the whole run.
+func TakeAim(random *rand.Rand, log *Log, runSteps, workSteps int64) *Aim {
 	a := &Aim{From: Working}
-	steps := ofWork
-	if random.IntN(12) == 0 || log.IsNew() && random.IntN(4) == 0 {
+	steps := workSteps
+	if random.IntN(12) == 0 || (log.IsNew() && random.IntN(4) == 0) {
 		a.From = Opening
-		steps = ofRun
+		steps = runSteps
 	}
 	a.left.Store(1 + random.Int64N(steps))
 	return a
 }
 
-// Comes counts a step, and reports whether it is the one.
+// Comes counts a step, and reports whether it is the one to interrupt.
 func (a *Aim) Comes(log *Log) bool {
 	return (a.From == Opening || log.Stage() == Working) && a.left.Add(-1) == 0
 }

@@ -1,7 +1,6 @@
 package crash
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,46 +12,59 @@ import (
 	"github.com/kvmap/kvmap/mapper"
 )
 
+// checkIndexes checks the books as they were left. It then finishes the build that
+// was under way, and checks them again.
 func checkIndexes(ctx context.Context, db *mapper.DB, log *Log) (midway bool, err error) {
 	l, err := openLibrary(ctx, db)
 	if err != nil {
 		return false, err
 	}
-	if midway, err = l.check(ctx, log, log.done); err != nil {
+	midway, err = l.check(ctx, log, log.done)
+	if err != nil {
 		return false, err
 	}
-	if err := cmp.Or(verify(ctx, db), l.edit(ctx, log.Add)); err != nil {
+	if err := verify(ctx, db); err != nil {
 		return false, err
 	}
-	begun := additions[:min(log.done+1, len(additions))]
-	for _, a := range begun {
-		if err := a.build(ctx, db); err != nil {
+	if err := l.edit(ctx, log.Add); err != nil {
+		return false, err
+	}
+	begun := newIndexes[:min(log.done+1, len(newIndexes))]
+	for _, index := range begun {
+		if err := index.build(ctx, db); err != nil {
 			return false, err
 		}
 	}
-	still, err := l.check(ctx, log, len(begun))
-	if err == nil && still {
-		err = errors.New("an index is half built after Register")
+	stillMidway, err := l.check(ctx, log, len(begun))
+	if err != nil {
+		return false, err
 	}
-	return midway, err
+	if stillMidway {
+		return false, errors.New("an index is half built after Register")
+	}
+	return midway, nil
 }
 
-// check asks for all books by each index, of which the first few must be in use.
-// It reports whether one is half built.
+// check asks for all books by each index's condition. The first built of the
+// indexes must be in use. It reports whether any index is half built.
 func (l library) check(ctx context.Context, log *Log, built int) (midway bool, err error) {
 	n, err := l.tallies.read(ctx, editor)
-	if err := cmp.Or(err, log.admits(editor, n)); err != nil {
+	if err != nil {
 		return false, err
 	}
-	for i, a := range additions {
-		q := l.books.Where(a.all)
-		if err := finds(ctx, q, editions(n)); err != nil {
+	if err := log.checkWriteCount(editor, n); err != nil {
+		return false, err
+	}
+	for i, index := range newIndexes {
+		q := l.books.Where(index.all)
+		if err := checkQuery(ctx, q, booksAfter(n)); err != nil {
 			return false, err
 		}
-		switch used := strings.Contains(q.Explain(), "index"); {
-		case used && a.refusal != nil:
+		used := strings.Contains(q.Explain(), "index")
+		switch {
+		case used && index.wantErr != nil:
 			return false, fmt.Errorf("an index that cannot be built is in use: %s", q.Explain())
-		case !used && a.refusal == nil && i < built:
+		case !used && index.wantErr == nil && i < built:
 			return false, fmt.Errorf("index %d was built, and is not in use: %s", i+1, q.Explain())
 		}
 	}

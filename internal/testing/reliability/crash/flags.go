@@ -20,8 +20,9 @@ func Rounds(quick, many int) int {
 	return quick
 }
 
-// Random returns a test's own source, by the flag -seed. The seed fixes what is
-// aimed at, and the scheduler still decides what is under way by then.
+// Random returns a source of its own for a test, seeded by the flag -seed. The seed
+// fixes the steps at which runs are interrupted, but the scheduler still decides what
+// else is under way by then.
 func Random(t *testing.T) *rand.Rand {
 	t.Cleanup(func() {
 		if t.Failed() {

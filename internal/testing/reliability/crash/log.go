@@ -6,7 +6,7 @@ import (
 	"sync"
 )
 
-// Kind is what an Event tells.
+// Kind says what an Event is about.
 type Kind string
 
 // The stages of a run, in order.
@@ -21,38 +21,46 @@ const (
 const (
 	// Committing comes before each call that writes to the store.
 	Committing Kind = "committing"
-	// A transaction that began is acked, refused or neither.
+	// A transaction that began is acked if it committed, and refused if it certainly
+	// did not. Without either event it is in doubt.
 	began   Kind = "began"
 	acked   Kind = "acked"
 	refused Kind = "refused"
-	// A helper or a build is done in every run that gets past it.
+	// done follows a migration helper or an index build, in every run that gets past it.
 	done Kind = "done"
 )
 
-// Event is something that a run tells as it goes.
+// Event is something that a run reports as it goes.
 type Event struct {
 	Kind Kind
-	// N numbers the Actor's transactions, or the helpers or builds. Key is an auto key.
-	Actor, N int
-	Key      int64
+	// Actor is the goroutine whose transaction this is.
+	Actor int
+	// N numbers the actor's transactions, or the migration helpers or index builds.
+	N int
+	// Key is the auto key that the transaction was given, if any.
+	Key int64
 }
 
 // IsStep reports whether the run is about to open the store or to write to it.
 func (e Event) IsStep() bool { return e.Kind == Opening || e.Kind == Committing }
 
-// Log is what all runs on a store have told. Its zero value is that of a new store.
+// Log sums up the events of all runs on a store. Its zero value is that of a new store.
 type Log struct {
 	mu    sync.Mutex
 	stage Kind
-	// acked is each actor's last acknowledged write, and unsure counts those since
-	// that may or may not have happened.
-	acked, unsure [writers]int
-	keys          map[write]int64
-	done          int
-	lost          error
+	// acked is the number of each actor's last acknowledged write.
+	acked [writers]int
+	// inDoubt counts each actor's later writes, which may or may not have happened.
+	inDoubt [writers]int
+	// keys has the auto key of each acknowledged write.
+	keys map[writeID]int64
+	// done is the number of the last migration helper or index build that finished.
+	done int
+	// lost is set once the events themselves show that a write was lost.
+	lost error
 }
 
-type write struct{ actor, n int }
+type writeID struct{ actor, n int }
 
 // Add notes an event.
 func (l *Log) Add(e Event) {
@@ -61,21 +69,21 @@ func (l *Log) Add(e Event) {
 	switch e.Kind {
 	case Committing:
 	case began:
-		l.unsure[e.Actor]++
+		l.inDoubt[e.Actor]++
 	case refused:
-		l.unsure[e.Actor]--
+		l.inDoubt[e.Actor]--
 	case done:
 		l.done = max(l.done, e.N)
 	case acked:
 		if e.N <= l.acked[e.Actor] {
-			l.lost = fmt.Errorf("actor %d was acknowledged its write %d twice, so the first was lost", e.Actor, e.N)
+			l.lost = fmt.Errorf("write %d of actor %d was acknowledged twice, so the first was lost", e.N, e.Actor)
 		}
 		l.acked[e.Actor] = e.N
-		l.unsure[e.Actor] = 0
+		l.inDoubt[e.Actor] = 0
 		if l.keys == nil {
-			l.keys = map[write]int64{}
+			l.keys = map[writeID]int64{}
 		}
-		l.keys[write{e.Actor, e.N}] = e.Key
+		l.keys[writeID{e.Actor, e.N}] = e.Key
 	default:
 		l.stage = e.Kind
 	}
@@ -91,18 +99,21 @@ func (l *Log) Stage() Kind {
 // IsNew reports whether no run has begun on the store.
 func (l *Log) IsNew() bool { return l.Stage() == "" }
 
-// During returns a copy of the log, which takes no event while fn runs.
+// During runs fn while no event can be added, and returns a copy of the log as it
+// was at that time.
 func (l *Log) During(fn func()) *Log {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	fn()
-	return &Log{stage: l.stage, unsure: l.unsure, acked: l.acked, keys: maps.Clone(l.keys), done: l.done, lost: l.lost}
+	return &Log{stage: l.stage, inDoubt: l.inDoubt, acked: l.acked, keys: maps.Clone(l.keys), done: l.done, lost: l.lost}
 }
 
-// admits returns an error unless a store may hold just the first n writes of an actor.
-func (l *Log) admits(actor, n int) error {
-	if n < l.acked[actor] || n > l.acked[actor]+l.unsure[actor] {
-		return fmt.Errorf("the store has %d writes of actor %d, who was acknowledged %d and is unsure of %d more", n, actor, l.acked[actor], l.unsure[actor])
+// checkWriteCount returns an error unless the store may hold exactly the first n
+// writes of an actor.
+func (l *Log) checkWriteCount(actor, n int) error {
+	if n < l.acked[actor] || n > l.acked[actor]+l.inDoubt[actor] {
+		return fmt.Errorf("the store has %d writes of actor %d, but %d were acknowledged and %d more are in doubt",
+			n, actor, l.acked[actor], l.inDoubt[actor])
 	}
 	return l.lost
 }

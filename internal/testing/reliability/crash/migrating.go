@@ -10,11 +10,11 @@ import (
 	"github.com/kvmap/kvmap/migrate"
 )
 
-// records is how many a migration or a build goes through.
-const records = 3*page - 5
+// recordCount is how many records a migration or an index build goes through.
+const recordCount = 3*scanLimit - 5
 
-// Each Transform adds a letter to an item's trail, which shows one that is
-// applied twice or not at all.
+// item is a record as the migration starts. Each Transform adds a letter to its
+// Trail, which shows one that was applied twice or not at all.
 type item struct {
 	_     struct{} `kv:"entity=items"`
 	ID    int64    `kv:"key,auto"`
@@ -45,14 +45,15 @@ type part struct {
 	Good int64    `kv:"ref=goods,ondelete=cascade"`
 }
 
-// script makes steps that tell of their helpers, which it numbers from 1.
-type script struct {
-	tell func(Event)
-	// finished is the last helper that must not be called on to work again.
+// migrationScript makes the steps of the migration. They emit an event after each
+// call of a helper such as Transform, and number those calls from 1.
+type migrationScript struct {
+	emit func(Event)
+	// finished is the last helper that is known to be done, and so must not run again.
 	finished int
 }
 
-func (s script) steps() []migrate.Step {
+func (s migrationScript) steps() []migrate.Step {
 	return []migrate.Step{
 		{Name: "fill", Run: s.fill},
 		{Name: "mark", Run: s.mark},
@@ -62,47 +63,62 @@ func (s script) steps() []migrate.Step {
 	}
 }
 
-func (s script) done(helper int, err error) error {
-	if err == nil {
-		s.tell(Event{Kind: done, N: helper})
+// done takes the result of a helper, and emits an event if it succeeded.
+func (s migrationScript) done(helper int, err error) error {
+	if err != nil {
+		return err
 	}
-	return err
+	s.emit(Event{Kind: done, N: helper})
+	return nil
 }
 
-func (s script) due(helper int) error {
+// checkNotFinished returns an error if a helper that is known to be done runs again.
+func (s migrationScript) checkNotFinished(helper int) error {
 	if helper <= s.finished {
 		return fmt.Errorf("helper %d had been acknowledged, and is at work again", helper)
 	}
 	return nil
 }
 
-func (s script) fill(ctx context.Context, m *migrate.Migration) error {
+func (s migrationScript) fill(ctx context.Context, m *migrate.Migration) error {
 	return s.done(1, m.Once(ctx, "fill", func(ctx context.Context) error {
-		items, err := mapper.Register[item, int64](ctx, m.DB())
-		for id := int64(1); id <= records && err == nil; id++ {
-			err = items.Insert(ctx, &item{ID: id, Code: fmt.Sprint("c", id), Part: fmt.Sprint("p", id), Until: farOff})
-		}
-		return errors.Join(err, s.due(1))
+		return errors.Join(insertItems(ctx, m.DB()), s.checkNotFinished(1))
 	}))
 }
 
-// mark goes on after an error, since the helpers after one that failed do nothing.
-func (s script) mark(ctx context.Context, m *migrate.Migration) error {
+func insertItems(ctx context.Context, db *mapper.DB) error {
+	items, err := mapper.Register[item, int64](ctx, db)
+	if err != nil {
+		return err
+	}
+	for id := int64(1); id <= recordCount; id++ {
+		err := items.Insert(ctx, &item{ID: id, Code: fmt.Sprint("c", id), Part: fmt.Sprint("p", id), Until: farFuture})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// mark calls its helpers whatever their errors, since those after one that failed
+// must do nothing.
+func (s migrationScript) mark(ctx context.Context, m *migrate.Migration) error {
 	return errors.Join(
 		s.done(2, migrate.Transform(ctx, m, func(_, next *item) error {
 			next.Trail += "a"
-			return s.due(2)
+			return s.checkNotFinished(2)
 		})),
 		s.done(3, m.Once(ctx, "count", func(ctx context.Context) error {
 			c, err := openTallies(ctx, m.DB())
-			if err == nil {
-				_, err = c.raise(ctx, 0)
+			if err != nil {
+				return err
 			}
-			return errors.Join(err, s.due(3))
+			_, err = c.increment(ctx, 0)
+			return errors.Join(err, s.checkNotFinished(3))
 		})),
 		s.done(4, migrate.Split(ctx, m, func(old *item, next *good, add func(*part) error) error {
 			next.Trail += "b"
-			return errors.Join(add(&part{Name: old.Part, Good: old.ID}), s.due(4))
+			return errors.Join(add(&part{Name: old.Part, Good: old.ID}), s.checkNotFinished(4))
 		})),
 	)
 }
@@ -111,12 +127,13 @@ func runSteps(ctx context.Context, db *mapper.DB, steps []migrate.Step) error {
 	return migrate.Run(ctx, db, steps, migrate.Lease(time.Second))
 }
 
-// migrateItems is at work from its first step on, and so not while it waits for the lock.
-func migrateItems(ctx context.Context, db *mapper.DB, tell func(Event)) error {
-	steps := script{tell: tell}.steps()
+// migrateItems reports Working from its first step on, and so not while it waits
+// for the lock.
+func migrateItems(ctx context.Context, db *mapper.DB, emit func(Event)) error {
+	steps := migrationScript{emit: emit}.steps()
 	for i, step := range steps {
 		steps[i].Run = func(ctx context.Context, m *migrate.Migration) error {
-			tell(Event{Kind: Working})
+			emit(Event{Kind: Working})
 			return step.Run(ctx, m)
 		}
 	}

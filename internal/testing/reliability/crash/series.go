@@ -6,12 +6,12 @@ import (
 	"testing/synctest"
 )
 
-// lifetime is the most interruptions of one store.
-const lifetime = 20
+// maxRoundsPerStore is how often a store is interrupted before a new one takes its place.
+const maxRoundsPerStore = 20
 
 // Outcome is how a round went.
 type Outcome struct {
-	// Log is what had been told when the run stopped.
+	// Log has the events up to when the run stopped.
 	Log *Log
 	// Hit is the stage at which the run was interrupted, if it was.
 	Hit Kind
@@ -32,31 +32,31 @@ func Series(t *testing.T, n int, round func(t *testing.T, log *Log) Outcome) {
 }
 
 func series(t *testing.T, n int, round func(*testing.T, *Log) Outcome) {
-	landed := map[Kind]int{}
+	hits := map[Kind]int{}
 	log := new(Log)
-	age := 0
+	storeRounds := 0
 	creating := 0
 	midway := 0
-	for rounds := 0; landed[Working] < n; rounds++ {
+	for rounds := 0; hits[Working] < n; rounds++ {
 		if rounds > 100*n {
-			t.Fatalf("only %d of %d rounds hit the work", landed[Working], rounds)
+			t.Fatalf("only %d of %d rounds hit the work", hits[Working], rounds)
 		}
 		o := round(t, log)
 		log = o.Log
-		age = age + 1
-		if o.Hit == Opening && age == 1 {
+		storeRounds++
+		if o.Hit == Opening && storeRounds == 1 {
 			creating++
 		} else {
-			landed[o.Hit]++
+			hits[o.Hit]++
 		}
 		if o.Hit == Working && o.Midway {
 			midway++
 		}
-		if age == lifetime || log.Stage() == Closing {
+		if storeRounds == maxRoundsPerStore || log.Stage() == Closing {
 			log = new(Log)
-			age = 0
+			storeRounds = 0
 		}
 	}
 	t.Logf("working %d (left half done %d), creating %d, reopening %d, preparing %d, closing %d",
-		landed[Working], midway, creating, landed[Opening], landed[Preparing], landed[Closing])
+		hits[Working], midway, creating, hits[Opening], hits[Preparing], hits[Closing])
 }

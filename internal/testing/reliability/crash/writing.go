@@ -11,13 +11,16 @@ import (
 
 const (
 	writers = 4
-	// A writer makes quota transactions in a run, and keeps its latest orders.
-	quota, kept = 12, 5
-	// Every few transactions also raise the tally that all writers share.
-	sharedEvery, shared = 3, writers
+	// Each writer runs this many transactions, and keeps only its latest orders.
+	transactionsPerRun = 12
+	ordersKept         = 5
+	// Every sharedEvery-th transaction also increments a tally that all writers share,
+	// so that they conflict.
+	sharedEvery = 3
+	sharedTally = writers
 )
 
-var farOff = time.Date(2200, 1, 1, 0, 0, 0, 0, time.UTC)
+var farFuture = time.Date(2200, 1, 1, 0, 0, 0, 0, time.UTC)
 
 type order struct {
 	_     struct{} `kv:"entity=orders"`
@@ -34,7 +37,12 @@ func newOrder(writer, n int) *order {
 	if n%7 == 0 {
 		repeats = 8000 // many pages, and more than a block of Pebble's log
 	}
-	return &order{Tally: writer + 1, N: n, Slot: fmt.Sprint(writer, "/", n%kept), Note: strings.Repeat(fmt.Sprint(writer, n, ";"), repeats)}
+	return &order{
+		Tally: writer + 1,
+		N:     n,
+		Slot:  fmt.Sprint(writer, "/", n%ordersKept),
+		Note:  strings.Repeat(fmt.Sprint(writer, n, ";"), repeats),
+	}
 }
 
 type line struct {
@@ -44,7 +52,10 @@ type line struct {
 }
 
 func linesOf(o *order) []*line {
-	return []*line{{Name: fmt.Sprint(o.Tally, "/", o.N, "a"), Order: o.ID}, {Name: fmt.Sprint(o.Tally, "/", o.N, "b"), Order: o.ID}}
+	return []*line{
+		{Name: fmt.Sprint(o.Tally, "/", o.N, "a"), Order: o.ID},
+		{Name: fmt.Sprint(o.Tally, "/", o.N, "b"), Order: o.ID},
+	}
 }
 
 type ticket struct {
@@ -55,9 +66,10 @@ type ticket struct {
 }
 
 func lastingTicket(writer, n int) *ticket {
-	return &ticket{Name: fmt.Sprint(writer), N: n, Until: farOff.AddDate(0, 0, n)}
+	return &ticket{Name: fmt.Sprint(writer), N: n, Until: farFuture.AddDate(0, 0, n)}
 }
 
+// shop is the collections of the writing activity.
 type shop struct {
 	tallies tallies
 	orders  *mapper.Collection[order, int64]
@@ -67,43 +79,50 @@ type shop struct {
 
 func openShop(ctx context.Context, db *mapper.DB) (s shop, err error) {
 	if s.tallies, err = openTallies(ctx, db); err != nil {
-		return s, err
+		return shop{}, err
 	}
 	if s.orders, err = mapper.Register[order, int64](ctx, db); err != nil {
-		return s, err
+		return shop{}, err
 	}
 	if s.lines, err = mapper.Register[line, string](ctx, db); err != nil {
-		return s, err
+		return shop{}, err
 	}
-	s.tickets, err = mapper.Register[ticket, string](ctx, db)
-	return s, err
+	if s.tickets, err = mapper.Register[ticket, string](ctx, db); err != nil {
+		return shop{}, err
+	}
+	return s, nil
 }
 
-func writeOrders(ctx context.Context, db *mapper.DB, tell func(Event)) error {
+func writeOrders(ctx context.Context, db *mapper.DB, emit func(Event)) error {
 	s, err := openShop(ctx, db)
 	if err != nil {
 		return err
 	}
-	tell(Event{Kind: Working})
+	emit(Event{Kind: Working})
 	var fns []func() error
 	for writer := range writers {
-		fns = append(fns, func() (err error) {
-			for i := 1; i <= quota && err == nil; i++ {
-				err = s.transact(ctx, writer, tell)
-				if i%3 == 0 {
-					time.Sleep(time.Second) // to wake together with the sweep of expired records
-				}
-			}
-			return err
-		})
+		fns = append(fns, func() error { return s.runWriter(ctx, writer, emit) })
 	}
-	return together(fns...)
+	return runConcurrently(fns...)
 }
 
-func (s shop) transact(ctx context.Context, writer int, tell func(Event)) error {
-	return s.tallies.transact(ctx, writer, tell, func(ctx context.Context, n int) (int64, error) {
+func (s shop) runWriter(ctx context.Context, writer int, emit func(Event)) error {
+	for i := 1; i <= transactionsPerRun; i++ {
+		err := s.transact(ctx, writer, emit)
+		if i%3 == 0 {
+			time.Sleep(time.Second) // to wake together with the sweep of expired records
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s shop) transact(ctx context.Context, writer int, emit func(Event)) error {
+	return s.tallies.transact(ctx, writer, emit, func(ctx context.Context, n int) (int64, error) {
 		if n%sharedEvery == 0 {
-			if _, err := s.tallies.raise(ctx, shared); err != nil {
+			if _, err := s.tallies.increment(ctx, sharedTally); err != nil {
 				return 0, err
 			}
 		}
@@ -113,6 +132,8 @@ func (s shop) transact(ctx context.Context, writer int, tell func(Event)) error 
 	})
 }
 
+// place replaces the order in o's slot, whose lines go with it. It also writes a
+// ticket that soon expires, and one that lasts.
 func (s shop) place(ctx context.Context, writer int, o *order) error {
 	if _, err := s.orders.Where(mapper.Eq("Slot", o.Slot)).Delete(ctx); err != nil {
 		return err

@@ -12,13 +12,14 @@ import (
 
 func checkOrders(ctx context.Context, db *mapper.DB, log *Log) (bool, error) {
 	s, err := openShop(ctx, db)
-	if err == nil {
-		err = errors.Join(s.check(ctx, log), verify(ctx, db))
-	}
-	if err == nil {
-		err = s.transact(ctx, 0, log.Add)
-	}
 	if err != nil {
+		return false, err
+	}
+	if err := errors.Join(s.check(ctx, log), verify(ctx, db)); err != nil {
+		return false, err
+	}
+	// One more order shows that the store takes writes, and reuses no auto key.
+	if err := s.transact(ctx, 0, log.Add); err != nil {
 		return false, err
 	}
 	given := map[int64]bool{}
@@ -31,17 +32,22 @@ func checkOrders(ctx context.Context, db *mapper.DB, log *Log) (bool, error) {
 	return false, nil
 }
 
+// check works out every record from the writers' tallies, and compares the
+// store with that.
 func (s shop) check(ctx context.Context, log *Log) error {
 	var orders []*order
 	var lines []*line
 	var tickets []*ticket
-	sharing := 0
+	wantShared := 0
 	for writer := range writers {
 		count, err := s.tallies.read(ctx, writer)
-		if err := cmp.Or(err, log.admits(writer, count)); err != nil {
+		if err != nil {
 			return err
 		}
-		for n := max(count-kept, 0) + 1; n <= count; n++ {
+		if err := log.checkWriteCount(writer, count); err != nil {
+			return err
+		}
+		for n := max(count-ordersKept, 0) + 1; n <= count; n++ {
 			o := newOrder(writer, n)
 			if o.ID, err = s.keyOf(ctx, o, log); err != nil {
 				return fmt.Errorf("order %d of writer %d: %w", n, writer, err)
@@ -49,21 +55,29 @@ func (s shop) check(ctx context.Context, log *Log) error {
 			orders = append(orders, o)
 			lines = append(lines, linesOf(o)...)
 		}
-		sharing += count / sharedEvery
+		wantShared += count / sharedEvery
 		if count > 0 {
 			tickets = append(tickets, lastingTicket(writer, count))
 		}
 	}
 	slices.SortFunc(orders, func(a, b *order) int { return cmp.Compare(a.ID, b.ID) })
 	slices.SortFunc(lines, func(a, b *line) int { return cmp.Compare(a.Name, b.Name) })
-	n, err := s.tallies.read(ctx, shared)
-	return errors.Join(err, same(&tally{N: n}, &tally{N: sharing}),
-		finds(ctx, s.orders.Where(), orders), finds(ctx, s.lines.Where(), lines), finds(ctx, s.tickets.Where(), tickets))
+	n, err := s.tallies.read(ctx, sharedTally)
+	if err != nil {
+		return err
+	}
+	return errors.Join(
+		checkEqual(&tally{N: n}, &tally{N: wantShared}),
+		checkQuery(ctx, s.orders.Where(), orders),
+		checkQuery(ctx, s.lines.Where(), lines),
+		checkQuery(ctx, s.tickets.Where(), tickets),
+	)
 }
 
-// keyOf returns the key that was acknowledged. If none was, any will do.
+// keyOf returns the key that was acknowledged for an order. If the order was in
+// doubt, it returns the key that the store has.
 func (s shop) keyOf(ctx context.Context, o *order, log *Log) (int64, error) {
-	if key, ok := log.keys[write{o.Tally - 1, o.N}]; ok {
+	if key, ok := log.keys[writeID{o.Tally - 1, o.N}]; ok {
 		return key, nil
 	}
 	stored, err := s.orders.Where(mapper.Eq("Slot", o.Slot)).First(ctx)
