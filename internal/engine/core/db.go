@@ -1,0 +1,97 @@
+// Package core has what every use of a store shares: the cache of the catalog, the
+// running of transactions, the one [Reader] and the one [Writer].
+//
+// It knows an entity by its catalog entry. A Go type is an addition, so the writer
+// keeps up indexes and references that the running program does not declare.
+package core
+
+import (
+	"context"
+	"sync/atomic"
+
+	"github.com/kvmap/kvmap/internal/catalog"
+	"github.com/kvmap/kvmap/internal/engine/autokey"
+	"github.com/kvmap/kvmap/internal/engine/loops"
+	"github.com/kvmap/kvmap/internal/errs"
+	"github.com/kvmap/kvmap/internal/txn"
+	"github.com/kvmap/kvmap/stores"
+)
+
+// DB is one open store.
+type DB struct {
+	// Driver is the store that New was given. Use it only to look for optional methods.
+	Driver stores.Store
+	// Store is what to read and write through.
+	Store        stores.Store
+	Capabilities stores.Capabilities
+	Schemas      *Schemas
+	Counters     autokey.Store
+	// Loops knows which records have moved under a loop over a query.
+	Loops loops.Set
+
+	runner  *txn.Runner
+	tracker *writeTracker
+	closed  atomic.Bool
+}
+
+// New returns the DB for a store.
+func New(store stores.Store) *DB {
+	db := &DB{Driver: store, Capabilities: store.Capabilities(), tracker: &writeTracker{Store: store}}
+	db.Schemas = newSchemas(db)
+	db.Store = db.tracker
+	switch {
+	case db.Sharded():
+		db.runner = txn.NewRunner(noScans{db.Store}, db.Schemas.onCheckFailed)
+	case db.Capabilities.Owned:
+		db.runner = txn.NewRunner(db.Store, db.Schemas.onCheckFailed)
+	default:
+		db.Store = leaseRenewer{Store: db.tracker, schemas: db.Schemas}
+		db.runner = txn.NewRunner(db.Store, db.Schemas.onCheckFailed)
+		db.runner.ShareTurns(catalog.MarkerSpace) // commits check a key in that space anyway
+	}
+	db.Counters = autokey.Store{Runner: db.runner, Records: db.Store, Ordered: db.Capabilities.Ordered}
+	return db
+}
+
+// Close closes the store.
+func (db *DB) Close() error {
+	if db.closed.Swap(true) {
+		return nil
+	}
+	return db.Store.Close()
+}
+
+var errClosed = errs.New(errs.ErrClosed, "the DB is closed")
+
+// CheckOpen returns ErrClosed once the DB is closed.
+func (db *DB) CheckOpen() error {
+	if db.closed.Load() {
+		return errClosed
+	}
+	return nil
+}
+
+// Sharded reports whether a transaction can hold only one record.
+func (db *DB) Sharded() bool { return !db.Capabilities.Atomic || !db.Capabilities.Ordered }
+
+// EditCatalog runs fn in a transaction of its own that changes catalog entries. On a
+// sharded store it commits them one by one.
+func (db *DB) EditCatalog(ctx context.Context, fn func(*txn.Tx) error) error {
+	if !db.Sharded() {
+		return db.runner.Run(ctx, fn)
+	}
+	return txn.NewRunner(entryByEntry{db.Store}, db.Schemas.onCheckFailed).Run(ctx, fn)
+}
+
+// Declare merges declarations of entities into the catalog.
+func (db *DB) Declare(ctx context.Context, entities ...*catalog.Entity) error {
+	return db.EditCatalog(ctx, func(tx *txn.Tx) error {
+		edit := catalog.NewEdit(tx)
+		for _, e := range entities {
+			if err := edit.Declare(ctx, e); err != nil {
+				return err
+			}
+		}
+		return edit.Save(ctx)
+	})
+}

@@ -1,0 +1,101 @@
+package core
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+	"time"
+
+	"github.com/kvmap/kvmap/internal/catalog"
+	"github.com/kvmap/kvmap/internal/errs"
+)
+
+// Readers cache the schema. A migration or a copy first changes the catalog entry,
+// then waits until no reader can be using the old one, and only then deletes data.
+//
+//   - On a shared store the cached entry is good for one second, its lease. Reads
+//     renew that by asking for the entry's marker along with what they want.
+//   - A sharded store has no markers, so the first call after a lease reads the entry.
+//   - On a store that one process owns there is no lease. The entry is good until a
+//     migration or a copy in this process raises schemaEpoch.
+const (
+	schemaLease = time.Second
+	// renewAfter is the age from which a read renews a lease.
+	renewAfter = schemaLease / 4
+)
+
+// schemaEpoch is for the whole process, since several DBs can share one open store.
+var schemaEpoch atomic.Uint64
+
+// schemaCheck is the moment before a request that found a catalog entry current.
+type schemaCheck struct {
+	at    time.Time
+	epoch uint64
+}
+
+func newSchemaCheck() *schemaCheck { return &schemaCheck{at: time.Now(), epoch: schemaEpoch.Load()} }
+
+// age goes by the time of day too, since the monotonic clock stops while a machine sleeps.
+func (c *schemaCheck) age() time.Duration {
+	now := time.Now()
+	return max(now.Sub(c.at), now.Round(0).Sub(c.at))
+}
+
+// WaitForReaders returns once no reader relies on a catalog entry from before the call.
+func (c *Schemas) WaitForReaders(ctx context.Context) error {
+	schemaEpoch.Add(1)
+	if c.db.Capabilities.Owned {
+		return nil
+	}
+	select {
+	case <-time.After(schemaLease + schemaLease/10): // clocks run at different rates
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// refresh reads the entity's catalog entry again, if forced or if it may have changed.
+func (h *Handle) refresh(ctx context.Context, force bool) error {
+	if !force && h.cacheIsGood(ctx) {
+		return nil
+	}
+	return errs.InRecord(h.name, nil, h.db.Schemas.Load(ctx, h.name))
+}
+
+func (h *Handle) cacheIsGood(ctx context.Context) bool {
+	checked := h.table.checked.Load()
+	switch {
+	case checked == nil:
+		return false
+	case h.db.Capabilities.Owned:
+		return checked.epoch == schemaEpoch.Load()
+	case !h.db.Sharded():
+		return checked.age() < schemaLease
+	case checked.epoch != schemaEpoch.Load():
+		return false
+	}
+	return checked.age() < schemaLease || h.renewOnShard(ctx, checked)
+}
+
+// renewOnShard asks a sharded store for the catalog entry, and returns false if that
+// has changed. The entry is on one shard, whose failure must not stop the calls to the
+// others. So if there is no answer in time, or no entry, the cached one gets a new lease.
+func (h *Handle) renewOnShard(ctx context.Context, checked *schemaCheck) bool {
+	bounded, cancel := context.WithTimeout(ctx, schemaLease/2)
+	defer cancel()
+	renewedAt := time.Now()
+	entries, err := catalog.Load(bounded, h.db.Store, h.name)
+	switch {
+	case errors.Is(ctx.Err(), context.Canceled):
+		return true
+	case errors.Is(err, errs.ErrSchema):
+		return false
+	case err != nil:
+		renewedAt = time.Now()
+	case entries[0].Generation > h.Layout().Generation:
+		return false
+	}
+	h.table.checked.CompareAndSwap(checked, &schemaCheck{at: renewedAt, epoch: checked.epoch})
+	return true
+}

@@ -1,0 +1,85 @@
+package core
+
+import (
+	"github.com/kvmap/kvmap/internal/engine/entity"
+	"github.com/kvmap/kvmap/internal/mem"
+)
+
+// Mutation is one change to one record.
+type Mutation struct {
+	Entity *Handle
+	// Key is encoded, and must stay valid until the transaction ends. [Writer.AssignKeys]
+	// sets it from the value.
+	Key []byte
+	// Value is the record's new content. The zero Value deletes the record.
+	Value   Value
+	Expect  Expectation
+	Version VersionRule
+
+	// Schema is what the writer writes the record with. The writer sets it.
+	Schema *entity.Schema
+	// Unchanged is set by the writer if it has left a record alone, under NoOtherRecord.
+	Unchanged bool
+}
+
+// Expectation is what a mutation demands of the record under its key.
+type Expectation uint8
+
+const (
+	// AnyRecord demands nothing. A damaged record is replaced only if the write needs
+	// nothing from it: neither its version, nor fields that the Go type lacks.
+	AnyRecord Expectation = iota
+	// EvenDamaged is AnyRecord, and replaces a damaged record whatever is lost with it.
+	EvenDamaged
+	// NoRecord demands that the key is free.
+	NoRecord
+	// NoOtherRecord is NoRecord for a struct, unless the stored record is the same.
+	NoOtherRecord
+	// UnusedKey is NoRecord for a key that AssignKeys has generated. If that is taken,
+	// [Tx.Write] tries again with another.
+	UnusedKey
+)
+
+// MustBeNew reports whether the mutation fails if its key has any record.
+func (m *Mutation) MustBeNew() bool { return m.Expect == NoRecord || m.Expect == UnusedKey }
+
+// Value is the new content of a record, in whichever form its writer has it.
+type Value struct {
+	form     form
+	pointer  mem.Pointer
+	document []byte
+	record   *entity.Record
+}
+
+type form uint8
+
+const (
+	noValue form = iota
+	structForm
+	documentForm
+	editedForm
+	encodedForm
+)
+
+// Struct returns the value for a struct of the entity's Go type. The writer sets its
+// auto key and its version, and keeps the stored fields that the type lacks.
+func Struct(p mem.Pointer) Value { return Value{form: structForm, pointer: p} }
+
+// Document returns the value for a whole document, to be stored in the newest codec.
+func Document(document []byte) Value { return Value{form: documentForm, document: document} }
+
+// Edited returns the value for a changed copy of the stored record's document. It stays
+// in that record's codec.
+func Edited(document []byte) Value { return Value{form: editedForm, document: document} }
+
+// Encoded returns the value for a record that is encoded already.
+func Encoded(r *entity.Record) Value {
+	return Value{form: encodedForm, document: r.Document, record: r}
+}
+
+// Pointer returns the struct that the value was made from, or nil.
+func (v *Value) Pointer() mem.Pointer { return v.pointer }
+
+// Document returns the document of a value that is no struct. Once the mutation is
+// applied, that is the document as stored.
+func (v *Value) Document() []byte { return v.document }

@@ -1,0 +1,194 @@
+package core
+
+import (
+	"bytes"
+	"context"
+	"slices"
+
+	"github.com/kvmap/kvmap/internal/engine/entity"
+	"github.com/kvmap/kvmap/internal/errs"
+	"github.com/kvmap/kvmap/internal/gotype/tag"
+	"github.com/kvmap/kvmap/internal/query"
+	"github.com/kvmap/kvmap/stores"
+)
+
+// orphans stands for the records in which one reference holds a deleted key.
+type orphans struct {
+	tx     *Tx
+	entity *Handle
+	schema *entity.Schema
+	ref    *entity.Reference
+	// target is the schema of the deleted records, and deleted their keys, in order.
+	target  *entity.Schema
+	deleted query.Tuples
+}
+
+// applyOnDelete does what the ondelete tags say for the deleted records. All cascades
+// come first, since they may remove a record that would restrict.
+func (tx *Tx) applyOnDelete(ctx context.Context) error {
+	var later []orphans
+	for len(tx.deleted) > 0 {
+		found, err := tx.takeOrphans(ctx)
+		if err != nil {
+			return err
+		}
+		for _, o := range found {
+			if o.ref.OnDelete != tag.Cascade {
+				later = append(later, o)
+				continue
+			}
+			if err := o.cascade(ctx); err != nil {
+				return err
+			}
+		}
+	}
+	for _, o := range later {
+		act := o.restrict
+		if o.ref.OnDelete == tag.Unlink {
+			act = o.unlink
+		}
+		if err := act(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// takeOrphans empties the list of deleted records, and returns the references to them.
+func (tx *Tx) takeOrphans(ctx context.Context) ([]orphans, error) {
+	deleted, err := tx.stillDeleted(ctx)
+	if err != nil {
+		return nil, err
+	}
+	tx.deleted = tx.deleted[:0]
+
+	var targets []*entity.Schema
+	keys := map[*entity.Schema]query.Tuples{}
+	for _, d := range deleted {
+		if keys[d.schema] == nil {
+			targets = append(targets, d.schema)
+		}
+		keys[d.schema] = append(keys[d.schema], d.key)
+	}
+	var found []orphans
+	for _, target := range targets {
+		slices.SortFunc(keys[target], bytes.Compare)
+		found, err = tx.appendOrphans(ctx, found, target, keys[target])
+		if err != nil {
+			return nil, err
+		}
+	}
+	return found, nil
+}
+
+func (tx *Tx) appendOrphans(ctx context.Context, found []orphans, target *entity.Schema, deleted query.Tuples) ([]orphans, error) {
+	for _, name := range target.Referrers {
+		h, err := tx.db.Schemas.Entity(ctx, name)
+		if err != nil {
+			return nil, err
+		}
+		s, err := tx.Use(ctx, h)
+		if err != nil {
+			return nil, err
+		}
+		for i, ref := range s.References {
+			if ref.Entity == target.Name && ref.Enforced() {
+				found = append(found, orphans{tx: tx, entity: h, schema: s, ref: &s.References[i], target: target, deleted: deleted})
+			}
+		}
+	}
+	return found, nil
+}
+
+func (o orphans) isDeleted(key []byte) bool {
+	_, found := slices.BinarySearchFunc(o.deleted, key, bytes.Compare)
+	return found
+}
+
+// keys returns the orphans' keys: all of them, or for a limit above 0 that many.
+func (o orphans) keys(ctx context.Context, limit int) ([][]byte, error) {
+	plan, err := o.schema.StoredQueries.Plan(query.Spec{
+		Conds:    []query.Cond{{Op: query.In, Field: o.ref.Field, Value: o.deleted}},
+		AnyOrder: true,
+		Limit:    limit,
+		Limited:  limit > 0,
+	})
+	if err != nil {
+		return nil, err
+	}
+	rows := &entity.KeyRows{Opener: entity.Opener{Schema: o.schema}}
+	cursor := query.Cursor[[]byte]{Plan: plan, Rows: rows, Chunk: query.BulkChunk}
+	keys, err := cursor.List(ctx, o.schema.ForDecoding(o.tx.Tx))
+	return keys, errs.InRecord(o.schema.Name, nil, err)
+}
+
+func (o orphans) cascade(ctx context.Context) error {
+	keys, err := o.keys(ctx, 0)
+	if err != nil || len(keys) == 0 {
+		return err
+	}
+	return o.tx.Apply(ctx, Deletions(o.entity, keys)...)
+}
+
+func (o orphans) restrict(ctx context.Context) error {
+	keys, err := o.keys(ctx, 1)
+	if err != nil || len(keys) == 0 {
+		return err
+	}
+	holder, err := o.tx.Record(ctx, o.schema, keys[0])
+	if err != nil {
+		return err
+	}
+	var target []byte
+	err = o.ref.Targets(holder.Document, func(key []byte) error {
+		if target == nil && o.isDeleted(key) {
+			target = bytes.Clone(key)
+		}
+		return nil
+	})
+	if err != nil {
+		return o.schema.Fail(keys[0], err)
+	}
+	return o.target.Fail(target, errs.New(errs.ErrReferenced, "field %s of %s refers to it: change or delete that record first",
+		o.schema.GoName(o.ref.Field), o.schema.Describe(keys[0])))
+}
+
+func (o orphans) unlink(ctx context.Context) error {
+	keys, err := o.keys(ctx, 0)
+	if err != nil {
+		return err
+	}
+	if err := o.tx.Prefetch(ctx, StoreKeys(o.schema, keys)); err != nil {
+		return err
+	}
+	return o.tx.Write(ctx, func(w *Writer) error {
+		w.SkipRefs = true // removing a key cannot make another one dangle
+		for _, key := range keys {
+			if err := o.unlinkOne(ctx, w, key); err != nil {
+				return o.schema.Fail(key, err)
+			}
+		}
+		return nil
+	})
+}
+
+func (o orphans) unlinkOne(ctx context.Context, w *Writer, key []byte) error {
+	old, err := o.tx.Record(ctx, o.schema, key)
+	if err != nil || !old.Exists() {
+		return err
+	}
+	document, err := o.ref.Without(old.Document, o.isDeleted)
+	if err != nil {
+		return err
+	}
+	return w.Apply(ctx, &Mutation{Entity: o.entity, Key: key, Value: Edited(document), Version: RaiseVersion})
+}
+
+// StoreKeys returns the request for an entity's records with some encoded keys.
+func StoreKeys(s *entity.Schema, keys [][]byte) []stores.Key {
+	request := make([]stores.Key, len(keys))
+	for i, key := range keys {
+		request[i] = stores.Key{Space: s.Space, Bytes: key}
+	}
+	return request
+}

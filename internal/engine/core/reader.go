@@ -1,0 +1,127 @@
+package core
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/kvmap/kvmap/internal/engine/entity"
+	"github.com/kvmap/kvmap/internal/errs"
+	"github.com/kvmap/kvmap/internal/txn"
+	"github.com/kvmap/kvmap/stores"
+)
+
+// Reader is the one way to read an entity's records for a caller. It picks the
+// transaction or the store, and checks after each read that the schema was current.
+type Reader struct {
+	// Schema is what the reads are planned and decoded with.
+	Schema *entity.Schema
+	handle *Handle
+	source txn.Reader
+}
+
+// SourceOf returns what reads made with ctx go to: its transaction or, outside one,
+// the store, with its cache if it has one.
+func (db *DB) SourceOf(ctx context.Context) (txn.Reader, error) {
+	s, err := db.scope(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if s != nil {
+		return s.tx.Tx, nil
+	}
+	return db.Store, nil
+}
+
+// NewReader returns a reader from [DB.SourceOf].
+func (h *Handle) NewReader(ctx context.Context) (Reader, error) {
+	source, err := h.db.SourceOf(ctx)
+	if err != nil {
+		return Reader{}, err
+	}
+	return h.ReaderFrom(source)
+}
+
+// ReaderFrom returns a reader from a given source.
+func (h *Handle) ReaderFrom(source txn.Reader) (Reader, error) {
+	s, err := h.Schema()
+	return Reader{Schema: s, handle: h, source: source}, err
+}
+
+// Source returns where the reader reads, for readers of related entities.
+func (r *Reader) Source() txn.Reader { return r.source }
+
+// Read calls read, which opens and decodes records in its visits, with an
+// [entity.Opener] of the reader's Schema. If Read fails, the results must be dropped.
+func (r *Reader) Read(ctx context.Context, read func(source txn.Reader) error) error {
+	err := read(r.Schema.ForDecoding(r.source))
+	err = r.checkAfter(ctx, err)
+	if err != nil {
+		return errs.InRecord(r.Schema.Name, nil, err)
+	}
+	return nil
+}
+
+// ReadTogether is Read for requests that span the entities of several readers, which
+// have one source.
+func ReadTogether(ctx context.Context, readers []Reader, read func(source txn.Reader) error) error {
+	source := readers[0].source
+	if i := slices.IndexFunc(readers, func(r Reader) bool { return r.Schema.RunsUserCode }); i >= 0 {
+		source = readers[i].Schema.ForDecoding(source)
+	}
+	err := read(source)
+	for i := range readers {
+		err = readers[i].checkAfter(ctx, err)
+	}
+	return errs.InRecord(readers[0].Schema.Name, nil, err)
+}
+
+// checkAfter takes the error of a read. A record that does not decode may be one that
+// a migration has just replaced, so a stale schema is reported in place of that error.
+func (r *Reader) checkAfter(ctx context.Context, readErr error) error {
+	if readErr != nil && !errors.Is(readErr, errs.ErrSchema) && !errors.Is(readErr, errs.ErrCorrupt) {
+		return readErr
+	}
+	if err := r.checkSchemaCurrent(ctx); err != nil {
+		return err
+	}
+	return readErr
+}
+
+// checkSchemaCurrent returns ErrSchema if a migration or a copy may have replaced
+// records or indexes under what was just read.
+func (r *Reader) checkSchemaCurrent(ctx context.Context) error {
+	wasClosed := r.Schema.State != "" && r.Schema.Readable() != nil
+	if err := r.handle.refresh(ctx, wasClosed); err != nil {
+		return err
+	}
+	latest := r.handle.Layout()
+	if latest == r.Schema.Layout && latest.State == "" {
+		return nil
+	}
+	if err := latest.Readable(); err != nil {
+		return err
+	}
+	if latest.Epoch == r.Schema.Epoch && !wasClosed {
+		return nil
+	}
+	if _, err := r.handle.Schema(); err != nil {
+		return err
+	}
+	err := errs.New(errs.ErrSchema, "a migration or a copy has changed it since this read was planned: read again")
+	return errs.InRecord(latest.Name, nil, err)
+}
+
+// Uncached returns the store without its cache, for the reads of a write that its
+// transaction cannot hold.
+func (db *DB) Uncached() txn.Reader { return uncached{db.Store} }
+
+type uncached struct{ txn.Reader }
+
+func (r uncached) Get(ctx context.Context, keys []stores.Key, visit func(int, stores.Entry) error) error {
+	keys = slices.Clone(keys)
+	for i := range keys {
+		keys[i].Fresh = true
+	}
+	return r.Reader.Get(ctx, keys, visit)
+}

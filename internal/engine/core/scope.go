@@ -1,0 +1,135 @@
+package core
+
+import (
+	"context"
+	"sync/atomic"
+
+	"github.com/kvmap/kvmap/internal/engine/batch"
+	"github.com/kvmap/kvmap/internal/errs"
+	"github.com/kvmap/kvmap/internal/txn"
+)
+
+// scope is the ctx that Update or View gives its function. Calls made with it find
+// the transaction in it.
+type scope struct {
+	context.Context
+	tx       *Tx
+	readOnly bool
+	ended    atomic.Bool
+}
+
+// Value has the scope under its DB as the key, so that other DBs do not see it.
+func (s *scope) Value(key any) any {
+	if key == any(s.tx.db) {
+		return s
+	}
+	return s.Context.Value(key)
+}
+
+var errEnded = errs.New(errs.ErrClosed,
+	"the transaction has ended: use its ctx only until the function given to Update or View returns")
+
+// ErrReadOnly is the error of a write inside View.
+var ErrReadOnly = errs.New(errs.ErrInvalid, "cannot write inside View: use Update")
+
+// scope returns nil for a ctx that belongs to no transaction.
+func (db *DB) scope(ctx context.Context) (*scope, error) {
+	if db.closed.Load() {
+		return nil, errClosed
+	}
+	s, _ := ctx.Value(db).(*scope)
+	if s != nil && s.ended.Load() {
+		return nil, errEnded
+	}
+	return s, nil
+}
+
+// TxOf returns the transaction that ctx belongs to, or nil. It returns ErrClosed if
+// that has ended, or the DB is closed.
+func (db *DB) TxOf(ctx context.Context) (*Tx, error) {
+	s, err := db.scope(ctx)
+	if s == nil {
+		return nil, err
+	}
+	return s.tx, nil
+}
+
+// CheckWritable returns why no write can be made with ctx, or nil.
+func (db *DB) CheckWritable(ctx context.Context) error {
+	s, err := db.scope(ctx)
+	if s != nil && s.readOnly {
+		return ErrReadOnly
+	}
+	return err
+}
+
+// Update runs the application's function in a transaction, or as a part that can be
+// undone of the one that ctx belongs to.
+func (db *DB) Update(ctx context.Context, fn func(context.Context) error) error {
+	return db.Transact(ctx, func(tx *Tx) error { return tx.Call(ctx, fn) })
+}
+
+// View is Update for a function that only reads.
+func (db *DB) View(ctx context.Context, fn func(context.Context) error) error {
+	tx, err := db.TxOf(ctx)
+	if err != nil {
+		return err
+	}
+	if tx != nil {
+		return tx.CallReadOnly(ctx, fn)
+	}
+	return db.Run(ctx, func(tx *Tx) error { return tx.CallReadOnly(ctx, fn) })
+}
+
+// Transact runs fn all or nothing: in the transaction of ctx, or in a new one.
+func (db *DB) Transact(ctx context.Context, fn func(*Tx) error) error {
+	s, err := db.scope(ctx)
+	switch {
+	case err != nil:
+		return err
+	case s == nil:
+		return db.Run(ctx, fn)
+	case s.readOnly:
+		return ErrReadOnly
+	case ctx.Err() != nil:
+		return ctx.Err()
+	}
+	if !s.tx.beginWrite() {
+		return errConcurrentWrites
+	}
+	defer s.tx.endWrite()
+	return s.tx.Undoable(func() error { return fn(s.tx) })
+}
+
+// Run runs fn in a transaction of its own, whatever ctx belongs to, and again after
+// a conflict. It enforces references before the commit.
+func (db *DB) Run(ctx context.Context, fn func(*Tx) error) error {
+	var tx *Tx
+	err := db.runner.Run(ctx, func(run *txn.Tx) error {
+		tx = &Tx{Tx: run, db: db, ReadBeforeWrite: run.Reruns > 0}
+		tx.beginWrite()
+		if err := fn(tx); err != nil {
+			return err
+		}
+		if tx.writesOverlapped.Load() {
+			return errConcurrentWrites
+		}
+		return tx.EnforceRefs(ctx)
+	})
+	if tx != nil {
+		tx.explicitKeys.RaiseCounters(ctx)
+	}
+	return err
+}
+
+// RunBatch is Run for a batch of n records in [batch.Commit]. One that keeps losing to
+// other writers gives up early, to be split.
+func (db *DB) RunBatch(ctx context.Context, n int, fn func(*Tx) error) error {
+	const maxReruns = 4
+	return db.Run(ctx, func(tx *Tx) error {
+		if n > 1 && tx.Reruns >= maxReruns {
+			return batch.ErrContended
+		}
+		return fn(tx)
+	})
+}

@@ -1,0 +1,234 @@
+package core
+
+import (
+	"context"
+	"errors"
+
+	"github.com/kvmap/kvmap/internal/engine/entity"
+	"github.com/kvmap/kvmap/internal/errs"
+	"github.com/kvmap/kvmap/stores"
+)
+
+// Writer is the one way to change records. For each [Mutation] it
+//
+//  1. checks that the entity is open,
+//  2. reads the old record, if anything depends on it, and checks the expectation,
+//  3. applies the rule for versions,
+//  4. encodes the value,
+//  5. writes the record with its index entries,
+//  6. and tells those who follow changes.
+//
+// Unique values are checked at the end, so the records of one Writer may swap them.
+// References are checked at the end of the transaction.
+type Writer struct {
+	// KeyTaken is the error for a mutation whose NoRecord does not hold. Nil is ErrExists.
+	KeyTaken error
+	// SkipRefs leaves the references from and to the records unchecked.
+	SkipRefs bool
+
+	tx      *Tx
+	indexes indexWriter
+	// keyed are the mutations that AssignKeys was given.
+	keyed []*Mutation
+	// retrying says that a key which an earlier attempt generated was taken.
+	retrying bool
+	// lastEntity and lastSchema save a check for each further record of an entity.
+	lastEntity *Handle
+	lastSchema *entity.Schema
+
+	// Buffers that one record leaves to the next.
+	encoded []byte
+	sealed  []byte
+	key     []byte
+	scratch []byte
+}
+
+// Write calls fn with a Writer, and applies all of its mutations or none. It calls fn
+// again if a generated key was taken.
+func (tx *Tx) Write(ctx context.Context, fn func(*Writer) error) (err error) {
+	for attempt := range KeyAttempts {
+		err = tx.Undoable(func() error {
+			w := tx.NewWriter()
+			w.retrying = attempt > 0
+			if err := fn(w); err != nil {
+				return err
+			}
+			return w.finish(ctx)
+		})
+		if !errors.Is(err, errGeneratedKeyTaken) {
+			break
+		}
+	}
+	return err
+}
+
+// Apply is Write for mutations whose keys are set.
+func (tx *Tx) Apply(ctx context.Context, mutations ...*Mutation) error {
+	return tx.Write(ctx, func(w *Writer) error { return w.Apply(ctx, mutations...) })
+}
+
+// NewWriter returns a Writer that only assigns keys, for mutations that other
+// transactions will apply.
+func (tx *Tx) NewWriter() *Writer { return &Writer{tx: tx, indexes: indexWriter{tx: tx}} }
+
+// Tx returns the transaction that the writer writes in.
+func (w *Writer) Tx() *Tx { return w.tx }
+
+// Deletions returns the mutations that delete the records with some encoded keys.
+func Deletions(h *Handle, keys [][]byte) []*Mutation {
+	all := make([]Mutation, len(keys))
+	mutations := make([]*Mutation, len(keys))
+	for i, key := range keys {
+		all[i] = Mutation{Entity: h, Key: key}
+		mutations[i] = &all[i]
+	}
+	return mutations
+}
+
+// Apply applies mutations in order. It reads the old records in one request.
+func (w *Writer) Apply(ctx context.Context, mutations ...*Mutation) error {
+	if err := w.Prefetch(ctx, mutations); err != nil {
+		return err
+	}
+	for _, m := range mutations {
+		if err := w.apply(ctx, m); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Prefetch reads, in one request, what the mutations will need. It is for a caller
+// that applies them one at a time.
+func (w *Writer) Prefetch(ctx context.Context, mutations []*Mutation) error {
+	var keys []stores.Key
+	for i, m := range mutations {
+		if err := w.bind(ctx, m); err != nil {
+			return err
+		}
+		if len(mutations) == 1 || !w.readsKey(m) {
+			continue
+		}
+		if keys == nil {
+			keys = make([]stores.Key, 0, len(mutations)-i)
+		}
+		keys = append(keys, stores.Key{Space: m.Schema.Space, Bytes: m.Key})
+	}
+	if err := w.tx.Prefetch(ctx, keys); err != nil {
+		return errs.InRecord(mutations[0].Schema.Name, nil, err)
+	}
+	return nil
+}
+
+// bind checks that a mutation's entity is open, and sets its Schema.
+func (w *Writer) bind(ctx context.Context, m *Mutation) error {
+	if m.Entity != w.lastEntity {
+		s, err := w.tx.Use(ctx, m.Entity)
+		if err != nil {
+			return err
+		}
+		w.lastEntity = m.Entity
+		w.lastSchema = s
+	}
+	m.Schema = w.lastSchema
+	return nil
+}
+
+func (w *Writer) apply(ctx context.Context, m *Mutation) error {
+	old, err := w.readOld(ctx, m)
+	if err != nil {
+		return err
+	}
+	m.Unchanged = m.Expect == NoOtherRecord && old.Exists()
+	switch {
+	case m.Unchanged:
+		err = requireSame(m, &old)
+	case m.Value.form == noValue:
+		err = w.delete(m, &old)
+	default:
+		err = w.put(m, &old)
+	}
+	return m.Schema.Fail(m.Key, err)
+}
+
+func (w *Writer) put(m *Mutation, old *oldRecord) error {
+	s := m.Schema
+	version, err := w.versionAfter(m, old)
+	if err != nil {
+		return err
+	}
+	next, err := w.encode(m, old, version)
+	if err != nil {
+		return err
+	}
+	if err := w.seal(m, &next); err != nil {
+		return err
+	}
+	next.Expires, err = s.Expiry(next.Document)
+	if err != nil {
+		return err
+	}
+	if err := w.indexes.update(s, m.Key, &old.Record, &next); err != nil {
+		return err
+	}
+	w.beforePut(m, old, &next)
+	w.tx.Put(s.Space, m.Key, w.sealed, next.Expires)
+	w.tx.Bytes += len(w.sealed)
+	if !w.SkipRefs && s.EnforcesRefs() {
+		w.tx.written = append(w.tx.written, w.tx.changed(m))
+	}
+	return nil
+}
+
+// seal puts a record in its envelope, in w.sealed, and checks the store's limits.
+func (w *Writer) seal(m *Mutation, next *entity.Record) error {
+	s := m.Schema
+	limits := &w.tx.db.Capabilities
+	if w.tx.keyTooLong(m.Key) {
+		err := errs.New(errs.ErrTooLarge, "the key has %d bytes, and the store's limit is %d", len(m.Key), limits.MaxKey)
+		return errs.InField(s.GoName(s.Key), err)
+	}
+	next.Generation = s.Generation
+	w.sealed = s.Sealer.Append(w.sealed[:0], m.Key, next.Record)
+	if limits.MaxValue > 0 && len(w.sealed) > limits.MaxValue {
+		return errs.New(errs.ErrTooLarge, "the record has %d bytes, and the store's limit is %d", len(w.sealed), limits.MaxValue)
+	}
+	return nil
+}
+
+func (tx *Tx) keyTooLong(key []byte) bool {
+	limit := tx.db.Capabilities.MaxKey
+	return limit > 0 && len(key) > limit
+}
+
+// beforePut tells those who follow changes of a record that is about to be written.
+func (w *Writer) beforePut(m *Mutation, old *oldRecord, next *entity.Record) {
+	w.tx.db.Loops.NotePut(w.tx.Tx, m.Schema.Space, m.Key, old.Document, next.Document)
+	m.Entity.table.puts.Add(1)
+}
+
+func (w *Writer) delete(m *Mutation, old *oldRecord) error {
+	s := m.Schema
+	knownAbsent := w.needsOld(m) && !old.Exists() && !old.damaged
+	if knownAbsent || w.tx.keyTooLong(m.Key) {
+		return nil
+	}
+	if err := w.indexes.update(s, m.Key, &old.Record, &entity.Record{}); err != nil {
+		return err
+	}
+	w.tx.Delete(s.Space, m.Key)
+	if !w.SkipRefs && len(s.Referrers) > 0 {
+		w.tx.deleted = append(w.tx.deleted, w.tx.changed(m))
+	}
+	return nil
+}
+
+// CheckUnique checks the unique values of the records so far, and does not wait for the end.
+func (w *Writer) CheckUnique(ctx context.Context) error { return w.indexes.flush(ctx) }
+
+func (w *Writer) finish(ctx context.Context) error {
+	if err := w.indexes.flush(ctx); err != nil {
+		return err
+	}
+	return w.noteExplicitKeys(ctx)
+}

@@ -1,0 +1,116 @@
+// Package entity has one entity's schema, ready for use: how to make its keys,
+// open its records and find the tagged fields in its documents.
+//
+// A [Layout] is what the catalog says. A [Schema] adds the running program's Go
+// type, if it has one. Neither changes, and neither reads a store.
+package entity
+
+import (
+	"bytes"
+	"math"
+	"slices"
+
+	"github.com/kvmap/kvmap/internal/catalog"
+	"github.com/kvmap/kvmap/internal/format/doc"
+	"github.com/kvmap/kvmap/internal/format/record"
+	"github.com/kvmap/kvmap/internal/index"
+)
+
+// Layout is one generation of a catalog entry, with its field names resolved.
+// If the entry has no type, only Sealer and MarkerKey are set.
+type Layout struct {
+	*catalog.Entity
+	// Sealer writes and checks the envelopes of the entity's records.
+	Sealer record.Sealer
+	// MarkerKey is in catalog.MarkerSpace for as long as this generation is current.
+	MarkerKey []byte
+
+	KeyField *doc.Path
+	// VersionField and ExpiresField are nil if no field has the tag.
+	VersionField *doc.Path
+	ExpiresField *doc.Path
+	ZeroKey      ZeroKey
+	// Indexers derive the entries of each of Indexes.
+	Indexers []*index.Index
+	// References read the keys in each of Refs.
+	References []Reference
+}
+
+// NewLayout resolves a catalog entry.
+func NewLayout(e *catalog.Entity) (*Layout, error) {
+	l := &Layout{Entity: e, Sealer: record.NewSealer(e.Name), MarkerKey: e.Marker()}
+	if e.Type == nil {
+		return l, nil
+	}
+	if err := l.resolveFields(); err != nil {
+		return nil, err
+	}
+	for _, ref := range e.Refs {
+		path, err := l.resolve(ref.Field)
+		if err != nil {
+			return nil, err
+		}
+		l.References = append(l.References, Reference{Ref: ref, Path: path, zero: doc.ZeroTuple(path.Type)})
+	}
+	for _, definition := range e.Indexes {
+		indexer, err := index.New(e, definition)
+		if err != nil {
+			return nil, err
+		}
+		l.Indexers = append(l.Indexers, indexer)
+	}
+	return l, nil
+}
+
+func (l *Layout) resolveFields() (err error) {
+	if l.KeyField, err = l.resolve(l.Key); err != nil {
+		return err
+	}
+	l.ZeroKey = doc.ZeroTuple(l.KeyField.Type)
+	if l.VersionField, err = l.resolveOptional(l.Version); err != nil {
+		return err
+	}
+	l.ExpiresField, err = l.resolveOptional(l.Expires)
+	return err
+}
+
+func (l *Layout) resolve(field string) (*doc.Path, error) { return doc.Resolve(l.Type, field, true) }
+
+func (l *Layout) resolveOptional(field string) (*doc.Path, error) {
+	if field == "" {
+		return nil, nil
+	}
+	return l.resolve(field)
+}
+
+// EnforcesRefs reports whether one of the entity's references has an ondelete tag.
+func (l *Layout) EnforcesRefs() bool {
+	return slices.ContainsFunc(l.References, Reference.Enforced)
+}
+
+// Expiry returns when a document expires, in Unix milliseconds rounded up, or 0
+// for never.
+func (l *Layout) Expiry(document []byte) (int64, error) {
+	if l.ExpiresField == nil {
+		return 0, nil
+	}
+	value, err := l.ExpiresField.Value(document)
+	if err != nil {
+		return 0, err
+	}
+	if bytes.HasPrefix(value, doc.Nil) {
+		return 0, nil
+	}
+	at, _, err := doc.ReadTime(value)
+	if err != nil {
+		return 0, err
+	}
+	switch seconds := at.Unix(); {
+	case at.IsZero() || seconds >= math.MaxInt64/1000-1:
+		return 0, nil
+	case seconds <= 0: // long past, but 0 would mean never
+		return 1, nil
+	default:
+		return seconds*1000 + (int64(at.Nanosecond())+999_999)/1_000_000, nil
+	}
+}
