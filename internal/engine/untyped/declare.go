@@ -1,0 +1,61 @@
+package untyped
+
+import (
+	"context"
+	"slices"
+
+	"github.com/kvmap/kvmap/internal/catalog"
+	"github.com/kvmap/kvmap/internal/engine/core"
+	"github.com/kvmap/kvmap/internal/engine/entity"
+	"github.com/kvmap/kvmap/internal/errs"
+	"github.com/kvmap/kvmap/internal/gotype/tag"
+)
+
+// Declaration returns a catalog entry without what is particular to its store, so that
+// it is the same wherever the entity is declared again.
+func Declaration(e *catalog.Entity) *catalog.Entity {
+	declared := e.Clone()
+	declared.Generation = 0
+	declared.LastIndex = 0
+	declared.Epoch = 0
+	declared.State = ""
+	declared.Referrers = nil
+	declared.Indexes = slices.DeleteFunc(declared.Indexes, func(x catalog.Index) bool { return x.Building })
+	for i := range declared.Indexes {
+		declared.Indexes[i].ID = i + 1
+	}
+	return declared
+}
+
+// Draft checks a declaration, and returns an entity that the store does not have yet.
+// That can validate documents and be declared, but not read or write records.
+func Draft(db *core.DB, declared *catalog.Entity) (*Entity, error) {
+	if err := tag.CheckEntity(declared.Name); err != nil {
+		return nil, err
+	}
+	s, err := draftSchema(db, declared)
+	if err != nil {
+		return nil, errs.InRecord(declared.Name, nil, err)
+	}
+	return &Entity{Entity: declared, db: db, schema: s}, nil
+}
+
+func draftSchema(db *core.DB, declared *catalog.Entity) (*entity.Schema, error) {
+	if declared.Type == nil {
+		return nil, errs.New(errs.ErrInvalid, "the schema lacks a type")
+	}
+	if err := declared.Check(); err != nil {
+		return nil, err
+	}
+	if db.Sharded() && len(declared.Indexes)+len(declared.Enforced()) > 0 {
+		return nil, errs.New(errs.ErrUnsupported, "the store is sharded, so it cannot keep an index or ondelete")
+	}
+	layout, err := entity.NewLayout(declared)
+	if err != nil {
+		return nil, err
+	}
+	return entity.Unchecked(layout, nil), nil
+}
+
+// Declare adds a draft to the catalog. [Load] then returns the entity for use.
+func (e *Entity) Declare(ctx context.Context) error { return e.db.Declare(ctx, e.Entity) }

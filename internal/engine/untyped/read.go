@@ -1,0 +1,143 @@
+package untyped
+
+import (
+	"bytes"
+	"context"
+
+	"github.com/kvmap/kvmap/internal/engine/entity"
+	"github.com/kvmap/kvmap/internal/errs"
+	"github.com/kvmap/kvmap/internal/query"
+	"github.com/kvmap/kvmap/internal/txn"
+	"github.com/kvmap/kvmap/stores"
+)
+
+// read is core.Reader.Read with the schema that the entity was loaded with, since
+// callers interpret the documents by that one's type.
+func (e *Entity) read(ctx context.Context, read func(source txn.Reader) error) error {
+	reader, err := e.handle.NewReader(ctx)
+	if err != nil {
+		return err
+	}
+	reader.Schema = e.schema
+	return reader.Read(ctx, read)
+}
+
+// Get returns the records with some encoded keys, in their order, or ErrNotFound.
+func (e *Entity) Get(ctx context.Context, keys [][]byte) ([]Document, error) {
+	found := make([]Document, len(keys))
+	opener := entity.Opener{Schema: e.schema}
+	err := e.read(ctx, func(source txn.Reader) error {
+		return source.Get(ctx, e.storeKeys(keys), func(i int, stored stores.Entry) error {
+			document, err := opener.OpenDoc(stored)
+			if err != nil {
+				return err
+			}
+			found[i] = Document{Key: keys[i], Value: bytes.Clone(document)}
+			return nil
+		})
+	})
+	if err != nil {
+		return nil, err
+	}
+	for i, d := range found {
+		if d.Value == nil {
+			return nil, e.Fail(keys[i], errs.ErrNotFound)
+		}
+	}
+	return found, nil
+}
+
+// Each visits every record. The bytes are valid only during the visit, which must not
+// call the store.
+func (e *Entity) Each(ctx context.Context, visit func(Document) error) error {
+	var visitErr error
+	opener := entity.Opener{Schema: e.schema}
+	err := e.read(ctx, func(source txn.Reader) error {
+		return txn.Each(ctx, source, stores.Range{Space: e.Name}, func(stored stores.Entry) error {
+			document, err := opener.OpenDoc(stored)
+			if err != nil {
+				return err
+			}
+			visitErr = visit(Document{Key: stored.Key, Value: document})
+			return visitErr
+		})
+	})
+	if visitErr != nil { // the caller's own error is not the entity's
+		return visitErr
+	}
+	return err
+}
+
+// documentRows is a query.Rows whose results are documents.
+type documentRows struct{ entity.Opener }
+
+func (r *documentRows) Make() (Document, error) {
+	document, err := r.Doc()
+	if err != nil {
+		return Document{}, err
+	}
+	return Document{Key: bytes.Clone(r.Key), Value: bytes.Clone(document)}, nil
+}
+
+// Select visits a query's results, a chunk at a time. The caller may keep them.
+func (e *Entity) Select(ctx context.Context, spec query.Spec, visit func([]Document) error) error {
+	plan, err := e.plan(spec)
+	if err != nil {
+		return err
+	}
+	rows := &documentRows{entity.Opener{Schema: e.schema}}
+	cursor := query.Cursor[Document]{Plan: plan, Rows: rows, Chunk: query.StreamChunk}
+	for !cursor.Done() {
+		var chunk []Document
+		err := e.read(ctx, func(source txn.Reader) (err error) {
+			chunk, err = cursor.Next(ctx, source)
+			return err
+		})
+		if err != nil {
+			return err
+		}
+		if err := visit(chunk); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// countedRows is a query.Rows whose results are only counted.
+type countedRows struct{ entity.Opener }
+
+func (*countedRows) Make() (struct{}, error) { return struct{}{}, nil }
+
+// Count returns the number of a query's results.
+func (e *Entity) Count(ctx context.Context, spec query.Spec) (int, error) {
+	spec.Counting = true
+	plan, err := e.schema.StoredQueries.Plan(spec)
+	if err != nil {
+		return 0, err
+	}
+	rows := &countedRows{entity.Opener{Schema: e.schema}}
+	cursor := query.Cursor[struct{}]{Plan: plan, Rows: rows, Chunk: query.BulkChunk}
+	count := 0
+	err = e.read(ctx, func(source txn.Reader) (err error) {
+		count, err = cursor.Count(ctx, source)
+		return err
+	})
+	if err != nil {
+		return 0, err
+	}
+	return count, nil
+}
+
+// Explain describes how Select would run.
+func (e *Entity) Explain(spec query.Spec) (string, error) {
+	plan, err := e.plan(spec)
+	if err != nil {
+		return "", err
+	}
+	return plan.Explain(), nil
+}
+
+func (e *Entity) plan(spec query.Spec) (*query.Plan, error) {
+	plan, err := e.schema.StoredQueries.Plan(spec)
+	return plan, errs.InRecord(e.Name, nil, err)
+}
