@@ -4,134 +4,142 @@ import (
 	"context"
 	"iter"
 
+	"github.com/kvmap/kvmap/internal/engine/core"
+	"github.com/kvmap/kvmap/internal/engine/loops"
 	"github.com/kvmap/kvmap/internal/mem"
 	"github.com/kvmap/kvmap/internal/query"
-	"github.com/kvmap/kvmap/internal/txn"
 )
 
 // All yields the results, and holds nothing of the store while it does.
 func (q Query) All(ctx context.Context) iter.Seq2[mem.Pointer, error] {
 	q.AnyOrder = !q.Limited && q.Offset == 0
 	return func(yield func(mem.Pointer, error) bool) {
-		s, err := q.start(ctx, query.StreamChunk)
-		if err == nil {
-			l := loop{query: &q, search: s, yield: yield, movable: s.Plan.Movable()}
-			l.tx, _ = s.reader.(*txn.Tx)
-			s.Track = l.tx != nil || l.movable
-			err = l.run(ctx)
-			s.release()
-		}
-		if err != nil {
+		l := iteration{query: &q, yield: yield}
+		if err := l.run(ctx); err != nil {
 			yield(nil, err)
 		}
 	}
 }
 
-// loop is a run of All, whose body may write the records that it goes over.
-type loop struct {
+// iteration is one loop over All, whose body may write the records that it goes over.
+type iteration struct {
 	query  *Query
-	search *search
-	tx     *txn.Tx // nil outside a transaction
 	yield  func(mem.Pointer, error) bool
+	search *search
+	// tx is nil outside a transaction.
+	tx *core.Tx
 
-	// movable says that a write can move a record ahead of the scan. Then met has
-	// the keys that must not come again: in a transaction all, and otherwise
-	// those that were in hand during a write, so that a loop which only reads
-	// needs no memory for them.
+	// movable says that a write can move a record ahead of the scan.
 	movable bool
-	met     map[string]bool
-	// moves, outside a transaction, knows the records that were written later.
-	moves *moveTracker
+	// seen has the keys that must not come again. In a transaction that is all of them.
+	// Outside one it is those that the body had when it wrote, so that a loop which only
+	// reads needs no memory for them.
+	seen map[string]bool
+	// moves knows, outside a transaction, the records that were written later than that.
+	moves *loops.Loop
 }
 
-func (l *loop) run(ctx context.Context) error {
-	if l.movable && l.tx == nil {
-		loops := &l.query.Binding.db.loops
-		l.moves = loops.start(l.search.fit.Name)
-		defer loops.stop(l.moves)
+func (it *iteration) run(ctx context.Context) (err error) {
+	db := it.query.Collection.db
+	if it.tx, err = db.TxOf(ctx); err != nil {
+		return err
 	}
-	for s := l.search; !s.Done(); {
-		if _, err := l.query.Binding.db.scope(ctx); err != nil {
+	if it.search, err = it.query.start(ctx, query.StreamChunk); err != nil {
+		return err
+	}
+	it.movable = it.search.plan.Movable()
+	it.search.cursor.Track = it.tx != nil || it.movable
+	err = it.yieldAll(ctx)
+	it.search.release()
+	return err
+}
+
+func (it *iteration) yieldAll(ctx context.Context) error {
+	db := it.query.Collection.db
+	if it.movable && it.tx == nil {
+		it.moves = db.Loops.Start(it.search.reader.Schema.Space)
+		defer db.Loops.Stop(it.moves)
+	}
+	for !it.search.cursor.Done() {
+		if _, err := db.TxOf(ctx); err != nil { // the body may have closed the DB
 			return err
 		}
-		rows, err := s.Next(ctx, s.fit.through(s.reader))
-		if rows, err = l.query.finish(ctx, s, rows, err); err != nil {
+		results, err := it.search.next(ctx)
+		if err != nil {
 			return err
 		}
-		if l.moves != nil {
-			l.dropRepeated(rows)
+		if it.moves != nil {
+			it.dropRepeated(results)
 		}
-		if more, err := l.chunk(ctx, rows); !more {
+		more, err := it.yieldChunk(ctx, results)
+		if err != nil || !more {
 			return err
 		}
 	}
 	return nil
 }
 
-// dropRepeated sets to nil the rows of a new chunk that were in an earlier one.
-func (l *loop) dropRepeated(rows []mem.Pointer) {
-	s := l.search
-	keys := make([][]byte, len(rows))
-	for i := range rows {
-		keys[i] = s.Plan.KeyAt(s.Positions()[i])
-	}
-	for i, repeated := range l.moves.advance(keys, s.Progress()) {
+// dropRepeated sets to nil the results of a new chunk that were in an earlier one.
+func (it *iteration) dropRepeated(results []mem.Pointer) {
+	keys := it.search.keys()[:len(results)]
+	for i, repeated := range it.moves.Advance(keys, it.search.cursor.Progress()) {
 		if repeated {
-			rows[i] = nil
+			results[i] = nil
 		}
 	}
 }
 
-func (l *loop) chunk(ctx context.Context, rows []mem.Pointer) (more bool, err error) {
-	s := l.search
+func (it *iteration) yieldChunk(ctx context.Context, results []mem.Pointer) (more bool, err error) {
+	s := it.search
 	readAt := 0
-	if l.tx != nil {
-		readAt = l.tx.Changes()
+	if it.tx != nil {
+		readAt = it.tx.Changes()
 	}
-	for i, row := range rows {
-		var key []byte
-		if s.Track {
-			key = s.Plan.KeyAt(s.Positions()[i])
-		}
-		err = ctx.Err()
-		if err == nil && l.tx != nil && l.tx.ChangedSince(s.fit.Name, key, readAt) {
-			row, err = l.readAgain(ctx, key)
-		}
-		if err != nil {
+	for i, result := range results {
+		if err := ctx.Err(); err != nil {
 			return false, err
 		}
-		if row == nil || l.met[string(key)] {
-			continue
+		var key []byte
+		if s.cursor.Track {
+			key = s.plan.KeyAt(s.cursor.Positions()[i])
 		}
-		puts := l.puts()
-		if !l.yield(row, nil) {
-			return false, nil
-		}
-		if l.movable && (l.tx != nil || l.puts() != puts) {
-			if l.met == nil {
-				l.met = map[string]bool{}
+		if it.tx != nil && it.tx.ChangedSince(s.reader.Schema.Space, key, readAt) {
+			if result, err = it.readAgain(ctx, key); err != nil {
+				return false, err
 			}
-			l.met[string(key)] = true
+		}
+		if result != nil && !it.seen[string(key)] && !it.yieldOne(key, result) {
+			return false, nil
 		}
 	}
 	return true, nil
 }
 
-func (l *loop) puts() uint64 { return l.query.Binding.table.layout.Load().puts.Load() }
+func (it *iteration) yieldOne(key []byte, result mem.Pointer) (more bool) {
+	handle := it.query.Collection.Handle
+	putsBefore := handle.Puts()
+	if !it.yield(result, nil) {
+		return false
+	}
+	if it.movable && (it.tx != nil || handle.Puts() != putsBefore) {
+		if it.seen == nil {
+			it.seen = map[string]bool{}
+		}
+		it.seen[string(key)] = true
+	}
+	return true
+}
 
-// readAgain returns a record that the transaction has written since its chunk
-// was read, or nil if it is no longer a result.
-func (l *loop) readAgain(ctx context.Context, key []byte) (mem.Pointer, error) {
-	f := l.search.fit
-	plan, err := f.queries.Among(query.Tuples{key}, l.query.Conds)
+// readAgain returns a record that the transaction has written since its chunk was read,
+// or nil if it is no longer a result.
+func (it *iteration) readAgain(ctx context.Context, key []byte) (mem.Pointer, error) {
+	s, err := it.query.among(it.search.reader, query.Tuples{key})
 	if err != nil {
 		return nil, err
 	}
-	s := l.query.search(f, plan, l.tx, 1)
-	rows, err := s.List(ctx, f.through(l.tx))
-	rows, err = l.query.finish(ctx, s, rows, err)
-	if len(rows) == 0 {
+	results, err := s.rest(ctx)
+	if err != nil || len(results) == 0 {
 		return nil, err
 	}
-	return rows[0], nil
+	return results[0], nil
 }

@@ -1,175 +1,149 @@
-// Package engine joins the catalog, plans, indexes, queries and transactions
-// into the operations that package mapper gives types to.
+// Package engine reads, joins and saves Go values. Package mapper gives types to it.
 //
-// It knows an entity by its catalog entry. A Go type is an addition, so it can
-// keep up indexes and references that the running program does not declare.
+// It reads through core.Reader, and package join attaches the relations. It writes
+// through package save, which makes mutations for core.Writer. docs/architecture.md
+// follows a read and a write.
 package engine
 
 import (
-	"bytes"
 	"context"
-	"maps"
 	"reflect"
 	"slices"
 	"sync"
-	"sync/atomic"
 
 	"github.com/kvmap/kvmap/internal/catalog"
+	"github.com/kvmap/kvmap/internal/engine/core"
+	"github.com/kvmap/kvmap/internal/engine/entity"
+	"github.com/kvmap/kvmap/internal/engine/integrity"
+	"github.com/kvmap/kvmap/internal/engine/join"
 	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/internal/gotype/schema"
-	"github.com/kvmap/kvmap/internal/txn"
 	"github.com/kvmap/kvmap/stores"
 )
 
-// DB is the entities of one store.
+// DB is a store with the Go types that the program has registered. A mapper.DB is
+// defined as one, so other packages of the module can convert it: (*engine.DB)(db).
 type DB struct {
-	store  stores.Store
-	caps   stores.Capabilities
-	runner *txn.Runner
-	closed atomic.Bool
-	// cache is the store, if it keeps records in memory.
-	cache forgetter
-	// watched is what store writes through.
-	watched *watched
-	loops   moveTrackers
+	core *core.DB
 
-	mu     sync.Mutex
-	tables map[string]*table
-	// models has the latest registration of each Go type, for joins to find.
+	mu sync.Mutex
+	// models has the latest registration of each Go type, for relations to find.
 	models map[reflect.Type]*schema.Model
 }
 
-type forgetter interface{ Forget(space string) }
-
 // New returns the DB for a store.
 func New(store stores.Store) *DB {
-	db := &DB{watched: &watched{Store: store}, caps: store.Capabilities(), tables: map[string]*table{}, models: map[reflect.Type]*schema.Model{}}
-	db.cache, _ = store.(forgetter)
-	db.store = db.watched
-	if !db.caps.Owned && !db.sharded() {
-		db.store = renewing{db.watched, db}
-	}
-	db.runner = txn.NewRunner(db.transactional(), db.refuted)
-	if !db.caps.Owned && !db.sharded() {
-		db.runner.ShareTurns(catalog.MarkerSpace) // where commits check a marker anyway
-	}
-	return db
+	return &DB{core: core.New(store), models: map[reflect.Type]*schema.Model{}}
 }
 
-// Store returns the DB's store.
-func (db *DB) Store() stores.Store { return db.store }
+// Core returns the DB without its Go types. It is nil unless the DB came from New.
+func (db *DB) Core() *core.DB { return db.core }
 
-// Close closes the store.
-func (db *DB) Close() error {
-	if db.closed.Swap(true) {
-		return nil
-	}
-	return db.store.Close()
+// Collection is the records of an entity, as one Go type.
+type Collection struct {
+	*join.Binding
+	db *core.DB
 }
 
-var errClosed = errs.New(errs.ErrClosed, "the DB is closed")
-
-// table is what the DB keeps for an entity, whichever Go types it has.
-type table struct {
-	layout atomic.Pointer[layout]
-	// latest is the binding of the last Go type registered, or one with no type.
-	latest  atomic.Pointer[Binding]
-	counter counter
-	// seen is when the layout was last known to be current.
-	seen atomic.Pointer[sighting]
-}
-
-// refuted reloads the catalog when a commit finds that it has moved on.
-func (db *DB) refuted(ctx context.Context, check stores.Check) error {
-	if check.Space != catalog.MarkerSpace {
-		return nil
+// Register adds a Go type, and every type that its relations reach, to the catalog.
+// It returns once their indexes are built.
+func (db *DB) Register(ctx context.Context, goType, keyType reflect.Type, tags map[string]string) (*Collection, error) {
+	if err := db.core.CheckOpen(); err != nil {
+		return nil, err
 	}
-	db.mu.Lock()
-	names := slices.Collect(maps.Keys(db.tables))
-	db.mu.Unlock()
-	tables, err := db.load(ctx, names...)
-	for _, t := range tables {
-		if l := t.layout.Load(); l.Type != nil && bytes.Equal(l.marker, check.Key) {
-			return db.requireMarker(ctx, l)
-		}
-	}
-	return err
-}
-
-// requireMarker is for a commit that missed the marker of an entry which has not
-// moved on. Without it, every further run would fail too.
-func (db *DB) requireMarker(ctx context.Context, l *layout) error {
-	found := false
-	err := db.store.Get(ctx, []stores.Key{{Space: catalog.MarkerSpace, Bytes: l.marker, Fresh: true}}, func(int, stores.Entry) error {
-		found = true
-		return nil
-	})
-	if err != nil || found {
-		return err
-	}
-	return errs.InRecord(l.Name, nil, errs.New(errs.ErrCorrupt,
-		"the store lacks the marker of its catalog entry: unless it was replaced while open, it is damaged, so copy it to a new store or restore it from a backup"))
-}
-
-// load reads catalog entries, and returns their tables brought up to date.
-func (db *DB) load(ctx context.Context, names ...string) ([]*table, error) {
-	sent := sight()
-	entities, err := catalog.Load(ctx, db.store, names...)
+	model, err := schema.Build(goType, tags)
 	if err != nil {
 		return nil, err
 	}
-	db.mu.Lock()
-	defer db.mu.Unlock()
-	tables := make([]*table, len(entities))
-	for i, e := range entities {
-		if tables[i], err = db.install(e); err != nil {
-			return nil, errs.InRecord(e.Name, nil, err)
-		}
-		tables[i].seen.Store(sent)
+	if want := model.KeyPlan.Shape.Go; keyType != want {
+		err := errs.New(errs.ErrInvalid, "the key is a %s, not a %s: call Register[%s, %[1]s]", want, keyType, goType.Name())
+		return nil, &errs.Error{Entity: goType.String(), Field: model.Key.GoPath, Err: err}
 	}
-	return tables, nil
-}
-
-func (db *DB) install(e *catalog.Entity) (*table, error) {
-	t := db.tables[e.Name]
-	if t != nil && e.Type != nil && t.layout.Load().Generation >= e.Generation {
-		return t, nil
-	}
-	l, err := newLayout(e)
+	bindings, err := join.Bind(model, db.model)
 	if err != nil {
 		return nil, err
 	}
-	if t == nil {
-		t = &table{counter: counter{lock: make(chan struct{}, 1)}}
-		t.latest.Store(&Binding{db: db, table: t, name: e.Name})
-		db.tables[e.Name] = t
+	if err := db.declare(ctx, bindings); err != nil {
+		return nil, err
 	}
-	was := t.layout.Load()
-	// Old records can be read, and so cached, until the entity is open again.
-	if db.cache != nil && was != nil && (was.Epoch != l.Epoch || was.State != l.State) {
-		db.cache.Forget(e.Name)
-	}
-	t.layout.Store(l)
-	if was != nil && was.Epoch != l.Epoch {
-		if _, err := t.latest.Load().current(); err != nil { // a migration has outdated the Go type
-			t.latest.Store(&Binding{db: db, table: t, name: e.Name})
-		}
-	}
-	return t, nil
-}
-
-// Entity returns a binding for an entity of the catalog. It has a Go type only
-// if the program has registered one.
-func (db *DB) Entity(ctx context.Context, name string) (*Binding, error) {
-	db.mu.Lock()
-	t := db.tables[name]
-	db.mu.Unlock()
-	if t == nil || t.layout.Load().Type == nil {
-		tables, err := db.load(ctx, name)
-		if err != nil {
+	for _, b := range bindings {
+		if err := integrity.FinishBuilds(ctx, b.Handle); err != nil {
 			return nil, err
 		}
-		t = tables[0]
 	}
-	return t.latest.Load(), nil
+	db.remember(bindings)
+	return &Collection{Binding: bindings[0], db: db.core}, nil
+}
+
+// model returns a type as it was last registered, which may have added tags.
+func (db *DB) model(t reflect.Type) (*schema.Model, error) {
+	db.mu.Lock()
+	model := db.models[t]
+	db.mu.Unlock()
+	if model != nil {
+		return model, nil
+	}
+	return schema.Build(t, nil)
+}
+
+// remember makes the bindings' types the ones to use. Of two for one entity, the first wins.
+func (db *DB) remember(bindings []*join.Binding) {
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	for _, b := range slices.Backward(bindings) {
+		db.models[b.Model.Go] = b.Model
+		b.Handle.Prefer()
+	}
+}
+
+// declare merges the bindings' models into the catalog, and gives each binding its handle.
+func (db *DB) declare(ctx context.Context, bindings []*join.Binding) error {
+	var entities []*catalog.Entity
+	var names []string
+	for _, b := range bindings {
+		if db.core.Sharded() {
+			if err := checkShardable(b); err != nil {
+				return err
+			}
+		}
+		entities = append(entities, b.Model.Entity)
+		names = append(names, b.Name())
+	}
+	if err := db.core.Declare(ctx, entities...); err != nil {
+		return err
+	}
+	schemas := db.core.Schemas
+	names = append(names, schemas.Names()...) // some may have gained referrers
+	if err := schemas.Load(ctx, names...); err != nil {
+		return err
+	}
+	for _, b := range bindings {
+		b.Handle = schemas.Typed(b.Model)
+	}
+	return nil
+}
+
+// checkShardable returns ErrUnsupported for a tag that a sharded store cannot keep up.
+func checkShardable(b *join.Binding) error {
+	refuse := func(field, what, instead string) error {
+		err := errs.New(errs.ErrUnsupported, "the store is sharded, so it cannot keep %s: %s", what, instead)
+		return &errs.Error{Entity: b.Name(), Field: field, Err: err}
+	}
+	for _, l := range b.Links {
+		if l.IsBackref() {
+			return refuse(l.Name, "a backref", "hold the keys in a ref field, and join by that")
+		}
+	}
+	declared := b.Model.Entity
+	names := entity.Schema{Model: b.Model}
+	for _, ref := range declared.Refs {
+		if ref.OnDelete != "" {
+			return refuse(names.GoName(ref.Field), "ondelete", "remove the tag, since a join leaves out a target that is gone")
+		}
+	}
+	if len(declared.Indexes) > 0 {
+		field := names.GoName(declared.Indexes[0].Fields...)
+		return refuse(field, "an index or a unique value", "remove the tag, or make the value the key of another entity")
+	}
+	return nil
 }

@@ -1,92 +1,133 @@
 package engine
 
 import (
+	"bytes"
 	"context"
+	"slices"
+	"sync"
 
+	"github.com/kvmap/kvmap/internal/engine/batch"
+	"github.com/kvmap/kvmap/internal/engine/core"
+	"github.com/kvmap/kvmap/internal/engine/entity"
 	"github.com/kvmap/kvmap/internal/errs"
+	"github.com/kvmap/kvmap/internal/mem"
 	"github.com/kvmap/kvmap/internal/query"
-	"github.com/kvmap/kvmap/stores"
 )
 
-// Delete removes the results in batches, and returns how many.
-func (q Query) Delete(ctx context.Context) (deleted int, err error) {
-	b := q.Binding
+// Delete removes the results in batches, and returns how many, also with an error.
+func (q Query) Delete(ctx context.Context) (int, error) {
+	c := q.Collection
 	if len(q.Filters) == 0 && (query.Cond{Op: query.And, Value: q.Conds}).Vacuous() {
-		return 0, errs.InRecord(b.name, nil, errs.New(errs.ErrInvalid, "Delete needs a condition; to delete every record, add a Filter that returns true"))
+		err := errs.New(errs.ErrInvalid, "Delete needs a condition; to delete every record, add a Filter that returns true")
+		return 0, errs.InRecord(c.Name(), nil, err)
 	}
-	if s, _ := b.db.scope(ctx); s != nil && s.readOnly {
-		return 0, errReadOnly
+	if err := c.db.CheckWritable(ctx); err != nil {
+		return 0, err
 	}
 	q.AnyOrder = !q.Limited && q.Offset == 0
-	s, err := q.start(ctx, batchRecords)
+	s, err := q.start(ctx, batch.MaxRecords)
 	if err != nil {
 		return 0, err
 	}
 	defer s.release()
-	s.wantPositions()
-	for sizes := newBatcher(); err == nil && !s.Done(); {
-		_, err = s.Next(ctx, s.fit.through(s.reader))
-		if err = b.vouchFor(ctx, s.fit, err); err != nil {
-			break
+
+	deleted := 0
+	sizer := batch.NewSizer()
+	for !s.cursor.Done() {
+		keys, err := s.nextKeys(ctx)
+		if err != nil {
+			return deleted, err
 		}
-		keys := make(query.Tuples, len(s.Positions()))
-		for i, position := range s.Positions() {
-			keys[i] = s.Plan.KeyAt(position)
+		var n int
+		if c.db.CommitsPerRecord(ctx) {
+			n, err = q.deleteEach(ctx, s.reader.Schema, keys)
+		} else {
+			n, err = q.deleteInBatches(ctx, sizer, keys)
 		}
-		if b.db.apart(ctx) {
-			var n int
-			n, err = q.deleteApart(ctx, s.fit, keys)
-			deleted += n
-			continue
+		deleted += n
+		if err != nil {
+			return deleted, errs.InRecord(c.Name(), nil, err)
 		}
-		_, err = commit(sizes, keys, func(batch [][]byte) (int, error) {
-			n, err := q.deleteMatching(ctx, batch)
-			deleted += n
+	}
+	return deleted, nil
+}
+
+// deleteInBatches gives each batch a transaction of its own, unless ctx belongs to one.
+func (q *Query) deleteInBatches(ctx context.Context, sizer *batch.Sizer, keys query.Tuples) (deleted int, _ error) {
+	db := q.Collection.db
+	_, err := batch.Commit(sizer, keys, func(keys [][]byte) (int, error) {
+		var n int
+		remove := func(tx *core.Tx) (err error) {
+			n, err = q.deleteMatching(ctx, tx, keys)
+			return err
+		}
+		outer, err := db.TxOf(ctx)
+		if err != nil {
 			return 0, err
-		})
-	}
-	return deleted, errs.InRecord(b.name, nil, err)
+		}
+		if outer != nil {
+			err = db.Transact(ctx, remove)
+		} else {
+			err = db.RunBatch(ctx, len(keys), remove)
+		}
+		if err != nil {
+			return 0, err
+		}
+		deleted += n
+		return 0, nil
+	})
+	return deleted, err
 }
 
-// wantPositions makes the search decode no more than its filters need.
-func (s *search) wantPositions() {
-	s.Track = true
-	if s.Filter == nil {
-		s.Rows = (*unreadRows)(&s.opener)
+// deleteEach gives each record a transaction of its own.
+func (q Query) deleteEach(ctx context.Context, s *entity.Schema, keys query.Tuples) (deleted int, _ error) {
+	q.Filters = oneAtATime(q.Filters)
+	counts := make([]int, len(keys))
+	parts := q.Collection.Handle.DeleteEach(ctx, s, keys, func(tx *core.Tx, i int) (err error) {
+		counts[i], err = q.deleteMatching(ctx, tx, keys[i:i+1])
+		return err
+	})
+	for i, part := range parts {
+		if part.Committed {
+			deleted += counts[i]
+		}
 	}
+	return deleted, core.PartialError(parts)
 }
 
-// deleteMatching deletes those of the keys whose records are still results.
-func (q Query) deleteMatching(ctx context.Context, keys query.Tuples) (deleted int, err error) {
-	remove := func(w *work) error {
-		f, err := w.use(q.Binding)
-		if err != nil {
-			return err
+// oneAtATime returns filters that are safe for concurrent use, which the caller's need not be.
+func oneAtATime(filters []func(mem.Pointer) bool) []func(mem.Pointer) bool {
+	var mu sync.Mutex
+	locked := slices.Clone(filters)
+	for i, filter := range filters {
+		locked[i] = func(p mem.Pointer) bool {
+			mu.Lock()
+			defer mu.Unlock()
+			return filter(p)
 		}
-		plan, err := f.queries.Among(keys, q.Conds)
-		if err != nil {
-			return err
-		}
-		s := q.search(f, plan, w.joinReader(ctx), query.BulkChunk)
-		s.wantPositions()
-		if _, err := s.List(ctx, f.through(w.tx)); err != nil {
-			return err
-		}
-		matching := make([]stores.Key, len(s.Positions()))
-		for i, key := range s.Positions() {
-			matching[i] = stores.Key{Space: f.Name, Bytes: key}
-		}
-		deleted = len(matching)
-		return w.remove(ctx, f, matching)
 	}
-	db := q.Binding.db
-	if s, ended := db.scope(ctx); s == nil && ended == nil {
-		err = db.runBatch(ctx, len(keys), remove)
-	} else {
-		err = db.write(ctx, remove)
-	}
+	return locked
+}
+
+// deleteMatching deletes those of some records that are still results, and returns how many.
+func (q *Query) deleteMatching(ctx context.Context, tx *core.Tx, keys query.Tuples) (int, error) {
+	r, err := q.Collection.readerIn(ctx, tx, q.With)
 	if err != nil {
 		return 0, err
 	}
-	return deleted, nil
+	s, err := q.among(r, keys)
+	if err != nil {
+		return 0, err
+	}
+	var matching [][]byte
+	for !s.cursor.Done() {
+		chunk, err := s.nextKeys(ctx)
+		if err != nil {
+			return 0, err
+		}
+		for _, key := range chunk {
+			matching = append(matching, bytes.Clone(key))
+		}
+	}
+	return len(matching), tx.Apply(ctx, core.Deletions(q.Collection.Handle, matching)...)
 }

@@ -76,6 +76,9 @@ func (o *Opener) OpenStruct(e stores.Entry) (mem.Pointer, error) {
 	return o.Make()
 }
 
+// MaxPooled is the most bytes of buffers that are worth keeping in a pool for the next call.
+const MaxPooled = 256 << 10
+
 // Reset drops all that the opener refers to but its buffer, whose size it returns.
 func (o *Opener) Reset() (bufferSize int) {
 	*o = Opener{scratch: o.scratch}

@@ -1,0 +1,136 @@
+package engine
+
+import (
+	"context"
+	"sync"
+
+	"github.com/kvmap/kvmap/internal/engine/entity"
+	"github.com/kvmap/kvmap/internal/engine/join"
+	"github.com/kvmap/kvmap/internal/errs"
+	"github.com/kvmap/kvmap/internal/mem"
+	"github.com/kvmap/kvmap/internal/txn"
+	"github.com/kvmap/kvmap/stores"
+)
+
+// Keys is an array of values of a collection's key type.
+type Keys struct {
+	First mem.Pointer
+	Len   int
+}
+
+// Get returns the record with a key, or ErrNotFound.
+func (c *Collection) Get(ctx context.Context, key mem.Pointer, with join.Tree) (mem.Pointer, error) {
+	r, err := c.newReader(ctx, with)
+	if err != nil {
+		return nil, err
+	}
+	return r.get(ctx, key)
+}
+
+// GetMany returns the record for each key, or nil where there is none.
+func (c *Collection) GetMany(ctx context.Context, keys Keys, with join.Tree) ([]mem.Pointer, error) {
+	r, err := c.newReader(ctx, with)
+	if err != nil {
+		return nil, err
+	}
+	if keys.Len == 0 {
+		return []mem.Pointer{}, ctx.Err()
+	}
+	g := getters.Get().(*getter)
+	defer g.release()
+	g.results = make([]mem.Pointer, keys.Len)
+	return g.get(ctx, &r, keys)
+}
+
+func (r *reader) get(ctx context.Context, key mem.Pointer) (mem.Pointer, error) {
+	g := getters.Get().(*getter)
+	defer g.release()
+	g.results = g.single[:]
+	if _, err := g.get(ctx, r, Keys{First: key, Len: 1}); err != nil {
+		return nil, err
+	}
+	if g.single[0] == nil {
+		return nil, r.Schema.Fail(g.keys[0].Bytes, errs.ErrNotFound)
+	}
+	return g.single[0], nil
+}
+
+// getter is the state of a get. It is pooled, since all of it escapes to the heap
+// through the store's interface.
+type getter struct {
+	keyEncoder
+	opener  entity.Opener
+	results []mem.Pointer
+	// single backs results for a get of one key.
+	single [1]mem.Pointer
+	// visit decodes a record into results. It is made once, to save an allocation.
+	visit func(int, stores.Entry) error
+}
+
+var getters = sync.Pool{New: func() any {
+	g := new(getter)
+	g.visit = func(i int, e stores.Entry) (err error) {
+		g.results[i], err = g.opener.OpenStruct(e)
+		return err
+	}
+	return g
+}}
+
+func (g *getter) release() {
+	const keySize = 64
+	if g.opener.Reset()+cap(g.scratch)+cap(g.bytes)+keySize*cap(g.keys) >= entity.MaxPooled {
+		return
+	}
+	g.keys = g.keys[:0]
+	g.bytes = g.bytes[:0]
+	g.results = nil
+	g.single[0] = nil
+	getters.Put(g)
+}
+
+// get reads records into g.results, and returns those.
+func (g *getter) get(ctx context.Context, r *reader, keys Keys) ([]mem.Pointer, error) {
+	if err := g.encode(r.Schema, keys); err != nil {
+		return nil, err
+	}
+	g.opener.Schema = r.Schema
+	g.opener.Expect(keys.Len)
+	return r.read(ctx, func(source txn.Reader) ([]mem.Pointer, error) {
+		return g.results, source.Get(ctx, g.keys, g.visit)
+	})
+}
+
+// keyEncoder turns Go keys into a request to the store.
+type keyEncoder struct {
+	keys    []stores.Key
+	bytes   []byte
+	scratch []byte
+}
+
+// encode appends to e.keys.
+func (e *keyEncoder) encode(s *entity.Schema, keys Keys) (err error) {
+	size := s.Model.KeyPlan.Shape.Go.Size()
+	for i := range keys.Len {
+		start := len(e.bytes)
+		e.bytes, err = s.AppendKey(e.bytes, &e.scratch, mem.Add(keys.First, uintptr(i)*size))
+		if err != nil {
+			return err
+		}
+		end := len(e.bytes)
+		e.keys = append(e.keys, stores.Key{Space: s.Space, Bytes: e.bytes[start:end:end]})
+	}
+	return nil
+}
+
+// encodeKeys returns the encoded form of each key.
+func encodeKeys(s *entity.Schema, keys Keys) ([][]byte, error) {
+	var e keyEncoder
+	if err := e.encode(s, keys); err != nil {
+		return nil, err
+	}
+	encoded := make([][]byte, len(e.keys))
+	for i, key := range e.keys {
+		encoded[i] = key.Bytes
+	}
+	return encoded, nil
+}

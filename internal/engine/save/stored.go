@@ -1,0 +1,63 @@
+package save
+
+import (
+	"context"
+	"errors"
+
+	"github.com/kvmap/kvmap/internal/engine/entity"
+	"github.com/kvmap/kvmap/internal/errs"
+	"github.com/kvmap/kvmap/internal/mem"
+	"github.com/kvmap/kvmap/internal/txn"
+	"github.com/kvmap/kvmap/stores"
+)
+
+// readStored returns the stored records under some nodes' keys, as structs, from one
+// request. It leaves out those that are damaged, which a write may replace.
+func (g *graph) readStored(ctx context.Context, nodes []*node) (map[*node]mem.Pointer, error) {
+	if len(nodes) == 0 {
+		return nil, nil
+	}
+	var asked []*node
+	var keys []stores.Key
+	seen := map[*node]bool{}
+	for _, n := range nodes {
+		if !seen[n] && !n.MustBeNew() && !n.hasZeroKey() {
+			seen[n] = true
+			asked = append(asked, n)
+			keys = append(keys, stores.Key{Space: n.Schema.Space, Bytes: n.Key})
+		}
+	}
+	if len(keys) == 0 {
+		return nil, nil
+	}
+	var source txn.Reader = g.tx.Tx
+	if g.perRecord { // no one transaction has room for them
+		source = txn.Detached(g.tx.DB().Uncached())
+	}
+	found := make(map[*node]mem.Pointer, len(keys))
+	err := source.Get(ctx, keys, func(i int, e stores.Entry) error {
+		opener := entity.Opener{Schema: asked[i].Schema}
+		p, err := opener.OpenStruct(e)
+		if errors.Is(err, errs.ErrCorrupt) {
+			return nil
+		}
+		found[asked[i]] = p
+		return err
+	})
+	return found, err
+}
+
+// findTargets calls found with the place of each key that has a record.
+func (g *graph) findTargets(ctx context.Context, keys []stores.Key, found func(int)) error {
+	if len(keys) == 0 {
+		return nil
+	}
+	var source txn.Reader = g.tx.Tx
+	if g.tx.DB().Sharded() {
+		source = g.tx.DB().Uncached()
+	}
+	return source.Get(ctx, keys, func(i int, _ stores.Entry) error {
+		found(i)
+		return nil
+	})
+}

@@ -1,0 +1,121 @@
+package engine
+
+import (
+	"context"
+	"sync"
+
+	"github.com/kvmap/kvmap/internal/engine/entity"
+	"github.com/kvmap/kvmap/internal/mem"
+	"github.com/kvmap/kvmap/internal/query"
+	"github.com/kvmap/kvmap/internal/txn"
+)
+
+// search is a query under way. It is pooled, with its plan and its buffers.
+type search struct {
+	cursor query.Cursor[mem.Pointer]
+	opener entity.Opener
+	reader reader
+	// plan is what the cursor runs, unless it was given another.
+	plan query.Plan
+}
+
+var searches = sync.Pool{New: func() any { return new(search) }}
+
+// release ends the search. Its results stay valid.
+func (s *search) release() {
+	if !s.cursor.Reset() || s.opener.Reset() >= entity.MaxPooled {
+		return
+	}
+	s.reader = reader{}
+	s.plan = query.Plan{}
+	searches.Put(s)
+}
+
+// start plans the query, for a search that reads up to chunk records at a time.
+func (q *Query) start(ctx context.Context, chunk int) (*search, error) {
+	r, err := q.Collection.newReader(ctx, q.With)
+	if err != nil {
+		return nil, err
+	}
+	s := searches.Get().(*search)
+	if err := r.Schema.Queries.PlanInto(&s.plan, q.Spec); err != nil {
+		return nil, err
+	}
+	q.prepare(s, r, &s.plan, chunk)
+	return s, nil
+}
+
+// among returns a search for those of some records that are results of the query.
+func (q *Query) among(r reader, keys query.Tuples) (*search, error) {
+	plan, err := r.Schema.Queries.Among(keys, q.Conds)
+	if err != nil {
+		return nil, err
+	}
+	s := new(search)
+	q.prepare(s, r, plan, query.BulkChunk)
+	return s, nil
+}
+
+func (q *Query) prepare(s *search, r reader, plan *query.Plan, chunk int) {
+	s.reader = r
+	s.reader.filters = q.Filters
+	s.opener.Schema = r.Schema
+	s.cursor.Plan = plan
+	s.cursor.Rows = &s.opener
+	s.cursor.Chunk = chunk
+	// Another process may have changed a cached record, which would then fail the test
+	// that its index entry has passed, and be found under neither value.
+	s.cursor.Fresh = !q.Collection.db.Capabilities.Owned && plan.UsesIndex()
+	if len(q.Filters) > 0 {
+		s.cursor.Filter = s.reader.keep
+	}
+}
+
+// skipStructs makes the results nil, unless a filter needs them.
+func (s *search) skipStructs() {
+	if s.cursor.Filter == nil {
+		s.cursor.Rows = (*undecodedRows)(&s.opener)
+	}
+}
+
+// undecodedRows is a query.Rows that makes no structs.
+type undecodedRows entity.Opener
+
+func (u *undecodedRows) Expect(int)                   {}
+func (u *undecodedRows) Open(key, value []byte) error { return (*entity.Opener)(u).Open(key, value) }
+func (u *undecodedRows) Doc() ([]byte, error)         { return (*entity.Opener)(u).Doc() }
+func (u *undecodedRows) Make() (mem.Pointer, error)   { return nil, nil }
+
+// next returns the next chunk of results, which may be empty.
+func (s *search) next(ctx context.Context) ([]mem.Pointer, error) {
+	return s.reader.read(ctx, func(source txn.Reader) ([]mem.Pointer, error) { return s.cursor.Next(ctx, source) })
+}
+
+// rest returns all the results that are left.
+func (s *search) rest(ctx context.Context) ([]mem.Pointer, error) {
+	return s.reader.read(ctx, func(source txn.Reader) ([]mem.Pointer, error) { return s.cursor.List(ctx, source) })
+}
+
+// nextKeys is next for a search that wants only the keys.
+func (s *search) nextKeys(ctx context.Context) (query.Tuples, error) {
+	s.cursor.Track = true
+	s.skipStructs()
+	err := s.reader.Read(ctx, func(source txn.Reader) error {
+		_, err := s.cursor.Next(ctx, source)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return s.keys(), nil
+}
+
+// keys returns those of the last chunk, if the cursor tracks them. They are valid until the next.
+func (s *search) keys() query.Tuples {
+	positions := s.cursor.Positions()
+	keys := make(query.Tuples, len(positions))
+	for i, position := range positions {
+		keys[i] = s.cursor.Plan.KeyAt(position)
+	}
+	return keys
+}
