@@ -6,13 +6,14 @@ import (
 	"iter"
 
 	"github.com/kvmap/kvmap/internal/engine"
+	"github.com/kvmap/kvmap/internal/engine/join"
 	"github.com/kvmap/kvmap/internal/mem"
 )
 
 // Collection is the records of the entity T, whose key has the type K.
 type Collection[T, K any] struct {
-	binding      *engine.Binding
-	with, saving engine.Joins
+	records      *engine.Collection
+	with, saving join.Tree
 	// err is that of a bad path given to With or Saving. Every call returns it.
 	err error
 }
@@ -20,8 +21,8 @@ type Collection[T, K any] struct {
 // With returns a collection whose reads load relations at once, such as
 // "Addresses" or "Orders.Items". Each level costs one bulk get.
 func (c *Collection[T, K]) With(joins ...string) *Collection[T, K] {
-	with, err := c.binding.Joins(c.with, joins)
-	return &Collection[T, K]{c.binding, with, c.saving, cmp.Or(c.err, err)}
+	with, err := c.records.Extend(c.with, joins)
+	return &Collection[T, K]{c.records, with, c.saving, cmp.Or(c.err, err)}
 }
 
 // Saving returns a collection whose writes also put the related records on the
@@ -31,8 +32,8 @@ func (c *Collection[T, K]) With(joins ...string) *Collection[T, K] {
 // Where a ref field and its relation disagree, the one that differs from the
 // stored record wins. If both differ, the write is ErrInvalid.
 func (c *Collection[T, K]) Saving(joins ...string) *Collection[T, K] {
-	saving, err := c.binding.Joins(c.saving, joins)
-	return &Collection[T, K]{c.binding, c.with, saving, cmp.Or(c.err, err)}
+	saving, err := c.records.Extend(c.saving, joins)
+	return &Collection[T, K]{c.records, c.with, saving, cmp.Or(c.err, err)}
 }
 
 func keysOf[K any](keys []K) engine.Keys { return engine.Keys{First: mem.Data(keys), Len: len(keys)} }
@@ -42,7 +43,7 @@ func (c *Collection[T, K]) Get(ctx context.Context, key K) (*T, error) {
 	if c.err != nil {
 		return nil, c.err
 	}
-	p, err := c.binding.Get(ctx, mem.Of(&key), c.with)
+	p, err := c.records.Get(ctx, mem.Of(&key), c.with)
 	return mem.As[T](p), err
 }
 
@@ -52,7 +53,7 @@ func (c *Collection[T, K]) GetMany(ctx context.Context, keys []K) ([]*T, error) 
 	if c.err != nil {
 		return nil, c.err
 	}
-	found, err := c.binding.GetMany(ctx, keysOf(keys), c.with)
+	found, err := c.records.GetMany(ctx, keysOf(keys), c.with)
 	return mem.Typed[T](found), err
 }
 
@@ -75,7 +76,7 @@ func (c *Collection[T, K]) put(ctx context.Context, vs []*T, insert bool) error 
 	if c.err != nil {
 		return c.err
 	}
-	return c.binding.Put(ctx, mem.Untyped(vs), engine.Write{Insert: insert, Saving: c.saving})
+	return c.records.Put(ctx, mem.Untyped(vs), c.saving, insert)
 }
 
 // Delete removes records, all or none, with what their deletion cascades to. A
@@ -84,7 +85,7 @@ func (c *Collection[T, K]) Delete(ctx context.Context, keys ...K) error {
 	if c.err != nil {
 		return c.err
 	}
-	return c.binding.Delete(ctx, keysOf(keys))
+	return c.records.Delete(ctx, keysOf(keys))
 }
 
 // Modify reads a record, lets fn change it, and writes it, atomically. It
@@ -98,7 +99,7 @@ func (c *Collection[T, K]) Modify(ctx context.Context, key K, fn func(*T) error)
 	if fn == nil {
 		return nil, errNilArgument
 	}
-	p, err := c.binding.Modify(ctx, mem.Of(&key), c.with, c.saving, func(p mem.Pointer) error { return fn(mem.As[T](p)) })
+	p, err := c.records.Modify(ctx, mem.Of(&key), c.with, c.saving, func(p mem.Pointer) error { return fn(mem.As[T](p)) })
 	return mem.As[T](p), err
 }
 
@@ -113,7 +114,7 @@ func (c *Collection[T, K]) Import(ctx context.Context, vs iter.Seq2[*T, error]) 
 	if vs == nil {
 		return 0, errNilArgument
 	}
-	return c.binding.Import(ctx, func(yield func(mem.Pointer, error) bool) {
+	return c.records.Import(ctx, func(yield func(mem.Pointer, error) bool) {
 		vs(func(v *T, err error) bool { return yield(mem.Of(v), err) })
 	}, c.saving)
 }
@@ -121,5 +122,5 @@ func (c *Collection[T, K]) Import(ctx context.Context, vs iter.Seq2[*T, error]) 
 // Where returns the query for the records that pass every condition. With none,
 // that is every record.
 func (c *Collection[T, K]) Where(conds ...Cond) Query[T] {
-	return Query[T]{query: engine.Query{Binding: c.binding, With: c.with}, err: c.err}.Where(conds...)
+	return Query[T]{query: engine.Query{Collection: c.records, With: c.with}, err: c.err}.Where(conds...)
 }

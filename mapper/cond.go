@@ -77,11 +77,11 @@ func Or(conds ...Cond) Cond { return combine(query.Or, conds) }
 func Not(cond Cond) Cond { return combine(query.Not, []Cond{cond}) }
 
 func combine(op query.Op, conds []Cond) Cond {
-	return Cond{query.Cond{Op: op, Value: join(nil, conds)}}
+	return Cond{query.Cond{Op: op, Value: concat(nil, conds)}}
 }
 
-// join returns a new list of the first conditions and then the others.
-func join(first []query.Cond, conds []Cond) []query.Cond {
+// concat returns a new list of the first conditions and then the others.
+func concat(first []query.Cond, conds []Cond) []query.Cond {
 	all := append(make([]query.Cond, 0, len(first)+len(conds)), first...)
 	for _, c := range conds {
 		all = append(all, c.cond)

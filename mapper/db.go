@@ -8,6 +8,7 @@ import (
 	_ "github.com/kvmap/kvmap/codec/json"    // built in
 	_ "github.com/kvmap/kvmap/codec/msgpack" // built in
 	"github.com/kvmap/kvmap/internal/engine"
+	"github.com/kvmap/kvmap/internal/engine/core"
 	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/stores"
 	_ "github.com/kvmap/kvmap/stores/bolt" // built in
@@ -16,10 +17,9 @@ import (
 )
 
 // DB is a store with its entities.
-type DB struct {
-	engine *engine.DB
-	cache  *cache.Store
-}
+type DB engine.DB
+
+func (db *DB) core() *core.DB { return (*engine.DB)(db).Core() }
 
 // Option is a setting for Open and New.
 type Option func(*settings)
@@ -86,16 +86,15 @@ func New(ctx context.Context, store stores.Store, opts ...Option) (*DB, error) {
 	return newDB(store, s)
 }
 
-func newDB(store stores.Store, s settings) (db *DB, err error) {
-	db = new(DB)
+func newDB(store stores.Store, s settings) (*DB, error) {
 	if s.cached {
-		if db.cache, err = cache.New(store, s.maxBytes, s.maxStale); err != nil {
+		cached, err := cache.New(store, s.maxBytes, s.maxStale)
+		if err != nil {
 			return nil, err
 		}
-		store = db.cache
+		store = cached
 	}
-	db.engine = engine.New(store)
-	return db, nil
+	return (*DB)(engine.New(store)), nil
 }
 
 // Update runs fn in a serializable transaction. Calls made with the ctx that fn
@@ -114,7 +113,7 @@ func (db *DB) Update(ctx context.Context, fn func(ctx context.Context) error) er
 	if fn == nil {
 		return errNilArgument
 	}
-	return db.engine.Update(ctx, fn)
+	return db.core().Update(ctx, fn)
 }
 
 // View is Update for a function that only reads: when it returns, all that the
@@ -123,16 +122,17 @@ func (db *DB) View(ctx context.Context, fn func(ctx context.Context) error) erro
 	if fn == nil {
 		return errNilArgument
 	}
-	return db.engine.View(ctx, fn)
+	return db.core().View(ctx, fn)
 }
 
 // CacheStats returns the cache's hits and misses, which are zero without one.
 func (db *DB) CacheStats() cache.Stats {
-	if db.cache == nil {
+	cached, ok := db.core().Driver.(*cache.Store)
+	if !ok {
 		return cache.Stats{}
 	}
-	return db.cache.Stats()
+	return cached.Stats()
 }
 
 // Close closes the DB and its store.
-func (db *DB) Close() error { return db.engine.Close() }
+func (db *DB) Close() error { return db.core().Close() }

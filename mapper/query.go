@@ -22,7 +22,7 @@ type Query[T any] struct {
 
 // check returns what went wrong in building the query.
 func (q *Query[T]) check() error {
-	if q.query.Binding == nil {
+	if q.query.Collection == nil {
 		return errs.New(ErrInvalid, "the Query is a zero value: get one from Collection.Where")
 	}
 	return q.err
@@ -30,7 +30,7 @@ func (q *Query[T]) check() error {
 
 // Where adds conditions, which must all hold.
 func (q Query[T]) Where(conds ...Cond) Query[T] {
-	q.query.Conds = join(q.query.Conds, conds)
+	q.query.Conds = concat(q.query.Conds, conds)
 	return q
 }
 
@@ -38,7 +38,7 @@ func (q Query[T]) Where(conds ...Cond) Query[T] {
 // conditions, and before Offset and Limit. No index can serve it.
 func (q Query[T]) Filter(keep func(*T) bool) Query[T] {
 	if keep == nil && q.check() == nil {
-		q.err = errs.InRecord(q.query.Binding.Name(), nil, errs.New(ErrInvalid, "the Filter function is nil"))
+		q.err = errs.InRecord(q.query.Collection.Name(), nil, errs.New(ErrInvalid, "the Filter function is nil"))
 	}
 	q.query.Filters = append(slices.Clip(q.query.Filters), func(p mem.Pointer) bool { return keep(mem.As[T](p)) })
 	return q
@@ -100,7 +100,7 @@ func (q Query[T]) First(ctx context.Context) (*T, error) {
 	case err != nil:
 		return nil, err
 	case len(found) == 0:
-		return nil, errs.InRecord(q.query.Binding.Name(), nil, ErrNotFound)
+		return nil, errs.InRecord(q.query.Collection.Name(), nil, ErrNotFound)
 	}
 	return found[0], nil
 }

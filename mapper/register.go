@@ -4,6 +4,7 @@ import (
 	"context"
 	"reflect"
 
+	"github.com/kvmap/kvmap/internal/engine"
 	"github.com/kvmap/kvmap/internal/errs"
 )
 
@@ -35,16 +36,16 @@ func Tag(field, tag string) RegisterOption {
 //
 // Register belongs to no transaction, whichever ctx it is given.
 func Register[T, K any](ctx context.Context, db *DB, opts ...RegisterOption) (*Collection[T, K], error) {
-	if db == nil || db.engine == nil {
+	if db == nil || db.core() == nil {
 		return nil, errs.New(ErrInvalid, "the DB is nil or was never opened: get one from Open or New")
 	}
 	r := registration{tags: map[string]string{}}
 	for _, opt := range opts {
 		opt(&r)
 	}
-	binding, err := db.engine.Register(ctx, reflect.TypeFor[T](), reflect.TypeFor[K](), r.tags)
+	records, err := (*engine.DB)(db).Register(ctx, reflect.TypeFor[T](), reflect.TypeFor[K](), r.tags)
 	if err != nil {
 		return nil, err
 	}
-	return &Collection[T, K]{binding: binding}, nil
+	return &Collection[T, K]{records: records}, nil
 }

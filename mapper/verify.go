@@ -3,7 +3,7 @@ package mapper
 import (
 	"context"
 
-	"github.com/kvmap/kvmap/internal/engine"
+	"github.com/kvmap/kvmap/internal/engine/integrity"
 )
 
 // ProblemKind says what is wrong.
@@ -12,16 +12,16 @@ type ProblemKind uint8
 const (
 	// BadRecord is a record that fails its checksum or cannot be decoded. Delete
 	// it, or put it again.
-	BadRecord = ProblemKind(engine.BadRecord)
+	BadRecord = ProblemKind(integrity.BadRecord)
 	// MissingEntry is a record that an index lacks. Reindex repairs it.
-	MissingEntry = ProblemKind(engine.MissingEntry)
+	MissingEntry = ProblemKind(integrity.MissingEntry)
 	// StaleEntry is an index entry that no record has. Reindex removes it.
-	StaleEntry = ProblemKind(engine.StaleEntry)
+	StaleEntry = ProblemKind(integrity.StaleEntry)
 	// BrokenRef is a reference with an ondelete tag whose target is missing.
-	BrokenRef = ProblemKind(engine.BrokenRef)
+	BrokenRef = ProblemKind(integrity.BrokenRef)
 	// DanglingRef is a reference without that tag whose target is missing. It is
 	// allowed: joins leave such keys out.
-	DanglingRef = ProblemKind(engine.DanglingRef)
+	DanglingRef = ProblemKind(integrity.DanglingRef)
 )
 
 func (k ProblemKind) String() string {
@@ -50,7 +50,7 @@ func (p Problem) String() string {
 // On bolt and SQLite it checks the file's pages too. Damage to those can hide
 // records, and is an error that matches ErrCorrupt.
 func (db *DB) Verify(ctx context.Context) ([]Problem, error) {
-	findings, err := db.engine.Verify(ctx)
+	findings, err := integrity.Verify(ctx, db.core())
 	var problems []Problem
 	for _, f := range findings {
 		problems = append(problems, Problem{ProblemKind(f.Fault), f.Entity, f.Field, f.Key, f.Err})
@@ -62,5 +62,5 @@ func (db *DB) Verify(ctx context.Context) ([]Problem, error) {
 // the entity's if none is named. It works in place and in batches, so queries
 // and writers carry on.
 func (c *Collection[T, K]) Reindex(ctx context.Context, indexes ...string) error {
-	return c.binding.Reindex(ctx, indexes)
+	return integrity.Reindex(ctx, c.records.Handle, indexes)
 }

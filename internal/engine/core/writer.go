@@ -50,16 +50,19 @@ func (tx *Tx) Write(ctx context.Context, fn func(*Writer) error) (err error) {
 		err = tx.Undoable(func() error {
 			w := tx.NewWriter()
 			w.retrying = attempt > 0
-			if err := fn(w); err != nil {
-				return err
-			}
-			return w.finish(ctx)
+			return w.run(ctx, fn)
 		})
 		if !errors.Is(err, errGeneratedKeyTaken) {
 			break
 		}
 	}
 	return err
+}
+
+// WriteOnce is Write for a [Part], whose keys another writer has assigned. The
+// transaction must fail if it does.
+func (tx *Tx) WriteOnce(ctx context.Context, fn func(*Writer) error) error {
+	return tx.NewWriter().run(ctx, fn)
 }
 
 // Apply is Write for mutations whose keys are set.
@@ -226,7 +229,10 @@ func (w *Writer) delete(m *Mutation, old *oldRecord) error {
 // CheckUnique checks the unique values of the records so far, and does not wait for the end.
 func (w *Writer) CheckUnique(ctx context.Context) error { return w.indexes.flush(ctx) }
 
-func (w *Writer) finish(ctx context.Context) error {
+func (w *Writer) run(ctx context.Context, fn func(*Writer) error) error {
+	if err := fn(w); err != nil {
+		return err
+	}
 	if err := w.indexes.flush(ctx); err != nil {
 		return err
 	}

@@ -68,7 +68,9 @@ func (l *level) load(ctx context.Context) error {
 		if err := l.findBackrefs(ctx); err != nil {
 			return err
 		}
-		get := func(ctx context.Context, requests []request) ([]*anyStruct, error) { return getAll(ctx, source, requests) }
+		get := func(ctx context.Context, requests []request) ([]*anyStruct, error) {
+			return getAll(ctx, source, requests)
+		}
 		return relations.Load(ctx, get, joins...)
 	})
 }
