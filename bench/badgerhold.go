@@ -21,11 +21,19 @@ func openBadger(dir string) (*badgerhold.Store, error) {
 
 func openBadgerhold(dir string) (*database, error) {
 	s, err := openBadger(dir)
+	if err != nil {
+		return nil, err
+	}
 	users := badgerUsers{badgerTable[User, int64, *User]{s}}
 	return &database{
-		Closer: s, userQueries: users, users: users, addresses: badgerTable[Address, int64, *Address]{s},
-		tiny: badgerTable[Tiny, string, *Tiny]{s}, wide: badgerTable[Wide, string, *Wide]{s}, large: badgerTable[Large, string, *Large]{s},
-	}, err
+		Closer:      s,
+		userQueries: users,
+		users:       users,
+		addresses:   badgerTable[Address, int64, *Address]{s},
+		tiny:        badgerTable[Tiny, string, *Tiny]{s},
+		wide:        badgerTable[Wide, string, *Wide]{s},
+		large:       badgerTable[Large, string, *Large]{s},
+	}, nil
 }
 
 // write commits records, again after a conflict, and in halves if they are more
@@ -35,7 +43,8 @@ func (t badgerTable[T, K, P]) write(records []*T, put func(tx *badger.Txn, key, 
 		err := t.Badger().Update(func(tx *badger.Txn) error {
 			return each(records, func(r *T) error { return put(tx, P(r).key(), r) })
 		})
-		if half := len(records) / 2; errors.Is(err, badger.ErrTxnTooBig) && half > 0 {
+		half := len(records) / 2
+		if errors.Is(err, badger.ErrTxnTooBig) && half > 0 {
 			return errors.Join(t.write(records[:half], put), t.write(records[half:], put))
 		}
 		if !errors.Is(err, badger.ErrConflict) {
@@ -53,12 +62,15 @@ func (t badgerTable[T, K, P]) get(key K) (*T, error) {
 
 func (t badgerTable[T, K, P]) getMany(keys []K) ([]*T, error) {
 	found := make([]T, len(keys))
-	return pointers(found, t.Badger().View(func(tx *badger.Txn) (err error) {
-		for i := 0; err == nil && i < len(keys); i++ {
-			err = t.TxGet(tx, keys[i], &found[i])
+	err := t.Badger().View(func(tx *badger.Txn) error {
+		for i, key := range keys {
+			if err := t.TxGet(tx, key, &found[i]); err != nil {
+				return err
+			}
 		}
-		return err
-	}))
+		return nil
+	})
+	return pointers(found, err)
 }
 
 type badgerUsers struct {
@@ -74,10 +86,13 @@ func (b badgerUsers) find(q *badgerhold.Query) ([]*User, error) {
 func (b badgerUsers) byEmail(email string) (*User, error) {
 	// Find goes straight to an index value, and FindOne walks the index.
 	found, err := b.find(badgerhold.Where("Email").Eq(email).Index("Email"))
-	if len(found) == 0 {
-		return nil, errors.Join(err, errMissing)
+	if err != nil {
+		return nil, err
 	}
-	return found[0], err
+	if len(found) == 0 {
+		return nil, errMissing
+	}
+	return found[0], nil
 }
 
 func (b badgerUsers) byCity(city string) ([]*User, error) {
@@ -93,7 +108,7 @@ func (b badgerUsers) since(from time.Time, n int) ([]*User, error) {
 	return b.find(badgerhold.Where("Created").Ge(from).Index("Created").SortBy("Created").Limit(n))
 }
 
-func (b badgerUsers) aged(age int) ([]*User, error) { return b.find(badgerhold.Where("Age").Eq(age)) }
+func (b badgerUsers) byAge(age int) ([]*User, error) { return b.find(badgerhold.Where("Age").Eq(age)) }
 
 func (b badgerUsers) insertShared(u *User) error { return b.insert([]*User{u}) }
 func (b badgerUsers) update(users []*User) error { return b.write(users, b.TxUpdate) }

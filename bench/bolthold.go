@@ -11,15 +11,21 @@ import (
 type boltholdTable[T, K any, P record[T, K]] struct{ *bolthold.Store }
 
 func openBolthold(dir string) (*database, error) {
-	s, err := bolthold.Open(storePath(dir), 0o600, &bolthold.Options{Encoder: msgpack.Marshal, Decoder: msgpack.Unmarshal, Options: bboltOptions()})
+	opts := &bolthold.Options{Encoder: msgpack.Marshal, Decoder: msgpack.Unmarshal, Options: bboltOptions()}
+	s, err := bolthold.Open(storePath(dir), 0o600, opts)
 	if err != nil {
 		return nil, err
 	}
 	s.Bolt().MaxBatchSize = writers
 	users := boltholdUsers{boltholdTable[User, int64, *User]{s}}
 	return &database{
-		Closer: s, userQueries: users, users: users, addresses: boltholdTable[Address, int64, *Address]{s},
-		tiny: boltholdTable[Tiny, string, *Tiny]{s}, wide: boltholdTable[Wide, string, *Wide]{s}, large: boltholdTable[Large, string, *Large]{s},
+		Closer:      s,
+		userQueries: users,
+		users:       users,
+		addresses:   boltholdTable[Address, int64, *Address]{s},
+		tiny:        boltholdTable[Tiny, string, *Tiny]{s},
+		wide:        boltholdTable[Wide, string, *Wide]{s},
+		large:       boltholdTable[Large, string, *Large]{s},
 	}, nil
 }
 
@@ -36,12 +42,15 @@ func (t boltholdTable[T, K, P]) get(key K) (*T, error) {
 
 func (t boltholdTable[T, K, P]) getMany(keys []K) ([]*T, error) {
 	found := make([]T, len(keys))
-	return pointers(found, t.Bolt().View(func(tx *bbolt.Tx) (err error) {
-		for i := 0; err == nil && i < len(keys); i++ {
-			err = t.TxGet(tx, keys[i], &found[i])
+	err := t.Bolt().View(func(tx *bbolt.Tx) error {
+		for i, key := range keys {
+			if err := t.TxGet(tx, key, &found[i]); err != nil {
+				return err
+			}
 		}
-		return err
-	}))
+		return nil
+	})
+	return pointers(found, err)
 }
 
 type boltholdUsers struct {
@@ -71,7 +80,7 @@ func (b boltholdUsers) since(from time.Time, n int) ([]*User, error) {
 	return b.find(bolthold.Where("Created").Ge(from).Index("Created").SortBy("Created").Limit(n))
 }
 
-func (b boltholdUsers) aged(age int) ([]*User, error) { return b.find(bolthold.Where("Age").Eq(age)) }
+func (b boltholdUsers) byAge(age int) ([]*User, error) { return b.find(bolthold.Where("Age").Eq(age)) }
 
 func (b boltholdUsers) insertShared(u *User) error {
 	return b.Bolt().Batch(func(tx *bbolt.Tx) error { return b.TxInsert(tx, u.ID, u) })

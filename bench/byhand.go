@@ -15,10 +15,13 @@ import (
 // index, a transaction for each operation, and msgpack.
 
 var (
-	usersBucket, emailBucket  = []byte("users"), []byte("email")
-	cityBucket, createdBucket = []byte("city"), []byte("created")
+	usersBucket   = []byte("users")
+	emailBucket   = []byte("email")
+	cityBucket    = []byte("city")
+	createdBucket = []byte("created")
 
-	errMissing, errTaken = errors.New("no such record"), errors.New("already taken")
+	errMissing = errors.New("no such record")
+	errTaken   = errors.New("already taken")
 )
 
 func intKey(id int64) []byte        { return binary.BigEndian.AppendUint64(nil, uint64(id)) }
@@ -44,21 +47,28 @@ func openByHand(dir string) (*database, error) {
 		return nil, err
 	}
 	db.MaxBatchSize = writers
+	if err := db.Update(createBuckets); err != nil {
+		return nil, errors.Join(err, db.Close())
+	}
 	h := handUsers{handTable[User, int64, *User]{db, usersBucket, intKey, indexUser}}
-	err = db.Update(func(tx *bbolt.Tx) (err error) {
-		for _, name := range []string{"users", "email", "city", "created", "addresses", "tiny", "wide", "large"} {
-			_, failed := tx.CreateBucketIfNotExists([]byte(name))
-			err = errors.Join(err, failed)
-		}
-		return err
-	})
 	return &database{
-		Closer: db, userQueries: h, users: h.handTable,
-		addresses: handTable[Address, int64, *Address]{db, []byte("addresses"), intKey, nil},
-		tiny:      handTable[Tiny, string, *Tiny]{db, []byte("tiny"), stringKey, nil},
-		wide:      handTable[Wide, string, *Wide]{db, []byte("wide"), stringKey, nil},
-		large:     handTable[Large, string, *Large]{db, []byte("large"), stringKey, nil},
-	}, err
+		Closer:      db,
+		userQueries: h,
+		users:       h.handTable,
+		addresses:   handTable[Address, int64, *Address]{db, []byte("addresses"), intKey, nil},
+		tiny:        handTable[Tiny, string, *Tiny]{db, []byte("tiny"), stringKey, nil},
+		wide:        handTable[Wide, string, *Wide]{db, []byte("wide"), stringKey, nil},
+		large:       handTable[Large, string, *Large]{db, []byte("large"), stringKey, nil},
+	}, nil
+}
+
+func createBuckets(tx *bbolt.Tx) error {
+	for _, name := range []string{"users", "email", "city", "created", "addresses", "tiny", "wide", "large"} {
+		if _, err := tx.CreateBucketIfNotExists([]byte(name)); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (t handTable[T, K, P]) write(tx *bbolt.Tx, r *T) error {
@@ -77,23 +87,17 @@ func (t handTable[T, K, P]) add(tx *bbolt.Tx, r *T) error {
 	if tx.Bucket(t.bucket).Get(t.encode(P(r).key())) != nil {
 		return errTaken
 	}
-	if err := t.write(tx, r); err != nil || t.index == nil {
+	if err := t.write(tx, r); err != nil {
 		return err
+	}
+	if t.index == nil {
+		return nil
 	}
 	return t.index(tx, r)
 }
 
 func (t handTable[T, K, P]) insert(records []*T) error {
 	return t.db.Update(func(tx *bbolt.Tx) error { return each(records, func(r *T) error { return t.add(tx, r) }) })
-}
-
-func each[T any](items []T, do func(T) error) error {
-	for _, item := range items {
-		if err := do(item); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 func decode[T any](data []byte) (*T, error) {
@@ -114,13 +118,18 @@ func (t handTable[T, K, P]) get(key K) (r *T, err error) {
 
 func (t handTable[T, K, P]) getMany(keys []K) ([]*T, error) {
 	found := make([]*T, len(keys))
-	return found, t.db.View(func(tx *bbolt.Tx) (err error) {
+	err := t.db.View(func(tx *bbolt.Tx) error {
 		b := tx.Bucket(t.bucket)
-		for i := 0; err == nil && i < len(keys); i++ {
-			found[i], err = decode[T](b.Get(t.encode(keys[i])))
+		for i, key := range keys {
+			r, err := decode[T](b.Get(t.encode(key)))
+			if err != nil {
+				return err
+			}
+			found[i] = r
 		}
-		return err
+		return nil
 	})
+	return found, err
 }
 
 type handUsers struct {
@@ -186,14 +195,17 @@ func (h handUsers) countCity(city string) (n int, err error) {
 	return n, err
 }
 
-func (h handUsers) aged(age int) (found []*User, err error) {
+func (h handUsers) byAge(age int) (found []*User, err error) {
 	err = h.db.View(func(tx *bbolt.Tx) error {
 		return tx.Bucket(usersBucket).ForEach(func(_, data []byte) error {
 			u, err := decode[User](data)
-			if err == nil && u.Age == age {
+			if err != nil {
+				return err
+			}
+			if u.Age == age {
 				found = append(found, u)
 			}
-			return err
+			return nil
 		})
 	})
 	return found, err
@@ -215,7 +227,8 @@ func (h handUsers) replace(tx *bbolt.Tx, u *User) error {
 		return err
 	}
 	move := func(bucket, from, to, value []byte) {
-		if b := tx.Bucket(bucket); !bytes.Equal(from, to) {
+		b := tx.Bucket(bucket)
+		if !bytes.Equal(from, to) {
 			err = errors.Join(err, b.Delete(from), b.Put(to, value))
 		}
 	}
@@ -241,9 +254,12 @@ func compactedBolt(dir string) (size int64, err error) {
 	}
 	defer os.Remove(dst.Path())
 	defer dst.Close()
-	err = errors.Join(bbolt.Compact(dst, src, 64<<20), dst.View(func(tx *bbolt.Tx) error {
+	if err := bbolt.Compact(dst, src, 64<<20); err != nil {
+		return 0, err
+	}
+	err = dst.View(func(tx *bbolt.Tx) error {
 		size = tx.Size()
 		return nil
-	}))
+	})
 	return size, err
 }

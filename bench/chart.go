@@ -16,7 +16,11 @@ type bar struct {
 }
 
 // The scale is logarithmic, from half to chartMost times the peer's speed.
-const chartLeft, chartWidth, chartMost = 370, 400, 32
+const (
+	chartLeft  = 370
+	chartWidth = 400
+	chartMost  = 32
+)
 
 func chartLength(ratio float64) float64 {
 	return math.Round(chartWidth * math.Log2(2*min(max(ratio, 0.5), chartMost)) / math.Log2(2*chartMost))
@@ -45,10 +49,17 @@ func writeChart(path string, s *section) error {
 	for _, store := range []string{onBolt, onPebble} {
 		for _, r := range s.rows {
 			for _, t := range r.targets {
-				if ratio, ok := r.lead(t); ok && t.contender == store && t.ratio > 0 && len(t.peers) == len(allPeers) && r.name != opSize.name {
-					bars = append(bars, bar{r.name, strings.TrimPrefix(store, "kvmap/"), ratio, y, chartLength(ratio)})
-					y += 24
+				againstAllPeers := t.ratio > 0 && len(t.peers) == len(allPeers)
+				if t.contender != store || !againstAllPeers || r.name == opSize.name {
+					continue
 				}
+				ratio, ok := r.lead(t)
+				if !ok {
+					continue
+				}
+				name := strings.TrimPrefix(store, "kvmap/")
+				bars = append(bars, bar{Label: r.name, Store: name, Ratio: ratio, Y: y, Width: chartLength(ratio)})
+				y += 24
 			}
 		}
 	}
@@ -56,10 +67,14 @@ func writeChart(path string, s *section) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(chart.Execute(file, struct {
-		Title  string
-		Height float64
-		Ticks  []float64
-		Bars   []bar
-	}{s.title, y + 6, []float64{1, 2, 4, 8, 16}, bars}), file.Close())
+	err = chart.Execute(file, chartData{Title: s.title, Height: y + 6, Ticks: []float64{1, 2, 4, 8, 16}, Bars: bars})
+	return errors.Join(err, file.Close())
+}
+
+// chartData is what the template draws.
+type chartData struct {
+	Title  string
+	Height float64
+	Ticks  []float64
+	Bars   []bar
 }

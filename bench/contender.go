@@ -23,8 +23,8 @@ type userQueries interface {
 	countCity(city string) (int, error)
 	// since returns the first n users created from a time on, in that order.
 	since(from time.Time, n int) ([]*User, error)
-	// aged has no index to use.
-	aged(age int) ([]*User, error)
+	// byAge has no index to use, and so scans.
+	byAge(age int) ([]*User, error)
 	// insertShared is insert of one user, by one of many goroutines.
 	insertShared(u *User) error
 	// update replaces existing users in one commit.
@@ -80,10 +80,11 @@ func diskSize(path string) (size int64, err error) {
 			return err
 		}
 		info, err := entry.Info()
-		if err == nil {
-			size += info.Size()
+		if err != nil {
+			return err
 		}
-		return err
+		size += info.Size()
+		return nil
 	})
 	return size, err
 }
@@ -103,15 +104,18 @@ func (d *database) join(keys []int64, visit func(*User, []*Address)) error {
 		wanted = append(wanted, u.AddressKeys...)
 	}
 	all, err := d.addresses.getMany(wanted)
-	for i := 0; err == nil && i < len(found); i++ {
-		n := len(found[i].AddressKeys)
-		visit(found[i], all[:n])
+	if err != nil {
+		return err
+	}
+	for _, u := range found {
+		n := len(u.AddressKeys)
+		visit(u, all[:n])
 		all = all[n:]
 	}
-	return err
+	return nil
 }
 
-// pointers returns the address of each element.
+// pointers returns the address of each element, and passes err on.
 func pointers[T any](values []T, err error) ([]*T, error) {
 	out := make([]*T, len(values))
 	for i := range values {

@@ -38,7 +38,7 @@ type Address struct {
 type record[T, K any] interface {
 	*T
 	key() K
-	// digest is cheap enough to take inside a timed loop.
+	// digest is a checksum of some fields, cheap enough to take inside a timed loop.
 	digest() uint64
 }
 
@@ -46,16 +46,17 @@ func (u *User) key() int64    { return u.ID }
 func (a *Address) key() int64 { return a.ID }
 
 func (u *User) digest() uint64 {
-	return mix(int(u.ID), len(u.Email), len(u.Name), int(u.City[len(u.City)-1]), u.Age, int(u.Created.Unix()), len(u.Tags[2]), len(u.Bio), int(u.AddressKeys[2]))
+	return mix(int(u.ID), len(u.Email), len(u.Name), int(u.City[len(u.City)-1]), u.Age,
+		int(u.Created.Unix()), len(u.Tags[2]), len(u.Bio), int(u.AddressKeys[2]))
 }
 
 func (a *Address) digest() uint64 { return mix(int(a.ID), len(a.Street), len(a.City), int(a.Zip[0])) }
 
-func mix(parts ...int) (sum uint64) {
+func mix(parts ...int) (digest uint64) {
 	for _, p := range parts {
-		sum = sum*1_000_003 + uint64(p)
+		digest = digest*1_000_003 + uint64(p)
 	}
-	return sum
+	return digest
 }
 
 type digester[T any] interface {
@@ -63,16 +64,16 @@ type digester[T any] interface {
 	digest() uint64
 }
 
-// inOrder is the digest of records in their order.
-func inOrder[T any, P digester[T]](records []*T) (digest uint64) {
+// orderedDigest is the digest of records in their order.
+func orderedDigest[T any, P digester[T]](records []*T) (digest uint64) {
 	for _, r := range records {
 		digest = digest*31 + P(r).digest()
 	}
 	return digest
 }
 
-// sum is the digest of records in any order.
-func sum[T any, P digester[T]](records []*T) (total uint64) {
+// unorderedDigest is the digest of records in any order.
+func unorderedDigest[T any, P digester[T]](records []*T) (total uint64) {
 	for _, r := range records {
 		total += P(r).digest()
 	}
@@ -118,24 +119,40 @@ func (g generator) city() string { return fmt.Sprintf("City %d", g.IntN(g.cities
 
 var epoch = time.Date(2020, 1, 1, 0, 0, 0, 0, time.UTC)
 
-const youngest, ages = 18, 80
+const (
+	youngest = 18
+	ages     = 80 // how many different ones there are
+)
 
-// user's addresses are any of the first addresses.
+// user returns a user who refers to three addresses, with keys from 1 to addresses.
 func (g generator) user(id int64, addresses int) *User {
+	const fiveYears = 5 * 365 * 24 * 3600 * 1e6 // in microseconds
 	first := g.word()
 	last := g.word()
 	address := func() int64 { return 1 + g.Int64N(int64(addresses)) }
 	return &User{
-		ID: id, Email: fmt.Sprintf("%s.%s%d@example.com", first, last, id), Name: first + " " + last,
-		City: g.city(), Age: youngest + g.IntN(ages), Created: epoch.Add(time.Duration(g.Int64N(5*365*24*3600*1e6)) * time.Microsecond),
-		Tags: []string{g.word(), g.word(), g.word()}, Bio: g.text(120), AddressKeys: []int64{address(), address(), address()},
+		ID:          id,
+		Email:       fmt.Sprintf("%s.%s%d@example.com", first, last, id),
+		Name:        first + " " + last,
+		City:        g.city(),
+		Age:         youngest + g.IntN(ages),
+		Created:     epoch.Add(time.Duration(g.Int64N(fiveYears)) * time.Microsecond),
+		Tags:        []string{g.word(), g.word(), g.word()},
+		Bio:         g.text(120),
+		AddressKeys: []int64{address(), address(), address()},
 	}
 }
 
 func (g generator) address(id int64) *Address {
-	return &Address{ID: id, Street: fmt.Sprintf("%d %s Street", 1+g.IntN(200), g.word()), City: g.city(), Zip: fmt.Sprintf("%05d", g.IntN(100_000))}
+	return &Address{
+		ID:     id,
+		Street: fmt.Sprintf("%d %s Street", 1+g.IntN(200), g.word()),
+		City:   g.city(),
+		Zip:    fmt.Sprintf("%05d", g.IntN(100_000)),
+	}
 }
 
+// generate returns n records, with ids from 1.
 func generate[T any](n int, next func(id int64) *T) []*T {
 	records := make([]*T, n)
 	for i := range records {

@@ -13,7 +13,8 @@ import (
 type gormTable[T any, K comparable, P record[T, K]] struct{ db *gorm.DB }
 
 func connectGorm(dialect gorm.Dialector) (*gorm.DB, error) {
-	return gorm.Open(dialect, &gorm.Config{PrepareStmt: true, SkipDefaultTransaction: true, CreateBatchSize: 500, Logger: logger.Discard})
+	config := &gorm.Config{PrepareStmt: true, SkipDefaultTransaction: true, CreateBatchSize: 500, Logger: logger.Discard}
+	return gorm.Open(dialect, config)
 }
 
 func sqliteDialect(dir string) gorm.Dialector {
@@ -31,11 +32,22 @@ func openGorm(dialect gorm.Dialector, writer sync.Locker) (*database, error) {
 		return nil, err
 	}
 	pool, err := db.DB()
+	if err != nil {
+		return nil, err
+	}
+	if err := db.AutoMigrate(&User{}, &Address{}, &Tiny{}, &Wide{}, &Large{}); err != nil {
+		return nil, errors.Join(err, pool.Close())
+	}
 	users := gormUsers{gormTable[User, int64, *User]{db}, writer}
 	return &database{
-		Closer: pool, userQueries: users, users: users, addresses: gormTable[Address, int64, *Address]{db},
-		tiny: gormTable[Tiny, string, *Tiny]{db}, wide: gormTable[Wide, string, *Wide]{db}, large: gormTable[Large, string, *Large]{db},
-	}, errors.Join(err, db.AutoMigrate(&User{}, &Address{}, &Tiny{}, &Wide{}, &Large{}))
+		Closer:      pool,
+		userQueries: users,
+		users:       users,
+		addresses:   gormTable[Address, int64, *Address]{db},
+		tiny:        gormTable[Tiny, string, *Tiny]{db},
+		wide:        gormTable[Wide, string, *Wide]{db},
+		large:       gormTable[Large, string, *Large]{db},
+	}, nil
 }
 
 func (t gormTable[T, K, P]) insert(records []*T) error {
@@ -52,7 +64,9 @@ func (t gormTable[T, K, P]) get(key K) (*T, error) {
 
 func (t gormTable[T, K, P]) getMany(keys []K) ([]*T, error) {
 	var rows []*T
-	err := t.db.Find(&rows, "id IN ?", keys).Error
+	if err := t.db.Find(&rows, "id IN ?", keys).Error; err != nil {
+		return nil, err
+	}
 	byKey := make(map[K]*T, len(rows))
 	for _, r := range rows {
 		byKey[P(r).key()] = r
@@ -61,7 +75,7 @@ func (t gormTable[T, K, P]) getMany(keys []K) ([]*T, error) {
 	for i, key := range keys {
 		found[i] = byKey[key]
 	}
-	return found, err
+	return found, nil
 }
 
 type gormUsers struct {
@@ -80,7 +94,7 @@ func (g gormUsers) byEmail(email string) (*User, error) {
 }
 
 func (g gormUsers) byCity(city string) ([]*User, error) { return find(g.db.Where("city = ?", city)) }
-func (g gormUsers) aged(age int) ([]*User, error)       { return find(g.db.Where("age = ?", age)) }
+func (g gormUsers) byAge(age int) ([]*User, error)      { return find(g.db.Where("age = ?", age)) }
 
 func (g gormUsers) countCity(city string) (int, error) {
 	var n int64

@@ -2,7 +2,6 @@ package main
 
 import (
 	"encoding/json"
-	"errors"
 	"strconv"
 	"time"
 
@@ -29,19 +28,22 @@ func (c clientCloser) Close() error {
 
 func openHashes(url string) (*database, error) {
 	client, err := connectRedis(url)
+	if err != nil {
+		return nil, err
+	}
 	return &database{
-		Closer: clientCloser{client},
-		users:  hashTable[User, *User]{client, "user:", userToHash, userFromHash},
-		addresses: hashTable[Address, *Address]{
-			client, "address:",
-			func(a *Address) map[string]string {
-				return map[string]string{"Street": a.Street, "City": a.City, "Zip": a.Zip}
-			},
-			func(id int64, h map[string]string) (*Address, error) {
-				return &Address{ID: id, Street: h["Street"], City: h["City"], Zip: h["Zip"]}, nil
-			},
-		},
-	}, err
+		Closer:    clientCloser{client},
+		users:     hashTable[User, *User]{client, "user:", userToHash, userFromHash},
+		addresses: hashTable[Address, *Address]{client, "address:", addressToHash, addressFromHash},
+	}, nil
+}
+
+func addressToHash(a *Address) map[string]string {
+	return map[string]string{"Street": a.Street, "City": a.City, "Zip": a.Zip}
+}
+
+func addressFromHash(id int64, h map[string]string) (*Address, error) {
+	return &Address{ID: id, Street: h["Street"], City: h["City"], Zip: h["Zip"]}, nil
 }
 
 func userToHash(u *User) map[string]string {
@@ -54,10 +56,22 @@ func userToHash(u *User) map[string]string {
 }
 
 func userFromHash(id int64, h map[string]string) (*User, error) {
-	age, badAge := strconv.Atoi(h["Age"])
-	created, badTime := strconv.ParseInt(h["Created"], 10, 64)
+	age, err := strconv.Atoi(h["Age"])
+	if err != nil {
+		return nil, err
+	}
+	created, err := strconv.ParseInt(h["Created"], 10, 64)
+	if err != nil {
+		return nil, err
+	}
 	u := &User{ID: id, Email: h["Email"], Name: h["Name"], City: h["City"], Bio: h["Bio"], Age: age, Created: time.Unix(0, created)}
-	return u, errors.Join(badAge, badTime, json.Unmarshal([]byte(h["Tags"]), &u.Tags), json.Unmarshal([]byte(h["AddressKeys"]), &u.AddressKeys))
+	if err := json.Unmarshal([]byte(h["Tags"]), &u.Tags); err != nil {
+		return nil, err
+	}
+	if err := json.Unmarshal([]byte(h["AddressKeys"]), &u.AddressKeys); err != nil {
+		return nil, err
+	}
+	return u, nil
 }
 
 func (t hashTable[T, P]) name(key int64) string { return t.prefix + strconv.FormatInt(key, 10) }

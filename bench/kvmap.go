@@ -20,6 +20,7 @@ func (t kvmapTable[T, K]) insert(records []*T) error      { return t.Insert(ctx,
 func (t kvmapTable[T, K]) get(key K) (*T, error)          { return t.Get(ctx, key) }
 func (t kvmapTable[T, K]) getMany(keys []K) ([]*T, error) { return t.GetMany(ctx, keys) }
 
+// registerTable adds any error to *failed, so that several calls need one check.
 func registerTable[T, K any](db *mapper.DB, failed *error) kvmapTable[T, K] {
 	c, err := mapper.Register[T, K](ctx, db)
 	*failed = errors.Join(*failed, err)
@@ -37,8 +38,12 @@ func openKvmapURL(url string, opts ...mapper.Option) (*database, error) {
 	}
 	users := registerTable[User, int64](db, &err)
 	d := &database{
-		Closer: db, users: users, addresses: registerTable[Address, int64](db, &err),
-		tiny: registerTable[Tiny, string](db, &err), wide: registerTable[Wide, string](db, &err), large: registerTable[Large, string](db, &err),
+		Closer:    db,
+		users:     users,
+		addresses: registerTable[Address, int64](db, &err),
+		tiny:      registerTable[Tiny, string](db, &err),
+		wide:      registerTable[Wide, string](db, &err),
+		large:     registerTable[Large, string](db, &err),
 	}
 	if err != nil {
 		return nil, errors.Join(err, db.Close())
@@ -69,16 +74,19 @@ func (k kvmapUsers) since(from time.Time, n int) ([]*User, error) {
 	return k.users.Where(mapper.Ge("Created", from)).OrderBy("Created").Limit(n).List(ctx)
 }
 
-func (k kvmapUsers) aged(age int) ([]*User, error) {
+func (k kvmapUsers) byAge(age int) ([]*User, error) {
 	return k.users.Where(mapper.Eq("Age", age)).List(ctx)
 }
 
 func (k kvmapUsers) joinAddresses(keys []int64, visit func(*User, []*Address)) error {
 	users, err := k.joined.GetMany(ctx, keys)
+	if err != nil {
+		return err
+	}
 	for _, u := range users {
 		visit(u, u.Addresses.Peek())
 	}
-	return err
+	return nil
 }
 
 func (k kvmapUsers) insertShared(u *User) error { return k.users.Insert(ctx, u) }

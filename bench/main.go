@@ -19,18 +19,19 @@ import (
 	"time"
 )
 
-// run is one run of the benchmark.
+// run is one run of the benchmark: its settings, and its results so far.
 type run struct {
-	dir                         string
+	dir string
+	// These choose, by name, the operations, contenders and workloads to run.
 	only, contenders, workloads *regexp.Regexp
-	pace                        pace
+	schedule                    schedule
 	// shrink divides the number of records, for a test.
 	shrink   int
 	progress func(section, step string)
 	sections []*section
 }
 
-var usualPace = pace{rounds: 15, slice: 25 * time.Millisecond}
+var defaultSchedule = schedule{rounds: 15, slice: 25 * time.Millisecond}
 
 // workload is a section of the report that can be run.
 type workload struct {
@@ -42,23 +43,27 @@ func withUsers(n int) func(*run, string) error {
 	return func(r *run, title string) error { return runUsers(r, title, n) }
 }
 
-// shapes returns the workloads of the other record shapes.
-func shapes() []workload {
+// shapeWorkloads returns the workloads for the records in shapes.go.
+func shapeWorkloads() []workload {
 	g := newGenerator(2, 0)
 	return []workload{
 		{"100,000 tiny records", func(r *run, title string) error {
-			return runShape(r, title, generate(100_000/r.shrink, g.tiny), batchSize, func(d *database) table[Tiny, string] { return d.tiny })
+			records := generate(100_000/r.shrink, g.tiny)
+			return runShape(r, title, records, batchSize, func(d *database) table[Tiny, string] { return d.tiny })
 		}},
 		{"20,000 wide records", func(r *run, title string) error {
-			return runShape(r, title, generate(20_000/r.shrink, g.wide), batchSize, func(d *database) table[Wide, string] { return d.wide })
+			records := generate(20_000/r.shrink, g.wide)
+			return runShape(r, title, records, batchSize, func(d *database) table[Wide, string] { return d.wide })
 		}},
 		{"500 large records", func(r *run, title string) error {
-			return runShape(r, title, generate(500/r.shrink, g.large), 50, func(d *database) table[Large, string] { return d.large })
+			records := generate(500/r.shrink, g.large)
+			return runShape(r, title, records, 50, func(d *database) table[Large, string] { return d.large })
 		}},
 	}
 }
 
-func pattern(name, usage string, into **regexp.Regexp) {
+// regexpFlag defines a flag for a pattern, which by default matches everything.
+func regexpFlag(name, usage string, into **regexp.Regexp) {
 	*into = regexp.MustCompile("")
 	flag.Func(name, usage, func(text string) (err error) {
 		*into, err = regexp.Compile(text)
@@ -69,31 +74,35 @@ func pattern(name, usage string, into **regexp.Regexp) {
 func main() {
 	log.SetFlags(0)
 	start := time.Now()
-	r := &run{shrink: 1, progress: func(section, step string) { log.Printf("%4.0fs  %s: %s", time.Since(start).Seconds(), section, step) }}
+	progress := func(section, step string) { log.Printf("%4.0fs  %s: %s", time.Since(start).Seconds(), section, step) }
+	r := &run{shrink: 1, progress: progress}
 	million := flag.Bool("million", false, "also run with 1,000,000 users, which takes much longer")
 	servers := flag.Bool("servers", false, "run on PostgreSQL and Redis instead, which must be installed")
-	chartPath := flag.String("chart", "../docs/chart.svg", "where a whole run at the usual pace writes its chart; empty for none")
+	chartPath := flag.String("chart", "../docs/chart.svg",
+		"where a whole run at the usual pace writes its chart; empty for none")
 	profile := flag.String("cpuprofile", "", "write a CPU profile, whose samples are labelled by op, to this `file`")
-	flag.StringVar(&r.dir, "dir", "", "the `folder` for the databases, which must be on a real disk (default: the temporary folder)")
-	flag.IntVar(&r.pace.rounds, "rounds", usualPace.rounds, "slices of time for each contender and operation")
-	flag.DurationVar(&r.pace.slice, "slice", usualPace.slice, "the length of a slice; writes get three times as long")
-	pattern("only", "time only the operations that match this `regexp`", &r.only)
-	pattern("contenders", "enter only the contenders that match this `regexp`", &r.contenders)
-	pattern("workloads", "run only the tables whose titles match this `regexp`", &r.workloads)
+	flag.StringVar(&r.dir, "dir", "",
+		"the `folder` for the databases, which must be on a real disk (default: the temporary folder)")
+	flag.IntVar(&r.schedule.rounds, "rounds", defaultSchedule.rounds, "slices of time for each contender and operation")
+	flag.DurationVar(&r.schedule.slice, "slice", defaultSchedule.slice,
+		"the length of a slice; writes get three times as long")
+	regexpFlag("only", "time only the operations that match this `regexp`", &r.only)
+	regexpFlag("contenders", "enter only the contenders that match this `regexp`", &r.contenders)
+	regexpFlag("workloads", "run only the tables whose titles match this `regexp`", &r.workloads)
 	flag.Parse()
 
-	all := append([]workload{{"100,000 users", withUsers(targetUsers)}, {"1,000 users", withUsers(1000)}}, shapes()...)
+	all := append([]workload{{"100,000 users", withUsers(targetUsers)}, {"1,000 users", withUsers(1000)}}, shapeWorkloads()...)
 	if *million {
 		all = append(all, workload{"1,000,000 users", withUsers(1_000_000)})
 	}
 	if *servers {
 		all = serverWorkloads
 	}
-	if r.pace.rounds < 1 || r.pace.slice <= 0 {
+	if r.schedule.rounds < 1 || r.schedule.slice <= 0 {
 		log.Fatal("-rounds and -slice must be above 0")
 	}
-	if r.only.String()+r.contenders.String() != "" || r.pace != usualPace {
-		*chartPath = ""
+	if r.only.String()+r.contenders.String() != "" || r.schedule != defaultSchedule {
+		*chartPath = "" // only a whole run may replace the chart
 	}
 	err := profiled(*profile, func() error { return r.all(os.Stdout, all, *chartPath) })
 	cancel()
@@ -102,8 +111,10 @@ func main() {
 	}
 }
 
+// all runs the chosen workloads, and prints their tables.
 func (r *run) all(out io.Writer, workloads []workload, chartPath string) error {
-	fmt.Fprintf(out, "%s, %s/%s, GOMAXPROCS %d, SQLite driver %q\n", runtime.Version(), runtime.GOOS, runtime.GOARCH, runtime.GOMAXPROCS(0), sqliteDriver)
+	fmt.Fprintf(out, "%s, %s/%s, GOMAXPROCS %d, SQLite driver %q\n",
+		runtime.Version(), runtime.GOOS, runtime.GOARCH, runtime.GOMAXPROCS(0), sqliteDriver)
 	for _, w := range workloads {
 		if !r.workloads.MatchString(w.title) {
 			continue
@@ -113,19 +124,20 @@ func (r *run) all(out io.Writer, workloads []workload, chartPath string) error {
 		}
 		r.sections[len(r.sections)-1].print(out)
 	}
-	main := slices.IndexFunc(r.sections, func(s *section) bool { return s.users == targetUsers })
-	if main < 0 {
+	target := slices.IndexFunc(r.sections, func(s *section) bool { return s.users == targetUsers })
+	if target < 0 {
 		return nil
 	}
 	if last := r.sections[len(r.sections)-1]; last.users > targetUsers {
-		printGrowth(out, r.sections[main], last)
+		printGrowth(out, r.sections[target], last)
 	}
 	if chartPath == "" {
 		return nil
 	}
-	return writeChart(chartPath, r.sections[main])
+	return writeChart(chartPath, r.sections[target])
 }
 
+// profiled runs work, and writes its CPU profile to path unless that is "".
 func profiled(path string, work func() error) error {
 	if path == "" {
 		return work()

@@ -15,13 +15,21 @@ import (
 
 func quickRun(t *testing.T) *run {
 	anything := regexp.MustCompile("")
-	return &run{shrink: 100, dir: t.TempDir(), only: anything, contenders: anything, workloads: anything, pace: pace{rounds: 1, slice: time.Millisecond}, progress: func(string, string) {}}
+	return &run{
+		shrink:     100,
+		dir:        t.TempDir(),
+		only:       anything,
+		contenders: anything,
+		workloads:  anything,
+		schedule:   schedule{rounds: 1, slice: time.Millisecond},
+		progress:   func(string, string) {},
+	}
 }
 
 func TestEveryContenderGivesTheRightResults(t *testing.T) {
 	r := quickRun(t)
 	var out strings.Builder
-	if err := r.all(&out, append(shapes(), workload{"users", withUsers(300)}), ""); err != nil {
+	if err := r.all(&out, append(shapeWorkloads(), workload{"users", withUsers(300)}), ""); err != nil {
 		t.Fatal(err)
 	}
 	users := r.sections[len(r.sections)-1]
@@ -62,16 +70,16 @@ func (s shortCity) byCity(city string) ([]*User, error) {
 }
 
 func TestAWrongResultEndsTheRun(t *testing.T) {
-	a, err := quickRun(t).newArena("users", contenders[:1])
+	c, err := quickRun(t).newComparison("users", contenders[:1])
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer func() { _ = a.close() }()
-	w := newUserWorkload(a, 300)
-	if err := load(a, opLoad, w.users, batchSize, usersOf); err != nil {
+	defer func() { _ = c.close() }()
+	w := newUserWorkload(c, 300)
+	if err := load(c, opLoad, w.users, batchSize, usersOf); err != nil {
 		t.Fatal(err)
 	}
-	a.entrants[0].userQueries = shortCity{a.entrants[0].userQueries}
+	c.instances[0].userQueries = shortCity{c.instances[0].userQueries}
 	if err := w.timeCity(); err == nil || !strings.Contains(err.Error(), "wrong result") {
 		t.Errorf("got %v, want a wrong result", err)
 	}

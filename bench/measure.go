@@ -16,9 +16,9 @@ type trial struct {
 	// prepare, if set, is called before each run, and is not timed.
 	prepare func(i int)
 
-	calls  int
-	slices []time.Duration // the time of a call, in each slice
-	allocs float64
+	calls  int             // made so far
+	slices []time.Duration // the mean time of a call, in each slice
+	allocs float64         // of a call, in the latest slice
 }
 
 // cell is one contender's result. A size has bytes in place of a time.
@@ -28,45 +28,83 @@ type cell struct {
 	bytes  int64
 }
 
-// pace says how long to measure.
-type pace struct {
+// schedule says how long to measure: each trial gets one slice of time in each round.
+type schedule struct {
 	rounds int
 	slice  time.Duration
-	// mean keeps the slow slices in, which for writes are part of the work.
+	// mean reports the mean slice and not the median. The slow slices of a write are
+	// part of its work.
 	mean bool
 }
 
-// race gives each trial a slice of time in turn, for some rounds, so that noise
-// falls on all alike. A call counts as units operations. The result is each
-// trial's median slice, or its mean.
-func race(trials []*trial, p pace, units int) (map[string]cell, error) {
+// measureTrials gives each trial a slice of time in turn, so that noise falls on all
+// alike. An extra round at the start warms them up. A call counts as units operations.
+func measureTrials(trials []*trial, s schedule, units int) (map[string]cell, error) {
 	random := rand.New(rand.NewPCG(4, 4))
-	for round := range p.rounds + 1 {
-		order := random.Perm(len(trials)) // so that none always follows the same one's background work
-		for i := range trials {
-			t := trials[order[i]]
+	for round := range s.rounds + 1 {
+		// The order changes, so that none always follows the same one's background work.
+		for _, i := range random.Perm(len(trials)) {
+			t := trials[i]
 			// One that is far behind is not worth more of the run's time.
-			if round > 1 && t.slices[len(t.slices)-1] > max(10*fastest(trials), p.slice) {
+			if round > 1 && t.slices[len(t.slices)-1] > max(10*fastest(trials), s.slice) {
 				continue
 			}
-			if err := t.slice(p.slice); err != nil {
+			if err := t.runSlice(s.slice); err != nil {
 				return nil, fmt.Errorf("%s: %w", t.name, err)
 			}
 		}
 	}
 	cells := map[string]cell{}
 	for _, t := range trials {
-		warm := slices.Sorted(slices.Values(t.slices[1:]))
-		typical := warm[len(warm)/2]
-		if p.mean {
-			typical = 0
-			for _, d := range warm {
-				typical += d / time.Duration(len(warm))
-			}
-		}
-		cells[t.name] = cell{time: typical / time.Duration(units), allocs: t.allocs / float64(units)}
+		cells[t.name] = cell{time: t.typical(s.mean) / time.Duration(units), allocs: t.allocs / float64(units)}
 	}
 	return cells, nil
+}
+
+// typical returns the median or the mean time of a call, without the warm-up slice.
+func (t *trial) typical(mean bool) time.Duration {
+	warm := slices.Sorted(slices.Values(t.slices[1:]))
+	if !mean {
+		return warm[len(warm)/2]
+	}
+	var average time.Duration
+	for _, d := range warm {
+		average += d / time.Duration(len(warm))
+	}
+	return average
+}
+
+// runSlice makes calls for about length, and records their mean cost. It times them
+// in bursts, since reading the allocation counter is slow.
+func (t *trial) runSlice(length time.Duration) error {
+	var spent cost
+	calls := 0
+	burst := 1
+	for spent.time < length {
+		if t.prepare != nil {
+			t.prepare(t.calls)
+		}
+		err := spent.add(func() error {
+			for i := range burst {
+				if err := t.run(t.calls + i); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+		calls += burst
+		t.calls += burst
+		if t.prepare == nil {
+			callsToFillSlice := int((length-spent.time)*time.Duration(calls)/spent.time) + 1
+			burst = max(min(8*calls, callsToFillSlice), 1)
+		}
+	}
+	t.slices = append(t.slices, spent.time/time.Duration(calls))
+	t.allocs = float64(spent.allocs) / float64(calls)
+	return nil
 }
 
 func fastest(trials []*trial) time.Duration {
@@ -75,32 +113,6 @@ func fastest(trials []*trial) time.Duration {
 		best = min(best, slices.Min(t.slices))
 	}
 	return best
-}
-
-func (t *trial) slice(length time.Duration) error {
-	var spent cost
-	calls := 0
-	for burst := 1; spent.time < length; {
-		if t.prepare != nil {
-			t.prepare(t.calls)
-		}
-		err := spent.add(func() (err error) {
-			for i := 0; i < burst && err == nil; i++ {
-				err = t.run(t.calls + i)
-			}
-			return err
-		})
-		if err != nil {
-			return err
-		}
-		calls, t.calls = calls+burst, t.calls+burst
-		if t.prepare == nil {
-			burst = max(min(8*calls, int((length-spent.time)*time.Duration(calls)/spent.time)+1), 1)
-		}
-	}
-	t.slices = append(t.slices, spent.time/time.Duration(calls))
-	t.allocs = float64(spent.allocs) / float64(calls)
-	return nil
 }
 
 // cost is the time and the allocations of some work.
@@ -120,10 +132,14 @@ func (c *cost) add(work func() error) error {
 	return err
 }
 
-// expect compares a result's digest with the one worked out from the data.
+// expect returns err, or else compares a result's digest with the one worked out
+// from the data.
 func expect(got, want uint64, err error) error {
-	if err == nil && got != want {
+	if err != nil {
+		return err
+	}
+	if got != want {
 		return fmt.Errorf("wrong result: digest %d, want %d", got, want)
 	}
-	return err
+	return nil
 }

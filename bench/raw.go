@@ -21,7 +21,7 @@ type rawStore interface {
 
 // loadRaw stores values as large as kvmap's records, and returns their sizes.
 func loadRaw(raw rawStore, users []*User) ([]int, error) {
-	const envelope = 7
+	const envelope = 7 // the bytes that kvmap adds to a payload
 	values := make([][]byte, len(users))
 	sizes := make([]int, len(users))
 	for i, u := range users {
@@ -32,14 +32,20 @@ func loadRaw(raw rawStore, users []*User) ([]int, error) {
 		values[i] = append(make([]byte, envelope), payload...)
 		sizes[i] = len(values[i])
 	}
-	return sizes, raw.store(values)
+	if err := raw.store(values); err != nil {
+		return nil, err
+	}
+	return sizes, nil
 }
 
 type rawPostgres struct{ *pgxpool.Pool }
 
 func openRawPostgres(url string) (rawStore, error) {
 	pool, err := pgxpool.New(ctx, url)
-	return rawPostgres{pool}, err
+	if err != nil {
+		return nil, err
+	}
+	return rawPostgres{pool}, nil
 }
 
 func (r rawPostgres) close() { r.Close() }
@@ -48,12 +54,11 @@ func (r rawPostgres) store(values [][]byte) error {
 	if _, err := r.Exec(ctx, "CREATE TABLE raw (key bigint PRIMARY KEY, value bytea)"); err != nil {
 		return err
 	}
-	_, err := r.CopyFrom(ctx, pgx.Identifier{"raw"}, []string{"key", "value"}, pgx.CopyFromSlice(len(values), func(i int) ([]any, error) {
-		return []any{i + 1, values[i]}, nil
-	}))
-	if err == nil {
-		_, err = r.Exec(ctx, "ANALYZE") // every contender's tables
+	rows := pgx.CopyFromSlice(len(values), func(i int) ([]any, error) { return []any{i + 1, values[i]}, nil })
+	if _, err := r.CopyFrom(ctx, pgx.Identifier{"raw"}, []string{"key", "value"}, rows); err != nil {
+		return err
 	}
+	_, err := r.Exec(ctx, "ANALYZE") // every contender's tables
 	return err
 }
 
@@ -87,7 +92,10 @@ func connectRedis(url string) (rueidis.Client, error) {
 
 func openRawRedis(url string) (rawStore, error) {
 	client, err := connectRedis(url)
-	return rawRedis{client}, err
+	if err != nil {
+		return nil, err
+	}
+	return rawRedis{client}, nil
 }
 
 func rawKey(id int64) string { return "raw:" + strconv.FormatInt(id, 10) }
@@ -108,8 +116,11 @@ func (r rawRedis) fetch(keys []int64) (size int, err error) {
 		names[i] = rawKey(key)
 	}
 	values, err := r.Do(ctx, r.B().Mget().Key(names...).Build()).AsStrSlice()
+	if err != nil {
+		return 0, err
+	}
 	for _, value := range values {
 		size += len(value)
 	}
-	return size, err
+	return size, nil
 }

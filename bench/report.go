@@ -28,6 +28,7 @@ type row struct {
 	cells map[string]cell
 }
 
+// value is the time or the size, whichever the cell has.
 func (c cell) value() float64 { return float64(c.time) + float64(c.bytes) }
 
 // lead returns the best peer's result divided by the contender's, if both ran.
@@ -60,6 +61,7 @@ func (c cell) String() string {
 	return fmt.Sprintf("%s µs (%.0f)", threeDigits(c.time.Seconds()*1e6), c.allocs)
 }
 
+// verdict says how far kvmap leads in a row, and whether that meets each target.
 func (s *section) verdict(r row) string {
 	var parts []string
 	for _, t := range r.targets {
@@ -99,7 +101,8 @@ func (s *section) print(out io.Writer) {
 		}
 		rows[i] = append(rows[i], s.verdict(r))
 	}
-	printTable(out, s.title, slices.Concat([]string{"time (allocations)"}, s.columns, []string{"lead over the best peer"}), rows)
+	header := slices.Concat([]string{"time (allocations)"}, s.columns, []string{"lead over the best peer"})
+	printTable(out, s.title, header, rows)
 }
 
 // printGrowth shows how kvmap's time for each record grows with their number.
@@ -121,5 +124,6 @@ func printGrowth(out io.Writer, small, large *section) {
 		}
 		rows = append(rows, cells)
 	}
-	printTable(out, "Cost of a record at 1,000,000 users against 100,000 (target: at most 1.5×)", []string{"", onBolt, onPebble}, rows)
+	const title = "Cost of a record at 1,000,000 users against 100,000 (target: at most 1.5×)"
+	printTable(out, title, []string{"", onBolt, onPebble}, rows)
 }

@@ -31,8 +31,15 @@ var (
 	opRawGetMany = operation{name: opGetMany.name, targets: opRawGet.targets}
 	opServerJoin = operation{name: opJoin.name, targets: []target{{onServer, 2, []string{serverPeer}}}}
 	opReaders    = operation{name: "gets by 64 readers", targets: opServerJoin.targets}
-	opZipf       = operation{name: "Zipf gets, a warm cache with room for all", targets: []target{{withCache, 10, []string{onServer}}}}
-	opZipfTight  = operation{name: "Zipf gets, room for a quarter", targets: []target{{withCache, 0, []string{onServer}}}}
+
+	opZipf = operation{
+		name:    "Zipf gets, a warm cache with room for all",
+		targets: []target{{withCache, 10, []string{onServer}}},
+	}
+	opZipfTight = operation{
+		name:    "Zipf gets, room for a quarter",
+		targets: []target{{withCache, 0, []string{onServer}}},
+	}
 )
 
 // serverKind is an engine with its peer and its raw client.
@@ -49,12 +56,13 @@ var serverWorkloads = []workload{
 
 func openGormPostgres(url string) (*database, error) {
 	d, err := openGorm(postgres.Open(url), new(sync.Mutex))
-	if err == nil {
-		pool := d.Closer.(connectionPool)
-		pool.SetMaxOpenConns(writers)
-		pool.SetMaxIdleConns(writers)
+	if err != nil {
+		return nil, err
 	}
-	return d, err
+	pool := d.Closer.(connectionPool)
+	pool.SetMaxOpenConns(writers)
+	pool.SetMaxIdleConns(writers)
+	return d, nil
 }
 
 type connectionPool interface {
@@ -69,57 +77,61 @@ func (k serverKind) run(r *run, title string) (err error) {
 	}
 	defer func() { err = errors.Join(err, server.Close()) }()
 	url := server.URL()
-	a, err := r.newArena(title, []contender{
+	c, err := r.newComparison(title, []contender{
 		{name: onServer, open: func(string) (*database, error) { return openKvmapURL(url) }},
 		{name: serverPeer, open: func(string) (*database, error) { return k.peer(server.BaseURL()) }},
 	})
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, a.close()) }()
-	a.section.judged = true
-	w := newUserWorkload(a, serverUsers/r.shrink)
-	return each([]func() error{
-		func() error { return load(a, operation{name: opLoad.name}, w.users, batchSize, usersOf) },
+	defer func() { err = errors.Join(err, c.close()) }()
+	c.section.judged = true
+	w := newUserWorkload(c, serverUsers/r.shrink)
+	return inSequence(
+		func() error { return load(c, operation{name: opLoad.name}, w.users, batchSize, usersOf) },
 		func() error {
-			return load(a, operation{name: opLoadAddresses.name}, w.addresses, batchSize, addressesOf)
+			return load(c, operation{name: opLoadAddresses.name}, w.addresses, batchSize, addressesOf)
 		},
 		func() error { return w.timeJoin(opServerJoin) },
 		w.timeReaders,
 		func() error { return w.timeBesideRaw(k, server.BaseURL()) },
 		func() error { return w.timeZipf(opZipf, url, 2*cachedUser) },
 		func() error { return w.timeZipf(opZipfTight, url, cachedUser/4) },
-	}, func(step func() error) error { return step() })
+	)
 }
 
-func (w *userWorkload) getOne(e *entrant, i int) error {
-	return getChecked[User, int64](w.keyed, e.users, i)
+func (w *userWorkload) getOne(inst *instance, i int) error {
+	return getChecked[User, int64](w.sample, inst.users, i)
 }
 
 func (w *userWorkload) timeReaders() error {
 	const eachReader = 50
-	return w.time(opReaders, writers*eachReader, func(e *entrant) trial {
+	return w.time(opReaders, writers*eachReader, func(inst *instance) trial {
 		return trial{run: func(i int) error {
-			return together(func(reader int) (err error) {
-				for j := 0; j < eachReader && err == nil; j++ {
-					err = w.getOne(e, (i*writers+reader)*eachReader+j)
+			return together(func(reader int) error {
+				for j := range eachReader {
+					if err := w.getOne(inst, (i*writers+reader)*eachReader+j); err != nil {
+						return err
+					}
 				}
-				return err
+				return nil
 			})
 		}}
 	})
 }
 
-// joinedBy runs work with one more entrant, which loads nothing.
-func (a *arena) joinedBy(extra *entrant, work func() error) error {
-	defer func(entrants []*entrant) { a.entrants = entrants }(a.entrants)
-	a.entrants = append(slices.Clip(a.entrants), extra)
-	if !slices.Contains(a.section.columns, extra.name) {
-		a.section.columns = append(a.section.columns, extra.name)
+// withInstance runs work with one more instance, which uses data that is already loaded.
+func (c *comparison) withInstance(extra *instance, work func() error) error {
+	before := c.instances
+	defer func() { c.instances = before }()
+	c.instances = append(slices.Clip(c.instances), extra)
+	if !slices.Contains(c.section.columns, extra.name) {
+		c.section.columns = append(c.section.columns, extra.name)
 	}
 	return work()
 }
 
+// timeBesideRaw compares gets with those of the engine's own client.
 func (w *userWorkload) timeBesideRaw(k serverKind, url string) (err error) {
 	raw, err := k.raw(url)
 	if err != nil {
@@ -138,19 +150,20 @@ func (w *userWorkload) timeBesideRaw(k serverKind, url string) (err error) {
 		got, err := raw.fetch(keys)
 		return expect(uint64(got), uint64(want), err)
 	}
-	return w.joinedBy(&entrant{contender: contender{name: rawClient}}, func() error {
+	return w.withInstance(&instance{contender: contender{name: rawClient}}, func() error {
 		return errors.Join(
-			w.read(opRawGet, func(e *entrant, i int) error {
-				if e.name == rawClient {
+			w.timeRead(opRawGet, func(inst *instance, i int) error {
+				if inst.name == rawClient {
 					return fetch(w.keys[i%len(w.keys):][:1])
 				}
-				return w.getOne(e, i)
+				return w.getOne(inst, i)
 			}),
-			w.read(opRawGetMany, func(e *entrant, i int) error {
-				if _, keys, _ := w.bulk(i); e.name == rawClient {
+			w.timeRead(opRawGetMany, func(inst *instance, i int) error {
+				_, keys, _ := w.bulk(i)
+				if inst.name == rawClient {
 					return fetch(keys)
 				}
-				return getManyChecked[User, int64](w.keyed, e.users, i)
+				return getManyChecked[User, int64](w.sample, inst.users, i)
 			}),
 		)
 	})
@@ -159,9 +172,10 @@ func (w *userWorkload) timeBesideRaw(k serverKind, url string) (err error) {
 // cachedUser is about how many bytes of a cache a user takes.
 const cachedUser = 512
 
-// timeZipf gives the cache some bytes for each user.
-func (w *userWorkload) timeZipf(op operation, url string, bytes int64) error {
-	cached, err := openKvmapURL(url, mapper.Cache(int64(len(w.users))*bytes, time.Minute))
+// timeZipf times gets of a skewed choice of keys, with a cache of cachePerUser bytes
+// for each user.
+func (w *userWorkload) timeZipf(op operation, url string, cachePerUser int64) error {
+	cached, err := openKvmapURL(url, mapper.Cache(int64(len(w.users))*cachePerUser, time.Minute))
 	if err != nil {
 		return err
 	}
@@ -171,17 +185,19 @@ func (w *userWorkload) timeZipf(op operation, url string, bytes int64) error {
 	for i := range picks {
 		picks[i] = w.users[zipf.Uint64()]
 	}
-	get := func(e *entrant, i int) error {
+	get := func(inst *instance, i int) error {
 		want := picks[i%len(picks)]
-		got, err := e.users.get(want.ID)
+		got, err := inst.users.get(want.ID)
 		if err != nil {
 			return err
 		}
 		return expect(got.digest(), want.digest(), nil)
 	}
-	warm := &entrant{contender: contender{name: withCache}, database: cached}
-	for i := 0; err == nil && i < 5*len(w.users); i++ {
-		err = get(warm, len(picks)-1-i%len(picks))
+	warm := &instance{contender: contender{name: withCache}, database: cached}
+	for i := range 5 * len(w.users) { // fills the cache, from the far end of picks
+		if err := get(warm, len(picks)-1-i%len(picks)); err != nil {
+			return err
+		}
 	}
-	return errors.Join(err, w.joinedBy(warm, func() error { return w.read(op, get) }))
+	return w.withInstance(warm, func() error { return w.timeRead(op, get) })
 }

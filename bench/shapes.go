@@ -88,7 +88,11 @@ func (g generator) large(id int64) *Large {
 		l.Sections[i].Title = g.text(30)
 		for range 25 {
 			l.Sections[i].Items = append(l.Sections[i].Items, Item{
-				SKU: g.name(id), Note: g.text(60), Quantity: g.IntN(1000), Price: 100 * g.Float64(), Sizes: []int32{g.Int32N(100), g.Int32N(1000), g.Int32()},
+				SKU:      g.name(id),
+				Note:     g.text(60),
+				Quantity: g.IntN(1000),
+				Price:    100 * g.Float64(),
+				Sizes:    []int32{g.Int32N(100), g.Int32N(1000), g.Int32()},
 			})
 		}
 	}

@@ -20,14 +20,15 @@ var (
 	bboltPeers = []string{byHand, boltHold}
 )
 
+// reads returns a read at which kvmap on bolt is to beat all peers by ratio.
 func reads(name string, ratio float64) operation {
 	return operation{name: name, targets: []target{{onBolt, ratio, allPeers}}}
 }
 
-// writes compares bolt with the peers on bbolt, whose two syncs a commit it
-// shares, and Pebble with all.
+// writes returns a write with two targets. kvmap on bolt is compared with the peers
+// on bbolt, which sync twice in a commit as it does, and on Pebble with all peers.
 func writes(name string, bolt, pebble float64) operation {
-	return operation{name, []target{{onBolt, bolt, bboltPeers}, {onPebble, pebble, allPeers}}, true}
+	return operation{name: name, targets: []target{{onBolt, bolt, bboltPeers}, {onPebble, pebble, allPeers}}, writes: true}
 }
 
 var (

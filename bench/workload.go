@@ -17,7 +17,7 @@ const (
 	writers   = 64
 )
 
-// picker chooses records at random, the same for every entrant.
+// picker chooses records at random, the same for every contender.
 type picker []int32
 
 func newPicker(records int) picker {
@@ -31,135 +31,155 @@ func newPicker(records int) picker {
 
 func (p picker) at(i int) int { return int(p[i%len(p)]) }
 
-// keyed is records with their keys and digests laid out in the order in which
-// they are picked, so that the harness misses no caches inside a timed loop.
-type keyed[K any] struct {
+// sample has the keys and digests of records, in the order in which they are picked.
+// A timed loop reads them in sequence, and so adds no CPU cache misses of its own.
+type sample[K any] struct {
 	picker
 	keys    []K
 	digests []uint64
 }
 
-func newKeyed[T, K any, P record[T, K]](records []*T) keyed[K] {
-	k := keyed[K]{picker: newPicker(len(records))}
-	k.keys = make([]K, len(k.picker))
-	k.digests = make([]uint64, len(k.picker))
-	for i, at := range k.picker {
-		k.keys[i], k.digests[i] = P(records[at]).key(), P(records[at]).digest()
+func newSample[T, K any, P record[T, K]](records []*T) sample[K] {
+	s := sample[K]{picker: newPicker(len(records))}
+	s.keys = make([]K, len(s.picker))
+	s.digests = make([]uint64, len(s.picker))
+	for i, at := range s.picker {
+		s.keys[i] = P(records[at]).key()
+		s.digests[i] = P(records[at]).digest()
 	}
-	return k
+	return s
 }
 
 // bulk returns where the ith list of keys starts, its keys and their digest.
-func (k keyed[K]) bulk(i int) (start int, keys []K, digest uint64) {
-	start = i * bulkKeys % (len(k.keys) - bulkKeys)
-	for _, d := range k.digests[start : start+bulkKeys] {
+func (s sample[K]) bulk(i int) (start int, keys []K, digest uint64) {
+	start = i * bulkKeys % (len(s.keys) - bulkKeys)
+	for _, d := range s.digests[start : start+bulkKeys] {
 		digest = digest*31 + d
 	}
-	return start, k.keys[start : start+bulkKeys], digest
+	return start, s.keys[start : start+bulkKeys], digest
 }
 
-// timeGets compares every record once, which also fills each entrant's caches,
+// timeGets compares every record once, which also fills each instance's caches,
 // and then times gets by key.
-func timeGets[T, K any, P record[T, K]](a *arena, records []*T, k keyed[K], pick func(*database) table[T, K], same func(a, b *T) bool) error {
-	for _, e := range a.entrants {
+func timeGets[T, K any, P record[T, K]](
+	c *comparison, records []*T, s sample[K], pick func(*database) table[T, K], same func(a, b *T) bool,
+) error {
+	for _, inst := range c.instances {
 		for _, want := range records {
-			if got, err := pick(e.database).get(P(want).key()); err != nil || !same(got, want) {
-				return errors.Join(fmt.Errorf("%s: record %v does not come back equal", e.name, P(want).key()), err)
+			got, err := pick(inst.database).get(P(want).key())
+			if err != nil || !same(got, want) {
+				return errors.Join(fmt.Errorf("%s: record %v does not come back equal", inst.name, P(want).key()), err)
 			}
 		}
 	}
 	return errors.Join(
-		a.read(opGet, func(e *entrant, i int) error { return getChecked[T, K, P](k, pick(e.database), i) }),
-		a.read(opGetMany, func(e *entrant, i int) error { return getManyChecked[T, K, P](k, pick(e.database), i) }),
+		c.timeRead(opGet, func(inst *instance, i int) error { return getChecked[T, K, P](s, pick(inst.database), i) }),
+		c.timeRead(opGetMany, func(inst *instance, i int) error { return getManyChecked[T, K, P](s, pick(inst.database), i) }),
 	)
 }
 
-func getChecked[T, K any, P record[T, K]](k keyed[K], t table[T, K], i int) error {
-	i %= len(k.keys)
-	got, err := t.get(k.keys[i])
+func getChecked[T, K any, P record[T, K]](s sample[K], t table[T, K], i int) error {
+	i %= len(s.keys)
+	got, err := t.get(s.keys[i])
 	if err != nil {
 		return err
 	}
-	return expect(P(got).digest(), k.digests[i], nil)
+	return expect(P(got).digest(), s.digests[i], nil)
 }
 
-func getManyChecked[T, K any, P record[T, K]](k keyed[K], t table[T, K], i int) error {
-	_, keys, want := k.bulk(i)
+func getManyChecked[T, K any, P record[T, K]](s sample[K], t table[T, K], i int) error {
+	_, keys, want := s.bulk(i)
 	got, err := t.getMany(keys)
 	if err != nil {
 		return err
 	}
-	return expect(inOrder[T, P](got), want, nil)
+	return expect(orderedDigest[T, P](got), want, nil)
 }
 
 // runShape is the workload for records that have only a key.
-func runShape[T any, P record[T, string]](r *run, title string, records []*T, batch int, pick func(*database) table[T, string]) (err error) {
-	a, err := r.newArena(title, contenders)
+func runShape[T any, P record[T, string]](
+	r *run, title string, records []*T, batch int, pick func(*database) table[T, string],
+) (err error) {
+	c, err := r.newComparison(title, contenders)
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, a.close()) }()
-	if err := load(a, opLoad, records, batch, pick); err != nil {
+	defer func() { err = errors.Join(err, c.close()) }()
+	if err := load(c, opLoad, records, batch, pick); err != nil {
 		return err
 	}
-	if err := a.measureSizes(); err != nil {
+	if err := c.measureSizes(); err != nil {
 		return err
 	}
-	return timeGets[T, string, P](a, records, newKeyed[T, string, P](records), pick, func(a, b *T) bool { return reflect.DeepEqual(a, b) })
+	same := func(a, b *T) bool { return reflect.DeepEqual(a, b) }
+	return timeGets[T, string, P](c, records, newSample[T, string, P](records), pick, same)
 }
 
 // userWorkload is the users and addresses, and the right answers about them.
 type userWorkload struct {
-	*arena
-	keyed[int64]
+	*comparison
+	sample[int64]
 	users     []*User
 	addresses []*Address
-	// changed is the users that each entrant has written since its load.
-	changed map[*entrant]map[int64]*User
+	// changed is the users that each instance has written since its load.
+	changed map[*instance]map[int64]*User
 }
 
 func usersOf(d *database) table[User, int64]        { return d.users }
 func addressesOf(d *database) table[Address, int64] { return d.addresses }
 
 func sameUser(a, b *User) bool {
-	return a.ID == b.ID && a.Email == b.Email && a.Name == b.Name && a.City == b.City && a.Age == b.Age && a.Created.Equal(b.Created) &&
-		slices.Equal(a.Tags, b.Tags) && a.Bio == b.Bio && slices.Equal(a.AddressKeys, b.AddressKeys)
+	return a.ID == b.ID && a.Email == b.Email && a.Name == b.Name && a.City == b.City && a.Age == b.Age &&
+		a.Created.Equal(b.Created) && slices.Equal(a.Tags, b.Tags) && a.Bio == b.Bio &&
+		slices.Equal(a.AddressKeys, b.AddressKeys)
 }
 
-func newUserWorkload(a *arena, n int) *userWorkload {
+func newUserWorkload(c *comparison, n int) *userWorkload {
 	g := newGenerator(1, n)
-	w := &userWorkload{arena: a, addresses: generate(3*n, g.address), changed: map[*entrant]map[int64]*User{}}
+	w := &userWorkload{comparison: c, addresses: generate(3*n, g.address), changed: map[*instance]map[int64]*User{}}
 	w.users = generate(n, func(id int64) *User { return g.user(id, 3*n) })
-	w.keyed = newKeyed[User, int64](w.users)
+	w.sample = newSample[User, int64](w.users)
 	return w
 }
 
+// runUsers is the main workload, on n users.
 func runUsers(r *run, title string, n int) (err error) {
-	a, err := r.newArena(title, contenders)
+	c, err := r.newComparison(title, contenders)
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, a.close()) }()
-	a.section.users = n
-	a.section.judged = n == targetUsers
-	w := newUserWorkload(a, n)
-	return each([]func() error{
-		func() error { return load(a, opLoad, w.users, batchSize, usersOf) },
-		a.measureSizes,
-		func() error { return load(a, opLoadAddresses, w.addresses, batchSize, addressesOf) },
-		func() error { return timeGets(a, w.users, w.keyed, usersOf, sameUser) },
-		w.timeUnique, w.timeCity, w.timeRange, func() error { return w.timeJoin(opJoin) }, w.timeScan, w.timeUpdates, w.timeInserts,
-	}, func(step func() error) error { return step() })
+	defer func() { err = errors.Join(err, c.close()) }()
+	c.section.users = n
+	c.section.judged = n == targetUsers
+	w := newUserWorkload(c, n)
+	return inSequence(
+		func() error { return load(c, opLoad, w.users, batchSize, usersOf) },
+		c.measureSizes,
+		func() error { return load(c, opLoadAddresses, w.addresses, batchSize, addressesOf) },
+		func() error { return timeGets(c, w.users, w.sample, usersOf, sameUser) },
+		w.timeUnique,
+		w.timeCity,
+		w.timeRange,
+		func() error { return w.timeJoin(opJoin) },
+		w.timeScan,
+		w.timeUpdates,
+		w.timeInserts,
+	)
+}
+
+// inSequence runs steps until one fails.
+func inSequence(steps ...func() error) error {
+	return each(steps, func(step func() error) error { return step() })
 }
 
 func (w *userWorkload) timeUnique() error {
 	const distinct = 1 << 18
 	emails := make([]string, distinct)
 	for i := range emails {
-		emails[i] = string([]byte(w.users[w.at(i)].Email)) // a copy, beside the last
+		emails[i] = string([]byte(w.users[w.at(i)].Email)) // copied, so that they lie in memory in the order of use
 	}
-	return w.read(opUnique, func(e *entrant, i int) error {
-		u, err := e.byEmail(emails[i%distinct])
+	return w.timeRead(opUnique, func(inst *instance, i int) error {
+		u, err := inst.byEmail(emails[i%distinct])
 		if err != nil {
 			return err
 		}
@@ -174,15 +194,20 @@ type group[V any] struct {
 	digest uint64
 }
 
-func groupBy[V comparable](users []*User, value func(*User) V) (groups []group[V]) {
-	places := map[V]int{}
+// groupBy returns the groups in the order of their first users.
+func groupBy[V comparable](users []*User, valueOf func(*User) V) []group[V] {
+	var groups []group[V]
+	indexOf := map[V]int{}
 	for _, u := range users {
-		place, ok := places[value(u)]
+		value := valueOf(u)
+		i, ok := indexOf[value]
 		if !ok {
-			place, places[value(u)], groups = len(groups), len(groups), append(groups, group[V]{value: value(u)})
+			i = len(groups)
+			indexOf[value] = i
+			groups = append(groups, group[V]{value: value})
 		}
-		groups[place].count++
-		groups[place].digest += u.digest()
+		groups[i].count++
+		groups[i].digest += u.digest()
 	}
 	return groups
 }
@@ -190,14 +215,14 @@ func groupBy[V comparable](users []*User, value func(*User) V) (groups []group[V
 func (w *userWorkload) timeCity() error {
 	cities := groupBy(w.users, func(u *User) string { return u.City })
 	return errors.Join(
-		w.read(opEqual, func(e *entrant, i int) error {
+		w.timeRead(opEqual, func(inst *instance, i int) error {
 			city := cities[i%len(cities)]
-			found, err := e.byCity(city.value)
-			return expect(sum(found), city.digest, err)
+			found, err := inst.byCity(city.value)
+			return expect(unorderedDigest(found), city.digest, err)
 		}),
-		w.read(opCount, func(e *entrant, i int) error {
+		w.timeRead(opCount, func(inst *instance, i int) error {
 			city := cities[i%len(cities)]
-			n, err := e.countCity(city.value)
+			n, err := inst.countCity(city.value)
 			return expect(uint64(n), uint64(city.count), err)
 		}),
 	)
@@ -205,10 +230,10 @@ func (w *userWorkload) timeCity() error {
 
 func (w *userWorkload) timeScan() error {
 	byAge := groupBy(w.users, func(u *User) int { return u.Age })
-	return w.read(opScan, func(e *entrant, i int) error {
+	return w.timeRead(opScan, func(inst *instance, i int) error {
 		age := byAge[i%len(byAge)]
-		found, err := e.aged(age.value)
-		return expect(sum(found), age.digest, err)
+		found, err := inst.byAge(age.value)
+		return expect(unorderedDigest(found), age.digest, err)
 	})
 }
 
@@ -217,12 +242,12 @@ func (w *userWorkload) timeRange() error {
 	ranges := make([]group[time.Time], 1<<15)
 	for i := range ranges {
 		rows := sorted[w.at(i)%(len(sorted)-rangeRows):][:rangeRows]
-		ranges[i] = group[time.Time]{value: rows[0].Created, digest: inOrder(rows)}
+		ranges[i] = group[time.Time]{value: rows[0].Created, digest: orderedDigest(rows)}
 	}
-	return w.read(opRange, func(e *entrant, i int) error {
+	return w.timeRead(opRange, func(inst *instance, i int) error {
 		r := ranges[i%len(ranges)]
-		found, err := e.since(r.value, rangeRows)
-		return expect(inOrder(found), r.digest, err)
+		found, err := inst.since(r.value, rangeRows)
+		return expect(orderedDigest(found), r.digest, err)
 	})
 }
 
@@ -236,13 +261,13 @@ func (w *userWorkload) timeJoin(op operation) error {
 			for _, key := range u.AddressKeys {
 				addresses = append(addresses, w.addresses[key-1])
 			}
-			wants[i] = wants[i]*37 + u.digest() + inOrder(addresses)
+			wants[i] = wants[i]*37 + u.digest() + orderedDigest(addresses)
 		}
 	}
-	return w.read(op, func(e *entrant, i int) error {
+	return w.timeRead(op, func(inst *instance, i int) error {
 		_, keys, _ := w.bulk(i % len(wants))
 		var got uint64
-		err := e.join(keys, func(u *User, addresses []*Address) { got = got*37 + u.digest() + inOrder(addresses) })
+		err := inst.join(keys, func(u *User, addresses []*Address) { got = got*37 + u.digest() + orderedDigest(addresses) })
 		return expect(got, wants[i%len(wants)], err)
 	})
 }
@@ -256,4 +281,14 @@ func together(work func(goroutine int) error) error {
 	}
 	wg.Wait()
 	return errors.Join(failures...)
+}
+
+// each calls do with each item, until it fails.
+func each[T any](items []T, do func(T) error) error {
+	for _, item := range items {
+		if err := do(item); err != nil {
+			return err
+		}
+	}
+	return nil
 }
