@@ -178,7 +178,7 @@ func BenchmarkClusterJoin(b *testing.B) {
 				keys := must(strconv.ParseInt(must(node.Do("DBSIZE")), 10, 64))
 				most = max(most, requests[node.Addr].Load())
 				fullest = max(fullest, keys)
-				total = total + keys
+				total += keys
 			}
 			const levels = 3 // with that of the parents
 			b.ReportMetric(float64(most)/float64(levels*b.N), "requests/shard/level")

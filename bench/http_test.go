@@ -100,7 +100,7 @@ func timeRate(b *testing.B, name, addr string, exchanges []exchange, peer float6
 	b.Run(name, func(b *testing.B) {
 		b.ReportAllocs()
 		drive(b, addr, exchanges, done, b.N)
-		done = done + b.N
+		done += b.N
 		rate = float64(b.N) / b.Elapsed().Seconds()
 		b.ReportMetric(rate, "req/s")
 		if peer > 0 {

@@ -139,7 +139,7 @@ func drain[T any](all iter.Seq2[*T, error]) (n int) {
 func pageThrough(q mapper.Query[post]) (n int) {
 	for cursor := ""; ; {
 		page, next, err := q.Page(ctx, cursor, 50)
-		n = n + must(len(page), err)
+		n += must(len(page), err)
 		cursor = next
 		if next == "" {
 			return n

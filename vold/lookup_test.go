@@ -28,7 +28,7 @@ func TestALookupThatStartsOverCountsItsReplyOnce(t *testing.T) {
 	for size <= bytesPerScan {
 		r := &record{ID: recordID{Scope: "/", Name: "k", Source: fmt.Sprint(size)}, Values: []string{strings.Repeat("v", maxRecord/2)}}
 		records = append(records, r)
-		size = size + r.size()
+		size += r.size()
 	}
 	check(d.put(t.Context(), records, nil, nil))
 	memory := &memoryShare{total: new(atomic.Int64)}
