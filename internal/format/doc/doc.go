@@ -29,10 +29,12 @@ var (
 	ErrTooBig  = errs.New(errs.ErrTooLarge, "the record is larger than the limit of %d MiB", MaxSize>>20)
 )
 
-// Nil is the encoded nil value.
+// Nil is the encoded nil value. It has no spare capacity, so appending to it copies it.
 var Nil = msgp.AppendNil(nil)[:1:1]
 
-// Mismatch returns the error for failing to read the start of b as want.
+// Mismatch returns the error for a value at the start of b that could not be read
+// as want: ErrCorrupt if it is not msgpack at all, and otherwise ErrSchema. The
+// error shows a number, and never text, which may be a secret.
 func Mismatch(b []byte, want fmt.Stringer) error {
 	if _, err := msgp.Skip(b); err != nil {
 		return Malformed(err)
@@ -61,7 +63,8 @@ func Split(b []byte) (value, rest []byte, err error) {
 	return b[:len(b)-len(rest)], rest, nil
 }
 
-// ListHeader reads the length of a list, which cannot exceed the bytes left.
+// ListHeader reads the length of a list. It refuses a length greater than the
+// number of bytes left, so a caller may allocate by it even if b is damaged.
 func ListHeader(b []byte) (n int, rest []byte, err error) {
 	size, rest, err := msgp.ReadArrayHeaderBytes(b)
 	if err != nil || uint64(size) > uint64(len(rest)) {
@@ -87,17 +90,62 @@ func Name(b []byte) (name, rest []byte, err error) {
 	return name, rest, nil
 }
 
-// PutHeader fills in the one byte left at dst[at] for the header of a list or a
-// map whose length was not known then. Pass msgp's function for that header.
+// Elements calls visit with each element of a list. A nil list has none.
+func Elements(list []byte, visit func(element []byte) error) error {
+	if msgp.IsNil(list) {
+		return nil
+	}
+	n, rest, err := ListHeader(list)
+	if err != nil {
+		return err
+	}
+	for range n {
+		var element []byte
+		if element, rest, err = Split(rest); err != nil {
+			return err
+		}
+		if err := visit(element); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Pairs calls visit with each encoded key and value of a map or a struct.
+func Pairs(m []byte, visit func(key, value []byte) error) error {
+	n, rest, err := MapHeader(m)
+	if err != nil {
+		return err
+	}
+	for range n {
+		var key, value []byte
+		if key, rest, err = Split(rest); err != nil {
+			return err
+		}
+		if value, rest, err = Split(rest); err != nil {
+			return err
+		}
+		if err := visit(key, value); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// PutHeader writes the header of a list or a map of n items after the items, for
+// a caller that could not count them first. That caller has reserved one byte at
+// dst[at]; the items move up if the header needs more. The function header is
+// msgp.AppendArrayHeader or msgp.AppendMapHeader.
 func PutHeader(dst []byte, at, n int, header func([]byte, uint32) []byte) []byte {
-	if n < 16 { // fits the one byte
+	if n < 16 { // the header is one byte
 		header(dst[at:at], uint32(n))
 		return dst
 	}
 	return slices.Replace(dst, at, at+1, header(nil, uint32(n))...)
 }
 
-// Zero returns the zero value of t, which is what a missing field reads as.
+// Zero returns the encoded zero value of t, which is what a missing field reads
+// as. The caller must not change it.
 func Zero(t *shape.Type) []byte {
 	switch {
 	case t.Zero != nil:

@@ -6,8 +6,8 @@ import (
 	"github.com/tinylib/msgp/msgp"
 )
 
-// Change says what becomes of a value. It returns the new one, or nil to remove
-// it: from its list, or else by zeroing it.
+// Change returns the replacement for an encoded value, or nil to remove it. A
+// removed element leaves its list; a removed field or array element becomes zero.
 type Change func(value []byte) ([]byte, error)
 
 // Edit appends a copy of the document in which each value of the path has been
@@ -16,15 +16,19 @@ func (p *Path) Edit(dst, doc []byte, change Change) ([]byte, error) {
 	return edit(dst, p.steps, doc, change)
 }
 
-// edit appends nothing for a value that is to be removed.
+// edit appends value, changed at the end of the steps. It appends nothing if the
+// value is to be removed, which its callers detect by the length of dst.
 func edit(dst []byte, steps []step, value []byte, change Change) ([]byte, error) {
 	switch {
 	case len(steps) == 0:
 		changed, err := change(value)
-		return append(dst, changed...), err
+		if err != nil {
+			return nil, err
+		}
+		return append(dst, changed...), nil
 	case msgp.IsNil(value):
 		return append(dst, value...), nil
-	case steps[0].name == "":
+	case steps[0].intoList():
 		return editList(dst, steps, value, change)
 	}
 	return editStruct(dst, steps, value, change)
@@ -32,18 +36,20 @@ func edit(dst []byte, steps []step, value []byte, change Change) ([]byte, error)
 
 func editList(dst []byte, steps []step, list []byte, change Change) ([]byte, error) {
 	header := len(dst)
+	dst = append(dst, 0) // for PutHeader
 	n := 0
-	dst = append(dst, 0)
 	err := Elements(list, func(element []byte) (err error) {
 		before := len(dst)
-		dst, err = edit(dst, steps[1:], element, change)
-		if len(dst) == before && steps[0].fixed {
+		if dst, err = edit(dst, steps[1:], element, change); err != nil {
+			return err
+		}
+		if len(dst) == before && steps[0].array {
 			dst = append(dst, steps[0].zero...)
 		}
 		if len(dst) > before {
 			n++
 		}
-		return err
+		return nil
 	})
 	if err != nil {
 		return nil, err
@@ -51,12 +57,14 @@ func editList(dst []byte, steps []step, list []byte, change Change) ([]byte, err
 	return PutHeader(dst, header, n, msgp.AppendArrayHeader), nil
 }
 
-func editStruct(dst []byte, steps []step, m []byte, change Change) ([]byte, error) {
+// editStruct copies a struct and edits the field that the first step names. If
+// the struct lacks that field, the field is added by editing its zero value.
+func editStruct(dst []byte, steps []step, fields []byte, change Change) ([]byte, error) {
 	name := msgp.AppendString(nil, steps[0].name)
 	header := len(dst)
+	dst = append(dst, 0) // for PutHeader
 	n := 0
 	found := false
-	dst = append(dst, 0)
 	copyField := func(key, value []byte) (err error) {
 		dst = append(dst, key...)
 		n++
@@ -64,20 +72,23 @@ func editStruct(dst []byte, steps []step, m []byte, change Change) ([]byte, erro
 			dst = append(dst, value...)
 			return nil
 		}
+		found = true
 		before := len(dst)
-		dst, err = edit(dst, steps[1:], value, change)
+		if dst, err = edit(dst, steps[1:], value, change); err != nil {
+			return err
+		}
 		if len(dst) == before {
 			dst = append(dst, steps[0].zero...)
 		}
-		found = true
-		return err
+		return nil
 	}
-	err := Pairs(m, copyField)
-	if err == nil && !found {
-		err = copyField(name, steps[0].zero)
-	}
-	if err != nil {
+	if err := Pairs(fields, copyField); err != nil {
 		return nil, err
+	}
+	if !found {
+		if err := copyField(name, steps[0].zero); err != nil {
+			return nil, err
+		}
 	}
 	return PutHeader(dst, header, n, msgp.AppendMapHeader), nil
 }

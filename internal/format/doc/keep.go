@@ -10,174 +10,233 @@ import (
 	"github.com/kvmap/kvmap/internal/format/shape"
 )
 
-// Keep appends next, a document by a program that knows only the fields of the
-// type known, with the other fields of the type all carried over from prev.
+// Keep lets an older program rewrite a record without losing the fields that
+// newer programs have added. It appends updated, the document that the program
+// wrote with its declared type, plus the fields of old that only the stored type
+// has.
 //
 // Map entries are matched by key, and list elements by being equal in their
-// known fields. Where that leaves it open which element the unknown fields
+// declared fields. If that does not show which element the undeclared fields
 // belong to, Keep returns ErrSchema.
 //
-// A protobuf message carries fields that its program does not know, so next may
-// have some. Those stand, and so does any member of a oneof that next has set.
-func Keep(dst []byte, all, known *shape.Type, next, prev []byte) ([]byte, error) {
-	return pairing{all, known, 0}.keep(dst, next, prev)
+// A protobuf message keeps the fields that its program does not know, so updated
+// may have undeclared fields of its own. Those take precedence over old's, as does
+// any member of a oneof that updated has set.
+func Keep(dst []byte, stored, declared *shape.Type, updated, old []byte) ([]byte, error) {
+	return typePair{stored: stored, declared: declared}.keep(dst, updated, old)
 }
 
-// pairing is one place in both types.
-type pairing struct {
-	all, known *shape.Type
-	depth      int
+// typePair is the type of one value as the catalog has it, and as the program does.
+type typePair struct {
+	stored, declared *shape.Type
+	depth            int
 }
 
-func (p pairing) elem() pairing { return pairing{p.all.Elem, p.known.Elem, p.depth + 1} }
+func (p typePair) elem() typePair { return typePair{p.stored.Elem, p.declared.Elem, p.depth + 1} }
 
-// keep needs next to be one whole value. Bytes may follow that of prev.
-func (p pairing) keep(dst, next, prev []byte) ([]byte, error) {
-	p.all, p.known = p.all.Target(), p.known.Target()
-	switch {
-	case p.depth > MaxDepth:
+// keep is Keep for any value. Updated must be exactly one value, but old may have
+// more bytes after its own.
+func (p typePair) keep(dst, updated, old []byte) ([]byte, error) {
+	p.stored = p.stored.Target()
+	p.declared = p.declared.Target()
+	if p.depth > MaxDepth {
 		return nil, ErrTooDeep
-	case msgp.IsNil(next) || msgp.IsNil(prev) || p.all.Innermost().Kind != shape.Struct:
-		return append(dst, next...), nil
-	case p.all.Kind == shape.List:
-		return p.keepList(dst, next, prev)
-	case p.all.Kind == shape.Map:
-		return p.keepMap(dst, next, prev)
 	}
-	return p.keepStruct(dst, next, prev)
+	switch {
+	case msgp.IsNil(updated) || msgp.IsNil(old) || p.stored.Innermost().Kind != shape.Struct:
+		return append(dst, updated...), nil
+	case p.stored.Kind == shape.List:
+		return p.keepList(dst, updated, old)
+	case p.stored.Kind == shape.Map:
+		return p.keepMap(dst, updated, old)
+	}
+	return p.keepStruct(dst, updated, old)
 }
 
-func (p pairing) keepStruct(dst, next, prev []byte) ([]byte, error) {
+func (p typePair) keepStruct(dst, updated, old []byte) ([]byte, error) {
 	header := len(dst)
+	dst = append(dst, 0) // for PutHeader
 	n := 0
-	dst = append(dst, 0)
-	for _, f := range p.all.Fields {
-		before := len(dst)
-		dst = msgp.AppendString(dst, f.Name)
-		kept, err := p.keepField(dst, f, next, prev)
-		switch {
-		case err != nil:
+	for _, f := range p.stored.Fields {
+		withName := msgp.AppendString(dst, f.Name)
+		withValue, err := p.keepField(withName, f, updated, old)
+		if err != nil {
 			return nil, errs.InField(f.Name, err)
-		case len(kept) == len(dst):
-			dst = dst[:before]
-		default:
-			dst = kept
-			n++
 		}
+		if len(withValue) == len(withName) {
+			dst = withName[:len(dst)] // no value, so no name either
+			continue
+		}
+		dst = withValue
+		n++
 	}
 	return PutHeader(dst, header, n, msgp.AppendMapHeader), nil
 }
 
 // keepField appends the field's value, or nothing if it is to be left out.
-func (p pairing) keepField(dst []byte, f *shape.Field, next, prev []byte) ([]byte, error) {
-	was, err := wholeField(prev, f.Name)
+func (p typePair) keepField(dst []byte, f *shape.Field, updated, old []byte) ([]byte, error) {
+	oldValue, err := exactField(old, f.Name)
 	if err != nil {
 		return nil, err
 	}
-	is, err := wholeField(next, f.Name)
-	switch known := p.known.Field(f.Name); {
-	case known == nil && is == nil && !p.displaced(f, next):
-		return append(dst, was...), err
-	case known != nil && is != nil && was != nil:
-		return pairing{f.Type, known.Type, p.depth + 1}.keep(dst, is, was)
+	newValue, err := exactField(updated, f.Name)
+	if err != nil {
+		return nil, err
 	}
-	return append(dst, is...), err
+	declared := p.declared.Field(f.Name)
+	switch {
+	case declared == nil && newValue == nil && !p.oneofIsSet(f, updated):
+		return append(dst, oldValue...), nil
+	case declared != nil && newValue != nil && oldValue != nil:
+		return typePair{f.Type, declared.Type, p.depth + 1}.keep(dst, newValue, oldValue)
+	}
+	return append(dst, newValue...), nil
 }
 
-// displaced reports whether next has set a member of the oneof that f is in.
-func (p pairing) displaced(f *shape.Field, next []byte) bool {
-	return slices.ContainsFunc(p.all.Fields, func(other *shape.Field) bool {
+// oneofIsSet reports whether updated has set a member of the oneof that f is in.
+func (p typePair) oneofIsSet(f *shape.Field, updated []byte) bool {
+	return slices.ContainsFunc(p.stored.Fields, func(other *shape.Field) bool {
 		if !f.Excludes(other) {
 			return false
 		}
-		value, _ := wholeField(next, other.Name) // keepField reports a malformed document
+		value, _ := exactField(updated, other.Name) // keepField reports a malformed document
 		return value != nil && !msgp.IsNil(value)
 	})
 }
 
-// wholeField returns the value of a struct's field, or nil if it is missing.
-func wholeField(b []byte, name string) (value []byte, err error) {
-	value, err = (&step{name: name}).field(b)
-	if value != nil {
-		value, _, err = Split(value)
+// exactField returns the value of a struct's field without the bytes that follow
+// it, or nil if the field is missing.
+func exactField(b []byte, name string) ([]byte, error) {
+	value, err := (&step{name: name}).field(b)
+	if err != nil || value == nil {
+		return nil, err
 	}
+	value, _, err = Split(value)
 	return value, err
 }
 
-func (p pairing) keepMap(dst, next, prev []byte) ([]byte, error) {
-	was := map[string][]byte{}
-	err := Pairs(prev, func(key, value []byte) error {
-		key, err := Normalize(nil, p.all.Key, key)
-		was[string(key)] = value
-		return err
+func (p typePair) keepMap(dst, updated, old []byte) ([]byte, error) {
+	oldValues := map[string][]byte{} // by normalized key
+	err := Pairs(old, func(key, value []byte) error {
+		key, err := Normalize(nil, p.stored.Key, key)
+		if err != nil {
+			return err
+		}
+		oldValues[string(key)] = value
+		return nil
 	})
 	if err != nil {
 		return nil, err
 	}
 	var pairs [][]byte
-	err = Pairs(next, func(key, value []byte) error {
-		pair, err := Normalize(nil, p.all.Key, key)
-		if old, ok := was[string(pair)]; ok {
-			pair, err = p.elem().keep(pair, value, old)
-		} else {
-			pair = append(pair, value...)
+	err = Pairs(updated, func(key, value []byte) error {
+		key, err := Normalize(nil, p.stored.Key, key)
+		if err != nil {
+			return err
+		}
+		oldValue, existed := oldValues[string(key)]
+		if !existed {
+			pairs = append(pairs, append(key, value...))
+			return nil
+		}
+		pair, err := p.elem().keep(key, value, oldValue)
+		if err != nil {
+			return err
 		}
 		pairs = append(pairs, pair)
-		return err
+		return nil
 	})
-	return AppendSorted(dst, pairs), err
+	if err != nil {
+		return nil, err
+	}
+	return AppendSorted(dst, pairs), nil
 }
 
-func (p pairing) keepList(dst, next, prev []byte) ([]byte, error) {
-	was := map[string][][]byte{} // the old elements, by their known fields
-	err := Elements(prev, func(element []byte) error {
-		known, err := Normalize(nil, p.known.Elem, element)
-		was[string(known)] = append(was[string(known)], element)
-		return err
-	})
+// keepList pairs each updated element with the first unmatched old one that has
+// the same declared fields, so elements may be reordered, added and removed.
+func (p typePair) keepList(dst, updated, old []byte) ([]byte, error) {
+	unmatched, err := p.groupElements(old)
 	if err != nil {
 		return nil, err
 	}
 	header := len(dst)
+	dst = append(dst, 0) // for PutHeader
 	n := 0
 	added := false
 	matched := map[string]bool{}
-	dst = append(dst, 0)
-	err = Elements(next, func(element []byte) error {
-		known, err := Normalize(nil, p.known.Elem, element)
-		switch same := was[string(known)]; {
-		case err != nil:
-		case p.elem().carries(element, known):
+	err = Elements(updated, func(element []byte) error {
+		declaredPart, err := Normalize(nil, p.declared.Elem, element)
+		if err != nil {
+			return err
+		}
+		n++
+		candidates := unmatched[string(declaredPart)]
+		switch {
+		case p.elem().keptOwnFields(element, declaredPart):
 			dst = append(dst, element...)
-			was[string(known)] = withoutOne(same, element)
-		case len(same) > 0:
-			dst, err = p.elem().keep(dst, element, same[0])
-			was[string(known)] = same[1:]
-			matched[string(known)] = true
+			unmatched[string(declaredPart)] = withoutOne(candidates, element)
+		case len(candidates) > 0:
+			if dst, err = p.elem().keep(dst, element, candidates[0]); err != nil {
+				return err
+			}
+			unmatched[string(declaredPart)] = candidates[1:]
+			matched[string(declaredPart)] = true
 		default:
 			dst = append(dst, element...)
 			added = true
 		}
-		n++
-		return err
+		return nil
 	})
 	if err != nil {
 		return nil, err
 	}
-	for known, gone := range was {
-		// A vanished element may be an added one, edited, or the twin of one that stayed.
-		if (added || matched[known]) && slices.ContainsFunc(gone, func(e []byte) bool { return p.elem().exceeds(e, []byte(known)) }) {
-			return nil, errs.New(errs.ErrSchema, "an element has changed that holds stored fields which this program lacks: "+
-				"declare those fields, or drop them with a migration")
+	for declaredPart, leftOver := range unmatched {
+		// An old element that is left over was not necessarily removed. It may have been
+		// edited into one that looks added, or the program may have removed its equal.
+		if !added && !matched[declaredPart] {
+			continue
+		}
+		for _, element := range leftOver {
+			if p.elem().hasUndeclared(element, []byte(declaredPart)) {
+				return nil, errs.New(errs.ErrSchema, "an element has changed that holds stored fields which this program lacks: "+
+					"declare those fields, or drop them with a migration")
+			}
 		}
 	}
 	return PutHeader(dst, header, n, msgp.AppendArrayHeader), nil
 }
 
-// carries reports whether value is a message that has brought along the fields
-// which its program does not know.
-func (p pairing) carries(value, known []byte) bool {
-	return p.all.Element().Field(shape.Unknown) != nil && p.exceeds(value, known)
+// groupElements groups the elements of a list by their declared fields, normalized.
+func (p typePair) groupElements(list []byte) (map[string][][]byte, error) {
+	groups := map[string][][]byte{}
+	err := Elements(list, func(element []byte) error {
+		declaredPart, err := Normalize(nil, p.declared.Elem, element)
+		if err != nil {
+			return err
+		}
+		groups[string(declaredPart)] = append(groups[string(declaredPart)], element)
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return groups, nil
+}
+
+// keptOwnFields reports whether value is a protobuf message that has undeclared
+// fields already, and so needs none from the old record.
+func (p typePair) keptOwnFields(value, declaredPart []byte) bool {
+	return p.stored.Element().Field(shape.Unknown) != nil && p.hasUndeclared(value, declaredPart)
+}
+
+// hasUndeclared reports whether value has an undeclared field that is not zero.
+func (p typePair) hasUndeclared(value, declaredPart []byte) bool {
+	whole, err := Normalize(nil, p.stored, value)
+	if err != nil {
+		return true
+	}
+	part, _ := Normalize(nil, p.stored, declaredPart) // it came from Normalize, so it is well formed
+	return !bytes.Equal(whole, part)
 }
 
 // withoutOne removes the first of the elements that equals element, if any does.
@@ -188,11 +247,4 @@ func withoutOne(elements [][]byte, element []byte) [][]byte {
 	}
 	copy(elements[1:], elements[:i])
 	return elements[1:]
-}
-
-// exceeds reports whether value holds more than its known part.
-func (p pairing) exceeds(value, known []byte) bool {
-	whole, err := Normalize(nil, p.all, value)
-	part, _ := Normalize(nil, p.all, known) // known has been through Normalize before
-	return err != nil || !bytes.Equal(whole, part)
 }

@@ -31,6 +31,7 @@ func normalize(dst []byte, t *shape.Type, b []byte, depth int) ([]byte, error) {
 	case t.Kind == shape.Map:
 		return normalizeMap(dst, t, b, depth+1)
 	}
+	// msgpack has several encodings of each number. The first reader to accept one decides its form.
 	if v, _, err := msgp.ReadUint64Bytes(b); err == nil {
 		return msgp.AppendUint64(dst, v), nil
 	}
@@ -41,17 +42,21 @@ func normalize(dst []byte, t *shape.Type, b []byte, depth int) ([]byte, error) {
 		return msgp.AppendFloat64(dst, v), nil
 	}
 	value, _, err := Split(b)
-	return append(dst, value...), err
+	if err != nil {
+		return nil, err
+	}
+	return append(dst, value...), nil
 }
 
 func normalizeStruct(dst []byte, t *shape.Type, b []byte, depth int) ([]byte, error) {
 	dst = msgp.AppendMapHeader(dst, uint32(len(t.Fields)))
 	for _, f := range t.Fields {
 		value, err := fieldOf(b, f)
-		if err == nil {
-			dst, err = normalize(msgp.AppendString(dst, f.Name), f.Type, value, depth)
-		}
 		if err != nil {
+			return nil, errs.InField(f.Name, err)
+		}
+		dst = msgp.AppendString(dst, f.Name)
+		if dst, err = normalize(dst, f.Type, value, depth); err != nil {
 			return nil, errs.InField(f.Name, err)
 		}
 	}
@@ -68,20 +73,29 @@ func normalizeList(dst []byte, t *shape.Type, b []byte, depth int) ([]byte, erro
 		dst, err = normalize(dst, t.Elem, element, depth)
 		return err
 	})
-	return dst, err
+	if err != nil {
+		return nil, err
+	}
+	return dst, nil
 }
 
 func normalizeMap(dst []byte, t *shape.Type, b []byte, depth int) ([]byte, error) {
 	var pairs [][]byte
 	err := Pairs(b, func(key, value []byte) error {
 		pair, err := normalize(nil, t.Key, key, depth)
-		if err == nil {
-			pair, err = normalize(pair, t.Elem, value, depth)
+		if err != nil {
+			return err
+		}
+		if pair, err = normalize(pair, t.Elem, value, depth); err != nil {
+			return err
 		}
 		pairs = append(pairs, pair)
-		return err
+		return nil
 	})
-	return AppendSorted(dst, pairs), err
+	if err != nil {
+		return nil, err
+	}
+	return AppendSorted(dst, pairs), nil
 }
 
 // AppendSorted appends a map of pairs, each an encoded key and its value, in

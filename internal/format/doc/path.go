@@ -15,9 +15,9 @@ type Path struct {
 	Name string
 	// Type is that of the values, without pointers.
 	Type *shape.Type
-	// Many says that the way leads through a list, so that a document has any
-	// number of values. Otherwise it has one, which is nil if a pointer on the
-	// way is.
+	// Many says that the path goes through a list, so a document has any number
+	// of values for it. Otherwise it has exactly one, which is nil if a pointer
+	// along the path is nil.
 	Many bool
 	// Nullable says that a value can be nil.
 	Nullable bool
@@ -25,17 +25,18 @@ type Path struct {
 	steps []step
 }
 
-// A step goes into a struct's field or, without a name, into each element of a
-// list.
+// A step goes into one field of a struct, or into each element of a list.
 type step struct {
-	name string
-	zero []byte // of the field or element
-	// fixed says that the list is an array.
-	fixed bool
+	name  string // of the field; empty for a list
+	zero  []byte // the encoded zero value of the field or element
+	array bool   // the list has a fixed length
 }
 
-// Resolve returns the path through the stored names, which are joined by dots.
-// With elements, a list at its end stands for its elements.
+func (s *step) intoList() bool { return s.name == "" }
+
+// Resolve returns the path to a field of t, given as stored names joined by dots.
+// If that field is a list, elements makes the path lead to each of its elements
+// rather than to the list as a whole.
 func Resolve(t *shape.Type, name string, elements bool) (*Path, error) {
 	p := &Path{Name: name}
 	for part := range strings.SplitSeq(name, ".") {
@@ -51,23 +52,25 @@ func Resolve(t *shape.Type, name string, elements bool) (*Path, error) {
 	return p, nil
 }
 
-// enter goes through the pointers around t, and the lists too if asked.
+// enter returns the type inside t's pointers and, if asked, its lists. It records
+// in p what it has passed through.
 func (p *Path) enter(t *shape.Type, lists bool) *shape.Type {
-	for ; ; t = t.Elem {
+	for {
 		switch {
 		case t.Kind == shape.Pointer:
 			p.Nullable = true
 		case t.Kind == shape.List && lists:
-			p.steps = append(p.steps, step{zero: Zero(t.Elem), fixed: t.Len > 0})
+			p.steps = append(p.steps, step{zero: Zero(t.Elem), array: t.Len > 0})
 			p.Many = true
 		default:
 			return t
 		}
+		t = t.Elem
 	}
 }
 
-// Value returns the rest of the document from the one value of a path that is
-// not Many.
+// Value finds the one value of a path that is not Many. The result starts with
+// the value and may go on to the end of the document: use Split to cut it off.
 func (p *Path) Value(doc []byte) (value []byte, err error) {
 	for i := range p.steps {
 		if doc, err = p.steps[i].field(doc); err != nil {
@@ -77,7 +80,8 @@ func (p *Path) Value(doc []byte) (value []byte, err error) {
 	return doc, nil
 }
 
-// field returns the rest of b from the step's field. Inside nil, all is nil.
+// field returns the struct b from the value of the step's field onwards, or s.zero
+// if the field is missing. Every field of a nil struct is nil.
 func (s *step) field(b []byte) ([]byte, error) {
 	if msgp.IsNil(b) {
 		return b, nil
@@ -96,16 +100,19 @@ func (s *step) field(b []byte) ([]byte, error) {
 		if string(name) == s.name {
 			return rest, nil
 		}
-		if size := plainSize(rest); size > 0 {
+		if size := fixedSize(rest); size > 0 {
 			b = rest[size:]
-		} else if _, b, err = Split(rest); err != nil {
+			continue
+		}
+		if _, b, err = Split(rest); err != nil {
 			return nil, err
 		}
 	}
 	return s.zero, nil
 }
 
-// Each calls visit with the rest of the document from each value on.
+// Each calls visit for each value of the path. As with Value, more bytes may
+// follow the value that visit is given.
 func (p *Path) Each(doc []byte, visit func(value []byte) error) error {
 	if err := each(p.steps, doc, visit); err != nil {
 		return errs.InField(p.Name, err)
@@ -114,47 +121,16 @@ func (p *Path) Each(doc []byte, visit func(value []byte) error) error {
 }
 
 func each(steps []step, b []byte, visit func(value []byte) error) (err error) {
-	for ; len(steps) > 0 && steps[0].name != ""; steps = steps[1:] {
+	for len(steps) > 0 && !steps[0].intoList() {
 		if b, err = steps[0].field(b); err != nil {
 			return err
 		}
+		steps = steps[1:]
 	}
 	if len(steps) == 0 {
 		return visit(b)
 	}
 	return Elements(b, func(element []byte) error { return each(steps[1:], element, visit) })
-}
-
-// Elements calls visit with each element of a list, which may be nil.
-func Elements(list []byte, visit func(element []byte) error) error {
-	if msgp.IsNil(list) {
-		return nil
-	}
-	n, rest, err := ListHeader(list)
-	for ; n > 0 && err == nil; n-- {
-		var element []byte
-		element, rest, err = Split(rest)
-		if err == nil {
-			err = visit(element)
-		}
-	}
-	return err
-}
-
-// Pairs calls visit with each encoded key and value of a map or a struct.
-func Pairs(m []byte, visit func(key, value []byte) error) error {
-	n, rest, err := MapHeader(m)
-	for ; n > 0 && err == nil; n-- {
-		var key, value []byte
-		if key, rest, err = Split(rest); err != nil {
-			return err
-		}
-		value, rest, err = Split(rest)
-		if err == nil {
-			err = visit(key, value)
-		}
-	}
-	return err
 }
 
 // AppendTuple appends the one value of a path that is not Many, as a tuple.

@@ -20,7 +20,9 @@ func AppendTime(dst []byte, t time.Time) []byte {
 		var text [len(time.RFC3339Nano)]byte
 		return msgp.AppendStringFromBytes(dst, t.AppendFormat(text[:0], time.RFC3339Nano))
 	}
-	return msgp.AppendInt(msgp.AppendTimeExt(msgp.AppendArrayHeader(dst, 2), t), offset)
+	dst = msgp.AppendArrayHeader(dst, 2)
+	dst = msgp.AppendTimeExt(dst, t)
+	return msgp.AppendInt(dst, offset)
 }
 
 // FitsRFC3339 reports whether that format can hold t and its offset.
@@ -35,28 +37,40 @@ func FitsRFC3339(t time.Time) bool {
 func ReadTime(b []byte) (t time.Time, rest []byte, err error) {
 	switch msgp.NextType(b) {
 	case msgp.StrType:
-		var text []byte
-		text, rest, err = msgp.ReadStringZC(b)
-		if err == nil {
-			err = t.UnmarshalText(text)
-		}
+		t, rest, err = readTimeText(b)
 	case msgp.ArrayType:
 		t, rest, err = readTimeAndOffset(b)
 	default:
 		t, rest, err = msgp.ReadTimeUTCBytes(b)
 	}
 	if err != nil {
-		return t, nil, Mismatch(b, shape.Time)
+		return time.Time{}, nil, Mismatch(b, shape.Time)
+	}
+	return t, rest, nil
+}
+
+func readTimeText(b []byte) (t time.Time, rest []byte, err error) {
+	text, rest, err := msgp.ReadStringZC(b)
+	if err != nil {
+		return time.Time{}, nil, err
+	}
+	if err := t.UnmarshalText(text); err != nil {
+		return time.Time{}, nil, err
 	}
 	return t, rest, nil
 }
 
 func readTimeAndOffset(b []byte) (t time.Time, rest []byte, err error) {
-	if n, rest, err := ListHeader(b); err != nil || n != 2 {
-		return t, nil, msgp.ErrShortBytes
-	} else if t, b, err = msgp.ReadTimeBytes(rest); err != nil {
-		return t, nil, err
+	n, rest, err := ListHeader(b)
+	if err != nil || n != 2 {
+		return time.Time{}, nil, msgp.ErrShortBytes // ReadTime says what was found
 	}
-	offset, rest, err := msgp.ReadIntBytes(b)
-	return t.In(time.FixedZone("", offset)), rest, err
+	if t, rest, err = msgp.ReadTimeBytes(rest); err != nil {
+		return time.Time{}, nil, err
+	}
+	offset, rest, err := msgp.ReadIntBytes(rest)
+	if err != nil {
+		return time.Time{}, nil, err
+	}
+	return t.In(time.FixedZone("", offset)), rest, nil
 }

@@ -8,9 +8,9 @@ import (
 	"github.com/kvmap/kvmap/internal/format/tuple"
 )
 
-// AppendTuple appends the value at the start of b in the form that it is
-// compared by. A value that cannot be compared, such as a map, gives only
-// whether it is nil.
+// AppendTuple appends the value at the start of b in the tuple encoding, by which
+// keys, index entries and conditions are compared. For a value that has no order,
+// such as a map, the tuple says only whether it is nil.
 func AppendTuple(dst []byte, t *shape.Type, b []byte) ([]byte, error) {
 	t = t.Target()
 	if msgp.IsNil(b) {
@@ -29,6 +29,7 @@ func AppendTuple(dst []byte, t *shape.Type, b []byte) ([]byte, error) {
 	return dst, nil
 }
 
+// appendScalar returns msgp's own error, and with it bytes that mean nothing.
 func appendScalar(dst []byte, kind shape.Kind, b []byte) ([]byte, error) {
 	switch {
 	case kind.Signed():
@@ -59,23 +60,27 @@ func appendScalar(dst []byte, kind shape.Kind, b []byte) ([]byte, error) {
 func appendFields(dst []byte, t *shape.Type, b []byte) ([]byte, error) {
 	for _, f := range t.Fields {
 		value, err := fieldOf(b, f)
-		if err == nil {
-			dst, err = AppendTuple(dst, f.Type, value)
-		}
 		if err != nil {
+			return nil, err
+		}
+		if dst, err = AppendTuple(dst, f.Type, value); err != nil {
 			return nil, err
 		}
 	}
 	return dst, nil
 }
 
-// fieldOf returns the rest of a struct from its field f, or that field's zero.
+// fieldOf returns the struct b from the value of its field f onwards, or the
+// field's zero value if it is missing.
 func fieldOf(b []byte, f *shape.Field) ([]byte, error) {
 	value, err := (&step{name: f.Name}).field(b)
-	if value == nil && err == nil {
+	if err != nil {
+		return nil, err
+	}
+	if value == nil {
 		return Zero(f.Type), nil
 	}
-	return value, err
+	return value, nil
 }
 
 // ZeroTuple returns the tuple of the zero value that t, or its target, has.
@@ -84,21 +89,25 @@ func ZeroTuple(t *shape.Type) []byte {
 	return zero
 }
 
-// FromTuple appends the value of type t that begins the tuple, and returns the
-// rest of the tuple. A time comes back in UTC.
+// FromTuple is the reverse of AppendTuple. It appends in msgpack the value of type
+// t at the start of a tuple, and returns the rest of the tuple. A time comes back in UTC.
 func FromTuple(dst []byte, t *shape.Type, from []byte) (value, rest []byte, err error) {
 	t = t.Target()
 	if t.Kind == shape.Struct {
 		dst = msgp.AppendMapHeader(dst, uint32(len(t.Fields)))
 		for _, f := range t.Fields {
-			if dst, from, err = FromTuple(msgp.AppendString(dst, f.Name), f.Type, from); err != nil {
+			dst = msgp.AppendString(dst, f.Name)
+			if dst, from, err = FromTuple(dst, f.Type, from); err != nil {
 				return nil, nil, errs.InField(f.Name, err)
 			}
 		}
 		return dst, from, nil
 	}
 	e, rest, err := tuple.Next(from)
-	return appendElement(dst, e), rest, err
+	if err != nil {
+		return nil, nil, err
+	}
+	return appendElement(dst, e), rest, nil
 }
 
 func appendElement(dst []byte, e tuple.Element) []byte {

@@ -18,25 +18,27 @@ import (
 	"github.com/kvmap/kvmap/internal/format/shape"
 )
 
-// Input reads JSON that people bring. It takes more spellings than Parse does,
-// and refuses whatever a program with the type could not read back. It is for
-// one goroutine.
+// Input reads JSON that people and other tools wrote, for imports and the command
+// line. It accepts more spellings than Parse does, and refuses any value that a
+// program with the type could not read back. It is not safe for concurrent use.
 type Input struct {
-	// Zone is that of times with no offset, which without it are refused.
+	// Zone applies to times with no offset. If it is nil, those are refused.
 	Zone *time.Location
 	// IgnoreUnknown drops the fields that the type lacks.
 	IgnoreUnknown bool
 	// NullAsZero takes null for the zero value of a type that has no nil.
 	NullAsZero bool
 
-	// folded has each struct's fields by fold of their names; nil where two agree.
+	// folded has each struct's fields by their folded names. An entry is nil if two
+	// fields fold to that name.
 	folded map[*shape.Type]map[string]*shape.Field
-	// given is a stack of the fields met in the structs that are open.
+	// given is a stack of the fields read so far in the structs that are still open.
+	// It shows when a field is given twice.
 	given []*shape.Field
 }
 
-// Parse appends the document for a JSON value. With an error it returns how far
-// into data that was met.
+// Parse appends the document for a JSON value. If it fails, offset says how far
+// into data it had read.
 func (in *Input) Parse(dst []byte, t *shape.Type, data []byte) (document []byte, offset int, err error) {
 	in.given = in.given[:0]
 	return parse(dst, t, data, in)
@@ -62,9 +64,10 @@ func fold(name string) string {
 	}, name)
 }
 
-// field returns the field that a member is for, or nil to skip it. The member is
-// the ith that its struct takes, and exact is the field with its very name.
-func (in *Input) field(t *shape.Type, i int, name []byte, exact *shape.Field) (*shape.Field, error) {
+// field returns the field of t that a JSON member is for, or nil to skip the member.
+// The struct has had count fields before it. Exact is the field that has exactly
+// the member's name, or nil.
+func (in *Input) field(t *shape.Type, count int, name []byte, exact *shape.Field) (*shape.Field, error) {
 	f := exact
 	known := exact != nil
 	if !known {
@@ -78,44 +81,48 @@ func (in *Input) field(t *shape.Type, i int, name []byte, exact *shape.Field) (*
 		for i, f := range t.Fields {
 			names[i] = f.Name
 		}
-		return nil, errs.InField(clip(name), invalid("there is no such field%s", shape.Suggest(string(name), names)))
+		return nil, errs.InField(abbreviate(name), invalid("there is no such field%s", shape.Suggest(string(name), names)))
 	case f == nil:
-		return nil, errs.InField(clip(name), invalid("it could be either of two fields: write the name as it is stored"))
-	case slices.Contains(in.given[len(in.given)-i:], f):
+		return nil, errs.InField(abbreviate(name), invalid("it could be either of two fields: write the name as it is stored"))
+	case slices.Contains(in.given[len(in.given)-count:], f):
 		return nil, errs.InField(f.Name, invalid("it is given twice"))
 	}
 	in.given = append(in.given, f)
 	return f, nil
 }
 
-func clip(text []byte) string {
-	const most = 60
-	if len(text) > most {
-		return strings.ToValidUTF8(string(text[:most]), "") + "…"
+// abbreviate shortens input for an error message.
+func abbreviate(text []byte) string {
+	const maxBytes = 60
+	if len(text) > maxBytes {
+		return strings.ToValidUTF8(string(text[:maxBytes]), "") + "…"
 	}
 	return string(text)
 }
 
 func (in *Input) foldedFields(t *shape.Type) map[string]*shape.Field {
+	if fields := in.folded[t]; fields != nil {
+		return fields
+	}
+	fields := map[string]*shape.Field{}
+	for _, f := range t.Fields {
+		name := fold(f.Name)
+		if _, taken := fields[name]; taken {
+			fields[name] = nil
+		} else {
+			fields[name] = f
+		}
+	}
 	if in.folded == nil {
 		in.folded = map[*shape.Type]map[string]*shape.Field{}
 	}
-	if in.folded[t] == nil {
-		fields := map[string]*shape.Field{}
-		for _, f := range t.Fields {
-			name := fold(f.Name)
-			if _, taken := fields[name]; taken {
-				f = nil
-			}
-			fields[name] = f
-		}
-		in.folded[t] = fields
-	}
-	return in.folded[t]
+	in.folded[t] = fields
+	return fields
 }
 
-// closed checks the struct or map of n members that object begins with.
-func (in *Input) closed(t *shape.Type, n int, object []byte) error {
+// endObject is called with the encoded struct or map of n members that has just been
+// read. It pops a struct's fields from in.given, and checks a map for repeated keys.
+func (in *Input) endObject(t *shape.Type, n int, object []byte) error {
 	if t.Kind == shape.Struct {
 		in.given = in.given[:len(in.given)-n]
 		return nil
@@ -130,43 +137,60 @@ func (in *Input) closed(t *shape.Type, n int, object []byte) error {
 	})
 }
 
-// ErrNull says that a null was refused for want of Input.NullAsZero.
+// ErrNull says that a value which cannot be nil is null, and Input.NullAsZero is not set.
 var ErrNull = errs.New(errs.ErrInvalid, "it cannot be null")
 
-// brought reads a value that is no list, struct or map.
-func (r *reader) brought(t *shape.Type, v jsontext.Value) (err error) {
-	start := len(r.out)
+// inputLeaf reads a value that is no list, struct or map, by the rules of Input.
+func (r *reader) inputLeaf(t *shape.Type, v jsontext.Value) error {
 	target := t.Target()
-	switch found := v.Kind(); {
-	case found == 'n' && !t.Nullable() && !r.from.NullAsZero:
-		err = ErrNull
-	case found == 'n' && !t.Nullable():
-		r.out = append(r.out, doc.Zero(t)...)
-	case found == '"' && target.Kind == shape.Time:
-		var at time.Time
-		at, err = parseTime(r.unquote(v), r.from.Zone)
-		r.out = doc.AppendTime(r.out, at)
-	case found == '0' && target.Kind == shape.Time:
-		err = invalid("the number %s is ambiguous as a time: write it as %s", clip(v), exampleTime)
-	case found == '0' && target.Kind.Integer():
-		r.out, err = appendInteger(r.out, target.Kind, v)
-	case found == '0' && target.Kind == shape.Float32:
-		f, beyond := strconv.ParseFloat(string(v), 32)
-		r.out = msgp.AppendFloat32(r.out, float32(f))
-		if beyond != nil {
-			err = misfit(v, target)
+	found := v.Kind()
+	switch {
+	case found == jsonNull && !t.Nullable():
+		if !r.input.NullAsZero {
+			return ErrNull
 		}
-	case r.scalar(target, v) != nil:
-		err = misfit(v, target)
-	case target.Kind == shape.Bytes && target.Len > 0 && found == '"':
-		if b, _, _ := msgp.ReadBytesZC(r.out[start:]); len(b) != target.Len {
-			err = invalid("it has %d bytes, and needs %d", len(b), target.Len)
+		r.out = append(r.out, doc.Zero(t)...)
+		return nil
+	case found == jsonString && target.Kind == shape.Time:
+		at, err := parseTime(r.unquote(v), r.input.Zone)
+		if err != nil {
+			return err
+		}
+		r.out = doc.AppendTime(r.out, at)
+		return nil
+	case found == jsonNumber && target.Kind == shape.Time:
+		return invalid("the number %s is ambiguous as a time: write it as %s", abbreviate(v), exampleTime)
+	case found == jsonNumber && target.Kind.Integer():
+		out, err := appendInteger(r.out, target.Kind, v)
+		if err != nil {
+			return err
+		}
+		r.out = out
+		return nil
+	case found == jsonNumber && target.Kind == shape.Float32:
+		f, err := strconv.ParseFloat(string(v), 32)
+		if err != nil {
+			return unexpectedValue(v, target)
+		}
+		r.out = msgp.AppendFloat32(r.out, float32(f))
+		return nil
+	}
+
+	// Anything else is spelled as in a stored record.
+	start := len(r.out)
+	if err := r.scalar(target, v); err != nil {
+		return unexpectedValue(v, target)
+	}
+	if found == jsonString && target.Kind == shape.Bytes && target.Len > 0 {
+		b, _, _ := msgp.ReadBytesZC(r.out[start:]) // scalar has just written it
+		if len(b) != target.Len {
+			return invalid("it has %d bytes, and needs %d", len(b), target.Len)
 		}
 	}
-	return err
+	return nil
 }
 
-func misfit(v jsontext.Value, t *shape.Type) error {
+func unexpectedValue(v jsontext.Value, t *shape.Type) error {
 	want := t.String()
 	switch {
 	case isUUID(t):
@@ -176,44 +200,59 @@ func misfit(v jsontext.Value, t *shape.Type) error {
 	case t.Kind == shape.Struct:
 		want = "an object"
 	}
-	return invalid("expected %s, found %s", want, clip(v))
+	return invalid("expected %s, found %s", want, abbreviate(v))
 }
 
-// appendInteger also takes 3.0 and 1e3, which tools without integers write.
+// appendInteger appends a JSON number if it is an integer in the range of kind.
 func appendInteger(dst []byte, kind shape.Kind, v jsontext.Value) ([]byte, error) {
-	n, err := strconv.ParseInt(string(v), 10, 64)
 	least, greatest := kind.Range()
-	if err == nil && n >= least && (n < 0 || uint64(n) <= greatest) {
-		return appendWhole(dst, kind, n), nil
+	if n, err := strconv.ParseInt(string(v), 10, 64); err == nil && n >= least && (n < 0 || uint64(n) <= greatest) {
+		return appendSignedOrUnsigned(dst, kind, n), nil
 	}
 	if u, err := strconv.ParseUint(string(v), 10, 64); err == nil && u <= greatest {
 		return msgp.AppendUint64(dst, u), nil
 	}
-	const exact, longest = 1 << 53, 40 // beyond which a float has lost digits already
-	if f, err := strconv.ParseFloat(string(v), 64); err == nil && len(v) < longest && math.Abs(f) < exact && f >= float64(least) && f <= float64(greatest) {
-		if r, ok := new(big.Rat).SetString(string(v)); ok && r.IsInt() {
-			return appendWhole(dst, kind, int64(f)), nil
-		}
+	if f, ok := wholeFloat(v); ok && f >= float64(least) && f <= float64(greatest) {
+		return appendSignedOrUnsigned(dst, kind, int64(f)), nil
 	}
-	return dst, invalid("%s does not fit %s", clip(v), kind)
+	return nil, invalid("%s does not fit %s", abbreviate(v), kind)
 }
 
-func appendWhole(dst []byte, kind shape.Kind, n int64) []byte {
+// wholeFloat reads an integer written as 3.0 or 1e3, as by tools that have only floats.
+func wholeFloat(v jsontext.Value) (f float64, ok bool) {
+	const (
+		maxExact  = 1 << 53 // from here on, the tool may have lost digits already
+		maxLength = 40
+	)
+	f, err := strconv.ParseFloat(string(v), 64)
+	if err != nil || len(v) >= maxLength || math.Abs(f) >= maxExact {
+		return 0, false
+	}
+	// The digits decide, since f has rounded away any very small fraction.
+	exact, ok := new(big.Rat).SetString(string(v))
+	return f, ok && exact.IsInt()
+}
+
+func appendSignedOrUnsigned(dst []byte, kind shape.Kind, n int64) []byte {
 	if kind.Unsigned() {
 		return msgp.AppendUint64(dst, uint64(n))
 	}
 	return msgp.AppendInt64(dst, n)
 }
 
-// Word returns the value for text from a command line: as it is for what JSON
-// would put in quotes, and otherwise JSON.
+// Word returns the encoded value for an argument on a command line. What JSON
+// would put in quotes is written without them; anything else is JSON.
 func (in *Input) Word(t *shape.Type, text string) ([]byte, error) {
-	data := jsontext.Value(text)
-	switch kind := t.Target().Kind; {
-	case kind == shape.String || kind == shape.Text:
+	kind := t.Target().Kind
+	if kind == shape.String || kind == shape.Text {
 		return msgp.AppendString(nil, text), nil
-	case kind == shape.Bytes || kind == shape.Binary || kind == shape.Time || kind <= shape.Float64 && !data.IsValid():
-		data, _ = jsontext.AppendQuote(nil, text) // what is not UTF-8 fits none of these
+	}
+	data := jsontext.Value(text)
+	alwaysQuoted := kind == shape.Bytes || kind == shape.Binary || kind == shape.Time
+	// Quoting a number or a bool that is not JSON admits NaN and the infinities, and
+	// gives any other text an error that names the type.
+	if alwaysQuoted || kind <= shape.Float64 && !data.IsValid() {
+		data, _ = jsontext.AppendQuote(nil, text) // text that is not UTF-8 fits none of these kinds anyway
 	}
 	value, _, err := in.Parse(nil, t, data)
 	return value, err

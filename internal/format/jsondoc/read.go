@@ -19,13 +19,21 @@ import (
 	"github.com/kvmap/kvmap/internal/format/shape"
 )
 
+// The kinds of JSON value, as jsontext names them by their first byte.
+const (
+	jsonNull   = 'n'
+	jsonNumber = '0'
+	jsonString = '"'
+)
+
+// reader turns JSON into a document. Once one of its methods has failed, out means nothing.
 type reader struct {
 	tokens  jsontext.Decoder
-	input   bytes.Buffer // jsontext reads one of these without copying
+	source  bytes.Buffer // jsontext reads a Buffer without copying it
 	out     []byte
-	scratch []byte
-	// from is set for JSON that Append may not have written.
-	from *Input
+	scratch []byte // for unquote
+	// input has the rules for JSON from outside. It is nil for a stored record.
+	input *Input
 }
 
 var readers = sync.Pool{New: func() any { return new(reader) }}
@@ -37,30 +45,44 @@ func Parse(dst []byte, t *shape.Type, data []byte) ([]byte, error) {
 	return dst, err
 }
 
-func parse(dst []byte, t *shape.Type, data []byte, from *Input) (_ []byte, offset int, err error) {
+func parse(dst []byte, t *shape.Type, data []byte, input *Input) (document []byte, offset int, err error) {
 	r := readers.Get().(*reader)
-	r.input = *bytes.NewBuffer(data)
+	r.source = *bytes.NewBuffer(data)
 	r.out = dst
-	r.from = from
-	r.tokens.Reset(&r.input, jsontext.AllowDuplicateNames(true))
-	err = r.value(t)
-	if err == nil {
-		if _, end := r.tokens.ReadToken(); !errors.Is(end, io.EOF) {
-			err = r.malformed(errors.New("text follows the value"))
-		}
-	}
+	r.input = input
+	r.tokens.Reset(&r.source, jsontext.AllowDuplicateNames(true))
+
+	err = r.document(t)
+	document = r.out
 	offset = int(r.tokens.InputOffset())
-	dst = r.out
+
+	// A reader in the pool must not keep the caller's memory alive.
+	r.source = bytes.Buffer{}
 	r.out = nil
-	r.input = bytes.Buffer{}
-	r.from = nil
-	r.tokens.Reset(&r.input)
+	r.input = nil
+	r.tokens.Reset(&r.source)
 	readers.Put(r)
-	return dst, offset, err
+
+	if err != nil {
+		return nil, offset, err
+	}
+	return document, offset, nil
 }
 
+// document reads one value, which must be all that there is.
+func (r *reader) document(t *shape.Type) error {
+	if err := r.value(t); err != nil {
+		return err
+	}
+	if _, err := r.tokens.ReadToken(); !errors.Is(err, io.EOF) {
+		return r.malformed(errors.New("text follows the value"))
+	}
+	return nil
+}
+
+// malformed returns the error for bad syntax: a mistake in input, and damage in a record.
 func (r *reader) malformed(err error) error {
-	if r.from != nil {
+	if r.input != nil {
 		return NotJSON(err)
 	}
 	return doc.Malformed(err)
@@ -74,6 +96,7 @@ func (r *reader) next() (jsontext.Value, error) {
 	return v, nil
 }
 
+// bracket reads the token that opens or closes an array or an object.
 func (r *reader) bracket() error {
 	if _, err := r.tokens.ReadToken(); err != nil {
 		return r.malformed(err)
@@ -105,79 +128,78 @@ func (r *reader) value(declared *shape.Type) error {
 	return r.leaf(declared, v)
 }
 
+// leaf converts a value that has been read whole. That includes an array or an
+// object where t is no container, which is either a special form or an error.
 func (r *reader) leaf(t *shape.Type, v jsontext.Value) error {
-	if r.from != nil {
-		return r.brought(t, v)
+	if r.input != nil {
+		return r.inputLeaf(t, v)
 	}
 	return r.scalar(t.Target(), v)
 }
 
 func (r *reader) list(t *shape.Type) error {
-	header := len(r.out)
-	n := 0
-	r.out = append(r.out, 0)
-	err := r.bracket()
-	for ; err == nil && r.tokens.PeekKind() != ']'; n++ {
-		err = r.value(t.Elem)
-	}
-	if err == nil && r.from != nil && t.Len > 0 && n != t.Len {
-		err = invalid("it has %d elements, and needs %d", n, t.Len)
-	}
-	if err != nil {
+	if err := r.bracket(); err != nil {
 		return err
+	}
+	header := len(r.out)
+	r.out = append(r.out, 0) // for PutHeader
+	n := 0
+	for r.tokens.PeekKind() != ']' {
+		if err := r.value(t.Elem); err != nil {
+			return err
+		}
+		n++
+	}
+	if r.input != nil && t.Len > 0 && n != t.Len {
+		return invalid("it has %d elements, and needs %d", n, t.Len)
 	}
 	r.out = doc.PutHeader(r.out, header, n, msgp.AppendArrayHeader)
 	return r.bracket()
 }
 
+// object reads a struct or a map.
 func (r *reader) object(t *shape.Type) error {
+	if err := r.bracket(); err != nil {
+		return err
+	}
 	header := len(r.out)
+	r.out = append(r.out, 0) // for PutHeader
 	n := 0
-	r.out = append(r.out, 0)
-	err := r.bracket()
-	for err == nil && r.tokens.PeekKind() != '}' {
+	for r.tokens.PeekKind() != '}' {
 		before := len(r.out)
-		err = r.member(t, n)
-		if len(r.out) > before {
+		if err := r.member(t, n); err != nil {
+			return err
+		}
+		if len(r.out) > before { // the member was not skipped
 			n++
 		}
 	}
-	if err != nil {
-		return err
-	}
 	r.out = doc.PutHeader(r.out, header, n, msgp.AppendMapHeader)
-	if r.from != nil {
-		if err := r.from.closed(t, n, r.out[header:]); err != nil {
+	if r.input != nil {
+		if err := r.input.endObject(t, n, r.out[header:]); err != nil {
 			return err
 		}
 	}
 	return r.bracket()
 }
 
-// member reads the ith member of a struct or a map.
+// member reads one member of a struct or a map that has i members so far. It writes
+// nothing for a field that t lacks.
 func (r *reader) member(t *shape.Type, i int) error {
 	name, err := r.next()
 	if err != nil {
 		return err
 	}
 	if t.Kind == shape.Map {
-		if t.Key.Kind.Integer() || t.Key.Kind == shape.Bool {
-			name = r.unquote(name)
-			if r.from != nil && (!name.IsValid() || name.Kind() == 'n') {
-				return misfit(name, t.Key)
-			} else if !name.IsValid() {
-				return errs.New(errs.ErrSchema, "a stored JSON name does not fit %s", t.Key)
-			}
-		}
-		if err := r.leaf(t.Key, name); err != nil {
+		if err := r.mapKey(t.Key, name); err != nil {
 			return err
 		}
 		return r.value(t.Elem)
 	}
 	name = r.unquote(name)
 	f := fieldAt(t, i, name)
-	if r.from != nil {
-		if f, err = r.from.field(t, i, name, f); err != nil {
+	if r.input != nil {
+		if f, err = r.input.field(t, i, name, f); err != nil {
 			return err
 		}
 	}
@@ -192,7 +214,23 @@ func (r *reader) member(t *shape.Type, i int) error {
 	return nil
 }
 
-// unquote returns the text of a valid JSON string, until the next call.
+// mapKey converts the name of a member to a map's key of type t.
+func (r *reader) mapKey(t *shape.Type, name jsontext.Value) error {
+	if !keyNeedsQuotes(t) {
+		return r.leaf(t, name)
+	}
+	name = r.unquote(name)
+	valid := name.IsValid()
+	if r.input != nil && (!valid || name.Kind() == jsonNull) {
+		return unexpectedValue(name, t)
+	}
+	if !valid {
+		return errs.New(errs.ErrSchema, "a stored JSON name does not fit %s", t)
+	}
+	return r.leaf(t, name)
+}
+
+// unquote returns the text of a valid JSON string. It is valid until the next call.
 func (r *reader) unquote(v jsontext.Value) []byte {
 	if bytes.IndexByte(v, '\\') < 0 {
 		return v[1 : len(v)-1]
@@ -201,26 +239,28 @@ func (r *reader) unquote(v jsontext.Value) []byte {
 	return r.scratch
 }
 
-var errMisfit = errors.New("does not fit")
+// errWrongType never reaches a user: scalar replaces it with an error that names the types.
+var errWrongType = errors.New("does not fit")
 
+// scalar converts a value as Append wrote it.
 func (r *reader) scalar(t *shape.Type, v jsontext.Value) (err error) {
 	switch found := v.Kind(); {
-	case found == 'n':
+	case found == jsonNull:
 		r.out = msgp.AppendNil(r.out)
 	case isEscaped(v) && (t.Kind == shape.String || t.Kind == shape.Text || t.Kind == shape.JSON):
 		err = r.escaped(v)
 	case t.Kind == shape.JSON:
 		r.out = msgp.AppendStringFromBytes(r.out, v)
-	case found == '"':
+	case found == jsonString:
 		err = r.text(t, r.unquote(v))
-	case found == '0':
+	case found == jsonNumber:
 		err = r.number(t.Kind, v)
 	case (found == 't' || found == 'f') && (t.Kind == shape.Bool || t.Kind == shape.Any):
 		r.out = msgp.AppendBool(r.out, found == 't')
 	case t.Kind == shape.Time:
 		err = r.timeParts(v)
 	default:
-		err = errMisfit
+		err = errWrongType
 	}
 	if err != nil {
 		return errs.New(errs.ErrSchema, "stored JSON %s does not fit %s", describe(v), t)
@@ -231,7 +271,7 @@ func (r *reader) scalar(t *shape.Type, v jsontext.Value) (err error) {
 // describe names a value without showing text, which may be a secret.
 func describe(v jsontext.Value) string {
 	switch v.Kind() {
-	case '"':
+	case jsonString:
 		return "string"
 	case '{':
 		return "object"
@@ -241,22 +281,28 @@ func describe(v jsontext.Value) string {
 	return strconv.Quote(string(v[:min(len(v), 32)]))
 }
 
+// escaped converts text that was written as {"$bytes": base64}.
 func (r *reader) escaped(v jsontext.Value) error {
 	var object map[string][]byte
-	err := json.Unmarshal(v, &object)
-	r.out = msgp.AppendStringFromBytes(r.out, object[escapeName])
-	return err
-}
-
-func (r *reader) timeParts(v jsontext.Value) error {
-	var parts []int64
-	if json.Unmarshal(v, &parts) != nil || len(parts) != 3 || uint64(parts[1]) >= uint64(time.Second) {
-		return errMisfit
+	if err := json.Unmarshal(v, &object); err != nil {
+		return err
 	}
-	r.out = doc.AppendTime(r.out, time.Unix(parts[0], parts[1]).In(time.FixedZone("", int(parts[2]))))
+	r.out = msgp.AppendStringFromBytes(r.out, object[escapeName])
 	return nil
 }
 
+// timeParts converts a time that was written as [seconds, nanoseconds, offset].
+func (r *reader) timeParts(v jsontext.Value) error {
+	var parts []int64
+	if json.Unmarshal(v, &parts) != nil || len(parts) != 3 || uint64(parts[1]) >= uint64(time.Second) {
+		return errWrongType
+	}
+	zone := time.FixedZone("", int(parts[2]))
+	r.out = doc.AppendTime(r.out, time.Unix(parts[0], parts[1]).In(zone))
+	return nil
+}
+
+// text converts the content of a JSON string.
 func (r *reader) text(t *shape.Type, text []byte) error {
 	switch kind := t.Kind; {
 	case kind == shape.String || kind == shape.Text || kind == shape.Any:
@@ -278,17 +324,17 @@ func (r *reader) text(t *shape.Type, text []byte) error {
 	case kind.Float() && (string(text) == "NaN" || string(text) == "+Inf" || string(text) == "-Inf"):
 		return r.number(kind, text)
 	}
-	return errMisfit
+	return errWrongType
 }
 
-// number leaves the range of a narrow integer to whoever reads the document: a
-// newer program may have widened the field.
+// number converts a JSON number. It does not check the range of a narrow integer,
+// since a newer program may have widened the field. Whoever decodes the document does.
 func (r *reader) number(kind shape.Kind, text []byte) error {
 	switch {
 	case kind.Float() || kind == shape.Any && bytes.ContainsAny(text, ".eE"):
 		v, err := strconv.ParseFloat(string(text), 64)
 		if kind == shape.Float32 {
-			v = meantFloat32(v)
+			v = intendedFloat32(v)
 		}
 		r.out = msgp.AppendFloat64(r.out, v)
 		return err
@@ -301,12 +347,12 @@ func (r *reader) number(kind shape.Kind, text []byte) error {
 		r.out = msgp.AppendInt64(r.out, v)
 		return err
 	}
-	return errMisfit
+	return errWrongType
 }
 
-// meantFloat32 returns the float32 that has the same shortest digits as v, which
-// is how other writers put one, or else v.
-func meantFloat32(v float64) float64 {
+// intendedFloat32 returns the float32 whose shortest digits are those of v, or v if
+// there is none. Other programs write a float32 that way: 0.1 for 0.10000000149011612.
+func intendedFloat32(v float64) float64 {
 	narrow := float64(float32(v))
 	if narrow != v && strconv.FormatFloat(narrow, 'e', -1, 32) == strconv.FormatFloat(v, 'e', -1, 64) {
 		return narrow

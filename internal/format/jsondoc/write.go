@@ -33,16 +33,19 @@ var (
 // left out.
 func Append(dst []byte, t *shape.Type, b []byte) ([]byte, error) {
 	w := writer{out: dst}
-	_, err := w.value(t, b)
-	return w.out, err
+	if _, err := w.value(t, b); err != nil {
+		return nil, err
+	}
+	return w.out, nil
 }
 
+// writer turns a document into JSON. Its methods that take b write the value at the
+// start of b, and return what follows it. Once one has failed, out means nothing.
 type writer struct {
 	out   []byte
 	depth int
 }
 
-// value writes the value at the start of b and returns what follows it.
 func (w *writer) value(t *shape.Type, b []byte) (rest []byte, err error) {
 	t = t.Target()
 	switch {
@@ -101,8 +104,8 @@ func (w *writer) scalar(t *shape.Type, b []byte) ([]byte, error) {
 	return rest, err
 }
 
-// float writes a float32 with the digits of a float64 too, so that it keeps its
-// value if the field is widened.
+// float writes the digits of a float64 even for a float32, so that the number keeps
+// its value if the field is widened. NaN and the infinities become strings.
 func (w *writer) float(v float64) {
 	if math.IsNaN(v) || math.IsInf(v, 0) {
 		w.out = strconv.AppendQuote(w.out, strconv.FormatFloat(v, 'g', -1, 64))
@@ -111,9 +114,12 @@ func (w *writer) float(v float64) {
 	w.out = jsontext.AppendFloat(w.out, v, 64)
 }
 
+// time writes RFC 3339 text or, if that cannot hold v, [seconds, nanoseconds, offset].
 func (w *writer) time(v time.Time) {
 	if doc.FitsRFC3339(v) {
-		w.out = append(v.AppendFormat(append(w.out, '"'), time.RFC3339Nano), '"')
+		w.out = append(w.out, '"')
+		w.out = v.AppendFormat(w.out, time.RFC3339Nano)
+		w.out = append(w.out, '"')
 		return
 	}
 	_, offset := v.Zone()
@@ -124,6 +130,7 @@ func (w *writer) time(v time.Time) {
 	w.close(']')
 }
 
+// isUUID reports whether t is an array of 16 bytes, which is written as a UUID.
 func isUUID(t *shape.Type) bool { return t.Kind == shape.Bytes && t.Len == len(uuid.Nil) }
 
 func (w *writer) bytes(v []byte, asUUID bool) {
@@ -136,7 +143,8 @@ func (w *writer) bytes(v []byte, asUUID bool) {
 	w.out = append(w.out, '"')
 }
 
-// text writes a string or, if it is JSON already, the same bytes.
+// text writes v as a JSON string or, if isJSON, as it is. Where that would not come
+// back byte for byte, it writes {"$bytes": base64}.
 func (w *writer) text(v []byte, isJSON bool) {
 	if isJSON && embeddable(v) {
 		w.out = append(w.out, v...)
@@ -151,12 +159,18 @@ func (w *writer) text(v []byte, isJSON bool) {
 	w.out = append(w.out, '}')
 }
 
-// embeddable reports whether v comes back byte for byte from inside one line
-// of other JSON, and is not mistaken for nil or for escaped text.
+// embeddable reports whether the JSON v can be written as it is, inside one line of
+// other JSON, and be read back byte for byte.
 func embeddable(v jsontext.Value) bool {
-	return len(bytes.TrimSpace(v)) == len(v) && !bytes.ContainsAny(v, "\r\n") && v.Kind() != 'n' && !isEscaped(v) &&
-		bytes.Count(v, []byte("["))+bytes.Count(v, []byte("{")) < 8*doc.MaxDepth && // jsontext stops at a depth of 10,000
-		v.IsValid()
+	if len(bytes.TrimSpace(v)) != len(v) || bytes.ContainsAny(v, "\r\n") {
+		return false
+	}
+	if v.Kind() == jsonNull || isEscaped(v) { // it would be read as something else
+		return false
+	}
+	// jsontext stops at a depth of 10,000, of which the record may take doc.MaxDepth.
+	brackets := bytes.Count(v, []byte("[")) + bytes.Count(v, []byte("{"))
+	return brackets < 8*doc.MaxDepth && v.IsValid()
 }
 
 func isEscaped(v []byte) bool { return bytes.HasPrefix(v, []byte(`{"`+escapeName+`"`)) }
@@ -168,27 +182,39 @@ func (w *writer) close(bracket byte) {
 
 func (w *writer) list(t *shape.Type, b []byte) ([]byte, error) {
 	n, b, err := doc.ListHeader(b)
+	if err != nil {
+		return nil, err
+	}
 	w.out = append(w.out, '[')
-	for ; n > 0 && err == nil; n-- {
-		b, err = w.value(t.Elem, b)
+	for range n {
+		if b, err = w.value(t.Elem, b); err != nil {
+			return nil, err
+		}
 		w.out = append(w.out, ',')
 	}
 	w.close(']')
-	return b, err
+	return b, nil
 }
 
+// object writes a struct or a map.
 func (w *writer) object(t *shape.Type, b []byte) ([]byte, error) {
 	n, b, err := doc.MapHeader(b)
+	if err != nil {
+		return nil, err
+	}
 	w.out = append(w.out, '{')
-	for i := 0; i < n && err == nil; i++ {
+	for i := range n {
 		if t.Kind == shape.Map {
 			b, err = w.entry(t, b)
 		} else {
 			b, err = w.field(t, i, b)
 		}
+		if err != nil {
+			return nil, err
+		}
 	}
 	w.close('}')
-	return b, err
+	return b, nil
 }
 
 // fieldAt returns the named field of t, or nil. It is usually the ith.
@@ -218,25 +244,33 @@ func (w *writer) field(t *shape.Type, i int, b []byte) ([]byte, error) {
 	return b, nil
 }
 
+// keyNeedsQuotes reports whether a map's keys are not strings in JSON, and so must be
+// put in quotes to be the names of members.
+func keyNeedsQuotes(key *shape.Type) bool { return key.Kind.Integer() || key.Kind == shape.Bool }
+
+// entry writes one key and value of a map.
 func (w *writer) entry(t *shape.Type, b []byte) ([]byte, error) {
-	bare := t.Key.Kind.Integer() || t.Key.Kind == shape.Bool
-	if bare {
+	quote := keyNeedsQuotes(t.Key)
+	start := len(w.out)
+	if quote {
 		w.out = append(w.out, '"')
 	}
-	start := len(w.out)
 	b, err := w.value(t.Key, b)
-	switch {
-	case err != nil:
+	if err != nil {
 		return nil, err
-	case bare:
+	}
+	if quote {
 		w.out = append(w.out, '"')
-	case w.out[start] != '"':
+	}
+	if w.out[start] != '"' {
 		return nil, errs.New(errs.ErrInvalid, "a map key is not UTF-8 text, which JSON needs")
 	}
 	w.out = append(w.out, ':')
-	b, err = w.value(t.Elem, b)
+	if b, err = w.value(t.Elem, b); err != nil {
+		return nil, err
+	}
 	w.out = append(w.out, ',')
-	return b, err
+	return b, nil
 }
 
 // dynamic writes what an interface held. With no type to go by, only plain JSON

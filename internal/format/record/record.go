@@ -19,12 +19,16 @@ const (
 // BuiltIn reports whether a codec's payloads can be read without a Go type.
 func BuiltIn(codec string) bool { return codec == Msgpack || codec == JSON || codec == Protobuf }
 
+// An envelope is a format byte, a checksum of four bytes, and a body. The body is
+// the codec's number, the catalog generation as a varint, and the payload.
 const (
-	format = 1
-	// The checksum follows the format byte, and covers all that follows itself.
-	checked = 5
-	// plugin is the codec number that is followed by the codec's name.
-	plugin = 0
+	formatVersion = 1
+	checksumStart = 1
+	bodyStart     = 5
+	minBodySize   = 2
+	// pluginCodec is the codec number of every plugin. The length of the plugin's
+	// name follows it, and then the name.
+	pluginCodec = 0
 )
 
 // builtIn is indexed by the codec's number in the envelope.
@@ -40,9 +44,11 @@ type Record struct {
 	Payload    []byte
 }
 
-// Sealer makes and opens the envelopes of one space. Checksums cover the space
-// and the key, so that a record is not believed in any other place.
-type Sealer struct{ seed uint32 }
+// Sealer makes and opens the envelopes of one space. The checksum also covers the
+// space's name and the key, so a record that turns up anywhere else reads as damaged.
+type Sealer struct {
+	seed uint32 // the checksum of the space's name
+}
 
 // NewSealer returns the Sealer for a space.
 func NewSealer(space string) Sealer {
@@ -56,9 +62,11 @@ func (s Sealer) checksum(key, body []byte) uint32 {
 // Append appends the envelope of r.
 func (s Sealer) Append(dst, key []byte, r Record) []byte {
 	start := len(dst)
-	dst = appendCodec(append(dst, format, 0, 0, 0, 0), r.Codec)
-	dst = append(binary.AppendUvarint(dst, r.Generation), r.Payload...)
-	binary.BigEndian.PutUint32(dst[start+1:], s.checksum(key, dst[start+checked:]))
+	dst = append(dst, formatVersion, 0, 0, 0, 0) // the checksum is filled in last
+	dst = appendCodec(dst, r.Codec)
+	dst = binary.AppendUvarint(dst, r.Generation)
+	dst = append(dst, r.Payload...)
+	binary.BigEndian.PutUint32(dst[start+checksumStart:], s.checksum(key, dst[start+bodyStart:]))
 	return dst
 }
 
@@ -68,27 +76,31 @@ func appendCodec(dst []byte, name string) []byte {
 			return append(dst, byte(number))
 		}
 	}
-	return append(append(dst, plugin, byte(len(name))), name...)
+	dst = append(dst, pluginCodec, byte(len(name)))
+	return append(dst, name...)
 }
 
 var errChecksum = errs.New(errs.ErrCorrupt, "the record is damaged: its checksum does not match")
 
-// Open checks an envelope. The payload points into value.
+// Open checks an envelope and returns its record. The payload points into value.
 func (s Sealer) Open(key, value []byte) (r Record, err error) {
-	if len(value) < checked+2 || binary.BigEndian.Uint32(value[1:]) != s.checksum(key, value[checked:]) {
-		return r, errChecksum
+	if len(value) < bodyStart+minBodySize {
+		return Record{}, errChecksum
 	}
-	number := int(value[checked])
-	rest := value[checked+1:]
-	switch {
-	case value[0] != format || number >= len(builtIn):
-		return r, errs.New(errs.ErrCorrupt, "the record has format %d and codec %d: it is damaged, or from a later kvmap", value[0], number)
-	case number != plugin:
-		r.Codec = builtIn[number]
-	case int(rest[0]) < len(rest):
-		end := 1 + int(rest[0])
-		r.Codec = string(rest[1:end])
-		rest = rest[end:]
+	if binary.BigEndian.Uint32(value[checksumStart:]) != s.checksum(key, value[bodyStart:]) {
+		return Record{}, errChecksum
+	}
+	codec := int(value[bodyStart])
+	if value[0] != formatVersion || codec >= len(builtIn) {
+		return Record{}, errs.New(errs.ErrCorrupt,
+			"the record has format %d and codec %d: it is damaged, or from a later kvmap", value[0], codec)
+	}
+	rest := value[bodyStart+1:]
+	if codec != pluginCodec {
+		r.Codec = builtIn[codec]
+	} else if nameEnd := 1 + int(rest[0]); nameEnd <= len(rest) {
+		r.Codec = string(rest[1:nameEnd])
+		rest = rest[nameEnd:]
 	}
 	generation, n := binary.Uvarint(rest)
 	if n <= 0 || r.Codec == "" {

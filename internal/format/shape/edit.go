@@ -2,47 +2,53 @@ package shape
 
 import "slices"
 
-// Edit returns a copy of t in which change has altered one struct: the one that
-// the stored names lead to, through pointers, lists and maps. Other uses of that
-// struct stay as they are, except those inside itself. It returns nil if the
-// names lead nowhere.
+// Edit returns a copy of t in which change has altered one struct. The stored
+// names lead to that struct, through any pointers, lists and maps. If the struct
+// contains itself, those inner uses change with it; other uses of it do not.
+// Edit returns nil if t has no such field.
 func (t *Type) Edit(names []string, change func(owner *Type)) *Type {
-	c := new(*t)
-	switch {
-	case t.Elem != nil:
-		c.Elem = t.Elem.Edit(names, change)
-		if c.Elem == nil {
+	if t.Elem != nil {
+		elem := t.Elem.Edit(names, change)
+		if elem == nil {
 			return nil
 		}
-	case len(names) == 0:
-		c = t.clone(map[*Type]*Type{})
-		change(c)
-	default:
-		i := slices.Index(t.Fields, t.Field(names[0]))
-		if i < 0 {
-			return nil
-		}
-		c.Fields = slices.Clone(t.Fields)
-		c.Fields[i] = new(*t.Fields[i])
-		c.Fields[i].Type = t.Fields[i].Type.Edit(names[1:], change)
-		if c.Fields[i].Type == nil {
-			return nil
-		}
+		edited := new(*t)
+		edited.Elem = elem
+		return edited
 	}
-	return c
+	if len(names) == 0 {
+		edited := t.clone(map[*Type]*Type{})
+		change(edited)
+		return edited
+	}
+	i := slices.Index(t.Fields, t.Field(names[0]))
+	if i < 0 {
+		return nil
+	}
+	field := new(*t.Fields[i])
+	field.Type = field.Type.Edit(names[1:], change)
+	if field.Type == nil {
+		return nil
+	}
+	edited := new(*t)
+	edited.Fields = slices.Clone(t.Fields)
+	edited.Fields[i] = field
+	return edited
 }
 
-func (t *Type) clone(done map[*Type]*Type) *Type {
-	if t == nil || done[t] != nil {
-		return done[t]
+// clone returns a deep copy of t. Copies has the copy of each type met so far,
+// which keeps cycles intact.
+func (t *Type) clone(copies map[*Type]*Type) *Type {
+	if t == nil || copies[t] != nil {
+		return copies[t]
 	}
 	c := new(*t)
-	done[t] = c
-	c.Elem = t.Elem.clone(done)
+	copies[t] = c
+	c.Elem = t.Elem.clone(copies)
 	c.Fields = slices.Clone(t.Fields)
 	for i, f := range t.Fields {
 		c.Fields[i] = new(*f)
-		c.Fields[i].Type = f.Type.clone(done)
+		c.Fields[i].Type = f.Type.clone(copies)
 	}
 	return c
 }

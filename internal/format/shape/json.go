@@ -44,6 +44,8 @@ func (k *Kind) UnmarshalText(name []byte) error {
 // MarshalJSON returns the catalog's form of t.
 func (t *Type) MarshalJSON() ([]byte, error) { return json.Marshal(t.stored(map[*Type]int{})) }
 
+// stored returns the catalog's form of t. Seen has the numbers of the structs
+// that are written out already.
 func (t *Type) stored(seen map[*Type]int) *storedType {
 	if t == nil {
 		return nil
@@ -72,49 +74,70 @@ func (t *Type) UnmarshalJSON(data []byte) error {
 	if err := json.Unmarshal(data, &s); err != nil {
 		return err
 	}
-	var l loader
-	l.load(t, &s)
-	return l.err
+	_, err := new(loader).load(t, &s, nil)
+	return err
 }
 
+// loader turns the catalog's form back into a Type. It does not trust its input,
+// which may be damaged or come from an import file.
 type loader struct {
-	structs []*Type
-	open    []*Type // the structs that hold the current value directly
-	err     error
+	structs []*Type // in the order that storedType.Same counts them
 }
 
 var errMalformed = errors.New("malformed type")
 
-// load fills t from s. It returns t, or the earlier struct that s stands for.
-func (l *loader) load(t *Type, s *storedType) *Type {
-	switch {
-	case s == nil || s.Kind == 0 || s.Len < 0 || s.Same < 0 || s.Same > len(l.structs),
-		s.Same > 0 && slices.Contains(l.open, l.structs[s.Same-1]):
-		l.err = errMalformed
-		return t
-	case s.Same > 0:
-		return l.structs[s.Same-1]
+// load fills t from s and returns t, or returns the earlier struct that s refers to.
+//
+// Enclosing lists the structs that hold this value with nothing nullable between.
+// A reference to one of them is refused, since its values would never end.
+func (l *loader) load(t *Type, s *storedType, enclosing []*Type) (*Type, error) {
+	if s == nil || s.Kind == 0 || s.Len < 0 || s.Same < 0 || s.Same > len(l.structs) {
+		return nil, errMalformed
+	}
+	if s.Same > 0 {
+		same := l.structs[s.Same-1]
+		if slices.Contains(enclosing, same) {
+			return nil, errMalformed
+		}
+		return same, nil
 	}
 	*t = Type{Kind: s.Kind, Len: s.Len, Zero: s.Zero, Wire: s.Wire, Was: make([]Kind, len(s.Was))}
 	for i, name := range s.Was {
-		l.err = errors.Join(l.err, t.Was[i].UnmarshalText([]byte(name)))
-	}
-	defer func(open []*Type) { l.open = open }(l.open)
-	if t.Nullable() {
-		l.open = nil
-	}
-	switch t.Kind {
-	case Map:
-		t.Key = l.load(new(Type), s.Key)
-		t.Elem = l.load(new(Type), s.Elem)
-	case Pointer, List:
-		t.Elem = l.load(new(Type), s.Elem)
-	case Struct:
-		l.structs = append(l.structs, t)
-		l.open = append(l.open, t)
-		for _, f := range s.Fields {
-			t.Fields = append(t.Fields, &Field{Name: f.Name, GoName: f.Name, Number: f.Number, Oneof: f.Oneof, Type: l.load(new(Type), &f.storedType)})
+		if err := t.Was[i].UnmarshalText([]byte(name)); err != nil {
+			return nil, err
 		}
 	}
-	return t
+	if t.Nullable() {
+		enclosing = nil
+	}
+	if err := l.loadParts(t, s, enclosing); err != nil {
+		return nil, err
+	}
+	return t, nil
+}
+
+// loadParts fills in the key, element or fields of t, as its kind has them.
+func (l *loader) loadParts(t *Type, s *storedType, enclosing []*Type) (err error) {
+	switch t.Kind {
+	case Map:
+		if t.Key, err = l.load(new(Type), s.Key, enclosing); err != nil {
+			return err
+		}
+		t.Elem, err = l.load(new(Type), s.Elem, enclosing)
+		return err
+	case Pointer, List:
+		t.Elem, err = l.load(new(Type), s.Elem, enclosing)
+		return err
+	case Struct:
+		l.structs = append(l.structs, t)
+		enclosing = append(enclosing, t)
+		for _, f := range s.Fields {
+			fieldType, err := l.load(new(Type), &f.storedType, enclosing)
+			if err != nil {
+				return err
+			}
+			t.Fields = append(t.Fields, &Field{Name: f.Name, GoName: f.Name, Number: f.Number, Oneof: f.Oneof, Type: fieldType})
+		}
+	}
+	return nil
 }

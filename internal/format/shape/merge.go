@@ -21,51 +21,67 @@ type Merged struct {
 // returns ErrSchema where the program would misread what is stored.
 func Merge(stored, declared *Type) (Merged, error) {
 	m := merger{done: map[[2]*Type]*Type{}}
-	var err error
-	m.Type, err = m.merge(stored, declared)
-	return m.Merged, err
+	merged, err := m.merge(stored, declared)
+	if err != nil {
+		return Merged{}, err
+	}
+	m.Type = merged
+	return m.Merged, nil
 }
 
+// merger is the state of one call of Merge.
 type merger struct {
 	Merged
+	// done has the result for each pair of a stored and a declared type. A result is
+	// entered before it is complete, so that recursive types come to an end.
 	done map[[2]*Type]*Type
 }
 
-func (m *merger) merge(stored, declared *Type) (t *Type, err error) {
+func (m *merger) merge(stored, declared *Type) (merged *Type, err error) {
 	pair := [2]*Type{stored, declared}
-	t = m.done[pair]
-	if t != nil {
-		return t, nil
+	if earlier := m.done[pair]; earlier != nil {
+		return earlier, nil
 	}
-	t = new(*stored)
-	m.done[pair] = t
-	switch {
-	case stored.Len != declared.Len:
+	merged = new(*stored)
+	m.done[pair] = merged
+	if stored.Len != declared.Len {
 		return nil, changedType(stored, declared)
-	case stored.Kind != declared.Kind:
-		return t, m.widen(t, declared)
-	case stored.Wire != declared.Wire:
-		return nil, errs.New(errs.ErrSchema, "stored as protobuf %s, and declared as %s: give the new type a new field", stored.Wire, declared.Wire)
-	case stored.Kind == Struct:
-		t.Fields, err = m.mergeFields(stored, declared)
-		return t, err
-	case stored.Key != nil:
-		if t.Key, err = m.merge(stored.Key, declared.Key); err != nil {
+	}
+	if stored.Kind != declared.Kind {
+		if err := m.widen(merged, declared); err != nil {
+			return nil, err
+		}
+		return merged, nil
+	}
+	if stored.Wire != declared.Wire {
+		return nil, errs.New(errs.ErrSchema,
+			"stored as protobuf %s, and declared as %s: give the new type a new field", stored.Wire, declared.Wire)
+	}
+	if stored.Kind == Struct {
+		if merged.Fields, err = m.mergeFields(stored, declared); err != nil {
+			return nil, err
+		}
+	}
+	if stored.Key != nil {
+		if merged.Key, err = m.merge(stored.Key, declared.Key); err != nil {
 			return nil, err
 		}
 	}
 	if stored.Elem != nil {
-		t.Elem, err = m.merge(stored.Elem, declared.Elem)
+		if merged.Elem, err = m.merge(stored.Elem, declared.Elem); err != nil {
+			return nil, err
+		}
 	}
-	return t, err
+	return merged, nil
 }
 
-// widen accepts a wider number, and a narrower one that an older program had.
+// widen makes t the declared kind of number if that is wider. It leaves t alone if
+// the declared kind is one that t had before, and refuses any other.
 func (m *merger) widen(t, declared *Type) error {
-	switch {
-	case slices.Contains(t.Was, declared.Kind):
+	if slices.Contains(t.Was, declared.Kind) {
 		return nil
-	case !declared.Kind.Holds(t.Kind) || !sameEncoding(t.Wire, declared.Wire):
+	}
+	if !declared.Kind.Holds(t.Kind) || !sameEncoding(t.Wire, declared.Wire) {
 		return changedType(t, declared)
 	}
 	t.Was = append(slices.Clip(t.Was), t.Kind)
@@ -88,22 +104,24 @@ func changedType(stored, declared *Type) error {
 		"stored as %s, and declared as %s: restore the type, or convert the records with a migration", stored, declared)
 }
 
+// mergeFields returns the stored fields in their order, and then the new ones.
 func (m *merger) mergeFields(stored, declared *Type) ([]*Field, error) {
-	var fields, vanished []*Field
+	var fields, undeclared []*Field
 	for _, old := range stored.Fields {
 		f := declared.Field(old.Name)
 		if f == nil {
 			fields = append(fields, old)
-			vanished = append(vanished, old)
+			undeclared = append(undeclared, old)
 			m.Partial = true
 			continue
 		}
 		t, err := m.merge(old.Type, f.Type)
-		if err == nil && old.Number != f.Number {
-			err = errs.New(errs.ErrSchema, "stored as protobuf field %d, and declared as %d: restore the number", old.Number, f.Number)
-		}
 		if err != nil {
 			return nil, errs.InField(f.GoName, err)
+		}
+		if old.Number != f.Number {
+			return nil, errs.InField(f.GoName, errs.New(errs.ErrSchema,
+				"stored as protobuf field %d, and declared as %d: restore the number", old.Number, f.Number))
 		}
 		fields = append(fields, &Field{Name: old.Name, GoName: old.GoName, Number: old.Number, Oneof: old.Oneof, Type: t})
 	}
@@ -111,19 +129,23 @@ func (m *merger) mergeFields(stored, declared *Type) ([]*Field, error) {
 		if stored.Field(f.Name) != nil {
 			continue
 		}
-		if i := slices.IndexFunc(vanished, f.replaces); i >= 0 {
+		if i := slices.IndexFunc(undeclared, f.couldBeRenameOf); i >= 0 {
 			return nil, errs.InField(f.GoName, errs.New(errs.ErrSchema,
 				"it appears as the stored field %[1]s vanishes, which looks like a rename: tag it name=%[1]s to keep the data; "+
-					"if it is a new field, declare %[1]s beside it for one Register, or drop %[1]s with a migration", vanished[i].Name))
+					"if it is a new field, declare %[1]s beside it for one Register, or drop %[1]s with a migration", undeclared[i].Name))
 		}
 		fields = append(fields, new(*f))
 		m.Grew = true
 	}
-	return fields, m.mergeOneofs(&Type{Fields: fields}, stored, declared)
+	if err := m.mergeOneofs(&Type{Fields: fields}, stored, declared); err != nil {
+		return nil, err
+	}
+	return fields, nil
 }
 
-// mergeOneofs gives the members of each oneof one name for it. A oneof may be
-// renamed and gain new fields, but stored fields cannot be parted or joined.
+// mergeOneofs gives all members of each oneof the same name for it. A oneof may be
+// renamed and gain new fields, but two stored fields that were in one oneof must
+// stay together, and two that were not must stay apart.
 func (m *merger) mergeOneofs(merged, stored, declared *Type) error {
 	for _, f := range declared.Fields {
 		old := stored.Field(f.Name)
@@ -131,11 +153,12 @@ func (m *merger) mergeOneofs(merged, stored, declared *Type) error {
 			continue
 		}
 		for _, other := range declared.Fields {
-			switch was := stored.Field(other.Name); {
-			case was != nil && other != f && old.Excludes(was) != f.Excludes(other):
+			oldOther := stored.Field(other.Name)
+			if oldOther != nil && other != f && old.Excludes(oldOther) != f.Excludes(other) {
 				return errs.InField(f.GoName, errs.New(errs.ErrSchema,
 					"it has joined or left field %s in a oneof: restore the oneof, and use new fields", other.GoName))
-			case f.Excludes(other):
+			}
+			if f.Excludes(other) {
 				merged.Field(other.Name).Oneof = cmp.Or(old.Oneof, f.Oneof)
 				m.Grew = m.Grew || old.Oneof == ""
 			}
@@ -144,8 +167,8 @@ func (m *merger) mergeOneofs(merged, stored, declared *Type) error {
 	return nil
 }
 
-// replaces reports whether f looks like the field old under a new name.
-func (f *Field) replaces(old *Field) bool {
+// couldBeRenameOf reports whether f looks like the field old under a new name.
+func (f *Field) couldBeRenameOf(old *Field) bool {
 	if f.Number != 0 {
 		return f.Number == old.Number
 	}

@@ -14,6 +14,9 @@ type Kind uint8
 // The kinds. Binary, Text and JSON are types that marshal themselves. Any is
 // an interface holding JSON-like values. Opaque is a field that only a plugin
 // codec understands.
+//
+// Code compares kinds by their order: the numbers end at Float64, and the scalars
+// come before Pointer. The catalog stores their names, not their numbers.
 const (
 	Bool Kind = iota + 1
 	Int8
@@ -88,10 +91,11 @@ type Type struct {
 	Elem   *Type    // of a Pointer, List or Map
 	Key    *Type    // of a Map
 	Fields []*Field // of a Struct
-	// Was lists the narrower kinds that a number has had.
+	// Was lists the narrower kinds that a number had before it was widened. Older
+	// programs may still declare those.
 	Was []Kind
-	// Zero is the stored zero value, in msgpack, of a type that marshals itself,
-	// and of bytes in a message, which are empty where they are not set.
+	// Zero is the zero value in msgpack, where Kind does not determine it: for a
+	// type that marshals itself, and for protobuf bytes, which are empty when unset.
 	Zero []byte
 	// Wire is the protobuf type, such as "sint32", of a value in a message.
 	Wire string
@@ -109,8 +113,8 @@ type Field struct {
 	Type *Type
 	// Number is the field's number in a protobuf message.
 	Number int32
-	// Oneof names the group of a message's fields, at most one of which is set,
-	// that this one belongs to.
+	// Oneof names the protobuf oneof that the field is in, if any. At most one
+	// field of a oneof is set.
 	Oneof string
 
 	// GoName is what the program calls the field. The catalog does not keep it,
@@ -195,11 +199,20 @@ func (t *Type) Width() int {
 // Ordered reports whether values of t have an order, and not only equality.
 func (t *Type) Ordered() bool {
 	t = t.Target()
-	return t.Width() > 0 && !t.Kind.Marshals() && !slices.ContainsFunc(t.Fields, func(f *Field) bool { return !f.Type.Ordered() })
+	if t.Width() == 0 || t.Kind.Marshals() {
+		return false
+	}
+	for _, f := range t.Fields {
+		if !f.Type.Ordered() {
+			return false
+		}
+	}
+	return true
 }
 
-// Leaves calls visit for each value that t is compared by, with the stored
-// names that lead to it. The Width of t must not be 0.
+// Leaves calls visit for each scalar that a value of t is compared by, in order.
+// It passes names extended by the stored names that lead to that scalar. The Width
+// of t must not be 0.
 func (t *Type) Leaves(names []string, visit func(names []string, leaf *Type)) {
 	t = t.Target()
 	if t.Kind != Struct {

@@ -37,9 +37,25 @@ type Element struct {
 	Time  time.Time
 }
 
-// Value returns what the element holds, for a message.
+// Value returns what the element holds, for use in an error message.
 func (e Element) Value() any {
-	return [...]any{Nil: nil, Bytes: e.Bytes, String: string(e.Bytes), Int: e.Int, Uint: e.Uint, Float: e.Float, Bool: e.Bool, Time: e.Time}[e.Kind]
+	switch e.Kind {
+	case Bytes:
+		return e.Bytes
+	case String:
+		return string(e.Bytes)
+	case Int:
+		return e.Int
+	case Uint:
+		return e.Uint
+	case Float:
+		return e.Float
+	case Bool:
+		return e.Bool
+	case Time:
+		return e.Time
+	}
+	return nil
 }
 
 // Skip returns what follows the first n elements of t.
@@ -65,15 +81,17 @@ func firstSize(t []byte) int {
 	case code == codeBytes || code == codeString:
 		return escapedSize(t)
 	case code == codeTime:
-		return 13
+		return 1 + 8 + 4 // the code, seconds and nanoseconds
 	case code == codeFloat:
-		return 9
+		return 1 + 8
 	case code == codeNil || code == codeFalse || code == codeTrue:
 		return 1
 	}
 	return 0
 }
 
+// escapedSize returns the length of the string or bytes element at the start of t,
+// or 0 if its final zero is missing.
 func escapedSize(t []byte) int {
 	for size := 1; ; size++ {
 		i := bytes.IndexByte(t[size:], 0)
@@ -110,7 +128,7 @@ func Next(t []byte) (e Element, rest []byte, err error) {
 		e = Element{Kind: Time, Time: time.Unix(int64(seconds), int64(nanos)).UTC()}
 	default:
 		e = readInteger(code < intZero, body)
-		if e.Kind == Int && e.Int >= 0 {
+		if e.Kind == Int && e.Int >= 0 { // a negative zero, or beyond int64
 			return Element{}, nil, errMalformed
 		}
 	}
@@ -130,15 +148,15 @@ func readFloat(body []byte) float64 {
 }
 
 func readInteger(negative bool, body []byte) Element {
-	var size uint64
+	var magnitude uint64
 	for _, b := range body {
 		if negative {
 			b = ^b
 		}
-		size = size<<8 | uint64(b)
+		magnitude = magnitude<<8 | uint64(b)
 	}
 	if negative {
-		return Element{Kind: Int, Int: int64(-size)}
+		return Element{Kind: Int, Int: int64(-magnitude)}
 	}
-	return Element{Kind: Uint, Uint: size}
+	return Element{Kind: Uint, Uint: magnitude}
 }

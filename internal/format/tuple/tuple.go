@@ -24,7 +24,8 @@ const (
 	codeTrue   = 0x27
 	codeTime   = 0x40
 
-	// escape follows a zero byte inside text. No element begins with it.
+	// A zero byte ends a string or bytes, unless escape follows it. No element
+	// begins with escape, so the two cases cannot be confused.
 	escape  = 0xff
 	signBit = 1 << 63
 )
@@ -55,9 +56,10 @@ func AppendInt(dst []byte, v int64) []byte {
 	if v >= 0 {
 		return AppendUint(dst, uint64(v))
 	}
-	size := -uint64(v)
-	n := (bits.Len64(size) + 7) / 8
-	return appendLow(append(dst, byte(intZero-n)), ^size, n)
+	magnitude := -uint64(v)
+	n := (bits.Len64(magnitude) + 7) / 8
+	// The bits are inverted so that a greater magnitude sorts first.
+	return appendLow(append(dst, byte(intZero-n)), ^magnitude, n)
 }
 
 // appendLow appends the n low bytes of v, the most significant first.
@@ -76,9 +78,9 @@ func AppendFloat(dst []byte, v float64) []byte {
 	case math.IsNaN(v):
 		u = 0
 	case v < 0:
-		u = ^u
+		u = ^u // a greater magnitude sorts first
 	default:
-		u |= signBit
+		u |= signBit // after every negative number
 	}
 	return binary.BigEndian.AppendUint64(append(dst, codeFloat), u)
 }
@@ -95,6 +97,7 @@ func AppendString(dst, v []byte) []byte { return appendEscaped(append(dst, codeS
 // AppendBytes appends v as bytes.
 func AppendBytes(dst, v []byte) []byte { return appendEscaped(append(dst, codeBytes), v) }
 
+// appendEscaped appends v with escape after each of its zero bytes, and a final zero.
 func appendEscaped(dst, v []byte) []byte {
 	for {
 		i := bytes.IndexByte(v, 0)
@@ -106,17 +109,17 @@ func appendEscaped(dst, v []byte) []byte {
 	}
 }
 
-// After returns a bound above every tuple that begins with the elements of t,
-// and below every greater one.
+// After returns a bound that is greater than every tuple that begins with the
+// elements of t, and less than every other tuple that is greater than t.
 func After(t []byte) []byte { return AppendAfter(slices.Clip(t)) }
 
-// AppendAfter is After for a tuple that may grow in place.
+// AppendAfter is like After, but may use the spare capacity of t.
 func AppendAfter(t []byte) []byte { return append(t, escape) }
 
-// PrefixBounds returns the range of the strings or bytes that begin with those
-// of the element e. The end is exclusive.
+// PrefixBounds takes one encoded string or bytes element, and returns the range of
+// the elements whose text has its text as a prefix. The end is exclusive.
 func PrefixBounds(e []byte) (start, end []byte) {
-	start = e[: len(e)-1 : len(e)-1]
+	start = e[: len(e)-1 : len(e)-1] // without the final zero
 	end = slices.Clone(start)
 	for end[len(end)-1] == 0xff { // stops at the type code, if not before
 		end = end[:len(end)-1]

@@ -1,0 +1,59 @@
+package doc
+
+import (
+	"bytes"
+
+	"github.com/tinylib/msgp/msgp"
+)
+
+// The functions here read values whose first byte gives their size, as it does for
+// most field names and many values. They must stay small enough to be inlined,
+// which msgp's are not. For any other value, the caller falls back on msgp.
+
+// In msgpack, a string of up to 31 bytes starts with the bits 101 and its length.
+const (
+	fixstr     = 0xa0
+	fixstrMask = 0xe0
+)
+
+// ShortString reads a string of up to 31 bytes, if b begins with one.
+func ShortString(b []byte) (s, rest []byte, ok bool) {
+	if len(b) > 0 && b[0]&fixstrMask == fixstr {
+		if end := 1 + int(b[0]&^fixstrMask); end <= len(b) {
+			return b[1:end], b[end:], true
+		}
+	}
+	return nil, b, false
+}
+
+// fixedSizes gives the size of a value by its first byte, or 0 if that byte does
+// not determine it.
+//
+// The table is worked out by having msgp skip each first byte with two bodies. The
+// size is fixed if it can skip both: 0xc1 is no valid value, and as a length it
+// runs past the end.
+var fixedSizes = func() (sizes [256]uint8) {
+	const bodySize = 64
+	for first := range sizes {
+		zeros := append([]byte{byte(first)}, make([]byte, bodySize)...)
+		rest, err := msgp.Skip(zeros)
+		if err != nil {
+			continue
+		}
+		garbage := append([]byte{byte(first)}, bytes.Repeat([]byte{0xc1}, bodySize)...)
+		if _, err := msgp.Skip(garbage); err != nil {
+			continue
+		}
+		sizes[first] = uint8(len(zeros) - len(rest))
+	}
+	return sizes
+}()
+
+// fixedSize returns the size of the first value in b. It returns 0 if the first
+// byte does not determine it, or if b is too short to hold it.
+func fixedSize(b []byte) int {
+	if len(b) == 0 || int(fixedSizes[b[0]]) > len(b) {
+		return 0
+	}
+	return int(fixedSizes[b[0]])
+}
