@@ -24,6 +24,8 @@ func Check(v any, skip func(reflect.StructField) bool) error {
 	return nil
 }
 
+// visit identifies a pointer, slice or map. The address alone does not: a struct
+// shares it with its first field, and a slice with its shorter prefixes.
 type visit struct {
 	address uintptr
 	length  int
@@ -32,39 +34,40 @@ type visit struct {
 
 type checker struct {
 	skip func(reflect.StructField) bool
-	seen map[visit]bool // false while on the way down, then true
+	// seen is false for a value that is being checked, so meeting it again is a cycle.
+	// It is true for one that has passed, which need not be checked twice.
+	seen map[visit]bool
 }
 
 func (c *checker) acyclic(v reflect.Value, depth int) bool {
-	key := visit{}
-	switch v.Kind() {
-	case reflect.Slice:
-		key.length = v.Len()
-		fallthrough
-	case reflect.Pointer, reflect.Map:
-		if v.IsNil() {
-			return true
-		}
-		key.address = v.Pointer()
-		key.t = v.Type()
-		if finished, seen := c.seen[key]; seen {
-			return finished
-		}
-		c.seen[key] = false
-		c.seen[key] = depth < maxDepth && c.inside(v, depth+1)
-		return c.seen[key]
+	kind := v.Kind()
+	if kind != reflect.Pointer && kind != reflect.Slice && kind != reflect.Map {
+		return c.contentsAcyclic(v, depth)
 	}
-	return c.inside(v, depth)
+	if v.IsNil() {
+		return true
+	}
+	key := visit{address: v.Pointer(), t: v.Type()}
+	if kind == reflect.Slice {
+		key.length = v.Len()
+	}
+	if passed, seen := c.seen[key]; seen {
+		return passed
+	}
+	c.seen[key] = false
+	passed := depth < maxDepth && c.contentsAcyclic(v, depth+1)
+	c.seen[key] = passed
+	return passed
 }
 
-func (c *checker) inside(v reflect.Value, depth int) bool {
+func (c *checker) contentsAcyclic(v reflect.Value, depth int) bool {
 	switch v.Kind() {
 	case reflect.Pointer, reflect.Interface:
 		return c.acyclic(v.Elem(), depth)
 	case reflect.Struct:
-		return c.fields(v, depth)
+		return c.fieldsAcyclic(v, depth)
 	case reflect.Slice, reflect.Array, reflect.Map:
-		if k := v.Type().Elem().Kind(); k <= reflect.Complex128 || k == reflect.String {
+		if k := v.Type().Elem().Kind(); k <= reflect.Complex128 || k == reflect.String { // scalars
 			return true
 		}
 		for _, element := range v.Seq2() {
@@ -76,7 +79,7 @@ func (c *checker) inside(v reflect.Value, depth int) bool {
 	return true
 }
 
-func (c *checker) fields(v reflect.Value, depth int) bool {
+func (c *checker) fieldsAcyclic(v reflect.Value, depth int) bool {
 	if deferred.Holder(v.Type()) != nil {
 		fetched, _ := deferred.HandleOf(v).Peek()
 		return c.acyclic(v.Field(1), depth) && c.acyclic(reflect.ValueOf(fetched), depth)

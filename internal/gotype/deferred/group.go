@@ -28,32 +28,39 @@ type Run interface {
 // Group is one lazy field of the entities that were read together.
 type Group struct {
 	Loader Loader
-	// Notes says what each member loads, one after another. It is a copy, since
-	// the entities may be in other goroutines' hands when one of them loads.
+	// Notes has the note of each member, one after another. They are copied from the
+	// entities, since other goroutines may be changing those when one member loads.
 	Notes []byte
 
 	mu    sync.Mutex
 	state *groupState // made by the first Get, which most groups never see
 	count int32
-	first [20]byte // room for the note of a group of one
+	// smallNotes backs Notes in a group of one, which saves a single get an allocation.
+	smallNotes [20]byte
 }
 
+// groupState is what a group needs once it loads. Group.mu guards it.
 type groupState struct {
 	members []member
-	busy    chan struct{} // closed when the load under way ends
-	// apart says that members load one by one, since one's records are bad.
-	apart bool
-	// served counts the members that were loaded since the last fetch.
-	served int
+	// fetchDone is closed when the fetch under way ends. It is nil if there is none.
+	fetchDone chan struct{}
+	// oneByOne is set once a fetch for several members has met a record that cannot be
+	// read. Each then fetches alone, so that only the one with that record fails.
+	oneByOne bool
+	// getsSinceFetch counts the members that have been loaded since the last fetch.
+	getsSinceFetch int
 }
 
+// member is the lazy field of one entity. Its value is first fetched, perhaps for a
+// sibling, and may then go stale and be fetched again. Once its own Get has returned
+// the value, it is loaded, and changes only if that Get's transaction is discarded.
 type member struct {
-	note    []byte
-	value   any
-	fetched bool
-	view    View
-	at      time.Time // of the fetch
-	loaded  bool      // by its own Get
+	note      []byte
+	value     any
+	fetched   bool
+	view      View // of the fetch
+	fetchedAt time.Time
+	loaded    bool
 }
 
 // View is the state of the store that a value was fetched in. Outside that
@@ -63,24 +70,26 @@ type View struct {
 	Run Run
 	// Changes rises with each write that could change a value.
 	Changes uint64
-	// Drifts says that values also change in ways that Changes does not count.
+	// Drifts says that values can also change in ways that Changes does not count,
+	// such as by the writes of another process.
 	Drifts bool
 }
 
-// maxDrift is how long a value that was fetched in a drifting view waits for its Get.
+// maxDrift is how long a fetched value stays fresh in a view that drifts.
 const maxDrift = time.Second
 
-func (m *member) current(now View) bool {
-	return m.fetched && m.view == now && (!now.Drifts || time.Since(m.at) < maxDrift)
+// isFresh reports whether the fetched value may be returned in the given view.
+func (m *member) isFresh(now View) bool {
+	return m.fetched && m.view == now && (!now.Drifts || time.Since(m.fetchedAt) < maxDrift)
 }
 
 // NewGroup returns a group of count members, whose notes the caller appends.
 func NewGroup(loader Loader, count int) *Group {
-	const usualNote = 16
+	const usualNoteSize = 16
 	g := &Group{Loader: loader, count: int32(count)}
-	g.Notes = g.first[:0]
+	g.Notes = g.smallNotes[:0]
 	if count > 1 {
-		g.Notes = make([]byte, 0, usualNote*count)
+		g.Notes = make([]byte, 0, usualNoteSize*count)
 	}
 	return g
 }
@@ -106,8 +115,8 @@ func (g *Group) Get(ctx context.Context, i int) (any, error) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	m := &g.members()[i]
-	for !m.loaded && !m.current(now) {
-		if err := g.advance(ctx, i, now); err != nil {
+	for !m.loaded && !m.isFresh(now) {
+		if err := g.fetchOrWait(ctx, i, now); err != nil {
 			return nil, err
 		}
 	}
@@ -115,10 +124,11 @@ func (g *Group) Get(ctx context.Context, i int) (any, error) {
 		now.Run.OnDiscard(func() { g.forget(m) })
 	}
 	m.loaded = true
-	g.state.served++
+	g.state.getsSinceFetch++
 	return m.value, nil
 }
 
+// members makes the group's state on first use. The caller holds g.mu.
 func (g *Group) members() []member {
 	if g.state == nil {
 		g.state = &groupState{members: make([]member, g.count)}
@@ -129,57 +139,62 @@ func (g *Group) members() []member {
 	return g.state.members
 }
 
+// forget drops a value that was loaded in a run that did not commit.
 func (g *Group) forget(m *member) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	*m = member{note: m.note}
 }
 
-// advance waits for the load under way, or else loads. It is called with g.mu
-// held, and lets go of it meanwhile.
-func (g *Group) advance(ctx context.Context, i int, now View) error {
+// fetchOrWait waits for the fetch under way, or else makes one for member i. The member
+// may still lack a value afterwards, so the caller loops. The caller holds g.mu, which
+// is released meanwhile.
+func (g *Group) fetchOrWait(ctx context.Context, i int, now View) error {
 	s := g.state
-	if busy := s.busy; busy != nil {
+	if fetchDone := s.fetchDone; fetchDone != nil {
 		g.mu.Unlock()
 		defer g.mu.Lock()
 		select {
-		case <-busy:
+		case <-fetchDone:
 			return nil
 		case <-ctx.Done():
 			return ctx.Err()
 		}
 	}
-	wanted, notes := s.wanted(i, now)
-	values, err := g.load(ctx, notes)
+	wanted, notes := s.toFetch(i, now)
+	values, err := g.loadUnlocked(ctx, notes)
 	if len(wanted) > 1 && (errors.Is(err, errs.ErrCorrupt) || errors.Is(err, errs.ErrSchema)) {
-		s.apart = true
+		s.oneByOne = true
 		return nil
 	}
-	s.served = 0
-	at := time.Now()
+	s.getsSinceFetch = 0
+	fetchedAt := time.Now()
 	for j, value := range values {
 		if m := wanted[j]; !m.loaded {
 			m.value = value
 			m.fetched = true
 			m.view = now
-			m.at = at
+			m.fetchedAt = fetchedAt
 		}
 	}
 	return err
 }
 
-// wanted returns the members to fetch for the sake of member i. Where its value is
-// outdated, those are its neighbours, in proportion to what the last fetch served.
-// So a loop of loads and writes does not fetch all the rest at each turn, and one
-// write does not make the rest load one by one.
-func (s *groupState) wanted(i int, now View) (members []*member, notes [][]byte) {
-	reach := len(s.members)
-	if s.apart {
-		reach = 0
+// toFetch returns the members to fetch along with member i. The first time, that is
+// all of them.
+//
+// If the member's value has gone stale, it is only its neighbours, about twice as many
+// on each side as were used from the last fetch. So a loop that writes after each Get
+// does not fetch all the rest every time, and after a single write the fetches soon
+// grow large again. A value left from a transaction that has ended counts as never fetched.
+func (s *groupState) toFetch(i int, now View) (members []*member, notes [][]byte) {
+	radius := len(s.members)
+	if s.oneByOne {
+		radius = 0
 	} else if m := &s.members[i]; m.fetched && (now.Run != nil || m.view.Run == nil) {
-		reach = max(2*s.served-1, 0)
+		radius = max(2*s.getsSinceFetch-1, 0)
 	}
-	candidates := s.members[max(i-reach, 0):min(i+reach+1, len(s.members))]
+	candidates := s.members[max(i-radius, 0):min(i+radius+1, len(s.members))]
 	for j := range candidates {
 		if m := &candidates[j]; !m.loaded {
 			members = append(members, m)
@@ -189,14 +204,15 @@ func (s *groupState) wanted(i int, now View) (members []*member, notes [][]byte)
 	return members, notes
 }
 
-func (g *Group) load(ctx context.Context, notes [][]byte) ([]any, error) {
+// loadUnlocked calls the Loader with g.mu released, and makes other Gets wait for it.
+func (g *Group) loadUnlocked(ctx context.Context, notes [][]byte) ([]any, error) {
 	s := g.state
-	s.busy = make(chan struct{})
+	s.fetchDone = make(chan struct{})
 	g.mu.Unlock()
 	defer func() {
 		g.mu.Lock()
-		close(s.busy)
-		s.busy = nil
+		close(s.fetchDone)
+		s.fetchDone = nil
 	}()
 	return g.Loader.Load(ctx, notes)
 }

@@ -1,5 +1,11 @@
-// Package deferred is the state behind a lazy.Value: what it will load, and
-// the siblings that load with it.
+// Package deferred is the state behind a lazy.Value.
+//
+// When several entities are read together, each lazy field of their type gets one
+// Group, with a member for each entity. The first Get on any member fetches the values
+// of its siblings too, so a loop over the entities costs one bulk get.
+//
+// A member's note is a few bytes that say what it loads, such as the keys in its ref
+// field. The Loader defines their form.
 package deferred
 
 import (
@@ -8,7 +14,7 @@ import (
 	"github.com/kvmap/kvmap/internal/mem"
 )
 
-// State says where a lazy value stands.
+// State says where a lazy field's value is, and where it came from.
 type State uint8
 
 // The states.
@@ -17,9 +23,9 @@ const (
 	Unbound State = iota
 	// Pending values belong to a Group, which has or will have their value.
 	Pending
-	// Loaded values hold their own, as read, saved or unmarshalled.
+	// Loaded values are in the field itself, as read, saved or unmarshalled.
 	Loaded
-	// Assigned values hold their own, which the caller has set and not saved.
+	// Assigned values are in the field itself. The caller has set them, and not saved them.
 	Assigned
 )
 
@@ -27,7 +33,7 @@ const (
 // It has a Group, whatever its state, once its entity has been read or written.
 type Handle struct {
 	Group *Group
-	Index int32
+	Index int32 // of the entity among the group's members
 	State State
 }
 
@@ -47,8 +53,13 @@ func Holder(t reflect.Type) *reflect.StructField {
 	return new(t.Field(1))
 }
 
-// HandleOf returns the handle of a lazy.Value, wherever reflection found it.
+// HandleOf returns the handle of a lazy.Value. It copies it member by member, since
+// reflection does not give out an unexported field as a whole.
 func HandleOf(lazy reflect.Value) Handle {
 	h := lazy.Field(0)
-	return Handle{Group: mem.As[Group](h.Field(0).UnsafePointer()), Index: int32(h.Field(1).Int()), State: State(h.Field(2).Uint())}
+	return Handle{
+		Group: mem.As[Group](h.Field(0).UnsafePointer()),
+		Index: int32(h.Field(1).Int()),
+		State: State(h.Field(2).Uint()),
+	}
 }

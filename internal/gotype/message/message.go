@@ -25,19 +25,21 @@ type Support interface {
 
 // Type is one message type. Its pointers are to the generated struct.
 type Type interface {
-	// Shape has the Go type of each field that can be a key or be compared.
+	// Shape returns the message's stored type. Its Go member is set for each field
+	// that can be a key or be compared.
 	Shape() *shape.Type
-	// Descriptor is a FileDescriptorSet that defines the message, and its full name.
+	// Descriptor returns a FileDescriptorSet that defines the message, and the message's full name.
 	Descriptor() (files []byte, name string)
 
 	Marshal(dst []byte, p mem.Pointer) ([]byte, error)
 	Unmarshal(p mem.Pointer, payload []byte) error
 
-	// Field returns the field that stored names lead to, through no list or map.
+	// Field returns the field that stored names lead to. They must not go through a list or a map.
 	Field(names []string) Field
 }
 
-// Field reads and writes one field of an entity, in msgpack.
+// Field reads and writes one field of the entity at p, as a value in msgpack.
+// For an entity that is a plain struct, plan.Route implements it.
 type Field interface {
 	// Append appends the field's value: its zero where there is none.
 	Append(dst []byte, p mem.Pointer) ([]byte, error)

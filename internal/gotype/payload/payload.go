@@ -1,5 +1,8 @@
-// Package payload converts between an entity's payloads, in whichever codec,
-// its documents and its Go values.
+// Package payload converts between the three forms of a record: the payload that is
+// stored, in any codec; the document, in msgpack; and the Go value.
+//
+// The built-in codecs convert to and from a document by the catalog's type alone. A
+// plugin codec can only make a Go value, so its document is made by way of that.
 package payload
 
 import (
@@ -13,14 +16,15 @@ import (
 	"github.com/kvmap/kvmap/internal/mem"
 )
 
-// Converter serves one entity.
+// Converter converts the records of one entity. It is safe for concurrent use.
 type Converter struct {
 	// stored is the catalog's type, which has the fields of every program.
 	stored *shape.Type
 	// model is nil where the program has no Go type for the entity.
-	model    *schema.Model
+	model *schema.Model
+	// stripper is set if the model is of a struct.
 	stripper *plan.Stripper
-	// messages is set if the entity is a message, and the program has their codec.
+	// messages is set if the entity is a protobuf message, and the program links that codec.
 	messages message.Support
 }
 
@@ -28,7 +32,7 @@ type Converter struct {
 func New(stored *shape.Type, model *schema.Model) *Converter {
 	c := &Converter{stored: stored, model: model}
 	if stored != nil && stored.Field(shape.Unknown) != nil {
-		c.messages, _ = message.Registered()
+		c.messages, _ = message.Registered() // without it, Doc fails for the records that need it
 	}
 	if model != nil && model.Plan != nil {
 		c.stripper = plan.NewStripper(model.Plan)
@@ -36,11 +40,11 @@ func New(stored *shape.Type, model *schema.Model) *Converter {
 	return c
 }
 
-// Doc returns the document for a record. That is its payload, or else lies in
-// *scratch, which Doc reuses.
+// Doc returns the document for a record. The result is either the record's own
+// payload, or lies in *scratch and is valid until that is next used.
 func (c *Converter) Doc(scratch *[]byte, rec record.Record) (document []byte, err error) {
 	if c.messages != nil && (rec.Codec == record.Msgpack || rec.Codec == record.JSON) {
-		if rec, err = c.asWire(rec); err != nil {
+		if rec, err = c.asProtobuf(rec); err != nil {
 			return nil, err
 		}
 	}
@@ -50,30 +54,40 @@ func (c *Converter) Doc(scratch *[]byte, rec record.Record) (document []byte, er
 	case record.JSON:
 		document, err = jsondoc.Parse((*scratch)[:0], c.stored, rec.Payload)
 	case record.Protobuf:
-		support, missing := message.Registered()
-		if missing != nil {
-			return nil, errs.New(ErrNoCodec, "%w", missing)
-		}
-		document, err = support.ToDoc((*scratch)[:0], c.stored, rec.Payload)
+		document, err = c.protobufDoc((*scratch)[:0], rec.Payload)
 	default:
 		document, err = c.pluginDoc(rec)
 	}
+	if err != nil {
+		return nil, err
+	}
 	*scratch = document
-	return document, err
+	return document, nil
 }
 
-// asWire puts a message's record into the wire format. Read from there, a field
-// leaves shape.Unknown once the catalog knows it, and an empty list is nil.
-func (c *Converter) asWire(rec record.Record) (_ record.Record, err error) {
+func (c *Converter) protobufDoc(dst, payload []byte) ([]byte, error) {
+	support, err := message.Registered()
+	if err != nil {
+		return nil, errs.New(ErrNoCodec, "%w", err)
+	}
+	return support.ToDoc(dst, c.stored, payload)
+}
+
+// asProtobuf converts a message that is stored in msgpack or JSON to the wire format.
+// Reading it from there gives it protobuf's rules: an empty list is nil, and a field
+// moves out of shape.Unknown once the catalog knows it.
+func (c *Converter) asProtobuf(rec record.Record) (_ record.Record, err error) {
 	document := rec.Payload
 	if rec.Codec == record.JSON {
 		if document, err = jsondoc.Parse(nil, c.stored, rec.Payload); err != nil {
-			return rec, err
+			return record.Record{}, err
 		}
 	}
+	if rec.Payload, err = c.messages.FromDoc(nil, c.stored, document); err != nil {
+		return record.Record{}, err
+	}
 	rec.Codec = record.Protobuf
-	rec.Payload, err = c.messages.FromDoc(nil, c.stored, document)
-	return rec, err
+	return rec, nil
 }
 
 // FromDoc returns the payload for a document in a built-in codec.
@@ -93,16 +107,16 @@ func (c *Converter) FromDoc(codec string, document []byte) ([]byte, error) {
 	return nil, errNeedsType(codec)
 }
 
-// ErrNoCodec marks the errors for a sound record that this program has no means
-// to read. It is an ErrSchema.
+// ErrNoCodec marks the errors for a record that is not damaged, but whose codec or Go
+// type this program lacks. It is an ErrSchema.
 var ErrNoCodec = errs.New(errs.ErrSchema, "no codec for the record")
 
 func errNeedsType(codec string) error {
 	return errs.New(ErrNoCodec, "the plugin codec %s needs the entity's Go type: register it in this program", codec)
 }
 
-// Decode reads a record into the zero value at p. The document is that of the
-// record if the caller has it, and otherwise nil.
+// Decode reads a record into the zero value at p, which has the model's type. A caller
+// that has the record's document already passes it to save a conversion; others pass nil.
 func (c *Converter) Decode(d *plan.Decoder, scratch *[]byte, p mem.Pointer, rec record.Record, document []byte) (err error) {
 	switch {
 	case !record.BuiltIn(rec.Codec):
@@ -124,43 +138,60 @@ func (c *Converter) Decode(d *plan.Decoder, scratch *[]byte, p mem.Pointer, rec 
 	return c.model.Message.Unmarshal(p, wire)
 }
 
-// Encode returns the record for the value at p, in the model's codec, and its
-// document if asked. Both may lie in *scratch, which Encode reuses.
+// Encode returns the record for the value at p in the model's codec, without a
+// generation. It returns the document too if wantDoc is set, and may do so otherwise.
+// Both may lie in *scratch, and are valid until that is next used.
 func (c *Converter) Encode(scratch *[]byte, p mem.Pointer, wantDoc bool) (rec record.Record, document []byte, err error) {
 	codec := c.model.Entity.Codec()
 	if record.BuiltIn(codec) {
-		rec, err = c.native((*scratch)[:0], p)
+		rec, err = c.encodeNative((*scratch)[:0], p)
 		*scratch = rec.Payload
 	} else {
 		rec, err = c.pluginEncode(codec, p)
 	}
-	if err == nil && (wantDoc || rec.Codec != codec) {
-		document, err = c.Doc(new([]byte), rec)
+	if err != nil {
+		return record.Record{}, nil, err
 	}
-	if err == nil && rec.Codec != codec {
+	convert := rec.Codec != codec
+	if !wantDoc && !convert {
+		return rec, nil, nil
+	}
+	if document, err = c.Doc(new([]byte), rec); err != nil {
+		return record.Record{}, nil, err
+	}
+	if convert {
 		rec.Codec = codec
-		rec.Payload, err = c.FromDoc(codec, document)
+		if rec.Payload, err = c.FromDoc(codec, document); err != nil {
+			return record.Record{}, nil, err
+		}
 	}
-	return rec, document, err
+	return rec, document, nil
 }
 
-// native encodes a struct in msgpack and a message in protobuf.
-func (c *Converter) native(dst []byte, p mem.Pointer) (rec record.Record, err error) {
+// encodeNative encodes a value in the codec that needs no conversion: a struct in
+// msgpack, and a message in protobuf.
+func (c *Converter) encodeNative(dst []byte, p mem.Pointer) (rec record.Record, err error) {
 	if c.model.Message != nil {
 		rec.Codec = record.Protobuf
 		rec.Payload, err = c.model.Message.Marshal(dst, p)
 	} else {
+		lenient := !record.BuiltIn(c.model.Entity.Codec())
 		rec.Codec = record.Msgpack
-		rec.Payload, err = c.model.Plan.AppendLenient(dst, p, !record.BuiltIn(c.model.Entity.Codec()))
+		rec.Payload, err = c.model.Plan.AppendLenient(dst, p, lenient)
 	}
-	return rec, err
+	if err != nil {
+		return record.Record{}, err
+	}
+	return rec, nil
 }
 
-// Rewrite returns a record, in the same codec, with its document changed.
+// Rewrite returns a record that has the given document, in the same codec as rec.
 func (c *Converter) Rewrite(rec record.Record, document []byte) (_ record.Record, err error) {
-	if record.BuiltIn(rec.Codec) {
-		rec.Payload, err = c.FromDoc(rec.Codec, document)
-		return rec, err
+	if !record.BuiltIn(rec.Codec) {
+		return c.pluginRewrite(rec, document)
 	}
-	return c.pluginRewrite(rec, document)
+	if rec.Payload, err = c.FromDoc(rec.Codec, document); err != nil {
+		return record.Record{}, err
+	}
+	return rec, nil
 }

@@ -5,46 +5,54 @@ import (
 	"github.com/kvmap/kvmap/internal/mem"
 )
 
-// A chunk is bounded because one small value that is kept keeps all of it.
+// Chunks are small, because one value that the application keeps makes its whole chunk
+// unavailable to the garbage collector.
 const (
-	maxChunk       = 2048
-	maxStringChunk = 32 // string headers
+	maxChunk       = 2048         // bytes
+	maxPiece       = maxChunk / 4 // a larger value does not start a new chunk
+	maxStringChunk = 32           // string headers
 )
 
-// arena carves a record's strings and small slices out of a few allocations.
-// The pieces never overlap, and slices have no room to grow into each other.
+// arena cuts the strings and small slices of records out of shared chunks, which saves
+// most of a read's allocations. The pieces never overlap, and a slice has no spare
+// capacity, so appending to it cannot touch its neighbour.
 type arena struct {
-	bytes   []byte // what is left of the chunk, zeroed
-	strings []string
-	records int // still expected, the current one included
-	size    int // of the current document
+	bytes   []byte   // the unused part of the current chunk, all zero
+	strings []string // the same, for the elements of []string values
+	records int      // how many are still expected, the current one included
+	size    int      // of the current document
 }
 
 // Expect says that about n records will be decoded, and may share chunks.
 func (a *arena) Expect(n int) { a.records = n + 1 }
 
+// begin is called before each document, with its size.
 func (a *arena) begin(size int) {
 	a.records = max(a.records-1, 1)
 	a.size = size
 }
 
-// take returns n zero bytes, aligned to 8 if asked. Chunks are aligned and a
-// multiple of 8 long, so aligned pieces come off the end and others off the
-// front.
+// take returns n zero bytes, aligned to 8 if asked. A chunk is aligned, and its length
+// is a multiple of 8. Aligned pieces come off its end, which so stays aligned, and the
+// others off its front.
 func (a *arena) take(n int, aligned bool) []byte {
 	padded := n
 	if aligned {
-		padded = (n + 7) &^ 7
+		padded = roundUpTo8(n)
 	}
 	if padded > len(a.bytes) {
-		if padded > maxChunk/4 {
+		if padded > maxPiece {
 			return make([]byte, padded)[:n:n]
 		}
-		a.bytes = make([]byte, (max(padded, min(a.size*min(a.records, maxChunk), maxChunk))+7)&^7)
+		// Size the chunk for the records still to come. The inner min prevents overflow.
+		expected := min(a.size*min(a.records, maxChunk), maxChunk)
+		a.bytes = make([]byte, roundUpTo8(max(padded, expected)))
 	}
 	var piece []byte
 	if aligned {
-		a.bytes, piece = a.bytes[:len(a.bytes)-padded], a.bytes[len(a.bytes)-padded:]
+		start := len(a.bytes) - padded
+		piece = a.bytes[start:]
+		a.bytes = a.bytes[:start]
 	} else {
 		piece = a.bytes
 		a.bytes = a.bytes[n:]
@@ -52,8 +60,10 @@ func (a *arena) take(n int, aligned bool) []byte {
 	return piece[:n:n]
 }
 
+func roundUpTo8(n int) int { return (n + 7) &^ 7 }
+
 func (a *arena) clone(v []byte) []byte {
-	if len(v) > maxChunk/4 {
+	if len(v) > maxPiece {
 		return append([]byte(nil), v...) // skips zeroing the memory first
 	}
 	piece := a.take(len(v), false)
@@ -61,25 +71,27 @@ func (a *arena) clone(v []byte) []byte {
 	return piece
 }
 
-// one returns a new zero value of n.
-func (a *arena) one(n *Node) mem.Pointer {
-	if n.flat {
+// newValue returns a new zero value of n's type. A value with pointers in it cannot
+// live in a chunk of bytes, where the garbage collector would not see them.
+func (a *arena) newValue(n *Node) mem.Pointer {
+	if n.pointerFree {
 		return mem.Data(a.take(int(n.size), true))
 	}
 	return mem.New(n.Shape.Go)
 }
 
-// many makes the slice at p one of count zero values, and returns the first.
-func (a *arena) many(list *Node, p mem.Pointer, count int) mem.Pointer {
+// makeSlice sets the slice at p to count zero values, and returns the address of the first.
+func (a *arena) makeSlice(list *Node, p mem.Pointer, count int) mem.Pointer {
 	s := mem.As[mem.Slice](p)
 	switch elem := list.elem; {
 	case count == 0:
-		*mem.As[[]struct{}](p) = []struct{}{}
-	case elem.flat:
+		*mem.As[[]struct{}](p) = []struct{}{} // empty and not nil, whatever the element type
+	case elem.pointerFree:
 		*s = mem.Slice{Data: mem.Data(a.take(count*int(elem.size), true)), Len: count, Cap: count}
 	case elem.kind == shape.String:
 		if count > len(a.strings) {
-			a.strings = make([]string, max(count, min(count*min(a.records, maxStringChunk), maxStringChunk)))
+			expected := min(count*min(a.records, maxStringChunk), maxStringChunk)
+			a.strings = make([]string, max(count, expected))
 		}
 		*mem.As[[]string](p) = a.strings[:count:count]
 		a.strings = a.strings[count:]

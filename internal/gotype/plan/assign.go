@@ -7,17 +7,20 @@ import (
 	"github.com/kvmap/kvmap/internal/mem"
 )
 
-// Assign gives the value at dst the stored form of the one at src. It replaces
-// only the parts that differ, so that fields which are not stored stay, and the
-// two values come to share no memory.
+// Assign makes the stored fields of the value at dst equal those of the one at src.
+// It replaces only the parts that differ, so that dst keeps its unstored fields where
+// it can. What it replaces is decoded afresh, and shares no memory with src.
 func (n *Node) Assign(dst, src mem.Pointer) error {
 	want, err := n.AppendLenient(nil, src, true)
 	if err != nil {
 		return err
 	}
 	has, err := n.AppendLenient(nil, dst, true)
-	if err != nil || bytes.Equal(has, want) {
+	if err != nil {
 		return err
+	}
+	if bytes.Equal(has, want) {
+		return nil
 	}
 	switch n.kind {
 	case shape.Struct:
@@ -40,11 +43,11 @@ func (n *Node) Assign(dst, src mem.Pointer) error {
 
 func (n *Node) assignFields(dst, src mem.Pointer) error {
 	for _, f := range n.Fields {
-		from := f.in(src)
+		from := f.address(src)
 		if from == nil {
 			continue
 		}
-		if err := f.Node.Assign(f.create(dst), from); err != nil {
+		if err := f.Node.Assign(f.addressOrCreate(dst), from); err != nil {
 			return err
 		}
 	}
@@ -61,7 +64,7 @@ func (n *Node) assignElements(dst, src mem.Pointer, count int) error {
 }
 
 func (n *Node) replace(p mem.Pointer, value []byte) error {
-	fresh, err := n.decoded(value)
+	fresh, err := n.decodeNew(value)
 	if err != nil {
 		return err
 	}

@@ -19,10 +19,10 @@ type Options struct {
 	// Tags adds to the tags of fields, by their dotted Go names. "_" is the
 	// blank field.
 	Tags map[string]string
-	// Entity stores the outermost struct by its fields, whatever methods it has.
+	// Entity stores the outermost struct by its fields, even if it marshals itself.
 	Entity bool
-	// Lenient makes a field opaque where it would be refused, for the sake of a
-	// plugin codec.
+	// Lenient makes a field that cannot be stored shape.Opaque instead of refusing
+	// it. A plugin codec may have its own way to store it.
 	Lenient bool
 }
 
@@ -40,40 +40,60 @@ func Compile(t reflect.Type, opts Options) (*Node, error) {
 	return n, nil
 }
 
-// unusedTag says why no field took the tag added for a path.
+// unusedTag returns the error for an entry of Options.Tags that matched no field.
 func unusedTag(n *Node, path string) error {
 	names, _, err := n.Shape.Lookup(path)
 	if err != nil {
 		return err
 	}
-	return errs.InField(path, errs.New(errs.ErrInvalid, "it lies in an embedded struct that has a tag of its own: call it %s", n.Shape.GoPath(names)))
+	return errs.InField(path, errs.New(errs.ErrInvalid,
+		"it lies in an embedded struct that has a tag of its own: call it %s", n.Shape.GoPath(names)))
 }
 
+// compiler is the state of one call of Compile.
 type compiler struct {
-	Options // Tags loses each entry as it is used
+	// Options is a copy, whose Tags loses each entry as it is used.
+	Options
+	// structs has the node of each struct met so far, which lets a type contain itself.
 	structs map[reflect.Type]*Node
 }
 
 var (
-	timeType  = reflect.TypeFor[time.Time]()
-	byteType  = reflect.TypeFor[byte]()
-	plainKind = map[reflect.Kind]shape.Kind{
-		reflect.Bool: shape.Bool, reflect.String: shape.String, reflect.Float32: shape.Float32, reflect.Float64: shape.Float64,
-		reflect.Int: shape.Int64, reflect.Int8: shape.Int8, reflect.Int16: shape.Int16, reflect.Int32: shape.Int32, reflect.Int64: shape.Int64,
-		reflect.Uint: shape.Uint64, reflect.Uint8: shape.Uint8, reflect.Uint16: shape.Uint16, reflect.Uint32: shape.Uint32, reflect.Uint64: shape.Uint64,
+	timeType    = reflect.TypeFor[time.Time]()
+	byteType    = reflect.TypeFor[byte]()
+	scalarKinds = map[reflect.Kind]shape.Kind{
+		reflect.Bool:    shape.Bool,
+		reflect.String:  shape.String,
+		reflect.Float32: shape.Float32,
+		reflect.Float64: shape.Float64,
+		reflect.Int:     shape.Int64,
+		reflect.Int8:    shape.Int8,
+		reflect.Int16:   shape.Int16,
+		reflect.Int32:   shape.Int32,
+		reflect.Int64:   shape.Int64,
+		reflect.Uint:    shape.Uint64,
+		reflect.Uint8:   shape.Uint8,
+		reflect.Uint16:  shape.Uint16,
+		reflect.Uint32:  shape.Uint32,
+		reflect.Uint64:  shape.Uint64,
 	}
-	containerKind = map[reflect.Kind]shape.Kind{
-		reflect.Pointer: shape.Pointer, reflect.Slice: shape.List, reflect.Array: shape.List,
-		reflect.Map: shape.Map, reflect.Struct: shape.Struct,
+	containerKinds = map[reflect.Kind]shape.Kind{
+		reflect.Pointer: shape.Pointer,
+		reflect.Slice:   shape.List,
+		reflect.Array:   shape.List,
+		reflect.Map:     shape.Map,
+		reflect.Struct:  shape.Struct,
 	}
 )
 
-// kindOf returns how t is stored, or 0 if it cannot be.
+// kindOf returns how t is stored, or 0 if it cannot be. The order of the cases is part
+// of the format: a number, string or byte array is stored as such even if it has
+// marshalling methods, and a byte slice is not.
 func kindOf(t reflect.Type) shape.Kind {
 	k := t.Kind()
 	switch {
-	case plainKind[k] != 0:
-		return plainKind[k]
+	case scalarKinds[k] != 0:
+		return scalarKinds[k]
 	case k == reflect.Struct && t.ConvertibleTo(timeType):
 		return shape.Time
 	case k == reflect.Interface && t.NumMethod() == 0:
@@ -82,22 +102,23 @@ func kindOf(t reflect.Type) shape.Kind {
 		return 0
 	case k == reflect.Array && t.Elem() == byteType:
 		return shape.Bytes
-	case ownForm(t) != 0:
-		return ownForm(t)
+	case marshalerKind(t) != 0:
+		return marshalerKind(t)
 	case k == reflect.Slice && t.Elem() == byteType:
 		return shape.Bytes
 	}
-	return containerKind[k]
+	return containerKinds[k]
 }
 
-// node compiles the type found at a path, which is empty or ends in a dot.
-// Within lists the types that hold it since the last struct.
+// node compiles the type t. Path is the dotted Go names that lead to it, with a final
+// dot, or empty for the outermost type. Within lists the pointers, lists and maps
+// between t and the nearest struct around it.
 func (c *compiler) node(t reflect.Type, path string, within []reflect.Type) (n *Node, err error) {
 	kind := kindOf(t)
 	if c.Entity && path == "" {
 		kind = shape.Struct
 	}
-	if why := refusal(t, kind, within); why != "" {
+	if why := whyUnstorable(t, kind, within); why != "" {
 		return c.refuse(t, why)
 	}
 	if kind == shape.Struct {
@@ -106,14 +127,14 @@ func (c *compiler) node(t reflect.Type, path string, within []reflect.Type) (n *
 	n = newNode(t, kind)
 	switch kind {
 	case shape.Binary, shape.Text, shape.JSON:
-		n.Shape.Zero = n.ownZero()
+		n.Shape.Zero = n.marshalZero()
 	case shape.Map:
 		if n.key, err = c.node(t.Key(), path, within); err != nil {
 			return nil, err
 		}
 		n.Shape.Key = n.key.Shape
-		fallthrough
-	case shape.Pointer, shape.List:
+	}
+	if kind == shape.Pointer || kind == shape.List || kind == shape.Map {
 		if n.elem, err = c.node(t.Elem(), path, append(within, t)); err != nil {
 			return nil, err
 		}
@@ -123,7 +144,7 @@ func (c *compiler) node(t reflect.Type, path string, within []reflect.Type) (n *
 }
 
 func newNode(t reflect.Type, kind shape.Kind) *Node {
-	n := &Node{Shape: &shape.Type{Kind: kind, Go: t}, kind: kind, size: t.Size(), flat: kind <= shape.Float64}
+	n := &Node{Shape: &shape.Type{Kind: kind, Go: t}, kind: kind, size: t.Size(), pointerFree: kind <= shape.Float64}
 	if t.Kind() == reflect.Array && !kind.Marshals() {
 		n.Shape.Len = t.Len()
 	}
@@ -135,14 +156,15 @@ func newNode(t reflect.Type, kind shape.Kind) *Node {
 	return n
 }
 
-// refusal says why a value of t would not come back as it was put, or "".
-func refusal(t reflect.Type, kind shape.Kind, within []reflect.Type) string {
+// whyUnstorable says why a value of t would not be read back as it was written. It
+// returns "" if it would.
+func whyUnstorable(t reflect.Type, kind shape.Kind, within []reflect.Type) string {
 	switch {
 	case kind == 0:
 		return "values of this kind have no stored form"
 	case slices.Contains(within, t):
 		return "it contains itself, and not by way of a struct"
-	case kind == shape.Map && !mapKey(kindOf(t.Key())):
+	case kind == shape.Map && !canBeMapKey(kindOf(t.Key())):
 		return "a map's keys must be strings, integers, booleans or byte arrays, or marshal themselves as text or binary"
 	case kind != shape.Struct:
 		return ""
@@ -150,23 +172,24 @@ func refusal(t reflect.Type, kind shape.Kind, within []reflect.Type) string {
 		return "a lazy field needs a join or backref tag"
 	case message.Is(t):
 		return "a protobuf message is an entity of its own, and cannot be a field"
-	case onlyHidden(t):
+	case onlyUnexported(t):
 		return "it has only unexported fields, and no pair of marshalling methods"
 	}
 	return ""
 }
 
-func mapKey(k shape.Kind) bool {
+func canBeMapKey(k shape.Kind) bool {
 	return k.Integer() || slices.Contains([]shape.Kind{shape.Bool, shape.String, shape.Bytes, shape.Text, shape.Binary}, k)
 }
 
-// onlyHidden reports whether a struct has state, and none that is exported.
-func onlyHidden(t reflect.Type) bool {
+// onlyUnexported reports whether a struct has state, and none that is exported.
+func onlyUnexported(t reflect.Type) bool {
 	fields := reflect.VisibleFields(t)
 	return !slices.ContainsFunc(fields, reflect.StructField.IsExported) &&
 		slices.ContainsFunc(fields, func(f reflect.StructField) bool { return f.Name != "_" && f.Type.Size() > 0 })
 }
 
+// refuse returns the error for a type that cannot be stored or, if lenient, an opaque node.
 func (c *compiler) refuse(t reflect.Type, why string) (*Node, error) {
 	if c.Lenient {
 		return newNode(t, shape.Opaque), nil
@@ -174,19 +197,29 @@ func (c *compiler) refuse(t reflect.Type, why string) (*Node, error) {
 	return nil, errs.New(errs.ErrInvalid, `cannot store a %s: %s; change the type, or tag the field kv:"-"`, t, why)
 }
 
-// structNode shares one node among the uses of a struct type, except where
-// added tags make a use differ.
+// structNode compiles a struct. All uses of a struct type share one node, except a use
+// to which Options.Tags adds tags, since those apply at that path alone.
 func (c *compiler) structNode(t reflect.Type, path string) (*Node, error) {
-	tailored := false
-	for tagged := range c.Tags {
-		tailored = tailored || strings.HasPrefix(tagged, path)
-	}
-	if n := c.structs[t]; n != nil && !tailored {
+	shareable := !c.addsTagsUnder(path)
+	if n := c.structs[t]; n != nil && shareable {
 		return n, nil
 	}
 	n := newNode(t, shape.Struct)
-	if !tailored || path == "" {
+	if shareable || path == "" {
 		c.structs[t] = n
 	}
-	return n, c.fields(n, path)
+	n.byName = map[string]int{}
+	if err := c.addFields(n, path, embedding{types: []reflect.Type{t}}); err != nil {
+		return nil, err
+	}
+	return n, nil
+}
+
+func (c *compiler) addsTagsUnder(path string) bool {
+	for tagged := range c.Tags {
+		if strings.HasPrefix(tagged, path) {
+			return true
+		}
+	}
+	return false
 }

@@ -15,8 +15,9 @@ import (
 	"github.com/kvmap/kvmap/internal/mem"
 )
 
-// Decoder reads documents into Go values, which share no memory with them.
-// The zero Decoder is ready for use.
+// Decoder reads documents into Go values. The values never point into the document,
+// so it may be the store's own memory. The zero Decoder is ready for use, by one
+// goroutine at a time.
 type Decoder struct {
 	arena
 	depth int
@@ -28,13 +29,17 @@ func (d *Decoder) Decode(n *Node, p mem.Pointer, b []byte) error {
 	d.begin(len(b))
 	d.depth = 0
 	rest, err := d.value(n, p, b)
-	if err == nil && len(rest) > 0 {
+	if err != nil {
+		return err
+	}
+	if len(rest) > 0 {
 		return errs.New(errs.ErrCorrupt, "the payload is malformed: bytes follow the value")
 	}
-	return err
+	return nil
 }
 
-// value reads the start of b and returns what follows.
+// value decodes the value at the start of b into p, and returns what follows it. The
+// common scalars are handled right here, since a call for each would slow every read.
 func (d *Decoder) value(n *Node, p mem.Pointer, b []byte) (rest []byte, err error) {
 	switch n.kind {
 	case shape.String:
@@ -49,7 +54,7 @@ func (d *Decoder) value(n *Node, p mem.Pointer, b []byte) (rest []byte, err erro
 	case shape.Int8, shape.Int16, shape.Int32, shape.Int64:
 		var v int64
 		v, rest, err = msgp.ReadInt64Bytes(b)
-		if unused := 64 - 8*n.size; v<<unused>>unused != v {
+		if unused := 64 - 8*n.size; v<<unused>>unused != v { // v needs more than n.size bytes
 			return nil, doc.Mismatch(b, n.Shape.Go.Kind())
 		}
 		storeInt(p, n.size, v)
@@ -82,6 +87,7 @@ func (d *Decoder) value(n *Node, p mem.Pointer, b []byte) (rest []byte, err erro
 	return rest, nil
 }
 
+// storeInt writes the low size bytes of v to the integer at p, signed or not.
 func storeInt(p mem.Pointer, size uintptr, v int64) {
 	switch size {
 	case 8:
@@ -95,6 +101,7 @@ func storeInt(p mem.Pointer, size uintptr, v int64) {
 	}
 }
 
+// composite is value for the kinds that can be nil or hold other values.
 func (d *Decoder) composite(n *Node, p mem.Pointer, b []byte) (rest []byte, err error) {
 	if msgp.IsNil(b) && n.Shape.Nullable() {
 		return b[1:], nil
@@ -103,11 +110,11 @@ func (d *Decoder) composite(n *Node, p mem.Pointer, b []byte) (rest []byte, err 
 	case shape.Bytes:
 		return d.bytes(n, p, b)
 	case shape.Pointer:
-		target := d.one(n.elem)
+		target := d.newValue(n.elem)
 		*mem.As[mem.Pointer](p) = target
 		return d.value(n.elem, target, b)
 	case shape.Binary, shape.Text, shape.JSON:
-		return n.decodeOwn(p, b)
+		return n.decodeMarshaled(p, b)
 	case shape.Any:
 		return d.dynamic(mem.As[any](p), b)
 	case shape.Opaque:
@@ -120,11 +127,11 @@ func (d *Decoder) composite(n *Node, p mem.Pointer, b []byte) (rest []byte, err 
 	}
 	switch n.kind {
 	case shape.Struct:
-		rest, err = d.structure(n, p, b)
+		rest, err = d.structValue(n, p, b)
 	case shape.List:
 		rest, err = d.list(n, p, b)
 	default:
-		rest, err = d.mapping(n, p, b)
+		rest, err = d.mapValue(n, p, b)
 	}
 	d.depth--
 	return rest, err
@@ -132,11 +139,13 @@ func (d *Decoder) composite(n *Node, p mem.Pointer, b []byte) (rest []byte, err 
 
 func (d *Decoder) bytes(n *Node, p mem.Pointer, b []byte) ([]byte, error) {
 	v, rest, err := msgp.ReadBytesZC(b)
-	switch size := n.Shape.Len; {
-	case err != nil || size > 0 && size != len(v):
+	arrayLen := n.Shape.Len
+	if err != nil || arrayLen > 0 && arrayLen != len(v) {
 		return nil, doc.Mismatch(b, n.Shape)
-	case size > 0:
-		copy(mem.Bytes(p, size), v)
+	}
+	switch {
+	case arrayLen > 0:
+		copy(mem.Bytes(p, arrayLen), v)
 	case len(v) == 0:
 		*mem.As[[]byte](p) = []byte{}
 	default:
@@ -145,24 +154,29 @@ func (d *Decoder) bytes(n *Node, p mem.Pointer, b []byte) ([]byte, error) {
 	return rest, nil
 }
 
-func (d *Decoder) structure(n *Node, p mem.Pointer, b []byte) ([]byte, error) {
+func (d *Decoder) structValue(n *Node, p mem.Pointer, b []byte) ([]byte, error) {
 	count, b, err := doc.MapHeader(b)
 	if err != nil {
 		return nil, err
 	}
-	for next := 0; count > 0; count-- {
-		// Fields nearly always come in the order that they are declared in.
-		if next < len(n.Fields) && n.Fields[next].begins(b) {
-			b = b[len(n.Fields[next].header):]
-		} else if next, b, err = n.seek(b); err != nil {
-			return nil, err
-		} else if next == len(n.Fields) {
-			continue
+	// Fields nearly always come in the order that they are declared in, so each is
+	// first compared with the one after the last, and only then looked up.
+	next := 0
+	for range count {
+		if next < len(n.Fields) && n.Fields[next].isNext(b) {
+			b = b[len(n.Fields[next].encodedName):]
+		} else {
+			if next, b, err = n.lookUpField(b); err != nil {
+				return nil, err
+			}
+			if next == len(n.Fields) {
+				continue // an unknown field
+			}
 		}
 		f := n.Fields[next]
 		field := mem.Add(p, f.offset)
 		if f.via != nil {
-			field = f.create(p)
+			field = f.addressOrCreate(p)
 		}
 		if b, err = d.value(f.Node, field, b); err != nil {
 			return nil, errs.InField(f.GoName, err)
@@ -172,36 +186,39 @@ func (d *Decoder) structure(n *Node, p mem.Pointer, b []byte) ([]byte, error) {
 	return b, nil
 }
 
-// begins reports whether b begins with the field's name. Most names fit in the
-// one word that it compares first.
-func (f *Field) begins(b []byte) bool {
-	if len(f.header) <= 8 && len(b) >= 8 {
-		return binary.LittleEndian.Uint64(b)<<f.spare == f.word
+// isNext reports whether b begins with the field's encoded name. Most names fit in
+// 8 bytes, and take one comparison: the shift drops the bytes that follow the name.
+func (f *Field) isNext(b []byte) bool {
+	if len(f.encodedName) <= 8 && len(b) >= 8 {
+		return binary.LittleEndian.Uint64(b)<<f.nameShift == f.nameWord
 	}
-	return bytes.HasPrefix(b, f.header)
+	return bytes.HasPrefix(b, f.encodedName)
 }
 
-// setHeader prepares what begins compares with.
-func (f *Field) setHeader() {
+// setName sets the stored name, and the forms of it that isNext compares.
+func (f *Field) setName(name string) {
+	f.name = name
+	f.encodedName = msgp.AppendString(nil, name)
 	var word [8]byte
-	f.header = msgp.AppendString(nil, f.name)
-	f.spare = uint8(64 - 8*copy(word[:], f.header))
-	f.word = binary.LittleEndian.Uint64(word[:]) << f.spare
+	used := copy(word[:], f.encodedName)
+	f.nameShift = uint8(64 - 8*used)
+	f.nameWord = binary.LittleEndian.Uint64(word[:]) << f.nameShift
 }
 
-// seek reads a field's name and returns its place. For an unknown field it
-// skips the value too, and returns the number of fields.
-func (n *Node) seek(b []byte) (place int, rest []byte, err error) {
+// lookUpField reads a field's name and returns its index in n.Fields. For an unknown
+// field it skips the value too, and returns len(n.Fields).
+func (n *Node) lookUpField(b []byte) (index int, rest []byte, err error) {
 	name, rest, err := doc.Name(b)
 	if err != nil {
 		return 0, nil, err
 	}
-	place, known := n.byName[string(name)]
-	if !known {
-		place = len(n.Fields)
-		_, rest, err = doc.Split(rest)
+	if index, known := n.byName[string(name)]; known {
+		return index, rest, nil
 	}
-	return place, rest, err
+	if _, rest, err = doc.Split(rest); err != nil {
+		return 0, nil, err
+	}
+	return len(n.Fields), rest, nil
 }
 
 func (d *Decoder) list(n *Node, p mem.Pointer, b []byte) ([]byte, error) {
@@ -211,15 +228,17 @@ func (d *Decoder) list(n *Node, p mem.Pointer, b []byte) ([]byte, error) {
 	}
 	first := p
 	if n.Shape.Len == 0 {
-		first = d.many(n, p, count)
+		first = d.makeSlice(n, p, count)
 	}
-	for i := 0; i < count && err == nil; i++ {
-		rest, err = d.value(n.elem, n.elem.at(first, i), rest)
+	for i := range count {
+		if rest, err = d.value(n.elem, n.elem.at(first, i), rest); err != nil {
+			return nil, err
+		}
 	}
-	return rest, err
+	return rest, nil
 }
 
-func (d *Decoder) mapping(n *Node, p mem.Pointer, b []byte) ([]byte, error) {
+func (d *Decoder) mapValue(n *Node, p mem.Pointer, b []byte) ([]byte, error) {
 	count, b, err := doc.MapHeader(b)
 	if err != nil {
 		return nil, err

@@ -11,23 +11,24 @@ import (
 	"github.com/kvmap/kvmap/internal/mem"
 )
 
-// The nodes for all that an interface may hold. Nothing stored tells any other
-// type from one of these, so it would come back changed.
+// These are the nodes for the only types that an interface may hold. A document does
+// not record Go types, so a value of any other type would be read back as one of these.
 var (
-	anyNode     = heldNode[any](shape.Any, nil, nil)
-	boolNode    = heldNode[bool](shape.Bool, nil, nil)
-	intNode     = heldNode[int](shape.Int64, nil, nil)
-	floatNode   = heldNode[float64](shape.Float64, nil, nil)
-	stringNode  = heldNode[string](shape.String, nil, nil)
-	anyListNode = heldNode[[]any](shape.List, nil, anyNode)
-	anyMapNode  = heldNode[map[string]any](shape.Map, stringNode, anyNode)
+	anyNode     = dynamicNode[any](shape.Any, nil, nil)
+	boolNode    = dynamicNode[bool](shape.Bool, nil, nil)
+	intNode     = dynamicNode[int](shape.Int64, nil, nil)
+	floatNode   = dynamicNode[float64](shape.Float64, nil, nil)
+	stringNode  = dynamicNode[string](shape.String, nil, nil)
+	anyListNode = dynamicNode[[]any](shape.List, nil, anyNode)
+	anyMapNode  = dynamicNode[map[string]any](shape.Map, stringNode, anyNode)
 )
 
-func heldNode[T any](kind shape.Kind, key, elem *Node) *Node {
+func dynamicNode[T any](kind shape.Kind, key, elem *Node) *Node {
 	t := reflect.TypeFor[T]()
 	return &Node{Shape: &shape.Type{Kind: kind, Go: t}, kind: kind, size: t.Size(), key: key, elem: elem}
 }
 
+// dynamic writes the value that an interface holds.
 func (e encoder) dynamic(dst []byte, held any) ([]byte, error) {
 	switch v := held.(type) {
 	case nil:
@@ -56,6 +57,7 @@ func (e encoder) dynamic(dst []byte, held any) ([]byte, error) {
 		"one can hold nil, a bool, int, float64 or string, or a []any or map[string]any that is not nil", held)
 }
 
+// dynamic decodes into an interface, choosing the Go type by what is stored.
 func (d *Decoder) dynamic(into *any, b []byte) (rest []byte, err error) {
 	switch msgp.NextType(b) {
 	case msgp.NilType:
@@ -79,6 +81,9 @@ func (d *Decoder) dynamic(into *any, b []byte) (rest []byte, err error) {
 func decodeAs[T any](d *Decoder, n *Node, into *any, b []byte) ([]byte, error) {
 	var v T
 	rest, err := d.value(n, mem.Of(&v), b)
+	if err != nil {
+		return nil, err
+	}
 	*into = v
-	return rest, err
+	return rest, nil
 }

@@ -18,22 +18,22 @@ func (n *Node) Append(dst []byte, p mem.Pointer) ([]byte, error) {
 	return n.AppendLenient(dst, p, false)
 }
 
-// AppendLenient is Append, and if lenient writes nil for whatever an interface
-// holds that Append refuses. A plugin codec has its own way to store that.
+// AppendLenient is Append with a choice. If lenient, it writes nil for a value in an
+// interface that Append would refuse, since a plugin codec has its own way to store it.
 func (n *Node) AppendLenient(dst []byte, p mem.Pointer, lenient bool) ([]byte, error) {
 	e := encoder{limit: len(dst) + doc.MaxSize, lenient: lenient}
 	dst, err := e.value(dst, n, p)
-	if err == nil && len(dst) > e.limit {
+	if err != nil {
+		return nil, err
+	}
+	if len(dst) > e.limit {
 		return nil, doc.ErrTooBig
 	}
-	return dst, err
+	return dst, nil
 }
 
-// Lossy reports whether AppendLenient can leave out a part of a value.
-func (n *Node) Lossy() bool {
-	return n.reaches(map[*Node]bool{}, func(n *Node) bool { return n.kind >= shape.Any })
-}
-
+// encoder is passed by value, so that it stays in registers and each level of nesting
+// has its own depth.
 type encoder struct {
 	limit   int // on the length of the output
 	depth   int32
@@ -51,7 +51,8 @@ func (e encoder) value(dst []byte, n *Node, p mem.Pointer) ([]byte, error) {
 	case shape.Int8, shape.Int16, shape.Int32, shape.Int64:
 		return msgp.AppendInt64(dst, loadInt(p, n.size)), nil
 	case shape.Uint8, shape.Uint16, shape.Uint32, shape.Uint64:
-		return msgp.AppendUint64(dst, uint64(loadInt(p, n.size))&(math.MaxUint64>>(64-8*n.size))), nil
+		mask := uint64(math.MaxUint64) >> (64 - 8*n.size) // undoes loadInt's sign extension
+		return msgp.AppendUint64(dst, uint64(loadInt(p, n.size))&mask), nil
 	case shape.Bool:
 		return msgp.AppendBool(dst, *mem.As[bool](p)), nil
 	case shape.Float32:
@@ -65,7 +66,7 @@ func (e encoder) value(dst []byte, n *Node, p mem.Pointer) ([]byte, error) {
 	case shape.Pointer:
 		return e.pointer(dst, n, *mem.As[mem.Pointer](p))
 	case shape.Binary, shape.Text, shape.JSON:
-		return n.appendOwn(dst, p)
+		return n.appendMarshaled(dst, p)
 	case shape.Any:
 		return e.dynamic(dst, *mem.As[any](p))
 	case shape.Opaque:
@@ -74,6 +75,7 @@ func (e encoder) value(dst []byte, n *Node, p mem.Pointer) ([]byte, error) {
 	return e.container(dst, n, p)
 }
 
+// loadInt reads the signed integer of size bytes at p.
 func loadInt(p mem.Pointer, size uintptr) int64 {
 	switch size {
 	case 8:
@@ -88,29 +90,33 @@ func loadInt(p mem.Pointer, size uintptr) int64 {
 
 func (e encoder) bytes(dst []byte, n *Node, p mem.Pointer) ([]byte, error) {
 	data, size := n.elements(p)
-	switch {
-	case data == nil:
+	if data == nil {
 		return msgp.AppendNil(dst), nil
-	case size > e.limit-len(dst):
+	}
+	if size > e.limit-len(dst) {
 		return nil, doc.ErrTooBig
 	}
 	return msgp.AppendBytes(dst, mem.Bytes(data, size)), nil
 }
 
+// pointer writes the target itself, or nil. Nothing stored marks the pointer.
 func (e encoder) pointer(dst []byte, n *Node, target mem.Pointer) ([]byte, error) {
 	if target == nil {
 		return msgp.AppendNil(dst), nil
 	}
 	start := len(dst)
 	dst, err := e.value(dst, n.elem, target)
-	if err == nil && !e.lenient && msgp.IsNil(dst[start:]) {
+	if err != nil {
+		return nil, err
+	}
+	if !e.lenient && msgp.IsNil(dst[start:]) {
 		return nil, errs.New(errs.ErrInvalid, "a pointer to a nil or unset %s would come back as a nil pointer", n.elem.Shape.Go)
 	}
-	return dst, err
+	return dst, nil
 }
 
-// enter goes one level deeper. It checks the size there too, since values that
-// share their parts can be far larger stored than in memory.
+// enter returns the encoder for one level deeper. It also checks the size so far: a
+// value with many pointers to the same parts can be far larger stored than in memory.
 func (e encoder) enter(dst []byte) (encoder, error) {
 	e.depth++
 	if e.depth > doc.MaxDepth {
@@ -122,50 +128,59 @@ func (e encoder) enter(dst []byte) (encoder, error) {
 	return e, nil
 }
 
+// container writes a struct, a map or a list.
 func (e encoder) container(dst []byte, n *Node, p mem.Pointer) ([]byte, error) {
 	if n.kind != shape.Struct && n.Shape.Len == 0 && *mem.As[mem.Pointer](p) == nil { // a nil slice or map
 		return msgp.AppendNil(dst), nil
 	}
 	e, err := e.enter(dst)
-	switch {
-	case err != nil:
+	if err != nil {
 		return nil, err
-	case n.kind == shape.Struct:
-		return e.structure(dst, n, p)
-	case n.kind == shape.Map:
-		return e.mapping(dst, n, p)
+	}
+	switch n.kind {
+	case shape.Struct:
+		return e.structValue(dst, n, p)
+	case shape.Map:
+		return e.mapValue(dst, n, p)
 	}
 	first, count := n.elements(p)
 	if count > e.limit-len(dst) {
 		return nil, doc.ErrTooBig
 	}
 	dst = msgp.AppendArrayHeader(dst, uint32(count))
-	for i := 0; i < count && err == nil; i++ {
-		dst, err = e.value(dst, n.elem, n.elem.at(first, i))
-	}
-	return dst, err
-}
-
-// structure leaves out the fields of a nil embedded pointer.
-func (e encoder) structure(dst []byte, n *Node, p mem.Pointer) (_ []byte, err error) {
-	count := len(n.Fields)
-	for _, f := range n.Fields {
-		if f.via != nil && f.in(p) == nil {
-			count--
-		}
-	}
-	dst = msgp.AppendMapHeader(dst, uint32(count))
-	for _, f := range n.Fields {
-		if field := f.in(p); field != nil {
-			if dst, err = e.value(append(dst, f.header...), f.Node, field); err != nil {
-				return nil, errs.InField(f.GoName, err)
-			}
+	for i := range count {
+		if dst, err = e.value(dst, n.elem, n.elem.at(first, i)); err != nil {
+			return nil, err
 		}
 	}
 	return dst, nil
 }
 
-func (e encoder) mapping(dst []byte, n *Node, p mem.Pointer) (_ []byte, err error) {
+// structValue leaves out the fields that are promoted through a nil pointer.
+func (e encoder) structValue(dst []byte, n *Node, p mem.Pointer) (_ []byte, err error) {
+	count := len(n.Fields)
+	for _, f := range n.Fields {
+		if f.via != nil && f.address(p) == nil {
+			count--
+		}
+	}
+	dst = msgp.AppendMapHeader(dst, uint32(count))
+	for _, f := range n.Fields {
+		field := f.address(p)
+		if field == nil {
+			continue
+		}
+		dst = append(dst, f.encodedName...)
+		if dst, err = e.value(dst, f.Node, field); err != nil {
+			return nil, errs.InField(f.GoName, err)
+		}
+	}
+	return dst, nil
+}
+
+// mapValue writes the entries in the order of their bytes, so that equal maps have
+// equal payloads. It encodes them into dst in any order, and then sorts a copy.
+func (e encoder) mapValue(dst []byte, n *Node, p mem.Pointer) (_ []byte, err error) {
 	m := mem.Value(n.Shape.Go, p)
 	key := reflect.New(n.key.Shape.Go)
 	elem := reflect.New(n.elem.Shape.Go)

@@ -10,52 +10,67 @@ import (
 	"github.com/kvmap/kvmap/internal/gotype/tag"
 )
 
-// embedding is the struct being compiled, or one whose fields it promotes.
+// embedding locates a struct whose fields are being added to a node. That is either
+// the node's own struct, or one embedded in it at any depth.
 type embedding struct {
-	types  []reflect.Type // from the outermost to this one
-	index  []int
-	prefix string // its Go path, with a final dot
-	via    []hop
+	types  []reflect.Type // from the node's struct to this one
+	index  []int          // as in reflect.StructField
+	prefix string         // the Go names that lead to it, each followed by a dot
+	// via and offset are as in Field.
+	via    []embeddedPointer
 	offset uintptr
 }
 
-// fields fills in the fields of the struct n, which is found at path.
-func (c *compiler) fields(n *Node, path string) error {
-	n.byName = map[string]int{}
-	return c.embed(n, path, embedding{types: []reflect.Type{n.Shape.Go}})
+func (e embedding) structType() reflect.Type { return e.types[len(e.types)-1] }
+
+// enter returns the embedding for the struct inner, which the field sf embeds.
+func (e embedding) enter(sf reflect.StructField, inner reflect.Type) embedding {
+	e.types = append(slices.Clip(e.types), inner)
+	e.index = slices.Concat(e.index, sf.Index)
+	e.prefix += sf.Name + "."
+	e.offset += sf.Offset
+	if sf.Type.Kind() == reflect.Pointer {
+		e.via = append(slices.Clip(e.via), embeddedPointer{offset: e.offset, target: inner})
+		e.offset = 0
+	}
+	return e
 }
 
-func (c *compiler) embed(n *Node, path string, e embedding) error {
-	t := e.types[len(e.types)-1]
-	if err := c.blankField(n, path, e); err != nil {
+// addFields adds the fields of e's struct to n, which is found at path.
+func (c *compiler) addFields(n *Node, path string, e embedding) error {
+	if err := c.addEntityTag(n, path, e.structType()); err != nil {
 		return errs.InField(e.prefix+"_", err)
 	}
-	for sf := range t.Fields() {
+	for sf := range e.structType().Fields() {
 		if sf.Name == "_" {
 			continue
 		}
-		if err := c.field(n, path, e, sf); err != nil {
+		if err := c.addField(n, path, e, sf); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// added returns the tag text that Options has for a path, after a comma.
-func (c *compiler) added(text, path string) string {
-	more := c.Tags[path]
+// takeAddedTag removes the tag for a path from Options.Tags, and returns it.
+func (c *compiler) takeAddedTag(path string) string {
+	text := c.Tags[path]
 	delete(c.Tags, path)
-	if text == "" || more == "" {
-		return text + more
-	}
-	return text + "," + more
+	return text
 }
 
-// blankField reads the tags of a struct's blank fields. An embedded struct's
-// entity and codec apply unless the outer one has its own.
-func (c *compiler) blankField(n *Node, path string, e embedding) error {
+func joinTags(a, b string) string {
+	if a == "" || b == "" {
+		return a + b
+	}
+	return a + "," + b
+}
+
+// addEntityTag adds the tags of t's blank fields to n.Entity. The outer struct comes
+// first, so an embedded struct's entity and codec apply only if it has none.
+func (c *compiler) addEntityTag(n *Node, path string, t reflect.Type) error {
 	var text string
-	for sf := range e.types[len(e.types)-1].Fields() {
+	for sf := range t.Fields() {
 		if sf.Name != "_" {
 			continue
 		}
@@ -63,53 +78,59 @@ func (c *compiler) blankField(n *Node, path string, e embedding) error {
 		if err != nil {
 			return err
 		}
-		if text != "" && more != "" {
-			text += ","
-		}
-		text += more
+		text = joinTags(text, more)
 	}
-	entity, err := tag.ParseEntity(c.added(text, path+"_"))
-	n.Entity = tag.Entity{
-		Name:    cmp.Or(n.Entity.Name, entity.Name),
-		Codec:   cmp.Or(n.Entity.Codec, entity.Codec),
-		Indexes: append(n.Entity.Indexes, entity.Indexes...),
+	entity, err := tag.ParseEntity(joinTags(text, c.takeAddedTag(path+"_")))
+	if err != nil {
+		return err
 	}
-	return err
+	n.Entity.Name = cmp.Or(n.Entity.Name, entity.Name)
+	n.Entity.Codec = cmp.Or(n.Entity.Codec, entity.Codec)
+	n.Entity.Indexes = append(n.Entity.Indexes, entity.Indexes...)
+	return nil
 }
 
-func (c *compiler) field(n *Node, path string, e embedding, sf reflect.StructField) (err error) {
+// addField reads the tag of sf, and decides whether the field is promoted, ignored,
+// unstored or stored.
+func (c *compiler) addField(n *Node, path string, e embedding, sf reflect.StructField) error {
 	f := &Field{GoName: sf.Name, Type: sf.Type, via: e.via, offset: e.offset + sf.Offset}
 	visible, _ := n.Shape.Go.FieldByName(sf.Name)
 	if !slices.Equal(visible.Index, slices.Concat(e.index, sf.Index)) {
-		f.GoName = e.prefix + sf.Name
+		f.GoName = e.prefix + sf.Name // another field shadows it
 	}
 	text, err := tag.Of(sf.Tag)
-	if err == nil {
-		text = c.added(text, path+f.GoName)
-		f.Tag, err = tag.ParseField(text)
-	}
-	inner := promotable(sf)
-	switch {
-	case err != nil:
-	case inner != nil && text == "" && kindOf(inner) == shape.Struct && refusal(inner, shape.Struct, e.types) == "":
-		return c.embed(n, path, e.enter(sf, inner))
-	case !sf.IsExported() && (inner == nil || onlyHidden(inner) && kindOf(inner) == shape.Struct):
-		if !f.Tag.Skip && (text != "" || inner != nil && hasTags(inner)) {
-			err = errs.New(errs.ErrInvalid, "an unexported field is not stored, so it cannot have a kv tag")
-		}
-	case f.Tag.Skip || f.Tag.Relation():
-		n.Unstored = append(n.Unstored, f)
-	default:
-		err = c.stored(n, path, f, sf)
-	}
 	if err != nil {
+		return errs.InField(f.GoName, err)
+	}
+	text = joinTags(text, c.takeAddedTag(path+f.GoName))
+	if f.Tag, err = tag.ParseField(text); err != nil {
+		return errs.InField(f.GoName, err)
+	}
+
+	inner := embeddedStruct(sf)
+	if inner != nil && text == "" && kindOf(inner) == shape.Struct && whyUnstorable(inner, shape.Struct, e.types) == "" {
+		return c.addFields(n, path, e.enter(sf, inner))
+	}
+	// An embedded struct whose type is unexported may still have something to store.
+	if !sf.IsExported() && (inner == nil || onlyUnexported(inner) && kindOf(inner) == shape.Struct) {
+		tagged := text != "" || inner != nil && hasTags(inner)
+		if tagged && !f.Tag.Skip {
+			return errs.InField(f.GoName, errs.New(errs.ErrInvalid, "an unexported field is not stored, so it cannot have a kv tag"))
+		}
+		return nil
+	}
+	if f.Tag.Skip || f.Tag.Relation() {
+		n.Unstored = append(n.Unstored, f)
+		return nil
+	}
+	if err := c.addStoredField(n, path, f, sf); err != nil {
 		return errs.InField(f.GoName, err)
 	}
 	return nil
 }
 
-// promotable returns the struct that an anonymous field embeds, or nil.
-func promotable(sf reflect.StructField) reflect.Type {
+// embeddedStruct returns the struct that an anonymous field embeds, or nil.
+func embeddedStruct(sf reflect.StructField) reflect.Type {
 	t := sf.Type
 	if t.Kind() == reflect.Pointer {
 		t = t.Elem()
@@ -120,26 +141,15 @@ func promotable(sf reflect.StructField) reflect.Type {
 	return t
 }
 
-func (e embedding) enter(sf reflect.StructField, inner reflect.Type) embedding {
-	e.types, e.index = append(slices.Clip(e.types), inner), slices.Concat(e.index, sf.Index)
-	e.prefix += sf.Name + "."
-	e.offset += sf.Offset
-	if sf.Type != inner {
-		e.via = append(slices.Clip(e.via), hop{e.offset, inner})
-		e.offset = 0
-	}
-	return e
-}
-
-func (c *compiler) stored(n *Node, path string, f *Field, sf reflect.StructField) (err error) {
-	f.name = cmp.Or(f.Tag.Name, sf.Name)
+func (c *compiler) addStoredField(n *Node, path string, f *Field, sf reflect.StructField) (err error) {
+	f.setName(cmp.Or(f.Tag.Name, sf.Name))
 	if other, taken := n.byName[f.name]; taken {
-		return errs.New(errs.ErrInvalid, `it would be stored as %s, and so would field %s: tag one with name=… or "-"`, f.name, n.Fields[other].GoName)
+		return errs.New(errs.ErrInvalid,
+			`it would be stored as %s, and so would field %s: tag one with name=… or "-"`, f.name, n.Fields[other].GoName)
 	}
 	if f.Node, err = c.node(f.Type, path+f.GoName+".", nil); err != nil {
 		return err
 	}
-	f.setHeader()
 	n.byName[f.name] = len(n.Fields)
 	n.Fields = append(n.Fields, f)
 	n.Shape.Fields = append(n.Shape.Fields, &shape.Field{Name: f.name, GoName: f.GoName, Type: f.Node.Shape, Embedded: sf.Anonymous})

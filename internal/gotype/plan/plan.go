@@ -1,5 +1,9 @@
-// Package plan moves Go values to and from documents. Reflection over a type
-// happens once, in Compile, and yields a graph of nodes with field offsets.
+// Package plan encodes Go values as documents, and decodes them again.
+//
+// Reflection over a type happens once, in Compile. It yields the type's plan: a
+// graph of nodes that have the kind, size and offset of each value. The encoder and
+// the decoder walk that graph with a mem.Pointer to the value, so every method that
+// takes a node and a pointer requires the pointer to be to the node's Go type.
 package plan
 
 import (
@@ -11,19 +15,20 @@ import (
 	"github.com/kvmap/kvmap/internal/mem"
 )
 
-// Node is the plan for one Go type.
+// Node is the plan for one Go type. It does not change after Compile.
 type Node struct {
 	Shape *shape.Type
-	// Fields are a struct's stored fields, and Unstored its other exported ones.
+	// Fields are a struct's stored fields. Unstored are its relations, and the
+	// fields that are tagged "-".
 	Fields, Unstored []*Field
 	// Entity is the tag on a struct's blank field.
 	Entity tag.Entity
 
-	kind      shape.Kind
-	size      uintptr
-	flat      bool // holds no pointers
-	elem, key *Node
-	byName    map[string]int // places in Fields
+	kind        shape.Kind // Shape.Kind, copied to save the inner loops a load
+	size        uintptr
+	pointerFree bool           // a bool or a number, which can live in the decoder's arena
+	elem, key   *Node          // as in shape.Type
+	byName      map[string]int // the index in Fields of each stored name
 }
 
 // Field is a field of a struct, or one promoted into it.
@@ -34,29 +39,32 @@ type Field struct {
 	// Node is nil for an unstored field.
 	Node *Node
 
-	name   string
-	header []byte // name, encoded
-	// word is the start of header, shifted up by the spare bits of a word.
-	word   uint64
-	spare  uint8
-	via    []hop
+	name        string
+	encodedName []byte
+	// nameWord is encodedName as a little-endian number, shifted left by nameShift
+	// bits so that it ends at the top of the word. See isNext.
+	nameWord  uint64
+	nameShift uint8
+	// via lists the embedded pointers between the struct and a promoted field. Offset
+	// counts from the target of the last one, or else from the struct.
+	via    []embeddedPointer
 	offset uintptr
 }
 
-// hop is an embedded pointer on the way to a promoted field.
-type hop struct {
+// embeddedPointer is a pointer to a struct whose fields are promoted.
+type embeddedPointer struct {
 	offset uintptr
-	to     reflect.Type
+	target reflect.Type
 }
 
 // Name returns the stored name.
 func (f *Field) Name() string { return f.name }
 
-// in returns the field's address in the struct at p, or nil if an embedded
+// address returns the field's address in the struct at p, or nil if an embedded
 // pointer on the way is nil.
-func (f *Field) in(p mem.Pointer) mem.Pointer {
-	for _, h := range f.via {
-		p = *mem.As[mem.Pointer](mem.Add(p, h.offset))
+func (f *Field) address(p mem.Pointer) mem.Pointer {
+	for _, embedded := range f.via {
+		p = *mem.As[mem.Pointer](mem.Add(p, embedded.offset))
 		if p == nil {
 			return nil
 		}
@@ -64,16 +72,16 @@ func (f *Field) in(p mem.Pointer) mem.Pointer {
 	return mem.Add(p, f.offset)
 }
 
-// create is like in, and allocates the embedded structs that are missing.
-func (f *Field) create(p mem.Pointer) mem.Pointer {
-	for _, h := range f.via {
-		p = follow(mem.Add(p, h.offset), h.to)
+// addressOrCreate is like address, but allocates the embedded structs that are missing.
+func (f *Field) addressOrCreate(p mem.Pointer) mem.Pointer {
+	for _, embedded := range f.via {
+		p = targetOrNew(mem.Add(p, embedded.offset), embedded.target)
 	}
 	return mem.Add(p, f.offset)
 }
 
-// follow returns the pointer at p, after giving it a target if it is nil.
-func follow(p mem.Pointer, to reflect.Type) mem.Pointer {
+// targetOrNew returns the pointer stored at p, after pointing it at a new value if it is nil.
+func targetOrNew(p mem.Pointer, to reflect.Type) mem.Pointer {
 	target := mem.As[mem.Pointer](p)
 	if *target == nil {
 		*target = mem.New(to)
@@ -98,19 +106,44 @@ func (n *Node) elements(p mem.Pointer) (first mem.Pointer, count int) {
 	return s.Data, s.Len
 }
 
-// at returns the address of the ith of the values of n that begin at first.
+// at returns the address of element i of a list of n's type that begins at first.
 func (n *Node) at(first mem.Pointer, i int) mem.Pointer { return mem.Add(first, uintptr(i)*n.size) }
 
 var compiled sync.Map // of reflect.Type to *Node
 
-// For returns the plan for a type that stands on its own, with no added tags.
+// For returns the plan for t with the default options. It caches the result.
 func For(t reflect.Type) (*Node, error) {
 	if n, ok := compiled.Load(t); ok {
 		return n.(*Node), nil
 	}
 	n, err := Compile(t, Options{})
-	if err == nil {
-		compiled.Store(t, n)
+	if err != nil {
+		return nil, err
 	}
-	return n, err
+	compiled.Store(t, n)
+	return n, nil
+}
+
+// Lossy reports whether AppendLenient can leave out a part of a value.
+func (n *Node) Lossy() bool {
+	return n.reaches(map[*Node]bool{}, func(n *Node) bool { return n.kind == shape.Any || n.kind == shape.Opaque })
+}
+
+// CallsOut reports whether decoding with n can run the application's code.
+func (n *Node) CallsOut() bool {
+	return n.reaches(map[*Node]bool{}, func(n *Node) bool { return n.kind.Marshals() })
+}
+
+// reaches reports whether match holds for n or a node inside it. It stops at the first that does.
+func (n *Node) reaches(seen map[*Node]bool, match func(*Node) bool) bool {
+	if n == nil || seen[n] {
+		return false
+	}
+	seen[n] = true
+	for _, f := range n.Fields {
+		if f.Node.reaches(seen, match) {
+			return true
+		}
+	}
+	return match(n) || n.key.reaches(seen, match) || n.elem.reaches(seen, match)
 }

@@ -9,7 +9,8 @@ import (
 	"github.com/kvmap/kvmap/internal/mem"
 )
 
-// Route leads from a struct to a field, through the structs between them.
+// Route leads from a Go struct to a field, through the structs between them. It is
+// to a value in memory what doc.Path is to a document.
 type Route []*Field
 
 // Route returns the route of stored names that Shape.Lookup gave.
@@ -26,8 +27,8 @@ func (n *Node) Route(names []string) Route {
 // Last returns the field at the end of the route.
 func (r Route) Last() *Field { return r[len(r)-1] }
 
-// Listed reports whether a list lies before the end of the route. Such a route
-// is only good for Structs.
+// Listed reports whether the route goes through a list before its end. It then leads
+// to any number of fields, so In, Create, Append and Set must not be used.
 func (r Route) Listed() bool {
 	return slices.ContainsFunc(r[:len(r)-1], func(f *Field) bool { return f.Node.Shape.Target().Kind == shape.List })
 }
@@ -38,8 +39,11 @@ func (r Route) Indirect() bool { return r.Last().via != nil }
 // In returns the address of the field, or nil if a pointer on the way is nil.
 func (r Route) In(p mem.Pointer) mem.Pointer {
 	for i, f := range r {
-		p = f.in(p)
-		for n := f.Node; i < len(r)-1 && p != nil && n.kind == shape.Pointer; n = n.elem {
+		p = f.address(p)
+		if i == len(r)-1 {
+			break
+		}
+		for n := f.Node; p != nil && n.kind == shape.Pointer; n = n.elem {
 			p = *mem.As[mem.Pointer](p)
 		}
 		if p == nil {
@@ -52,9 +56,12 @@ func (r Route) In(p mem.Pointer) mem.Pointer {
 // Create is like In, and allocates the structs on the way that are missing.
 func (r Route) Create(p mem.Pointer) mem.Pointer {
 	for i, f := range r {
-		p = f.create(p)
-		for n := f.Node; i < len(r)-1 && n.kind == shape.Pointer; n = n.elem {
-			p = follow(p, n.elem.Shape.Go)
+		p = f.addressOrCreate(p)
+		if i == len(r)-1 {
+			break
+		}
+		for n := f.Node; n.kind == shape.Pointer; n = n.elem {
+			p = targetOrNew(p, n.elem.Shape.Go)
 		}
 	}
 	return p
@@ -66,21 +73,22 @@ func (r Route) Structs(dst []mem.Pointer, p mem.Pointer) []mem.Pointer {
 	if len(r) == 0 {
 		return append(dst, p)
 	}
-	return r[1:].inside(dst, r[0].Node, r[0].in(p))
+	return r[1:].structsIn(dst, r[0].Node, r[0].address(p))
 }
 
-func (r Route) inside(dst []mem.Pointer, n *Node, p mem.Pointer) []mem.Pointer {
+// structsIn calls Structs for each struct in the value at p, whose node is n.
+func (r Route) structsIn(dst []mem.Pointer, n *Node, p mem.Pointer) []mem.Pointer {
 	switch {
 	case p == nil:
 		return dst
 	case n.kind == shape.Pointer:
-		return r.inside(dst, n.elem, *mem.As[mem.Pointer](p))
+		return r.structsIn(dst, n.elem, *mem.As[mem.Pointer](p))
 	case n.kind == shape.Struct:
 		return r.Structs(dst, p)
 	}
 	first, count := n.elements(p)
 	for i := range count {
-		dst = r.inside(dst, n.elem, n.elem.at(first, i))
+		dst = r.structsIn(dst, n.elem, n.elem.at(first, i))
 	}
 	return dst
 }
@@ -99,7 +107,7 @@ func (r Route) Append(dst []byte, p mem.Pointer) ([]byte, error) {
 // Set gives the field a value in msgpack. On an error it is left as it was.
 func (r Route) Set(p mem.Pointer, value []byte) error {
 	n := r.Last().Node
-	fresh, err := n.decoded(value)
+	fresh, err := n.decodeNew(value)
 	if err != nil {
 		return err
 	}
@@ -107,9 +115,11 @@ func (r Route) Set(p mem.Pointer, value []byte) error {
 	return nil
 }
 
-// decoded returns a new value of n's type from one in msgpack.
-func (n *Node) decoded(value []byte) (reflect.Value, error) {
-	fresh := mem.New(n.Shape.Go)
-	err := new(Decoder).Decode(n, fresh, value)
-	return mem.Value(n.Shape.Go, fresh), err
+// decodeNew decodes msgpack into a new value of n's type.
+func (n *Node) decodeNew(value []byte) (reflect.Value, error) {
+	p := mem.New(n.Shape.Go)
+	if err := new(Decoder).Decode(n, p, value); err != nil {
+		return reflect.Value{}, err
+	}
+	return mem.Value(n.Shape.Go, p), nil
 }

@@ -8,86 +8,102 @@ import (
 	"github.com/kvmap/kvmap/internal/mem"
 )
 
-// Stripper makes copies of a type's values with the unstored fields zeroed, at
-// every depth. A copy shares the parts that have no such field.
+// Stripper copies values with their unstored fields zeroed, at every depth. A plugin
+// codec is given such a copy, since it knows nothing of kv tags. A copy shares with
+// the original the parts that have no unstored field.
 type Stripper struct {
-	root  *Node
-	needs map[*Node]bool
+	root *Node
+	// hasUnstored says for each node whether it, or one inside it, has an unstored field.
+	hasUnstored map[*Node]bool
 }
 
 // NewStripper returns the Stripper for n.
 func NewStripper(n *Node) *Stripper {
-	s := &Stripper{root: n, needs: map[*Node]bool{}}
+	s := &Stripper{root: n, hasUnstored: map[*Node]bool{}}
 	n.reaches(map[*Node]bool{}, func(n *Node) bool {
-		s.needs[n] = n.reaches(map[*Node]bool{}, func(n *Node) bool { return len(n.Unstored) > 0 })
-		return false
+		s.hasUnstored[n] = n.reaches(map[*Node]bool{}, func(n *Node) bool { return len(n.Unstored) > 0 })
+		return false // go on to every node
 	})
 	return s
 }
 
 // Copy returns a stripped copy of the value at p.
 func (s *Stripper) Copy(p mem.Pointer) (mem.Pointer, error) {
-	p = clone(s.root.Shape.Go, p)
-	return p, s.strip(s.root, p, 0)
+	p = shallowCopy(s.root.Shape.Go, p)
+	if err := s.strip(s.root, p, 0); err != nil {
+		return nil, err
+	}
+	return p, nil
 }
 
-func clone(t reflect.Type, p mem.Pointer) mem.Pointer {
+func shallowCopy(t reflect.Type, p mem.Pointer) mem.Pointer {
 	fresh := mem.New(t)
 	mem.Value(t, fresh).Set(mem.Value(t, p))
 	return fresh
 }
 
-// strip changes the value at p, which is a copy, and nothing that it points to.
-func (s *Stripper) strip(n *Node, p mem.Pointer, depth int) (err error) {
-	switch {
-	case !s.needs[n] || n.Shape.Nullable() && *mem.As[mem.Pointer](p) == nil:
+// strip zeroes the unstored fields in the value at p, which must be a copy. Whatever
+// that points to is still the application's, and is copied before it is changed.
+func (s *Stripper) strip(n *Node, p mem.Pointer, depth int) error {
+	if !s.hasUnstored[n] || n.Shape.Nullable() && *mem.As[mem.Pointer](p) == nil {
 		return nil
-	case depth > doc.MaxDepth:
+	}
+	if depth > doc.MaxDepth {
 		return doc.ErrTooDeep
-	case n.kind == shape.Struct:
+	}
+	switch n.kind {
+	case shape.Struct:
 		return s.stripStruct(n, p, depth+1)
-	case n.kind == shape.Pointer:
+	case shape.Pointer:
 		target := mem.As[mem.Pointer](p)
-		*target = clone(n.elem.Shape.Go, *target)
+		*target = shallowCopy(n.elem.Shape.Go, *target)
 		return s.strip(n.elem, *target, depth)
-	case n.kind == shape.Map:
+	case shape.Map:
 		return s.stripMap(n, mem.Value(n.Shape.Go, p), depth+1)
 	}
-	if v := mem.Value(n.Shape.Go, p); n.Shape.Len == 0 {
+	return s.stripList(n, p, depth+1)
+}
+
+func (s *Stripper) stripList(n *Node, p mem.Pointer, depth int) error {
+	if n.Shape.Len == 0 { // a slice, whose elements are shared with the original
+		v := mem.Value(n.Shape.Go, p)
 		v.Set(reflect.AppendSlice(reflect.MakeSlice(v.Type(), 0, v.Len()), v))
 	}
 	first, count := n.elements(p)
-	for i := 0; i < count && err == nil; i++ {
-		err = s.strip(n.elem, n.elem.at(first, i), depth+1)
-	}
-	return err
-}
-
-func (s *Stripper) stripStruct(n *Node, p mem.Pointer, depth int) error {
-	for _, f := range n.Unstored {
-		if field := f.own(p); field != nil {
-			mem.Value(f.Type, field).SetZero()
-		}
-	}
-	for _, f := range n.Fields {
-		if !s.needs[f.Node] || f.in(p) == nil {
-			continue
-		}
-		if err := s.strip(f.Node, f.own(p), depth); err != nil {
+	for i := range count {
+		if err := s.strip(n.elem, n.elem.at(first, i), depth); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// own is like in, and replaces the embedded structs on the way with copies.
-func (f *Field) own(p mem.Pointer) mem.Pointer {
-	for _, h := range f.via {
-		target := mem.As[mem.Pointer](mem.Add(p, h.offset))
+func (s *Stripper) stripStruct(n *Node, p mem.Pointer, depth int) error {
+	for _, f := range n.Unstored {
+		if field := f.addressInCopy(p); field != nil {
+			mem.Value(f.Type, field).SetZero()
+		}
+	}
+	for _, f := range n.Fields {
+		if !s.hasUnstored[f.Node] || f.address(p) == nil {
+			continue
+		}
+		if err := s.strip(f.Node, f.addressInCopy(p), depth); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// addressInCopy is like address, but first replaces the embedded structs on the way
+// with copies, so that the caller may change the field.
+func (f *Field) addressInCopy(p mem.Pointer) mem.Pointer {
+	for _, embedded := range f.via {
+		target := mem.As[mem.Pointer](mem.Add(p, embedded.offset))
 		if *target == nil {
 			return nil
 		}
-		*target = clone(h.to, *target)
+		*target = shallowCopy(embedded.target, *target)
 		p = *target
 	}
 	return mem.Add(p, f.offset)

@@ -1,5 +1,8 @@
 // Package schema turns a Go type and its tags into a Model: the entity that it
 // declares, and the means to reach its keys, versions and relations.
+//
+// Build first collects the tags, in structs.go or, for a protobuf message, in
+// messages.go. It then applies them to a catalog.Entity, in tags.go and indexes.go.
 package schema
 
 import (
@@ -7,10 +10,12 @@ import (
 	"encoding"
 	"reflect"
 	"slices"
+	"strings"
 
 	"github.com/kvmap/kvmap/codec"
 	"github.com/kvmap/kvmap/internal/catalog"
 	"github.com/kvmap/kvmap/internal/errs"
+	"github.com/kvmap/kvmap/internal/format/doc"
 	"github.com/kvmap/kvmap/internal/format/record"
 	"github.com/kvmap/kvmap/internal/format/shape"
 	"github.com/kvmap/kvmap/internal/gotype/message"
@@ -29,9 +34,9 @@ type Model struct {
 	Plan    *plan.Node
 	Message message.Type
 
-	// Key and Version reach those fields. Version may be nil.
+	// Key and Version read and write those fields. Version is nil if there is none.
 	Key, Version *Field
-	// KeyPlan is for a key on its own.
+	// KeyPlan encodes and decodes a key that is not inside an entity.
 	KeyPlan   *plan.Node
 	Relations []*Relation
 
@@ -50,7 +55,7 @@ func (m *Model) Assign(dst, src mem.Pointer) error {
 	return m.Message.Unmarshal(dst, payload)
 }
 
-// Field reaches a field of an entity.
+// Field reads and writes one field of an entity.
 type Field struct {
 	message.Field
 	GoPath string
@@ -59,46 +64,52 @@ type Field struct {
 
 // Build returns the model of t. Tags adds to its tags, by dotted Go names.
 func Build(t reflect.Type, tags map[string]string) (*Model, error) {
-	b := builder{Model: &Model{Go: t, Entity: new(catalog.Entity)}, added: tags}
+	b := builder{Model: &Model{Go: t, Entity: new(catalog.Entity)}, addedTags: tags}
 	if err := b.build(); err != nil {
 		return nil, errs.InRecord(t.String(), nil, err)
 	}
 	return b.Model, nil
 }
 
+// builder is the state of one call of Build.
 type builder struct {
 	*Model
-	added  map[string]string
-	entity tag.Entity
-	tagged []tagged
+	addedTags map[string]string
+	// entityTag is the tag of the blank field, with the indexes of nested structs added.
+	entityTag tag.Entity
+	tagged    []taggedField
 }
 
-// tagged is a stored field whose tag says more than its name.
-type tagged struct {
+// taggedField is a stored field, at any depth, with a tag that is still to be applied.
+type taggedField struct {
 	tag    tag.Field
 	goPath string
-	names  []string
-	t      *shape.Type
+	names  []string // the stored names that lead to it
+	typ    *shape.Type
 }
+
+// storedPath returns the name by which the catalog knows the field.
+func (f taggedField) storedPath() string { return strings.Join(f.names, ".") }
 
 func invalid(format string, args ...any) error { return errs.New(errs.ErrInvalid, format, args...) }
 
 func (b *builder) build() (err error) {
-	read := b.readStruct
-	switch {
-	case b.Go.Kind() != reflect.Struct:
+	if b.Go.Kind() != reflect.Struct {
 		return invalid("an entity is a struct: register the struct's type, without a *")
-	case message.Is(b.Go):
-		read = b.readMessage
 	}
-	if err := read(); err != nil {
+	if message.Is(b.Go) {
+		err = b.readMessage()
+	} else {
+		err = b.readStruct()
+	}
+	if err != nil {
 		return err
 	}
-	if err := b.name(); err != nil {
+	if err := b.setNameAndCodec(); err != nil {
 		return errs.InField("_", err)
 	}
 	for _, f := range b.tagged {
-		if err := b.roles(f); err != nil {
+		if err := b.applyTag(f); err != nil {
 			return errs.InField(f.goPath, err)
 		}
 	}
@@ -112,42 +123,46 @@ func (b *builder) build() (err error) {
 	if err != nil {
 		return err
 	}
-	return b.indexes()
+	return b.addIndexes()
 }
 
-// name settles the entity's name and codec.
-func (b *builder) name() error {
-	name := cmp.Or(b.entity.Codec, record.Msgpack)
+// setNameAndCodec applies the entity and codec options of the blank field.
+func (b *builder) setNameAndCodec() error {
+	defaultCodec := record.Msgpack
 	if b.Message != nil {
-		name = cmp.Or(b.entity.Codec, record.Protobuf)
+		defaultCodec = record.Protobuf
 	}
-	_, registered := codec.Lookup(name)
+	codecName := cmp.Or(b.entityTag.Codec, defaultCodec)
+	_, registered := codec.Lookup(codecName)
 	switch {
-	case b.entity.Name == "" && b.Message != nil:
+	case b.entityTag.Name == "" && b.Message != nil:
 		return invalid(`the entity has no name: pass mapper.Tag("_", "entity=NAME") to Register, before any entity that joins to it`)
-	case b.entity.Name == "":
+	case b.entityTag.Name == "":
 		return invalid("the entity has no name: add the field _ struct{} `kv:\"entity=NAME\"`")
-	case name == record.Protobuf && b.Message == nil:
+	case codecName == record.Protobuf && b.Message == nil:
 		return invalid("codec=protobuf is for generated messages")
 	case !registered:
-		return invalid("no codec is named %q: call codec.Register first%s", name, shape.Suggest(name, []string{record.Msgpack, record.JSON}))
-	case b.entity.Codec == "" && b.Message == nil && hidesState(b.Go):
+		suggestion := shape.Suggest(codecName, []string{record.Msgpack, record.JSON})
+		return invalid("no codec is named %q: call codec.Register first%s", codecName, suggestion)
+	case b.entityTag.Codec == "" && b.Message == nil && mayMarshalUnexported(b.Go):
 		return invalid("it has unexported fields that its MarshalBinary may save, and an entity is stored by its exported fields: " +
 			"say codec=msgpack if those are all, or register a codec that calls the method")
 	}
-	b.Entity.Name = b.entity.Name
-	b.Entity.Codecs = []string{name}
+	b.Entity.Name = b.entityTag.Name
+	b.Entity.Codecs = []string{codecName}
 	return nil
 }
 
-func hidesState(t reflect.Type) bool {
+// mayMarshalUnexported reports whether t has unexported fields and a binary form of
+// its own. Its author may then expect those fields to be stored.
+func mayMarshalUnexported(t reflect.Type) bool {
 	fields := slices.Collect(t.Fields())
 	return reflect.PointerTo(t).Implements(reflect.TypeFor[encoding.BinaryUnmarshaler]()) &&
 		slices.ContainsFunc(fields, func(f reflect.StructField) bool { return !f.IsExported() && !f.Anonymous && f.Name != "_" })
 }
 
-// field returns the accessor for stored names that lead through no list.
-func (m *Model) field(names []string, t *shape.Type) *Field {
+// accessor returns the Field that stored names lead to. They must not go through a list.
+func (m *Model) accessor(names []string, t *shape.Type) *Field {
 	f := &Field{GoPath: m.Entity.Type.GoPath(names), Type: t}
 	if m.Message != nil {
 		f.Field = m.Message.Field(names)
@@ -155,4 +170,11 @@ func (m *Model) field(names []string, t *shape.Type) *Field {
 		f.Field = m.Plan.Route(names)
 	}
 	return f
+}
+
+// path returns the document path of a stored field, as doc.Resolve does. The field must
+// come from the model's own type, so that this cannot fail.
+func (m *Model) path(field string, elements bool) *doc.Path {
+	path, _ := doc.Resolve(m.Entity.Type, field, elements)
+	return path
 }

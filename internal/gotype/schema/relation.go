@@ -1,50 +1,50 @@
 package schema
 
 import (
-	"cmp"
 	"reflect"
 	"slices"
 	"strings"
 
 	"github.com/kvmap/kvmap/internal/catalog"
 	"github.com/kvmap/kvmap/internal/errs"
-	"github.com/kvmap/kvmap/internal/format/doc"
 	"github.com/kvmap/kvmap/internal/format/shape"
 	"github.com/kvmap/kvmap/internal/gotype/deferred"
 	"github.com/kvmap/kvmap/internal/gotype/plan"
 	"github.com/kvmap/kvmap/internal/gotype/tag"
-	"github.com/kvmap/kvmap/internal/mem"
 )
 
 // Relation is a field that holds related records: a join or a backref.
 //
-// Its owner is the struct in which the field that it names is found: the entity
-// or, for a join, perhaps a struct inside it. Structs in a list are owners each.
+// Its methods work on an owner: the struct that has both the relation's field and the
+// keys that it is filled by. For a backref, that is the entity. For a join it may be a
+// struct inside the entity, and if that is in a list, each element is an owner.
 type Relation struct {
 	// Name is the field's dotted Go names.
 	Name   string
 	Tag    tag.Field
-	Target reflect.Type
-	Many   bool
-	Lazy   bool
-	// Ref is a join's ref field, from the owner, and the same for all joins of
-	// that field. RefEntity is what it refers to.
+	Target reflect.Type // the struct type of the related records
+	Many   bool         // the field holds a list of them
+	Lazy   bool         // the field is a lazy.One or a lazy.Many
+	// Ref is a join's ref field, relative to the owner, and nil for a backref. All joins
+	// of one ref field share it. RefEntity is the entity that it refers to.
 	Ref       *Field
 	RefEntity string
 
-	owners, field plan.Route
-	value         reflect.Type // *Target or []*Target
-	valueOffset   uintptr      // within a lazy field
+	owners      plan.Route   // from the entity to the owners
+	field       plan.Route   // from an owner to the relation's field
+	valueType   reflect.Type // *Target or []*Target
+	valueOffset uintptr      // within a lazy field
 }
 
-func (b *builder) relation(at place, f *plan.Field) error {
-	r := &Relation{Name: at.prefix + f.GoName, Tag: f.Tag, value: f.Type}
+// addRelation declares the join or backref f, which is a field of the struct at.
+func (b *builder) addRelation(at nestedStruct, f *plan.Field) error {
+	r := &Relation{Name: at.prefix + f.GoName, Tag: f.Tag, valueType: f.Type}
 	if holder := deferred.Holder(f.Type); holder != nil {
 		r.Lazy = true
-		r.value = holder.Type
+		r.valueType = holder.Type
 		r.valueOffset = holder.Offset
 	}
-	record := r.value
+	record := r.valueType
 	r.Many = record.Kind() == reflect.Slice
 	if r.Many {
 		record = record.Elem()
@@ -56,7 +56,7 @@ func (b *builder) relation(at place, f *plan.Field) error {
 	r.field = append(b.Plan.Route(at.names), f)
 	b.Relations = append(b.Relations, r)
 	if f.Tag.Join != "" {
-		return b.join(r, at)
+		return b.resolveJoin(r, at)
 	}
 	if r.field.Listed() {
 		return invalid("backref does not work inside a list")
@@ -64,18 +64,23 @@ func (b *builder) relation(at place, f *plan.Field) error {
 	return nil
 }
 
-// join finds the ref field: beside the join field, or else from the entity.
-func (b *builder) join(r *Relation, at place) error {
+// resolveJoin finds the ref field that a join names, and checks that the two agree. It
+// looks in the join's own struct first and then, unless that is in a list, in the entity.
+func (b *builder) resolveJoin(r *Relation, at nestedStruct) error {
 	owner := at.node()
 	names, t, err := owner.Shape.Lookup(r.Tag.Join)
-	if err == nil {
-		r.owners = r.field[:len(r.field)-1]
-		r.field = r.field[len(r.field)-1:]
-	} else if owner = b.Plan; !r.field.Listed() {
+	ownedByEntity := err != nil && !r.field.Listed()
+	if ownedByEntity {
+		owner = b.Plan
 		names, t, err = owner.Shape.Lookup(r.Tag.Join)
 	}
 	if err != nil {
 		return invalid("join=%s: %w", r.Tag.Join, err)
+	}
+	if !ownedByEntity {
+		last := len(r.field) - 1
+		r.owners = r.field[:last]
+		r.field = r.field[last:]
 	}
 	route := owner.Route(names)
 	list := t.Target().Kind == shape.List
@@ -90,10 +95,10 @@ func (b *builder) join(r *Relation, at place) error {
 	case !list && r.Many:
 		return invalid("join=%s: a single key needs a *T or lazy.One[T]", r.Tag.Join)
 	}
-	isTwin := func(other *Relation) bool {
+	joinsSameField := func(other *Relation) bool {
 		return other.Ref != nil && slices.Equal(other.Ref.Field.(plan.Route), route)
 	}
-	if i := slices.IndexFunc(b.Relations, isTwin); i >= 0 {
+	if i := slices.IndexFunc(b.Relations, joinsSameField); i >= 0 {
 		r.Ref = b.Relations[i].Ref
 	} else {
 		r.Ref = &Field{Field: route, GoPath: r.Tag.Join, Type: t}
@@ -101,25 +106,36 @@ func (b *builder) join(r *Relation, at place) error {
 	return nil
 }
 
-// Link checks a relation of m against the model of its target. For a backref it
-// returns the target's ref field, whose accessor is nil inside a list.
+// Link checks a relation of m against the model of its target. For a backref it returns
+// the target's ref field. If that lies inside a list, it cannot be read or set, and
+// its embedded message.Field is nil.
 func (m *Model) Link(r *Relation, target *Model) (back *Field, err error) {
-	if r.Ref == nil {
-		back, err = m.linkBack(r, target)
-	} else if r.RefEntity != target.Entity.Name {
-		err = invalid("%s refers to %s, and a %s is stored in %s", r.Tag.Join, r.RefEntity, r.Target, target.Entity.Name)
-	}
-	if err == nil {
-		// The catalog compares only as an entry changes, which a new relation does not make it do.
-		err = cmp.Or(catalog.CheckRefs(m.Entity, target.Entity), catalog.CheckRefs(target.Entity, m.Entity))
-	}
-	if err != nil {
+	if back, err = m.link(r, target); err != nil {
 		return nil, &errs.Error{Entity: m.Go.String(), Field: r.Name, Err: err}
 	}
 	return back, nil
 }
 
-func (m *Model) linkBack(r *Relation, target *Model) (*Field, error) {
+func (m *Model) link(r *Relation, target *Model) (back *Field, err error) {
+	if r.Ref == nil {
+		if back, err = m.linkBackref(r, target); err != nil {
+			return nil, err
+		}
+	} else if r.RefEntity != target.Entity.Name {
+		return nil, invalid("%s refers to %s, and a %s is stored in %s", r.Tag.Join, r.RefEntity, r.Target, target.Entity.Name)
+	}
+	// The catalog checks refs against their target's key only when an entry changes.
+	// A new relation changes no entry, so they are checked here too.
+	if err := catalog.CheckRefs(m.Entity, target.Entity); err != nil {
+		return nil, err
+	}
+	if err := catalog.CheckRefs(target.Entity, m.Entity); err != nil {
+		return nil, err
+	}
+	return back, nil
+}
+
+func (m *Model) linkBackref(r *Relation, target *Model) (*Field, error) {
 	names, t, err := target.Entity.Type.Lookup(r.Tag.Backref)
 	if err != nil {
 		return nil, invalid("backref: in %s, %w", r.Target, err)
@@ -128,7 +144,7 @@ func (m *Model) linkBack(r *Relation, target *Model) (*Field, error) {
 	switch ref := target.Ref(name); {
 	case ref == nil || ref.Entity != m.Entity.Name:
 		return nil, invalid("backref: field %s of %s needs the tag ref=%s", r.Tag.Backref, r.Target, m.Entity.Name)
-	case !target.leads(name):
+	case !target.canLookUpBy(name):
 		return nil, invalid("backref: field %s of %s must lead an index or the key: tag it index", r.Tag.Backref, r.Target)
 	case !r.Many && !target.Unique(name):
 		return nil, invalid("backref: a single record needs field %s of %s to be unique", r.Tag.Backref, r.Target)
@@ -136,10 +152,10 @@ func (m *Model) linkBack(r *Relation, target *Model) (*Field, error) {
 	if err := target.checkOrder(r.Order()); err != nil {
 		return nil, invalid("order: in %s, %w", r.Target, err)
 	}
-	if path, _ := doc.Resolve(target.Entity.Type, name, false); path.Many {
+	if target.path(name, false).Many {
 		return &Field{GoPath: r.Tag.Backref, Type: t}, nil
 	}
-	return target.field(names, t), nil
+	return target.accessor(names, t), nil
 }
 
 // Order returns the fields that a backref sorts by.
@@ -153,97 +169,9 @@ func (m *Model) checkOrder(fields []string) error {
 		if err != nil {
 			return err
 		}
-		if path, _ := doc.Resolve(m.Entity.Type, strings.Join(names, "."), false); path.Many || !path.Type.Ordered() {
+		if path := m.path(strings.Join(names, "."), false); path.Many || !path.Type.Ordered() {
 			return invalid("field %s has no order", field)
 		}
 	}
 	return nil
-}
-
-// Direct reports whether the entity itself is the one owner.
-func (r *Relation) Direct() bool {
-	return len(r.owners) == 0 && len(r.field) == 1 && !r.field.Indirect()
-}
-
-// Owners appends the owners within the entity at p.
-func (r *Relation) Owners(dst []mem.Pointer, p mem.Pointer) []mem.Pointer {
-	start := len(dst)
-	dst = r.owners.Structs(dst, p)
-	if len(r.field) == 1 && !r.field.Indirect() {
-		return dst
-	}
-	// Filling the field in must not bring a nil struct into being.
-	kept := slices.DeleteFunc(dst[start:], func(owner mem.Pointer) bool { return r.field.In(owner) == nil })
-	return dst[:start+len(kept)]
-}
-
-// Handle returns the state of an owner's lazy field.
-func (r *Relation) Handle(owner mem.Pointer) *deferred.Handle {
-	return mem.As[deferred.Handle](r.field.In(owner))
-}
-
-func (r *Relation) held(owner mem.Pointer) mem.Pointer {
-	return mem.Add(r.field.In(owner), r.valueOffset)
-}
-
-// Fill sets an owner's field to records. A lazy field also gets the handle.
-func (r *Relation) Fill(owner mem.Pointer, records []mem.Pointer, h deferred.Handle) {
-	r.store(r.held(owner), records)
-	if r.Lazy {
-		*r.Handle(owner) = h
-	}
-}
-
-func (r *Relation) store(p mem.Pointer, records []mem.Pointer) {
-	switch {
-	case r.Many:
-		*mem.As[[]mem.Pointer](p) = records
-	case len(records) > 0:
-		*mem.As[mem.Pointer](p) = records[0]
-	default:
-		*mem.As[mem.Pointer](p) = nil
-	}
-}
-
-// Snapshot returns a function that puts an owner's field back as it is now.
-func (r *Relation) Snapshot(owner mem.Pointer) (restore func()) {
-	records := r.load(r.held(owner))
-	var handle deferred.Handle
-	if r.Lazy {
-		handle = *r.Handle(owner)
-	}
-	return func() { r.Fill(owner, records, handle) }
-}
-
-// Box returns records as the value of the field's type.
-func (r *Relation) Box(records []mem.Pointer) any {
-	v := reflect.New(r.value)
-	r.store(v.UnsafePointer(), records)
-	return v.Elem().Interface()
-}
-
-func (r *Relation) load(p mem.Pointer) []mem.Pointer {
-	if r.Many {
-		return *mem.As[[]mem.Pointer](p)
-	}
-	if record := *mem.As[mem.Pointer](p); record != nil {
-		return []mem.Pointer{record}
-	}
-	return nil
-}
-
-// Records returns what an owner's field holds. It has nothing to say if it is a
-// plain field that is nil, or a lazy one that is not loaded.
-func (r *Relation) Records(owner mem.Pointer) (records []mem.Pointer, says bool) {
-	if !r.Lazy {
-		records = r.load(r.held(owner))
-		return records, records != nil
-	}
-	h := r.Handle(owner)
-	if fetched, loaded := h.Peek(); loaded {
-		v := reflect.New(r.value)
-		v.Elem().Set(reflect.ValueOf(fetched))
-		return r.load(v.UnsafePointer()), true
-	}
-	return r.load(r.held(owner)), h.State >= deferred.Loaded
 }

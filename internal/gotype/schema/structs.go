@@ -11,13 +11,14 @@ import (
 	"github.com/kvmap/kvmap/internal/gotype/tag"
 )
 
-// readStruct compiles a struct and gathers its tags.
+// readStruct compiles a struct and collects its tags.
 func (b *builder) readStruct() (err error) {
-	opts := plan.Options{Tags: b.added, Entity: true, Lenient: true}
+	opts := plan.Options{Tags: b.addedTags, Entity: true, Lenient: true}
 	if b.Plan, err = plan.Compile(b.Go, opts); err != nil {
 		return err
 	}
-	// Only now is the codec known. The built-in ones must store every field.
+	// The first pass was lenient because the codec was not yet known. A built-in
+	// codec must be able to store every field, so for those, compile again.
 	if name := b.Plan.Entity.Codec; name == "" || record.BuiltIn(name) {
 		opts.Lenient = false
 		if b.Plan, err = plan.Compile(b.Go, opts); err != nil {
@@ -25,40 +26,43 @@ func (b *builder) readStruct() (err error) {
 		}
 	}
 	b.Entity.Type = b.Plan.Shape
-	b.entity = tag.Entity{Name: b.Plan.Entity.Name, Codec: b.Plan.Entity.Codec}
-	return b.gather(place{nodes: []*plan.Node{b.Plan}})
+	b.entityTag = tag.Entity{Name: b.Plan.Entity.Name, Codec: b.Plan.Entity.Codec}
+	return b.collectTags(nestedStruct{nodes: []*plan.Node{b.Plan}})
 }
 
-// place is a struct within the entity.
-type place struct {
+// nestedStruct locates a struct within the entity, or is the entity itself.
+type nestedStruct struct {
 	nodes  []*plan.Node // from the entity to this struct
 	names  []string     // the stored names that lead here
 	prefix string       // the Go names, each followed by a dot
 }
 
-func (p place) node() *plan.Node { return p.nodes[len(p.nodes)-1] }
+func (p nestedStruct) node() *plan.Node { return p.nodes[len(p.nodes)-1] }
 
-func (b *builder) gather(at place) error {
+// collectTags collects the composite indexes, tagged fields and relations of a struct
+// and of those inside it.
+func (b *builder) collectTags(at nestedStruct) error {
 	for _, x := range at.node().Entity.Indexes {
 		x.Fields = slices.Clone(x.Fields)
 		for i := range x.Fields {
 			x.Fields[i] = at.prefix + x.Fields[i]
 		}
-		b.entity.Indexes = append(b.entity.Indexes, x)
+		b.entityTag.Indexes = append(b.entityTag.Indexes, x)
 	}
 	for _, f := range at.node().Fields {
 		names := append(slices.Clip(at.names), f.Name())
+		goPath := at.prefix + f.GoName
 		if f.Tag.Active() {
-			b.tagged = append(b.tagged, tagged{f.Tag, at.prefix + f.GoName, names, f.Node.Shape})
+			b.tagged = append(b.tagged, taggedField{tag: f.Tag, goPath: goPath, names: names, typ: f.Node.Shape})
 		}
-		inner := place{append(slices.Clip(at.nodes), f.Node.Element()), names, at.prefix + f.GoName + "."}
-		if err := b.descend(inner, f); err != nil {
+		inner := nestedStruct{nodes: append(slices.Clip(at.nodes), f.Node.Element()), names: names, prefix: goPath + "."}
+		if err := b.collectTagsInside(inner, f); err != nil {
 			return errs.InField(f.GoName, err)
 		}
 	}
 	for _, f := range at.node().Unstored {
 		if f.Tag.Relation() {
-			if err := b.relation(at, f); err != nil {
+			if err := b.addRelation(at, f); err != nil {
 				return errs.InField(f.GoName, err)
 			}
 		}
@@ -66,13 +70,15 @@ func (b *builder) gather(at place) error {
 	return nil
 }
 
-// descend gathers the tags inside the field f. The tags of another entity's
-// struct are about that entity, so a field that holds one is a plain copy.
-func (b *builder) descend(inner place, f *plan.Field) error {
+// collectTagsInside collects the tags inside the field f, and refuses those that cannot
+// work there. If f holds another entity's struct, its tags are about that entity, and
+// are ignored.
+func (b *builder) collectTagsInside(inner nestedStruct, f *plan.Field) error {
 	n := inner.node()
 	switch {
-	case n.Entity.Name != "" && b.addsBelow(inner.prefix):
-		return invalid("it holds a copy of an entity, whose fields take no tags here: declare an index on the _ field, as index=%sFIELD", inner.prefix)
+	case n.Entity.Name != "" && b.addsTagsUnder(inner.prefix):
+		return invalid("it holds a copy of an entity, whose fields take no tags here: "+
+			"declare an index on the _ field, as index=%sFIELD", inner.prefix)
 	case !hasTags(n, map[*plan.Node]bool{}):
 		return nil
 	case n.Entity.Codec != "":
@@ -82,24 +88,36 @@ func (b *builder) descend(inner place, f *plan.Field) error {
 	case slices.Contains(inner.nodes[:len(inner.nodes)-1], n):
 		return invalid("tags other than name and - do not work in a struct that contains itself")
 	}
-	return b.gather(inner)
+	return b.collectTags(inner)
 }
 
-func (b *builder) addsBelow(prefix string) bool {
-	for path, text := range b.added {
-		if f, _ := tag.ParseField(text); strings.HasPrefix(path, prefix) && f.Active() {
+// addsTagsUnder reports whether an added tag does more than name or skip a field under a Go path.
+func (b *builder) addsTagsUnder(prefix string) bool {
+	for path, text := range b.addedTags {
+		if !strings.HasPrefix(path, prefix) {
+			continue
+		}
+		f, _ := tag.ParseField(text) // plan.Compile has reported any bad tag
+		if f.Active() {
 			return true
 		}
 	}
 	return false
 }
 
+// hasTags reports whether collectTags would find anything in n.
 func hasTags(n *plan.Node, seen map[*plan.Node]bool) bool {
 	if seen[n] || n.Entity.Name != "" {
 		return false
 	}
 	seen[n] = true
-	return len(n.Entity.Indexes) > 0 || n.Entity.Codec != "" || slices.ContainsFunc(slices.Concat(n.Fields, n.Unstored), func(f *plan.Field) bool {
-		return f.Tag.Active() || f.Node != nil && hasTags(f.Node.Element(), seen)
-	})
+	if len(n.Entity.Indexes) > 0 || n.Entity.Codec != "" {
+		return true
+	}
+	for _, f := range slices.Concat(n.Fields, n.Unstored) {
+		if f.Tag.Active() || f.Node != nil && hasTags(f.Node.Element(), seen) {
+			return true
+		}
+	}
+	return false
 }

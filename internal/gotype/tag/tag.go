@@ -1,4 +1,5 @@
-// Package tag parses the kv struct tag.
+// Package tag parses the kv struct tag, and checks what can be checked from its text
+// alone. Package schema checks a tag against its field's type, and gives it its effect.
 package tag
 
 import (
@@ -20,21 +21,33 @@ const (
 	Unlink   = "unlink"
 )
 
-// Field is the tag of a field.
+// Field is the tag of a field, with a member for each option. docs/tags.md says what they mean.
 type Field struct {
-	Skip, Key, Auto, Index, Unique, Version, Expires bool
+	Skip bool // the option "-"
+	Name string
 
-	Name, Ref, OnDelete, Join, Backref, Order string
-	Limit                                     int
+	Key     bool
+	Auto    bool
+	Index   bool
+	Unique  bool
+	Version bool
+	Expires bool
+
+	Ref      string
+	OnDelete string
+	Join     string
+	Backref  string
+	Order    string
+	Limit    int
 }
 
 // Relation reports whether the field holds related records.
 func (f Field) Relation() bool { return f.Join != "" || f.Backref != "" }
 
-// Active reports whether the tag says more than how the field is stored.
+// Active reports whether the tag has any option other than name and "-".
 func (f Field) Active() bool { return f != Field{Name: f.Name, Skip: f.Skip} }
 
-// Entity is the tag of the blank field.
+// Entity is the tag of a struct's blank field, _.
 type Entity struct {
 	Name, Codec string
 	Indexes     []Composite
@@ -42,7 +55,7 @@ type Entity struct {
 
 // Composite is an index declared on the blank field.
 type Composite struct {
-	Fields []string
+	Fields []string // dotted Go names
 	Unique bool
 }
 
@@ -57,7 +70,8 @@ var (
 // silently skip: a second kv tag, or a malformed one.
 func Of(structTag reflect.StructTag) (string, error) {
 	text, ok := structTag.Lookup("kv")
-	keys := keyPattern.FindAllString(quotedPattern.ReplaceAllString(string(structTag), `""`), -1)
+	withoutValues := quotedPattern.ReplaceAllString(string(structTag), `""`)
+	keys := keyPattern.FindAllString(withoutValues, -1)
 	switch {
 	case len(keys) > 1:
 		return "", invalid(`two kv tags: write one, with commas, as in kv:"key,auto"`)
@@ -69,9 +83,11 @@ func Of(structTag reflect.StructTag) (string, error) {
 
 func invalid(format string, args ...any) error { return errs.New(errs.ErrInvalid, format, args...) }
 
+// option is one of the comma-separated parts of a tag.
 type option struct{ name, value string }
 
-// split returns the options in text. A known one that ends in = takes a value.
+// split returns the options in text. Known lists the valid names, each followed by =
+// if it takes a value. Only those in repeatable may appear twice, with different values.
 func split(text string, known, repeatable []string) ([]option, error) {
 	var options []option
 	if strings.TrimSpace(text) == "" {
@@ -80,6 +96,9 @@ func split(text string, known, repeatable []string) ([]option, error) {
 	for part := range strings.SplitSeq(text, ",") {
 		name, value, valued := strings.Cut(part, "=")
 		o := option{strings.TrimSpace(name), strings.TrimSpace(value)}
+		repeats := func(earlier option) bool {
+			return earlier == o || earlier.name == o.name && !slices.Contains(repeatable, o.name)
+		}
 		switch {
 		case o.value == "" && slices.Contains(known, o.name+"="):
 			return nil, invalid("tag %s needs a value, as in %[1]s=NAME", o.name)
@@ -87,7 +106,7 @@ func split(text string, known, repeatable []string) ([]option, error) {
 			return nil, invalid("tag %s takes no value here", o.name)
 		case !slices.Contains(known, o.name) && !slices.Contains(known, o.name+"="):
 			return nil, invalid("unknown tag %q for this field%s", o.name, shape.Suggest(o.name, known))
-		case slices.ContainsFunc(options, func(p option) bool { return p == o || p.name == o.name && !slices.Contains(repeatable, o.name) }):
+		case slices.ContainsFunc(options, repeats):
 			return nil, invalid("tag %s is repeated", o.name)
 		}
 		options = append(options, o)
@@ -95,24 +114,34 @@ func split(text string, known, repeatable []string) ([]option, error) {
 	return options, nil
 }
 
+// The options of the blank field, in the form that split takes.
+var (
+	entityOptions           = []string{"entity=", "codec=", "index=", "unique="}
+	repeatableEntityOptions = []string{"index", "unique"}
+)
+
 // ParseEntity parses the tag of the blank field.
-func ParseEntity(text string) (e Entity, err error) {
-	options, err := split(text, []string{"entity=", "codec=", "index=", "unique="}, []string{"index", "unique"})
+func ParseEntity(text string) (Entity, error) {
+	options, err := split(text, entityOptions, repeatableEntityOptions)
+	if err != nil {
+		return Entity{}, err
+	}
+	var e Entity
 	for _, o := range options {
 		switch o.name {
 		case "entity":
+			if err := CheckEntity(o.value); err != nil {
+				return Entity{}, err
+			}
 			e.Name = o.value
 		case "codec":
 			e.Codec = o.value
-		default:
+		case "index", "unique":
 			fields := strings.Split(strings.ReplaceAll(o.value, " ", ""), "+")
 			e.Indexes = append(e.Indexes, Composite{Fields: fields, Unique: o.name == "unique"})
 		}
 	}
-	if err == nil && e.Name != "" {
-		err = CheckEntity(e.Name)
-	}
-	return e, err
+	return e, nil
 }
 
 // CheckEntity returns why name cannot be an entity's, or nil.
@@ -123,16 +152,17 @@ func CheckEntity(name string) error {
 	return nil
 }
 
+// fieldOptions are the options of any other field, in the form that split takes.
 var fieldOptions = []string{
 	"-", "key", "auto", "index", "unique", "version", "expires",
 	"name=", "ref=", "ondelete=", "join=", "backref=", "order=", "limit=",
 }
 
-// ParseField parses the tag of any other field.
-func ParseField(text string) (f Field, err error) {
+// ParseField parses the tag of any field but the blank one.
+func ParseField(text string) (Field, error) {
 	options, err := split(text, fieldOptions, nil)
 	if err != nil {
-		return f, err
+		return Field{}, err
 	}
 	has := map[string]bool{}
 	values := map[string]string{}
@@ -140,25 +170,41 @@ func ParseField(text string) (f Field, err error) {
 		has[o.name] = true
 		values[o.name] = o.value
 	}
-	f = Field{
-		Skip: has["-"], Key: has["key"], Auto: has["auto"], Index: has["index"], Unique: has["unique"],
-		Version: has["version"], Expires: has["expires"], Name: values["name"], Ref: values["ref"],
-		OnDelete: values["ondelete"], Join: values["join"], Backref: values["backref"], Order: values["order"],
+	f := Field{
+		Skip:     has["-"],
+		Name:     values["name"],
+		Key:      has["key"],
+		Auto:     has["auto"],
+		Index:    has["index"],
+		Unique:   has["unique"],
+		Version:  has["version"],
+		Expires:  has["expires"],
+		Ref:      values["ref"],
+		OnDelete: values["ondelete"],
+		Join:     values["join"],
+		Backref:  values["backref"],
+		Order:    values["order"],
 	}
-	f.Limit, err = strconv.Atoi(values["limit"])
-	if has["limit"] && (err != nil || f.Limit < 1) {
-		return f, invalid("limit=%s: give a number above 0", values["limit"])
+	if has["limit"] {
+		f.Limit, err = strconv.Atoi(values["limit"])
+		if err != nil || f.Limit < 1 {
+			return Field{}, invalid("limit=%s: give a number above 0", values["limit"])
+		}
 	}
 	if err := checkCombination(options, has); err != nil {
-		return f, err
+		return Field{}, err
 	}
-	return f, f.checkValues()
+	if err := f.checkValues(); err != nil {
+		return Field{}, err
+	}
+	return f, nil
 }
 
 var (
-	// needs gives the tag without which another means nothing.
+	// needs maps an option to another that must be present with it.
 	needs = map[string]string{"auto": "key", "ondelete": "ref", "order": "backref", "limit": "backref"}
-	// allows gives the only tags that may accompany another.
+	// allows maps an option to the only others that may be present with it. An option
+	// that has no entry puts no limit on the others.
 	allows = map[string][]string{
 		"-":       {},
 		"join":    {},

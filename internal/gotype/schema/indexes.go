@@ -1,0 +1,104 @@
+package schema
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/kvmap/kvmap/internal/catalog"
+	"github.com/kvmap/kvmap/internal/errs"
+	"github.com/kvmap/kvmap/internal/format/shape"
+	"github.com/kvmap/kvmap/internal/gotype/tag"
+)
+
+// addIndexes declares the indexes of single fields, then the composite ones, and then
+// any that an ondelete option still needs to find the records that refer to a key.
+func (b *builder) addIndexes() error {
+	for _, f := range b.tagged {
+		if !f.tag.Index && !f.tag.Unique {
+			continue
+		}
+		if err := b.addIndex([]string{f.storedPath()}, f.tag.Unique); err != nil {
+			return errs.InField(f.goPath, err)
+		}
+	}
+	for _, composite := range b.entityTag.Indexes {
+		if err := b.addComposite(composite); err != nil {
+			return err
+		}
+	}
+	for _, f := range b.tagged {
+		if f.tag.OnDelete == tag.Unlink && b.inKey(f.storedPath()) {
+			return errs.InField(f.goPath, invalid("ondelete=unlink would change the record's key: use cascade or restrict"))
+		}
+		if f.tag.OnDelete != "" && !b.canLookUpBy(f.storedPath()) {
+			b.Entity.Indexes = append(b.Entity.Indexes, catalog.Index{Fields: []string{f.storedPath()}})
+		}
+	}
+	return nil
+}
+
+func (b *builder) addComposite(composite tag.Composite) error {
+	fields := make([]string, len(composite.Fields))
+	for i, goPath := range composite.Fields {
+		names, _, err := b.Entity.Type.Lookup(goPath)
+		if err != nil {
+			return err
+		}
+		fields[i] = strings.Join(names, ".")
+	}
+	if err := b.addIndex(fields, composite.Unique); err != nil {
+		return errs.InField(strings.Join(composite.Fields, "+"), err)
+	}
+	return nil
+}
+
+// addIndex checks and declares an index on stored fields. The catalog gives it its ID.
+func (b *builder) addIndex(fields []string, unique bool) error {
+	index := catalog.Index{Fields: fields, Unique: unique}
+	lists := 0
+	for i, field := range fields {
+		path := b.path(field, true)
+		if path.Many {
+			lists++
+		}
+		switch {
+		case path.Type.Width() == 0:
+			return invalid("a %s cannot be indexed, since its values have no order", path.Type)
+		case lists > 1:
+			return invalid("an index can have only one field that is, or lies in, a list")
+		case slices.Contains(fields[:i], field):
+			return invalid("the index names a field twice")
+		}
+		if unique && b.Ref(field) != nil { // a zero ref means none, and may repeat
+			index.Optional = append(index.Optional, field)
+		}
+	}
+	if slices.ContainsFunc(b.Entity.Indexes, func(other catalog.Index) bool { return slices.Equal(other.Fields, fields) }) {
+		return invalid("the same index is declared twice")
+	}
+	b.Entity.Indexes = append(b.Entity.Indexes, index)
+	return nil
+}
+
+// canLookUpBy reports whether all records with a given value of a stored field can be
+// found without a scan: the field comes first in the key, or in an index.
+func (m *Model) canLookUpBy(field string) bool {
+	if field == m.Entity.Key {
+		return true
+	}
+	if key := m.Key.Type; key.Kind == shape.Struct && field == m.Entity.Key+"."+key.Fields[0].Name {
+		return true
+	}
+	// An index with a list among its later fields has no entry for a record whose list is empty.
+	isList := func(field string) bool { return m.path(field, true).Many }
+	return slices.ContainsFunc(m.Entity.Indexes, func(index catalog.Index) bool {
+		return index.Fields[0] == field && !slices.ContainsFunc(index.Fields[1:], isList)
+	})
+}
+
+// Unique reports whether no two records can share a value of a stored field.
+func (m *Model) Unique(field string) bool {
+	return field == m.Entity.Key || slices.ContainsFunc(m.Entity.Indexes, func(index catalog.Index) bool {
+		return index.Unique && slices.Equal(index.Fields, []string{field})
+	})
+}
