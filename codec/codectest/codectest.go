@@ -49,6 +49,7 @@ func run(c codec.Codec, rules []rule) error {
 	return errors.Join(failures...)
 }
 
+// try runs the rule's check, and turns a panic into an error.
 func (r rule) try(c codec.Codec) (err error) {
 	defer func() {
 		if cause := recover(); cause != nil {

@@ -14,27 +14,28 @@ import (
 	"github.com/kvmap/kvmap/lazy"
 )
 
+// required are the rules that Check holds every codec to.
 var required = []rule{
-	{"a zero entity", loosely(&entity{})},
-	{"an ordinary entity", loosely(ordinary(1))},
-	{"the least int64", loosely(holding[int64](math.MinInt64))},
-	{"the greatest uint64", loosely(holding[uint64](math.MaxUint64))},
-	{"a time with nanoseconds", loosely(holding(time.Date(1969, 7, 20, 20, 17, 40, 123456789, india)))},
-	{"a type that marshals itself", loosely(holding(netip.MustParseAddr("2001:db8::1")))},
-	{"NaN and infinity", unlessRefused(holding([]float64{math.NaN(), math.Inf(-1)}), loose)},
-	{"text that is not UTF-8", unlessRefused(holding("a\xffb"), loose)},
-	{"a long string", unlessRefused(holding(strings.Repeat("x", 1<<20)), loose)},
-	{"a long list", unlessRefused(holding(make([]bool, 200_000)), loose)},
-	{"deep nesting", unlessRefused(nested(200), loose)},
-	{"fields come and go", evolves},
-	{"payloads and values stay as they are", leavesAlone},
-	{"a payload cut short", noticesTruncation},
-	{"concurrent calls", concurrent},
+	{"a zero entity", roundTrips(&entity{})},
+	{"an ordinary entity", roundTrips(ordinary(1))},
+	{"the least int64", roundTrips(holding[int64](math.MinInt64))},
+	{"the greatest uint64", roundTrips(holding[uint64](math.MaxUint64))},
+	{"a time with nanoseconds", roundTrips(holding(time.Date(1969, 7, 20, 20, 17, 40, 123456789, india)))},
+	{"a type that marshals itself", roundTrips(holding(netip.MustParseAddr("2001:db8::1")))},
+	{"NaN and infinity", roundTripsOrRefuses(holding([]float64{math.NaN(), math.Inf(-1)}), loose)},
+	{"text that is not UTF-8", roundTripsOrRefuses(holding("a\xffb"), loose)},
+	{"a long string", roundTripsOrRefuses(holding(strings.Repeat("x", 1<<20)), loose)},
+	{"a long list", roundTripsOrRefuses(holding(make([]bool, 200_000)), loose)},
+	{"deep nesting", roundTripsOrRefuses(nested(200), loose)},
+	{"fields come and go", checkFieldsChange},
+	{"payloads and values stay as they are", checkNothingOverwritten},
+	{"a payload cut short", checkTruncation},
+	{"concurrent calls", checkConcurrent},
 }
 
 var india = time.FixedZone("", 5*3600+1800)
 
-// entity is as a plugin is given one: its related records are zeroed.
+// entity is a typical entity. Its relations stay zero, as they are when a plugin sees them.
 type entity struct {
 	_      struct{} `kv:"entity=entities"`
 	ID     int64    `kv:"key"`
@@ -72,7 +73,7 @@ func nested(depth int) (p *part) {
 	return p
 }
 
-func evolves(c codec.Codec) error {
+func checkFieldsChange(c codec.Codec) error {
 	type before struct {
 		Gone []string
 		Kept string
@@ -90,7 +91,7 @@ func evolves(c codec.Codec) error {
 	return reads(c, payload, &after{Kept: "kept", Wide: -5}, loose)
 }
 
-func leavesAlone(c codec.Codec) error {
+func checkNothingOverwritten(c codec.Codec) error {
 	v := ordinary(1)
 	payload, err := c.Marshal(v)
 	if err != nil {
@@ -106,7 +107,7 @@ func leavesAlone(c codec.Codec) error {
 	return same(v, ordinary(1), strict)
 }
 
-func noticesTruncation(c codec.Codec) error {
+func checkTruncation(c codec.Codec) error {
 	payload, err := c.Marshal(ordinary(1))
 	if err != nil {
 		return err
@@ -123,13 +124,17 @@ func noticesTruncation(c codec.Codec) error {
 	return nil
 }
 
-func concurrent(c codec.Codec) error {
+func checkConcurrent(c codec.Codec) error {
 	var workers sync.WaitGroup
 	failures := make([]error, 4)
 	for i := range failures {
 		workers.Go(func() {
-			for n := 0; n < 25 && failures[i] == nil; n++ {
-				failures[i] = rule{check: loosely(ordinary(int64(100*i + n)))}.try(c)
+			for n := range 25 {
+				r := rule{check: roundTrips(ordinary(int64(100*i + n)))}
+				if err := r.try(c); err != nil {
+					failures[i] = err
+					return
+				}
 			}
 		})
 	}

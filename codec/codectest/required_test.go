@@ -19,7 +19,7 @@ func (r *reusing) Marshal(v any) ([]byte, error) {
 }
 
 func TestAReusedBufferIsFound(t *testing.T) {
-	if leavesAlone(new(reusing)) == nil {
+	if checkNothingOverwritten(new(reusing)) == nil {
 		t.Error("no error")
 	}
 }

@@ -11,7 +11,8 @@ import (
 	"github.com/kvmap/kvmap/codec"
 )
 
-// The two meanings of equal.
+// The two meanings of equal. Loose takes nil for empty, and compares times as instants.
+// Strict tells nil from empty, and compares the offsets of times too.
 var (
 	loose  = cmp.Options{cmpopts.EquateEmpty()}
 	strict = cmp.Options{cmp.Comparer(func(a, b time.Time) bool {
@@ -37,6 +38,7 @@ type holder[T any] struct{ Value T }
 
 func holding[T any](v T) *holder[T] { return &holder[T]{v} }
 
+// reads checks that a payload decodes to want.
 func reads[T any](c codec.Codec, payload []byte, want *T, equal cmp.Options) error {
 	got := new(T)
 	if err := c.Unmarshal(payload, got); err != nil {
@@ -45,23 +47,24 @@ func reads[T any](c codec.Codec, payload []byte, want *T, equal cmp.Options) err
 	return same(got, want, equal)
 }
 
-func comesBack[T any](v *T, equal cmp.Options, mayRefuse bool) func(codec.Codec) error {
+// roundTripCheck returns a check that v is read back equal to what was written.
+func roundTripCheck[T any](v *T, equal cmp.Options, mayRefuse bool) func(codec.Codec) error {
 	return func(c codec.Codec) error {
-		payload, refusal := c.Marshal(v)
-		switch {
-		case refusal == nil:
-			return reads(c, payload, v, equal)
-		case mayRefuse:
-			return nil
+		payload, err := c.Marshal(v)
+		if err != nil {
+			if mayRefuse {
+				return nil
+			}
+			return err
 		}
-		return refusal
+		return reads(c, payload, v, equal)
 	}
 }
 
-func loosely[T any](v *T) func(codec.Codec) error { return comesBack(v, loose, false) }
+func roundTrips[T any](v *T) func(codec.Codec) error { return roundTripCheck(v, loose, false) }
 
-func exactly[T any](v *T) func(codec.Codec) error { return comesBack(v, strict, false) }
+func roundTripsExactly[T any](v *T) func(codec.Codec) error { return roundTripCheck(v, strict, false) }
 
-func unlessRefused[T any](v *T, equal cmp.Options) func(codec.Codec) error {
-	return comesBack(v, equal, true)
+func roundTripsOrRefuses[T any](v *T, equal cmp.Options) func(codec.Codec) error {
+	return roundTripCheck(v, equal, true)
 }

@@ -14,8 +14,8 @@ import (
 
 // describer makes the shapes of a message and of those inside it.
 type describer struct {
-	names    map[string]string // stored names, by dotted Go names
-	messages map[*layout]*shape.Type
+	names    map[string]string       // stored names, by dotted Go names
+	messages map[*layout]*shape.Type // those met so far, which lets a message contain itself
 }
 
 func describe(m protoreflect.Message, names map[string]string) (*shape.Type, error) {
@@ -23,24 +23,21 @@ func describe(m protoreflect.Message, names map[string]string) (*shape.Type, err
 	return d.message(m, "")
 }
 
-// message describes the message found at a path, which is empty or ends in a
-// dot. The uses of a message share one shape, except where names make one differ.
+// message describes the message found at a path, which is empty or ends in a dot. All
+// uses of a message share one shape, except a use in which d.names renames a field.
 func (d describer) message(m protoreflect.Message, path string) (*shape.Type, error) {
 	l := layoutOf(m)
-	tailored := false
-	for named := range d.names {
-		tailored = tailored || strings.HasPrefix(named, path)
-	}
-	if t := d.messages[l]; t != nil && !tailored {
+	shareable := !d.renamesUnder(path)
+	if t := d.messages[l]; t != nil && shareable {
 		return t, nil
 	}
 	t := &shape.Type{Kind: shape.Struct, Go: l.goType}
 	t.Encode = func(dst []byte, v reflect.Value) ([]byte, error) { return encode(dst, t, v) }
-	if !tailored || path == "" {
+	if shareable || path == "" {
 		d.messages[l] = t
 	}
 	for _, f := range l.fields {
-		if err := d.add(t, m, f, path+f.goName); err != nil {
+		if err := d.addField(t, m, f, path+f.goName); err != nil {
 			return nil, errs.InField(f.goName, err)
 		}
 	}
@@ -48,15 +45,27 @@ func (d describer) message(m protoreflect.Message, path string) (*shape.Type, er
 	return t, nil
 }
 
-func (d describer) add(to *shape.Type, m protoreflect.Message, f member, path string) error {
+func (d describer) renamesUnder(path string) bool {
+	for renamed := range d.names {
+		if strings.HasPrefix(renamed, path) {
+			return true
+		}
+	}
+	return false
+}
+
+// addField adds f, which is a field of m, to the shape of m.
+func (d describer) addField(to *shape.Type, m protoreflect.Message, f member, path string) error {
 	name := cmp.Or(d.names[path], f.goName)
 	if other := to.Field(name); other != nil {
-		return errs.New(errs.ErrInvalid, "it would be stored as %s, and so would field %s: tag one with another name=…", name, other.GoName)
+		return errs.New(errs.ErrInvalid,
+			"it would be stored as %s, and so would field %s: tag one with another name=…", name, other.GoName)
 	}
 	t, err := d.value(m, f, path+".")
-	switch {
-	case err != nil:
+	if err != nil {
 		return err
+	}
+	switch {
 	case f.IsMap():
 		t = &shape.Type{Kind: shape.Map, Key: scalarType(f.MapKey().Kind()), Elem: t}
 	case f.IsList():
@@ -65,7 +74,8 @@ func (d describer) add(to *shape.Type, m protoreflect.Message, f member, path st
 		t.Zero = nil // these bytes can be nil
 		t = pointerTo(t, "")
 	}
-	to.Fields = append(to.Fields, &shape.Field{Name: name, GoName: f.goName, Number: int32(f.Number()), Oneof: oneofName(f), Type: t})
+	stored := &shape.Field{Name: name, GoName: f.goName, Number: int32(f.Number()), Oneof: oneofName(f), Type: t}
+	to.Fields = append(to.Fields, stored)
 	return nil
 }
 
@@ -75,7 +85,8 @@ func (d describer) value(m protoreflect.Message, f member, path string) (*shape.
 	switch v := valueOf(f); {
 	case v.Enum() != nil:
 		t := scalarType(v.Kind())
-		for t.Go = cmp.Or(f.goType, t.Go); t.Go.Kind() != reflect.Int32; {
+		t.Go = cmp.Or(f.goType, t.Go)
+		for t.Go.Kind() != reflect.Int32 { // the enum's own type is inside a pointer, slice or map
 			t.Go = t.Go.Elem()
 		}
 		return t, nil
@@ -95,6 +106,7 @@ func pointerTo(t *shape.Type, wire string) *shape.Type {
 	return &shape.Type{Kind: shape.Pointer, Elem: t, Wire: wire, Go: reflect.PointerTo(t.Go)}
 }
 
+// newValue returns an empty value of f or, for a list or a map, of one element.
 func newValue(m protoreflect.Message, f member) protoreflect.Value {
 	switch v := m.NewField(f.FieldDescriptor); {
 	case f.IsMap():

@@ -18,7 +18,7 @@ import (
 type entity struct {
 	shape      *shape.Type
 	descriptor protoreflect.MessageDescriptor
-	files      []byte
+	files      []byte // a marshalled FileDescriptorSet
 }
 
 func (support) Describe(t reflect.Type, names map[string]string) (_ message.Type, err error) {
@@ -39,12 +39,17 @@ func (support) Describe(t reflect.Type, names map[string]string) (_ message.Type
 	}
 	files := appendFile(nil, e.descriptor.ParentFile(), map[string]bool{})
 	e.files, err = proto.MarshalOptions{Deterministic: true}.Marshal(&descriptorpb.FileDescriptorSet{File: files})
-	return e, err
+	if err != nil {
+		return nil, err
+	}
+	return e, nil
 }
 
-// appendFile appends a file after those that it imports, and that the program
-// has linked.
-func appendFile(files []*descriptorpb.FileDescriptorProto, f protoreflect.FileDescriptor, seen map[string]bool) []*descriptorpb.FileDescriptorProto {
+// appendFile appends the files that f imports, and then f. It leaves out those that
+// the program has not linked.
+func appendFile(
+	files []*descriptorpb.FileDescriptorProto, f protoreflect.FileDescriptor, seen map[string]bool,
+) []*descriptorpb.FileDescriptorProto {
 	if seen[f.Path()] || f.IsPlaceholder() {
 		return files
 	}
@@ -61,6 +66,7 @@ func (e *entity) Descriptor() (files []byte, name string) {
 	return e.files, string(e.descriptor.FullName())
 }
 
+// at returns the generated struct at p as a message.
 func (e *entity) at(p mem.Pointer) proto.Message {
 	m, _ := adapt(reflect.NewAt(e.shape.Go, p).Interface()) // Describe has checked the type
 	return m

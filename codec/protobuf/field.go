@@ -15,13 +15,13 @@ import (
 // field is one field of an entity, or of a message inside it.
 type field struct {
 	entity  *entity
-	through []protoreflect.FieldDescriptor
-	last    protoreflect.FieldDescriptor
+	through []protoreflect.FieldDescriptor // the messages between the entity and the field
+	last    protoreflect.FieldDescriptor   // the field itself
 	stored  *shape.Field
 }
 
-// owner returns the message that has the field: an empty one that cannot be
-// changed, if one on the way is not set.
+// owner returns the message that has the field, for reading. If a message on the way is
+// not set, that is an empty one which cannot be changed.
 func (f *field) owner(p mem.Pointer) protoreflect.Message {
 	m := f.entity.at(p).ProtoReflect()
 	for _, fd := range f.through {
@@ -33,7 +33,7 @@ func (f *field) owner(p mem.Pointer) protoreflect.Message {
 func (f *field) Append(dst []byte, p mem.Pointer) ([]byte, error) {
 	m := f.owner(p)
 	t := f.stored.Type
-	// The usual keys and versions are spared the wire format.
+	// The usual types of key and version are read directly. Others go through the wire format.
 	switch kind := t.Target().Kind; {
 	case !m.Has(f.last):
 		return append(dst, doc.Zero(t)...), nil
@@ -42,7 +42,7 @@ func (f *field) Append(dst []byte, p mem.Pointer) ([]byte, error) {
 	case kind == shape.String:
 		return msgp.AppendString(dst, m.Get(f.last).String()), nil
 	}
-	if err := new(inspection).field(member{FieldDescriptor: f.last}, m.Get(f.last), 1); err != nil {
+	if err := new(checker).field(member{FieldDescriptor: f.last}, m.Get(f.last), 1); err != nil {
 		return nil, errors.Unwrap(err) // the caller names the field
 	}
 	entries, err := marshalField(m, f.last)
@@ -52,13 +52,15 @@ func (f *field) Append(dst []byte, p mem.Pointer) ([]byte, error) {
 	return fieldToDoc(dst, t, entries, 0)
 }
 
+// Set writes the value in the wire format, and has the library read it into an empty
+// message. Only if that succeeds does it change the entity.
 func (f *field) Set(p mem.Pointer, value []byte) error {
 	var w writer
 	if _, err := w.field(f.stored, value, 0); err != nil {
 		return err
 	}
 	m := f.owner(p)
-	if len(w.out) == 0 {
+	if len(w.out) == 0 { // the value is nil or zero, which means not set
 		if m.Has(f.last) {
 			m.Clear(f.last)
 		}
@@ -66,7 +68,7 @@ func (f *field) Set(p mem.Pointer, value []byte) error {
 	}
 	alone := m.New()
 	if err := (proto.UnmarshalOptions{AllowPartial: true}).Unmarshal(w.out, alone.Interface()); err != nil {
-		return refused(err)
+		return asInvalid(err)
 	}
 	m = f.entity.at(p).ProtoReflect()
 	for _, fd := range f.through {

@@ -14,13 +14,13 @@ import (
 
 // layout is what the generated Go code says about a message's fields.
 type layout struct {
-	goType reflect.Type
-	// fields is in the descriptor's order. Nested is those that hold messages.
-	fields, nested []member
-	extensible     bool
-	hasOneof       bool
-	timestamp      bool
-	// shape describes the message, with no stored names but its Go names.
+	goType     reflect.Type
+	fields     []member // in the descriptor's order
+	nested     []member // the fields that hold messages
+	extensible bool     // it may have extensions
+	hasOneof   bool
+	timestamp  bool // it is google.protobuf.Timestamp
+	// shape describes the message, with its Go names as the stored names.
 	shape func() (*shape.Type, error)
 }
 
@@ -33,6 +33,7 @@ type member struct {
 
 var layouts sync.Map // of protoreflect.MessageType to *layout
 
+// layoutOf returns the layout of m's type. It caches the result.
 func layoutOf(m protoreflect.Message) *layout {
 	if l, ok := layouts.Load(m.Type()); ok {
 		return l.(*layout)
@@ -74,7 +75,8 @@ func pointerOf(m protoreflect.Message) protoadapt.MessageV1 {
 // generated returns the Go struct behind m.
 func generated(m protoreflect.Message) reflect.Value { return reflect.ValueOf(pointerOf(m)).Elem() }
 
-// valueOf returns what describes the values of f, which in a map are not its entries.
+// valueOf returns the descriptor of f's values. For a map, that is not f's own, which
+// describes an entry.
 func valueOf(f member) protoreflect.FieldDescriptor {
 	if f.IsMap() {
 		return f.MapValue()
@@ -82,7 +84,8 @@ func valueOf(f member) protoreflect.FieldDescriptor {
 	return f.FieldDescriptor
 }
 
-// oneofName ignores the oneof that protoc makes up for an optional field.
+// oneofName returns the name of f's oneof, or "". It ignores the oneof that protoc makes
+// up for an optional field.
 func oneofName(f member) string {
 	if o := f.ContainingOneof(); o != nil && !o.IsSynthetic() {
 		return string(o.Name())
@@ -90,8 +93,8 @@ func oneofName(f member) string {
 	return ""
 }
 
-// newMember reads the name from the generated code, since each generator has
-// its own rules for a name that clashes with a method's.
+// newMember describes a field of m. It reads the Go name from the generated code, since
+// each generator has its own rules for a name that clashes with a method's.
 func newMember(m protoreflect.Message, fd protoreflect.FieldDescriptor) member {
 	probe := m.New()
 	if fd.ContainingOneof() != nil { // a member's Go field is in a struct of its own
@@ -101,7 +104,7 @@ func newMember(m protoreflect.Message, fd protoreflect.FieldDescriptor) member {
 	if !ok {
 		return member{FieldDescriptor: fd, goName: string(fd.Name())}
 	}
-	name := strings.TrimPrefix(sf.Name, "xxx_hidden_")
+	name := strings.TrimPrefix(sf.Name, "xxx_hidden_") // as the opaque API has it
 	bare := strings.TrimRight(name, "_")
 	for _, candidate := range []string{name, bare, "_" + bare} {
 		if _, ok := generated(probe).Addr().Type().MethodByName("Get" + candidate); ok {

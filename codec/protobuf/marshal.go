@@ -10,9 +10,10 @@ import (
 	"github.com/kvmap/kvmap/internal/format/doc"
 )
 
+// marshal appends m in the wire format, unless it could not be read back.
 func marshal(dst []byte, m proto.Message) ([]byte, error) {
-	var found inspection
-	if err := found.message(m.ProtoReflect(), 0); err != nil {
+	var check checker
+	if err := check.message(m.ProtoReflect(), 0); err != nil {
 		return nil, err
 	}
 	opts := proto.MarshalOptions{Deterministic: true}
@@ -21,16 +22,16 @@ func marshal(dst []byte, m proto.Message) ([]byte, error) {
 	}
 	opts.UseCachedSize = true
 	out, err := opts.MarshalAppend(dst, m)
-	switch {
-	case err != nil:
-		return nil, cmp.Or(blame(m.ProtoReflect()), refused(err))
-	case found.contested:
+	if err != nil {
+		return nil, cmp.Or(findRefusedField(m.ProtoReflect()), asInvalid(err))
+	}
+	if check.oneofWithUnknown {
 		return unknownFirst(out[:len(dst)], m.ProtoReflect(), out[len(dst):])
 	}
 	return out, nil
 }
 
-func refused(err error) error { return errs.New(errs.ErrInvalid, "%w", err) }
+func asInvalid(err error) error { return errs.New(errs.ErrInvalid, "%w", err) }
 
 // unknownFirst rewrites a payload with the unknown fields of each message ahead
 // of the others. The library writes them last, where a newer program's member of
@@ -47,9 +48,9 @@ func unknownFirst(dst []byte, m protoreflect.Message, payload []byte) ([]byte, e
 	return support{}.FromDoc(dst, t, document)
 }
 
-// blame finds the field that the library refuses, since it does not name one
-// that has invalid UTF-8.
-func blame(m protoreflect.Message) (err error) {
+// findRefusedField returns an error that names the field for which the library refused
+// m, or nil if it finds none. The library's own error for invalid UTF-8 names no field.
+func findRefusedField(m protoreflect.Message) error {
 	l := layoutOf(m)
 	for _, f := range l.fields {
 		if f.Cardinality() == protoreflect.Required && !m.Has(f.FieldDescriptor) {
@@ -58,11 +59,13 @@ func blame(m protoreflect.Message) (err error) {
 	}
 	for fd, v := range m.Range {
 		f := l.member(fd)
-		err = eachMessage(f, v, blame)
-		if err == nil && (fd.Message() == nil || fd.IsMap()) {
-			_, err = marshalField(m, fd)
+		if err := eachMessage(f, v, findRefusedField); err != nil {
+			return errs.InField(f.goName, err)
 		}
-		if err != nil {
+		if fd.Message() != nil && !fd.IsMap() {
+			continue // it holds only messages, which have passed
+		}
+		if _, err := marshalField(m, fd); err != nil {
 			return errs.InField(f.goName, err)
 		}
 	}
@@ -75,7 +78,7 @@ func marshalField(m protoreflect.Message, fd protoreflect.FieldDescriptor) ([]by
 	alone.Set(fd, m.Get(fd))
 	entries, err := proto.MarshalOptions{AllowPartial: true, Deterministic: true}.Marshal(alone.Interface())
 	if err != nil {
-		return nil, refused(err)
+		return nil, asInvalid(err)
 	}
 	return entries, nil
 }

@@ -34,7 +34,8 @@ func init() {
 	message.Register(support{})
 }
 
-// support is what package mapper reaches this package through.
+// support implements message.Support, through which package mapper uses this package
+// without importing it.
 type support struct{}
 
 // Codec gives the payloads that messages have in the store: the wire format.
@@ -66,7 +67,7 @@ func (Codec) Unmarshal(data []byte, v any) error {
 	return unmarshal(m, t, data)
 }
 
-// adapt returns a pointer to a generated struct, of either age, as a message.
+// adapt returns a pointer to a struct from either generator as a message.
 func adapt(v any) (proto.Message, error) {
 	if p := reflect.ValueOf(v); p.Kind() == reflect.Pointer && !p.IsNil() {
 		switch m := v.(type) {
@@ -76,7 +77,8 @@ func adapt(v any) (proto.Message, error) {
 			return protoadapt.MessageV2Of(m), nil
 		}
 	}
-	return nil, errs.New(errs.ErrInvalid, "the protobuf codec needs a pointer to a generated message, and this %T is nil or not one", v)
+	return nil, errs.New(errs.ErrInvalid,
+		"the protobuf codec needs a pointer to a generated message, and this %T is nil or not one", v)
 }
 
 // oldMessage is what the generator in github.com/golang/protobuf wrote.

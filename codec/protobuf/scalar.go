@@ -13,6 +13,7 @@ import (
 	"github.com/kvmap/kvmap/internal/format/shape"
 )
 
+// noBytes is empty bytes in msgpack, with no spare capacity.
 var noBytes = msgp.AppendBytes(nil, nil)[:2:2]
 
 // scalarType returns the shape of a kind that is not a message.
@@ -62,7 +63,7 @@ func wireType(t *shape.Type) protowire.Type {
 		return protowire.Fixed64Type
 	case "group":
 		return protowire.StartGroupType
-	case "": // around the values
+	case "": // a pointer, list or map around the values
 		if t.Kind == shape.Map || t.Elem == nil {
 			return protowire.BytesType
 		}
@@ -99,6 +100,7 @@ func appendBits(dst []byte, typ protowire.Type, bits uint64) []byte {
 	return protowire.AppendFixed32(dst, uint32(bits))
 }
 
+// zigzag reports whether t's varints have their sign in the lowest bit.
 func zigzag(t *shape.Type) bool { return t.Wire == "sint32" || t.Wire == "sint64" }
 
 // appendNumber appends the number that the wire format has as bits, in msgpack.

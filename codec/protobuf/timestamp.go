@@ -9,23 +9,28 @@ import (
 	"github.com/kvmap/kvmap/internal/errs"
 )
 
-// The fields of a Timestamp.
-const secondsField, nanosField = 1, 2
+// The numbers of a Timestamp's fields.
+const (
+	secondsField = 1
+	nanosField   = 2
+)
 
-var errNotTime = errs.New(errs.ErrInvalid, "the Timestamp is not a time: its nanos must be 0 to 999,999,999, and it can have no unknown fields")
+var errNotTime = errs.New(errs.ErrInvalid,
+	"the Timestamp is not a time: its nanos must be 0 to 999,999,999, and it can have no unknown fields")
 
 func isTimestamp(md protoreflect.MessageDescriptor) bool {
 	return md.FullName() == "google.protobuf.Timestamp"
 }
 
-// isTime reports whether a Timestamp survives becoming a time.Time.
+// isTime reports whether a Timestamp can become a time.Time without loss.
 func isTime(m protoreflect.Message, l *layout) bool {
-	return uint64(m.Get(l.fields[nanosField-1].FieldDescriptor).Int()) < uint64(time.Second) && len(m.GetUnknown()) == 0
+	nanos := m.Get(l.fields[nanosField-1].FieldDescriptor).Int()
+	return nanos >= 0 && nanos < int64(time.Second) && len(m.GetUnknown()) == 0
 }
 
 // readTimestamp reads the fields of a Timestamp.
 func readTimestamp(b []byte) (time.Time, error) {
-	var parts [nanosField + 1]uint64
+	var parts [nanosField + 1]uint64 // by field number
 	for len(b) > 0 {
 		e, rest, err := nextEntry(b)
 		if err != nil {
@@ -46,7 +51,8 @@ func readTimestamp(b []byte) (time.Time, error) {
 func appendTimestamp(dst []byte, t time.Time) []byte {
 	for number, part := range [...]int64{secondsField: t.Unix(), nanosField: int64(t.Nanosecond())} {
 		if part != 0 {
-			dst = protowire.AppendVarint(protowire.AppendTag(dst, protowire.Number(number), protowire.VarintType), uint64(part))
+			dst = protowire.AppendTag(dst, protowire.Number(number), protowire.VarintType)
+			dst = protowire.AppendVarint(dst, uint64(part))
 		}
 	}
 	return dst

@@ -15,8 +15,8 @@ import (
 // level is the number of messages, lists and maps around a value.
 type level int
 
-// enter goes into a message. It keeps one level spare for the message's lists of
-// scalars, so that nothing else need check.
+// enter returns the level inside a message. It keeps one level spare for the message's
+// lists of scalars, so that lists and maps need no check of their own.
 func (l level) enter() (level, error) {
 	if l+1 >= doc.MaxDepth {
 		return 0, doc.ErrTooDeep
@@ -24,7 +24,7 @@ func (l level) enter() (level, error) {
 	return l + 1, nil
 }
 
-// ToDoc leaves out the fields that the payload does, which read as their zero.
+// ToDoc leaves out the fields that the payload leaves out. They read as their zero.
 func (support) ToDoc(dst []byte, t *shape.Type, payload []byte) ([]byte, error) {
 	return messageToDoc(dst, t, payload, 0)
 }
@@ -34,26 +34,29 @@ func messageToDoc(dst []byte, t *shape.Type, payload []byte, depth level) ([]byt
 	if err != nil {
 		return nil, err
 	}
-	var room [16]run
-	runs, err := split(room[:0], t.Fields, payload)
+	var buffer [16]fieldRun
+	runs, err := splitByField(buffer[:0], t.Fields, payload)
 	if err != nil {
 		return nil, err
 	}
 	dst = msgp.AppendMapHeader(dst, uint32(len(runs)))
 	for _, r := range runs {
-		if r.field == len(t.Fields) {
-			return msgp.AppendBytes(msgp.AppendString(dst, shape.Unknown), r.entries), nil
+		if r.field == len(t.Fields) { // the unknown fields, which come last
+			dst = msgp.AppendString(dst, shape.Unknown)
+			return msgp.AppendBytes(dst, r.entries), nil
 		}
 		f := t.Fields[r.field]
-		if dst, err = fieldToDoc(msgp.AppendString(dst, f.Name), f.Type, r.entries, depth); err != nil {
+		dst = msgp.AppendString(dst, f.Name)
+		if dst, err = fieldToDoc(dst, f.Type, r.entries, depth); err != nil {
 			return nil, errs.InField(f.GoName, err)
 		}
 	}
 	return dst, nil
 }
 
-// fieldToDoc appends the value that a field's entries amount to: the last of
-// them, or the merger of messages. With none, it is zero or an empty message.
+// fieldToDoc appends the value of a field, given all its entries. By protobuf's rules,
+// the last entry of a scalar wins, and those of a message are merged. With no entries,
+// the value is zero or an empty message.
 func fieldToDoc(dst []byte, t *shape.Type, entries []byte, depth level) ([]byte, error) {
 	t = t.Target()
 	switch t.Kind {
@@ -64,7 +67,7 @@ func fieldToDoc(dst []byte, t *shape.Type, entries []byte, depth level) ([]byte,
 	}
 	var last entry
 	for len(entries) > 0 {
-		e, rest, _ := nextEntry(entries) // split has checked them
+		e, rest, _ := nextEntry(entries) // splitByField has checked them
 		if t.Kind == shape.Struct || t.Kind == shape.Time {
 			e.data = concat(last.data, e.data)
 		}
@@ -74,8 +77,8 @@ func fieldToDoc(dst []byte, t *shape.Type, entries []byte, depth level) ([]byte,
 	return valueToDoc(dst, t, last, depth)
 }
 
-// concat appends to a, which is nil or its own result. It copies only if there
-// is a second part, and never writes to the payload.
+// concat joins the parts of a message, which merges them. The argument a is nil or an
+// earlier result. It copies only if there is a second part, and never writes to the payload.
 func concat(a, b []byte) []byte {
 	if a == nil {
 		return slices.Clip(b)
@@ -93,55 +96,71 @@ func valueToDoc(dst []byte, t *shape.Type, e entry, depth level) ([]byte, error)
 		return messageToDoc(dst, t, e.data, depth)
 	case shape.Time:
 		at, err := readTimestamp(e.data)
-		return doc.AppendTime(dst, at), err
+		if err != nil {
+			return nil, err
+		}
+		return doc.AppendTime(dst, at), nil
 	}
 	return appendNumber(dst, t, e.bits)
 }
 
+// listToDoc appends a list, or nil for an empty one. Each entry holds either one element
+// or several packed numbers.
 func listToDoc(dst []byte, elem *shape.Type, entries []byte, depth level) (_ []byte, err error) {
-	header := len(dst)
-	count := 0
 	typ := wireType(elem)
-	dst = append(dst, 0)
 	elem = elem.Target()
-	for len(entries) > 0 && err == nil {
+	header := len(dst)
+	dst = append(dst, 0) // for PutHeader
+	count := 0
+	for len(entries) > 0 {
 		var e entry
-		e, entries, _ = nextEntry(entries)
+		e, entries, _ = nextEntry(entries) // splitByField has checked them
 		if e.typ == typ {
-			dst, err = valueToDoc(dst, elem, e, depth)
+			if dst, err = valueToDoc(dst, elem, e, depth); err != nil {
+				return nil, err
+			}
 			count++
 			continue
 		}
-		for packed := e.data; len(packed) > 0 && err == nil; count++ {
+		packed := e.data
+		for len(packed) > 0 {
 			bits, n := readBits(typ, packed)
 			if n < 0 {
 				return nil, doc.Malformed(protowire.ParseError(n))
 			}
+			if dst, err = appendNumber(dst, elem, bits); err != nil {
+				return nil, err
+			}
 			packed = packed[n:]
-			dst, err = appendNumber(dst, elem, bits)
+			count++
 		}
 	}
-	switch {
-	case err != nil:
-		return nil, err
-	case count == 0:
+	if count == 0 {
 		return msgp.AppendNil(dst[:header]), nil
 	}
 	return doc.PutHeader(dst, header, count, msgp.AppendArrayHeader), nil
 }
 
-// The fields of a map's entry.
-const keyField, valueField = 1, 2
+// In the wire format, each entry of a map is a message with these two fields.
+const (
+	keyField   = 1
+	valueField = 2
+)
 
-// pair is an encoded key, and the same followed by its value.
-type pair struct{ key, whole []byte }
+// pair is one entry of a map, in msgpack.
+type pair struct {
+	key   []byte
+	whole []byte // the key followed by the value
+}
 
+// mapToDoc appends a map in the order of its encoded keys.
 func mapToDoc(dst []byte, t *shape.Type, entries []byte, depth level) ([]byte, error) {
 	fields := []*shape.Field{{Number: keyField, Type: t.Key}, {Number: valueField, Type: t.Elem}}
 	var pairs []pair
-	for scratch := make([]byte, 0, len(entries)); len(entries) > 0; {
+	scratch := make([]byte, 0, len(entries)) // the pairs share it, one after another
+	for len(entries) > 0 {
 		var e entry
-		e, entries, _ = nextEntry(entries)
+		e, entries, _ = nextEntry(entries) // splitByField has checked them
 		p, err := pairToDoc(scratch, fields, e.data, depth)
 		if err != nil {
 			return nil, err
@@ -159,20 +178,24 @@ func mapToDoc(dst []byte, t *shape.Type, entries []byte, depth level) ([]byte, e
 	return dst, nil
 }
 
-// pairToDoc writes into room, which is empty.
-func pairToDoc(room []byte, fields []*shape.Field, payload []byte, depth level) (p pair, err error) {
-	var few [3]run
-	runs, err := split(few[:0], fields, payload)
+// pairToDoc converts one entry of a map. It writes to the capacity of scratch, which is empty.
+func pairToDoc(scratch []byte, fields []*shape.Field, payload []byte, depth level) (pair, error) {
+	var buffer [3]fieldRun
+	runs, err := splitByField(buffer[:0], fields, payload)
 	if err != nil {
-		return p, err
+		return pair{}, err
 	}
 	var parts [3][]byte // the key, the value, and unknown fields, which protobuf drops
 	for _, r := range runs {
 		parts[r.field] = r.entries
 	}
-	p.key, err = fieldToDoc(room, fields[0].Type, parts[0], depth)
-	if err == nil {
-		p.whole, err = fieldToDoc(p.key, fields[1].Type, parts[1], depth)
+	key, err := fieldToDoc(scratch, fields[0].Type, parts[0], depth)
+	if err != nil {
+		return pair{}, err
 	}
-	return p, err
+	whole, err := fieldToDoc(key, fields[1].Type, parts[1], depth)
+	if err != nil {
+		return pair{}, err
+	}
+	return pair{key: key, whole: whole}, nil
 }

@@ -14,10 +14,11 @@ import (
 type entry struct {
 	number protowire.Number
 	typ    protowire.Type
-	bits   uint64 // of a number
-	data   []byte // of anything else
+	bits   uint64 // the value, if it is a number
+	data   []byte // the value otherwise; it points into the payload
 }
 
+// nextEntry reads the first entry of b.
 func nextEntry(b []byte) (e entry, rest []byte, err error) {
 	var n int
 	e.number, e.typ, n = protowire.ConsumeTag(b)
@@ -46,57 +47,61 @@ func nextEntry(b []byte) (e entry, rest []byte, err error) {
 
 var errFieldNumber = errors.New("invalid field number")
 
-// wellFormed returns why b is not a list of entries, or nil.
-func wellFormed(b []byte) (err error) {
-	for len(b) > 0 && err == nil {
-		_, b, err = nextEntry(b)
+// checkWireFormat returns an error unless b is a sequence of whole entries.
+func checkWireFormat(b []byte) (err error) {
+	for len(b) > 0 {
+		if _, b, err = nextEntry(b); err != nil {
+			return err
+		}
 	}
-	return err
+	return nil
 }
 
-// run is entries of one field that follow each other, with their tags.
-type run struct {
-	field   int // its place; past the last field if it is unknown
+// fieldRun is consecutive entries of one field, with their tags.
+type fieldRun struct {
+	field   int // its index among the message's fields; their number if it is unknown
 	entries []byte
 }
 
-// split appends one run for each field that a message has set, in the order of
-// fields. The wire format allows any order, and repeats.
-func split(runs []run, fields []*shape.Field, payload []byte) ([]run, error) {
-	place := 0
-	start := payload
-	choices := 0
+// splitByField appends one run for each field that a payload has, in the order of
+// fields, with the unknown ones last. The wire format allows any order, and repeats.
+// The usual payload has neither, and is split without copying.
+func splitByField(runs []fieldRun, fields []*shape.Field, payload []byte) ([]fieldRun, error) {
+	index := 0
+	runStart := payload
+	oneofRuns := 0
 	ordered := true
 	for len(payload) > 0 {
 		e, rest, err := nextEntry(payload)
 		if err != nil {
 			return nil, err
 		}
-		last := place
-		place = placeOf(fields, e, place)
-		if place != last || len(runs) == 0 {
-			runs = append(runs, run{field: place})
-			start = payload
-			ordered = ordered && place >= last
-			if place < len(fields) && fields[place].Oneof != "" {
-				choices++
+		previous := index
+		index = fieldIndex(fields, e, index)
+		if index != previous || len(runs) == 0 {
+			runs = append(runs, fieldRun{field: index})
+			runStart = payload
+			ordered = ordered && index >= previous
+			if index < len(fields) && fields[index].Oneof != "" {
+				oneofRuns++
 			}
 		}
-		runs[len(runs)-1].entries = start[:len(start)-len(rest)]
+		runs[len(runs)-1].entries = runStart[:len(runStart)-len(rest)]
 		payload = rest
 	}
-	if choices > 1 {
-		runs = lastChoices(runs, fields)
+	if oneofRuns > 1 {
+		runs = dropOverriddenOneofs(runs, fields)
 	}
 	if !ordered {
-		runs = gather(runs)
+		runs = sortAndJoin(runs)
 	}
 	return runs, nil
 }
 
-// placeOf finds the field of e, which is usually at from or soon after. As in
-// protobuf itself, a value of the wrong wire type is an unknown field.
-func placeOf(fields []*shape.Field, e entry, from int) int {
+// fieldIndex returns the index of e's field, or len(fields) if it is unknown. It starts
+// its search at from, since entries usually come in order. As in protobuf itself, a
+// value of the wrong wire type is an unknown field.
+func fieldIndex(fields []*shape.Field, e entry, from int) int {
 	for range fields {
 		if from >= len(fields) {
 			from = 0
@@ -112,17 +117,20 @@ func placeOf(fields []*shape.Field, e entry, from int) int {
 	return len(fields)
 }
 
+// packable reports whether t is a list whose elements may share one entry.
 func packable(t *shape.Type) bool { return t.Kind == shape.List && isNumber(wireType(t)) }
 
-// lastChoices drops the members of a oneof that another member follows.
-func lastChoices(runs []run, fields []*shape.Field) []run {
-	chosen := map[string]int{}
+// dropOverriddenOneofs drops each run of a oneof's member that is followed by a run of
+// another member, since setting one member clears the others.
+func dropOverriddenOneofs(runs []fieldRun, fields []*shape.Field) []fieldRun {
+	const overridden = -1      // all earlier runs of the oneof are dropped
+	chosen := map[string]int{} // the last member of each oneof
 	kept := len(runs)
 	for _, r := range slices.Backward(runs) {
 		if r.field < len(fields) && fields[r.field].Oneof != "" {
 			oneof := fields[r.field].Oneof
 			if last, seen := chosen[oneof]; seen && last != r.field {
-				chosen[oneof] = -1 // this one cleared all before it
+				chosen[oneof] = overridden
 				continue
 			}
 			chosen[oneof] = r.field
@@ -133,15 +141,15 @@ func lastChoices(runs []run, fields []*shape.Field) []run {
 	return runs[kept:]
 }
 
-// gather sorts runs, and joins those of each field.
-func gather(runs []run) []run {
-	slices.SortStableFunc(runs, func(a, b run) int { return a.field - b.field })
+// sortAndJoin sorts runs, and joins those of each field.
+func sortAndJoin(runs []fieldRun) []fieldRun {
+	slices.SortStableFunc(runs, func(a, b fieldRun) int { return a.field - b.field })
 	joined := runs[:0]
 	for _, r := range runs {
 		if n := len(joined); n > 0 && joined[n-1].field == r.field {
 			joined[n-1].entries = append(joined[n-1].entries, r.entries...)
 		} else {
-			joined = append(joined, run{r.field, slices.Clip(r.entries)}) // so that append copies the payload
+			joined = append(joined, fieldRun{r.field, slices.Clip(r.entries)}) // so that append cannot write to the payload
 		}
 	}
 	return joined
