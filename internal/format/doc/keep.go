@@ -198,8 +198,9 @@ func (p typePair) keepList(dst, updated, old []byte) ([]byte, error) {
 		}
 		for _, element := range leftOver {
 			if p.elem().hasUndeclared(element, []byte(declaredPart)) {
-				return nil, errs.New(errs.ErrSchema, "an element has changed that holds stored fields which this program lacks: "+
-					"declare those fields, or drop them with a migration")
+				return nil, errs.New(errs.ErrSchema,
+					"the write changes a list element that has stored fields which this program lacks, and would lose them: "+
+						"declare those fields, or drop them with a migration")
 			}
 		}
 	}

@@ -28,14 +28,14 @@ func parseTime(text []byte, zone *time.Location) (time.Time, error) {
 	}
 	match := isoTime.FindStringSubmatch(strings.ToUpper(strings.TrimSpace(string(text))))
 	if match == nil {
-		return time.Time{}, invalid("%q is ambiguous, or no time: write it as %s", abbreviate(text), exampleTime)
+		return time.Time{}, invalid("%q is ambiguous, or is not a time: write it as %s", abbreviate(text), exampleTime)
 	}
 	date := match[1]
 	clock := match[2] + match[3]
 	offset := match[4]
 	at, err := time.Parse(time.RFC3339, date+"T"+fullClock(clock)+fullOffset(offset))
 	if err != nil {
-		return time.Time{}, invalid("%q is no time: a part of it is out of range", abbreviate(text))
+		return time.Time{}, invalid("%q is not a time: a part of it is out of range", abbreviate(text))
 	}
 	if offset != "" {
 		return at, nil

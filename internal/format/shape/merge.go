@@ -131,7 +131,8 @@ func (m *merger) mergeFields(stored, declared *Type) ([]*Field, error) {
 		}
 		if i := slices.IndexFunc(undeclared, f.couldBeRenameOf); i >= 0 {
 			return nil, errs.InField(f.GoName, errs.New(errs.ErrSchema,
-				"it appears as the stored field %[1]s vanishes, which looks like a rename: tag it name=%[1]s to keep the data; "+
+				"it is new and the stored field %[1]s is no longer declared, which looks like a rename: "+
+					"tag it name=%[1]s to keep the data; "+
 					"if it is a new field, declare %[1]s beside it for one Register, or drop %[1]s with a migration", undeclared[i].Name))
 		}
 		fields = append(fields, new(*f))
@@ -156,7 +157,7 @@ func (m *merger) mergeOneofs(merged, stored, declared *Type) error {
 			oldOther := stored.Field(other.Name)
 			if oldOther != nil && other != f && old.Excludes(oldOther) != f.Excludes(other) {
 				return errs.InField(f.GoName, errs.New(errs.ErrSchema,
-					"it has joined or left field %s in a oneof: restore the oneof, and use new fields", other.GoName))
+					"it has moved into or out of a oneof with field %s: restore the oneof, and use new fields", other.GoName))
 			}
 			if f.Excludes(other) {
 				merged.Field(other.Name).Oneof = cmp.Or(old.Oneof, f.Oneof)
