@@ -22,6 +22,7 @@ var exact = []rule{
 	{"equal payloads", checkDeterministic},
 }
 
+// hidden has a field that other libraries' tags would leave out.
 type hidden struct {
 	Hash string `json:"-" msgpack:"-"`
 }

@@ -22,6 +22,7 @@ var (
 	})}
 )
 
+// same returns an error that shows how two values differ, if they do.
 func same(got, want any, equal cmp.Options) error {
 	if reflect.DeepEqual(got, want) { // far quicker on long lists
 		return nil
@@ -65,6 +66,7 @@ func roundTrips[T any](v *T) func(codec.Codec) error { return roundTripCheck(v, 
 
 func roundTripsExactly[T any](v *T) func(codec.Codec) error { return roundTripCheck(v, strict, false) }
 
+// roundTripsOrRefuses lets Marshal refuse v, but not store something else in its place.
 func roundTripsOrRefuses[T any](v *T, equal cmp.Options) func(codec.Codec) error {
 	return roundTripCheck(v, equal, true)
 }

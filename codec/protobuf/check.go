@@ -33,6 +33,7 @@ const (
 	largeMessage = 256
 )
 
+// message checks m, which has depth levels around it. A cycle shows as too great a depth.
 func (c *checker) message(m protoreflect.Message, depth level) error {
 	known, checked := c.large[pointerOf(m)] // zero unless checked
 	messagesBefore := c.messages
@@ -65,6 +66,8 @@ func (c *checker) remember(m protoreflect.Message, e extent) {
 	c.large[pointerOf(m)] = e
 }
 
+// fields checks m's unknown fields and the messages inside it. A Timestamp inside an
+// entity is stored as a time, so it must be one.
 func (c *checker) fields(m protoreflect.Message, depth level) error {
 	l := layoutOf(m)
 	if l.timestamp && depth > 1 && !isTime(m, l) {

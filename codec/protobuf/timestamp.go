@@ -48,6 +48,7 @@ func readTimestamp(b []byte) (time.Time, error) {
 	return time.Unix(int64(parts[secondsField]), int64(parts[nanosField])).UTC(), nil
 }
 
+// appendTimestamp writes the fields of a Timestamp, and leaves out those that are zero.
 func appendTimestamp(dst []byte, t time.Time) []byte {
 	for number, part := range [...]int64{secondsField: t.Unix(), nanosField: int64(t.Nanosecond())} {
 		if part != 0 {

@@ -86,6 +86,7 @@ func concat(a, b []byte) []byte {
 	return append(a, b...)
 }
 
+// valueToDoc appends the value of one entry, where t is no pointer, list or map.
 func valueToDoc(dst []byte, t *shape.Type, e entry, depth level) ([]byte, error) {
 	switch t.Kind {
 	case shape.String:

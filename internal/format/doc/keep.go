@@ -53,6 +53,7 @@ func (p typePair) keep(dst, updated, old []byte) ([]byte, error) {
 	return p.keepStruct(dst, updated, old)
 }
 
+// keepStruct writes the fields in the order of the stored type.
 func (p typePair) keepStruct(dst, updated, old []byte) ([]byte, error) {
 	header := len(dst)
 	dst = append(dst, 0) // for PutHeader
@@ -115,6 +116,7 @@ func exactField(b []byte, name string) ([]byte, error) {
 	return value, err
 }
 
+// keepMap writes the entries of updated. An entry that only old has was deleted, and stays so.
 func (p typePair) keepMap(dst, updated, old []byte) ([]byte, error) {
 	oldValues := map[string][]byte{} // by normalized key
 	err := Pairs(old, func(key, value []byte) error {

@@ -120,6 +120,7 @@ func (p *Path) Each(doc []byte, visit func(value []byte) error) error {
 	return nil
 }
 
+// each follows the steps into fields up to the first list, and recurses for its elements.
 func each(steps []step, b []byte, visit func(value []byte) error) (err error) {
 	for len(steps) > 0 && !steps[0].intoList() {
 		if b, err = steps[0].field(b); err != nil {

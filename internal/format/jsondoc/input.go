@@ -190,6 +190,7 @@ func (r *reader) inputLeaf(t *shape.Type, v jsontext.Value) error {
 	return nil
 }
 
+// unexpectedValue returns the error for input of the wrong type, in the terms of JSON.
 func unexpectedValue(v jsontext.Value, t *shape.Type) error {
 	want := t.String()
 	switch {
@@ -233,6 +234,7 @@ func wholeFloat(v jsontext.Value) (f float64, ok bool) {
 	return f, ok && exact.IsInt()
 }
 
+// appendSignedOrUnsigned encodes n as the Go encoder would for a field of that kind.
 func appendSignedOrUnsigned(dst []byte, kind shape.Kind, n int64) []byte {
 	if kind.Unsigned() {
 		return msgp.AppendUint64(dst, uint64(n))

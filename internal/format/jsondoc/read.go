@@ -45,6 +45,7 @@ func Parse(dst []byte, t *shape.Type, data []byte) ([]byte, error) {
 	return dst, err
 }
 
+// parse is Parse if input is nil, and otherwise Input.Parse.
 func parse(dst []byte, t *shape.Type, data []byte, input *Input) (document []byte, offset int, err error) {
 	r := readers.Get().(*reader)
 	r.source = *bytes.NewBuffer(data)
@@ -88,6 +89,7 @@ func (r *reader) malformed(err error) error {
 	return doc.Malformed(err)
 }
 
+// next reads one whole value, or a member's name. It is valid until the next read.
 func (r *reader) next() (jsontext.Value, error) {
 	v, err := r.tokens.ReadValue()
 	if err != nil {
@@ -107,6 +109,7 @@ func (r *reader) bracket() error {
 	return nil
 }
 
+// value converts the next value. A container is read token by token, and anything else whole.
 func (r *reader) value(declared *shape.Type) error {
 	t := declared.Target()
 	if t.Kind > shape.Pointer {

@@ -72,6 +72,7 @@ func (w *writer) value(t *shape.Type, b []byte) (rest []byte, err error) {
 	return rest, err
 }
 
+// scalar returns msgp's own error, which value replaces with one that names the types.
 func (w *writer) scalar(t *shape.Type, b []byte) ([]byte, error) {
 	switch kind := t.Kind; {
 	case kind.Signed():
@@ -173,6 +174,7 @@ func embeddable(v jsontext.Value) bool {
 	return brackets < 8*doc.MaxDepth && v.IsValid()
 }
 
+// isEscaped reports whether JSON begins as the object for escaped text does.
 func isEscaped(v []byte) bool { return bytes.HasPrefix(v, []byte(`{"`+escapeName+`"`)) }
 
 // close ends a list or an object whose members each ended with a comma.
@@ -225,6 +227,7 @@ func fieldAt(t *shape.Type, i int, name []byte) *shape.Field {
 	return t.Field(string(name))
 }
 
+// field writes the ith field of an encoded struct, or skips it if t lacks it.
 func (w *writer) field(t *shape.Type, i int, b []byte) ([]byte, error) {
 	name, b, err := doc.Name(b)
 	if err != nil {

@@ -21,6 +21,7 @@ type storedType struct {
 	Wire   string        `json:"wire,omitempty"`
 }
 
+// storedField is a Field in the catalog. The members of its type sit beside its name.
 type storedField struct {
 	Name   string `json:"name"`
 	Number int32  `json:"number,omitempty"`

@@ -39,6 +39,8 @@ type checker struct {
 	seen map[visit]bool
 }
 
+// acyclic checks v. Only pointers, slices and maps can close a cycle, so only they are
+// remembered, and count towards the depth.
 func (c *checker) acyclic(v reflect.Value, depth int) bool {
 	kind := v.Kind()
 	if kind != reflect.Pointer && kind != reflect.Slice && kind != reflect.Map {

@@ -94,6 +94,7 @@ func NewGroup(loader Loader, count int) *Group {
 	return g
 }
 
+// peek returns the value of member i if it is loaded. It never fetches.
 func (g *Group) peek(i int) (any, bool) {
 	g.mu.Lock()
 	defer g.mu.Unlock()

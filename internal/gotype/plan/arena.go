@@ -62,6 +62,7 @@ func (a *arena) take(n int, aligned bool) []byte {
 
 func roundUpTo8(n int) int { return (n + 7) &^ 7 }
 
+// clone returns a copy of v, which is cut from a chunk unless it is large.
 func (a *arena) clone(v []byte) []byte {
 	if len(v) > maxPiece {
 		return append([]byte(nil), v...) // skips zeroing the memory first

@@ -63,6 +63,7 @@ func (n *Node) assignElements(dst, src mem.Pointer, count int) error {
 	return nil
 }
 
+// replace overwrites the whole value at p, unstored fields included, with one decoded from msgpack.
 func (n *Node) replace(p mem.Pointer, value []byte) error {
 	fresh, err := n.decodeNew(value)
 	if err != nil {

@@ -154,6 +154,7 @@ func (d *Decoder) bytes(n *Node, p mem.Pointer, b []byte) ([]byte, error) {
 	return rest, nil
 }
 
+// structValue leaves zero the fields that the document lacks.
 func (d *Decoder) structValue(n *Node, p mem.Pointer, b []byte) ([]byte, error) {
 	count, b, err := doc.MapHeader(b)
 	if err != nil {
@@ -238,6 +239,8 @@ func (d *Decoder) list(n *Node, p mem.Pointer, b []byte) ([]byte, error) {
 	return rest, nil
 }
 
+// mapValue decodes every entry into the same key and element, which the map copies.
+// They are zeroed in between, since decoding needs a zero value.
 func (d *Decoder) mapValue(n *Node, p mem.Pointer, b []byte) ([]byte, error) {
 	count, b, err := doc.MapHeader(b)
 	if err != nil {

@@ -40,6 +40,7 @@ type encoder struct {
 	lenient bool
 }
 
+// value appends the value at p, whose plan is n.
 func (e encoder) value(dst []byte, n *Node, p mem.Pointer) ([]byte, error) {
 	switch n.kind {
 	case shape.String:

@@ -88,6 +88,7 @@ func plainData(t reflect.Type, within []reflect.Type) bool {
 
 func implements[I any](t reflect.Type) bool { return t.Implements(reflect.TypeFor[I]()) }
 
+// hasTags reports whether any field of a struct, promoted or not, has a kv tag.
 func hasTags(t reflect.Type) bool {
 	for _, f := range reflect.VisibleFields(t) {
 		if _, ok := f.Tag.Lookup("kv"); ok {

@@ -109,6 +109,7 @@ func (f *Field) addressInCopy(p mem.Pointer) mem.Pointer {
 	return mem.Add(p, f.offset)
 }
 
+// stripMap replaces m with a new map of stripped elements.
 func (s *Stripper) stripMap(n *Node, m reflect.Value, depth int) error {
 	fresh := reflect.MakeMapWithSize(m.Type(), m.Len())
 	elem := reflect.New(n.elem.Shape.Go)

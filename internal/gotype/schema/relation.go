@@ -135,6 +135,7 @@ func (m *Model) link(r *Relation, target *Model) (back *Field, err error) {
 	return back, nil
 }
 
+// linkBackref checks that the target's records can be found, and sorted, by what a backref names.
 func (m *Model) linkBackref(r *Relation, target *Model) (*Field, error) {
 	names, t, err := target.Entity.Type.Lookup(r.Tag.Backref)
 	if err != nil {

@@ -103,6 +103,7 @@ func canBeAuto(t *shape.Type) bool {
 	return t.Kind.Integer() || t.Kind == shape.String || t.Kind == shape.Bytes && t.Len == len(uuid.Nil)
 }
 
+// canBeKey reports whether t is one of keyTypes.
 func canBeKey(t *shape.Type) bool {
 	switch t.Kind {
 	case shape.String, shape.Bytes, shape.Time, shape.Binary, shape.Text:
