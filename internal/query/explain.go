@@ -2,16 +2,17 @@ package query
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 )
 
 // Explain describes the plan in one line. It shows no values.
 func (p *Plan) Explain() string {
-	finds := make([]string, len(p.branches))
+	reads := make([]string, len(p.branches))
 	for i := range p.branches {
-		finds[i] = p.explainBranch(&p.branches[i])
+		reads[i] = p.explainBranch(&p.branches[i])
 	}
-	steps := []string{strings.Join(finds, " + ")}
+	steps := []string{strings.Join(reads, " + ")}
 	if p.mode == merged {
 		steps = append(steps, "merge by key")
 	}
@@ -19,7 +20,8 @@ func (p *Plan) Explain() string {
 		steps = append(steps, "filter")
 	}
 	if p.mode == sorted {
-		steps = append(steps, "sort by "+strings.Join(append(p.spec.Order[:len(p.order):len(p.order)], "key"), ", "))
+		fields := append(slices.Clone(p.spec.Order[:len(p.order)]), "key")
+		steps = append(steps, "sort by "+strings.Join(fields, ", "))
 	}
 	if p.spec.Offset > 0 {
 		steps = append(steps, fmt.Sprint("skip ", p.spec.Offset))
@@ -31,15 +33,15 @@ func (p *Plan) Explain() string {
 }
 
 func (p *Plan) explainBranch(b *branch) string {
-	name := p.table.name(b.way)
+	name := p.table.describe(b.accessPath)
 	backwards := ""
-	if p.reverse && p.mode != sorted {
+	if p.scansBackwards() {
 		backwards = " backwards"
 	}
 	switch {
 	case b.lookup:
 		return fmt.Sprintf("get by %s (%s)", name, plural(len(b.spans), "value"))
-	case b.fixed > 0 || b.narrowed:
+	case b.pointColumns > 0 || b.hasRange:
 		return fmt.Sprintf("scan %s%s (%s)", name, backwards, plural(len(b.spans), "range"))
 	case b.index != nil:
 		return fmt.Sprintf("scan all of %s%s", name, backwards)

@@ -4,42 +4,72 @@ import (
 	"github.com/kvmap/kvmap/internal/format/doc"
 )
 
-// matcher tests documents. It reads only the fields that it needs.
-type matcher struct{ scratch []byte }
+// matcher evaluates predicates on documents. It reads only the fields that they name.
+type matcher struct {
+	// value is the buffer for the tuple of the field being tested.
+	value []byte
+}
 
-func (m *matcher) all(tests []test, document []byte) (bool, error) {
-	for i := range tests {
-		if holds, err := m.holds(&tests[i], document); !holds || err != nil {
+func (m *matcher) matchesAll(predicates []predicate, document []byte) (bool, error) {
+	for i := range predicates {
+		holds, err := m.matches(&predicates[i], document)
+		if err != nil || !holds {
 			return false, err
 		}
 	}
 	return true, nil
 }
 
-func (m *matcher) holds(t *test, document []byte) (holds bool, err error) {
-	switch {
-	case t.op == In && !t.path.Many:
-		m.scratch, err = t.path.AppendTuple(m.scratch[:0], document)
-		return t.spans.contain(m.scratch), err
-	case t.op == In:
-		return m.anyElement(t, document)
-	case t.op == Or:
-		for i := 0; i < len(t.inner) && !holds && err == nil; i++ {
-			holds, err = m.holds(&t.inner[i], document)
+func (m *matcher) matchesAny(predicates []predicate, document []byte) (bool, error) {
+	for i := range predicates {
+		holds, err := m.matches(&predicates[i], document)
+		if err != nil {
+			return false, err
 		}
-		return holds, err
+		if holds {
+			return true, nil
+		}
 	}
-	holds, err = m.all(t.inner, document)
-	return holds != (t.op == Not), err
+	return false, nil
 }
 
-func (m *matcher) anyElement(t *test, document []byte) (holds bool, err error) {
-	err = t.path.Each(document, func(element []byte) (err error) {
-		if !holds {
-			m.scratch, err = doc.AppendTuple(m.scratch[:0], t.path.Type, element)
-			holds = t.spans.contain(m.scratch)
+func (m *matcher) matches(pr *predicate, document []byte) (holds bool, err error) {
+	switch {
+	case pr.isSingleValued():
+		m.value, err = pr.path.AppendTuple(m.value[:0], document)
+		if err != nil {
+			return false, err
 		}
-		return err
+		return pr.spans.contains(m.value), nil
+	case pr.op == In:
+		return m.matchesAnElement(pr, document)
+	case pr.op == Or:
+		return m.matchesAny(pr.operands, document)
+	case pr.op == And:
+		return m.matchesAll(pr.operands, document)
+	}
+	holds, err = m.matchesAll(pr.operands, document)
+	if err != nil {
+		return false, err
+	}
+	return !holds, nil
+}
+
+func (m *matcher) matchesAnElement(leaf *predicate, document []byte) (bool, error) {
+	found := false
+	err := leaf.path.Each(document, func(element []byte) (err error) {
+		if found {
+			return nil
+		}
+		m.value, err = doc.AppendTuple(m.value[:0], leaf.path.Type, element)
+		if err != nil {
+			return err
+		}
+		found = leaf.spans.contains(m.value)
+		return nil
 	})
-	return holds, err
+	if err != nil {
+		return false, err
+	}
+	return found, nil
 }

@@ -7,20 +7,25 @@ import (
 	"github.com/kvmap/kvmap/stores"
 )
 
-// Progress is how far a Cursor on a Movable plan had read at one time. It stays
+// Progress is a snapshot of how far a Cursor on a Movable plan has read. It stays
 // valid while the cursor reads on. The zero value has read nothing.
 type Progress struct {
-	// branches are those that were begun.
+	// branches are those that were begun. All but the last were finished.
 	branches []branch
-	// rest is the spans of the last that were left, the first from resume on.
-	rest      spans
+	// remaining and resume are as in candidateSource, for the last branch.
+	remaining []span
 	resume    []byte
 	backwards bool
 }
 
 // Progress returns how far the cursor has read. Call it after Next.
 func (c *Cursor[R]) Progress() Progress {
-	return Progress{branches: c.Plan.branches[:c.earlier+1], rest: c.rest, resume: bytes.Clone(c.resume), backwards: c.backwards()}
+	return Progress{
+		branches:  c.Plan.branches[:c.source.branchIndex+1],
+		remaining: c.source.remaining,
+		resume:    bytes.Clone(c.source.resume),
+		backwards: c.Plan.scansBackwards(),
+	}
 }
 
 // Passed reports whether a record with this document lies in the part that was read.
@@ -29,16 +34,16 @@ func (p Progress) Passed(key, document []byte) bool {
 	for i := range p.branches {
 		x := p.branches[i].index
 		if x == nil {
-			if p.read(i, key) {
+			if p.hasRead(i, key) {
 				return true
 			}
 			continue
 		}
-		if entries.Derive(x, key, document) != nil {
-			continue // it cannot be in the index
+		if err := entries.Derive(x, key, document); err != nil {
+			continue // such a record cannot be in the index
 		}
 		for _, e := range entries.List {
-			if p.read(i, e.Key) {
+			if p.hasRead(i, e.Key) {
 				return true
 			}
 		}
@@ -46,15 +51,15 @@ func (p Progress) Passed(key, document []byte) bool {
 	return false
 }
 
-// read reports whether a key of the ith branch's space lies in the part that was read.
-func (p Progress) read(i int, key []byte) bool {
-	if !p.branches[i].spans.contain(key) {
+// hasRead reports whether a key of the ith branch's space lies in the part that was read.
+func (p Progress) hasRead(i int, key []byte) bool {
+	if !p.branches[i].spans.contains(key) {
 		return false
 	}
-	if i < len(p.branches)-1 || len(p.rest) == 0 {
+	if i < len(p.branches)-1 || len(p.remaining) == 0 {
 		return true
 	}
-	next := stores.Range{Start: p.rest[0].lo, End: p.rest[0].hi, Resume: p.resume, Reverse: p.backwards}
+	next := stores.Range{Start: p.remaining[0].lo, End: p.remaining[0].hi, Resume: p.resume, Reverse: p.backwards}
 	start, end := next.Bounds()
 	if p.backwards {
 		return !stores.Within(key, nil, end)

@@ -1,0 +1,143 @@
+package query
+
+import (
+	"bytes"
+	"math"
+	"reflect"
+	"slices"
+
+	"github.com/kvmap/kvmap/internal/format/doc"
+	"github.com/kvmap/kvmap/internal/format/shape"
+	"github.com/kvmap/kvmap/internal/format/tuple"
+)
+
+// leaf binds a comparison of the field, as the set of values for which it holds.
+func (f *field) leaf(c Cond, inline *inlineStorage) (predicate, error) {
+	if encoded, ok := c.Value.(Tuples); ok {
+		return predicate{op: In, path: f.elements, spans: encoded.spans()}, nil
+	}
+	path := f.Path
+	declared := f.declared.Target()
+	if c.Op == Contains {
+		if !f.elements.Many {
+			return predicate{}, invalid("Contains needs a list, not a %s", f.declared)
+		}
+		path = f.elements
+		declared = declared.Element()
+	} else if f.Many {
+		return predicate{}, invalid("it lies in a list: use Contains")
+	}
+	spans, err := matchingValues(c, declared, path, inline)
+	if err != nil {
+		return predicate{}, err
+	}
+	return predicate{op: In, path: path, spans: spans}, nil
+}
+
+// matchingValues returns the values for which c holds, of a field that is declared
+// and stored as given.
+func matchingValues(c Cond, declared *shape.Type, stored *doc.Path, inline *inlineStorage) (spanSet, error) {
+	if c.Op == In {
+		return listedValues(c.Value.([]any), declared, stored)
+	}
+	buffer, set := inline.forComparison()
+	value, err := appendLiteral(buffer, c.Value, declared, stored)
+	if err != nil {
+		return nil, err
+	}
+	return comparedValues(set, c.Op, value, declared)
+}
+
+func (values Tuples) spans() spanSet {
+	points := make(spanSet, len(values))
+	for i, value := range values {
+		points[i] = pointSpan(slices.Clip(value))
+	}
+	return normalize(points)
+}
+
+// listedValues returns the set of the arguments of In.
+func listedValues(values []any, declared *shape.Type, stored *doc.Path) (spanSet, error) {
+	if len(values) == 1 && standsForElements(values[0], declared) {
+		list := reflect.ValueOf(values[0])
+		values = make([]any, list.Len())
+		for i := range values {
+			values[i] = list.Index(i).Interface()
+		}
+	}
+	points := make(spanSet, len(values))
+	for i, value := range values {
+		encoded, err := appendLiteral(make([]byte, 0, 16), value, declared, stored)
+		if err != nil {
+			return nil, err
+		}
+		points[i] = pointSpan(encoded)
+	}
+	return normalize(points), nil
+}
+
+// standsForElements reports whether the only argument of In is a slice of values,
+// and not one value of a field whose own type is a slice.
+func standsForElements(argument any, declared *shape.Type) bool {
+	v := reflect.ValueOf(argument)
+	if v.Kind() != reflect.Slice || v.Type() == declared.Go {
+		return false
+	}
+	return declared.Kind != shape.Bytes || !isBytes(v)
+}
+
+// Nil sorts first and NaN next, and neither is less or greater than any value. So a
+// range that is open at the bottom starts above them.
+var (
+	aboveNil = tuple.After(tuple.AppendNil(nil))
+	nan      = tuple.AppendFloat(nil, math.NaN())
+	aboveNaN = tuple.After(nan)
+)
+
+// comparedValues returns the values x of type t for which "x op value" holds. It
+// uses the memory of set, which is empty.
+func comparedValues(set spanSet, op Op, value []byte, t *shape.Type) (spanSet, error) {
+	equal := pointSpan(value)
+	switch op {
+	case Eq, Contains:
+		return append(set, equal), nil
+	case Ne:
+		return complement(spanSet{equal}), nil
+	}
+	if err := checkRangeOperand(op, value, t); err != nil {
+		return nil, err
+	}
+	if bytes.Equal(value, nan) {
+		return nil, nil
+	}
+	s := span{lo: aboveNil}
+	if t.Kind.Float() {
+		s.lo = aboveNaN
+	}
+	switch op {
+	case Lt:
+		s.hi = equal.lo
+	case Le:
+		s.hi = equal.hi
+	case Gt:
+		s.lo = equal.hi
+	case Ge:
+		s.lo = equal.lo
+	case Prefix:
+		s.lo, s.hi = tuple.PrefixBounds(equal.lo)
+	}
+	return append(set, s), nil
+}
+
+// checkRangeOperand returns why a value of type t cannot bound a range, or nil.
+func checkRangeOperand(op Op, value []byte, t *shape.Type) error {
+	switch {
+	case tuple.IsNil(value) && t.Kind != shape.Struct:
+		return invalid("%s needs a value, not nil", op)
+	case op == Prefix && t.Kind != shape.String && t.Kind != shape.Bytes:
+		return invalid("Prefix needs a string or bytes, not a %s", typeName(t))
+	case !t.Ordered():
+		return invalid("a %s is compared for equality only", typeName(t))
+	}
+	return nil
+}

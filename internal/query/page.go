@@ -1,0 +1,171 @@
+package query
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/base64"
+	"fmt"
+	"io"
+
+	"github.com/kvmap/kvmap/internal/errs"
+	"github.com/kvmap/kvmap/internal/format/tuple"
+)
+
+// A page cursor is a checksum and a position, in base64. Users keep page cursors,
+// so neither that layout nor the input of the checksum may change.
+
+const checksumSize = 8
+
+var pageCursorEncoding = base64.RawURLEncoding.Strict()
+
+// PageCursor returns the text that stands for a position. It is valid for any query
+// with the same entity and order, whatever its conditions.
+func (p *Plan) PageCursor(position []byte) string {
+	return pageCursorEncoding.EncodeToString(append(p.checksum(position, nil), position...))
+}
+
+// StartAfter narrows the plan to the results that follow a PageCursor.
+func (p *Plan) StartAfter(cursor string) error {
+	position, values := p.parsePageCursor(cursor)
+	if values == nil {
+		return errs.InRecord(p.table.entity.Name, nil,
+			invalid("the cursor is damaged, or belongs to a different query: one with another entity or OrderBy"))
+	}
+	p.afterSortKey = p.appendSortKey(nil, position)
+	p.afterKey = p.KeyAt(position)
+
+	// Every record is compared with afterSortKey. A scan that gives the order can
+	// also seek past the earlier ones, and so not read them at all.
+	b := &p.branches[0]
+	if p.mode == streamed && !b.lookup && len(b.spans) > 0 && b.constantsMatch(values) {
+		b.spans = intersect(b.spans, spanSet{p.spanAfter(b, values)})
+	}
+	return nil
+}
+
+// parsePageCursor returns a cursor's position, both whole and split into scalars.
+// The values are nil if the cursor is not valid for this query.
+func (p *Plan) parsePageCursor(cursor string) (position []byte, values scalarValues) {
+	raw, err := pageCursorEncoding.DecodeString(cursor)
+	if err != nil || len(raw) <= checksumSize {
+		return nil, nil
+	}
+	sum := raw[:checksumSize]
+	position = raw[checksumSize:]
+	// The checksum of a cursor from the first release covers its conditions too.
+	if !bytes.Equal(sum, p.checksum(position, nil)) && !bytes.Equal(sum, p.checksum(position, p.predicates)) {
+		return nil, nil
+	}
+	return position, p.splitPosition(position)
+}
+
+// checksum ties a position to the query's entity and order, and to some predicates.
+// It catches damage and mix-ups. Anyone can compute it, which is harmless: a position
+// can only narrow a query.
+func (p *Plan) checksum(position []byte, predicates []predicate) []byte {
+	h := sha256.New()
+	fmt.Fprintf(h, "%q %x", p.table.entity.Name, position)
+	for _, f := range p.order {
+		fmt.Fprintf(h, " %q %t", f.Name, f.descending)
+	}
+	writePredicates(h, predicates)
+	return h.Sum(nil)[:checksumSize]
+}
+
+func writePredicates(w io.Writer, predicates []predicate) {
+	for _, pr := range predicates {
+		fmt.Fprintf(w, " %s(", pr.op)
+		if pr.path != nil {
+			fmt.Fprintf(w, "%q %t", pr.path.Name, pr.path.Many)
+		}
+		for _, s := range pr.spans {
+			fmt.Fprintf(w, " %x-%x", s.lo, s.hi)
+		}
+		writePredicates(w, pr.operands)
+		fmt.Fprint(w, ")")
+	}
+}
+
+// scalarValues has the tuple elements of a position, by the names in column.scalars.
+type scalarValues map[string][]byte
+
+// splitPosition returns nil for a malformed position.
+func (p *Plan) splitPosition(position []byte) scalarValues {
+	values := scalarValues{}
+	for i := range len(p.order) + 1 {
+		for _, scalar := range p.sortFieldAt(i).scalars {
+			rest, err := tuple.Skip(position, 1)
+			if err != nil {
+				return nil
+			}
+			values[scalar] = position[:len(position)-len(rest)]
+			position = rest
+		}
+	}
+	if len(position) > 0 {
+		return nil
+	}
+	return values
+}
+
+// constantsMatch reports whether a position has the values of the branch's constant
+// columns. One from a query with other conditions may not, and then its other values
+// do not say where in the branch to go on.
+func (b *branch) constantsMatch(values scalarValues) bool {
+	points := b.spans[0].lo
+	for i, c := range b.columns[:b.pointColumns] {
+		for _, scalar := range c.scalars {
+			point, rest := cutTuple(points, 1)
+			points = rest
+			if b.isConstant(i) && values[scalar] != nil && !bytes.Equal(values[scalar], point) {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+// spanAfter returns the keys that can follow a position, in a branch that gives the
+// query's order. It rebuilds the key that the position's record has in the branch.
+func (p *Plan) spanAfter(b *branch, values scalarValues) span {
+	var seek []byte
+	points := b.spans[0].lo
+	for i, c := range b.columns {
+		point, rest := cutTuple(points, len(c.scalars))
+		points = rest
+		if b.isConstant(i) {
+			seek = append(seek, point...)
+			continue
+		}
+		for _, scalar := range c.scalars {
+			if values[scalar] == nil {
+				// The columns so far include the record key, so the position ends here.
+				return p.spanFrom(seek)
+			}
+			seek = append(seek, values[scalar]...)
+		}
+	}
+	switch {
+	case b.index == nil:
+		return p.spanPast(seek)
+	case b.index.Claims(seek): // another record may have these unique values by now
+		return p.spanFrom(seek)
+	}
+	return p.spanPast(append(seek, p.afterKey...))
+}
+
+// spanFrom returns the keys that begin with prefix, and all that the scan reaches later.
+func (p *Plan) spanFrom(prefix []byte) span {
+	if p.reverse {
+		return span{hi: tuple.After(prefix)}
+	}
+	return span{lo: prefix}
+}
+
+// spanPast is spanFrom without the keys that begin with prefix.
+func (p *Plan) spanPast(prefix []byte) span {
+	if p.reverse {
+		return span{hi: prefix}
+	}
+	return span{lo: tuple.After(prefix)}
+}

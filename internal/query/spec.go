@@ -1,0 +1,70 @@
+package query
+
+import (
+	"slices"
+)
+
+// Op is the operator of a condition.
+type Op uint8
+
+// The operators. Those before And compare a field with a value.
+const (
+	Eq Op = iota + 1
+	Ne
+	Lt
+	Le
+	Gt
+	Ge
+	Prefix
+	Contains
+	In
+	And
+	Or
+	Not
+)
+
+var opNames = []string{"", "Eq", "Ne", "Lt", "Le", "Gt", "Ge", "Prefix", "Contains", "In", "And", "Or", "Not"}
+
+func (op Op) String() string { return opNames[op] }
+
+// Cond is a condition as the caller wrote it.
+type Cond struct {
+	Op    Op
+	Field string
+	// Value is a []any or Tuples for In, and a []Cond for And, Or and Not.
+	Value any
+}
+
+// Tuples is a value for In that lists values as they are encoded in keys. On a
+// list field, it matches a record if any element is among them.
+type Tuples [][]byte
+
+// Vacuous reports whether c holds for every record without testing a field, as And() does.
+func (c Cond) Vacuous() bool {
+	operands, _ := c.Value.([]Cond)
+	switch c.Op {
+	case And:
+		return !slices.ContainsFunc(operands, func(operand Cond) bool { return !operand.Vacuous() })
+	case Or:
+		return slices.ContainsFunc(operands, Cond.Vacuous)
+	}
+	return false
+}
+
+// Spec is a query as the caller wrote it.
+type Spec struct {
+	// Conds must all hold.
+	Conds []Cond
+	// Order lists the fields to sort by. One with a leading minus sign descends.
+	Order  []string
+	Offset int
+	// Limit applies if Limited is set.
+	Limit   int
+	Limited bool
+	// AnyOrder lets a query without an Order give its results in any order, and
+	// not by key.
+	AnyOrder bool
+	// Counting says that only the number of results matters. The fields in Order
+	// are validated, and then ignored.
+	Counting bool
+}

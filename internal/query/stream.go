@@ -1,0 +1,109 @@
+package query
+
+import (
+	"context"
+	"slices"
+
+	"github.com/kvmap/kvmap/internal/mem"
+	"github.com/kvmap/kvmap/internal/txn"
+	"github.com/kvmap/kvmap/stores"
+)
+
+// keyStream is the record keys in one span of a branch.
+type keyStream struct {
+	branch *branch
+	// next is the request that reads on. Its Resume is nil once the span has ended.
+	next stores.Range
+	// inKeyOrder says that the span has its record keys in order, as one value of an
+	// index does. Then they are read as they are needed. Otherwise a merge has to
+	// read them all, and sort them.
+	inKeyOrder bool
+	// keys have been read and not yet used.
+	keys [][]byte
+}
+
+// ended reports whether a stream that has been read has nothing more in the store.
+func (s *keyStream) ended() bool { return s.next.Resume == nil }
+
+// keyStreams returns a stream for each span. Those in key order read up to limit
+// entries at a time, and the others have no limit.
+func (p *Plan) keyStreams(limit int) []*keyStream {
+	var streams []*keyStream
+	for i := range p.branches {
+		b := &p.branches[i]
+		for _, s := range b.spans {
+			stream := &keyStream{
+				branch:     b,
+				next:       stores.Range{Space: b.space, Start: s.lo, End: s.hi, Reverse: p.reverse},
+				inKeyOrder: b.index == nil || b.allColumnsArePoints() && !b.index.Claims(s.lo),
+			}
+			if stream.inKeyOrder {
+				stream.next.Limit = limit
+				stream.next.Resume = p.pageStartIn(b, s)
+			}
+			streams = append(streams, stream)
+		}
+	}
+	return streams
+}
+
+// pageStartIn returns the key after which a page starts in a span that is in key
+// order, or nil to read the span from its beginning.
+func (p *Plan) pageStartIn(b *branch, s span) []byte {
+	resume := p.afterKey
+	if resume != nil && b.index != nil {
+		resume = slices.Concat(s.lo, resume)
+	}
+	if !stores.Within(resume, s.lo, s.hi) {
+		return nil
+	}
+	return resume
+}
+
+// readStreams adds the next keys to each stream, in one scan.
+func readStreams(ctx context.Context, r txn.Reader, streams []*keyStream) error {
+	if len(streams) == 0 {
+		return ctx.Err()
+	}
+	ranges := make([]stores.Range, len(streams))
+	for i, s := range streams {
+		ranges[i] = s.next
+	}
+	var copies mem.Slab
+	scanned, err := r.Scan(ctx, ranges, func(i int, e stores.Entry) (more bool, err error) {
+		s := streams[i]
+		key := e.Key
+		if x := s.branch.index; x != nil {
+			key, err = x.RecordKey(e)
+			if err != nil {
+				return false, err
+			}
+		}
+		s.keys = append(s.keys, copies.Clone(key))
+		return true, nil
+	})
+	if err != nil {
+		return err
+	}
+	for i, s := range streams {
+		s.next.Resume = scanned[i].Resume
+	}
+	return nil
+}
+
+// fillStreams reads until each stream has a key or has ended. One read may not be
+// enough in a transaction, which hides the entries that it has deleted.
+func fillStreams(ctx context.Context, r txn.Reader, streams []*keyStream) error {
+	for {
+		if err := readStreams(ctx, r, streams); err != nil {
+			return err
+		}
+		streams = slices.DeleteFunc(slices.Clone(streams), func(s *keyStream) bool { return len(s.keys) > 0 || s.ended() })
+		if len(streams) == 0 {
+			return nil
+		}
+		for _, s := range streams {
+			s.next.Limit = min(2*s.next.Limit, entriesPerRecord*BulkChunk)
+		}
+	}
+}
