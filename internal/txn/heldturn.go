@@ -12,44 +12,56 @@ import (
 	"github.com/kvmap/kvmap/stores"
 )
 
-// heldTurn is the entries that one run has in sharedTurns.
+// heldTurn is a turn among processes that a run of this process holds: an entry in
+// the store for each entity that it reads, and a goroutine that renews them.
 type heldTurn struct {
-	*sharedTurns
+	shared *sharedTurns
+	// entities are the keys of entries, sorted.
 	entities []string
 	entries  map[string]*turnEntry
-	// ending asks for the entries to be removed, and ended says that this was tried.
-	ending, ended chan struct{}
+	// Closing stop asks the goroutine to remove the entries. It closes stopped once it has tried.
+	stop, stopped chan struct{}
 }
 
-// take gets the turn on what a claim reads, until it is released or the claim
-// yields. It waits for a turn that is held, unless that is on other keys and
-// insist is not set. It returns nil if it has none, as on a read-only store.
-func (s *sharedTurns) take(ctx context.Context, c *claim, insist bool) *heldTurn {
-	h := s.newHeldTurn(c.reads)
-	inTheWay := func(turn *knownTurn) bool {
-		return insist || c.reads.overlaps(turn.Reads) || c.writes.overlaps(turn.Reads)
+// acquire takes the turn on what r reads. The turn lasts until it is released, or r is.
+//
+// If another transaction holds it for overlapping keys, acquire waits. If that one
+// holds it for other keys, acquire gives up, unless waitForAny is set. It returns nil
+// if it gives up or fails, as on a read-only store. The run then goes on without a turn.
+func (s *sharedTurns) acquire(ctx context.Context, r *reservation, waitForAny bool) *heldTurn {
+	h := s.newHeldTurn(r.reads)
+	if len(h.entities) == 0 {
+		return nil
 	}
-	for attempt := 0; attempt < MaxRuns && len(h.entities) > 0; attempt++ {
+	worthWaitingFor := func(turn *observedTurn) bool {
+		return waitForAny || r.reads.overlaps(turn.Reads) || r.writes.overlaps(turn.Reads)
+	}
+	for range MaxRuns {
 		err := h.create(ctx)
+		// Entries that may have been stored are treated as held, so that they are removed.
 		if err == nil || errors.Is(err, stores.ErrUnknownOutcome) {
-			go h.keep(context.WithoutCancel(ctx), c.yielded)
+			go h.keepAlive(context.WithoutCancel(ctx), r.released)
 			return h
 		}
-		if !errors.Is(err, stores.ErrConflict) || s.read(ctx, h.entities) != nil {
+		if !errors.Is(err, stores.ErrConflict) {
 			return nil
 		}
-		if s.find(h.entities, func(turn *knownTurn) bool { return !inTheWay(turn) }) != nil {
+		if err := s.refresh(ctx, h.entities); err != nil {
 			return nil
 		}
-		if s.await(ctx, h.entities, inTheWay) != nil {
+		if s.findObserved(h.entities, func(turn *observedTurn) bool { return !worthWaitingFor(turn) }) != nil {
+			return nil
+		}
+		if err := s.wait(ctx, h.entities, worthWaitingFor); err != nil {
 			return nil
 		}
 	}
 	return nil
 }
 
+// newHeldTurn prepares the entries for some reads. It stores nothing.
 func (s *sharedTurns) newHeldTurn(reads keySet) *heldTurn {
-	h := &heldTurn{sharedTurns: s, entries: map[string]*turnEntry{}, ending: make(chan struct{}), ended: make(chan struct{})}
+	h := &heldTurn{shared: s, entries: map[string]*turnEntry{}, stop: make(chan struct{}), stopped: make(chan struct{})}
 	holder := rand.Text()
 	for space, spans := range reads {
 		entity := entityOf(space)
@@ -65,50 +77,54 @@ func (s *sharedTurns) newHeldTurn(reads keySet) *heldTurn {
 	return h
 }
 
-// create stores all the entries or none, so a holder never waits for another.
+// create stores all the entries or none. So nobody holds one turn while waiting for
+// another, and there can be no deadlock.
 func (h *heldTurn) create(ctx context.Context) error {
 	var b stores.Batch
 	for _, entity := range h.entities {
-		b.Checks = append(b.Checks, h.absent(entity))
+		b.Checks = append(b.Checks, h.shared.noTurnCheck(entity))
 		b.Writes = append(b.Writes, h.renewal(entity))
 	}
-	return h.store.Commit(ctx, &b)
+	return h.shared.store.Commit(ctx, &b)
 }
 
+// renewal returns the write that stores an entity's entry with a new value.
 func (h *heldTurn) renewal(entity string) stores.Write {
 	entry := h.entries[entity]
 	entry.Renewals++
 	value, _ := json.Marshal(entry) // strings, numbers and bytes always encode
-	return stores.Write{Space: h.space, Key: turnKey(entity), Value: value}
+	return stores.Write{Space: h.shared.space, Key: turnKey(entity), Value: value}
 }
 
+// removal returns the write that deletes an entity's entry, and forgets having observed it.
 func (h *heldTurn) removal(entity string) stores.Write {
-	h.remember(entity, nil)
-	return stores.Write{Space: h.space, Key: turnKey(entity), Delete: true}
+	h.shared.forget(entity)
+	return stores.Write{Space: h.shared.space, Key: turnKey(entity), Delete: true}
 }
 
-// keep renews the entries until the turn is over, and then removes them.
-func (h *heldTurn) keep(ctx context.Context, yielded <-chan struct{}) {
-	defer close(h.ended)
-	defer h.rewrite(ctx, h.removal)
-	for renew := time.Tick(turnLease / 4); ; {
+// keepAlive renews the entries until the turn is over, and then removes them.
+func (h *heldTurn) keepAlive(ctx context.Context, reservationReleased <-chan struct{}) {
+	defer close(h.stopped)
+	defer h.updateEntries(ctx, h.removal)
+	renew := time.Tick(turnLease / 4)
+	for {
 		select {
 		case <-renew:
-			h.rewrite(ctx, h.renewal)
-		case <-yielded:
+			h.updateEntries(ctx, h.renewal)
+		case <-reservationReleased:
 			return
-		case <-h.ending:
+		case <-h.stop:
 			return
 		}
 	}
 }
 
-// rewrite changes those of the entries that are still this turn's. If it fails,
-// the worst that follows is that they lapse.
-func (h *heldTurn) rewrite(ctx context.Context, change func(entity string) stores.Write) {
+// updateEntries applies a write to each entry that still belongs to this turn. It
+// ignores failures, since the worst that follows is that the entries expire.
+func (h *heldTurn) updateEntries(ctx context.Context, write func(entity string) stores.Write) {
 	ctx, cancel := context.WithTimeout(ctx, turnLease)
 	defer cancel()
-	turns, err := h.fetch(ctx, h.entities)
+	turns, err := h.shared.fetch(ctx, h.entities)
 	if err != nil {
 		return
 	}
@@ -116,20 +132,20 @@ func (h *heldTurn) rewrite(ctx context.Context, change func(entity string) store
 	for i, entity := range h.entities {
 		if turns[i] != nil && turns[i].Holder == h.entries[entity].Holder {
 			b.Checks = append(b.Checks, turns[i].unchanged)
-			b.Writes = append(b.Writes, change(entity))
+			b.Writes = append(b.Writes, write(entity))
 		}
 	}
 	if len(b.Writes) > 0 {
-		_ = h.store.Commit(ctx, &b)
+		_ = h.shared.store.Commit(ctx, &b)
 	}
 }
 
-// release ends the turn. It waits for that, unless ctx ends, so that a program
-// which exits next leaves no entry behind.
+// release ends the turn. It waits for the entries to be removed, unless ctx ends, so
+// that a program which exits next leaves none behind.
 func (h *heldTurn) release(ctx context.Context) {
-	close(h.ending)
+	close(h.stop)
 	select {
-	case <-h.ended:
+	case <-h.stopped:
 	case <-ctx.Done():
 	}
 }

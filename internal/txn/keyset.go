@@ -9,11 +9,13 @@ import (
 )
 
 // span is the keys from Start up to, but not including, End. An empty bound is open.
+// Its JSON form is stored, as part of a turnEntry.
 type span struct {
 	Start []byte `json:"start,omitempty"`
 	End   []byte `json:"end,omitempty"`
 }
 
+// keySpan returns the span that holds just one key.
 func keySpan(key []byte) span { return span{Start: key, End: append(slices.Clip(key), 0)} }
 
 func (s span) endsAfter(key []byte) bool { return len(s.End) == 0 || bytes.Compare(s.End, key) > 0 }
@@ -21,8 +23,8 @@ func (s span) endsAfter(key []byte) bool { return len(s.End) == 0 || bytes.Compa
 // keySet is a set of keys: for each space, spans that are sorted and disjoint.
 type keySet map[string][]span
 
-// readsOf returns the keys where a write can make one of the checks fail. It
-// leaves out those that need only be present, which few writes change.
+// readsOf returns the keys where a write can make one of the checks fail. It leaves
+// out the keys of Present checks, which only a delete can fail.
 func readsOf(checks ...stores.Check) keySet {
 	set := keySet{}
 	for _, check := range checks {
@@ -30,7 +32,8 @@ func readsOf(checks ...stores.Check) keySet {
 		if check.Kind == stores.RangeUnchanged {
 			read = span{Start: check.Key, End: check.End}
 		}
-		if check.Kind != stores.Present && read.endsAfter(read.Start) {
+		empty := !read.endsAfter(read.Start)
+		if check.Kind != stores.Present && !empty {
 			set[check.Space] = append(set[check.Space], read)
 		}
 	}
@@ -45,7 +48,7 @@ func writesOf(writes []stores.Write) keySet {
 	return set.normalize()
 }
 
-// normalize sorts each space's spans, and merges those that overlap.
+// normalize sorts each space's spans, and merges those that overlap, in place.
 func (k keySet) normalize() keySet {
 	for space, spans := range k {
 		slices.SortFunc(spans, func(a, b span) int { return bytes.Compare(a.Start, b.Start) })
@@ -75,10 +78,10 @@ func (k keySet) union(other keySet) keySet {
 	return both.normalize()
 }
 
-func (k keySet) overlaps(other keySet) bool { return k.overlapIn(other) != "" }
+func (k keySet) overlaps(other keySet) bool { return k.overlappingSpace(other) != "" }
 
-// overlapIn returns a space in which both sets have the same key, or "".
-func (k keySet) overlapIn(other keySet) string {
+// overlappingSpace returns a space in which both sets have the same key, or "".
+func (k keySet) overlappingSpace(other keySet) string {
 	for space, spans := range k {
 		if spansOverlap(spans, other[space]) {
 			return space
@@ -87,6 +90,7 @@ func (k keySet) overlapIn(other keySet) string {
 	return ""
 }
 
+// spansOverlap searches the longer list for each span of the shorter one.
 func spansOverlap(few, many []span) bool {
 	if len(few) > len(many) {
 		return spansOverlap(many, few)
@@ -101,14 +105,20 @@ func spansOverlap(few, many []span) bool {
 }
 
 // The most spans that coarsen leaves, and the most bytes in each bound.
-const maxCoarseSpans, maxCoarseBound = 64, 128
+const (
+	maxCoarseSpans = 64
+	maxCoarseBound = 128
+)
 
-// coarsen returns spans of a bounded size that cover at least the same keys.
+// coarsen returns fewer and shorter spans that cover at least the same keys. It keeps
+// a turnEntry small, however much its transaction reads.
 func coarsen(spans []span) []span {
 	var coarse []span
-	for group := range slices.Chunk(spans, (len(spans)+maxCoarseSpans-1)/maxCoarseSpans) {
+	groupSize := (len(spans) + maxCoarseSpans - 1) / maxCoarseSpans
+	for group := range slices.Chunk(spans, groupSize) {
 		start := group[0].Start
-		coarse = append(coarse, span{Start: start[:min(len(start), maxCoarseBound)], End: roundUp(group[len(group)-1].End)})
+		end := group[len(group)-1].End
+		coarse = append(coarse, span{Start: start[:min(len(start), maxCoarseBound)], End: roundUp(end)})
 	}
 	return coarse
 }

@@ -17,127 +17,144 @@ const MaxRuns = 100
 type Runner struct {
 	store stores.Store
 	caps  stores.Capabilities
-	turns turns
+	queue conflictQueue
 	// shared is nil unless turns extend to other processes.
-	shared *sharedTurns
-	// refuted is told of each presumption that a commit finds wrong.
-	refuted func(ctx context.Context, check stores.Check) error
+	shared             *sharedTurns
+	onWrongPresumption func(ctx context.Context, failed stores.Check) error
 }
 
-// NewRunner returns a Runner. Before a run that follows a wrong presumption, it
-// calls refuted with the check that failed.
-func NewRunner(store stores.Store, refuted func(context.Context, stores.Check) error) *Runner {
-	return &Runner{store: store, caps: store.Capabilities(), refuted: refuted}
+// NewRunner returns a Runner. When something that a run took for granted with
+// [Tx.Presume] proves wrong, it calls onWrongPresumption before the next run, and an
+// error from that ends the transaction. The argument is the check that failed, or
+// the zero Check if a read found the mistake before the commit.
+func NewRunner(store stores.Store, onWrongPresumption func(context.Context, stores.Check) error) *Runner {
+	return &Runner{store: store, caps: store.Capabilities(), onWrongPresumption: onWrongPresumption}
 }
 
-// ShareTurns makes transactions take turns with those of other processes too, on
-// a store that is atomic. It keeps entries in a space, under the names of entities.
+// ShareTurns makes transactions take turns with those of other processes too. The
+// store must be atomic. The turns are kept in space, under the names of entities.
 // Call it before the first Run.
 func (r *Runner) ShareTurns(space string) { r.shared = newSharedTurns(r.store, space) }
 
 // Run calls fn and commits what it wrote, and does both again after a conflict.
-// A run may see inconsistent data, so its error or panic counts only once its
-// reads have been found to hold.
+// A run may see inconsistent data, so an error or a panic of fn is passed on only
+// after the run's reads have been checked.
 func (r *Runner) Run(ctx context.Context, fn func(*Tx) error) error {
-	t := transaction{Runner: r, ctx: ctx, turn: turn{turns: &r.turns}}
-	defer t.turn.leave()
-	defer t.releaseTurn()
-	for n := range MaxRuns {
+	t := transaction{Runner: r, ctx: ctx, contender: contender{queue: &r.queue}}
+	defer t.contender.leaveQueue()
+	defer t.releaseSharedTurn()
+	for reruns := range MaxRuns {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		if err := t.run(&Tx{Reruns: n, store: r.store}, fn); t.lost == nil {
+		err := t.runOnce(&Tx{Reruns: reruns, store: r.store}, fn)
+		if t.conflict == nil {
 			return err
 		}
-		if err := t.prepareRerun(n); err != nil {
+		if err := t.prepareRerun(reruns); err != nil {
 			return err
 		}
 	}
-	return t.giveUp()
+	return t.tooManyRunsError()
 }
 
-func (t *transaction) giveUp() error {
-	hint := ""
-	if t.turn.overruns == len(patience) {
-		hint = " (its function outlasted its turns: is it waiting for a goroutine that writes there with an outer ctx?)"
-	}
-	return errs.New(errs.ErrConflict, "gave up after %d runs, since what it read in %s kept changing%s", MaxRuns, t.lost.check.Space, hint)
-}
-
+// transaction is the state of one call of Run, which lasts from one run to the next.
 type transaction struct {
 	*Runner
-	ctx  context.Context
-	turn turn
-	lost *conflict // that of the last run
+	ctx       context.Context
+	contender contender
+	// conflict is what the last run lost, or nil.
+	conflict *conflict
+	// timeLost is the total time of the runs that lost to other writers.
+	timeLost time.Duration
 
-	// held is the run's turn among processes, or nil.
-	held       *heldTurn
-	turnsTaken int
-	// wasted is the time of the runs that lost.
-	wasted time.Duration
+	// sharedTurn is the present run's turn among processes, or nil.
+	sharedTurn       *heldTurn
+	sharedTurnsTaken int
 }
 
+// conflict is a commit that a check refused.
 type conflict struct {
-	batch    *stores.Batch
-	check    stores.Check
+	batch  *stores.Batch
+	failed stores.Check
+	// presumed says that the check came from Tx.Presume, so no other writer need be involved.
 	presumed bool
 }
 
-func (t *transaction) run(tx *Tx, fn func(*Tx) error) (err error) {
-	t.lost = nil
+// runOnce calls fn and commits. If it sets t.conflict, its result does not count.
+func (t *transaction) runOnce(tx *Tx, fn func(*Tx) error) (err error) {
+	t.conflict = nil
 	returned := false
 	defer func() {
-		if !returned {
-			t.turn.stop()
-			_ = t.commit(tx, false)
-			if t.lost != nil {
-				_ = recover()
+		if returned {
+			if err != nil {
+				tx.rollBack(0, errors.Is(err, errs.ErrUnknownOutcome))
 			}
+			return
 		}
-		if !returned || err != nil {
-			tx.rollBack(0, returned && errors.Is(err, errs.ErrUnknownOutcome))
+		// fn has panicked, or has ended its goroutine. A panic that may come from
+		// inconsistent reads is dropped, and the transaction runs again.
+		t.contender.endRun()
+		_ = t.checkReads(tx) // only a conflict matters
+		if t.conflict != nil {
+			_ = recover()
 		}
+		tx.rollBack(0, false)
 	}()
-	t.turn.start(tx)
-	err = fn(tx)
+	t.contender.beginRun(tx)
+	fnErr := fn(tx)
 	returned = true
-	t.turn.stop()
-	if refusal := t.turn.refusal(); refusal != nil {
-		return refusal
+	t.contender.endRun()
+
+	if err := t.contender.nestedWriteError(); err != nil {
+		return err
 	}
-	if err == nil {
-		return t.commit(tx, true)
+	if fnErr != nil {
+		return t.confirmFailure(tx, fnErr)
 	}
-	tx.rollBack(0, false)
-	if unchecked := t.commit(tx, false); unchecked != nil && t.lost == nil && !errors.Is(err, unchecked) {
-		return uncheckedError(err, unchecked, tx.readFailure())
-	}
-	return err
+	return t.commit(tx, true)
 }
 
-// commit sends the run's checks, with its writes if asked, and notes a conflict.
+// confirmFailure rolls back a run whose function failed, and checks its reads. It
+// returns the error for the caller.
+func (t *transaction) confirmFailure(tx *Tx, fnErr error) error {
+	tx.rollBack(0, false)
+	checkErr := t.checkReads(tx)
+	if checkErr == nil || t.conflict != nil || errors.Is(fnErr, checkErr) {
+		return fnErr
+	}
+	return uncheckedError(fnErr, checkErr, tx.lastReadErr())
+}
+
+func (t *transaction) checkReads(tx *Tx) error { return t.commit(tx, false) }
+
+// commit sends the run's checks, with its writes if asked. If a check fails, it sets t.conflict.
 func (t *transaction) commit(tx *Tx, withWrites bool) error {
 	b, checked := tx.batch(withWrites)
-	if tx.outdated {
-		t.lost = &conflict{batch: b, presumed: true}
+	if tx.wrongPresumption {
+		t.conflict = &conflict{batch: b, presumed: true}
 		return errs.ErrConflict
 	}
-	if len(b.Writes) == 0 && (len(b.Checks) == 0 || len(b.Checks) == 1 && len(checked) == 1 && !checked[0].presumed) {
-		return nil // one key, read once, was read consistently
+	// One read of one key is consistent by itself.
+	readOneKey := len(b.Checks) == 1 && len(checked) == 1 && !checked[0].presumed
+	if len(b.Writes) == 0 && (len(b.Checks) == 0 || readOneKey) {
+		return nil
 	}
 	err := t.send(b)
-	if failed, ok := errors.AsType[*stores.CheckError](err); ok && failed.Index >= 0 && failed.Index < len(b.Checks) {
-		t.lost = &conflict{b, b.Checks[failed.Index], failed.Index < len(checked) && checked[failed.Index].presumed}
+	if refused, ok := errors.AsType[*stores.CheckError](err); ok && refused.Index >= 0 && refused.Index < len(b.Checks) {
+		i := refused.Index
+		t.conflict = &conflict{batch: b, failed: b.Checks[i], presumed: i < len(checked) && checked[i].presumed}
 	}
 	return err
 }
 
-// send commits b in its turn.
+// send commits b, after waiting for the turns that its writes would disturb.
 func (t *transaction) send(b *stores.Batch) error {
-	if len(b.Writes) == 0 || t.held != nil { // others wait for a holder, so it waits for none
+	// Other processes wait for the holder of a shared turn, so it must wait for nobody.
+	if len(b.Writes) == 0 || t.sharedTurn != nil {
 		return t.store.Commit(t.ctx, b)
 	}
-	if err := t.turn.giveWay(t.ctx, b); err != nil {
+	if err := t.contender.waitToCommit(t.ctx, b); err != nil {
 		return err
 	}
 	if t.shared == nil {
@@ -146,55 +163,74 @@ func (t *transaction) send(b *stores.Batch) error {
 	return t.shared.commit(t.ctx, b)
 }
 
-func (t *transaction) prepareRerun(n int) error {
-	t.releaseTurn()
-	if t.lost.presumed {
-		return t.refuted(t.ctx, t.lost.check)
+// prepareRerun does what gives the next run a better chance than the one that lost.
+func (t *transaction) prepareRerun(reruns int) error {
+	t.releaseSharedTurn()
+	if t.conflict.presumed {
+		return t.onWrongPresumption(t.ctx, t.conflict.failed)
 	}
-	t.wasted += time.Since(t.turn.began)
-	if err := t.turn.wait(t.ctx, t.lost); err != nil {
+	t.timeLost += time.Since(t.contender.runBegan)
+	if err := t.contender.waitToRerun(t.ctx, t.conflict); err != nil {
 		return err
 	}
-	if t.starving() {
-		t.held = t.shared.take(t.ctx, t.turn.claim, t.turn.losses >= insistAfter)
+	if t.needsSharedTurn() {
+		waitForAny := t.contender.losses >= lossesBeforeWaitingForAny
+		t.sharedTurn = t.shared.acquire(t.ctx, t.contender.reservation, waitForAny)
 	}
-	if t.held != nil {
-		t.turnsTaken++
+	if t.sharedTurn != nil {
+		t.sharedTurnsTaken++
 		return nil
 	}
-	if t.caps.Owned || n < 2 {
+	if t.caps.Owned || reruns < 2 {
 		return nil
 	}
-	// Fall out of step with other processes.
-	const longest = 32 * time.Millisecond
-	return sleep(t.ctx, rand.N(min(250*time.Microsecond<<min(n, 10), longest)))
+	return sleep(t.ctx, backoff(reruns))
 }
 
-// A turn among processes costs two commits and makes others poll, so a quick
-// transaction first tries its luck a few times.
+// backoff returns a random pause, so that processes which keep colliding fall out of step.
+func backoff(reruns int) time.Duration {
+	const unit, longest = 250 * time.Microsecond, 32 * time.Millisecond
+	return rand.N(min(unit<<min(reruns, 10), longest))
+}
+
+// A turn among processes costs two commits and makes others poll, so a transaction
+// first just runs again a few times.
 const (
-	// It takes one after quickLosses, or after slowLosses that have wasted slowWaste.
-	quickLosses, slowLosses, slowWaste = 8, 2, 40 * time.Millisecond
-	// After insistAfter losses it waits for an entity's turn that is held for other keys.
-	insistAfter = 12
-	// maxTurns bounds how long it holds others up if it loses even so: to expiry,
-	// or to a program that ignores turns.
-	maxTurns = 10
+	// Any transaction takes a shared turn after this many losses.
+	lossesBeforeSharedTurn = 8
+	// A slow one takes it after slowLosses, if those took slowTimeLost together.
+	slowLosses   = 2
+	slowTimeLost = 40 * time.Millisecond
+	// After this many losses, it waits for an entity's turn even if that is held for other keys.
+	lossesBeforeWaitingForAny = 12
+	// maxSharedTurns bounds how long it holds others up if it loses even in its turns:
+	// to expiry, or to a program that ignores turns.
+	maxSharedTurns = 10
 )
 
-// starving reports whether the next run should have the turn among processes.
-func (t *transaction) starving() bool {
-	if t.shared == nil || t.turn.claim == nil || t.turnsTaken == maxTurns {
+// needsSharedTurn reports whether the next run should have the turn among processes.
+func (t *transaction) needsSharedTurn() bool {
+	if t.shared == nil || t.contender.reservation == nil || t.sharedTurnsTaken == maxSharedTurns {
 		return false
 	}
-	return t.turn.losses >= quickLosses || t.turn.losses >= slowLosses && t.wasted >= slowWaste
+	losses := t.contender.losses
+	return losses >= lossesBeforeSharedTurn || losses >= slowLosses && t.timeLost >= slowTimeLost
 }
 
-func (t *transaction) releaseTurn() {
-	if t.held != nil {
-		t.held.release(t.ctx)
-		t.held = nil
+func (t *transaction) releaseSharedTurn() {
+	if t.sharedTurn != nil {
+		t.sharedTurn.release(t.ctx)
+		t.sharedTurn = nil
 	}
+}
+
+func (t *transaction) tooManyRunsError() error {
+	hint := ""
+	if t.contender.outOfTurns() {
+		hint = " (its function outlasted its turns: is it waiting for a goroutine that writes there with an outer ctx?)"
+	}
+	return errs.New(errs.ErrConflict, "gave up after %d runs, since what it read in %s kept changing%s",
+		MaxRuns, t.conflict.failed.Space, hint)
 }
 
 func sleep(ctx context.Context, d time.Duration) error {

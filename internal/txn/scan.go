@@ -13,46 +13,62 @@ import (
 
 // Scan reads ranges as the run's writes have left them, and checks at commit
 // that the parts it went over are unchanged.
-func (tx *Tx) Scan(ctx context.Context, ranges []stores.Range, visit func(int, stores.Entry) (bool, error)) (scanned []stores.Scanned, err error) {
+func (tx *Tx) Scan(
+	ctx context.Context, ranges []stores.Range, visit func(int, stores.Entry) (bool, error),
+) ([]stores.Scanned, error) {
 	tx.mu.Lock()
 	defer tx.mu.Unlock()
-	asked := slices.Clone(ranges)
-	written := false
-	for i := range asked {
-		s := tx.space(asked[i].Space)
-		asked[i].Stamp, asked[i].Resume = true, s.resume(&asked[i])
-		written = written || s.writes > 0
+	request := slices.Clone(ranges)
+	hasWrites := false
+	for i := range request {
+		s := tx.space(request[i].Space)
+		request[i].Stamp = true
+		request[i].Resume = s.resumePastOverwritten(&request[i])
+		hasWrites = hasWrites || s.hasWrites
 	}
-	var stored []held
-	if written {
-		stored, scanned, err = scanHeld(ctx, tx.store, asked)
-	} else {
-		scanned, err = tx.store.Scan(ctx, asked, visit)
+	if hasWrites {
+		return tx.scanWithWrites(ctx, ranges, request, visit)
 	}
+	scanned, err := tx.store.Scan(ctx, request, visit)
 	if err != nil {
-		tx.noteFailure(err)
+		tx.readErr = err
 		return nil, err
 	}
-	for i := range asked {
-		covered := asked[i].Covered(scanned[i])
-		covered.Key, covered.End = tx.bytes.Clone(covered.Key), tx.bytes.Clone(covered.End)
-		tx.ranges = append(tx.ranges, covered)
-		if !written {
-			continue
-		}
+	for i := range request {
+		tx.addRangeCheck(request[i].Covered(scanned[i]))
+	}
+	return scanned, nil
+}
+
+// scanWithWrites sends request to the store, and visits its entries merged with the
+// run's writes. ranges is what the caller asked for, of which request may skip a part.
+func (tx *Tx) scanWithWrites(
+	ctx context.Context, ranges, request []stores.Range, visit func(int, stores.Entry) (bool, error),
+) ([]stores.Scanned, error) {
+	stored, scanned, err := scanCopies(ctx, tx.store, request)
+	if err != nil {
+		tx.readErr = err
+		return nil, err
+	}
+	for i := range request {
+		tx.addRangeCheck(request[i].Covered(scanned[i]))
 		n := 0
-		for n < len(stored) && stored[n].i == i {
+		for n < len(stored) && stored[n].requestIndex == i {
 			n++
 		}
-		s := tx.space(covered.Space)
-		whole := ranges[i].Covered(scanned[i])
-		o := overlay{stored: tx.unwritten(s, &asked[i], stored[:n]), reverse: covered.Reverse, left: ranges[i].Limit}
-		o.visit = func(e stores.Entry) (bool, error) { return visit(i, e) }
-		o.run(tx.sortedPuts(s), whole.Key, whole.End)
-		if o.err != nil {
-			return nil, o.err
+		s := tx.space(request[i].Space)
+		o := overlay{
+			stored:    tx.dropOverwritten(s, &request[i], stored[:n]),
+			reverse:   ranges[i].Reverse,
+			limitLeft: ranges[i].Limit,
+			visit:     func(e stores.Entry) (bool, error) { return visit(i, e) },
 		}
 		stored = stored[n:]
+		// The run's puts count in the part that the request skipped too.
+		covered := ranges[i].Covered(scanned[i])
+		if err := o.run(tx.sortedPuts(s), covered.Key, covered.End); err != nil {
+			return nil, err
+		}
 		if o.stoppedAt != nil {
 			scanned[i].Resume = bytes.Clone(o.stoppedAt)
 		}
@@ -60,127 +76,91 @@ func (tx *Tx) Scan(ctx context.Context, ranges []stores.Range, visit func(int, s
 	return scanned, nil
 }
 
-// origin is the bound that a range is read from.
-type origin struct {
-	bound   string
-	reverse bool
+// addRangeCheck copies the bounds, which belong to the caller of Scan.
+func (tx *Tx) addRangeCheck(check stores.Check) {
+	check.Key = tx.copies.Clone(check.Key)
+	check.End = tx.copies.Clone(check.End)
+	tx.rangeChecks = append(tx.rangeChecks, check)
 }
 
-func originOf(r *stores.Range) origin {
-	if r.Reverse {
-		return origin{string(r.End), true}
-	}
-	return origin{string(r.Start), false}
-}
-
-// resume returns where the store's scan of a range can start.
-func (s *space) resume(r *stores.Range) []byte {
-	if s.passed == nil {
-		return r.Resume
-	}
-	passed := s.passed[originOf(r)]
-	if start, end := r.Bounds(); passed != nil && stores.Within(passed, start, end) {
-		return passed
-	}
-	return r.Resume
-}
-
-// unwritten returns those of a scan's entries that the run has left alone, and
-// notes how far the others reach from the start of the range.
-func (tx *Tx) unwritten(s *space, asked *stores.Range, stored []held) []held {
-	written := func(e held) bool {
-		c := tx.find(s, e.Key)
-		return c != nil && c.written
-	}
+// Count counts by scanning, since only a scan gives the stamp that a check needs.
+func (tx *Tx) Count(ctx context.Context, r stores.Range) (int, error) {
+	limit := r.Limit
 	n := 0
-	for n < len(stored) && written(stored[n]) {
-		n++
-	}
-	if n > 0 && bytes.Equal(asked.Resume, s.passed[originOf(asked)]) {
-		if s.passed == nil {
-			s.passed = map[origin][]byte{}
-		}
-		s.passed[originOf(asked)] = stored[n-1].Key
-	}
-	return slices.DeleteFunc(stored[n:], written)
-}
-
-// Count counts by scanning, since only a scan gives a stamp.
-func (tx *Tx) Count(ctx context.Context, r stores.Range) (n int, err error) {
-	for limit := r.Limit; ; {
+	for {
 		scanned, err := tx.Scan(ctx, []stores.Range{r}, func(int, stores.Entry) (bool, error) {
 			n++
 			return true, nil
 		})
-		if err != nil || scanned[0].Resume == nil || n == limit && limit > 0 {
-			return n, err
+		if err != nil {
+			return 0, err
+		}
+		if scanned[0].Resume == nil || limit > 0 && n == limit {
+			return n, nil
 		}
 		r.Resume = scanned[0].Resume
 		r.Limit = max(limit-n, 0)
 	}
 }
 
-func (tx *Tx) sortedPuts(s *space) *btree.Map[string, *cell] {
-	if s.puts == nil {
-		s.puts = new(btree.Map[string, *cell])
-		for _, c := range tx.cells {
-			if c.space == s && c.put() {
-				s.puts.Set(mem.String(c.key), c)
-			}
-		}
-	}
-	return s.puts
-}
-
-// overlay merges the entries that a scan found with the puts in its range, which
-// have other keys.
-type overlay struct {
-	stored  []held
+// scanOrigin is the bound that a range is read from, and the direction.
+type scanOrigin struct {
+	bound   string
 	reverse bool
-	left    int // of the limit; 0 for none
-	visit   func(stores.Entry) (bool, error)
-
-	stoppedAt []byte
-	err       error
 }
 
-func (o *overlay) run(puts *btree.Map[string, *cell], start, end []byte) {
-	step := func(_ string, c *cell) bool {
-		if !stores.Within(c.key, start, end) {
-			return o.reverse && bytes.Equal(c.key, end)
+func originOf(r *stores.Range) scanOrigin {
+	if r.Reverse {
+		return scanOrigin{bound: string(r.End), reverse: true}
+	}
+	return scanOrigin{bound: string(r.Start)}
+}
+
+// resumePastOverwritten returns the Resume for the store's scan of a range: its own,
+// or a later one if the run has overwritten all the entries in between.
+func (s *spaceState) resumePastOverwritten(r *stores.Range) []byte {
+	if s.overwrittenUpTo == nil {
+		return r.Resume
+	}
+	upTo := s.overwrittenUpTo[originOf(r)]
+	start, end := r.Bounds()
+	if upTo != nil && stores.Within(upTo, start, end) {
+		return upTo
+	}
+	return r.Resume
+}
+
+// dropOverwritten returns the entries of a scan that the run has neither put nor
+// deleted. If the scan began with others, it moves overwrittenUpTo past them.
+func (tx *Tx) dropOverwritten(s *spaceState, r *stores.Range, stored []copiedEntry) []copiedEntry {
+	overwritten := func(e copiedEntry) bool {
+		k := tx.findState(s, e.Key)
+		return k != nil && k.written
+	}
+	leading := 0
+	for leading < len(stored) && overwritten(stored[leading]) {
+		leading++
+	}
+	// The overwritten part grows only if the scan started exactly where it ends.
+	if leading > 0 && bytes.Equal(r.Resume, s.overwrittenUpTo[originOf(r)]) {
+		if s.overwrittenUpTo == nil {
+			s.overwrittenUpTo = map[scanOrigin][]byte{}
 		}
-		return o.merge(c)
+		s.overwrittenUpTo[originOf(r)] = stored[leading-1].Key
 	}
-	switch {
-	case !o.reverse:
-		puts.Ascend(mem.String(start), step)
-	case len(end) > 0:
-		puts.Descend(mem.String(end), step)
-	default:
-		puts.Reverse(step)
-	}
-	for i := 0; i < len(o.stored) && o.stoppedAt == nil; i++ {
-		o.emit(o.stored[i].Entry)
-	}
+	return slices.DeleteFunc(stored[leading:], overwritten)
 }
 
-// merge emits the stored entries that come before a put, and then the put.
-func (o *overlay) merge(c *cell) bool {
-	for len(o.stored) > 0 && bytes.Compare(o.stored[0].Key, c.key) > 0 == o.reverse {
-		e := o.stored[0].Entry
-		o.stored = o.stored[1:]
-		if !o.emit(e) {
-			return false
+// sortedPuts returns s.sortedPuts, which it builds on first use.
+func (tx *Tx) sortedPuts(s *spaceState) *btree.Map[string, *keyState] {
+	if s.sortedPuts != nil {
+		return s.sortedPuts
+	}
+	s.sortedPuts = new(btree.Map[string, *keyState])
+	for _, k := range tx.keys {
+		if k.space == s && k.isPut() {
+			s.sortedPuts.Set(mem.String(k.key), k)
 		}
 	}
-	return !c.live() || o.emit(stores.Entry{Key: c.key, Value: c.value, Expires: c.expires})
-}
-
-func (o *overlay) emit(e stores.Entry) (more bool) {
-	more, o.err = o.visit(e)
-	o.left--
-	if !more || o.err != nil || o.left == 0 {
-		o.stoppedAt = e.Key
-	}
-	return o.stoppedAt == nil
+	return s.sortedPuts
 }
