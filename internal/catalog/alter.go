@@ -8,151 +8,118 @@ import (
 	"github.com/kvmap/kvmap/internal/format/shape"
 )
 
-// Holds reports whether the entity has a field, which may lie in lists and maps.
-func (e *Entity) Holds(field string) bool { return e.Type != nil && holds(e.Type, field) }
-
-// FieldType returns the type of a field, as Holds finds it, or nil.
-func (e *Entity) FieldType(field string) *shape.Type { return typeOf(e.Type, field) }
-
-// FieldsNear takes a field that e lacks. It returns its path up to the first name
-// that is missing, and the fields of the struct that lacks it, at any depth.
-func (e *Entity) FieldsNear(field string) (missing string, near []string) {
-	owner := e.Type.Innermost()
-	prefix := ""
-	for name := range strings.SplitSeq(field, ".") {
-		f := owner.Field(name)
-		missing = prefix + name
-		if f == nil {
-			break
-		}
-		owner = f.Type.Innermost()
-		prefix = missing + "."
-	}
-	return missing, appendFields(nil, prefix, owner, map[*shape.Type]bool{})
-}
-
-func appendFields(fields []string, prefix string, t *shape.Type, seen map[*shape.Type]bool) []string {
-	t = t.Innermost()
-	if seen[t] {
-		return fields
-	}
-	seen[t] = true
-	for _, f := range t.Fields {
-		fields = appendFields(append(fields, prefix+f.Name), prefix+f.Name+".", f.Type, seen)
-	}
-	return fields
-}
-
-// IndexNames returns the fields of each index, joined by plus signs.
-func (e *Entity) IndexNames() (names []string) {
-	for _, x := range e.Indexes {
-		names = append(names, x.name())
-	}
-	return names
-}
-
-func (x Index) name() string { return strings.Join(x.Fields, "+") }
-
-// NeedsType reports whether some records can only be read by way of a Go type.
-func (e *Entity) NeedsType() bool { return e.hasPlugin() }
+// This file has the changes that only a migration may make, since Merge never removes
+// or renames anything. Each returns a changed copy of the entry.
 
 // ReadableAs returns ErrSchema unless the declared type reads the stored records
-// whole. Tags do not count.
+// without losing a field. Tags do not count.
 func (e *Entity) ReadableAs(declared *Entity) error {
 	if e.Type == nil {
 		return nil
 	}
-	if lost := appendLost(nil, "", e.Type, declared.Type, map[*shape.Type]bool{}); len(lost) > 0 {
-		return &errs.Error{Entity: e.Name, Field: lost[0], Err: errs.New(errs.ErrSchema,
-			"the store has it and the old type does not, so it would be lost: declare it, or drop it first")}
+	if lost := lostFields(e.Type, declared.Type); len(lost) > 0 {
+		return e.fieldError(lost[0], errs.ErrSchema,
+			"the store has it and the old type does not, so it would be lost: declare it, or drop it first")
 	}
-	_, err := shape.Merge(e.Type, declared.Type)
-	if err == nil && e.hasPlugin() {
-		_, err = goNames(e.GoNames, e.Type, declared.Type)
+	if _, err := shape.Merge(e.Type, declared.Type); err != nil {
+		return errs.InRecord(e.Name, nil, err)
 	}
+	if !e.hasPlugin() {
+		return nil
+	}
+	_, err := withGoNames(e.GoNames, e.Type, declared.Type)
 	return errs.InRecord(e.Name, nil, err)
 }
 
-func within(path, field string) bool { return path == field || strings.HasPrefix(path, field+".") }
-
-// editField changes, in a copy of e, the struct that has a field which e holds.
+// editField returns a copy of e, with a type that change has edited. That is given
+// the copy's field, which e must have, and the struct that owns it.
 func (e *Entity) editField(field string, change func(owner *shape.Type, f *shape.Field)) *Entity {
 	names := strings.Split(field, ".")
-	next := e.Clone()
 	last := len(names) - 1
+	next := e.Clone()
 	next.Type = e.Type.Edit(names[:last], func(owner *shape.Type) { change(owner, owner.Field(names[last])) })
 	return next
 }
 
-// WithFieldRenamed returns a copy in which a field that e holds has another
-// name, and that field of the copy.
+// WithFieldRenamed returns a copy in which a field, which e must have, has another
+// name in the same struct. It also returns that field of the copy.
 func (e *Entity) WithFieldRenamed(field, name string) (next *Entity, renamed *shape.Field, err error) {
-	to := field[:strings.LastIndex(field, ".")+1] + name
-	if e.Holds(to) {
-		return nil, nil, &errs.Error{Entity: e.Name, Field: to, Err: errs.New(errs.ErrExists, "the store has that field already: drop it first")}
+	newPath := field[:strings.LastIndex(field, ".")+1] + name
+	if e.Holds(newPath) {
+		return nil, nil, e.fieldError(newPath, errs.ErrExists, "the store has that field already: drop it first")
 	}
 	next = e.editField(field, func(_ *shape.Type, f *shape.Field) {
 		f.Name = name
 		f.GoName = name
 		renamed = f
 	})
-	move := func(path string) string {
-		if within(path, field) {
-			return to + path[len(field):]
-		}
-		return path
-	}
-	moveAll := func(paths []string) (moved []string) {
-		for _, path := range paths {
-			moved = append(moved, move(path))
-		}
-		return moved
-	}
-	next.Key = move(e.Key)
-	next.Version = move(e.Version)
-	next.Expires = move(e.Expires)
-	next.Retired = moveAll(e.Retired)
-	for i, x := range e.Indexes {
-		next.Indexes[i].Fields = moveAll(x.Fields)
-		next.Indexes[i].Optional = moveAll(x.Optional)
-	}
-	for i, ref := range e.Refs {
-		next.Refs[i].Field = move(ref.Field)
-	}
+	next.renamePaths(field, newPath)
 	next.Retire(e.Type)
 	return next, renamed, nil
 }
 
-// WithoutField returns a copy that lacks a field which e holds, and the indexes
+// renamePaths updates the places where a clone names a field, or a field inside it.
+func (e *Entity) renamePaths(from, to string) {
+	rename := func(path string) string {
+		if isWithin(path, from) {
+			return to + path[len(from):]
+		}
+		return path
+	}
+	// This makes a new list, since a clone shares these lists with its original.
+	renameAll := func(paths []string) (renamed []string) {
+		for _, path := range paths {
+			renamed = append(renamed, rename(path))
+		}
+		return renamed
+	}
+	e.Key = rename(e.Key)
+	e.Version = rename(e.Version)
+	e.Expires = rename(e.Expires)
+	e.Retired = renameAll(e.Retired)
+	for i, x := range e.Indexes {
+		e.Indexes[i].Fields = renameAll(x.Fields)
+		e.Indexes[i].Optional = renameAll(x.Optional)
+	}
+	for i, ref := range e.Refs {
+		e.Refs[i].Field = rename(ref.Field)
+	}
+}
+
+// WithoutField returns a copy that lacks a field, which e must have, and the indexes
 // and references that are on it.
 func (e *Entity) WithoutField(field string) (*Entity, error) {
-	if within(e.Key, field) || within(field, e.Key) {
-		return nil, &errs.Error{Entity: e.Name, Field: field, Err: errs.New(errs.ErrInvalid, "it holds the key, or a part of it: change the key with Transform")}
+	if isWithin(e.Key, field) || isWithin(field, e.Key) {
+		return nil, e.fieldError(field, errs.ErrInvalid, "it holds the key, or a part of it: change the key with Transform")
 	}
 	next := e.editField(field, func(owner *shape.Type, f *shape.Field) {
 		owner.Fields = slices.DeleteFunc(owner.Fields, func(other *shape.Field) bool { return other == f })
 	})
 	gone := func(path string) bool { return !next.Holds(path) }
-	for _, role := range []*string{&next.Version, &next.Expires} {
-		if gone(*role) {
-			*role = ""
+	// A struct that is compared as a whole cannot lose a part.
+	for _, path := range e.indexedAndRefFields() {
+		if isWithin(field, path) && path != field && !gone(path) {
+			return nil, e.fieldError(field, errs.ErrInvalid,
+				"it is part of %s, which is an index or a reference: drop that index first, or use Transform", path)
 		}
+	}
+	if gone(next.Version) {
+		next.Version = ""
+	}
+	if gone(next.Expires) {
+		next.Expires = ""
 	}
 	next.Refs = slices.DeleteFunc(next.Refs, func(ref Ref) bool { return gone(ref.Field) })
 	next.Indexes = slices.DeleteFunc(next.Indexes, func(x Index) bool { return slices.ContainsFunc(x.Fields, gone) })
-	for _, path := range e.dependents() {
-		if within(field, path) && path != field && !gone(path) {
-			return nil, &errs.Error{Entity: e.Name, Field: field, Err: errs.New(errs.ErrInvalid,
-				"it is part of %s, which is an index or a reference: drop that index first, or use Transform", path)}
-		}
+	if err := next.checkRefsAreIndexed(); err != nil {
+		return nil, err
 	}
 	next.Retire(e.Type)
 	next.RetireTags(e)
-	return next, next.checkRefIndexes()
+	return next, nil
 }
 
-// dependents lists the fields that indexes and references are on.
-func (e *Entity) dependents() (fields []string) {
+func (e *Entity) indexedAndRefFields() (fields []string) {
 	for _, x := range e.Indexes {
 		fields = append(fields, x.Fields...)
 	}
@@ -162,35 +129,40 @@ func (e *Entity) dependents() (fields []string) {
 	return fields
 }
 
-// WithoutIndex returns a copy that lacks the indexes on some fields, which are
-// joined by plus signs.
+// WithoutIndex returns a copy that lacks the indexes on some fields, which are joined
+// by plus signs. The error says that an enforced reference needs such an index. The
+// copy is returned even then, so that the caller can see whether there was one to drop.
 func (e *Entity) WithoutIndex(fields string) (*Entity, error) {
 	next := e.Clone()
 	next.Indexes = slices.DeleteFunc(next.Indexes, func(x Index) bool { return x.name() == fields })
 	next.RetireTags(e)
-	return next, next.checkRefIndexes()
+	return next, next.checkRefsAreIndexed()
 }
 
-// checkRefIndexes refuses an enforced reference that leads no index and not the key.
-func (e *Entity) checkRefIndexes() error {
+// checkRefsAreIndexed refuses an enforced reference that is neither in the key nor the
+// first field of an index. A delete of its target could not find the records that have it.
+func (e *Entity) checkRefsAreIndexed() error {
 	for _, ref := range e.Refs {
-		if ref.OnDelete != "" && !within(ref.Field, e.Key) && !slices.ContainsFunc(e.Indexes, func(x Index) bool { return x.Fields[0] == ref.Field }) {
-			return &errs.Error{Entity: e.Name, Field: ref.Field, Err: errs.New(errs.ErrInvalid,
-				"its ondelete tag needs the index that would go: change the tags with Redeclare")}
+		if !ref.enforced() || isWithin(ref.Field, e.Key) {
+			continue
+		}
+		if !slices.ContainsFunc(e.Indexes, func(x Index) bool { return x.Fields[0] == ref.Field }) {
+			return e.fieldError(ref.Field, errs.ErrInvalid,
+				"its ondelete tag needs the index that would be dropped: change the tags with Redeclare")
 		}
 	}
 	return nil
 }
 
 // Repointed returns a copy whose references to one entity lead to another, and
-// whether it has any.
-func (e *Entity) Repointed(from, to string) (next *Entity, has bool) {
+// whether it has any such reference.
+func (e *Entity) Repointed(from, to string) (next *Entity, changed bool) {
 	next = e.Clone()
 	for i, ref := range e.Refs {
 		if ref.Entity == from {
 			next.Refs[i].Entity = to
-			has = true
+			changed = true
 		}
 	}
-	return next, has
+	return next, changed
 }

@@ -8,11 +8,8 @@ import (
 	"github.com/kvmap/kvmap/internal/format/shape"
 )
 
-// maxFields is the most fields in a struct, with those of the structs that it holds directly.
-const maxFields = 1 << 16
-
-// Check refuses an entry that no program could have registered. One that comes
-// from an export may say anything.
+// Check refuses an entry that no program could have registered. That guards against
+// one from a damaged store or an edited export, which may say anything.
 func (e *Entity) Check() error {
 	if e.Type == nil {
 		return nil
@@ -20,82 +17,124 @@ func (e *Entity) Check() error {
 	if e.Type.Kind != shape.Struct || e.Key == "" || len(e.Codecs) == 0 {
 		return errs.New(errs.ErrInvalid, "the schema lacks a struct, a key or a codec")
 	}
-	if err := (bulks{}).check(e.Type, map[*shape.Type]bool{}); err != nil {
+	checker := zeroChecker{sizes: map[*shape.Type]zeroSize{}, checked: typeSet{}}
+	if err := checker.check(e.Type); err != nil {
 		return err
-	}
-	compares := func(p *doc.Path) bool { return p.Type.Width() > 0 }
-	err := cmp.Or(
-		e.require(e.Key, "a key", func(p *doc.Path) bool { return !p.Many && compares(p) }),
-		e.require(e.Version, "a version", func(p *doc.Path) bool { return !p.Many && p.Type.Kind.Integer() }),
-		e.require(e.Expires, "an expiry", func(p *doc.Path) bool { return !p.Many && p.Type.Kind == shape.Time }),
-	)
-	for _, ref := range e.Refs {
-		err = cmp.Or(err, e.require(ref.Field, "a reference", compares))
 	}
 	for _, x := range e.Indexes {
 		if len(x.Fields) == 0 {
 			return errs.New(errs.ErrInvalid, "an index has no fields")
 		}
-		for _, field := range x.Fields {
-			err = cmp.Or(err, e.require(field, "indexed", compares))
-		}
 	}
-	return err
+	return e.checkRoles()
 }
 
-func (e *Entity) require(field, role string, fits func(*doc.Path) bool) error {
+// checkRoles checks that the fields which the entry names exist, and have suitable types.
+func (e *Entity) checkRoles() error {
+	canCompare := func(p *doc.Path) bool { return p.Type.Width() > 0 }
+	err := cmp.Or(
+		e.checkRole(e.Key, "a key", func(p *doc.Path) bool { return !p.Many && canCompare(p) }),
+		e.checkRole(e.Version, "a version", func(p *doc.Path) bool { return !p.Many && p.Type.Kind.Integer() }),
+		e.checkRole(e.Expires, "an expiry", func(p *doc.Path) bool { return !p.Many && p.Type.Kind == shape.Time }),
+	)
+	if err != nil {
+		return err
+	}
+	for _, ref := range e.Refs {
+		if err := e.checkRole(ref.Field, "a reference", canCompare); err != nil {
+			return err
+		}
+	}
+	for _, x := range e.Indexes {
+		for _, field := range x.Fields {
+			if err := e.checkRole(field, "indexed", canCompare); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// checkRole passes an empty field name, which means that no field has the role.
+func (e *Entity) checkRole(field, role string, suits func(*doc.Path) bool) error {
 	if field == "" {
 		return nil
 	}
 	path, err := doc.Resolve(e.Type, field, true)
-	if err == nil && !fits(path) {
+	if err != nil {
+		return err
+	}
+	if !suits(path) {
 		return errs.InField(field, errs.New(errs.ErrInvalid, "its type cannot be %s", role))
 	}
-	return err
+	return nil
 }
 
-// bulk is what a type's zero value holds. A few lines of a schema can make that
-// astronomical, by arrays of arrays or by structs that repeat each other.
-type bulk struct{ fields, values float64 }
+// maxFields is the most fields in a struct, with those of the structs that it holds directly.
+const maxFields = 1 << 16
 
-type bulks map[*shape.Type]bulk
+// zeroChecker checks the zero value of each type in a schema. A few lines of a schema
+// can make one too large for memory, by arrays of arrays or by structs that each hold
+// the next several times.
+type zeroChecker struct {
+	sizes   map[*shape.Type]zeroSize
+	checked typeSet
+}
 
-func (known bulks) of(t *shape.Type) bulk {
-	b, ok := known[t]
-	if ok {
-		return b
+// zeroSize is how much a type's zero value holds. It counts in floats, which do not wrap around.
+type zeroSize struct{ fields, values float64 }
+
+func (c zeroChecker) sizeOf(t *shape.Type) zeroSize {
+	if size, ok := c.sizes[t]; ok {
+		return size
 	}
-	b.values = float64(max(t.Len, 1))
+	size := zeroSize{values: float64(max(t.Len, 1))}
 	if t.Kind == shape.List && t.Len > 0 {
-		b = known.of(t.Elem)
-		b.values *= float64(t.Len)
+		size = c.sizeOf(t.Elem)
+		size.values *= float64(t.Len)
 	}
 	for _, f := range t.Fields {
-		inner := known.of(f.Type)
-		b.fields = b.fields + 1 + inner.fields
-		b.values = b.values + inner.values
+		inner := c.sizeOf(f.Type)
+		size.fields += 1 + inner.fields
+		size.values += inner.values
 	}
-	known[t] = b
-	return b
+	c.sizes[t] = size
+	return size
 }
 
-// check looks at the zero value of t and of every type in it.
-func (known bulks) check(t *shape.Type, seen map[*shape.Type]bool) error {
-	if t == nil || seen[t] {
+// check looks at t, which may be nil, and at every type in it.
+func (c zeroChecker) check(t *shape.Type) error {
+	if t == nil || c.checked[t] {
 		return nil
 	}
-	seen[t] = true
-	if b := known.of(t); b.fields > maxFields || b.values > doc.MaxSize {
-		return errs.New(errs.ErrTooLarge, "the type has a struct of more than %d fields, or arrays of more than %d values", maxFields, doc.MaxSize)
+	c.checked[t] = true
+	if size := c.sizeOf(t); size.fields > maxFields || size.values > doc.MaxSize {
+		return errs.New(errs.ErrTooLarge, "the type has a struct of more than %d fields, or arrays of more than %d values",
+			maxFields, doc.MaxSize)
 	}
-	if t.Zero != nil {
-		if _, rest, err := doc.Split(t.Zero); err != nil || len(rest) > 0 || !t.Kind.Marshals() && t.Kind != shape.Bytes {
-			return errs.New(errs.ErrInvalid, "the zero value of a %s is malformed", t)
+	if t.Zero != nil && !hasValidZero(t) {
+		return errs.New(errs.ErrInvalid, "the zero value of a %s is malformed", t)
+	}
+	if err := c.check(t.Key); err != nil {
+		return err
+	}
+	if err := c.check(t.Elem); err != nil {
+		return err
+	}
+	for _, f := range t.Fields {
+		if err := c.check(f.Type); err != nil {
+			return err
 		}
 	}
-	err := cmp.Or(known.check(t.Key, seen), known.check(t.Elem, seen))
-	for i := 0; err == nil && i < len(t.Fields); i++ {
-		err = known.check(t.Fields[i].Type, seen)
+	return nil
+}
+
+// hasValidZero reports whether t is of a kind that stores its zero value, and that is
+// exactly one msgpack value.
+func hasValidZero(t *shape.Type) bool {
+	_, rest, err := doc.Split(t.Zero)
+	if err != nil || len(rest) > 0 {
+		return false
 	}
-	return err
+	return t.Kind.Marshals() || t.Kind == shape.Bytes
 }

@@ -8,14 +8,15 @@ import (
 	"github.com/kvmap/kvmap/internal/format/record"
 )
 
-// Tag is something that an entry declares, and that Merge would add to one which lacks it.
+// Tag is a property of an entry that comes from a struct tag, and that Merge adds to an
+// entry which lacks it. Entity.Dropped lists those that Merge must not add back.
 type Tag struct {
 	// Text is as in a struct's tag, such as "unique" or "ondelete=cascade".
 	Text string `json:"tag"`
 	// Field is the field that has it. Those of an index are joined by plus signs.
 	Field string `json:"field"`
-	// Width counts the values that an index compares. One on a struct that has gained
-	// fields is another index.
+	// Width counts the values that an index compares. If an indexed struct gains
+	// fields, an index on it is a different one from that which was dropped.
 	Width int `json:"width,omitempty"`
 }
 
@@ -25,7 +26,7 @@ const entityField = "_"
 func (e *Entity) tags() []Tag {
 	var tags []Tag
 	for _, codec := range e.Codecs {
-		if !record.BuiltIn(codec) { // every program reads the others
+		if !record.BuiltIn(codec) { // a built-in codec is never dropped: every program reads it
 			tags = append(tags, Tag{Text: "codec=" + codec, Field: entityField})
 		}
 	}
@@ -37,7 +38,7 @@ func (e *Entity) tags() []Tag {
 	}
 	for _, ref := range e.Refs {
 		tags = append(tags, Tag{Text: "ref=" + ref.Entity, Field: ref.Field})
-		if ref.OnDelete != "" {
+		if ref.enforced() {
 			tags = append(tags, Tag{Text: "ondelete=" + ref.OnDelete, Field: ref.Field})
 		}
 	}
@@ -53,7 +54,7 @@ func (e *Entity) indexTag(x Index) Tag {
 		tag.Text = "unique"
 	}
 	for _, field := range x.Fields {
-		tag.Width += len(leaves(e.Type, field))
+		tag.Width += len(scalarPaths(e.Type, field))
 	}
 	return tag
 }
@@ -61,32 +62,36 @@ func (e *Entity) indexTag(x Index) Tag {
 // provides reports whether e has a tag. A unique index serves as a plain one.
 func (e *Entity) provides(tag Tag) bool {
 	tags := e.tags()
-	if tag.Text == "index" && slices.Contains(tags, Tag{"unique", tag.Field, tag.Width}) {
+	if tag.Text == "index" && slices.Contains(tags, Tag{Text: "unique", Field: tag.Field, Width: tag.Width}) {
 		return true
 	}
 	return slices.Contains(tags, tag)
 }
 
-// RetireTags notes in e the tags that was has or had, and that e lacks. It leaves
-// out those of fields that are gone, since their names are retired.
-func (e *Entity) RetireTags(was *Entity) {
-	lacks := func(field string) bool { return field != entityField && !e.Holds(field) }
+// RetireTags sets e.Dropped to the tags that the previous entry has or had dropped, and
+// that e lacks. It leaves out those of fields that are gone, which Retired covers.
+func (e *Entity) RetireTags(previous *Entity) {
+	isGone := func(field string) bool { return field != entityField && !e.Holds(field) }
 	var dropped []Tag
-	for _, tag := range slices.Concat(was.Dropped, was.tags()) {
-		if !e.provides(tag) && !slices.Contains(dropped, tag) && !slices.ContainsFunc(strings.Split(tag.Field, "+"), lacks) {
+	for _, tag := range slices.Concat(previous.Dropped, previous.tags()) {
+		if e.provides(tag) || slices.Contains(dropped, tag) {
+			continue
+		}
+		if !slices.ContainsFunc(strings.Split(tag.Field, "+"), isGone) {
 			dropped = append(dropped, tag)
 		}
 	}
 	e.Dropped = dropped
 }
 
-// admitsTags refuses a tag that a migration dropped. Adding it would bind the other
-// programs, and ignoring it would leave this one relying on what nothing enforces.
-func (e *Entity) admitsTags(declared *Entity) error {
+// checkNoDroppedTag refuses a program that declares a tag which a migration dropped.
+// Adding the tag back would impose it on the other programs, and ignoring it would
+// leave this one relying on something that is not enforced.
+func (e *Entity) checkNoDroppedTag(declared *Entity) error {
 	for _, tag := range e.Dropped {
 		if slices.Contains(declared.tags(), tag) && !e.provides(tag) {
-			return &errs.Error{Entity: e.Name, Field: tag.Field, Err: errs.New(errs.ErrSchema,
-				"a migration has dropped its tag %q: update this program, or to have the tag again, add a step that calls migrate.Redeclare", tag.Text)}
+			return e.fieldError(tag.Field, errs.ErrSchema, "a migration has dropped its tag %q: "+
+				"update this program, or to have the tag again, add a step that calls migrate.Redeclare", tag.Text)
 		}
 	}
 	return nil

@@ -8,16 +8,21 @@ import (
 	"github.com/kvmap/kvmap/internal/txn"
 )
 
-// Edit is changes to several entries, made in one transaction.
+// Edit collects changes to several entries, and writes them in one transaction. It
+// keeps each entry's Referrers in step with the references of the others.
 type Edit struct {
-	tx       *txn.Tx
+	tx *txn.Tx
+	// entities has the entries that were loaded, with their changes so far.
 	entities map[string]*Entity
 	changed  map[string]bool
 }
 
 // NewEdit returns an Edit with no changes.
-func NewEdit(tx *txn.Tx) *Edit { return &Edit{tx, map[string]*Entity{}, map[string]bool{}} }
+func NewEdit(tx *txn.Tx) *Edit {
+	return &Edit{tx: tx, entities: map[string]*Entity{}, changed: map[string]bool{}}
+}
 
+// get returns an entry as the Edit has it, and loads it on first use.
 func (e *Edit) get(ctx context.Context, name string) (*Entity, error) {
 	if e.entities[name] == nil {
 		loaded, err := Load(ctx, e.tx, name)
@@ -29,14 +34,14 @@ func (e *Edit) get(ctx context.Context, name string) (*Entity, error) {
 	return e.entities[name], nil
 }
 
-// Declare merges what a program declares, and tells the targets of its enforced
-// references about them.
+// Declare merges what a program declares into its entry.
 func (e *Edit) Declare(ctx context.Context, declared *Entity) error {
 	stored, err := e.get(ctx, declared.Name)
 	if err != nil {
 		return err
 	}
-	if stored, err = e.withoutMisspeltRefs(ctx, stored, declared); err != nil {
+	stored, err = e.withoutMisspeltRefs(ctx, stored, declared)
+	if err != nil {
 		return err
 	}
 	merged, err := Merge(stored, declared)
@@ -48,18 +53,45 @@ func (e *Edit) Declare(ctx context.Context, declared *Entity) error {
 	}
 	e.entities[declared.Name] = merged.Entity
 	e.changed[declared.Name] = true
+	return e.addReferrer(ctx, declared)
+}
+
+// withoutMisspeltRefs lets a program correct the name of a reference's target. It drops
+// a stored reference whose target was never registered, if another is now declared.
+func (e *Edit) withoutMisspeltRefs(ctx context.Context, stored, declared *Entity) (*Entity, error) {
 	for _, ref := range declared.Refs {
+		i := slices.IndexFunc(stored.Refs, func(r Ref) bool { return r.Field == ref.Field && r.Entity != ref.Entity })
+		if i < 0 {
+			continue
+		}
+		target, err := e.get(ctx, stored.Refs[i].Entity)
+		if err != nil {
+			return nil, err
+		}
+		if target.Type == nil {
+			stored = stored.Clone()
+			stored.Refs = slices.Delete(stored.Refs, i, i+1)
+		}
+	}
+	return stored, nil
+}
+
+// addReferrer lists source among the Referrers of each entity that it has an enforced
+// reference to.
+func (e *Edit) addReferrer(ctx context.Context, source *Entity) error {
+	for _, ref := range source.Refs {
 		target, err := e.get(ctx, ref.Entity)
 		if err != nil {
 			return err
 		}
-		if ref.OnDelete != "" && !slices.Contains(target.Referrers, declared.Name) {
-			if err := target.Writable(); err != nil {
-				return err
-			}
-			target.Referrers = append(target.Referrers, declared.Name)
-			e.changed[target.Name] = true
+		if !ref.enforced() || slices.Contains(target.Referrers, source.Name) {
+			continue
 		}
+		if err := target.Writable(); err != nil {
+			return err
+		}
+		target.Referrers = append(target.Referrers, source.Name)
+		e.changed[target.Name] = true
 	}
 	return nil
 }
@@ -70,36 +102,39 @@ func (e *Edit) Change(ctx context.Context, name string) (*Entity, error) {
 	return e.get(ctx, name)
 }
 
-// Replace puts next in the place of an entry, in a new epoch and the given
-// state. It tells the targets of the enforced references, old and new.
+// Replace puts next in the place of the entry with its name, in a new epoch and the
+// given state. It updates the Referrers of the targets of both the old and the new entry.
 func (e *Edit) Replace(ctx context.Context, next *Entity, state State) error {
-	stored, err := e.Change(ctx, next.Name)
+	entry, err := e.Change(ctx, next.Name)
 	if err != nil {
 		return err
 	}
-	was := *stored
-	*stored = *next.Clone()
-	stored.Referrers = was.Referrers
-	stored.Epoch = was.Epoch + 1
-	stored.State = state
+	previous := *entry
+	*entry = *next.Clone()
+	entry.Referrers = previous.Referrers
+	entry.Epoch = previous.Epoch + 1
+	entry.State = state
 	// No record may be of a later generation than its entry.
-	stored.Generation = max(was.Generation, next.Generation)
-	stored.LastIndex = max(was.LastIndex, next.LastIndex)
-	e.tx.Delete(MarkerSpace, was.Marker())
-	for _, name := range append(was.Enforced(), next.Enforced()...) {
+	entry.Generation = max(previous.Generation, next.Generation)
+	entry.LastIndex = max(previous.LastIndex, next.LastIndex)
+	// Save deletes the marker of entry.Generation, which may not be the stored one.
+	e.tx.Delete(MarkerSpace, previous.Marker())
+
+	targets := next.Enforced()
+	for _, name := range slices.Concat(previous.Enforced(), targets) {
 		target, err := e.Change(ctx, name)
 		if err != nil {
 			return err
 		}
-		target.Referrers = slices.DeleteFunc(target.Referrers, func(r string) bool { return r == next.Name })
-		if slices.Contains(next.Enforced(), name) {
+		target.Referrers = slices.DeleteFunc(target.Referrers, func(referrer string) bool { return referrer == next.Name })
+		if slices.Contains(targets, name) {
 			target.Referrers = append(target.Referrers, next.Name)
 		}
 	}
 	return nil
 }
 
-// Save checks the references from and to each changed entry, and writes it.
+// Save checks the references from and to each changed entry, and then writes them all.
 func (e *Edit) Save(ctx context.Context) error {
 	for _, name := range slices.Sorted(maps.Keys(e.changed)) {
 		if err := e.Check(ctx, name); err != nil {
@@ -109,19 +144,25 @@ func (e *Edit) Save(ctx context.Context) error {
 	return e.Write()
 }
 
-// Check returns why a reference from an entry, or an enforced one to it, cannot hold.
+// Check returns why a reference of an entry, or of one of its Referrers, is not valid.
 func (e *Edit) Check(ctx context.Context, name string) error {
 	entity, err := e.get(ctx, name)
-	if err == nil {
-		err = e.checkRefs(ctx, name)
+	if err != nil {
+		return err
 	}
-	for i := 0; err == nil && i < len(entity.Referrers); i++ {
-		err = e.checkRefs(ctx, entity.Referrers[i])
+	if err := e.checkRefsOf(ctx, name); err != nil {
+		return err
 	}
-	return err
+	for _, referrer := range entity.Referrers {
+		if err := e.checkRefsOf(ctx, referrer); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
-// Write is Save without the checks, for entries that are not all in place yet.
+// Write is Save without the checks of references. It is for the middle of a migration,
+// when some of the entries that they lead to have not been changed yet.
 func (e *Edit) Write() error {
 	for _, name := range slices.Sorted(maps.Keys(e.changed)) {
 		if err := Save(e.tx, e.entities[name]); err != nil {
@@ -131,14 +172,19 @@ func (e *Edit) Write() error {
 	return nil
 }
 
-func (e *Edit) checkRefs(ctx context.Context, name string) error {
+func (e *Edit) checkRefsOf(ctx context.Context, name string) error {
 	source, err := e.get(ctx, name)
-	for i := 0; err == nil && i < len(source.Refs); i++ {
-		var target *Entity
-		target, err = e.get(ctx, source.Refs[i].Entity)
-		if err == nil {
-			err = checkRef(source, source.Refs[i], target)
+	if err != nil {
+		return err
+	}
+	for _, ref := range source.Refs {
+		target, err := e.get(ctx, ref.Entity)
+		if err != nil {
+			return err
+		}
+		if err := checkRef(source, ref, target); err != nil {
+			return err
 		}
 	}
-	return err
+	return nil
 }

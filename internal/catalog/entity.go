@@ -1,12 +1,15 @@
 // Package catalog keeps, in the store, what each entity looks like: enough to
 // read, query and write its records without the Go type.
+//
+// Each entity has one entry, an [Entity]. Registering a Go type can only add to it
+// ([Merge]). Anything else takes a migration (alter.go), and the entry then remembers
+// what was removed, to refuse programs that still declare it (retired.go, dropped.go).
+// docs/format.md specifies the stored form.
 package catalog
 
 import (
 	"slices"
-	"strconv"
 
-	"github.com/kvmap/kvmap/internal/format/doc"
 	"github.com/kvmap/kvmap/internal/format/shape"
 )
 
@@ -20,10 +23,11 @@ type Entity struct {
 	Type *shape.Type `json:"type,omitempty"`
 	// Codecs lists all that records may be in, the newest last.
 	Codecs []string `json:"codecs,omitempty"`
-	// GoNames has the Go name of each field with a name tag, by its stored path,
-	// once a plugin is among the codecs. Plugins go by Go names.
+	// GoNames has the Go name of each field with a name tag, by its stored path. It is
+	// kept only once a plugin is among the codecs: see gonames.go.
 	GoNames map[string]string `json:"goNames,omitempty"`
 
+	// Key, Version and Expires name the fields with those tags. Auto is the key's auto tag.
 	Key     string `json:"key,omitempty"`
 	Auto    bool   `json:"auto,omitempty"`
 	Version string `json:"version,omitempty"`
@@ -41,59 +45,25 @@ type Entity struct {
 	Message    string `json:"message,omitempty"`
 	Descriptor []byte `json:"descriptor,omitempty"`
 
-	// State says what a migration or a copy keeps others from doing.
+	// State is set while a migration or a copy keeps other programs out.
 	State State `json:"state,omitempty"`
-	// Epoch rises when records or an index are replaced or dropped. What was read
-	// by an entry of an earlier epoch cannot be trusted.
+	// Epoch rises when records or an index are replaced or dropped. A read that was
+	// planned with an entry of an earlier epoch may have missed records.
 	Epoch uint64 `json:"epoch,omitempty"`
-	// Retired lists the fields that migrations took away, and Gone says what
-	// became of the whole entity. A program that declares them is out of date.
+	// Retired lists the fields that migrations removed. Gone is set if one removed the
+	// whole entity, and completes the sentence "a migration has …". A program that
+	// declares either is out of date.
 	Retired []string `json:"retired,omitempty"`
 	Gone    string   `json:"gone,omitempty"`
 	// Dropped lists the tags that migrations took from fields which remain.
 	Dropped []Tag `json:"dropped,omitempty"`
 }
 
-// Index is an index of an entity.
-type Index struct {
-	ID     int      `json:"id"`
-	Fields []string `json:"fields"`
-	Unique bool     `json:"unique,omitempty"`
-	// Optional are the references among the fields of a unique index. Their zero
-	// means none, so it may repeat.
-	Optional []string `json:"optional,omitempty"`
-	// Building says that writers keep the index up, and older records may not
-	// be in it yet.
-	Building bool `json:"building,omitempty"`
-}
-
-// Serves reports whether x does all that the other index does.
-func (x Index) Serves(other Index) bool {
-	return slices.Equal(x.Fields, other.Fields) && (!other.Unique || x.Unique && slices.Equal(x.Optional, other.Optional))
-}
-
-// Ref is a field that holds keys of another entity.
-type Ref struct {
-	Field  string `json:"field"`
-	Entity string `json:"entity"`
-	// OnDelete is empty where the reference is not enforced.
-	OnDelete string `json:"ondelete,omitempty"`
-}
-
-// IndexSpace returns the space that holds an index. The entity's records are in
-// the space of its name, which cannot hold a dollar sign.
-func (e *Entity) IndexSpace(id int) string { return e.Name + "$" + strconv.Itoa(id) }
-
-// Has reports whether the entity's type has a field.
-func (e *Entity) Has(field string) bool {
-	_, err := doc.Resolve(e.Type, field, false)
-	return err == nil
-}
-
 // Codec returns the newest codec.
 func (e *Entity) Codec() string { return e.Codecs[len(e.Codecs)-1] }
 
-// Clone returns a copy whose lists may be changed. It shares the type.
+// Clone returns a copy with its own Codecs, Indexes, Refs and Referrers, which may be
+// changed in place. It shares everything else, such as the type and each index's fields.
 func (e *Entity) Clone() *Entity {
 	c := *e
 	c.Codecs = slices.Clone(e.Codecs)

@@ -1,7 +1,6 @@
 package catalog
 
 import (
-	"context"
 	"fmt"
 	"slices"
 
@@ -10,17 +9,41 @@ import (
 	"github.com/kvmap/kvmap/internal/format/shape"
 )
 
-// CheckRefs returns why the references of e to target cannot hold, or nil.
-func CheckRefs(e, target *Entity) (err error) {
-	for i := 0; err == nil && i < len(e.Refs); i++ {
-		if e.Refs[i].Entity == target.Name {
-			err = checkRef(e, e.Refs[i], target)
-		}
-	}
-	return err
+// Ref is a field that holds keys of another entity.
+type Ref struct {
+	Field  string `json:"field"`
+	Entity string `json:"entity"`
+	// OnDelete is empty where the reference is not enforced.
+	OnDelete string `json:"ondelete,omitempty"`
 }
 
-// checkRef returns why a reference of e cannot point to target, or nil.
+func (r Ref) enforced() bool { return r.OnDelete != "" }
+
+// Enforced returns the targets of the entity's enforced references.
+func (e *Entity) Enforced() (targets []string) {
+	for _, ref := range e.Refs {
+		if ref.enforced() {
+			targets = append(targets, ref.Entity)
+		}
+	}
+	return targets
+}
+
+// CheckRefs returns why one of the references of e to target is not valid, or nil.
+func CheckRefs(e, target *Entity) error {
+	for _, ref := range e.Refs {
+		if ref.Entity != target.Name {
+			continue
+		}
+		if err := checkRef(e, ref, target); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// checkRef returns why a reference of e cannot point to target, or nil. A target that
+// has not been registered yet passes.
 func checkRef(e *Entity, ref Ref, target *Entity) error {
 	if target.Type == nil {
 		return nil
@@ -30,54 +53,36 @@ func checkRef(e *Entity, ref Ref, target *Entity) error {
 		return err
 	}
 	key, err := doc.Resolve(target.Type, target.Key, false)
-	switch {
-	case err != nil:
+	if err != nil {
 		return err
-	case !slices.Equal(keyKinds(field.Type), keyKinds(key.Type)):
-		err = errs.New(errs.ErrInvalid, "it holds %s keys, and the key of %s is %s", describe(field.Type), target.Name, describe(key.Type))
-	case ref.OnDelete != "" && target.Expires != "":
-		err = errs.New(errs.ErrInvalid, "ondelete cannot be enforced, since records of %s expire: remove one of the two tags", target.Name)
-	default:
-		return nil
 	}
-	return &errs.Error{Entity: e.Name, Field: ref.Field, Err: err}
+	if !slices.Equal(keyKinds(field.Type), keyKinds(key.Type)) {
+		return e.fieldError(ref.Field, errs.ErrInvalid, "it holds %s keys, and the key of %s is %s",
+			describeKey(field.Type), target.Name, describeKey(key.Type))
+	}
+	if ref.enforced() && target.Expires != "" {
+		return e.fieldError(ref.Field, errs.ErrInvalid,
+			"ondelete cannot be enforced, since records of %s expire: remove one of the two tags", target.Name)
+	}
+	return nil
 }
 
-// keyKinds lists the parts of a key, with all integers alike, as their bytes are.
+// keyKinds names the kind of each part of a key. All integers have one name, since
+// equal ones have the same bytes in a key.
 func keyKinds(t *shape.Type) (kinds []string) {
-	t.Leaves(nil, func(_ []string, leaf *shape.Type) {
-		if leaf.Kind.Integer() {
+	t.Leaves(nil, func(_ []string, part *shape.Type) {
+		if part.Kind.Integer() {
 			kinds = append(kinds, "integer")
 		} else {
-			kinds = append(kinds, leaf.String())
+			kinds = append(kinds, part.String())
 		}
 	})
 	return kinds
 }
 
-func describe(t *shape.Type) string {
+func describeKey(t *shape.Type) string {
 	if t.Kind == shape.Struct {
 		return fmt.Sprint(keyKinds(t))
 	}
 	return t.String()
-}
-
-// withoutMisspeltRefs leaves out the stored references whose target has never
-// been registered, where the program now declares another target.
-func (e *Edit) withoutMisspeltRefs(ctx context.Context, stored, declared *Entity) (*Entity, error) {
-	for _, ref := range declared.Refs {
-		i := slices.IndexFunc(stored.Refs, func(r Ref) bool { return r.Field == ref.Field && r.Entity != ref.Entity })
-		if i < 0 {
-			continue
-		}
-		target, err := e.get(ctx, stored.Refs[i].Entity)
-		if err != nil {
-			return nil, err
-		}
-		if target.Type == nil {
-			stored = stored.Clone()
-			stored.Refs = slices.Delete(stored.Refs, i, i+1)
-		}
-	}
-	return stored, nil
 }

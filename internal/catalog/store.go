@@ -11,7 +11,7 @@ import (
 	"github.com/kvmap/kvmap/stores"
 )
 
-// The spaces for bookkeeping.
+// The spaces in which kvmap keeps data about entities.
 const (
 	// Space holds each entity's entry, under its name.
 	Space = "$catalog"
@@ -25,14 +25,14 @@ const (
 	BuildSpace = "$builds"
 )
 
-// The versions of the entries, and of the layout that they describe. An entry has
-// the lowest whose readers keep up all that it says.
+// The format versions of an entry, which also cover the layout that it describes. An
+// entry is written in the lowest that can express it, so that older programs can use it.
 const (
 	baseFormat = 1
 	// droppedFormat adds Entity.Dropped.
 	droppedFormat = 2
-	// format is the highest that this program reads.
-	format = droppedFormat
+	// newestFormat is the highest that this program reads.
+	newestFormat = droppedFormat
 )
 
 func (e *Entity) format() int {
@@ -42,20 +42,22 @@ func (e *Entity) format() int {
 	return baseFormat
 }
 
-type entry struct {
+// storedEntry is the JSON payload of an entry.
+type storedEntry struct {
 	Format int `json:"format"`
 	*Entity
 }
 
 var sealer = record.NewSealer(Space)
 
-// Key returns the key of a name in the spaces for bookkeeping.
+// Key returns the key of a name in any of these spaces.
 func Key(name string) []byte { return tuple.AppendString(nil, []byte(name)) }
 
 // Marker returns the key in MarkerSpace that is present while e is current.
 func (e *Entity) Marker() []byte { return tuple.AppendUint(Key(e.Name), e.Generation) }
 
 // Load returns the entries for names. One that is not stored has only its name.
+// The result has an element for each name even if there is an error.
 func Load(ctx context.Context, r txn.Reader, names ...string) ([]*Entity, error) {
 	keys := make([]stores.Key, len(names))
 	entities := make([]*Entity, len(names))
@@ -70,12 +72,17 @@ func Load(ctx context.Context, r txn.Reader, names ...string) ([]*Entity, error)
 }
 
 // All returns every entry, in any order.
-func All(ctx context.Context, r txn.Reader) (entities []*Entity, err error) {
-	err = txn.Each(ctx, r, stores.Range{Space: Space}, func(e stores.Entry) error {
-		entities = append(entities, new(Entity))
-		return decode(entities[len(entities)-1], e)
+func All(ctx context.Context, r txn.Reader) ([]*Entity, error) {
+	var entities []*Entity
+	err := txn.Each(ctx, r, stores.Range{Space: Space}, func(e stores.Entry) error {
+		entity := new(Entity)
+		entities = append(entities, entity)
+		return decode(entity, e)
 	})
-	return entities, err
+	if err != nil {
+		return nil, err
+	}
+	return entities, nil
 }
 
 func decode(into *Entity, e stores.Entry) error {
@@ -83,18 +90,24 @@ func decode(into *Entity, e stores.Entry) error {
 	if err != nil {
 		return errs.New(errs.ErrCorrupt, "in the catalog, %w", err)
 	}
-	var version struct{ Format int }
-	if json.Unmarshal(rec.Payload, &version) == nil && version.Format > format {
-		return errs.New(errs.ErrSchema, "the catalog has format %d, and this program reads up to %d: upgrade kvmap", version.Format, format)
+	// The format is read first, since the rest of a newer one may not parse.
+	var header struct{ Format int }
+	if json.Unmarshal(rec.Payload, &header) == nil && header.Format > newestFormat {
+		return errs.New(errs.ErrSchema, "the catalog has format %d, and this program reads up to %d: upgrade kvmap",
+			header.Format, newestFormat)
 	}
-	err = json.Unmarshal(rec.Payload, &entry{Entity: into})
-	if err == nil {
-		err = into.Check()
+	if err := json.Unmarshal(rec.Payload, &storedEntry{Entity: into}); err != nil {
+		return malformed(err)
 	}
-	if err != nil {
-		return errs.New(errs.ErrCorrupt, "the catalog entry is malformed: %v", err)
+	if err := into.Check(); err != nil {
+		return malformed(err)
 	}
 	return nil
+}
+
+// malformed only quotes the cause, so that the error matches no kind but ErrCorrupt.
+func malformed(cause error) error {
+	return errs.New(errs.ErrCorrupt, "the catalog entry is malformed: %v", cause)
 }
 
 // Save writes e, which was loaded in tx and changed, as the next generation.
@@ -106,12 +119,13 @@ func Save(tx *txn.Tx, e *Entity) error {
 		tx.Delete(MarkerSpace, e.Marker())
 	}
 	e.Generation++
-	payload, err := json.Marshal(entry{e.format(), e})
+	payload, err := json.Marshal(storedEntry{Format: e.format(), Entity: e})
 	if err != nil {
 		return err
 	}
-	k := Key(e.Name)
-	tx.Put(Space, k, sealer.Append(nil, k, record.Record{Codec: record.JSON, Generation: e.Generation, Payload: payload}), 0)
+	key := Key(e.Name)
+	value := sealer.Append(nil, key, record.Record{Codec: record.JSON, Generation: e.Generation, Payload: payload})
+	tx.Put(Space, key, value, 0)
 	tx.Put(MarkerSpace, e.Marker(), nil, 0)
 	return nil
 }
