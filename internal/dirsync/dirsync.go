@@ -8,10 +8,11 @@ import (
 	"runtime"
 )
 
-// Parent syncs the directory that holds path.
+// Parent syncs the directory that holds path. Until that is done, a power cut can lose a
+// file that was just created or renamed, even if the file itself was synced.
 func Parent(path string) error {
 	if runtime.GOOS == "windows" {
-		return nil // it has no such call
+		return nil // Windows cannot sync a directory
 	}
 	dir, err := os.Open(filepath.Dir(path))
 	if err != nil {

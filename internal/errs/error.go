@@ -1,10 +1,7 @@
 package errs
 
 import (
-	"encoding/hex"
 	"fmt"
-	"reflect"
-	"strconv"
 	"strings"
 )
 
@@ -32,10 +29,10 @@ func (e *Error) Error() string {
 
 func (e *Error) Unwrap() error { return e.Err }
 
-// InField places err under the field name. Called at each level on the way out
-// of a nested value, it builds the dotted path.
+// InField says that err, which is not nil, is about a field. Called at each level on
+// the way out of a nested value, it builds the dotted path.
 func InField(name string, err error) error {
-	e, ok := err.(*Error) //nolint:errorlint // only an outermost Error is ours to extend
+	e, ok := err.(*Error) //nolint:errorlint // an Error deeper in the chain is about something else
 	if !ok || e.Entity != "" {
 		return &Error{Field: name, Err: err}
 	}
@@ -47,64 +44,18 @@ func InField(name string, err error) error {
 	return &Error{Field: path, Err: e.Err}
 }
 
-// InRecord places err in an entity and, unless key is nil, a record. An error
-// that already names an entity is returned as it is.
+// InRecord says that err is about an entity and, unless key is nil, one of its records.
+// It returns nil, and an error that already names an entity, as they are.
 func InRecord(entity string, key any, err error) error {
-	e, ok := err.(*Error) //nolint:errorlint // only an outermost Error is ours to extend
-	switch {
-	case err == nil:
+	if err == nil {
 		return nil
-	case !ok:
+	}
+	e, ok := err.(*Error) //nolint:errorlint // an Error deeper in the chain is about something else
+	if !ok {
 		return &Error{Entity: entity, Key: key, Err: err}
-	case e.Entity != "":
+	}
+	if e.Entity != "" {
 		return err
 	}
 	return &Error{Entity: entity, Key: key, Field: e.Field, Err: e.Err}
-}
-
-// Text of up to briefWhole characters is shown whole, and longer text by its
-// first briefStart: a session token or API key must not reach a log.
-const briefWhole, briefStart = 20, 8
-
-// Brief renders a key or value for a message, quoted and shortened.
-func Brief(key any) string { return brief(reflect.ValueOf(key)) }
-
-func brief(v reflect.Value) string {
-	if text := briefOwnForm(v); text != "" {
-		return text
-	}
-	kind := v.Kind()
-	list := kind == reflect.Slice || kind == reflect.Array
-	switch {
-	case kind == reflect.Interface && !v.IsNil():
-		return brief(v.Elem())
-	case kind == reflect.String:
-		return strconv.Quote(shorten(v.String()))
-	case list && v.Type().Elem().Kind() == reflect.Uint8:
-		raw := make([]byte, v.Len())
-		for i := range raw {
-			raw[i] = byte(v.Index(i).Uint())
-		}
-		return shorten(hex.EncodeToString(raw))
-	case list:
-		return briefParts(v.Len(), v.Index)
-	case kind == reflect.Struct && v.NumField() > 0 && v.Type().PkgPath() != "time":
-		return briefParts(v.NumField(), v.Field)
-	}
-	return fmt.Sprint(v)
-}
-
-func briefParts(n int, part func(int) reflect.Value) string {
-	parts := make([]string, n)
-	for i := range parts {
-		parts[i] = brief(part(i))
-	}
-	return "{" + strings.Join(parts, " ") + "}"
-}
-
-func shorten(s string) string {
-	if len(s) <= briefWhole {
-		return s
-	}
-	return fmt.Sprintf("%.*s…", briefStart, s)
 }

@@ -1,4 +1,5 @@
-// Package errs holds the errors that every layer shares.
+// Package errs holds the kinds of error that every layer shares, and adds to an error
+// the entity, record and field that it is about.
 package errs
 
 import (
@@ -24,12 +25,13 @@ var (
 // New returns an error that matches kind under errors.Is and reads as the
 // formatted text alone. The format may wrap further errors with %w.
 func New(kind error, format string, args ...any) error {
-	return &kinded{kind: kind, error: fmt.Errorf(format, args...)}
+	return &kindError{kind: kind, error: fmt.Errorf(format, args...)}
 }
 
-type kinded struct {
+// kindError is an error that also matches a kind, without showing it in its text.
+type kindError struct {
 	error
 	kind error
 }
 
-func (e *kinded) Unwrap() []error { return []error{e.kind, e.error} }
+func (e *kindError) Unwrap() []error { return []error{e.kind, e.error} }

@@ -10,10 +10,9 @@ import (
 	"strings"
 )
 
-// briefOwnForm renders a value that marshals itself, by the most readable form
-// that it has. It returns "" for any other, and if the method fails or panics, as
-// many do on a zero value.
-func briefOwnForm(v reflect.Value) (text string) {
+// briefMarshaled renders a value that has a method to marshal itself. It returns ""
+// for any other value, and if the method fails or panics, as many do on a zero value.
+func briefMarshaled(v reflect.Value) (text string) {
 	if !mayMarshalItself(v) {
 		return ""
 	}
@@ -22,20 +21,21 @@ func briefOwnForm(v reflect.Value) (text string) {
 			text = ""
 		}
 	}()
-	if v.Kind() != reflect.Pointer { // the methods may need one
+	if v.Kind() != reflect.Pointer { // the methods may have pointer receivers
 		p := reflect.New(v.Type())
 		p.Elem().Set(v)
 		v = p
 	}
-	text = shorten(ownText(v.Interface()))
+	text = shorten(marshaledText(v.Interface()))
 	if quoted := strconv.Quote(text); strings.ContainsAny(quoted, `\ `) {
 		return quoted
 	}
 	return text
 }
 
-// mayMarshalItself leaves out the kinds that are readable as they are, and a struct
-// whose methods may come from an embedded field and so omit its others.
+// mayMarshalItself reports whether to look for such a method on v. It says no for
+// numbers, strings and times, which are readable as they are. It also says no for a
+// struct whose method may come from an embedded field, and so omit its other fields.
 func mayMarshalItself(v reflect.Value) bool {
 	if !v.IsValid() || !v.CanInterface() || v.Type().PkgPath() == "time" {
 		return false
@@ -54,24 +54,25 @@ func mayMarshalItself(v reflect.Value) bool {
 	return false
 }
 
-func ownText(value any) string {
+// marshaledText returns the most readable form that a value has, or "".
+func marshaledText(value any) string {
 	if m, ok := value.(encoding.TextMarshaler); ok {
-		return string(orNone(m.MarshalText()))
+		return string(nilOnError(m.MarshalText()))
 	}
 	binary, isBinary := value.(encoding.BinaryMarshaler)
 	if s, ok := value.(fmt.Stringer); ok && isBinary {
 		return s.String()
 	}
 	if m, ok := value.(json.Marshaler); ok {
-		return strings.Trim(string(orNone(m.MarshalJSON())), `"`)
+		return strings.Trim(string(nilOnError(m.MarshalJSON())), `"`)
 	}
 	if isBinary {
-		return hex.EncodeToString(orNone(binary.MarshalBinary()))
+		return hex.EncodeToString(nilOnError(binary.MarshalBinary()))
 	}
 	return ""
 }
 
-func orNone(form []byte, err error) []byte {
+func nilOnError(form []byte, err error) []byte {
 	if err != nil {
 		return nil
 	}

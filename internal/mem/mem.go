@@ -1,9 +1,9 @@
 // Package mem is the only user of package unsafe.
 //
-// A plan reaches a struct's fields by offsets that were worked out once, since
-// reflection on every call costs more than the read from the store. Callers
-// vouch that a Pointer leads to a value laid out as the type they name. The
-// tests run under -race, which turns on the runtime's pointer checks.
+// Encoders and decoders reach a struct's fields by offsets that were worked out once,
+// since reflection on every call costs more than the read from the store. Nothing here
+// checks types: the caller must know that a Pointer leads to a value laid out as the
+// type that it names. The tests run under -race, which turns on the runtime's pointer checks.
 package mem
 
 import (
@@ -11,7 +11,7 @@ import (
 	"unsafe"
 )
 
-// Pointer is the address of a value whose type a plan knows.
+// Pointer is the address of a value whose type is known only at run time.
 type Pointer = unsafe.Pointer
 
 // Slice is the layout of every slice.
@@ -41,11 +41,11 @@ func Bytes(p Pointer, n int) []byte { return unsafe.Slice((*byte)(p), n) }
 // Data returns the address of a slice's first element.
 func Data[T any](s []T) Pointer { return Pointer(unsafe.SliceData(s)) }
 
-// String returns b as a string. Nobody may change b afterwards.
+// String returns b as a string, without copying it. Nobody may change b afterwards.
 func String(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
 
-// Typed returns the same slice as one of *T.
+// Typed returns ps as a slice of *T, without copying it.
 func Typed[T any](ps []Pointer) []*T { return unsafe.Slice((**T)(Data(ps)), len(ps)) }
 
-// Untyped returns the same slice as one of Pointer.
+// Untyped returns vs as a slice of Pointer, without copying it.
 func Untyped[T any](vs []*T) []Pointer { return unsafe.Slice((*Pointer)(Data(vs)), len(vs)) }

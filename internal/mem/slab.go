@@ -2,8 +2,9 @@ package mem
 
 import "slices"
 
-// Slab holds many short byte strings in few allocations. Its bytes are the chunk
-// that is being filled; those in earlier chunks stay valid.
+// Slab holds many short byte strings in few allocations. The slice itself is the chunk
+// that is being filled. When that is full a new one is started, and strings in the old
+// one stay valid. The zero value is ready for use.
 type Slab []byte
 
 // Reserve makes room to append n bytes without moving the chunk.
@@ -14,7 +15,7 @@ func (s *Slab) Reserve(n int) {
 	}
 }
 
-// Clone returns a copy of b.
+// Clone returns a copy of b in the slab. Appending to the copy does not overwrite others.
 func (s *Slab) Clone(b []byte) []byte {
 	s.Reserve(len(b))
 	start := len(*s)

@@ -50,7 +50,7 @@ func appendSortable(dst, value []byte, descending bool) []byte {
 	return dst
 }
 
-// cutTuple splits a well-formed tuple after its first n elements.
+// cutTuple splits a tuple after its first n elements. If it has fewer, rest is nil.
 func cutTuple(t []byte, n int) (head, rest []byte) {
 	rest, _ = tuple.Skip(t, n)
 	return t[:len(t)-len(rest)], rest

@@ -30,7 +30,7 @@ func randomCheck(random *rand.Rand, prefix []byte) stores.Check {
 	return check
 }
 
-func spoiledBy(key []byte) func(stores.Check) bool {
+func failedByWriteOf(key []byte) func(stores.Check) bool {
 	return func(c stores.Check) bool {
 		if c.Kind == stores.RangeUnchanged {
 			return stores.Within(key, c.Key, c.End)
@@ -39,7 +39,7 @@ func spoiledBy(key []byte) func(stores.Check) bool {
 	}
 }
 
-func TestAClaimCoversExactlyWhatWasReadAndItsCoarseFormNoLess(t *testing.T) {
+func TestAKeySetCoversExactlyWhatWasReadAndItsCoarseFormNoLess(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	prefixes := [][]byte{nil, bytes.Repeat([]byte{'a'}, maxCoarseBound-2), bytes.Repeat([]byte{0xff}, maxCoarseBound)}
 	for round := range 300 {
@@ -59,7 +59,7 @@ func TestAClaimCoversExactlyWhatWasReadAndItsCoarseFormNoLess(t *testing.T) {
 		for range 50 {
 			key := randomKey(random, prefix)
 			writes := writesOf([]stores.Write{{Space: "s", Key: key}, {Space: "other", Key: checks[0].Key}})
-			want := slices.ContainsFunc(checks, spoiledBy(key))
+			want := slices.ContainsFunc(checks, failedByWriteOf(key))
 			if writes.overlaps(reads) != want || want && !writes.overlaps(coarse) {
 				t.Fatalf("round %d, key %x: want an overlap: %t", round, key, want)
 			}
