@@ -5,7 +5,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/kvmap/kvmap/internal/engine"
+	"github.com/kvmap/kvmap/internal/engine/entity"
 	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/mapper"
 )
@@ -40,7 +40,7 @@ type Locks struct {
 	wallClock func() time.Time
 }
 
-const lockEntity = engine.LockEntity
+const lockEntity = entity.Locks
 
 // lockRecord is a lock as it is stored. It never expires and is never deleted, so
 // that Token only grows.
