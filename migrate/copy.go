@@ -3,7 +3,8 @@ package migrate
 import (
 	"context"
 
-	"github.com/kvmap/kvmap/internal/engine"
+	"github.com/kvmap/kvmap/internal/engine/core"
+	"github.com/kvmap/kvmap/internal/engine/migration/storecopy"
 	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/stores"
 )
@@ -37,9 +38,11 @@ func Copy(ctx context.Context, from, to stores.Store, opts CopyOptions) error {
 	if from == nil || to == nil {
 		return errs.New(errs.ErrInvalid, "Copy needs two stores, and one is nil")
 	}
-	c := engine.Copy{From: engine.New(from), To: engine.New(to), Overwrite: opts.Overwrite, Report: reporter("", opts.Progress)}
-	if err := c.From.CheckIntegrity(ctx, opts.Entities); err != nil {
-		return err
+	c := storecopy.Copy{
+		From:      core.New(from),
+		To:        core.New(to),
+		Overwrite: opts.Overwrite,
+		Report:    reporter("", opts.Progress),
 	}
 	return c.Run(ctx, opts.Entities)
 }

@@ -3,7 +3,7 @@ package migrate
 import (
 	"context"
 
-	"github.com/kvmap/kvmap/internal/engine"
+	"github.com/kvmap/kvmap/internal/engine/migration"
 	"github.com/kvmap/kvmap/mapper"
 )
 
@@ -17,15 +17,17 @@ import (
 // Once a helper has failed, the later ones do nothing, and the step fails.
 type Migration struct {
 	db       *mapper.DB
-	migrator *engine.Migrator
+	migrator *migration.Migrator
 }
 
 // DB returns the DB under migration, which in a dry run is the copy.
 func (m *Migration) DB() *mapper.DB { return m.db }
 
-// IfPresent returns m for helpers that pass over an entity, field or index which the
-// store lacks, as one does that skipped the release which brought it.
-func (m *Migration) IfPresent() *Migration { return &Migration{m.db, m.migrator.Trusting()} }
+// IfPresent returns m for helpers that skip an entity, field or index which the
+// store lacks, as a store does that never ran the release which added it.
+func (m *Migration) IfPresent() *Migration {
+	return &Migration{db: m.db, migrator: m.migrator.IfPresent()}
+}
 
 // Once runs fn as [mapper.DB.Update] does, and records that in the same
 // transaction, so that a step which is run again does not repeat it. Use it for

@@ -1,6 +1,6 @@
 package migrate
 
-import "github.com/kvmap/kvmap/internal/engine"
+import "github.com/kvmap/kvmap/internal/engine/migration/spaces"
 
 // Progress says how far long work has come.
 type Progress struct {
@@ -14,10 +14,11 @@ type Progress struct {
 	Done, Total int
 }
 
-func reporter(step string, progress func(Progress)) engine.Report {
+// reporter passes the reports of one step to progress, which may be nil.
+func reporter(step string, progress func(Progress)) spaces.Report {
 	return func(phase, entity string, done, total int) {
 		if progress != nil {
-			progress(Progress{step, entity, phase, done, total})
+			progress(Progress{Step: step, Entity: entity, Phase: phase, Done: done, Total: total})
 		}
 	}
 }

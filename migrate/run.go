@@ -2,13 +2,14 @@ package migrate
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"time"
 
 	"github.com/kvmap/kvmap/internal/engine"
+	"github.com/kvmap/kvmap/internal/engine/core"
+	"github.com/kvmap/kvmap/internal/engine/entity"
+	"github.com/kvmap/kvmap/internal/engine/migration"
+	"github.com/kvmap/kvmap/internal/engine/migration/spaces"
 	"github.com/kvmap/kvmap/kv"
 	"github.com/kvmap/kvmap/mapper"
 )
@@ -38,105 +39,91 @@ func Lease(d time.Duration) Option {
 	return func(s *settings) { s.lock = append(s.lock, kv.Lease(d)) }
 }
 
-func apply(opts []Option) (s settings) {
+func newSettings(opts []Option) (s settings) {
 	for _, opt := range opts {
 		opt(&s)
 	}
 	return s
 }
 
+func coreOf(db *mapper.DB) *core.DB { return (*engine.DB)(db).Core() }
+
 // Run applies, in order, the steps that the store has not had. One process at a
 // time does so, and the others wait for it. With no step to apply, Run takes no
-// lock and writes nothing, unless a later program is in the midst of its steps. Then
+// lock and writes nothing, unless a later program is in the middle of its steps. Then
 // it waits for that program, or opens the entities if it has died.
 //
 // The store's steps and the given ones must agree as far as both go, or Run
 // returns ErrSchema. On a sharded store it returns ErrUnsupported.
 func Run(ctx context.Context, db *mapper.DB, steps []Step, opts ...Option) error {
-	s := apply(opts)
-	if work, err := hasWork(ctx, db, steps); err != nil || !work {
+	s := newSettings(opts)
+	needed, err := hasWork(ctx, db, steps)
+	if err != nil || !needed {
 		return err
 	}
-	if err := engine.Of(db).CanMigrate(ctx); err != nil {
+	if err := migration.CanMigrate(ctx, coreOf(db)); err != nil {
 		return err
 	}
 	locks, err := kv.OpenLocks(ctx, db, s.lock...)
 	if err != nil {
 		return err
 	}
-	lock, err := locks.Lock(ctx, engine.HistoryEntity)
+	lock, err := locks.Lock(ctx, entity.History)
 	if err != nil {
 		return err
 	}
-	return lock.Run(ctx, func(ctx context.Context) error { return s.run(ctx, db, steps) })
+	return lock.Run(ctx, func(ctx context.Context) error { return s.applyPending(ctx, db, steps) })
 }
 
+// hasWork reports whether there is a step to apply, or an interrupted one to clean up after.
 func hasWork(ctx context.Context, db *mapper.DB, steps []Step) (bool, error) {
-	if todo, err := pending(ctx, db, steps); err != nil || len(todo) > 0 {
-		return true, err
+	pending, err := pendingSteps(ctx, db, steps)
+	if err != nil {
+		return false, err
 	}
-	return engine.Of(db).Unsettled(ctx)
+	if len(pending) > 0 {
+		return true, nil
+	}
+	return migration.NeedsRecovery(ctx, coreOf(db))
 }
 
-func (s settings) run(ctx context.Context, db *mapper.DB, steps []Step) error {
+// applyPending is Run for a caller that has the lock, or has the store to itself.
+func (s settings) applyPending(ctx context.Context, db *mapper.DB, steps []Step) error {
 	history, err := openHistory(ctx, db)
 	if err != nil {
 		return err
 	}
-	migrator, err := engine.Of(db).Migrator(ctx)
+	migrator, err := migration.NewMigrator(ctx, coreOf(db))
 	if err != nil {
 		return err
 	}
-	todo, err := pending(ctx, db, steps) // no other process can add to the history by now
-	if err == nil && len(todo) == 0 {
-		return migrator.Recover(ctx, func(step string) engine.Report { return reporter(step, s.progress) })
+	// Another process may have applied steps meanwhile. From here on, none can.
+	pending, err := pendingSteps(ctx, db, steps)
+	if err != nil {
+		return err
 	}
-	for i := 0; err == nil && i < len(todo); i++ {
-		step := todo[i]
-		number := len(steps) - len(todo) + i + 1
-		err = migrator.Begin(ctx, step.Name, reporter(step.Name, s.progress))
-		if err == nil {
-			err = step.Run(ctx, &Migration{db, migrator})
+	if len(pending) == 0 {
+		return migrator.Recover(ctx, func(step string) spaces.Report { return reporter(step, s.progress) })
+	}
+	m := &Migration{db: db, migrator: migrator}
+	for i := len(steps) - len(pending); i < len(steps); i++ {
+		step := steps[i]
+		addToHistory := func(ctx context.Context) error {
+			return history.Insert(ctx, &applied{Number: i + 1, Name: step.Name, At: time.Now().UTC()})
 		}
-		if err == nil {
-			err = migrator.End(ctx, i == len(todo)-1, func(ctx context.Context) error {
-				return history.Insert(ctx, &applied{Number: number, Name: step.Name, At: time.Now().UTC()})
-			})
-		}
-		if err != nil {
-			err = fmt.Errorf("step %q: %w", step.Name, err)
+		if err := s.applyStep(ctx, m, step, i == len(steps)-1, addToHistory); err != nil {
+			return fmt.Errorf("step %q: %w", step.Name, err)
 		}
 	}
-	return err
+	return nil
 }
 
-// DryRun applies the pending steps to a copy of the store, and returns what Run
-// would. It only reads the store, which may be read-only. The copy is a file in
-// [os.TempDir], and is removed at the end.
-//
-// While the steps run, a write through db is ErrInvalid, and so is one with their
-// ctx to any DB but the copy. Whatever else they do, they do. The copy is no
-// snapshot, so writers at work can cause errors that Run would not meet, and it has
-// a file's size limits.
-func DryRun(ctx context.Context, db *mapper.DB, steps []Step, opts ...Option) (err error) {
-	if todo, err := pending(ctx, db, steps); err != nil || len(todo) == 0 {
+func (s settings) applyStep(ctx context.Context, m *Migration, step Step, last bool, addToHistory func(context.Context) error) error {
+	if err := m.migrator.Begin(ctx, step.Name, reporter(step.Name, s.progress)); err != nil {
 		return err
 	}
-	if err := engine.Of(db).CanMigrate(ctx); err != nil {
+	if err := step.Run(ctx, m); err != nil {
 		return err
 	}
-	dir, err := os.MkdirTemp("", "kvmap-dry-run")
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
-	scratch, err := mapper.Open(ctx, "bolt:"+filepath.Join(dir, "copy.db"))
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, scratch.Close()) }()
-	if err := engine.Of(db).Mirror(ctx, engine.Of(scratch)); err != nil {
-		return err
-	}
-	return engine.Of(db).Rehearse(ctx, engine.Of(scratch), func(ctx context.Context) error { return apply(opts).run(ctx, scratch, steps) })
+	return m.migrator.End(ctx, last, addToHistory)
 }

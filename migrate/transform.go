@@ -5,7 +5,7 @@ import (
 	"reflect"
 	"slices"
 
-	"github.com/kvmap/kvmap/internal/engine"
+	"github.com/kvmap/kvmap/internal/engine/migration"
 	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/internal/gotype/schema"
 	"github.com/kvmap/kvmap/internal/mem"
@@ -13,9 +13,11 @@ import (
 
 // TypeTag is what [Tag] or [Reset] says of a helper's types.
 type TypeTag struct {
-	of         reflect.Type
-	field, tag string
-	reset      bool
+	field string
+	// of and tag are set by Tag, and reset by Reset.
+	of    reflect.Type
+	tag   string
+	reset bool
 }
 
 // Tag is [mapper.Tag] for the type T, such as a protobuf message.
@@ -48,9 +50,9 @@ func Reset(field string) TypeTag { return TypeTag{field: field, reset: true} }
 // fn may read the DB. After a kill it is called again for the batch that was not
 // committed, always with the old record.
 func Transform[Old, New any](ctx context.Context, m *Migration, fn func(old *Old, next *New) error, tags ...TypeTag) error {
-	var t engine.Transform
+	var t migration.Transform
 	if fn != nil {
-		t.Change = func(old, next mem.Pointer, _ func(mem.Pointer) error) error {
+		t.Func = func(old, next mem.Pointer, _ func(mem.Pointer) error) error {
 			return fn(mem.As[Old](old), mem.As[New](next))
 		}
 	}
@@ -68,39 +70,52 @@ func Redeclare[T any](ctx context.Context, m *Migration, tags ...TypeTag) error 
 // Split is [Transform] that also makes records of Child, an entity that has none
 // yet. fn calls add for each, which fills in an auto key for next to refer to.
 // One record and its children must fit a commit.
-func Split[Old, New, Child any](ctx context.Context, m *Migration, fn func(old *Old, next *New, add func(*Child) error) error, tags ...TypeTag) error {
+func Split[Old, New, Child any](
+	ctx context.Context, m *Migration, fn func(old *Old, next *New, add func(*Child) error) error, tags ...TypeTag,
+) error {
 	if fn == nil {
 		return m.migrator.Fail(errs.New(errs.ErrInvalid, "the function given to Split is nil"))
 	}
-	t := engine.Transform{Change: func(old, next mem.Pointer, add func(mem.Pointer) error) error {
+	t := migration.Transform{Func: func(old, next mem.Pointer, add func(mem.Pointer) error) error {
 		return fn(mem.As[Old](old), mem.As[New](next), func(child *Child) error { return add(mem.Of(child)) })
 	}}
 	return m.transform(ctx, t, tags, reflect.TypeFor[Old](), reflect.TypeFor[New](), reflect.TypeFor[Child]())
 }
 
-// transform takes the old type, the new one, and perhaps the child's.
-func (m *Migration) transform(ctx context.Context, t engine.Transform, tags []TypeTag, types ...reflect.Type) (err error) {
-	added := map[reflect.Type]map[string]string{}
+// transform completes t from the old type, the new one and perhaps the child's, and runs it.
+func (m *Migration) transform(ctx context.Context, t migration.Transform, tags []TypeTag, types ...reflect.Type) error {
 	for _, tag := range tags {
 		if tag.reset {
 			t.Reset = append(t.Reset, tag.field)
-			continue
-		}
-		if !slices.Contains(types, tag.of) {
+		} else if !slices.Contains(types, tag.of) {
 			return m.migrator.Fail(errs.New(errs.ErrInvalid, "there is a Tag for %s, which is not one of the helper's types", tag.of))
 		}
-		if added[tag.of] == nil {
-			added[tag.of] = map[string]string{}
-		}
-		if added[tag.of][tag.field] != "" {
-			added[tag.of][tag.field] += ","
-		}
-		added[tag.of][tag.field] += tag.tag
 	}
-	for i, model := range []**schema.Model{&t.Old, &t.New, &t.Child}[:len(types)] {
-		if *model, err = schema.Build(types[i], added[types[i]]); err != nil {
+	var models [3]*schema.Model
+	for i, goType := range types {
+		model, err := schema.Build(goType, tagsOf(goType, tags))
+		if err != nil {
 			return m.migrator.Fail(err)
 		}
+		models[i] = model
 	}
+	t.Old = models[0]
+	t.New = models[1]
+	t.Child = models[2]
 	return m.migrator.Transform(ctx, t)
+}
+
+// tagsOf returns the tags for each field of one type, joined by commas.
+func tagsOf(goType reflect.Type, tags []TypeTag) map[string]string {
+	byField := map[string]string{}
+	for _, tag := range tags {
+		if tag.of != goType {
+			continue
+		}
+		if byField[tag.field] != "" {
+			byField[tag.field] += ","
+		}
+		byField[tag.field] += tag.tag
+	}
+	return byField
 }
