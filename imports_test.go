@@ -1,7 +1,10 @@
 package kvmap_test
 
 import (
+	"bytes"
+	"os"
 	"os/exec"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -14,13 +17,23 @@ const module = "github.com/kvmap/kvmap/"
 // pattern that it matches, and imports none from a later layer.
 var layers = []string{
 	`internal/(errs|mem|dirsync)$`,
-	`internal/(tuple|deferred|cycle)$`,
+	`internal/(format/tuple|gotype/(deferred|cycle))$`,
 	`stores$|stores/|mock$|lazy$|codec$`,
-	`relations$|codec/|internal/(shape|tag|doc|jsondoc|message|plan|record|txn|catalog|index|schema|payload|query)$`,
+	`internal/format/`,
+	`relations$|codec/|internal/(gotype/|(txn|catalog|index|query)(/|$))`,
+	`internal/engine/(entity|batch|loops)$`,
+	`internal/engine/autokey$`,
+	`internal/engine/core$`,
+	`internal/engine/(join|integrity)$`,
+	`internal/engine/save$`,
 	`internal/engine$`,
 	`mapper$`,
-	`kv$|vold|migrate|internal/`,
-	`cmd/|examples/`,
+	`internal/engine/untyped$`,
+	`internal/engine/migration`,
+	`kv$|vold|migrate`,
+	`internal/cli/`,
+	`cmd/`,
+	`internal/testing/|examples/`,
 }
 
 func layer(t *testing.T, path string) int {
@@ -61,6 +74,24 @@ func TestTheMapperLinksNoOtherDriver(t *testing.T) {
 	for _, path := range linked {
 		if unwanted.MatchString(path) {
 			t.Errorf("the mapper links %s", path)
+		}
+	}
+}
+
+func TestNoPackageOutgrowsItsLimit(t *testing.T) {
+	const maxLines = 3000
+	for _, line := range list(t, "-f", `{{.Dir}}|{{join .GoFiles " "}}`, "./...") {
+		dir, files, _ := strings.Cut(line, "|")
+		lines := 0
+		for _, file := range strings.Fields(files) {
+			source, err := os.ReadFile(filepath.Join(dir, file))
+			if err != nil {
+				t.Fatal(err)
+			}
+			lines += bytes.Count(source, []byte("\n"))
+		}
+		if lines > maxLines {
+			t.Errorf("%s has %d lines, not counting tests: split it", dir, lines)
 		}
 	}
 }

@@ -68,7 +68,7 @@ func (l library) check(ctx context.Context, log *Log, built int) (midway bool, e
 			return false, fmt.Errorf("index %d was built, and is not in use: %s", i+1, q.Explain())
 		}
 	}
-	books, err := catalog.Load(ctx, engine.Of(l.tallies.db).Store(), "books")
+	books, err := catalog.Load(ctx, (*engine.DB)(l.tallies.db).Core().Store, "books")
 	if err != nil {
 		return false, err
 	}

@@ -12,7 +12,7 @@ import (
 )
 
 func checkItems(ctx context.Context, db *mapper.DB, log *Log) (midway bool, err error) {
-	entities, err := catalog.All(ctx, engine.Of(db).Store())
+	entities, err := catalog.All(ctx, (*engine.DB)(db).Core().Store)
 	if err != nil {
 		return false, err
 	}

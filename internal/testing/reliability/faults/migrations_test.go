@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/kvmap/kvmap/internal/engine"
+	"github.com/kvmap/kvmap/internal/engine/untyped"
 	"github.com/kvmap/kvmap/internal/format/jsondoc"
 	"github.com/kvmap/kvmap/mapper"
 	"github.com/kvmap/kvmap/migrate"
@@ -101,7 +102,7 @@ func (s shop) stock(ctx context.Context, first, last int) error {
 
 // read leaves out the history and the lock, and the keys that Split generates.
 func (s shop) read(ctx context.Context) (state, error) {
-	entities, err := engine.Of(s.db).Catalog(ctx)
+	entities, err := untyped.Load(ctx, (*engine.DB)(s.db).Core())
 	all := state{}
 	for i := 0; i < len(entities) && err == nil; i++ {
 		if u := entities[i]; u.Readable() != nil {
@@ -156,7 +157,7 @@ func migrating(name string, run func(context.Context, *migrate.Migration) error)
 			_, s := w.another()
 			text, err := s.status(w.t.Context())
 			w.must(err)
-			entities, err := engine.Of(s.db).Catalog(w.t.Context())
+			entities, err := untyped.Load(w.t.Context(), (*engine.DB)(s.db).Core())
 			for _, u := range entities {
 				for _, x := range u.Indexes {
 					text += fmt.Sprint("; ", u.Name, x.Fields, x.Unique, x.Building)

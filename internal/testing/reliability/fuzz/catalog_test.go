@@ -34,7 +34,7 @@ func FuzzCatalog(f *testing.F) {
 		db := must(mapper.New(ctx, s.store))
 		_, err := db.Verify(ctx)
 		refused(t, err)
-		_, err = export(t, engine.Of(db))
+		_, err = export(t, (*engine.DB)(db).Core())
 		refused(t, err)
 		if users, err := mapper.Register[user, int64](ctx, db); !refused(t, err) {
 			refused(t, users.Put(ctx, &user{Email: "new", Friend: 1}))

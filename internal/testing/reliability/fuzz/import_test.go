@@ -6,12 +6,13 @@ import (
 
 	"github.com/kvmap/kvmap/internal/cli/dump"
 	"github.com/kvmap/kvmap/internal/engine"
+	"github.com/kvmap/kvmap/internal/engine/core"
 	"github.com/kvmap/kvmap/mock"
 )
 
 // FuzzImport requires that what is imported is sound, and can be exported.
 func FuzzImport(f *testing.F) {
-	exported := must(export(f, engine.Of(newShop(f, 3).db)))
+	exported := must(export(f, (*engine.DB)(newShop(f, 3).db).Core()))
 	f.Add(exported, false)
 	f.Add([]byte(`[{"email":"a","Tags":["x"],"Born":"2020-01-02T03:04:05+01:00"},{"ID":9,"Score":"NaN","Friend":1}]`), true)
 	for _, entity := range oddEntities {
@@ -22,10 +23,10 @@ func FuzzImport(f *testing.F) {
 	}
 	f.Add([]byte("\xff\xfe{\x00}\x00"), true)
 	f.Fuzz(func(t *testing.T, input []byte, plain bool) {
-		db := engine.New(mock.NewStore())
+		db := core.New(mock.NewStore())
 		opts := dump.Options{}
 		if plain {
-			db = engine.Of(newShop(t, 1).db)
+			db = (*engine.DB)(newShop(t, 1).db).Core()
 			opts.Entity = "users"
 		}
 		if _, err := dump.Import(t.Context(), db, bytes.NewReader(input), opts); refused(t, err) {

@@ -9,7 +9,8 @@ import (
 	"time"
 
 	"github.com/kvmap/kvmap/internal/cli/dump"
-	"github.com/kvmap/kvmap/internal/engine"
+	"github.com/kvmap/kvmap/internal/engine/core"
+	"github.com/kvmap/kvmap/internal/engine/untyped"
 	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/mapper"
 	"github.com/kvmap/kvmap/mock"
@@ -72,8 +73,8 @@ func newShop(t testing.TB, users int) shop {
 	return s
 }
 
-func export(t testing.TB, db *engine.DB) ([]byte, error) {
-	entities, err := db.Catalog(t.Context())
+func export(t testing.TB, db *core.DB) ([]byte, error) {
+	entities, err := untyped.Load(t.Context(), db)
 	if err != nil {
 		return nil, err
 	}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/kvmap/kvmap/internal/cli/browse"
 	"github.com/kvmap/kvmap/internal/engine"
+	"github.com/kvmap/kvmap/internal/engine/untyped"
 	"github.com/kvmap/kvmap/internal/format/jsondoc"
 	"github.com/kvmap/kvmap/internal/query"
 )
@@ -18,7 +19,7 @@ func FuzzWords(f *testing.F) {
 		f.Add(word)
 	}
 	s := newShop(f, 6)
-	all := must(engine.Of(s.db).Catalog(f.Context()))
+	all := must(untyped.Load(f.Context(), (*engine.DB)(s.db).Core()))
 	f.Fuzz(func(t *testing.T, word string) {
 		s.store.ResetCalls()
 		for _, u := range all {

@@ -15,7 +15,8 @@ import (
 	"testing"
 
 	"github.com/kvmap/kvmap/internal/cli/dump"
-	"github.com/kvmap/kvmap/internal/engine"
+	"github.com/kvmap/kvmap/internal/engine/core"
+	"github.com/kvmap/kvmap/internal/engine/untyped"
 	"github.com/kvmap/kvmap/mapper"
 	"github.com/kvmap/kvmap/migrate"
 )
@@ -220,7 +221,7 @@ func (l *life) sort() {
 }
 
 func (l *life) export() {
-	entities, err := engine.New(l.store).Catalog(l.Context())
+	entities, err := untyped.Load(l.Context(), core.New(l.store))
 	ok(l, err)
 	r, w := io.Pipe()
 	defer r.Close()
