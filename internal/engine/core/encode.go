@@ -15,7 +15,7 @@ func (w *Writer) encode(m *Mutation, old *oldRecord, version []byte) (entity.Rec
 	if err != nil {
 		return entity.Record{}, err
 	}
-	m.Value.document = next.Document
+	m.Stored = next.Document
 	return next, nil
 }
 

@@ -26,6 +26,9 @@ type keyRequest struct {
 // AssignKeys sets each mutation's Key from its value. Where that is zero and tagged
 // auto, it generates one, puts it in the value, and sets Expect to UnusedKey. After
 // the commit, the entity's counter passes the other keys.
+//
+// A generated key is for one call of the function that [Tx.Write] runs, so make the
+// mutations inside that.
 func (w *Writer) AssignKeys(ctx context.Context, mutations ...*Mutation) error {
 	w.keyed = mutations
 	var requests []keyRequest

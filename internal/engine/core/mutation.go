@@ -20,6 +20,8 @@ type Mutation struct {
 	Schema *entity.Schema
 	// Unchanged is set by the writer if it has left a record alone, under NoOtherRecord.
 	Unchanged bool
+	// Stored is set by the writer, for a value that is no struct, to the document as stored.
+	Stored []byte
 }
 
 // Expectation is what a mutation demands of the record under its key.
@@ -76,10 +78,3 @@ func Edited(document []byte) Value { return Value{form: editedForm, document: do
 func Encoded(r *entity.Record) Value {
 	return Value{form: encodedForm, document: r.Document, record: r}
 }
-
-// Pointer returns the struct that the value was made from, or nil.
-func (v *Value) Pointer() mem.Pointer { return v.pointer }
-
-// Document returns the document of a value that is no struct. Once the mutation is
-// applied, that is the document as stored.
-func (v *Value) Document() []byte { return v.document }

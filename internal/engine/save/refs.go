@@ -59,7 +59,10 @@ func (g *graph) setRefsOf(e edge, parents parentsOf) error {
 		return nil
 	}
 	if e.link.IsBackref() {
-		return errs.InField(e.link.Name, g.setChildrensRefs(e, parents))
+		if err := g.setChildrensRefs(e, parents); err != nil {
+			return errs.InField(e.link.Name, err)
+		}
+		return nil
 	}
 	value, err := g.refValue(e)
 	if err != nil {

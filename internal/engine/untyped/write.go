@@ -119,7 +119,7 @@ func (e *Entity) put(ctx context.Context, tx *core.Tx, d Document, expect core.E
 	if err != nil {
 		return nil, err
 	}
-	return m.Value.Document(), nil
+	return m.Stored, nil
 }
 
 // Delete removes the records with some keys, all or none, and returns how many there
