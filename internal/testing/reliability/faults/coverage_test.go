@@ -34,7 +34,7 @@ func TestEveryPublicFunctionHasAnOperation(t *testing.T) {
 		s.trace(t, reached)
 	}
 	for pkg, names := range spared {
-		files, err := filepath.Glob(filepath.Join("..", "..", "..", pkg, "*.go"))
+		files, err := filepath.Glob(filepath.Join("..", "..", "..", "..", pkg, "*.go"))
 		if err != nil || len(files) == 0 {
 			t.Fatalf("package %s has no files: %v", pkg, err)
 		}
