@@ -21,8 +21,8 @@ var ownMounts = &syscall.SysProcAttr{
 
 // smallDisk is a tmpfs with a directory for the store, and a file that can take up the rest.
 type smallDisk struct {
-	dir     string
-	ballast *os.File
+	dir    string
+	filler *os.File
 }
 
 func mountSmallDisk(t *testing.T) smallDisk {
@@ -30,17 +30,17 @@ func mountSmallDisk(t *testing.T) smallDisk {
 	if err := syscall.Mount("tmpfs", root, "tmpfs", 0, "size=16m"); err != nil {
 		t.Skipf("this needs to mount a tmpfs: %v", err)
 	}
-	ballast, err := os.Create(filepath.Join(root, "ballast"))
+	filler, err := os.Create(filepath.Join(root, "filler"))
 	must(t, err)
-	t.Cleanup(func() { must(t, errors.Join(ballast.Close(), syscall.Unmount(root, 0))) })
-	return smallDisk{filepath.Join(root, "data"), ballast}
+	t.Cleanup(func() { must(t, errors.Join(filler.Close(), syscall.Unmount(root, 0))) })
+	return smallDisk{filepath.Join(root, "data"), filler}
 }
 
 // fill leaves at most so many bytes free.
 func (d smallDisk) fill(room int64) error {
 	size := int64(0)
 	for step := int64(1 << 20); step >= 4096; {
-		switch err := syscall.Fallocate(int(d.ballast.Fd()), 0, size, step); {
+		switch err := syscall.Fallocate(int(d.filler.Fd()), 0, size, step); {
 		case err == nil:
 			size += step
 		case errors.Is(err, syscall.ENOSPC):
@@ -49,15 +49,15 @@ func (d smallDisk) fill(room int64) error {
 			return err
 		}
 	}
-	return d.ballast.Truncate(size - room)
+	return d.filler.Truncate(size - room)
 }
 
-func (d smallDisk) free() error { return d.ballast.Truncate(0) }
+func (d smallDisk) free() error { return d.filler.Truncate(0) }
 
 var saysFull = regexp.MustCompile(`no space left on device|disk is full`)
 
 func TestAFullDiskLosesNothing(t *testing.T) {
-	each(t, ownMounts, func(t *testing.T, s subject) {
+	each(t, ownMounts, func(t *testing.T, s scenario) {
 		random := crash.Random(t)
 		disk := mountSmallDisk(t)
 		scratch := t.TempDir()
@@ -83,7 +83,7 @@ func TestAFullDiskLosesNothing(t *testing.T) {
 // With carryOn it makes room, and the work must succeed on the store that is still
 // open. Otherwise the store is closed and tried again on the full disk, and the
 // next round finds room.
-func (s subject) runOutOfRoom(t *testing.T, disk smallDisk, log *crash.Log, at *crash.Aim, room int64, carryOn bool) (hit crash.Kind) {
+func (s scenario) runOutOfRoom(t *testing.T, disk smallDisk, log *crash.Log, at *crash.Aim, room int64, carryOn bool) (hit crash.Kind) {
 	var filled crash.Kind
 	failed := func(err error) {
 		hit = filled

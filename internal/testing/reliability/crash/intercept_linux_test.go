@@ -11,8 +11,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// call is the kernel's seccomp_notif, and answer its seccomp_notif_resp.
-type call struct {
+// seccompRequest is the kernel's seccomp_notif, and seccompResponse its seccomp_notif_resp.
+type seccompRequest struct {
 	id     uint64
 	_, _   uint32
 	number int32
@@ -21,7 +21,7 @@ type call struct {
 	args   [6]uint64
 }
 
-type answer struct {
+type seccompResponse struct {
 	id    uint64
 	_     int64
 	errno int32
@@ -31,7 +31,7 @@ type answer struct {
 // intercept has decide see these system calls of this process, one at a time, until
 // the process ends. A call goes ahead unless decide gives it an error. So the
 // engines run unchanged, on real files.
-func intercept(t *testing.T, decide func(call) syscall.Errno, numbers ...uint32) {
+func intercept(t *testing.T, decide func(seccompRequest) syscall.Errno, numbers ...uint32) {
 	filter := []unix.SockFilter{{Code: unix.BPF_LD | unix.BPF_W | unix.BPF_ABS}} // loads the call's number
 	for _, number := range numbers {
 		filter = append(filter,
@@ -53,13 +53,13 @@ func intercept(t *testing.T, decide func(call) syscall.Errno, numbers ...uint32)
 	go serve(listener, decide)
 }
 
-func serve(listener uintptr, decide func(call) syscall.Errno) {
+func serve(listener uintptr, decide func(seccompRequest) syscall.Errno) {
 	for {
-		var c call
+		var c seccompRequest
 		if !ioctl(listener, unix.SECCOMP_IOCTL_NOTIF_RECV, unsafe.Pointer(&c)) {
 			continue
 		}
-		a := answer{id: c.id, errno: -int32(decide(c))}
+		a := seccompResponse{id: c.id, errno: -int32(decide(c))}
 		if a.errno == 0 {
 			a.flags = unix.SECCOMP_USER_NOTIF_FLAG_CONTINUE
 		}

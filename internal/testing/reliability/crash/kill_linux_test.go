@@ -13,36 +13,36 @@ import (
 	"github.com/kvmap/kvmap/internal/testing/reliability/crash"
 )
 
-const victimURL, victimActivity = "KVMAP_TEST_VICTIM_URL", "KVMAP_TEST_VICTIM_ACTIVITY"
+const childURL, childActivity = "KVMAP_TEST_CHILD_URL", "KVMAP_TEST_CHILD_ACTIVITY"
 
-// TestVictim is the process that is killed. It tells its events on descriptor 3.
-func TestVictim(t *testing.T) {
+// TestChildProcess is the process that is killed. It writes its events to descriptor 3.
+func TestChildProcess(t *testing.T) {
 	for _, a := range crash.Activities {
-		if a.Name == os.Getenv(victimActivity) {
+		if a.Name == os.Getenv(childActivity) {
 			pipe := os.NewFile(3, "events")
 			tell := func(e crash.Event) {
 				if err := json.NewEncoder(pipe).Encode(e); err != nil {
 					os.Exit(1) // the test has died
 				}
 			}
-			synctest.Test(t, func(t *testing.T) { must(t, a.Run(t.Context(), os.Getenv(victimURL), tell, nil)) })
+			synctest.Test(t, func(t *testing.T) { must(t, a.Run(t.Context(), os.Getenv(childURL), tell, nil)) })
 			return
 		}
 	}
 	t.Skip("run by TestAKillLosesNothing")
 }
 
-// kill runs a victim, and returns the stage at which it was killed, unless it ended first.
-func (s subject) kill(t *testing.T, dir string, log *crash.Log, at *crash.Aim, delay time.Duration) crash.Kind {
+// kill runs a child process, and returns the stage at which it was killed, unless it ended first.
+func (s scenario) kill(t *testing.T, dir string, log *crash.Log, at *crash.Aim, delay time.Duration) crash.Kind {
 	events, pipe, err := os.Pipe()
 	must(t, err)
 	defer events.Close()
 	var output bytes.Buffer
-	victim := self(t, "TestVictim", victimURL+"="+s.url(dir), victimActivity+"="+s.Name)
-	victim.ExtraFiles = []*os.File{pipe}
-	victim.Stdout = &output
-	victim.Stderr = &output
-	must(t, victim.Start())
+	child := self(t, "TestChildProcess", childURL+"="+s.url(dir), childActivity+"="+s.Name)
+	child.ExtraFiles = []*os.File{pipe}
+	child.Stdout = &output
+	child.Stderr = &output
+	must(t, child.Start())
 	must(t, pipe.Close())
 	for lines := bufio.NewScanner(events); lines.Scan(); {
 		var e crash.Event
@@ -51,13 +51,13 @@ func (s subject) kill(t *testing.T, dir string, log *crash.Log, at *crash.Aim, d
 		if e.IsStep() && at.Comes(log) {
 			pause := syscall.NsecToTimespec(int64(delay))
 			_ = syscall.Nanosleep(&pause, nil) // time.Sleep rounds up to a millisecond
-			must(t, victim.Process.Kill())
+			must(t, child.Process.Kill())
 		}
 	}
-	err = victim.Wait()
-	killed := victim.ProcessState.Sys().(syscall.WaitStatus).Signal() == syscall.SIGKILL
+	err = child.Wait()
+	killed := child.ProcessState.Sys().(syscall.WaitStatus).Signal() == syscall.SIGKILL
 	if err != nil && !killed || bytes.Contains(output.Bytes(), []byte("FAIL")) {
-		t.Fatalf("the victim failed by itself: %v\n%s", err, &output)
+		t.Fatalf("the child failed by itself: %v\n%s", err, &output)
 	}
 	if !killed {
 		return ""
@@ -67,7 +67,7 @@ func (s subject) kill(t *testing.T, dir string, log *crash.Log, at *crash.Aim, d
 
 // A store is killed again and again, without a clean Close between, until its work is done.
 func TestAKillLosesNothing(t *testing.T) {
-	each(t, nil, func(t *testing.T, s subject) {
+	each(t, nil, func(t *testing.T, s scenario) {
 		random := crash.Random(t)
 		dir := t.TempDir()
 		scratch := t.TempDir()

@@ -20,23 +20,23 @@ import (
 
 var engines = []string{"bolt", "pebble", "sqlite"}
 
-// subject is an activity on an engine.
-type subject struct {
+// scenario is an activity on an engine.
+type scenario struct {
 	crash.Activity
 	engine string
 }
 
-func (s subject) url(dir string) string { return s.engine + ":" + filepath.Join(dir, "store") }
+func (s scenario) url(dir string) string { return s.engine + ":" + filepath.Join(dir, "store") }
 
 const isolated = "KVMAP_TEST_ISOLATED"
 
-// each runs a test on every subject, each in a process of its own with these attributes.
-func each(t *testing.T, attr *syscall.SysProcAttr, test func(*testing.T, subject)) {
+// each runs a test on every scenario, each in a process of its own with these attributes.
+func each(t *testing.T, attr *syscall.SysProcAttr, test func(*testing.T, scenario)) {
 	for _, engine := range engines {
 		for _, activity := range crash.Activities {
 			t.Run(engine+"/"+activity.Name, func(t *testing.T) {
 				if os.Getenv(isolated) != "" {
-					test(t, subject{activity, engine})
+					test(t, scenario{activity, engine})
 					return
 				}
 				t.Parallel()
@@ -89,7 +89,7 @@ func empty(t *testing.T, dir string) {
 }
 
 // checkCopy leaves the store in dir as it is, so that the next run has to recover it.
-func (s subject) checkCopy(t *testing.T, dir, scratch string, log *crash.Log) (midway bool, err error) {
+func (s scenario) checkCopy(t *testing.T, dir, scratch string, log *crash.Log) (midway bool, err error) {
 	must(t, noneOpen(dir))
 	empty(t, scratch)
 	must(t, os.CopyFS(scratch, os.DirFS(dir)))

@@ -19,24 +19,24 @@ import (
 
 // failingDisk fails some syncs in a row, and loses power a few syncs later.
 type failingDisk struct {
-	*platter
+	*simulatedDisk
 	random *rand.Rand
 	log    *crash.Log
 	at     *crash.Aim
-	// failures is how many syncs are still to fail, and grace how many then pass before the cut.
-	failures, grace int
+	// failures is how many syncs are still to fail, and syncsBeforeCut how many then pass.
+	failures, syncsBeforeCut int
 	// image takes what the cut leaves.
 	image string
 
 	hit crash.Kind
-	// told is the log as it was at the cut.
-	told *crash.Log
-	err  error
+	// logAtCut is the log as it was at the cut.
+	logAtCut *crash.Log
+	err      error
 }
 
-func (d *failingDisk) decide(c call) syscall.Errno {
+func (d *failingDisk) decide(c seccompRequest) syscall.Errno {
 	descriptor := fmt.Sprint("/proc/self/fd/", c.args[0])
-	if path, _ := os.Readlink(descriptor); d.told != nil || !strings.HasPrefix(path, d.dir) {
+	if path, _ := os.Readlink(descriptor); d.logAtCut != nil || !strings.HasPrefix(path, d.dir) {
 		return 0
 	}
 	f, err := d.file(descriptor)
@@ -66,8 +66,8 @@ func (d *failingDisk) step() (fails bool) {
 	case d.failures > 0:
 		d.failures--
 		return true
-	case d.grace > 0:
-		d.grace--
+	case d.syncsBeforeCut > 0:
+		d.syncsBeforeCut--
 	default:
 		d.losePower()
 	}
@@ -75,69 +75,70 @@ func (d *failingDisk) step() (fails bool) {
 }
 
 func (d *failingDisk) losePower() {
-	if d.told == nil {
-		d.told = d.log.During(func() { d.err = errors.Join(d.err, d.cut(d.image, crash.Survival(d.random), d.random)) })
+	if d.logAtCut == nil {
+		d.logAtCut = d.log.During(func() { d.err = errors.Join(d.err, d.cut(d.image, crash.Survival(d.random), d.random)) })
 	}
 }
 
-// bay holds the disk of the round under way.
-type bay struct {
+// currentDisk holds the disk of the round under way. The seccomp filter lasts as long as
+// the process, so one handler has to serve every round.
+type currentDisk struct {
 	mu   sync.Mutex
 	disk *failingDisk
 }
 
-func (b *bay) locked(fn func()) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
+func (current *currentDisk) locked(fn func()) {
+	current.mu.Lock()
+	defer current.mu.Unlock()
 	fn()
 }
 
-func (b *bay) decide(c call) (errno syscall.Errno) {
-	b.locked(func() {
-		if b.disk != nil {
-			errno = b.disk.decide(c)
+func (current *currentDisk) decide(c seccompRequest) (errno syscall.Errno) {
+	current.locked(func() {
+		if current.disk != nil {
+			errno = current.disk.decide(c)
 		}
 	})
 	return errno
 }
 
 // run works on a failing disk, with up to two more tries on the open store. If it
-// fails, the disk mends and the store is opened again, with what is still in memory.
-func (b *bay) run(t *testing.T, s subject, d *failingDisk) {
+// fails, the disk stops failing and the store is opened again, with what is still in memory.
+func (current *currentDisk) run(t *testing.T, s scenario, d *failingDisk) {
 	tries := d.random.IntN(3)
 	failing := d.failures > 0
-	b.locked(func() { b.disk = d })
+	current.locked(func() { current.disk = d })
 	err := s.Run(t.Context(), s.url(d.dir), d.log.Add, func(error) bool { tries--; return tries >= 0 })
-	b.locked(func() {
+	current.locked(func() {
 		d.failures = 0
 		failing = failing && d.hit != ""
 	})
 	if err != nil && failing {
 		err = s.Run(t.Context(), s.url(d.dir), d.log.Add, nil)
 	}
-	b.locked(func() { d.losePower(); b.disk = nil })
+	current.locked(func() { d.losePower(); current.disk = nil })
 	must(t, errors.Join(err, d.err, d.close()))
 }
 
 func TestAPowerCutLosesNothing(t *testing.T) {
-	each(t, nil, func(t *testing.T, s subject) {
+	each(t, nil, func(t *testing.T, s scenario) {
 		cutPower(t, s, crash.Rounds(2, 100), func(*failingDisk) {})
 	})
 }
 
 // A write that was acknowledged on a failed sync, or on top of one, is missing after the cut.
 func TestAFailedSyncLosesNothing(t *testing.T) {
-	each(t, nil, func(t *testing.T, s subject) {
+	each(t, nil, func(t *testing.T, s scenario) {
 		cutPower(t, s, crash.Rounds(4, 300), func(d *failingDisk) {
 			d.failures = []int{1, 1, 2, math.MaxInt}[d.random.IntN(4)]
-			d.grace = d.random.IntN(1 << d.random.IntN(7))
+			d.syncsBeforeCut = d.random.IntN(1 << d.random.IntN(7))
 		})
 	})
 }
 
-func cutPower(t *testing.T, s subject, rounds int, plan func(*failingDisk)) {
-	var b bay
-	intercept(t, b.decide, syscall.SYS_PWRITE64, syscall.SYS_FSYNC, syscall.SYS_FDATASYNC)
+func cutPower(t *testing.T, s scenario, rounds int, plan func(*failingDisk)) {
+	var current currentDisk
+	intercept(t, current.decide, syscall.SYS_PWRITE64, syscall.SYS_FSYNC, syscall.SYS_FDATASYNC)
 	root, err := filepath.EvalSymlinks(t.TempDir())
 	must(t, err)
 	random := crash.Random(t)
@@ -149,17 +150,17 @@ func cutPower(t *testing.T, s subject, rounds int, plan func(*failingDisk)) {
 		if log.IsNew() {
 			empty(t, dir)
 		}
-		p, err := newPlatter(dir)
+		disk, err := newSimulatedDisk(dir)
 		must(t, err)
-		d := &failingDisk{platter: p, random: random, log: log, at: crash.TakeAim(random, log, 12, 30), image: image}
+		d := &failingDisk{simulatedDisk: disk, random: random, log: log, at: crash.TakeAim(random, log, 12, 30), image: image}
 		plan(d)
-		what := fmt.Sprintf("%d failed syncs and %d good ones", d.failures, d.grace)
-		b.run(t, s, d)
+		what := fmt.Sprintf("%d failed syncs and %d good ones", d.failures, d.syncsBeforeCut)
+		current.run(t, s, d)
 		dir, image = image, dir
-		midway, err := s.checkCopy(t, dir, scratch, d.told)
+		midway, err := s.checkCopy(t, dir, scratch, d.logAtCut)
 		if err != nil {
-			t.Fatalf("a cut while %s, after %s from %s on: %v", d.told.Stage(), what, d.hit, err)
+			t.Fatalf("a cut while %s, after %s from %s on: %v", d.logAtCut.Stage(), what, d.hit, err)
 		}
-		return crash.Outcome{Log: d.told, Hit: d.hit, Midway: midway}
+		return crash.Outcome{Log: d.logAtCut, Hit: d.hit, Midway: midway}
 	})
 }

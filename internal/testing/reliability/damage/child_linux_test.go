@@ -20,8 +20,8 @@ const (
 	memoryCap = 2 << 30
 	// heapLimit catches what the cap lets by: one large allocation that is never touched.
 	heapLimit = 512 << 20
-	// patience is for a trial that takes some milliseconds.
-	patience = time.Minute
+	// trialTimeout is for a trial that takes some milliseconds.
+	trialTimeout = time.Minute
 )
 
 // job is a run of trials for a child.
@@ -61,9 +61,9 @@ func serve() error {
 		var memory runtime.MemStats
 		runtime.ReadMemStats(&memory)
 		if memory.Sys > heapLimit {
-			v.note(bloated, "the process grew to %d MiB", memory.Sys>>20)
+			v.note(tooMuchMemory, "the process grew to %d MiB", memory.Sys>>20)
 		}
-		if err := out.Encode(v); err != nil || v.Outcome == bloated {
+		if err := out.Encode(v); err != nil || v.Outcome == tooMuchMemory {
 			return err
 		}
 	}
@@ -87,8 +87,8 @@ func (j job) run(ctx context.Context) (verdicts []verdict, err error) {
 	if err := child.Start(); err != nil {
 		return nil, err
 	}
-	watchdog := time.AfterFunc(patience, func() { _ = child.Process.Signal(syscall.SIGQUIT) }) // prints the stacks
-	for results := gob.NewDecoder(stdout); ; watchdog.Reset(patience) {
+	watchdog := time.AfterFunc(trialTimeout, func() { _ = child.Process.Signal(syscall.SIGQUIT) }) // prints the stacks
+	for results := gob.NewDecoder(stdout); ; watchdog.Reset(trialTimeout) {
 		var v verdict
 		if results.Decode(&v) != nil {
 			break

@@ -31,12 +31,12 @@ func TestDamageGivesNoWrongRecordAndSparesTheProcess(t *testing.T) {
 			images := e.images(t)
 			counts := tally{}
 			for i, v := range e.run(t, images, n) {
-				in := choose(images, *seed, i)
-				counts.add(in, v)
-				if v.Outcome > e.worst(in) {
-					t.Errorf("-seed %d, trial %d: %v: %v: %s", *seed, i, in, v.Outcome, v.Detail)
-				} else if (v.Outcome == hidden || v.Outcome == older) && !v.Reported && !e.leavesNoTrace(in) {
-					t.Errorf("-seed %d, trial %d: %v: Verify reports nothing: %s", *seed, i, in, v.Detail)
+				c := choose(images, *seed, i)
+				counts.add(c, v)
+				if v.Outcome > e.worst(c) {
+					t.Errorf("-seed %d, trial %d: %v: %v: %s", *seed, i, c, v.Outcome, v.Detail)
+				} else if (v.Outcome == hidden || v.Outcome == older) && !v.Reported && !e.leavesNoTrace(c) {
+					t.Errorf("-seed %d, trial %d: %v: Verify reports nothing: %s", *seed, i, c, v.Detail)
 				}
 			}
 			if all := counts[total]; all.outcomes[refused]+all.outcomes[corrupt] == 0 {
@@ -47,25 +47,25 @@ func TestDamageGivesNoWrongRecordAndSparesTheProcess(t *testing.T) {
 	}
 }
 
-// worst is what the documentation allows an injury to do.
-func (e engine) worst(in injury) outcome {
+// worst is what the documentation allows a corruption to do.
+func (e engine) worst(c corruption) outcome {
 	switch {
-	case in.kind == truncate && in.offset == 0 && in.file == e.file: // an empty file is a new store
+	case c.kind == truncate && c.offset == 0 && c.file == e.file: // an empty file is a new store
 		return hidden
-	case e.name == "sqlite" && in.kind == flip && in.offset == 18 && in.file == e.file:
+	case e.name == "sqlite" && c.kind == flip && c.offset == 18 && c.file == e.file:
 		return unexplained // this marks a later format, for which SQLite says only that the file is read-only
 	case e.name == "pebble":
 		return corrupt
-	case e.name == "bolt" && (in.kind == flip || in.image.State == "closed"):
+	case e.name == "bolt" && (c.kind == flip || c.image.State == "closed"):
 		return hidden
 	}
 	return older
 }
 
 // leavesNoTrace reports whether the damaged files are ones that a sound store can have.
-func (e engine) leavesNoTrace(in injury) bool {
-	emptied := in.kind == truncate && in.offset <= 1 && in.file == e.file // SQLite takes one byte for none
-	return emptied || strings.HasSuffix(in.file, "-wal")                  // unless later commits follow, damage is like a torn write
+func (e engine) leavesNoTrace(c corruption) bool {
+	emptied := c.kind == truncate && c.offset <= 1 && c.file == e.file // SQLite takes one byte for none
+	return emptied || strings.HasSuffix(c.file, "-wal")                // unless later commits follow, damage is like a torn write
 }
 
 func TestAnUndamagedStoreIsJudgedHarmless(t *testing.T) {
@@ -101,15 +101,15 @@ func (e engine) run(t *testing.T, images []image, n int) []verdict {
 	return verdicts
 }
 
-// tally counts outcomes in all, and by kind of injury, state and region.
+// tally counts outcomes in all, and by kind of corruption, state and region.
 type tally map[string]*row
 
 type row struct{ outcomes, reported [outcomes]int }
 
 const total = "all"
 
-func (t tally) add(in injury, v verdict) {
-	for _, name := range []string{total, "by " + in.kind, "when " + in.image.State, "in " + in.region} {
+func (t tally) add(c corruption, v verdict) {
+	for _, name := range []string{total, "by " + c.kind, "when " + c.image.State, "in " + c.region} {
 		if t[name] == nil {
 			t[name] = new(row)
 		}

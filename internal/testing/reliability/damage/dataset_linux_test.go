@@ -28,7 +28,7 @@ type entity struct {
 }
 
 // The entities give bolt and SQLite trees of one to three levels, values that
-// run over pages, and a space that no index vouches for.
+// run over pages, and a space with no index to show that a record is missing.
 var entities = []entity{
 	{name: "users", codec: "msgpack", size: 160, keyPadding: 40, tags: map[string]string{"Email": "unique", "City": "index", "Age": "index"}},
 	{name: "notes", codec: "json", size: 48, keyPadding: 900},

@@ -18,7 +18,7 @@ import (
 	"github.com/kvmap/kvmap/stores/memory"
 )
 
-// unindexed has no index that would vouch for its records.
+// unindexed has no index that would show that a record is missing.
 var unindexed = entity{name: "notes", codec: "msgpack", size: 2000}
 
 // flipped is a store in which one bit has flipped.
@@ -38,8 +38,8 @@ type leafFormat struct {
 
 // eachFlip damages a store of 2,000 notes and 6 tokens in each way that hides notes.
 func eachFlip(t *testing.T, check func(*testing.T, flipped)) {
-	victim := []byte(unindexed.key(1900) + "\x00") // as it is encoded in a key
-	inKey := func(leaf []byte, _ leafFormat) { leaf[bytes.Index(leaf, victim)] ^= 2 }
+	target := []byte(unindexed.key(1900) + "\x00") // as it is encoded in a key
+	inKey := func(leaf []byte, _ leafFormat) { leaf[bytes.Index(leaf, target)] ^= 2 }
 	inCount := func(leaf []byte, f leafFormat) {
 		count := f.order.Uint16(leaf[f.countAt:])
 		f.order.PutUint16(leaf[f.countAt:], count^1<<(bits.Len16(count)-1))
@@ -61,7 +61,7 @@ func eachFlip(t *testing.T, check func(*testing.T, flipped)) {
 			file, err := os.ReadFile(path)
 			must(t, err)
 			for page := range slices.Chunk(file, c.size) {
-				if page[c.kindAt] == c.kind && bytes.Contains(page, victim) {
+				if page[c.kindAt] == c.kind && bytes.Contains(page, target) {
 					c.flip(page, c.leafFormat)
 				}
 			}

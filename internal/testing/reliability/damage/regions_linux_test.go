@@ -12,17 +12,17 @@ import (
 	"go.etcd.io/bbolt"
 )
 
-// regions are the stretches of a store's files that damage is aimed at, by what they hold.
-type regions map[string][]stretch
+// regions are the extents of a store's files that damage is aimed at, by what they hold.
+type regions map[string][]extent
 
-type stretch struct {
+type extent struct {
 	File     string
 	From, To int
 }
 
 func (r regions) add(name, file string, from, to int) {
 	if from < to {
-		r[name] = append(r[name], stretch{file, from, to})
+		r[name] = append(r[name], extent{file, from, to})
 	}
 }
 

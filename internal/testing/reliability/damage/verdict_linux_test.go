@@ -15,7 +15,7 @@ const (
 	// The rest are faults.
 	unexplained // an error that does not say that the store is damaged
 	wrong       // a record never written under its key, one that does not match the query, or one twice
-	bloated
+	tooMuchMemory
 	crashed
 	hung
 	outcomes

@@ -14,8 +14,8 @@ import (
 	"testing"
 )
 
-// spared are the public functions that make no call to a store of their own.
-var spared = map[string]string{
+// callsNoStore are the public functions that make no call to a store of their own.
+var callsNoStore = map[string]string{
 	"mapper": `Cache ReadOnly Tag And Contains Eq Ge Gt In Le Lt Ne Not Or Prefix Problem.String ProblemKind.String
 		Collection.Saving Collection.Where Collection.With Query.Explain Query.Filter Query.Limit Query.Offset Query.OrderBy Query.Where
 		DB.CacheStats DB.Close New Open`,
@@ -33,7 +33,7 @@ func TestEveryPublicFunctionHasAnOperation(t *testing.T) {
 	for _, s := range []interface{ trace(*testing.T, *callers) }{reads, writes, schemas, keyValues, locks, migrations, directory} {
 		s.trace(t, reached)
 	}
-	for pkg, names := range spared {
+	for pkg, names := range callsNoStore {
 		files, err := filepath.Glob(filepath.Join("..", "..", "..", "..", pkg, "*.go"))
 		if err != nil || len(files) == 0 {
 			t.Fatalf("package %s has no files: %v", pkg, err)
@@ -41,7 +41,7 @@ func TestEveryPublicFunctionHasAnOperation(t *testing.T) {
 		for _, file := range slices.DeleteFunc(files, func(file string) bool { return strings.HasSuffix(file, "_test.go") }) {
 			for name, lines := range publicFunctions(t, file) {
 				if !slices.Contains(strings.Fields(names), name) && !reached.has(pkg+"/"+filepath.Base(file), lines) {
-					t.Errorf("%s.%s never meets a fault: add an operation for it, or list it as spared if it calls no store", pkg, name)
+					t.Errorf("%s.%s never meets a fault: add an operation for it, or list it in callsNoStore", pkg, name)
 				}
 			}
 		}
@@ -50,7 +50,7 @@ func TestEveryPublicFunctionHasAnOperation(t *testing.T) {
 
 func (s suite[P]) trace(t *testing.T, reached *callers) {
 	for _, op := range s.operations {
-		(&sweep[P]{suite: s, operation: op, in: settings[0], reached: reached}).rehearse(t)
+		(&sweep[P]{suite: s, operation: op, in: settings[0], reached: reached}).runBaseline(t)
 	}
 }
 

@@ -55,7 +55,7 @@ func (s *scoreboard) read(ctx context.Context) (state, error) {
 }
 
 var keyValues = suite[*scoreboard]{startScoreboard, []operation[*scoreboard]{
-	{name: "Open and OpenCounters", promise: resumable, prepare: plainly(func(ctx context.Context, s *scoreboard) (any, error) {
+	{name: "Open and OpenCounters", promise: resumable, prepare: unprepared(func(ctx context.Context, s *scoreboard) (any, error) {
 		if _, err := kv.Open[string](ctx, s.db, "names"); err != nil {
 			return nil, err
 		}
@@ -73,7 +73,7 @@ var keyValues = suite[*scoreboard]{startScoreboard, []operation[*scoreboard]{
 		left, err := s.scores.TimeLeft(ctx, "bob")
 		return hoursLeft(left), err
 	})},
-	{name: "List", prepare: plainly(func(ctx context.Context, s *scoreboard) (any, error) {
+	{name: "List", prepare: unprepared(func(ctx context.Context, s *scoreboard) (any, error) {
 		var keys partial
 		for e, err := range s.scores.List(ctx, "") {
 			if err != nil {
@@ -83,31 +83,31 @@ var keyValues = suite[*scoreboard]{startScoreboard, []operation[*scoreboard]{
 		}
 		return keys, nil
 	})},
-	{name: "Set", prepare: plainly(func(ctx context.Context, s *scoreboard) (any, error) {
+	{name: "Set", prepare: unprepared(func(ctx context.Context, s *scoreboard) (any, error) {
 		return nil, s.scores.Set(ctx, "ada", 7, kv.TTL(time.Hour))
 	})},
-	{name: "SetIfAbsent that sets", prepare: plainly(func(ctx context.Context, s *scoreboard) (any, error) {
+	{name: "SetIfAbsent that sets", prepare: unprepared(func(ctx context.Context, s *scoreboard) (any, error) {
 		return s.scores.SetIfAbsent(ctx, "cy", 7)
 	})},
-	{name: "SetIfAbsent that does not", prepare: plainly(func(ctx context.Context, s *scoreboard) (any, error) {
+	{name: "SetIfAbsent that does not", prepare: unprepared(func(ctx context.Context, s *scoreboard) (any, error) {
 		return s.scores.SetIfAbsent(ctx, "ada", 7)
 	})},
-	{name: "CompareAndSwap that swaps", prepare: plainly(func(ctx context.Context, s *scoreboard) (any, error) {
+	{name: "CompareAndSwap that swaps", prepare: unprepared(func(ctx context.Context, s *scoreboard) (any, error) {
 		return s.scores.CompareAndSwap(ctx, "bob", 2, 7)
 	})},
-	{name: "CompareAndSwap that does not", prepare: plainly(func(ctx context.Context, s *scoreboard) (any, error) {
+	{name: "CompareAndSwap that does not", prepare: unprepared(func(ctx context.Context, s *scoreboard) (any, error) {
 		return s.scores.CompareAndSwap(ctx, "bob", 3, 7)
 	})},
-	{name: "Touch", prepare: plainly(func(ctx context.Context, s *scoreboard) (any, error) {
+	{name: "Touch", prepare: unprepared(func(ctx context.Context, s *scoreboard) (any, error) {
 		return nil, s.scores.Touch(ctx, "bob", 9*time.Hour)
 	})},
-	{name: "Delete", promise: eachIfSharded, prepare: plainly(func(ctx context.Context, s *scoreboard) (any, error) {
+	{name: "Delete", promise: eachIfSharded, prepare: unprepared(func(ctx context.Context, s *scoreboard) (any, error) {
 		return nil, s.scores.Delete(ctx, "ada", "bob")
 	})},
-	{name: "Add to a counter", prepare: plainly(func(ctx context.Context, s *scoreboard) (any, error) {
+	{name: "Add to a counter", prepare: unprepared(func(ctx context.Context, s *scoreboard) (any, error) {
 		return s.counters.Add(ctx, "games", 5)
 	})},
-	{name: "Add to a new counter", prepare: plainly(func(ctx context.Context, s *scoreboard) (any, error) {
+	{name: "Add to a new counter", prepare: unprepared(func(ctx context.Context, s *scoreboard) (any, error) {
 		return s.counters.Add(ctx, "wins", 5, kv.TTL(time.Hour))
 	})},
 }}

@@ -35,7 +35,7 @@ func (w worker) populate(ctx context.Context) error {
 func (worker) read(context.Context) (state, error) { return nil, nil }
 
 var locks = suite[worker]{startWorker, []operation[worker]{
-	{name: "OpenLocks, Lock, renewals and Run", promise: resumable, prepare: func(w *world[worker]) func(context.Context) (any, error) {
+	{name: "OpenLocks, Lock, renewals and Run", promise: resumable, prepare: func(w *fixture[worker]) func(context.Context) (any, error) {
 		return holding(w, func(ctx context.Context) (*kv.Lock, error) {
 			again, err := startWorker(ctx, w.db, false)
 			if err != nil {
@@ -44,14 +44,14 @@ var locks = suite[worker]{startWorker, []operation[worker]{
 			return again.locks.Lock(ctx, "job")
 		})
 	}},
-	{name: "TryLock after a holder has died", promise: resumable, prepare: func(w *world[worker]) func(context.Context) (any, error) {
+	{name: "TryLock after a holder has died", promise: resumable, prepare: func(w *fixture[worker]) func(context.Context) (any, error) {
 		db, doomed := w.another()
 		_, err := doomed.locks.Lock(w.t.Context(), "job")
 		w.must(errors.Join(err, db.Close()))
 		time.Sleep(2 * lease)
 		return holding(w, func(ctx context.Context) (*kv.Lock, error) { return w.program.locks.TryLock(ctx, "job") })
 	}},
-	{name: "TryLock of a lock that is held", refusal: kv.ErrLocked, prepare: func(w *world[worker]) func(context.Context) (any, error) {
+	{name: "TryLock of a lock that is held", refusal: kv.ErrLocked, prepare: func(w *fixture[worker]) func(context.Context) (any, error) {
 		_, rival := w.another()
 		lock, err := rival.locks.Lock(w.t.Context(), "job")
 		w.must(err)
@@ -64,7 +64,7 @@ var locks = suite[worker]{startWorker, []operation[worker]{
 }}
 
 // holding keeps a lock for longer than its lease, while a rival waits for it.
-func holding(w *world[worker], acquire func(context.Context) (*kv.Lock, error)) func(context.Context) (any, error) {
+func holding(w *fixture[worker], acquire func(context.Context) (*kv.Lock, error)) func(context.Context) (any, error) {
 	_, rival := w.another()
 	return func(ctx context.Context) (any, error) {
 		lock, err := acquire(ctx)

@@ -148,7 +148,7 @@ func oneStep(run func(context.Context, *migrate.Migration) error) []migrate.Step
 
 // migrating returns the step's status, and the indexes that it leaves.
 func migrating(name string, run func(context.Context, *migrate.Migration) error) operation[shop] {
-	return operation[shop]{name: name, spans: true, promise: resumable, prepare: func(w *world[shop]) func(context.Context) (any, error) {
+	return operation[shop]{name: name, spans: true, promise: resumable, prepare: func(w *fixture[shop]) func(context.Context) (any, error) {
 		return func(ctx context.Context) (any, error) {
 			if err := migrate.Run(ctx, w.db, oneStep(run)); err != nil {
 				return nil, err
@@ -217,9 +217,9 @@ var migrations = suite[shop]{startShop, []operation[shop]{
 	{
 		name: "Status", spans: true,
 		given:   func(ctx context.Context, s shop) error { return migrate.Run(ctx, s.db, oneStep(inCents)) },
-		prepare: plainly(func(ctx context.Context, s shop) (any, error) { return s.status(ctx) }),
+		prepare: unprepared(func(ctx context.Context, s shop) (any, error) { return s.status(ctx) }),
 	},
-	{name: "DryRun", spans: true, refusal: errGivenUp, prepare: plainly(func(ctx context.Context, s shop) (any, error) {
+	{name: "DryRun", spans: true, refusal: errGivenUp, prepare: unprepared(func(ctx context.Context, s shop) (any, error) {
 		return nil, migrate.DryRun(ctx, s.db, oneStep(func(ctx context.Context, m *migrate.Migration) error {
 			return migrate.Transform(ctx, m, func(old, _ *item) error {
 				if old.ID == 3 { // a short copy would pass
@@ -233,8 +233,8 @@ var migrations = suite[shop]{startShop, []operation[shop]{
 	{name: "Copy out of a store", promise: resumable, prepare: copyingOut},
 }}
 
-// elsewhere returns an empty store like the world's, with no faults.
-func elsewhere(w *world[shop]) (stores.Store, shop) {
+// elsewhere returns an empty store like the fixture's, with no faults.
+func elsewhere(w *fixture[shop]) (stores.Store, shop) {
 	store := mock.NewStore()
 	if w.in.sharded {
 		store = mock.NewShardedStore()
@@ -243,7 +243,7 @@ func elsewhere(w *world[shop]) (stores.Store, shop) {
 	return store, s
 }
 
-func copyingIn(w *world[shop]) func(context.Context) (any, error) {
+func copyingIn(w *fixture[shop]) func(context.Context) (any, error) {
 	from, source := elsewhere(w)
 	w.must(errors.Join(source.populate(w.t.Context()), source.stock(w.t.Context(), 4, 6)))
 	return func(ctx context.Context) (any, error) {
@@ -252,7 +252,7 @@ func copyingIn(w *world[shop]) func(context.Context) (any, error) {
 }
 
 // copyingOut returns what arrived. Short of all, no record may be readable.
-func copyingOut(w *world[shop]) func(context.Context) (any, error) {
+func copyingOut(w *fixture[shop]) func(context.Context) (any, error) {
 	to, destination := elsewhere(w)
 	return func(ctx context.Context) (any, error) {
 		err := migrate.Copy(ctx, w.store, to, migrate.CopyOptions{})

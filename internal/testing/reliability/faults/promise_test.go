@@ -29,7 +29,7 @@ const (
 
 // attempt is one call of an operation.
 type attempt struct {
-	*spell
+	*injections
 	result any
 	err    error
 	// before and after are the store, and passed and left the caller's structs.
@@ -45,14 +45,14 @@ func (a *attempt) blamesTheFault() bool {
 	return a.err != nil && (strings.Contains(a.err.Error(), mock.ErrInjected.Error()) || errors.Is(a.err, context.Canceled))
 }
 
-// ranItsCourse reports whether the attempt ended as one without a fault does.
-func (a *attempt) ranItsCourse(ideal *attempt) bool {
-	return !a.blamesTheFault() && (a.err == nil) == (ideal.err == nil)
+// endedNormally reports whether the attempt ended as one without a fault does.
+func (a *attempt) endedNormally(baseline *attempt) bool {
+	return !a.blamesTheFault() && (a.err == nil) == (baseline.err == nil)
 }
 
 func (a *attempt) addTo(sum *totals) {
 	switch {
-	case !a.struck:
+	case !a.faulted:
 	case !a.blamesTheFault():
 		sum.whole.Add(1)
 	case a.unknown():
@@ -64,8 +64,8 @@ func (a *attempt) addTo(sum *totals) {
 	}
 }
 
-// checkIdeal keeps an operation that does nothing from passing for one that works.
-func (a *attempt) checkIdeal(refusal error) error {
+// checkBaseline keeps an operation that does nothing from passing for one that works.
+func (a *attempt) checkBaseline(refusal error) error {
 	changed := !a.after.equal(a.before)
 	switch {
 	case !errors.Is(a.err, refusal):
@@ -79,22 +79,22 @@ func (a *attempt) checkIdeal(refusal error) error {
 }
 
 // check holds an attempt to its promise.
-func (a *attempt) check(ideal *attempt, p promise, sharded bool) (err error) {
+func (a *attempt) check(baseline *attempt, p promise, sharded bool) (err error) {
 	switch _, listed := errors.AsType[*mapper.PartialError](a.err); {
-	case a.ranItsCourse(ideal):
-		err = a.checkWhole(ideal)
-	case !a.blamesTheFault() || !a.struck:
+	case a.endedNormally(baseline):
+		err = a.checkWhole(baseline)
+	case !a.blamesTheFault() || !a.faulted:
 		err = errors.New("that is not the result of the fault")
-	case a.unknown() && len(a.doubted) == 0:
+	case a.unknown() && len(a.unknownCommits) == 0:
 		err = errors.New("no commit had an unknown outcome")
 	case p == resumable:
-		err = a.checkEntities(ideal)
+		err = a.checkEntities(baseline)
 	case listed && sharded && p != allOrNothing:
-		err = a.checkRecords(ideal, p)
+		err = a.checkRecords(baseline, p)
 	case p == inBatches:
-		err = a.checkBatches(ideal)
+		err = a.checkBatches(baseline)
 	default:
-		err = a.checkAllOrNothing(ideal)
+		err = a.checkAllOrNothing(baseline)
 	}
 	if err != nil {
 		return fmt.Errorf("it gave %.200s and the error %q, but %w", fmt.Sprint(a.result), fmt.Sprint(a.err), err)
@@ -102,14 +102,14 @@ func (a *attempt) check(ideal *attempt, p promise, sharded bool) (err error) {
 	return nil
 }
 
-func (a *attempt) checkWhole(ideal *attempt) error {
+func (a *attempt) checkWhole(baseline *attempt) error {
 	switch {
-	case fmt.Sprint(a.result) != fmt.Sprint(ideal.result) || !slices.Equal(kindsOf(a.err), kindsOf(ideal.err)):
-		return fmt.Errorf("without a fault it gives %v and %q", ideal.result, fmt.Sprint(ideal.err))
-	case !a.after.equal(ideal.after):
-		return fmt.Errorf("from the outcome without a fault, %s", ideal.after.diff(a.after))
+	case fmt.Sprint(a.result) != fmt.Sprint(baseline.result) || !slices.Equal(kindsOf(a.err), kindsOf(baseline.err)):
+		return fmt.Errorf("without a fault it gives %v and %q", baseline.result, fmt.Sprint(baseline.err))
+	case !a.after.equal(baseline.after):
+		return fmt.Errorf("from the outcome without a fault, %s", baseline.after.diff(a.after))
 	}
-	return a.checkStructs(ideal, func(name string) standing {
+	return a.checkStructs(baseline, func(name string) writeStatus {
 		if a.changed(name) {
 			return written
 		}
@@ -127,19 +127,19 @@ func kindsOf(err error) []error {
 
 func (a *attempt) changed(name string) bool { return a.before[name].text != a.after[name].text }
 
-func (a *attempt) checkAllOrNothing(ideal *attempt) error {
+func (a *attempt) checkAllOrNothing(baseline *attempt) error {
 	got, _ := a.result.(partial)
-	want, _ := ideal.result.(partial)
+	want, _ := baseline.result.(partial)
 	switch {
-	case len(kindsOf(a.err)) > len(kindsOf(ideal.err)):
+	case len(kindsOf(a.err)) > len(kindsOf(baseline.err)):
 		return fmt.Errorf("it should not match %v", kindsOf(a.err))
 	case len(got) > len(want) || !slices.Equal(got, want[:len(got)]):
 		return fmt.Errorf("the right result is %v", want)
-	case !a.after.equal(a.before) && (!a.unknown() || !a.after.equal(ideal.after)):
+	case !a.after.equal(a.before) && (!a.unknown() || !a.after.equal(baseline.after)):
 		return errors.New(a.before.diff(a.after))
 	}
-	return a.checkStructs(ideal, func(name string) standing {
-		if a.unknown() && (ideal.changed(name) || ideal.err != nil) {
+	return a.checkStructs(baseline, func(name string) writeStatus {
+		if a.unknown() && (baseline.changed(name) || baseline.err != nil) {
 			return inDoubt
 		}
 		return untouched
@@ -147,10 +147,10 @@ func (a *attempt) checkAllOrNothing(ideal *attempt) error {
 }
 
 // checkProgress allows each record its old content or its new one.
-func (a *attempt) checkProgress(ideal *attempt) (books int, err error) {
+func (a *attempt) checkProgress(baseline *attempt) (books int, err error) {
 	for _, name := range a.before.changes(a.after) {
-		if a.after[name].text != ideal.after[name].text {
-			return 0, fmt.Errorf("%s is %q, and should be %q or %q", name, a.after[name].text, a.before[name].text, ideal.after[name].text)
+		if a.after[name].text != baseline.after[name].text {
+			return 0, fmt.Errorf("%s is %q, and should be %q or %q", name, a.after[name].text, a.before[name].text, baseline.after[name].text)
 		}
 		if entityOf(name) == "books" {
 			books++
@@ -160,26 +160,26 @@ func (a *attempt) checkProgress(ideal *attempt) (books int, err error) {
 }
 
 // checkBatches takes the order of the books' names for that of the sequence.
-func (a *attempt) checkBatches(ideal *attempt) error {
-	books, err := a.checkProgress(ideal)
+func (a *attempt) checkBatches(baseline *attempt) error {
+	books, err := a.checkProgress(baseline)
 	if err != nil {
 		return err
 	}
 	done := a.result.(int)
-	doubted := 0
+	uncertain := 0
 	if a.unknown() {
-		last := a.doubted[len(a.doubted)-1]
-		doubted = len(slices.DeleteFunc(slices.Clone(last.Writes), func(w stores.Write) bool { return w.Space != "books" }))
+		last := a.unknownCommits[len(a.unknownCommits)-1]
+		uncertain = len(slices.DeleteFunc(slices.Clone(last.Writes), func(w stores.Write) bool { return w.Space != "books" }))
 	}
-	if books != done && books != done+doubted {
-		return fmt.Errorf("%d books have changed, and %d were in doubt", books, doubted)
+	if books != done && books != done+uncertain {
+		return fmt.Errorf("%d books have changed, and %d were in doubt", books, uncertain)
 	}
-	order := slices.DeleteFunc(ideal.before.changes(ideal.after), func(name string) bool { return entityOf(name) != "books" })
-	return a.checkStructs(ideal, func(name string) standing {
+	order := slices.DeleteFunc(baseline.before.changes(baseline.after), func(name string) bool { return entityOf(name) != "books" })
+	return a.checkStructs(baseline, func(name string) writeStatus {
 		switch place := slices.Index(order, name); {
 		case place < done:
 			return written
-		case place < done+doubted:
+		case place < done+uncertain:
 			return inDoubt
 		}
 		return untouched
@@ -187,22 +187,22 @@ func (a *attempt) checkBatches(ideal *attempt) error {
 }
 
 // checkRecords is for a PartialError, which has to list what was not written.
-func (a *attempt) checkRecords(ideal *attempt, p promise) error {
-	if _, err := a.checkProgress(ideal); err != nil {
+func (a *attempt) checkRecords(baseline *attempt, p promise) error {
+	if _, err := a.checkProgress(baseline); err != nil {
 		return err
 	}
 	list, _ := errors.AsType[*mapper.PartialError](a.err)
-	standings := map[string]standing{}
+	statuses := map[string]writeStatus{}
 	done := 0
-	for _, name := range ideal.before.changes(ideal.after) {
+	for _, name := range baseline.before.changes(baseline.after) {
 		i := slices.IndexFunc(list.Failed, func(e *mapper.Error) bool { return a.concerns(e, name) })
 		switch {
 		case i >= 0 && errors.Is(list.Failed[i], mapper.ErrUnknownOutcome):
-			standings[name] = inDoubt
+			statuses[name] = inDoubt
 		case i >= 0 && a.changed(name):
 			return fmt.Errorf("%s was written", name)
 		case a.changed(name):
-			standings[name] = written
+			statuses[name] = written
 			done++
 		case i < 0 && p != inBatches:
 			return fmt.Errorf("%s was neither written nor listed", name)
@@ -211,7 +211,7 @@ func (a *attempt) checkRecords(ideal *attempt, p promise) error {
 	if p == inBatches && a.result != done {
 		return fmt.Errorf("%d books are done", done)
 	}
-	return a.checkStructs(ideal, func(name string) standing { return standings[name] })
+	return a.checkStructs(baseline, func(name string) writeStatus { return statuses[name] })
 }
 
 // concerns reports whether a failure may be that of a record. An auto key that
@@ -228,7 +228,7 @@ func (a *attempt) concerns(e *mapper.Error, name string) bool {
 }
 
 // checkEntities allows no mixture of old and new records.
-func (a *attempt) checkEntities(ideal *attempt) error {
+func (a *attempt) checkEntities(baseline *attempt) error {
 	open := func(s state) state {
 		kept := state{}
 		for name, r := range s {
@@ -238,23 +238,23 @@ func (a *attempt) checkEntities(ideal *attempt) error {
 		}
 		return kept
 	}
-	if now := open(a.after); !now.equal(open(ideal.before)) && !now.equal(open(ideal.after)) {
-		return fmt.Errorf("from the start, %s\nand from the end, %s", open(ideal.before).diff(now), open(ideal.after).diff(now))
+	if now := open(a.after); !now.equal(open(baseline.before)) && !now.equal(open(baseline.after)) {
+		return fmt.Errorf("from the start, %s\nand from the end, %s", open(baseline.before).diff(now), open(baseline.after).diff(now))
 	}
 	return nil
 }
 
-// standing is what the caller was told of a record.
-type standing int
+// writeStatus is what the caller was told of a record.
+type writeStatus int
 
 const (
-	untouched standing = iota
+	untouched writeStatus = iota
 	written
 	inDoubt
 )
 
 // checkStructs holds the caller's structs to what it was told.
-func (a *attempt) checkStructs(ideal *attempt, told func(name string) standing) error {
+func (a *attempt) checkStructs(baseline *attempt, told func(name string) writeStatus) error {
 	for name, left := range a.left {
 		want := a.passed[name]
 		stored := a.after[name]
@@ -265,7 +265,7 @@ func (a *attempt) checkStructs(ideal *attempt, told func(name string) standing) 
 			kept := left
 			if a.changed(name) {
 				kept = stored
-			} else if ideal.err == nil && strings.Count(left.refs, ",") != strings.Count(ideal.left[name].refs, ",") || left.id == 0 {
+			} else if baseline.err == nil && strings.Count(left.refs, ",") != strings.Count(baseline.left[name].refs, ",") || left.id == 0 {
 				return fmt.Errorf("the struct of %s has lost its keys: %+v", name, left)
 			}
 			want.id = kept.id

@@ -52,7 +52,7 @@ var reads = suite[*library]{startLibrary, []operation[*library]{
 		return listed(books, err)
 	})},
 	{name: "lazy join", prepare: lazyJoin},
-	{name: "lazy backref", spans: true, prepare: func(w *world[*library]) func(context.Context) (any, error) {
+	{name: "lazy backref", spans: true, prepare: func(w *fixture[*library]) func(context.Context) (any, error) {
 		found, err := w.program.authors.Where().List(w.t.Context())
 		w.must(err)
 		return func(ctx context.Context) (any, error) { return listed(found[1].Books.Get(ctx)) }
@@ -102,7 +102,7 @@ var reads = suite[*library]{startLibrary, []operation[*library]{
 			}
 		}
 	})},
-	{name: "View", spans: true, prepare: plainly(func(ctx context.Context, l *library) (any, error) {
+	{name: "View", spans: true, prepare: unprepared(func(ctx context.Context, l *library) (any, error) {
 		var books []*book
 		err := l.db.View(ctx, func(ctx context.Context) (err error) {
 			if books, err = l.modern().List(ctx); err != nil {
@@ -119,7 +119,7 @@ var reads = suite[*library]{startLibrary, []operation[*library]{
 }}
 
 // lazyJoin loads the same fields in each attempt, so a failure must not stick.
-func lazyJoin(w *world[*library]) func(context.Context) (any, error) {
+func lazyJoin(w *fixture[*library]) func(context.Context) (any, error) {
 	var books []*book
 	return uncached(func(ctx context.Context, l *library) (_ any, err error) {
 		if books == nil {
@@ -140,7 +140,7 @@ func lazyJoin(w *world[*library]) func(context.Context) (any, error) {
 
 // verifyWithAProblem damages a record for the length of the call, since a Verify
 // that is cut short must not pass for a clean one.
-func verifyWithAProblem(w *world[*library]) func(context.Context) (any, error) {
+func verifyWithAProblem(w *fixture[*library]) func(context.Context) (any, error) {
 	sound, err := entriesOf(w.t.Context(), w.store.Store, "loans")
 	w.must(err)
 	damaged := slices.Clone(sound)

@@ -36,7 +36,7 @@ type grownBook struct {
 }
 
 var schemas = suite[*library]{startLibrary, []operation[*library]{
-	{name: "New, and Register of what is known", promise: resumable, prepare: func(w *libraryWorld) func(context.Context) (any, error) {
+	{name: "New, and Register of what is known", promise: resumable, prepare: func(w *libraryFixture) func(context.Context) (any, error) {
 		return func(ctx context.Context) (any, error) {
 			db, err := mapper.New(ctx, w.store, w.in.options...)
 			if err != nil {
@@ -50,7 +50,7 @@ var schemas = suite[*library]{startLibrary, []operation[*library]{
 			return listed(l.modern().List(ctx))
 		}
 	}},
-	{name: "Register of new entities", promise: resumable, prepare: plainly(func(ctx context.Context, l *library) (any, error) {
+	{name: "Register of new entities", promise: resumable, prepare: unprepared(func(ctx context.Context, l *library) (any, error) {
 		shelves, err := mapper.Register[shelf, string](ctx, l.db)
 		if err != nil {
 			return nil, err
@@ -67,8 +67,8 @@ var schemas = suite[*library]{startLibrary, []operation[*library]{
 }}
 
 // registering returns the plan of a query too, which shows that an index is ready.
-func registering(tags ...mapper.RegisterOption) func(*libraryWorld) func(context.Context) (any, error) {
-	return plainly(func(ctx context.Context, l *library) (any, error) {
+func registering(tags ...mapper.RegisterOption) func(*libraryFixture) func(context.Context) (any, error) {
+	return unprepared(func(ctx context.Context, l *library) (any, error) {
 		books, err := mapper.Register[grownBook, int64](ctx, l.db, tags...)
 		if err != nil {
 			return nil, err
@@ -86,7 +86,7 @@ func withALateDuplicate(ctx context.Context, l *library) error {
 
 // reindexing takes an entry out of each index of the books for Reindex to put
 // back. After a failure it puts them back itself, for Verify to check the rest.
-func reindexing(w *libraryWorld) func(context.Context) (any, error) {
+func reindexing(w *libraryFixture) func(context.Context) (any, error) {
 	var sound, damage []stores.Write
 	for _, e := range w.contents() {
 		if strings.HasPrefix(e.Space, "books$") && (sound == nil || sound[len(sound)-1].Space != e.Space) {

@@ -13,8 +13,8 @@ import (
 )
 
 var (
-	long = flag.Bool("long", false, "deal every blow to every call, and use more settings")
-	seed = flag.Uint64("seed", 1, "the seed of the blows that are picked at random")
+	long = flag.Bool("long", false, "inject every kind of fault into every call, and use more settings")
+	seed = flag.Uint64("seed", 1, "the seed of the faults that are picked at random")
 )
 
 // setting is a kind of store, and a way to open it.
@@ -32,10 +32,10 @@ type setting struct {
 // effort has the shares of the trials that are run, from 0 to 1.
 type effort struct {
 	// plain is for a call that fails before or after it takes effect, and other
-	// for the rest of its mishaps.
+	// for the other kinds of fault.
 	plain, other float64
-	// second is the chance that a trial is run again with one more blow, which
-	// falls on what follows the first: the clean-up, or the next attempt.
+	// second is the chance that a trial is run again with one more fault, which
+	// is in what follows the first: the clean-up, or the next attempt.
 	second float64
 	// calls, if set, thins out an operation that makes more than so many.
 	calls int
@@ -51,9 +51,9 @@ func (s *setting) effort() effort {
 // raceShare is how much of the quick form is run: less under the race detector.
 var raceShare = 1.0
 
-// share returns how many of the trials of a mishap are run, in an operation with
-// so many calls.
-func (e effort) share(m mishap, calls int) float64 {
+// share returns how many of the trials of a kind of fault are run, in an operation
+// with the given number of calls.
+func (e effort) share(m faultKind, calls int) float64 {
 	share := e.other
 	if m == failsBefore || m == failsAfter {
 		share = e.plain

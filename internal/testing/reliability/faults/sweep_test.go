@@ -28,7 +28,7 @@ type operation[P program] struct {
 	given func(ctx context.Context, p P) error
 	// prepare makes the caller's structs, and returns the call. That is made
 	// again after a failure. Its result shows no auto key, since those may differ.
-	prepare func(w *world[P]) func(ctx context.Context) (result any, err error)
+	prepare func(w *fixture[P]) func(ctx context.Context) (result any, err error)
 	// refusal is the error that it gives without a fault.
 	refusal error
 	promise promise
@@ -36,20 +36,20 @@ type operation[P program] struct {
 	spans bool
 }
 
-// plainly is the prepare of an operation that needs none.
-func plainly[P program](do func(ctx context.Context, p P) (any, error)) func(*world[P]) func(context.Context) (any, error) {
-	return func(w *world[P]) func(context.Context) (any, error) {
+// unprepared is the prepare of an operation that needs none.
+func unprepared[P program](do func(ctx context.Context, p P) (any, error)) func(*fixture[P]) func(context.Context) (any, error) {
+	return func(w *fixture[P]) func(context.Context) (any, error) {
 		return func(ctx context.Context) (any, error) { return do(ctx, w.program) }
 	}
 }
 
-// uncached is plainly for a read, which starts with an empty cache, to reach the store.
-func uncached[P program](do func(ctx context.Context, p P) (any, error)) func(*world[P]) func(context.Context) (any, error) {
-	return func(w *world[P]) func(context.Context) (any, error) {
+// uncached is like unprepared, but for a read, which starts with an empty cache, to reach the store.
+func uncached[P program](do func(ctx context.Context, p P) (any, error)) func(*fixture[P]) func(context.Context) (any, error) {
+	return func(w *fixture[P]) func(context.Context) (any, error) {
 		if w.in.options != nil {
 			w.db, w.program = w.open(w.store, w.in.options...)
 		}
-		return plainly(do)(w)
+		return unprepared(do)(w)
 	}
 }
 
@@ -60,13 +60,13 @@ type suite[P program] struct {
 }
 
 // totals counts what a suite has done.
-type totals struct{ calls, trials, struckTwice, whole, nothing, partly, unknown atomic.Int64 }
+type totals struct{ calls, trials, withTwoFaults, whole, nothing, partly, unknown atomic.Int64 }
 
 func (s suite[P]) run(t *testing.T) {
 	sum := new(totals)
 	t.Cleanup(func() {
-		t.Logf("%d operations, %d calls to the store, %d trials, %d of them with two blows; attempts that were struck: %d went through, %d did nothing, %d did a part, %d unknown",
-			len(s.operations), sum.calls.Load(), sum.trials.Load(), sum.struckTwice.Load(), sum.whole.Load(), sum.nothing.Load(), sum.partly.Load(), sum.unknown.Load())
+		t.Logf("%d operations, %d calls to the store, %d trials, %d of them with two faults; attempts that met a fault: %d went through, %d did nothing, %d did a part, %d unknown",
+			len(s.operations), sum.calls.Load(), sum.trials.Load(), sum.withTwoFaults.Load(), sum.whole.Load(), sum.nothing.Load(), sum.partly.Load(), sum.unknown.Load())
 	})
 	for _, op := range s.operations {
 		for _, in := range settings {
@@ -76,8 +76,8 @@ func (s suite[P]) run(t *testing.T) {
 			t.Run(op.name+"/"+in.name, func(t *testing.T) {
 				t.Parallel()
 				sw := &sweep[P]{suite: s, operation: op, in: in, sum: sum}
-				sw.rehearse(t)
-				sw.strikeEachCall(t)
+				sw.runBaseline(t)
+				sw.failEachCall(t)
 			})
 		}
 	}
@@ -93,18 +93,18 @@ type sweep[P program] struct {
 	// initial is what each trial starts from.
 	initial   []stores.Write
 	inspected map[[sha256.Size]byte]state
-	// ideal is the attempt without a fault, calls are its calls to the store, and
+	// baseline is the attempt without a fault, calls are its calls to the store, and
 	// entries counts what the store has after it.
-	ideal   *attempt
-	calls   []call
-	entries int
+	baseline *attempt
+	calls    []call
+	entries  int
 }
 
-// rehearse runs an operation without a fault.
-func (sw *sweep[P]) rehearse(t *testing.T) {
+// runBaseline runs an operation without a fault.
+func (sw *sweep[P]) runBaseline(t *testing.T) {
 	sw.inspected = map[[sha256.Size]byte]state{}
 	synctest.Test(t, func(t *testing.T) {
-		w := sw.newWorld(t, nil)
+		w := sw.newFixture(t, nil)
 		w.must(w.program.populate(t.Context()))
 		if sw.given != nil {
 			w.must(sw.given(t.Context(), w.program))
@@ -112,10 +112,10 @@ func (sw *sweep[P]) rehearse(t *testing.T) {
 		sw.initial = w.contents()
 	})
 	synctest.Test(t, func(t *testing.T) {
-		w := sw.newWorld(t, nil)
-		before := w.look()
-		sw.ideal = w.attempt(sw.prepare(w), before)
-		w.must(sw.ideal.checkIdeal(sw.refusal))
+		w := sw.newFixture(t, nil)
+		before := w.readState()
+		sw.baseline = w.attempt(sw.prepare(w), before)
+		w.must(sw.baseline.checkBaseline(sw.refusal))
 		sw.calls = w.store.calls
 		sw.entries = len(w.contents())
 		if len(sw.calls) == 0 {
@@ -124,23 +124,23 @@ func (sw *sweep[P]) rehearse(t *testing.T) {
 	})
 }
 
-func (sw *sweep[P]) strikeEachCall(t *testing.T) {
+func (sw *sweep[P]) failEachCall(t *testing.T) {
 	name := fnv.New64()
 	name.Write([]byte(t.Name()))
 	random := rand.New(rand.NewPCG(*seed, name.Sum64()))
 	effort := sw.in.effort()
 	sw.sum.calls.Add(int64(len(sw.calls)))
 	for n, c := range sw.calls {
-		for _, m := range c.mishaps() {
+		for _, m := range c.faultKinds() {
 			if random.Float64() >= effort.share(m, len(sw.calls)) {
 				continue
 			}
-			calls := sw.trial(t, blow{n, m})
+			calls := sw.trial(t, fault{n, m})
 			if later := len(calls) - n - 1; random.Float64() < effort.second && later > 0 {
 				next := n + 1 + random.IntN(later)
-				mishaps := calls[next].mishaps()
-				sw.trial(t, blow{n, m}, blow{next, mishaps[random.IntN(len(mishaps))]})
-				sw.sum.struckTwice.Add(1)
+				faultKinds := calls[next].faultKinds()
+				sw.trial(t, fault{n, m}, fault{next, faultKinds[random.IntN(len(faultKinds))]})
+				sw.sum.withTwoFaults.Add(1)
 			}
 		}
 	}

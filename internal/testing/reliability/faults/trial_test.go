@@ -13,29 +13,29 @@ import (
 	"github.com/kvmap/kvmap/stores"
 )
 
-// world is a program on a store that is about to fail.
-type world[P program] struct {
+// fixture is a program on a store that is about to fail.
+type fixture[P program] struct {
 	*sweep[P]
 	t       *testing.T
-	store   *saboteur
+	store   *faultyStore
 	db      *mapper.DB
 	program P
 	// held are the structs that the caller passes to a write.
 	held []entity
 }
 
-// trial attempts the operation under some blows, and again while that is safe,
+// trial attempts the operation under some faults, and again while that is safe,
 // until it goes through. It returns the calls that the store got. Its bubble
 // fails it if a call hangs or leaves a goroutine behind.
-func (sw *sweep[P]) trial(t *testing.T, blows ...blow) (calls []call) {
+func (sw *sweep[P]) trial(t *testing.T, faults ...fault) (calls []call) {
 	sw.sum.trials.Add(1)
 	synctest.Test(t, func(t *testing.T) {
-		w := sw.newWorld(t, blows)
-		for before, do := w.look(), sw.prepare(w); ; {
+		w := sw.newFixture(t, faults)
+		for before, do := w.readState(), sw.prepare(w); ; {
 			a := w.attempt(do, before)
-			w.must(a.check(sw.ideal, sw.promise, sw.in.sharded))
+			w.must(a.check(sw.baseline, sw.promise, sw.in.sharded))
 			a.addTo(sw.sum)
-			if a.ranItsCourse(sw.ideal) {
+			if a.endedNormally(sw.baseline) {
 				if n := len(w.contents()); n != sw.entries {
 					w.must(fmt.Errorf("the store has %d entries, and %d without a fault", n, sw.entries))
 				}
@@ -53,9 +53,9 @@ func (sw *sweep[P]) trial(t *testing.T, blows ...blow) (calls []call) {
 	return calls
 }
 
-func (sw *sweep[P]) newWorld(t *testing.T, blows []blow) *world[P] {
+func (sw *sweep[P]) newFixture(t *testing.T, faults []fault) *fixture[P] {
 	data := sw.in.open(t)
-	w := &world[P]{sweep: sw, t: t, store: &saboteur{Store: data, caps: data.Capabilities(), blows: blows, reached: sw.reached}}
+	w := &fixture[P]{sweep: sw, t: t, store: &faultyStore{Store: data, caps: data.Capabilities(), faults: faults, reached: sw.reached}}
 	if sw.in.maxOps > 0 {
 		w.store.caps.MaxBatchOps = sw.in.maxOps
 	}
@@ -64,14 +64,14 @@ func (sw *sweep[P]) newWorld(t *testing.T, blows []blow) *world[P] {
 	return w
 }
 
-func (w *world[P]) must(err error) {
+func (w *fixture[P]) must(err error) {
 	w.t.Helper()
 	if err != nil {
-		w.t.Fatalf("seed %d, %v: %v", *seed, w.store.blows, err)
+		w.t.Fatalf("seed %d, %v: %v", *seed, w.store.faults, err)
 	}
 }
 
-func (w *world[P]) open(store stores.Store, opts ...mapper.Option) (*mapper.DB, P) {
+func (w *fixture[P]) open(store stores.Store, opts ...mapper.Option) (*mapper.DB, P) {
 	db, err := mapper.New(w.t.Context(), store, opts...)
 	w.must(err)
 	w.t.Cleanup(func() { w.must(db.Close()) })
@@ -81,38 +81,38 @@ func (w *world[P]) open(store stores.Store, opts ...mapper.Option) (*mapper.DB, 
 }
 
 // another starts the program again on the same data, with no cache and no faults.
-func (w *world[P]) another() (*mapper.DB, P) {
-	return w.open(&saboteur{Store: w.store.Store, caps: w.store.caps})
+func (w *fixture[P]) another() (*mapper.DB, P) {
+	return w.open(&faultyStore{Store: w.store.Store, caps: w.store.caps})
 }
 
-func (w *world[P]) contents() []stores.Write {
+func (w *fixture[P]) contents() []stores.Write {
 	contents, err := contentsOf(w.t.Context(), w.store.Store)
 	w.must(err)
 	return contents
 }
 
-// look reads through the program's own DB, and so fills its cache.
-func (w *world[P]) look() state {
+// readState reads through the program's own DB, and so fills its cache.
+func (w *fixture[P]) readState() state {
 	w.t.Helper()
 	s, err := w.program.read(w.t.Context())
 	w.must(err)
 	return s
 }
 
-func (w *world[P]) attempt(do func(context.Context) (any, error), before state) *attempt {
+func (w *fixture[P]) attempt(do func(context.Context) (any, error), before state) *attempt {
 	a := &attempt{before: before, passed: snapshot(w.held)}
 	ctx, cancel := context.WithCancel(w.t.Context())
 	defer cancel()
 	w.store.begin(cancel)
 	a.result, a.err = do(ctx)
 	synctest.Wait() // for what it does in the background
-	a.spell = w.store.end()
+	a.injections = w.store.end()
 	a.left = snapshot(w.held)
 
 	var err error
 	a.after, err = w.inspect()
 	if err == nil {
-		if own := w.look(); !own.equal(a.after) {
+		if own := w.readState(); !own.equal(a.after) {
 			err = fmt.Errorf("the DB reads other than a new one: %s", a.after.diff(own))
 		}
 	}
@@ -124,7 +124,7 @@ func (w *world[P]) attempt(do func(context.Context) (any, error), before state) 
 
 // inspect reads the store through a new DB, and verifies it. Most trials end in
 // the same few contents, and those are inspected once.
-func (w *world[P]) inspect() (state, error) {
+func (w *fixture[P]) inspect() (state, error) {
 	contents := digest(w.contents())
 	if s, known := w.inspected[contents]; known {
 		return s, nil

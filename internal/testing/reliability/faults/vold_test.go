@@ -109,33 +109,33 @@ func told(err error) error {
 func inProd(name string) vold.Key { return vold.Key{Scope: "/prod/", Name: name} }
 
 var directory = suite[*service]{startService, []operation[*service]{
-	{name: "New", spans: true, prepare: plainly(func(ctx context.Context, s *service) (any, error) {
+	{name: "New", spans: true, prepare: unprepared(func(ctx context.Context, s *service) (any, error) {
 		_, err := startService(ctx, s.db, false)
 		return "started", err
 	})},
-	{name: "PUT", spans: true, prepare: plainly(func(ctx context.Context, s *service) (any, error) {
+	{name: "PUT", spans: true, prepare: unprepared(func(ctx context.Context, s *service) (any, error) {
 		return nil, told(s.client.Put(ctx, vold.Entry{Key: inProd("shop"), Values: []string{"x"}}, vold.Entry{Key: inProd("mail"), Values: []string{"y"}}))
 	})},
-	{name: "PUT with a timestamp", spans: true, prepare: plainly(func(ctx context.Context, s *service) (any, error) {
+	{name: "PUT with a timestamp", spans: true, prepare: unprepared(func(ctx context.Context, s *service) (any, error) {
 		return s.send(ctx, http.MethodPut, "/?web1/prod/shop=x&web1/prod/mail=y", http.Header{"Timestamp": {"5"}})
 	})},
-	{name: "POST", spans: true, prepare: plainly(func(ctx context.Context, s *service) (any, error) {
+	{name: "POST", spans: true, prepare: unprepared(func(ctx context.Context, s *service) (any, error) {
 		return nil, told(s.client.Refresh(ctx, inProd("shop"), inProd("site")))
 	})},
-	{name: "DELETE", spans: true, prepare: plainly(func(ctx context.Context, s *service) (any, error) {
+	{name: "DELETE", spans: true, prepare: unprepared(func(ctx context.Context, s *service) (any, error) {
 		return nil, told(s.client.Delete(ctx, inProd("shop"), inProd("site")))
 	})},
-	{name: "GET, from a parent scope too", spans: true, prepare: plainly(func(ctx context.Context, s *service) (any, error) {
+	{name: "GET, from a parent scope too", spans: true, prepare: unprepared(func(ctx context.Context, s *service) (any, error) {
 		entries, err := s.client.Get(ctx, inProd("shop"), inProd("dns"))
 		return entries, told(err)
 	})},
-	{name: "GET by a prefix", spans: true, prepare: plainly(func(ctx context.Context, s *service) (any, error) {
+	{name: "GET by a prefix", spans: true, prepare: unprepared(func(ctx context.Context, s *service) (any, error) {
 		return s.send(ctx, http.MethodGet, "/prod?s...&d...", http.Header{})
 	})},
-	{name: "health check", spans: true, prepare: plainly(func(ctx context.Context, s *service) (any, error) {
+	{name: "health check", spans: true, prepare: unprepared(func(ctx context.Context, s *service) (any, error) {
 		return s.send(ctx, http.MethodGet, "/healthz", http.Header{})
 	})},
-	{name: "Keep", spans: true, prepare: plainly(func(ctx context.Context, s *service) (any, error) {
+	{name: "Keep", spans: true, prepare: unprepared(func(ctx context.Context, s *service) (any, error) {
 		ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
 		defer cancel()
 		return nil, told(s.client.Keep(ctx, vold.Entry{Key: inProd("kept"), Values: []string{"d"}}))

@@ -10,22 +10,22 @@ import (
 
 func TestWrites(t *testing.T) { writes.run(t) }
 
-type libraryWorld = world[*library]
+type libraryFixture = fixture[*library]
 
 // hold has the trial watch a struct.
-func hold[E entity](w *libraryWorld, e E) E {
+func hold[E entity](w *libraryFixture, e E) E {
 	w.held = append(w.held, e)
 	return e
 }
 
-func newBook(w *libraryWorld, name string) *book {
+func newBook(w *libraryFixture, name string) *book {
 	return hold(w, &book{Meta: Meta{Name: name}, Year: 1811, LabelIDs: []int64{novel}})
 }
 
-func newLabel(w *libraryWorld, name string) *label { return hold(w, &label{Meta: Meta{Name: name}}) }
+func newLabel(w *libraryFixture, name string) *label { return hold(w, &label{Meta: Meta{Name: name}}) }
 
 // revised returns a stored book, with a change that is not stored yet.
-func revised(w *libraryWorld, key int64) *book {
+func revised(w *libraryFixture, key int64) *book {
 	b, err := w.program.books.Get(w.t.Context(), key)
 	w.must(err)
 	b.Year++
@@ -33,8 +33,8 @@ func revised(w *libraryWorld, key int64) *book {
 }
 
 // writing is the prepare of an operation that has only an error to return.
-func writing(prepare func(w *libraryWorld, l *library) func(context.Context) error) func(*libraryWorld) func(context.Context) (any, error) {
-	return func(w *libraryWorld) func(context.Context) (any, error) {
+func writing(prepare func(w *libraryFixture, l *library) func(context.Context) error) func(*libraryFixture) func(context.Context) (any, error) {
+	return func(w *libraryFixture) func(context.Context) (any, error) {
 		do := prepare(w, w.program)
 		return func(ctx context.Context) (any, error) { return nil, do(ctx) }
 	}
@@ -46,105 +46,105 @@ func putting[T any](put func(context.Context, ...*T) error, records ...*T) func(
 }
 
 var writes = suite[*library]{startLibrary, []operation[*library]{
-	{name: "Put of a new record", prepare: writing(func(w *libraryWorld, l *library) func(context.Context) error {
+	{name: "Put of a new record", prepare: writing(func(w *libraryFixture, l *library) func(context.Context) error {
 		return putting(l.books.Put, newBook(w, "Sanditon"))
 	})},
-	{name: "Put over a record", prepare: writing(func(w *libraryWorld, l *library) func(context.Context) error {
+	{name: "Put over a record", prepare: writing(func(w *libraryFixture, l *library) func(context.Context) error {
 		return putting(l.books.Put, revised(w, emma))
 	})},
-	{name: "Put of several", promise: eachIfSharded, prepare: writing(func(w *libraryWorld, l *library) func(context.Context) error {
+	{name: "Put of several", promise: eachIfSharded, prepare: writing(func(w *libraryFixture, l *library) func(context.Context) error {
 		explicit := newBook(w, "Exiles")
 		explicit.ID = 500
 		return putting(l.books.Put, revised(w, emma), newBook(w, "Sanditon"), explicit, revised(w, ulysses))
 	})},
-	{name: "Put of an old version", refusal: mapper.ErrConflict, prepare: writing(func(w *libraryWorld, l *library) func(context.Context) error {
+	{name: "Put of an old version", refusal: mapper.ErrConflict, prepare: writing(func(w *libraryFixture, l *library) func(context.Context) error {
 		return putting(l.books.Put, hold(w, &book{Meta: Meta{ID: emma, Name: "Emma", Version: 7}}))
 	})},
-	{name: "Put with a missing target", spans: true, refusal: mapper.ErrInvalid, prepare: writing(func(w *libraryWorld, l *library) func(context.Context) error {
+	{name: "Put with a missing target", spans: true, refusal: mapper.ErrInvalid, prepare: writing(func(w *libraryFixture, l *library) func(context.Context) error {
 		return putting(l.loans.Put, hold(w, &loan{Meta: Meta{Name: "second"}, BookID: missing}))
 	})},
-	{name: "Insert", promise: eachIfSharded, prepare: writing(func(w *libraryWorld, l *library) func(context.Context) error {
+	{name: "Insert", promise: eachIfSharded, prepare: writing(func(w *libraryFixture, l *library) func(context.Context) error {
 		return putting(l.books.Insert, newBook(w, "Sanditon"), newBook(w, "Exiles"))
 	})},
-	{name: "Insert of a key that is taken", refusal: mapper.ErrExists, prepare: writing(func(w *libraryWorld, l *library) func(context.Context) error {
+	{name: "Insert of a key that is taken", refusal: mapper.ErrExists, prepare: writing(func(w *libraryFixture, l *library) func(context.Context) error {
 		return putting(l.books.Insert, hold(w, &book{Meta: Meta{ID: emma, Name: "Sanditon"}}))
 	})},
-	{name: "Insert of a unique value that is taken", spans: true, refusal: mapper.ErrExists, prepare: writing(func(w *libraryWorld, l *library) func(context.Context) error {
+	{name: "Insert of a unique value that is taken", spans: true, refusal: mapper.ErrExists, prepare: writing(func(w *libraryFixture, l *library) func(context.Context) error {
 		return putting(l.books.Insert, newBook(w, "Sanditon"), newBook(w, "Emma"))
 	})},
-	{name: "Saving a path of joins", promise: eachIfSharded, prepare: writing(func(w *libraryWorld, l *library) func(context.Context) error {
+	{name: "Saving a path of joins", promise: eachIfSharded, prepare: writing(func(w *libraryFixture, l *library) func(context.Context) error {
 		b := newBook(w, "Sanditon")
 		b.LabelIDs = nil
 		b.Labels.Set([]*label{newLabel(w, "unfinished"), newLabel(w, "seaside")})
 		return putting(l.loans.Saving("Book.Labels").Put, hold(w, &loan{Meta: Meta{Name: "second"}, Book: b}))
 	})},
-	{name: "Saving a backref", spans: true, prepare: writing(func(w *libraryWorld, l *library) func(context.Context) error {
+	{name: "Saving a backref", spans: true, prepare: writing(func(w *libraryFixture, l *library) func(context.Context) error {
 		a := hold(w, &author{Meta: Meta{Name: "Woolf"}})
 		a.Books.Set([]*book{newBook(w, "Orlando"), revised(w, dubliners)})
 		return putting(l.authors.Saving("Books").Put, a)
 	})},
-	{name: "Delete", promise: eachIfSharded, prepare: plainly(func(ctx context.Context, l *library) (any, error) {
+	{name: "Delete", promise: eachIfSharded, prepare: unprepared(func(ctx context.Context, l *library) (any, error) {
 		return nil, l.books.Delete(ctx, emma, missing, dubliners)
 	})},
-	{name: "Delete with cascade", spans: true, prepare: plainly(func(ctx context.Context, l *library) (any, error) {
+	{name: "Delete with cascade", spans: true, prepare: unprepared(func(ctx context.Context, l *library) (any, error) {
 		return nil, l.authors.Delete(ctx, austen)
 	})},
-	{name: "Delete with unlink", spans: true, prepare: plainly(func(ctx context.Context, l *library) (any, error) {
+	{name: "Delete with unlink", spans: true, prepare: unprepared(func(ctx context.Context, l *library) (any, error) {
 		return nil, l.labels.Delete(ctx, classic)
 	})},
-	{name: "Delete with a cascade that meets restrict", spans: true, refusal: mapper.ErrReferenced, prepare: plainly(func(ctx context.Context, l *library) (any, error) {
+	{name: "Delete with a cascade that meets restrict", spans: true, refusal: mapper.ErrReferenced, prepare: unprepared(func(ctx context.Context, l *library) (any, error) {
 		return nil, l.authors.Delete(ctx, joyce)
 	})},
-	{name: "Modify", prepare: plainly(func(ctx context.Context, l *library) (any, error) {
+	{name: "Modify", prepare: unprepared(func(ctx context.Context, l *library) (any, error) {
 		return single(l.books.With("Labels").Modify(ctx, emma, func(b *book) error { b.Year += len(b.Labels.Peek()); return nil }))
 	})},
-	{name: "Modify with Saving", spans: true, prepare: func(w *libraryWorld) func(context.Context) (any, error) {
+	{name: "Modify with Saving", spans: true, prepare: func(w *libraryFixture) func(context.Context) (any, error) {
 		added := newLabel(w, "comic")
 		return func(ctx context.Context) (any, error) {
 			return single(w.program.books.Saving("Labels").Modify(ctx, emma, func(b *book) error { b.Labels.Set([]*label{added}); return nil }))
 		}
 	}},
-	{name: "Import", promise: inBatches, prepare: func(w *libraryWorld) func(context.Context) (any, error) {
+	{name: "Import", promise: inBatches, prepare: func(w *libraryFixture) func(context.Context) (any, error) {
 		books := series(byStore(w, 105, 6))
 		for _, b := range books {
 			hold(w, b)
 		}
 		return func(ctx context.Context) (any, error) { return w.program.books.Import(ctx, each(books)) }
 	}},
-	{name: "Query.Delete", promise: inBatches, prepare: plainly(func(ctx context.Context, l *library) (any, error) {
+	{name: "Query.Delete", promise: inBatches, prepare: unprepared(func(ctx context.Context, l *library) (any, error) {
 		return l.books.Where(mapper.Lt("Year", 1920)).Delete(ctx)
 	})},
-	{name: "Query.Delete in several batches", spans: true, given: withSeries(105), promise: inBatches, prepare: plainly(func(ctx context.Context, l *library) (any, error) {
+	{name: "Query.Delete in several batches", spans: true, given: withSeries(105), promise: inBatches, prepare: unprepared(func(ctx context.Context, l *library) (any, error) {
 		return l.books.Where(mapper.Ge("Year", 2000)).Delete(ctx)
 	})},
-	{name: "Update of one record", prepare: writing(func(w *libraryWorld, l *library) func(context.Context) error {
+	{name: "Update of one record", prepare: writing(func(w *libraryFixture, l *library) func(context.Context) error {
 		b := revised(w, emma)
 		return l.update(putting(l.books.Put, b), putting(l.books.Put, b))
 	})},
-	{name: "Update of several entities", spans: true, prepare: writing(func(w *libraryWorld, l *library) func(context.Context) error {
+	{name: "Update of several entities", spans: true, prepare: writing(func(w *libraryFixture, l *library) func(context.Context) error {
 		return l.update(manySteps(w, l)...)
 	})},
-	{name: "Update that repeats a call which fails", spans: true, prepare: writing(func(w *libraryWorld, l *library) func(context.Context) error {
+	{name: "Update that repeats a call which fails", spans: true, prepare: writing(func(w *libraryFixture, l *library) func(context.Context) error {
 		steps := manySteps(w, l)
 		for i, step := range steps {
 			steps[i] = twiceIfNeeded(step)
 		}
 		return l.update(steps...)
 	})},
-	{name: "Update that repeats a nested one which fails", spans: true, prepare: writing(func(w *libraryWorld, l *library) func(context.Context) error {
+	{name: "Update that repeats a nested one which fails", spans: true, prepare: writing(func(w *libraryFixture, l *library) func(context.Context) error {
 		return l.update(putting(l.labels.Put, newLabel(w, "outer")), twiceIfNeeded(l.update(manySteps(w, l)...)))
 	})},
-	{name: "Update that goes on without a nested one", spans: true, prepare: writing(func(w *libraryWorld, l *library) func(context.Context) error {
+	{name: "Update that goes on without a nested one", spans: true, prepare: writing(func(w *libraryFixture, l *library) func(context.Context) error {
 		nested := l.update(append(manySteps(w, l), giveUp)...)
 		return l.update(func(ctx context.Context) error { _ = nested(ctx); return nil }, putting(l.labels.Put, newLabel(w, "outer")))
 	})},
-	{name: "Update that gives up", spans: true, refusal: errGivenUp, prepare: writing(func(w *libraryWorld, l *library) func(context.Context) error {
+	{name: "Update that gives up", spans: true, refusal: errGivenUp, prepare: writing(func(w *libraryFixture, l *library) func(context.Context) error {
 		return l.update(append(manySteps(w, l), giveUp)...)
 	})},
 }}
 
 // byStore picks fewer records for a sharded store, where each is a call.
-func byStore(w *libraryWorld, atomic, sharded int) int {
+func byStore(w *libraryFixture, atomic, sharded int) int {
 	if w.in.sharded {
 		return sharded
 	}
@@ -164,7 +164,7 @@ func (l *library) update(steps ...func(context.Context) error) func(context.Cont
 }
 
 // manySteps has each kind of write, for a transaction. Some read what others wrote.
-func manySteps(w *libraryWorld, l *library) []func(context.Context) error {
+func manySteps(w *libraryFixture, l *library) []func(context.Context) error {
 	saved := newBook(w, "Exiles")
 	imported := []*label{newLabel(w, "play"), newLabel(w, "poem")}
 	saved.Year = 1918

@@ -148,7 +148,7 @@ func TestHistoriesWithUnknownOutcomesAreLinearizable(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			var sum tally
 			for n := range byForm(5, 300) {
-				sum.check(recordFlawed(t, n, doubtful(), opts...))
+				sum.check(recordFlawed(t, n, unknownOutcomes(), opts...))
 			}
 			t.Log(&sum)
 			if sum.unknown == 0 {
@@ -158,25 +158,25 @@ func TestHistoriesWithUnknownOutcomesAreLinearizable(t *testing.T) {
 	}
 }
 
-func doubtful() flaw {
+func unknownOutcomes() flaw {
 	const most = 6 // each can double the checker's work
-	var doubts atomic.Int64
-	onTheWay := make(chan *stores.Batch, most)
+	var unknown atomic.Int64
+	delayed := make(chan *stores.Batch, most)
 	lose := sometimes(30, func(ctx context.Context, s stores.Store, b *stores.Batch) error {
-		switch n := doubts.Add(1); {
+		switch n := unknown.Add(1); {
 		case n > most:
 			return s.Commit(ctx, b)
 		case n%3 == 0:
 			_ = s.Commit(ctx, b)
 		case n%3 == 1:
-			onTheWay <- teststores.CloneBatch(b)
+			delayed <- teststores.CloneBatch(b)
 		}
 		return fmt.Errorf("%w: %w", stores.ErrUnknownOutcome, mock.ErrInjected)
 	})
 	return func(ctx context.Context, s stores.Store, b *stores.Batch) error {
 		if rand.IntN(5) == 0 {
 			select {
-			case late := <-onTheWay:
+			case late := <-delayed:
 				_ = s.Commit(ctx, late)
 			default:
 			}

@@ -21,7 +21,7 @@ func TestEtcdStaysLinearizableWhileItsLeaderIsKilled(t *testing.T) {
 		// etcd takes six seconds to give up on a write that went to a dead leader.
 		h.mayFail = true
 		h.callTime = time.Second
-		h.favoured = slices.Repeat([]*call{set}, 20) // so that commits are under way at the kill
+		h.extraCalls = slices.Repeat([]*call{set}, 20) // so that commits are under way at the kill
 		h.record(func() {
 			h.awaitAnswers(historyLength / 4)
 			leader, err := cluster.Leader()

@@ -20,8 +20,8 @@ import (
 
 const (
 	clientCount = 5
-	// patience is only against hangs.
-	patience = 2 * time.Minute
+	// hangTimeout only bounds a call that hangs.
+	hangTimeout = 2 * time.Minute
 )
 
 // history is what some clients asked of an empty store, and were told.
@@ -29,8 +29,8 @@ type history struct {
 	t       *testing.T
 	number  int
 	clients []*client
-	// favoured are added to the calls that the clients pick from.
-	favoured []*call
+	// extraCalls are added to the calls that the clients pick from.
+	extraCalls []*call
 	// callTime bounds each call.
 	callTime time.Duration
 	// mayFail says that the store has faults. Otherwise an error fails the test.
@@ -79,7 +79,7 @@ func (h *history) close() {
 func (h *history) keepAsking(id int, stop *atomic.Bool) {
 	random := rand.New(rand.NewPCG(*seed, uint64(h.number*clientCount+id)))
 	atomicStore := h.clients[id].atomic
-	calls := slices.Concat(plainReads, plainReads, recordCalls, recordCalls, kvCalls, h.favoured)
+	calls := slices.Concat(plainReads, plainReads, recordCalls, recordCalls, kvCalls, h.extraCalls)
 	if atomicStore {
 		calls = append(calls, spanningCalls...)
 	}
@@ -146,7 +146,7 @@ func (h *history) awaitAnswers(n int) {
 }
 
 func (h *history) await(what string, done func() bool) {
-	for deadline := time.Now().Add(patience); !done(); time.Sleep(time.Millisecond) {
+	for deadline := time.Now().Add(hangTimeout); !done(); time.Sleep(time.Millisecond) {
 		if h.t.Failed() || time.Now().After(deadline) {
 			h.mu.Lock()
 			defer h.mu.Unlock()
@@ -156,7 +156,7 @@ func (h *history) await(what string, done func() bool) {
 }
 
 func (h *history) verdict() porcupine.CheckResult {
-	return porcupine.CheckOperationsTimeout(model(h.clients[0].atomic), h.ops, patience)
+	return porcupine.CheckOperationsTimeout(model(h.clients[0].atomic), h.ops, hangTimeout)
 }
 
 // tally counts what a test has checked.
@@ -185,7 +185,7 @@ func (h *history) draw() string {
 	must(h.t, err)
 	defer page.Close()
 	m := model(h.clients[0].atomic)
-	_, info := porcupine.CheckOperationsVerbose(m, h.ops, patience)
+	_, info := porcupine.CheckOperationsVerbose(m, h.ops, hangTimeout)
 	must(h.t, porcupine.Visualize(m, info, page))
 	return page.Name()
 }

@@ -72,9 +72,9 @@ func checkStore(t *testing.T, empty func() opener) {
 func newHistory(t *testing.T, number int, open opener, opts ...mapper.Option) (h *history, owned bool) {
 	t.Helper()
 	first := open()
-	h = &history{t: t, number: number, callTime: patience, clients: []*client{connect(t, yielding{first}, opts...)}}
+	h = &history{t: t, number: number, callTime: hangTimeout, clients: []*client{connect(t, yielding{first}, opts...)}}
 	if opts != nil { // a cache fills only if reads outnumber writes
-		h.favoured = slices.Repeat(plainReads, 10)
+		h.extraCalls = slices.Repeat(plainReads, 10)
 	}
 	owned = first.Capabilities().Owned
 	if owned {

@@ -20,13 +20,13 @@ import (
 	"github.com/kvmap/kvmap/stores/pebble"
 )
 
-// The load comes in rounds of fixed work, with a rest in which expired entries
+// The load comes in rounds of fixed work, with a pause in which expired entries
 // are swept. So what a store holds at its fullest does not depend on speed.
 const (
-	clients, turns = 4, 3
-	rest           = 1100 * time.Millisecond
+	clients, repeats = 4, 3
+	roundPause       = 1100 * time.Millisecond
 	// roundBytes is what a round writes to a store in records that expire.
-	roundBytes = clients * turns * sessionBytes
+	roundBytes = clients * repeats * sessionBytes
 )
 
 // What may come and go without a leak.
@@ -36,15 +36,15 @@ const (
 	diskSlack = 3 * roundBytes
 )
 
-// ceilings bound a store's size with its logs, and Pebble's tables that are yet to be compacted.
-var ceilings = map[string]int64{"bolt": 16 * mib, "pebble": 160 * mib, "sqlite": 16 * mib}
+// diskLimits bound a store's size with its logs, and Pebble's tables that are yet to be compacted.
+var diskLimits = map[string]int64{"bolt": 16 * mib, "pebble": 160 * mib, "sqlite": 16 * mib}
 
-// site is a store under load.
-type site struct {
+// loadedStore is a store under load.
+type loadedStore struct {
 	*shop
 	scheme, dir string
 	store       stores.Store
-	fullest     int64
+	peakDisk    int64
 }
 
 func TestAMixedLoadLeaksNothing(t *testing.T) {
@@ -58,52 +58,54 @@ func TestAMixedLoadLeaksNothing(t *testing.T) {
 	defer func(rate int) { runtime.MemProfileRate = rate }(runtime.MemProfileRate)
 	runtime.MemProfileRate = 4 << 10 // for pebbleBuffers
 	idle := runtime.NumGoroutine()
-	var sites []*site
+	var loaded []*loadedStore
 	for _, scheme := range []string{"bolt", "pebble", "sqlite"} {
-		s := &site{scheme: scheme, dir: t.TempDir()}
+		s := &loadedStore{scheme: scheme, dir: t.TempDir()}
 		s.store = newStore(t, scheme, s.dir)
 		s.shop = newShop(t, newDB(t, s.store, mapper.Cache(128<<10, time.Minute)))
-		sites = append(sites, s)
+		loaded = append(loaded, s)
 	}
 	round := 0
 	for ; round < warmUp; round++ {
-		play(t, sites, round)
+		runRound(t, loaded, round)
 	}
-	before := take(t, sites)
+	before := measureResources(t, loaded)
 	began := time.Now()
 	cpu := cpuTime()
 	for ; round < warmUp+rounds || time.Since(began) < duration; round++ {
-		play(t, sites, round)
+		runRound(t, loaded, round)
 		if round%50 == 0 {
 			t.Logf("round %d: %d goroutines, heap %d KiB, anonymous %d MiB", round, runtime.NumGoroutine(), liveHeap()>>10, anonymous()/mib)
 		}
 	}
-	t.Logf("%d actions on each store in %.0f s, CPU %.0f s", (round-warmUp)*clients*turns*len(actions), time.Since(began).Seconds(), (cpuTime() - cpu).Seconds())
+	t.Logf("%d actions on each store in %.0f s, CPU %.0f s", (round-warmUp)*clients*repeats*len(actions), time.Since(began).Seconds(), (cpuTime() - cpu).Seconds())
 	t.Logf("before: %v", before)
-	settle(t, func() error {
-		after := take(t, sites)
+	eventually(t, func() error {
+		after := measureResources(t, loaded)
 		t.Logf("after:  %v", after)
 		return after.leakSince(before)
 	})
-	for _, s := range sites {
-		t.Logf("%s took at most %d KiB of disk", s.scheme, s.fullest>>10)
-		if s.fullest > ceilings[s.scheme] {
+	for _, s := range loaded {
+		t.Logf("%s took at most %d KiB of disk", s.scheme, s.peakDisk>>10)
+		if s.peakDisk > diskLimits[s.scheme] {
 			t.Errorf("%s does not give back disk by itself", s.scheme)
 		}
 		s.audit(t)
 		ok(t, s.db.Close())
 	}
-	settle(t, func() error { return stock{goroutines: runtime.NumGoroutine()}.leakSince(stock{goroutines: idle}) })
+	eventually(t, func() error {
+		return resources{goroutines: runtime.NumGoroutine()}.leakSince(resources{goroutines: idle})
+	})
 }
 
-// play runs a round on all the sites at once.
-func play(t *testing.T, sites []*site, round int) {
+// runRound runs a round on all the stores at once.
+func runRound(t *testing.T, loaded []*loadedStore, round int) {
 	var group sync.WaitGroup
-	for _, s := range sites {
+	for _, s := range loaded {
 		for client := range clients {
 			group.Go(func() {
 				random := rand.New(rand.NewPCG(*seed, uint64(round*clients+client)))
-				for _, n := range random.Perm(turns * len(actions)) {
+				for _, n := range random.Perm(repeats * len(actions)) {
 					if err := actions[n%len(actions)](s.shop, t.Context(), random); err != nil {
 						t.Errorf("%s, round %d, action %d: %v", s.scheme, round, n%len(actions), err)
 						return
@@ -116,14 +118,14 @@ func play(t *testing.T, sites []*site, round int) {
 	if t.Failed() {
 		t.FailNow()
 	}
-	time.Sleep(rest)
-	for _, s := range sites {
-		s.fullest = max(s.fullest, diskUsed(t, s.dir))
+	time.Sleep(roundPause)
+	for _, s := range loaded {
+		s.peakDisk = max(s.peakDisk, diskUsed(t, s.dir))
 	}
 }
 
-// settle gives work in the background time to end.
-func settle(t *testing.T, check func() error) {
+// eventually repeats a check until it passes, which gives work in the background time to end.
+func eventually(t *testing.T, check func() error) {
 	err := check()
 	for pause := 50 * time.Millisecond; err != nil && pause < 20*time.Second; pause *= 2 {
 		time.Sleep(pause)
@@ -136,21 +138,21 @@ func settle(t *testing.T, check func() error) {
 	}
 }
 
-// stock is what the process and its stores hold.
-type stock struct {
+// resources is what the process and its stores hold.
+type resources struct {
 	goroutines      int
 	heap, anonymous int64
 	disk            map[string]int64
 }
 
-func take(t *testing.T, sites []*site) stock {
+func measureResources(t *testing.T, loaded []*loadedStore) resources {
 	disk := map[string]int64{}
-	for _, s := range sites {
+	for _, s := range loaded {
 		s.emptyLogs(t)
 		disk[s.scheme] = diskUsed(t, s.dir)
 	}
 	heap := liveHeap() - pebbleBuffers()
-	return stock{runtime.NumGoroutine(), heap, anonymous(), disk}
+	return resources{runtime.NumGoroutine(), heap, anonymous(), disk}
 }
 
 // pebbleBuffers returns the heap in Pebble's memtables and cache, which fill to a
@@ -176,7 +178,7 @@ var bufferSite = regexp.MustCompile(`/pebble/v\d+/internal/(manual|cache)\.`)
 
 // emptyLogs takes out the part of a store's size that goes up and down. A leaked
 // entry or reader outlasts that. SQLite's file is not vacuumed, and must reuse its pages.
-func (s *site) emptyLogs(t *testing.T) {
+func (s *loadedStore) emptyLogs(t *testing.T) {
 	if p, is := s.store.(*pebble.Store); is {
 		ok(t, p.Compact(t.Context()))
 	} else if s.scheme == "sqlite" {
@@ -187,11 +189,11 @@ func (s *site) emptyLogs(t *testing.T) {
 	}
 }
 
-func (s stock) String() string {
+func (s resources) String() string {
 	return fmt.Sprintf("%d goroutines, heap %d KiB, anonymous %d MiB, bytes on disk %v", s.goroutines, s.heap>>10, s.anonymous/mib, s.disk)
 }
 
-func (s stock) leakSince(before stock) (err error) {
+func (s resources) leakSince(before resources) (err error) {
 	check := func(what string, grown, slack int64) {
 		if grown > slack {
 			err = errors.Join(err, fmt.Errorf("%d more %s", grown, what))

@@ -29,11 +29,11 @@ func lastMarked() int64 {
 // 0 outside Linux.
 func procNumber(file, label string, nth int) int64 {
 	text, _ := os.ReadFile("/proc/self/" + file)
-	_, rest, found := strings.Cut(string(text), label)
+	_, roundPause, found := strings.Cut(string(text), label)
 	if !found {
 		return 0
 	}
-	n, _ := strconv.ParseInt(strings.Fields(rest)[nth], 10, 64)
+	n, _ := strconv.ParseInt(strings.Fields(roundPause)[nth], 10, 64)
 	return n
 }
 

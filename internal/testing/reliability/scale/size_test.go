@@ -45,7 +45,7 @@ func TestMillionsOfRecordsTakeBoundedMemory(t *testing.T) {
 			if *long {
 				count = cmp.Or(*records, c.count)
 			}
-			for i, u := range live(t, c.scheme, dataset(count)) {
+			for i, u := range runPhases(t, c.scheme, dataset(count)) {
 				// The race detector's own memory is anonymous too, so the quick form has no bound on it.
 				if u.heap > heapBound+onHeap(c.cache) || *long && u.anonymous > anonymousBound+2*c.cache {
 					t.Errorf("%s took %d MiB of heap, and %d MiB in all", phases[i].name, u.heap/mib, u.anonymous/mib)
@@ -58,11 +58,11 @@ func TestMillionsOfRecordsTakeBoundedMemory(t *testing.T) {
 // It runs on bolt, which has no cache to fill as the store grows.
 func TestMoreRecordsTakeNoMoreHeap(t *testing.T) {
 	const few, many, tries = 4000, 20_000, 4
-	small := live(t, "bolt", few)
+	small := runPhases(t, "bolt", few)
 	// A goroutine that is slow to end holds memory in one try, and a fault does in all.
 	grown := map[string]int64{}
 	for try := 0; try == 0 || try < tries && len(grown) > 0; try++ {
-		for i, large := range live(t, "bolt", many) {
+		for i, large := range runPhases(t, "bolt", many) {
 			p := phases[i]
 			each := (large.heap - small[i].heap) / (many - few)
 			if each <= p.slack {
@@ -77,44 +77,45 @@ func TestMoreRecordsTakeNoMoreHeap(t *testing.T) {
 	}
 }
 
-// phases are the life of a store, in order. The slack is the bytes for each record
+// phases are what is done to a store, in order. The slack is the bytes for each record
 // by which a small store's heap may grow. That of a writer is wider, since bbolt's
 // dirty pages and the run of an index build are not yet at their limits.
 var phases = []struct {
 	name  string
-	run   func(*life)
+	run   func(*lifecycle)
 	slack int64
 }{
-	{"load", (*life).load, 64},
-	{"get", (*life).get, 16},
-	{"index", (*life).lookUp, 16},
-	{"range", (*life).ranges, 16},
-	{"Count", (*life).count, 16},
-	{"All", (*life).all, 16},
-	{"Page", (*life).page, 16},
-	{"sort", (*life).sort, 16},
-	{"export", (*life).export, 16},
-	{"migrate", (*life).migrate, 64},
-	{"new index", (*life).addIndex, 100},
-	{"read back", (*life).readBack, 16},
-	{"Verify", func(l *life) { verify(l.T, l.db) }, 16},
+	{"load", (*lifecycle).load, 64},
+	{"get", (*lifecycle).get, 16},
+	{"index", (*lifecycle).lookUp, 16},
+	{"range", (*lifecycle).ranges, 16},
+	{"Count", (*lifecycle).count, 16},
+	{"All", (*lifecycle).all, 16},
+	{"Page", (*lifecycle).page, 16},
+	{"sort", (*lifecycle).sort, 16},
+	{"export", (*lifecycle).export, 16},
+	{"migrate", (*lifecycle).migrate, 64},
+	{"new index", (*lifecycle).addIndex, 100},
+	{"read back", (*lifecycle).readBack, 16},
+	{"Verify", func(l *lifecycle) { verify(l.T, l.db) }, 16},
 }
 
-type life struct {
+// lifecycle is one store on its way through the phases.
+type lifecycle struct {
 	*testing.T
 	data   dataset
 	n      int
 	random *rand.Rand
-	store  *gauge
+	store  *heapSampler
 	db     *mapper.DB
 	users  *mapper.Collection[user, int]
 	scored *mapper.Collection[migrated, int]
 }
 
-// live takes a new store through the phases.
-func live(t *testing.T, scheme string, data dataset) (used []usage) {
+// runPhases takes a new store through the phases.
+func runPhases(t *testing.T, scheme string, data dataset) (used []usage) {
 	debug.FreeOSMemory()
-	l := &life{T: t, data: data, n: int(data), random: rand.New(rand.NewPCG(*seed, 0)), store: &gauge{Store: newStore(t, scheme, t.TempDir())}}
+	l := &lifecycle{T: t, data: data, n: int(data), random: rand.New(rand.NewPCG(*seed, 0)), store: &heapSampler{Store: newStore(t, scheme, t.TempDir())}}
 	l.db = newDB(t, l.store)
 	l.users = register[user](t, l.db)
 	for _, p := range phases {
@@ -127,7 +128,7 @@ func live(t *testing.T, scheme string, data dataset) (used []usage) {
 	return used
 }
 
-func equal[T comparable](l *life, got, want T) {
+func equal[T comparable](l *lifecycle, got, want T) {
 	if got != want {
 		l.Helper()
 		l.Fatalf("got %+v, want %+v", got, want)
@@ -136,7 +137,7 @@ func equal[T comparable](l *life, got, want T) {
 
 // expect demands n of the dataset's users, each meeting a condition and each
 // later in some order than the one before, and so all different.
-func (l *life) expect(users iter.Seq2[*user, error], n int, meets func(*user) bool, order func(a, b *user) int) {
+func (l *lifecycle) expect(users iter.Seq2[*user, error], n int, meets func(*user) bool, order func(a, b *user) int) {
 	l.Helper()
 	var last *user
 	for u, err := range users {
@@ -155,15 +156,15 @@ func anyone(*user) bool     { return true }
 func byKey(a, b *user) int  { return a.ID - b.ID }
 func byTeam(a, b *user) int { return cmp.Or(a.Team-b.Team, byKey(a, b)) }
 
-func (l *life) sample() user { return l.data.user(1 + l.random.IntN(l.n)) }
+func (l *lifecycle) sample() user { return l.data.user(1 + l.random.IntN(l.n)) }
 
-func (l *life) load() {
+func (l *lifecycle) load() {
 	n, err := l.users.Import(l.Context(), l.data.users())
 	ok(l, err)
 	equal(l, n, l.n)
 }
 
-func (l *life) get() {
+func (l *lifecycle) get() {
 	for range l.n / 100 {
 		want := l.sample()
 		got, err := l.users.Get(l.Context(), want.ID)
@@ -174,7 +175,7 @@ func (l *life) get() {
 	equal(l, errors.Is(err, mapper.ErrNotFound), true)
 }
 
-func (l *life) lookUp() {
+func (l *lifecycle) lookUp() {
 	for range l.n / 2000 {
 		want := l.sample()
 		l.expect(l.users.Where(mapper.Eq("Email", want.Email)).All(l.Context()), 1, func(u *user) bool { return *u == want }, byKey)
@@ -183,14 +184,14 @@ func (l *life) lookUp() {
 }
 
 // ranges reads half of the keys, and by an index half of a small store or a fiftieth of a large one.
-func (l *life) ranges() {
+func (l *lifecycle) ranges() {
 	l.expect(l.users.Where(mapper.Gt("ID", l.n/2)).OrderBy("ID").All(l.Context()), l.n/2, func(u *user) bool { return u.ID > l.n/2 }, byKey)
 	teams := max(min(l.n/2, 10_000), l.n/50) / teamSize
 	l.expect(l.users.Where(mapper.Lt("Team", teams)).OrderBy("Team").All(l.Context()), teams*teamSize, func(u *user) bool { return u.Team < teams }, byTeam)
 }
 
 // count counts by the keys, by an index and by a scan.
-func (l *life) count() {
+func (l *lifecycle) count() {
 	for _, q := range []mapper.Query[user]{l.users.Where(mapper.Gt("ID", teamSize)), l.users.Where(mapper.Ge("Team", 1)), l.users.Where(mapper.Ge("Score", teamSize))} {
 		n, err := q.Count(l.Context())
 		ok(l, err)
@@ -198,9 +199,11 @@ func (l *life) count() {
 	}
 }
 
-func (l *life) all() { l.expect(l.users.Where().OrderBy("ID").All(l.Context()), l.n, anyone, byKey) }
+func (l *lifecycle) all() {
+	l.expect(l.users.Where().OrderBy("ID").All(l.Context()), l.n, anyone, byKey)
+}
 
-func (l *life) page() {
+func (l *lifecycle) page() {
 	l.expect(func(yield func(*user, error) bool) {
 		for cursor, more := "", true; more; more = cursor != "" {
 			page, next, err := l.users.Where().Page(l.Context(), cursor, 500)
@@ -213,13 +216,13 @@ func (l *life) page() {
 	}, l.n, anyone, byKey)
 }
 
-func (l *life) sort() {
+func (l *lifecycle) sort() {
 	const best = 100
 	l.expect(l.users.Where().OrderBy("-Score").Limit(best).All(l.Context()), best,
 		func(u *user) bool { return u.Score >= l.n-best }, func(a, b *user) int { return b.Score - a.Score })
 }
 
-func (l *life) export() {
+func (l *lifecycle) export() {
 	entities, err := engine.New(l.store).Catalog(l.Context())
 	ok(l, err)
 	r, w := io.Pipe()
@@ -244,7 +247,7 @@ func (l *life) export() {
 	equal(l, strings.Join(directives, " "), "export records end")
 }
 
-func (l *life) migrate() {
+func (l *lifecycle) migrate() {
 	ok(l, migrate.Run(l.Context(), l.db, []migrate.Step{{Name: "levels", Run: func(ctx context.Context, m *migrate.Migration) error {
 		return migrate.Transform(ctx, m, func(old *user, next *migrated) error {
 			next.Level = old.Score%7 + 1
@@ -253,10 +256,10 @@ func (l *life) migrate() {
 	}}}))
 }
 
-func (l *life) addIndex() { l.scored = register[migrated](l, l.db, mapper.Tag("Score", "index")) }
+func (l *lifecycle) addIndex() { l.scored = register[migrated](l, l.db, mapper.Tag("Score", "index")) }
 
 // readBack checks every migrated record, and the new index.
-func (l *life) readBack() {
+func (l *lifecycle) readBack() {
 	id := 0
 	for u, err := range l.scored.Where().OrderBy("ID").All(l.Context()) {
 		id++

@@ -133,8 +133,8 @@ func indexed[V any]() role[V] {
 	}}
 }
 
-// indexedInVain is indexed for values that an index cannot tell apart, or find again.
-func indexedInVain[V any]() role[V] {
+// indexedWithoutLookups is indexed for values that an index cannot tell apart, or find again.
+func indexedWithoutLookups[V any]() role[V] {
 	return role[V]{writeIndexed[V], func(t *testing.T, db *mapper.DB, name, codec string, s sample[V]) {
 		records := register[indexedRecord[V], int](t, db, name+".indexed", codec)
 		for i, v := range s.values {

@@ -108,7 +108,7 @@ var fieldTypes = []fieldType{
 	sample[null.Int]{"gureguint", []null.Int{null.IntFrom(7), null.IntFrom(0), {}}, goSyntax[null.Int], notAsKey[null.Int]()},
 	sample[pgtype.Text]{"pgtext", []pgtype.Text{{String: "a", Valid: true}, {Valid: true}, {}}, goSyntax[pgtype.Text], notAsKey[pgtype.Text]()},
 	sample[secret]{"secret", []secret{"swordfish", "hunter2"}, goSyntax[secret], everyRole[secret]()},
-	sample[salted]{"salted", []salted{{"a"}, {"b"}}, goSyntax[salted], []role[salted]{plain[salted](), indexedInVain[salted]()}},
+	sample[salted]{"salted", []salted{{"a"}, {"b"}}, goSyntax[salted], []role[salted]{plain[salted](), indexedWithoutLookups[salted]()}},
 	sample[point]{"point", []point{{1, 2}, {-3, 4}}, goSyntax[point], everyRole[point]()},
 	sample[int64]{"int64", []int64{7, -1, 1 << 40}, goSyntax[int64], everyRole[int64]()},
 	sample[any]{"any", []any{nil, true, 7, 1.0, "a", []any{1, "b"}, map[string]any{"k": 1.5}}, goSyntax[any], []role[any]{plain[any]()}},

@@ -16,9 +16,9 @@ type usage struct {
 	heap, live, anonymous int64
 }
 
-// gauge is a store that takes one call at a time, and weighs the heap beside some
+// heapSampler is a store that takes one call at a time, and measures the heap at some
 // of them. The caller stands still, so the figure does not depend on speed.
-type gauge struct {
+type heapSampler struct {
 	stores.Store
 	mu sync.Mutex
 	readings
@@ -31,8 +31,8 @@ type readings struct {
 
 type schedule struct{ calls, next int }
 
-// weigh does so ever more rarely, and always within the last third of the calls of a kind.
-func (g *gauge) weigh(s *schedule) {
+// sampleHeap measures at growing intervals, and always within the last third of the calls of a kind.
+func (g *heapSampler) sampleHeap(s *schedule) {
 	s.calls++
 	if s.calls > s.next {
 		s.next = s.calls + s.calls/2
@@ -40,35 +40,35 @@ func (g *gauge) weigh(s *schedule) {
 	}
 }
 
-func (g *gauge) Get(ctx context.Context, keys []stores.Key, visit func(int, stores.Entry) error) error {
+func (g *heapSampler) Get(ctx context.Context, keys []stores.Key, visit func(int, stores.Entry) error) error {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	defer g.weigh(&g.gets)
+	defer g.sampleHeap(&g.gets)
 	return g.Store.Get(ctx, keys, visit)
 }
 
-func (g *gauge) Scan(ctx context.Context, ranges []stores.Range, visit func(int, stores.Entry) (bool, error)) ([]stores.Scanned, error) {
+func (g *heapSampler) Scan(ctx context.Context, ranges []stores.Range, visit func(int, stores.Entry) (bool, error)) ([]stores.Scanned, error) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	defer g.weigh(&g.scans)
+	defer g.sampleHeap(&g.scans)
 	return g.Store.Scan(ctx, ranges, visit)
 }
 
-func (g *gauge) Count(ctx context.Context, r stores.Range) (int, error) {
+func (g *heapSampler) Count(ctx context.Context, r stores.Range) (int, error) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	defer g.weigh(&g.counts)
+	defer g.sampleHeap(&g.counts)
 	return g.Store.Count(ctx, r)
 }
 
-func (g *gauge) Commit(ctx context.Context, b *stores.Batch) error {
+func (g *heapSampler) Commit(ctx context.Context, b *stores.Batch) error {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.weigh(&g.commits)
+	g.sampleHeap(&g.commits)
 	return g.Store.Commit(ctx, b)
 }
 
-func (g *gauge) measure(work func()) (u usage) {
+func (g *heapSampler) measure(work func()) (u usage) {
 	g.readings = readings{}
 	began := time.Now()
 	cpu := cpuTime()

@@ -16,10 +16,10 @@ import (
 
 const block = 4096
 
-// platter follows what of a directory's files is on the disk, as Linux treats them:
+// simulatedDisk tracks which blocks of a directory's files are on the disk, as Linux treats them:
 // a sync writes the dirty blocks, and one that fails marks them clean all the same.
 // They can still be read, and no later sync writes them. Names last at once.
-type platter struct {
+type simulatedDisk struct {
 	dir   string
 	files map[uint64]*file // by inode
 }
@@ -33,41 +33,41 @@ type file struct {
 	rewritten map[int]bool
 }
 
-// newPlatter takes all that is in dir to be on the disk.
-func newPlatter(dir string) (*platter, error) {
-	p := &platter{dir, map[uint64]*file{}}
-	return p, p.walk(func(_ string, f *file) error { return f.sync(true) })
+// newSimulatedDisk takes all that is in dir to be on the disk.
+func newSimulatedDisk(dir string) (*simulatedDisk, error) {
+	d := &simulatedDisk{dir, map[uint64]*file{}}
+	return d, d.walk(func(_ string, f *file) error { return f.sync(true) })
 }
 
-func (p *platter) close() (err error) {
-	for _, f := range p.files {
+func (d *simulatedDisk) close() (err error) {
+	for _, f := range d.files {
 		err = errors.Join(err, f.open.Close())
 	}
 	return err
 }
 
 // file returns nil for a directory.
-func (p *platter) file(path string) (*file, error) {
+func (d *simulatedDisk) file(path string) (*file, error) {
 	info, err := os.Stat(path)
 	if err != nil || info.IsDir() {
 		return nil, err
 	}
 	inode := info.Sys().(*syscall.Stat_t).Ino
-	if p.files[inode] == nil {
+	if d.files[inode] == nil {
 		open, err := os.Open(path)
 		if err != nil {
 			return nil, err
 		}
-		p.files[inode] = &file{open: open, rewritten: map[int]bool{}}
+		d.files[inode] = &file{open: open, rewritten: map[int]bool{}}
 	}
-	return p.files[inode], nil
+	return d.files[inode], nil
 }
 
-func (p *platter) walk(visit func(name string, f *file) error) error {
-	return fs.WalkDir(os.DirFS(p.dir), ".", func(name string, _ fs.DirEntry, err error) error {
+func (d *simulatedDisk) walk(visit func(name string, f *file) error) error {
+	return fs.WalkDir(os.DirFS(d.dir), ".", func(name string, _ fs.DirEntry, err error) error {
 		var f *file
 		if err == nil {
-			f, err = p.file(filepath.Join(p.dir, name))
+			f, err = d.file(filepath.Join(d.dir, name))
 		}
 		if f != nil {
 			return visit(name, f)
@@ -79,8 +79,8 @@ func (p *platter) walk(visit func(name string, f *file) error) error {
 }
 
 // cut writes to another directory what a power cut would leave, with a percentage of the dirty blocks.
-func (p *platter) cut(to string, survival int, random *rand.Rand) error {
-	return p.walk(func(name string, f *file) error {
+func (d *simulatedDisk) cut(to string, survival int, random *rand.Rand) error {
+	return d.walk(func(name string, f *file) error {
 		left := f.stored
 		if survival > 0 {
 			now, err := f.read()
