@@ -28,7 +28,7 @@ type smallDisk struct {
 func mountSmallDisk(t *testing.T) smallDisk {
 	root := t.TempDir()
 	if err := syscall.Mount("tmpfs", root, "tmpfs", 0, "size=16m"); err != nil {
-		t.Skipf("this needs to mount a tmpfs: %v", err)
+		unsupported(t, "to mount a tmpfs", err)
 	}
 	filler, err := os.Create(filepath.Join(root, "filler"))
 	must(t, err)

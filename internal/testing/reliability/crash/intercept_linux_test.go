@@ -48,7 +48,7 @@ func intercept(t *testing.T, decide func(seccompRequest) syscall.Errno, numbers 
 	program := unix.SockFprog{Len: uint16(len(filter)), Filter: &filter[0]}
 	listener, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, flags, uintptr(unsafe.Pointer(&program)))
 	if errno != 0 {
-		t.Skipf("this needs seccomp, as of Linux 5.19: %v", errno)
+		unsupported(t, "seccomp, as of Linux 5.19", errno)
 	}
 	go serve(listener, decide)
 }

@@ -62,7 +62,7 @@ func isolate(t *testing.T, attr *syscall.SysProcAttr) {
 	output, err := cmd.CombinedOutput()
 	switch {
 	case cmd.Process == nil && attr != nil:
-		t.Skipf("this needs user namespaces: %v", err)
+		unsupported(t, "user namespaces", err)
 	case err != nil:
 		t.Fatalf("%v\n%s", err, output)
 	case bytes.Contains(output, []byte("--- SKIP")):
@@ -73,6 +73,16 @@ func isolate(t *testing.T, attr *syscall.SysProcAttr) {
 		t.Fatalf("no rounds were run:\n%s", output)
 	}
 	t.Logf("%s", figures)
+}
+
+// unsupported skips a test for which the machine lacks something. Under
+// KVMAP_REQUIRE_CRASH_TESTS=1, as in CI, it fails the test instead.
+func unsupported(t *testing.T, needed string, cause error) {
+	t.Helper()
+	if os.Getenv("KVMAP_REQUIRE_CRASH_TESTS") == "1" {
+		t.Fatalf("this test is required, and needs %s: %v", needed, cause)
+	}
+	t.Skipf("this needs %s: %v", needed, cause)
 }
 
 func must(t *testing.T, err error) {
