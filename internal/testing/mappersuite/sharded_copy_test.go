@@ -1,7 +1,9 @@
 package mappersuite_test
 
 import (
+	"context"
 	"testing"
+	"testing/synctest"
 
 	"github.com/kvmap/kvmap/mapper"
 	"github.com/kvmap/kvmap/migrate"
@@ -9,10 +11,8 @@ import (
 )
 
 func TestEveryShardedWriteIsRefusedUntilACopyHasFinished(t *testing.T) {
-	ctx := t.Context()
 	notes := func() []*named[int] { return []*named[int]{{ID: 1}, {ID: 2}} }
-	source := mock.NewStore()
-	ok(t, keyedAs[int](t, newDB(t, source), "notes").Put(ctx, notes()...))
+	ctx := context.Background() // waiting on the outer test's context would stop a bubble's clock
 	type collection = *mapper.Collection[named[int], int]
 	for name, write := range map[string]func(collection) error{
 		"Delete of one": func(c collection) error { return c.Delete(ctx, 1) },
@@ -30,17 +30,21 @@ func TestEveryShardedWriteIsRefusedUntilACopyHasFinished(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			store := mock.NewShardedStore()
-			reader := keyedAs[int](t, newDB(t, store), "notes")
-			writer := keyedAs[int](t, newDB(t, store), "notes")
-			store.On(mock.Commit).In("notes").Nth(2).Fail(nil)
-			fails(t, migrate.Copy(ctx, source, store, migrate.CopyOptions{}), mock.ErrInjected)
-			fails(t, errorOf(reader.Get(ctx, 1)), mapper.ErrSchema, "copy")
-			fails(t, write(reader), mapper.ErrSchema, "copy")
-			fails(t, write(writer), mapper.ErrSchema, "copy")
+			synctest.Test(t, func(t *testing.T) { // a copy waits for other processes to notice it
+				source := mock.NewStore()
+				ok(t, keyedAs[int](t, newDB(t, source), "notes").Put(ctx, notes()...))
+				store := mock.NewShardedStore()
+				reader := keyedAs[int](t, newDB(t, store), "notes")
+				writer := keyedAs[int](t, newDB(t, store), "notes")
+				store.On(mock.Commit).In("notes").Nth(2).Fail(nil)
+				fails(t, migrate.Copy(ctx, source, store, migrate.CopyOptions{}), mock.ErrInjected)
+				fails(t, errorOf(reader.Get(ctx, 1)), mapper.ErrSchema, "copy")
+				fails(t, write(reader), mapper.ErrSchema, "copy")
+				fails(t, write(writer), mapper.ErrSchema, "copy")
 
-			ok(t, migrate.Copy(ctx, source, store, migrate.CopyOptions{}))
-			ok(t, write(writer))
+				ok(t, migrate.Copy(ctx, source, store, migrate.CopyOptions{}))
+				ok(t, write(writer))
+			})
 		})
 	}
 }
