@@ -31,9 +31,15 @@ func (s scenario) url(dir string) string { return s.engine + ":" + filepath.Join
 const isolated = "KVMAP_TEST_ISOLATED"
 
 // each runs a test on every scenario, each in a process of its own with these attributes.
+// Under -short, each engine gets another one of the activities, as the seed decides.
 func each(t *testing.T, attr *syscall.SysProcAttr, test func(*testing.T, scenario)) {
-	for _, engine := range engines {
-		for _, activity := range crash.Activities {
+	first := crash.Random(t).IntN(len(crash.Activities))
+	for i, engine := range engines {
+		activities := crash.Activities
+		if testing.Short() {
+			activities = []crash.Activity{activities[(first+i)%len(activities)]}
+		}
+		for _, activity := range activities {
 			t.Run(engine+"/"+activity.Name, func(t *testing.T) {
 				if os.Getenv(isolated) != "" {
 					test(t, scenario{activity, engine})

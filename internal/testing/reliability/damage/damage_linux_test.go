@@ -25,6 +25,8 @@ func TestDamageGivesNoWrongRecordAndSparesTheProcess(t *testing.T) {
 	n := *trials
 	if *long {
 		n = 10_000
+	} else if testing.Short() {
+		n = min(n, 16)
 	}
 	for _, e := range engines {
 		t.Run(e.name, func(t *testing.T) {

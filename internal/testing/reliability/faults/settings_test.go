@@ -51,6 +51,9 @@ func (s *setting) effort() effort {
 // raceShare is how much of the quick form is run: less under the race detector.
 var raceShare = 1.0
 
+// shortShare is how much of it is run under -short.
+const shortShare = 0.3
+
 // share returns how many of the trials of a kind of fault are run, in an operation
 // with the given number of calls.
 func (e effort) share(m faultKind, calls int) float64 {
@@ -63,6 +66,9 @@ func (e effort) share(m faultKind, calls int) float64 {
 	}
 	if !*long {
 		share *= raceShare
+	}
+	if testing.Short() {
+		share *= shortShare
 	}
 	return share
 }

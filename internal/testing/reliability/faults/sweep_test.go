@@ -73,6 +73,9 @@ func (s suite[P]) run(t *testing.T) {
 			if in.effort() == (effort{}) || in.sharded && op.spans {
 				continue
 			}
+			if testing.Short() && in != settings[0] {
+				continue
+			}
 			t.Run(op.name+"/"+in.name, func(t *testing.T) {
 				t.Parallel()
 				sw := &sweep[P]{suite: s, operation: op, in: in, sum: sum}

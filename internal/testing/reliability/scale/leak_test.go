@@ -54,6 +54,8 @@ func TestAMixedLoadLeaksNothing(t *testing.T) {
 	if *long {
 		warmUp = 40
 		duration = 10 * time.Minute
+	} else if testing.Short() {
+		rounds = 1
 	}
 	defer func(rate int) { runtime.MemProfileRate = rate }(runtime.MemProfileRate)
 	runtime.MemProfileRate = 4 << 10 // for pebbleBuffers

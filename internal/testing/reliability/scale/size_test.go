@@ -57,6 +57,9 @@ func TestMillionsOfRecordsTakeBoundedMemory(t *testing.T) {
 
 // It runs on bolt, which has no cache to fill as the store grows.
 func TestMoreRecordsTakeNoMoreHeap(t *testing.T) {
+	if testing.Short() {
+		t.Skip("with fewer records, growth could not be told from noise")
+	}
 	const few, many, tries = 4000, 20_000, 4
 	small := runPhases(t, "bolt", few)
 	// A goroutine that is slow to end holds memory in one try, and a fault does in all.
