@@ -7,17 +7,20 @@ import (
 	"github.com/kvmap/kvmap/stores/kit/remote"
 )
 
-// Prefix returns what sets a namespace's tables apart. It always starts with
-// kvmap, so that no namespace can reach the application's own tables.
+// Prefix returns the name that sets a namespace's tables apart. It always starts with kvmap, so
+// that no namespace can reach the application's own tables.
 func Prefix(namespace string) (string, error) {
 	namespace, err := remote.Namespace(namespace)
-	return "kvmap_" + namespace, err
+	if err != nil {
+		return "", err
+	}
+	return "kvmap_" + namespace, nil
 }
 
 // Quote returns a name as an SQL identifier.
 func Quote(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }
 
-// NotNull keeps nil from being sent as NULL.
+// NotNull returns b, or an empty slice for nil, which a driver would send as NULL.
 func NotNull(b []byte) []byte {
 	if b == nil {
 		return []byte{}

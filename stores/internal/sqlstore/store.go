@@ -1,5 +1,5 @@
-// Package sqlstore is what the SQL drivers share: the sweep of expired rows, and
-// the names that both use.
+// Package sqlstore holds what the SQL drivers share: the background deletion of expired rows,
+// and the rules for naming tables.
 package sqlstore
 
 import (
@@ -11,7 +11,7 @@ import (
 	"github.com/kvmap/kvmap/stores/kit/remote"
 )
 
-// Engine is what a driver supplies. It gets the calls that [remote.Guard] lets
+// Engine is what an SQL driver implements. It receives only the calls that [remote.Guard] lets
 // through, and DropSpace only for a valid name.
 type Engine interface {
 	stores.Store
@@ -19,13 +19,14 @@ type Engine interface {
 	Sweep(ctx context.Context, space string, limit int) (int, error)
 }
 
+// store adds the sweep of expired rows to an Engine.
 type store struct {
 	Engine
 	sweeper     sweeper
 	stopSweeper context.CancelFunc
 	sweeping    sync.WaitGroup
-	// expiring has the spaces where the store wrote rows that expire. Close then sweeps,
-	// or programs that each end within an interval would pile them up for good.
+	// expiring is the set of spaces in which this store wrote rows that expire. Close sweeps if there
+	// are any. Otherwise a program that always exits before the first sweep would never delete them.
 	expiring sync.Map
 }
 
@@ -43,11 +44,12 @@ func (s *store) Commit(ctx context.Context, b *stores.Batch) error {
 	if err := s.Engine.Commit(ctx, b); err != nil {
 		return err
 	}
-	noted := ""
+	previous := "" // saves a map lookup for each write of a run in one space
 	for i := range b.Writes {
-		if w := &b.Writes[i]; w.Expires != 0 && w.Space != noted {
-			noted = w.Space
-			s.expiring.LoadOrStore(noted, nil)
+		w := &b.Writes[i]
+		if w.Expires != 0 && w.Space != previous {
+			previous = w.Space
+			s.expiring.LoadOrStore(previous, nil)
 		}
 	}
 	return nil
@@ -69,7 +71,7 @@ func (s *store) Close() error {
 		spaces = append(spaces, space.(string))
 	}
 	if len(spaces) > 0 {
-		s.sweeper.sweepBriefly(spaces)
+		s.sweeper.sweepBeforeClose(spaces)
 	}
 	return s.Engine.Close()
 }
