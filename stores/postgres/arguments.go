@@ -6,14 +6,14 @@ import (
 	"github.com/jackc/pgx/v5/pgtype"
 )
 
-// allBinary is the format of every argument and column.
+// allBinary asks for the binary format for every argument, or for every column.
 var allBinary = []int16{pgtype.BinaryFormatCode}
 
-// arguments is a statement's arguments as they are sent. Naming their types spares
-// the round trip in which the server would.
+// arguments holds one statement's arguments in wire format. Sending their types too saves the round
+// trip in which the server would describe the statement.
 type arguments struct {
-	types  []uint32
-	values [][]byte
+	types  []uint32 // type OIDs
+	values [][]byte // slices of buffer, or nil for NULL
 	buffer []byte
 }
 
@@ -42,6 +42,7 @@ func (a *arguments) encode(typeMap *pgtype.Map, args []any) error {
 	return nil
 }
 
+// typeOf returns the OID of the SQL type as which an argument is sent.
 func typeOf(arg any) uint32 {
 	switch arg.(type) {
 	case []byte:

@@ -43,8 +43,8 @@ func BenchmarkGet(b *testing.B) {
 				must(b, store.Get(ctx, ours, ignore))
 				between := time.Now()
 				must(b, raw(theirs))
-				inStore = inStore + between.Sub(began)
-				inPgx = inPgx + time.Since(between)
+				inStore += between.Sub(began)
+				inPgx += time.Since(between)
 			}
 			b.ReportMetric(float64(inStore.Nanoseconds())/float64(b.N), "ns/op")
 			b.ReportMetric(float64(inStore)/float64(inPgx), "x-pgx")

@@ -8,37 +8,43 @@ import (
 	"github.com/kvmap/kvmap/stores/internal/sqlstore"
 )
 
-// column is an argument of type bytea[].
-type column = [][]byte
+// byteaArray is an argument of the SQL type bytea[].
+type byteaArray = [][]byte
 
-// part is what a batch does in one space, in the columns that its statements take.
-type part struct {
+// spaceBatch is the part of a batch that concerns one space. Each group of slices is a set of
+// parallel arrays, which one statement turns into rows with unnest.
+type spaceBatch struct {
 	space string
-	table *table // of the current attempt
+	table *table // as the current attempt sees it, or nil if the space has none
 
-	// A check of a key wants NULL for absent, no bytes for present, or a stamp.
-	checked, wanted column
-	places          []int32 // of those checks in the batch
-	ranges          []int32 // the places of the checks of ranges
+	checkKeys    byteaArray
+	checkWants   byteaArray // NULL for absent, empty for present, or else a stamp
+	checkIndexes []int32    // into Batch.Checks
 
-	keys, values column
-	expires      []int64
-	deleted      column
+	rangeChecks []int32 // indexes into Batch.Checks
+
+	putKeys    byteaArray
+	putValues  byteaArray
+	putExpires []int64
+
+	deleteKeys byteaArray
 }
 
-func (p *part) keyCount() int { return len(p.checked) + len(p.keys) + len(p.deleted) }
+func (p *spaceBatch) keyCount() int { return len(p.checkKeys) + len(p.putKeys) + len(p.deleteKeys) }
 
-// commit is a batch by space.
+// commit is a batch, grouped by space.
 type commit struct {
 	*stores.Batch
-	parts   []*part
-	bySpace map[string]*part
-	failed  int // the first check known to fail, or len(Checks)
+	parts       []*spaceBatch
+	bySpace     map[string]*spaceBatch
+	firstFailed int // the index of the first check known to fail, or len(Checks)
 }
 
+// Commit sends the locks, the checks and the writes as one transaction, in one round trip. A check
+// that fails sets a flag on the server that turns the writes into no-ops.
 func (e *engine) Commit(ctx context.Context, b *stores.Batch) error {
-	c := &commit{Batch: b, bySpace: map[string]*part{}}
-	c.split()
+	c := &commit{Batch: b, bySpace: map[string]*spaceBatch{}}
+	c.groupBySpace()
 	var locks lockSet
 	if len(b.Writes) > 0 {
 		locks = e.locksFor(c.parts)
@@ -48,132 +54,150 @@ func (e *engine) Commit(ctx context.Context, b *stores.Batch) error {
 		if err := e.createTables(ctx, c.parts); err != nil {
 			return err
 		}
-		complete := false
+		hasTables := false
 		err := e.send(ctx, func(r *request) {
-			complete = c.findTables(r)
-			if complete {
-				r.commits = len(b.Writes) > 0
-				r.transact(locks, func() { c.queue(r) })
+			hasTables = c.findTables(r)
+			if hasTables {
+				r.isCommit = len(b.Writes) > 0
+				r.queueTransaction(locks, func() { c.queue(r) })
 			}
 		})
-		switch {
-		case err != nil:
+		if err != nil {
 			return err
-		case complete && c.failed < len(b.Checks):
-			return &stores.CheckError{Index: c.failed}
-		case complete:
-			return nil
 		}
+		if !hasTables {
+			continue
+		}
+		if c.firstFailed < len(b.Checks) {
+			return &stores.CheckError{Index: c.firstFailed}
+		}
+		return nil
 	}
-	return errors.New("postgres: a table of the commit keeps being dropped")
+	return errors.New("postgres: a table of the commit keeps being dropped: stop the program that drops its space, and try again")
 }
 
-func (c *commit) part(space string) *part {
+func (c *commit) partFor(space string) *spaceBatch {
 	p := c.bySpace[space]
 	if p == nil {
-		p = &part{space: space}
-		c.bySpace[space], c.parts = p, append(c.parts, p)
+		p = &spaceBatch{space: space}
+		c.bySpace[space] = p
+		c.parts = append(c.parts, p)
 	}
 	return p
 }
 
-func (c *commit) split() {
+func (c *commit) groupBySpace() {
 	for i := range c.Checks {
 		check := &c.Checks[i]
-		p := c.part(check.Space)
+		p := c.partFor(check.Space)
 		var wanted []byte
 		switch check.Kind {
 		case stores.Absent:
+			wanted = nil
 		case stores.Present:
 			wanted = []byte{}
 		case stores.Unchanged:
 			wanted = check.Stamp[:]
 		case stores.RangeUnchanged:
-			p.ranges = append(p.ranges, int32(i))
+			p.rangeChecks = append(p.rangeChecks, int32(i))
 			continue
 		}
-		p.checked, p.wanted, p.places = append(p.checked, check.Key), append(p.wanted, wanted), append(p.places, int32(i))
+		p.checkKeys = append(p.checkKeys, check.Key)
+		p.checkWants = append(p.checkWants, wanted)
+		p.checkIndexes = append(p.checkIndexes, int32(i))
 	}
 	for i := range c.Writes {
 		w := &c.Writes[i]
-		if p := c.part(w.Space); w.Delete {
-			p.deleted = append(p.deleted, w.Key)
-		} else {
-			p.keys, p.values, p.expires = append(p.keys, w.Key), append(p.values, sqlstore.NotNull(w.Value)), append(p.expires, w.Expires)
+		p := c.partFor(w.Space)
+		if w.Delete {
+			p.deleteKeys = append(p.deleteKeys, w.Key)
+			continue
 		}
+		p.putKeys = append(p.putKeys, w.Key)
+		p.putValues = append(p.putValues, sqlstore.NotNull(w.Value))
+		p.putExpires = append(p.putExpires, w.Expires)
 	}
 }
 
-// findTables reports whether every entry to put has a table.
+// findTables sets each part's table. It reports false if a space with puts has none.
 func (c *commit) findTables(r *request) bool {
 	for _, p := range c.parts {
 		p.table = r.table(p.space)
-		if p.table == nil && len(p.keys) > 0 {
+		if p.table == nil && len(p.putKeys) > 0 {
 			return false
 		}
 	}
 	return true
 }
 
+// queue adds all the checks to the request and then all the writes, unless a check is already known
+// to fail.
 func (c *commit) queue(r *request) {
-	c.failed = len(c.Checks)
-	r.probe()
+	c.firstFailed = len(c.Checks)
+	r.confirmMissingTables()
 	for _, p := range c.parts {
 		if p.table != nil {
 			c.queueChecks(r, p)
 		} else {
-			c.checkEmpty(p)
+			c.checkWithoutTable(p)
 		}
 	}
 	for _, p := range c.parts {
-		if p.table != nil && c.failed == len(c.Checks) {
+		if p.table != nil && c.firstFailed == len(c.Checks) {
 			p.queueWrites(r)
 		}
 	}
 }
 
-func (c *commit) fail(place int32) { c.failed = min(c.failed, int(place)) }
+// fail records that the check at an index has failed.
+func (c *commit) fail(index int32) { c.firstFailed = min(c.firstFailed, int(index)) }
 
-// checkEmpty decides the checks of a space that has no table.
-func (c *commit) checkEmpty(p *part) {
-	for i, wanted := range p.wanted {
+// checkWithoutTable evaluates the checks of a space that has no table, and so is empty.
+func (c *commit) checkWithoutTable(p *spaceBatch) {
+	for i, wanted := range p.checkWants {
 		if wanted != nil {
-			c.fail(p.places[i])
+			c.fail(p.checkIndexes[i])
 		}
 	}
-	for _, place := range p.ranges {
-		if c.Checks[place].Stamp != newRangeStamp().stamp() {
-			c.fail(place)
+	for _, i := range p.rangeChecks {
+		if c.Checks[i].Stamp != newRangeStamp().stamp() {
+			c.fail(i)
 		}
 	}
 }
 
-// queueChecks queues queries that give a row, and refuse the writes, if a check fails.
-func (c *commit) queueChecks(r *request, p *part) {
-	var place int32
-	dest := []any{&place, nil}
-	fail := func() error { c.fail(place); return nil }
-	if len(p.checked) > 0 {
-		r.rows(`SELECT min(c.place), `+refuse+` FROM unnest($1::bytea[], $2::bytea[], $3::int[]) c(checked, wanted, place)
+// queueChecks adds the queries that evaluate a space's checks. If a check fails, its query returns
+// one row with the check's index, and blocks the transaction's writes.
+func (c *commit) queueChecks(r *request, p *spaceBatch) {
+	var failed int32
+	dest := []any{&failed, nil}
+	fail := func() error {
+		c.fail(failed)
+		return nil
+	}
+	if len(p.checkKeys) > 0 {
+		r.queueRows(`SELECT min(c.place), `+blockWritesSQL+` FROM unnest($1::bytea[], $2::bytea[], $3::int[]) c(checked, wanted, place)
 			WHERE c.wanted IS DISTINCT FROM (SELECT CASE WHEN length(c.wanted) > 0 THEN `+entryStampSQL+` ELSE '' END
-				FROM `+p.table.name+` t WHERE key = c.checked AND `+liveAtCommit+`) HAVING count(*) > 0`,
-			[]any{p.checked, p.wanted, p.places}, dest, fail)
+				FROM `+p.table.name+` t WHERE key = c.checked AND `+unexpiredAtCommitSQL+`) HAVING count(*) > 0`,
+			[]any{p.checkKeys, p.checkWants, p.checkIndexes}, dest, fail)
 	}
-	for _, i := range p.ranges {
+	for _, i := range p.rangeChecks {
 		check := &c.Checks[i]
-		from, args := p.table.within(check.Key, check.End, i, check.Stamp[:])
-		r.rows(`SELECT $1::int, `+refuse+from+` AND `+liveAtCommit+` HAVING `+rangeStampSQL(check.Reverse)+` <> $2::bytea`, args, dest, fail)
+		from, args := p.table.rangeClauses(check.Key, check.End, i, check.Stamp[:])
+		query := `SELECT $1::int, ` + blockWritesSQL + from + ` AND ` + unexpiredAtCommitSQL +
+			` HAVING ` + rangeStampSQL(check.Reverse) + ` <> $2::bytea`
+		r.queueRows(query, args, dest, fail)
 	}
 }
 
-func (p *part) queueWrites(r *request) {
-	if len(p.deleted) > 0 {
-		r.exec(`DELETE FROM `+p.table.name+` WHERE key = ANY ($1::bytea[]) AND `+allowed, p.deleted)
+func (p *spaceBatch) queueWrites(r *request) {
+	if len(p.deleteKeys) > 0 {
+		r.queueExec(`DELETE FROM `+p.table.name+` WHERE key = ANY ($1::bytea[]) AND `+writesAllowedSQL, p.deleteKeys)
 	}
-	if len(p.keys) > 0 {
-		r.exec(`INSERT INTO `+p.table.name+` AS t (key, value, expires)
-			SELECT * FROM unnest($1::bytea[], $2::bytea[], $3::bigint[]) WHERE `+allowed+`
+	if len(p.putKeys) > 0 {
+		r.queueExec(`INSERT INTO `+p.table.name+` AS t (key, value, expires)
+			SELECT * FROM unnest($1::bytea[], $2::bytea[], $3::bigint[]) WHERE `+writesAllowedSQL+`
 			ON CONFLICT (key) DO UPDATE SET value = excluded.value, expires = excluded.expires`,
-			p.keys, p.values, p.expires)
+			p.putKeys, p.putValues, p.putExpires)
 	}
 }

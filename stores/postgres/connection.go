@@ -2,6 +2,7 @@ package postgres
 
 import (
 	"context"
+	"net"
 	"strings"
 	"time"
 
@@ -23,24 +24,25 @@ var (
 	transferGrace = 100 * time.Millisecond
 )
 
-// connectionKey finds a *connection in pgx's custom data.
+// connectionKey is the key under which a *connection is kept in pgx's custom data.
 const connectionKey = "github.com/kvmap/kvmap/stores/postgres"
 
-// connection is what the stores on a pool know of one of its connections. It belongs
-// to whoever has acquired that.
+// connection is a pgx connection with this driver's state for it, which all the stores on a pool
+// share. Only the goroutine that has acquired the connection may use it.
 type connection struct {
 	*pgx.Conn
 	server   serverState // as last seen
-	requests int
+	requests int         // how many it has carried, counting the current one
 	prepared statementCache
-	tracer   pgx.BatchTracer
+	tracer   pgx.BatchTracer // the application's, or nil
 
-	// waiting and transferring interrupt the socket when a context ends: the first at
-	// once, and the second after transferGrace.
-	waiting      *ctxwatch.ContextWatcher
-	transferring *ctxwatch.ContextWatcher
+	// These interrupt the socket when a context ends: waitWatcher at once, and transferWatcher after
+	// transferGrace.
+	waitWatcher     *ctxwatch.ContextWatcher
+	transferWatcher *ctxwatch.ContextWatcher
 }
 
+// connectionOf returns the driver's state for conn, and creates it on first use.
 func connectionOf(conn *pgx.Conn) *connection {
 	data := conn.PgConn().CustomData()
 	if known, ok := data[connectionKey].(*connection); ok {
@@ -49,32 +51,36 @@ func connectionOf(conn *pgx.Conn) *connection {
 	config := conn.Config()
 	socket := conn.PgConn().Conn()
 	c := &connection{
-		Conn:         conn,
-		waiting:      ctxwatch.NewContextWatcher(&pgconn.DeadlineContextWatcherHandler{Conn: socket}),
-		transferring: ctxwatch.NewContextWatcher(&pgconn.DeadlineContextWatcherHandler{Conn: socket, DeadlineDelay: transferGrace}),
+		Conn:            conn,
+		waitWatcher:     newWatcher(socket, 0),
+		transferWatcher: newWatcher(socket, transferGrace),
 	}
 	c.tracer, _ = config.Tracer.(pgx.BatchTracer)
 	if config.DefaultQueryExecMode == pgx.QueryExecModeCacheStatement {
 		c.prepared.capacity = config.StatementCacheCapacity
-		c.prepared.behindPooler = strings.Contains(config.ConnString(), "default_query_exec_mode=cache_statement")
+		c.prepared.evenBehindPooler = strings.Contains(config.ConnString(), "default_query_exec_mode=cache_statement")
 	}
 	data[connectionKey] = c
 	return c
 }
 
-// direct reports whether the connection is known to stay with one server process.
+func newWatcher(socket net.Conn, delay time.Duration) *ctxwatch.ContextWatcher {
+	return ctxwatch.NewContextWatcher(&pgconn.DeadlineContextWatcherHandler{Conn: socket, DeadlineDelay: delay})
+}
+
+// isDirect reports whether the connection is known to stay with one server process.
 // A pooler makes up the process ID that it gives its client.
-func (c *connection) direct() bool {
+func (c *connection) isDirect() bool {
 	return c.server.backendPID != 0 && c.server.backendPID == int64(c.PgConn().PID())
 }
 
 // keepsStatements reports whether a prepared statement should last until the next request.
 func (c *connection) keepsStatements() bool {
-	return c.prepared.capacity > 0 && (c.direct() || c.prepared.behindPooler)
+	return c.prepared.capacity > 0 && (c.isDirect() || c.prepared.evenBehindPooler)
 }
 
-// withoutDeadline ends with its context, but does not say when that will be. The pool
-// would put that deadline on its ping of an idle connection, and close it if it passes.
+// withoutDeadline is a context that ends with its parent but reports no deadline. The pool would
+// apply a deadline to its ping of an idle connection, and close the connection if it passed.
 type withoutDeadline struct{ context.Context }
 
 func (withoutDeadline) Deadline() (time.Time, bool) { return time.Time{}, false }
@@ -85,14 +91,18 @@ func (r *request) drain(pooled *pgxpool.Conn) {
 	defer pooled.Release()
 	ctx, cancel := context.WithTimeout(context.Background(), r.drainTimeout)
 	defer cancel()
-	r.conn.waiting.Watch(ctx)
+	r.conn.waitWatcher.Watch(ctx)
 	_ = r.pipeline.Close() // the caller has had its error
-	r.conn.waiting.Unwatch()
-	switch {
-	case r.conn.IsClosed():
-	case r.discard:
-		_ = r.conn.Close(ctx) // it is closed in any case
-	case r.conn.PgConn().TxStatus() != 'I':
+	r.conn.waitWatcher.Unwatch()
+	if r.conn.IsClosed() {
+		return
+	}
+	if r.discard {
+		_ = r.conn.Close(ctx) // it ends up closed even after an error
+		return
+	}
+	const idle = 'I' // not in a transaction
+	if r.conn.PgConn().TxStatus() != idle {
 		_ = r.conn.PgConn().Exec(ctx, "ROLLBACK").Close()
 	}
 }

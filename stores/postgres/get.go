@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/jackc/pgx/v5/pgtype"
+
 	"github.com/kvmap/kvmap/stores"
 )
 
@@ -18,32 +19,34 @@ func (e *engine) Get(ctx context.Context, keys []stores.Key, visit func(int, sto
 	return e.gets.Get(ctx, keys, visit)
 }
 
-// get is the progress of a fetch, which outlasts a failed attempt.
-type get struct {
+// bulkGet is the progress of one fetch. It outlives a failed attempt, so that a retry visits no key
+// twice.
+type bulkGet struct {
 	keys    []stores.Key
 	visit   func(int, stores.Entry) error
 	visited []bool
 	entry   stores.Entry // the row just read
 }
 
-// lookup is the places of one space's keys, in the order of the keys.
-type lookup struct {
-	table  *table
-	places []int
+// tableLookup is the keys to read from one table, as indexes into bulkGet.keys, sorted by key.
+type tableLookup struct {
+	table   *table
+	indexes []int
 }
 
+// fetch reads keys from the server, with one query for each space.
 func (e *engine) fetch(ctx context.Context, keys []stores.Key, visit func(int, stores.Entry) error) error {
-	g := get{keys: keys, visit: visit, visited: make([]bool, len(keys))}
-	places := make([]int, 0, len(keys))
+	g := bulkGet{keys: keys, visit: visit, visited: make([]bool, len(keys))}
+	indexes := make([]int, 0, len(keys))
 	for i := range keys {
 		if len(keys[i].Bytes) <= maxKey {
-			places = append(places, i)
+			indexes = append(indexes, i)
 		}
 	}
-	slices.SortFunc(places, func(a, b int) int {
+	slices.SortFunc(indexes, func(a, b int) int {
 		return cmp.Or(strings.Compare(keys[a].Space, keys[b].Space), bytes.Compare(keys[a].Bytes, keys[b].Bytes))
 	})
-	for part := range byTables(places, maxGetKeys, func(place int) string { return keys[place].Space }) {
+	for part := range splitRequests(indexes, maxGetKeys, func(i int) string { return keys[i].Space }) {
 		if err := e.send(ctx, func(r *request) { g.build(r, part) }); err != nil {
 			return err
 		}
@@ -51,62 +54,69 @@ func (e *engine) fetch(ctx context.Context, keys []stores.Key, visit func(int, s
 	return nil
 }
 
-func (g *get) build(r *request, places []int) {
-	if len(places) > 1 {
-		r.planByIndex()
+// build queues the queries for the keys at the given indexes, which are sorted by space and key.
+func (g *bulkGet) build(r *request, indexes []int) {
+	if len(indexes) > 1 {
+		r.forceIndexScans()
 	}
-	lookups := make([]lookup, 0, 4)
-	for len(places) > 0 {
-		space := g.keys[places[0]].Space
+	lookups := make([]tableLookup, 0, 4)
+	for len(indexes) > 0 {
+		space := g.keys[indexes[0]].Space
 		n := 1
-		for n < len(places) && g.keys[places[n]].Space == space {
+		for n < len(indexes) && g.keys[indexes[n]].Space == space {
 			n++
 		}
 		if t := r.table(space); t != nil {
-			lookups = append(lookups, lookup{t, places[:n]})
+			lookups = append(lookups, tableLookup{t, indexes[:n]})
 		}
-		places = places[n:]
+		indexes = indexes[n:]
 	}
-	r.probe()
+	r.confirmMissingTables()
 	for _, l := range lookups {
 		g.queue(r, l)
 	}
 }
 
-func (g *get) queue(r *request, l lookup) {
+func (g *bulkGet) queue(r *request, l tableLookup) {
 	dest := entryColumns(&g.entry)
-	if len(l.places) == 1 {
-		r.rows(l.table.getOne, []any{g.keys[l.places[0]].Bytes}, dest[1:], func() error { return g.found(r, l.places[0]) })
+	if len(l.indexes) == 1 {
+		key := g.keys[l.indexes[0]].Bytes
+		r.queueRows(l.table.getOne, []any{key}, dest[1:], func() error { return g.visitRow(r, l.indexes[0]) })
 		return
 	}
-	keys := make([][]byte, len(l.places))
-	for i, place := range l.places {
-		keys[i] = g.keys[place].Bytes
+	keys := make([][]byte, len(l.indexes))
+	for i, index := range l.indexes {
+		keys[i] = g.keys[index].Bytes
 	}
-	r.rows(l.table.getMany, []any{keys}, dest, func() (err error) {
+	r.queueRows(l.table.getMany, []any{keys}, dest, func() error {
+		// The server returns one row for a key, however often the caller asked for it.
 		key := g.entry.Key
-		for i, _ := slices.BinarySearchFunc(keys, key, bytes.Compare); i < len(keys) && bytes.Equal(keys[i], key) && err == nil; i++ {
-			err = g.found(r, l.places[i])
+		first, _ := slices.BinarySearchFunc(keys, key, bytes.Compare)
+		for i := first; i < len(keys) && bytes.Equal(keys[i], key); i++ {
+			if err := g.visitRow(r, l.indexes[i]); err != nil {
+				return err
+			}
 		}
-		return err
+		return nil
 	})
 }
 
-func (g *get) found(r *request, place int) error {
-	if g.visited[place] {
+// visitRow passes the row just read to the caller, as the entry of the key at index.
+func (g *bulkGet) visitRow(r *request, index int) error {
+	if g.visited[index] {
 		return nil
 	}
-	g.visited[place] = true
+	g.visited[index] = true
 	entry := g.entry
-	entry.Key = g.keys[place].Bytes
-	if g.keys[place].Stamp {
+	entry.Key = g.keys[index].Bytes
+	if g.keys[index].Stamp {
 		entry.Stamp = entryStamp(&entry)
 	}
-	r.stopped = g.visit(place, entry)
-	return r.stopped
+	r.visitErr = g.visit(index, entry)
+	return r.visitErr
 }
 
-// entryColumns reads key, value and expires into e, without copying them.
+// entryColumns returns scan targets that read key, value and expires into e, without copying.
 func entryColumns(e *stores.Entry) []any {
 	return []any{(*pgtype.DriverBytes)(&e.Key), (*pgtype.DriverBytes)(&e.Value), &e.Expires}
 }

@@ -17,13 +17,13 @@ import (
 // default holds 64 locks for each connection.
 const maxKeyLocks = 64
 
-// maxTables keeps any other request near that share. Until its end, a transaction holds
-// a lock on each table that it has used, and on the table's two indexes.
+// maxTables does the same for other requests. A transaction holds a lock on each table that it has
+// used, and on the table's two indexes, until it ends.
 const maxTables = 24
 
-// byTables splits items, in order, into parts of at most maxItems, which span at most
-// maxTables spaces.
-func byTables[T any](items []T, maxItems int, space func(T) string) iter.Seq[[]T] {
+// splitRequests splits items, in order, into parts that each fit one request: at most maxItems
+// items, in at most maxTables spaces.
+func splitRequests[T any](items []T, maxItems int, space func(T) string) iter.Seq[[]T] {
 	return func(yield func([]T) bool) {
 		start := 0
 		spaces := make([]string, 0, maxTables)
@@ -48,12 +48,13 @@ func byTables[T any](items []T, maxItems int, space func(T) string) iter.Seq[[]T
 	}
 }
 
-// lockSet says of each lock whether it is exclusive.
+// lockSet maps the ID of each advisory lock to whether it is exclusive.
 type lockSet map[int64]bool
 
 func (l lockSet) add(id int64, exclusive bool) { l[id] = l[id] || exclusive }
 
-// lockID names a key's lock, or without a key the space's, or without either the schema's.
+// lockID returns the advisory lock of a key. With no key it is the lock of the whole space, and
+// with no space either, that of the schema.
 func (e *engine) lockID(space string, key []byte) int64 {
 	h := fnv.New64a()
 	h.Write([]byte(e.schema + " " + space + " "))
@@ -61,21 +62,23 @@ func (e *engine) lockID(space string, key []byte) int64 {
 	return int64(h.Sum64())
 }
 
-// locksFor spends the key locks on the spaces that need the fewest.
-func (e *engine) locksFor(parts []*part) lockSet {
+// locksFor chooses a commit's locks. The spaces with the fewest keys get key locks first. A space
+// is locked whole if its keys exceed what is left of maxKeyLocks, or if a range in it is checked.
+func (e *engine) locksFor(parts []*spaceBatch) lockSet {
 	locks := lockSet{}
 	left := maxKeyLocks
-	for _, p := range slices.SortedFunc(slices.Values(parts), func(a, b *part) int { return cmp.Compare(a.keyCount(), b.keyCount()) }) {
-		whole := len(p.ranges) > 0 || p.keyCount() > left
+	byKeyCount := func(a, b *spaceBatch) int { return cmp.Compare(a.keyCount(), b.keyCount()) }
+	for _, p := range slices.SortedFunc(slices.Values(parts), byKeyCount) {
+		whole := len(p.rangeChecks) > 0 || p.keyCount() > left
 		locks.add(e.lockID(p.space, nil), whole)
 		if whole {
 			continue
 		}
 		left -= p.keyCount()
-		for _, key := range p.checked {
+		for _, key := range p.checkKeys {
 			locks.add(e.lockID(p.space, key), false)
 		}
-		for _, key := range slices.Concat(p.keys, p.deleted) {
+		for _, key := range slices.Concat(p.putKeys, p.deleteKeys) {
 			locks.add(e.lockID(p.space, key), true)
 		}
 	}
@@ -83,27 +86,30 @@ func (e *engine) locksFor(parts []*part) lockSet {
 }
 
 const (
-	// refuse keeps the rest of the transaction from writing. An error would do
-	// that too, but would fill the server's log and cost the prepared statements.
-	refuse  = `set_config('kvmap.refused', 'yes', true)`
-	allowed = `current_setting('kvmap.refused') = 'no'`
-	// liveAtCommit is like live, by the one time that all of a commit's checks share.
-	liveAtCommit = `(expires = 0 OR expires > (SELECT current_setting('kvmap.now')::bigint))`
+	// blockWritesSQL sets a flag that keeps the rest of the transaction from writing. Raising an error
+	// would do that too, but would fill the server's log and lose the prepared statements.
+	blockWritesSQL = `set_config('kvmap.refused', 'yes', true)`
+	// writesAllowedSQL tests that flag. Every write of a commit has it in its WHERE clause.
+	writesAllowedSQL = `current_setting('kvmap.refused') = 'no'`
+	// unexpiredAtCommitSQL is like unexpiredSQL, but uses the time that lockSQL read, so that all of a
+	// commit's checks agree on it.
+	unexpiredAtCommitSQL = `(expires = 0 OR expires > (SELECT current_setting('kvmap.now')::bigint))`
 
-	// lockSQL reads the clock once it has the locks. The keepalives have the server
-	// free them within half a minute if the client vanishes halfway through a request.
-	// It checks the server too, and refuses the writes unless that is durable or $3 is true.
-	lockSQL = `SELECT ` + serverStateSQL + `, concat(set_config('kvmap.now', ` + serverTime + `::text, true),
+	// lockSQL takes the locks in $1, exclusively where $2 says so, and then reads the clock. It returns
+	// the server's state, and blocks the writes if the server is not durable, unless $3 is true. The
+	// keepalives make the server free the locks within half a minute if the client vanishes in the
+	// middle of a request.
+	lockSQL = `SELECT ` + serverStateSQL + `, concat(set_config('kvmap.now', ` + serverTimeSQL + `::text, true),
 		set_config('kvmap.refused', CASE WHEN $3::boolean OR ` + settingsOffSQL + ` = '' THEN 'no' ELSE 'yes' END, true),
-		set_config('tcp_keepalives_idle', '10', true), set_config('tcp_keepalives_interval', '2', true), ` + indexOnly + `)
+		set_config('tcp_keepalives_idle', '10', true), set_config('tcp_keepalives_interval', '2', true), ` + forceIndexScansSQL + `)
 		FROM (SELECT count(CASE WHEN exclusive THEN pg_advisory_xact_lock(id) ELSE pg_advisory_xact_lock_shared(id) END) AS n
 			FROM unnest($1::bigint[], $2::boolean[]) l(id, exclusive)) taken WHERE n >= 0`
 )
 
-// transact queues a transaction that holds locks around what body queues. Each of
-// its statements takes a new snapshot, and so sees what the locks' last holders
-// wrote. Without locks it only reads, and one snapshot serves instead.
-func (r *request) transact(locks lockSet, body func()) {
+// queueTransaction wraps the statements that body queues in a transaction that holds the locks.
+// Each statement takes a new snapshot, and so sees what the locks' previous holders wrote. With no
+// locks, the transaction is read-only and uses one snapshot throughout.
+func (r *request) queueTransaction(locks lockSet, body func()) {
 	ids := slices.AppendSeq(make([]int64, 0, len(locks)), maps.Keys(locks))
 	slices.Sort(ids)
 	exclusive := make([]bool, len(ids))
@@ -111,11 +117,11 @@ func (r *request) transact(locks lockSet, body func()) {
 		exclusive[i] = locks[id]
 	}
 	if len(locks) > 0 {
-		r.exec("BEGIN ISOLATION LEVEL READ COMMITTED")
+		r.queueExec("BEGIN ISOLATION LEVEL READ COMMITTED")
 	} else {
-		r.exec("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
+		r.queueExec("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
 	}
 	r.statements = append(r.statements, r.serverCheck(lockSQL, []any{ids, exclusive, r.relaxed}, nil))
 	body()
-	r.exec("COMMIT")
+	r.queueExec("COMMIT")
 }

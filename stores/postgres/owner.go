@@ -10,8 +10,8 @@ import (
 // logins of the same role cannot reach it. So the store gives it to that role.
 
 const (
-	// databaseRoleSQL finds the database's owner, if the user has its rights. A
-	// superuser has those of every role, which says nothing of whom it works for.
+	// databaseRoleSQL finds the database's owner, if the user is a member of that role. A superuser is
+	// left out: it counts as a member of every role, so that shows nothing.
 	databaseRoleSQL = `SELECT datdba FROM pg_database WHERE datname = current_database()
 		AND pg_has_role(datdba, 'USAGE') AND current_setting('is_superuser') = 'off'`
 
@@ -29,11 +29,11 @@ func (e *engine) shareSchema() string {
 
 // shareTable returns PL/pgSQL that gives a new table to the user's role.
 func (e *engine) shareTable(t *table) string {
-	return changeOwner("TABLE "+t.name, fmt.Sprintf(schemaRoleSQL, literal(e.schema)))
+	return changeOwner("TABLE "+t.name, fmt.Sprintf(schemaRoleSQL, quoteLiteral(e.schema)))
 }
 
-// changeOwner leaves the object with the user if the query finds no role, or one that
-// the user may not give things to.
+// changeOwner returns PL/pgSQL that gives an object to the role that roleQuery finds. The user
+// keeps the object if there is no such role, or if the server forbids the change.
 func changeOwner(object, roleQuery string) string {
 	return fmt.Sprintf(`DECLARE new_owner oid := (%s);
 		BEGIN
@@ -41,5 +41,5 @@ func changeOwner(object, roleQuery string) string {
 				EXECUTE %s || quote_ident(pg_get_userbyid(new_owner));
 			END IF;
 		EXCEPTION WHEN insufficient_privilege THEN NULL;
-		END;`, roleQuery, literal("ALTER "+object+" OWNER TO "))
+		END;`, roleQuery, quoteLiteral("ALTER "+object+" OWNER TO "))
 }

@@ -16,11 +16,11 @@ import (
 type statement struct {
 	sql  string
 	args []any
-	// each is called for every row, after that is read into dest.
 	dest []any
-	each func() error
-	// done is called once the statement has succeeded.
-	done func(pgconn.CommandTag)
+	// onRow is called for every row, after the row is scanned into dest.
+	onRow func() error
+	// onSuccess is called once the statement has succeeded.
+	onSuccess func(pgconn.CommandTag)
 
 	// prepares is set if the pipeline prepares the statement before it runs it.
 	prepares *preparedStatement
@@ -39,8 +39,8 @@ func (r *request) exchange(ctx context.Context) error {
 	if err := r.awaitAnswer(ctx); err != nil {
 		return err
 	}
-	r.conn.transferring.Watch(ctx)
-	defer r.conn.transferring.Unwatch()
+	r.conn.transferWatcher.Watch(ctx)
+	defer r.conn.transferWatcher.Unwatch()
 	for range evicted {
 		if _, err := r.pipeline.GetResults(); err != nil {
 			return err
@@ -55,6 +55,7 @@ func (r *request) exchange(ctx context.Context) error {
 	return r.pipeline.Close()
 }
 
+// write sends all the statements in one flush.
 func (r *request) write(ctx context.Context) error {
 	var args arguments
 	for i := range r.statements {
@@ -64,11 +65,13 @@ func (r *request) write(ctx context.Context) error {
 		}
 		r.writeStatement(s, &args)
 	}
-	r.conn.transferring.Watch(ctx)
-	defer r.conn.transferring.Unwatch()
+	r.conn.transferWatcher.Watch(ctx)
+	defer r.conn.transferWatcher.Unwatch()
 	return r.pipeline.Sync()
 }
 
+// writeStatement adds a statement to the pipeline: unprepared, already prepared, or to be prepared
+// first.
 func (r *request) writeStatement(s *statement, args *arguments) {
 	if r.unprepared || !r.conn.keepsStatements() {
 		r.pipeline.SendQueryParams(s.sql, args.values, args.types, allBinary, allBinary)
@@ -79,28 +82,29 @@ func (r *request) writeStatement(s *statement, args *arguments) {
 		r.pipeline.SendQueryStatement(prepared.description, args.values, allBinary, allBinary)
 		return
 	}
-	if prepared.sentIn != r.conn.requests {
+	if prepared.sentInRequest != r.conn.requests {
 		// A request whose answer was not read may have prepared it already.
 		r.pipeline.SendDeallocate(prepared.name)
 		r.pipeline.SendPrepare(prepared.name, s.sql, args.types)
-		prepared.sentIn = r.conn.requests
+		prepared.sentInRequest = r.conn.requests
 		s.prepares = prepared
 	}
 	r.pipeline.SendQueryPrepared(prepared.name, args.values, allBinary, allBinary)
 }
 
-// awaitAnswer waits for the start of the answer, or returns the context's error and
-// leaves the connection whole. The server sends nothing until it has finished or has
-// 8 KiB to send, so this is where a call waits when the server stalls.
+// awaitAnswer waits for the first byte of the answer. If the context ends first, it returns the
+// context's error and leaves the connection usable. The server sends nothing until it has finished
+// or has 8 KiB to send, so this is where a call waits when the server stalls.
 func (r *request) awaitAnswer(ctx context.Context) error {
-	r.conn.waiting.Watch(ctx)
-	defer r.conn.waiting.Unwatch()
+	r.conn.waitWatcher.Watch(ctx)
+	defer r.conn.waitWatcher.Unwatch()
 	if _, err := r.conn.PgConn().Frontend().PeekMessageType(); err != nil {
 		return ctx.Err() // the next read meets any other failure again, and closes the connection
 	}
 	return nil
 }
 
+// read reads one statement's result, and reports it to the tracer if there is one.
 func (r *request) read(ctx context.Context, s *statement) error {
 	var began time.Time
 	if r.conn.tracer != nil {
@@ -114,8 +118,8 @@ func (r *request) read(ctx context.Context, s *statement) error {
 	if err != nil {
 		return err
 	}
-	if s.done != nil {
-		s.done(tag)
+	if s.onSuccess != nil {
+		s.onSuccess(tag)
 	}
 	return nil
 }
@@ -131,20 +135,20 @@ func (r *request) readResult(ctx context.Context, s *statement) (tag pgconn.Comm
 		return tag, err
 	}
 	reader := result.(*pgconn.ResultReader)
-	if s.each == nil {
+	if s.onRow == nil {
 		return reader.Close()
 	}
 	// The rows stay open after an error, since closing them waits for the rest.
 	rows := pgx.RowsFromResultReader(r.conn.TypeMap(), reader)
 	for rows.Next() {
-		// A commit's answer is short, and settles its outcome.
-		if !r.commits && ctx.Err() != nil {
+		// A commit reads on after its context ends: its answer is short, and tells the outcome.
+		if !r.isCommit && ctx.Err() != nil {
 			return tag, ctx.Err()
 		}
 		if err := rows.Scan(s.dest...); err != nil {
 			return tag, err
 		}
-		if err := s.each(); err != nil {
+		if err := s.onRow(); err != nil {
 			return tag, err
 		}
 	}
@@ -165,7 +169,7 @@ func (r *request) readDescription(prepared *preparedStatement) error {
 	return nil
 }
 
-// tracedExchange is exchange, which the tracer of an application's pool sees as a batch.
+// tracedExchange is exchange, reported as a batch to the tracer of the application's pool.
 func (r *request) tracedExchange(ctx context.Context) error {
 	if r.conn.tracer == nil {
 		return r.exchange(ctx)

@@ -94,11 +94,13 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5/pgxpool"
+
 	"github.com/kvmap/kvmap/stores"
 	"github.com/kvmap/kvmap/stores/internal/sqlstore"
 	"github.com/kvmap/kvmap/stores/kit/merge"
 )
 
+// sweepInterval is how often expired rows are deleted. Tests shorten it.
 var sweepInterval = 10 * time.Second
 
 // Config says how [New] uses a pool.
@@ -118,10 +120,11 @@ func New(ctx context.Context, pool *pgxpool.Pool, cfg Config) (stores.Store, err
 	return start(ctx, pool, cfg, func() {})
 }
 
+// engine is the driver's [sqlstore.Engine]. Every operation builds a request and passes it to send.
 type engine struct {
 	pool      *pgxpool.Pool
-	closePool func()
-	timeout   time.Duration
+	closePool func()        // does nothing if the pool is the application's
+	timeout   time.Duration // for one request, with its retries
 	schema    string
 	readOnly  bool
 	relaxed   bool
@@ -129,11 +132,12 @@ type engine struct {
 	// draining counts the connections that still hold the answer to a failed request.
 	draining     sync.WaitGroup
 	drainTimeout time.Duration
-	// tables maps the spaces that were last seen to have a table to their *table.
-	// It is a hint: every request finds out if it was wrong, and is then made again.
+	// tables caches the *table of each space that was last seen to have one. It may be out of date: a
+	// request that finds it wrong corrects it, and is retried.
 	tables sync.Map
 }
 
+// start checks the server and returns the store. It calls closePool if it fails.
 func start(ctx context.Context, pool *pgxpool.Pool, cfg Config, closePool func()) (stores.Store, error) {
 	schema, err := sqlstore.Prefix(cfg.Namespace)
 	if err != nil {

@@ -7,25 +7,26 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 )
 
-// statementCache is the statements that may be prepared on a connection, by their SQL.
+// statementCache tracks the prepared statements of one connection, by their SQL.
 type statementCache struct {
 	// capacity is 0 if statements are not to be prepared.
 	capacity int
-	// behindPooler says that the user has asked for them even behind a pooler.
-	behindPooler bool
-	bySQL        map[string]*preparedStatement
+	// evenBehindPooler says that the user has asked for them even behind a pooler.
+	evenBehindPooler bool
+	bySQL            map[string]*preparedStatement
 }
 
+// preparedStatement is a statement that has been sent to be prepared, or is about to be.
 type preparedStatement struct {
 	name string
 	// description is nil until the server is known to have the statement.
 	description *pgconn.StatementDescription
-	// sentIn numbers the last request of the connection that prepared it.
-	sentIn int
+	// sentInRequest is the value of connection.requests when it was last sent to be prepared.
+	sentInRequest int
 }
 
-// get names a statement by its SQL, so that a name means the same to every client
-// that shares a server process.
+// get returns the cache's entry for sql, and adds one if there is none. The name is a digest of the
+// SQL, so it means the same to every client that shares a server process.
 func (c *statementCache) get(sql string) *preparedStatement {
 	if known := c.bySQL[sql]; known != nil {
 		return known

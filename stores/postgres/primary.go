@@ -6,8 +6,8 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 )
 
-// primaryValidator returns what makes a pool pass over hosts until it finds the
-// primary, or nil if the store is to take the first that answers.
+// primaryValidator returns the check that makes a pool skip hosts until it finds the primary, or
+// nil if the store should take the first host that answers.
 func primaryValidator(config *pgconn.Config, readOnly bool) pgconn.ValidateConnectFunc {
 	severalHosts := slices.ContainsFunc(config.Fallbacks, func(other *pgconn.FallbackConfig) bool {
 		return other.Host != config.Host || other.Port != config.Port

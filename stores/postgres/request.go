@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
-	"github.com/kvmap/kvmap/internal/errs"
+
 	"github.com/kvmap/kvmap/stores"
 	"github.com/kvmap/kvmap/stores/internal/sqlstore"
 )
@@ -17,17 +17,19 @@ import (
 // pool's size is added, since each of its connections may turn out to be dead.
 const maxAttempts = 20
 
-// errStale says that a request took a table for missing that is there.
-var errStale = errors.New("a table was created meanwhile")
+// errTableAppeared says that a table exists which the request assumed to be missing.
+var errTableAppeared = errors.New("a table was created meanwhile")
 
-// request is the statements of one round trip.
+// request is one attempt at one round trip: the statements to send, and then the state of sending
+// them.
 type request struct {
 	*engine
 	statements []statement
-	// used and missing hold the spaces taken to have a table, and to have none.
-	used, missing []string
-	// commits says that the request must not be repeated if it may have arrived.
-	commits bool
+	// used lists the spaces that the request assumes to have a table, and missing those it assumes to have none.
+	used    []string
+	missing []string
+	// isCommit says that the request must not be repeated if it may have arrived.
+	isCommit bool
 
 	// unprepared says that the statements are too rare to be worth preparing.
 	unprepared bool
@@ -36,13 +38,13 @@ type request struct {
 
 	conn        *connection
 	pipeline    *pgconn.Pipeline
-	stopped     error // a visit's own error
-	reachedLast bool  // the server answered all before the last statement, a commit's COMMIT
+	visitErr    error // the error of the caller's visit function, which is returned unwrapped
+	reachedLast bool  // every statement before the last, which in a commit is COMMIT, has been answered
 	discard     bool  // the connection is not to be used again
 }
 
-// send makes a request. It calls build for each attempt, which must then ask only
-// for what earlier ones did not deliver.
+// send makes a request, and retries it while that is safe. It calls build for each attempt, to
+// queue the statements. build must ask only for what earlier attempts did not deliver.
 func (e *engine) send(ctx context.Context, build func(*request)) error {
 	limited, cancel := context.WithTimeout(ctx, e.timeout)
 	defer cancel()
@@ -52,26 +54,30 @@ func (e *engine) send(ctx context.Context, build func(*request)) error {
 		if len(r.statements) == 0 {
 			return nil
 		}
-		again, err := r.try(limited)
-		switch {
-		case r.stopped != nil:
-			return r.stopped
-		case err == nil:
+		again, err := r.attempt(limited)
+		if r.visitErr != nil {
+			return r.visitErr
+		}
+		if err == nil {
 			return nil
-		case limited.Err() != nil:
+		}
+		if limited.Err() != nil {
 			return e.timedOut(ctx, err)
-		case !again || attempt >= maxAttempts+int(e.pool.Stat().MaxConns()):
+		}
+		if !again || attempt >= maxAttempts+int(e.pool.Stat().MaxConns()) {
 			return fmt.Errorf("postgres: %w", err)
 		}
 		time.Sleep(time.Duration(min(attempt-1, 10)) * time.Millisecond)
 	}
 }
 
-// timedOut returns the context's error in place of what it did to the connection.
+// timedOut returns the error for a request that ran out of time, which is clearer than the I/O
+// error that this caused. An unknown outcome stays one.
 func (e *engine) timedOut(ctx context.Context, failure error) error {
 	err := ctx.Err()
 	if err == nil {
-		err = errs.New(context.DeadlineExceeded, "postgres: no answer in %v: check the server, or raise the URL's timeout", e.timeout)
+		err = stores.Errorf(context.DeadlineExceeded,
+			"postgres: no answer in %v: check the server, or raise the URL's timeout", e.timeout)
 	}
 	if errors.Is(failure, stores.ErrUnknownOutcome) {
 		return unknownOutcome(err)
@@ -79,11 +85,11 @@ func (e *engine) timedOut(ctx context.Context, failure error) error {
 	return err
 }
 
-// try sends the request once. If it fails, again says whether to repeat it.
-func (r *request) try(ctx context.Context) (again bool, err error) {
+// attempt sends the request once. If it fails, again says whether to repeat it.
+func (r *request) attempt(ctx context.Context) (again bool, err error) {
 	pooled, err := r.pool.Acquire(withoutDeadline{ctx})
 	if err != nil {
-		return false, diagnoseConnect(err)
+		return false, explainConnectError(err)
 	}
 	if err := ctx.Err(); err != nil {
 		pooled.Release()
@@ -104,40 +110,43 @@ func (r *request) try(ctx context.Context) (again bool, err error) {
 		r.draining.Go(func() { r.drain(pooled) })
 	}()
 	if err := r.tracedExchange(ctx); err != nil {
-		return r.diagnose(err)
+		return r.handleFailure(err)
 	}
 	answered = true
 	return false, nil
 }
 
-// exec queues a statement whose result does not matter.
-func (r *request) exec(sql string, args ...any) {
+// queueExec queues a statement whose result does not matter.
+func (r *request) queueExec(sql string, args ...any) {
 	r.statements = append(r.statements, statement{sql: sql, args: args})
 }
 
-// then calls done once the statement that was queued last has succeeded.
-func (r *request) then(done func(pgconn.CommandTag)) { r.statements[len(r.statements)-1].done = done }
-
-// rows queues a query, and calls each for every row, after reading it into dest.
-func (r *request) rows(query string, args, dest []any, each func() error) {
-	r.statements = append(r.statements, statement{sql: query, args: args, dest: dest, each: each})
+// onSuccess calls done once the statement that was queued last has succeeded.
+func (r *request) onSuccess(done func(pgconn.CommandTag)) {
+	r.statements[len(r.statements)-1].onSuccess = done
 }
 
-// row queues a query of one row or none.
-func (r *request) row(query string, args []any, dest ...any) {
-	r.rows(query, args, dest, func() error { return nil })
+// queueRows queues a query. Each of its rows is scanned into dest, and then onRow is called.
+func (r *request) queueRows(query string, args, dest []any, onRow func() error) {
+	r.statements = append(r.statements, statement{sql: query, args: args, dest: dest, onRow: onRow})
 }
 
-// indexOnly has the rest of the transaction planned once, and by the primary key.
-// Otherwise the server plans a LIMIT or an array anew each time, and keeps scanning
-// a table that was small when it last looked.
-const indexOnly = `set_config('plan_cache_mode', 'force_generic_plan', true), set_config('enable_seqscan', 'off', true),
+// queueRow queues a query of one row or none.
+func (r *request) queueRow(query string, args []any, dest ...any) {
+	r.queueRows(query, args, dest, func() error { return nil })
+}
+
+// forceIndexScansSQL makes the rest of the transaction use generic plans and index scans. Otherwise
+// the server plans a query with a LIMIT or an array anew each time, and keeps scanning a whole
+// table that was small when it was last analyzed.
+const forceIndexScansSQL = `set_config('plan_cache_mode', 'force_generic_plan', true), set_config('enable_seqscan', 'off', true),
 	set_config('enable_bitmapscan', 'off', true), set_config('jit', 'off', true)`
 
-func (r *request) planByIndex() { r.exec("SELECT " + indexOnly) }
+func (r *request) forceIndexScans() { r.queueExec("SELECT " + forceIndexScansSQL) }
 
-// table returns nil for a space taken to have no table. A request that was told
-// so must call probe, before it queues anything that depends on it.
+// table returns a space's table from the cache, or nil if it has none there. After a nil, the
+// request must call confirmMissingTables before it queues anything that relies on the space being
+// empty.
 func (r *request) table(space string) *table {
 	if t, ok := r.tables.Load(space); ok {
 		r.used = append(r.used, space)
@@ -149,9 +158,10 @@ func (r *request) table(space string) *table {
 	return nil
 }
 
-// probe ends the request with errStale, and keeps it from writing, if a table that
-// it takes for missing is there. Unlike to_regclass, it goes by the snapshot.
-func (r *request) probe() {
+// confirmMissingTables queues a query for the tables that the request assumes to be missing. If one
+// exists, that blocks the writes, updates the cache and ends the request with errTableAppeared. It
+// reads pg_class because to_regclass ignores the transaction's snapshot.
+func (r *request) confirmMissingTables() {
 	if len(r.missing) == 0 {
 		return
 	}
@@ -159,13 +169,13 @@ func (r *request) probe() {
 	for i, space := range r.missing {
 		names[i] = tableName(space)
 	}
-	var places []int
-	r.rows(`SELECT array_agg(t.n - 1), `+refuse+` FROM unnest($2::text[]) WITH ORDINALITY t(name, n)
-		WHERE EXISTS (SELECT FROM pg_class WHERE relname = t.name::name AND relnamespace = (`+schemaID+`)) HAVING count(*) > 0`,
-		[]any{r.schema, names}, []any{&places, nil}, func() error {
-			for _, i := range places {
-				r.learn(r.missing[i])
+	var existing []int
+	r.queueRows(`SELECT array_agg(t.n - 1), `+blockWritesSQL+` FROM unnest($2::text[]) WITH ORDINALITY t(name, n)
+		WHERE EXISTS (SELECT FROM pg_class WHERE relname = t.name::name AND relnamespace = (`+schemaIDSQL+`)) HAVING count(*) > 0`,
+		[]any{r.schema, names}, []any{&existing, nil}, func() error {
+			for _, i := range existing {
+				r.rememberTable(r.missing[i])
 			}
-			return errStale
+			return errTableAppeared
 		})
 }

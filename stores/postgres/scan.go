@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/jackc/pgx/v5/pgconn"
+
 	"github.com/kvmap/kvmap/stores"
 	"github.com/kvmap/kvmap/stores/kit/remote"
 )
@@ -12,31 +13,35 @@ import (
 const (
 	// maxRanges is the most ranges in a request.
 	maxRanges = 1000
-	// pageRows bounds what is read in vain when a visit stops early. Only the last
-	// range of a request is paged, since those after it would have to be read again.
+	// pageRows bounds the rows that are wasted when a visit stops early. Only the last range of a
+	// request is paged, since any range after a paged one would have to be read again.
 	pageRows = 10_000
 )
 
-// cursor is one range of a scan. Rows are visited as they arrive, and not held in
-// pages for remote.Scan, since a page of large values would not fit in memory.
-type cursor struct {
+// rangeScan is the progress of one range of a scan. Its [remote.Cursor] keeps the limit and the
+// place to resume.
+//
+// The driver does not use [remote.Scan], which holds each page in memory, where a page of large
+// values would not fit. Here rows are visited as they arrive, so smaller pages and their round
+// trips are not needed.
+type rangeScan struct {
 	remote.Cursor
-	place int
+	index int // among the ranges of the call
 	visit func(int, stores.Entry) (bool, error)
 	stamp rangeStamp
 }
 
 func (e *engine) Scan(ctx context.Context, ranges []stores.Range, visit func(int, stores.Entry) (bool, error)) ([]stores.Scanned, error) {
 	results := make([]stores.Scanned, 0, len(ranges))
-	for part := range byTables(ranges, maxRanges, func(r stores.Range) string { return r.Space }) {
-		cursors := make([]cursor, len(part))
+	for part := range splitRequests(ranges, maxRanges, func(r stores.Range) string { return r.Space }) {
+		cursors := make([]rangeScan, len(part))
 		for i, r := range part {
-			cursors[i] = (cursor{Cursor: remote.NewCursor(r), place: len(results) + i, visit: visit})
+			cursors[i] = rangeScan{Cursor: remote.NewCursor(r), index: len(results) + i, visit: visit}
 			if r.Stamp {
 				cursors[i].stamp = newRangeStamp()
 			}
 		}
-		for slices.ContainsFunc(cursors, func(c cursor) bool { return !c.Done }) {
+		for slices.ContainsFunc(cursors, func(c rangeScan) bool { return !c.Done }) {
 			if err := e.scanPage(ctx, cursors); err != nil {
 				return nil, err
 			}
@@ -48,7 +53,8 @@ func (e *engine) Scan(ctx context.Context, ranges []stores.Range, visit func(int
 	return results, nil
 }
 
-func (e *engine) scanPage(ctx context.Context, cursors []cursor) error {
+// scanPage makes one request for the ranges that are not done.
+func (e *engine) scanPage(ctx context.Context, cursors []rangeScan) error {
 	return e.send(ctx, func(r *request) {
 		tables := make([]*table, len(cursors))
 		for i := range cursors {
@@ -56,10 +62,10 @@ func (e *engine) scanPage(ctx context.Context, cursors []cursor) error {
 				tables[i] = r.table(cursors[i].Space)
 			}
 		}
-		r.probe()
-		// Once the probe has passed, a range without a table is known to be empty.
-		r.planByIndex()
-		r.then(func(pgconn.CommandTag) {
+		r.confirmMissingTables()
+		r.forceIndexScans()
+		// Once that has run, the missing tables are confirmed, and their ranges are known to be empty.
+		r.onSuccess(func(pgconn.CommandTag) {
 			for i := range cursors {
 				cursors[i].Done = tables[i] == nil
 			}
@@ -72,39 +78,40 @@ func (e *engine) scanPage(ctx context.Context, cursors []cursor) error {
 	})
 }
 
-func (c *cursor) queue(r *request, t *table, paged bool) {
+// queue adds the query for the rest of the range, or if paged, for its next pageRows rows.
+func (c *rangeScan) queue(r *request, t *table, paged bool) {
 	page := c.Page(c.Limit)
 	if paged && (page.Limit <= 0 || page.Limit > pageRows) {
 		page.Limit = pageRows
 	}
-	from, args := t.within(page.Start, page.End, rowLimit(&page))
-	query := "SELECT key, value, expires" + from + " AND " + live + orderByKey(c.Reverse) + " LIMIT $1::bigint"
+	from, args := t.rangeClauses(page.Start, page.End, rowLimit(&page))
+	query := "SELECT key, value, expires" + from + " AND " + unexpiredSQL + orderByKey(c.Reverse) + " LIMIT $1::bigint"
 	var entry stores.Entry
 	read := 0
-	r.rows(query, args, entryColumns(&entry), func() error {
+	r.queueRows(query, args, entryColumns(&entry), func() error {
 		read++
 		if !c.Done {
-			r.stopped = c.advance(&entry)
+			r.visitErr = c.visitRow(&entry)
 		}
-		return r.stopped
+		return r.visitErr
 	})
-	r.then(func(pgconn.CommandTag) {
+	r.onSuccess(func(pgconn.CommandTag) {
 		if page.Limit <= 0 || read < page.Limit {
 			c.Done = true
 		}
 	})
 }
 
-func (c *cursor) advance(e *stores.Entry) error {
+func (c *rangeScan) visitRow(e *stores.Entry) error {
 	if c.Stamp {
 		c.stamp.include(e)
 	}
-	more, err := c.visit(c.place, *e)
+	more, err := c.visit(c.index, *e)
 	c.Visited(e.Key, more)
 	return err
 }
 
-func (c *cursor) result() stores.Scanned {
+func (c *rangeScan) result() stores.Scanned {
 	s := stores.Scanned{Resume: c.Resumption()}
 	if c.Stamp {
 		s.Stamp = c.stamp.stamp()
@@ -116,11 +123,11 @@ func (e *engine) Count(ctx context.Context, rng stores.Range) (n int, err error)
 	start, end := rng.Bounds()
 	err = e.send(ctx, func(r *request) {
 		t := r.table(rng.Space)
-		r.probe()
+		r.confirmMissingTables()
 		if t != nil {
-			from, args := t.within(start, end, rowLimit(&rng))
-			r.planByIndex()
-			r.row("SELECT count(*) FROM (SELECT"+from+" AND "+live+" LIMIT $1::bigint) r", args, &n)
+			from, args := t.rangeClauses(start, end, rowLimit(&rng))
+			r.forceIndexScans()
+			r.queueRow("SELECT count(*) FROM (SELECT"+from+" AND "+unexpiredSQL+" LIMIT $1::bigint) r", args, &n)
 		}
 	})
 	return n, err

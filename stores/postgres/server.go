@@ -4,11 +4,10 @@ import (
 	"context"
 	"errors"
 
-	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/stores"
 )
 
-// serverState is what a store demands of its server, as one transaction saw it.
+// serverState is what decides whether the store can use a server, as one transaction saw it.
 type serverState struct {
 	settingsOff string // the settings for durability that are off
 	standby     bool
@@ -25,24 +24,26 @@ const (
 )
 
 var (
-	// errNotPrimary is a failure that a connection to another server may not have.
+	// errNotPrimary marks the refusal of a standby or a read-only server. Another host may do.
 	errNotPrimary = errors.New("not the primary")
+	// errNotDurable marks the refusal of a server that can lose commits.
 	errNotDurable = errors.New("not durable")
 )
 
-// refusal returns an error that matches cause and stores.ErrUnsupported.
-func refusal(cause error, format string, args ...any) error {
-	return errs.New(errors.Join(stores.ErrUnsupported, cause), format, args...)
+// unsupportedServer returns an error that matches cause and stores.ErrUnsupported.
+func unsupportedServer(cause error, format string, args ...any) error {
+	return stores.Errorf(errors.Join(stores.ErrUnsupported, cause), format, args...)
 }
 
-// admit returns why the store cannot use a server, if it cannot.
-func (e *engine) admit(server serverState) error {
+// checkServerState returns why the store cannot use a server, if it cannot.
+func (e *engine) checkServerState(server serverState) error {
 	if server.standby && !e.readOnly {
-		return refusal(errNotPrimary, "the PostgreSQL server is a standby: connect to the primary, or open the store read-only; "+
+		return unsupportedServer(errNotPrimary, "the PostgreSQL server is a standby: "+
+			"connect to the primary, or open the store read-only; "+
 			"an application's pool of several hosts needs target_session_attrs=read-write")
 	}
 	if server.settingsOff != "" && !e.relaxed {
-		return refusal(errNotDurable,
+		return unsupportedServer(errNotDurable,
 			"the PostgreSQL server has %s off, so a crash can lose commits: turn that on, or add durability=relaxed to the URL",
 			server.settingsOff)
 	}
@@ -56,8 +57,8 @@ func (e *engine) checkServer(ctx context.Context) error {
 	})
 }
 
-// serverCheck returns a statement that ends the request unless the server is
-// admitted. The query gives serverStateSQL, and then a column for each of more.
+// serverCheck returns a statement that fails the request if the store cannot use the server. The
+// query must select serverStateSQL, and then one column for each scan target in more.
 func (r *request) serverCheck(query string, args []any, more ...any) statement {
 	r.checksServer = true
 	var server serverState
@@ -65,9 +66,9 @@ func (r *request) serverCheck(query string, args []any, more ...any) statement {
 		sql:  query,
 		args: args,
 		dest: append([]any{&server.settingsOff, &server.standby, &server.backendPID}, more...),
-		each: func() error {
+		onRow: func() error {
 			r.conn.server = server
-			return r.admit(server)
+			return r.checkServerState(server)
 		},
 	}
 }
@@ -78,5 +79,5 @@ func (r *request) needsServerCheck() bool {
 	if r.checksServer {
 		return false
 	}
-	return !r.conn.direct() || r.admit(r.conn.server) != nil
+	return !r.conn.isDirect() || r.checkServerState(r.conn.server) != nil
 }

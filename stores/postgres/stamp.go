@@ -12,6 +12,7 @@ import (
 // so that a commit needs no read of its own. A stamp is the start of an entry's
 // digest, or of the digest of a range's digests in the order of the scan.
 
+// digestSQL and digest must give the same bytes for an entry.
 const digestSQL = `sha256(int8send(expires) || int4send(length(key)) || key || value)`
 
 func digest(e *stores.Entry) (sum [sha256.Size]byte) {
@@ -33,11 +34,12 @@ func entryStamp(e *stores.Entry) stores.Stamp {
 	return stores.Stamp(sum[:])
 }
 
-// rangeStampSQL is an aggregate.
+// rangeStampSQL returns an aggregate expression that computes the same stamp as rangeStamp.
 func rangeStampSQL(reverse bool) string {
 	return `substr(sha256(coalesce(string_agg(` + digestSQL + `, ''` + orderByKey(reverse) + `), '')), 1, 16)`
 }
 
+// rangeStamp accumulates the stamp of a range as its entries are scanned.
 type rangeStamp struct{ digests hash.Hash }
 
 func newRangeStamp() rangeStamp { return rangeStamp{sha256.New()} }

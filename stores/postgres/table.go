@@ -21,36 +21,37 @@ func tableName(space string) string {
 }
 
 const (
-	// serverTime is in Unix milliseconds.
-	serverTime = `floor(date_part('epoch', clock_timestamp()) * 1000)::bigint`
-	// live picks the rows that a read sees. Its subquery asks the time once, which
-	// pays from the second row on.
-	live = `(expires = 0 OR expires > (SELECT ` + serverTime + `))`
-	// schemaID finds the schema named in $1.
-	schemaID = `SELECT oid FROM pg_namespace WHERE nspname = $1::text::name`
+	// serverTimeSQL is the server's time in Unix milliseconds.
+	serverTimeSQL = `floor(date_part('epoch', clock_timestamp()) * 1000)::bigint`
+	// unexpiredSQL selects the rows that a read sees. The subquery reads the clock once and not for
+	// each row, which is faster from the second row on.
+	unexpiredSQL = `(expires = 0 OR expires > (SELECT ` + serverTimeSQL + `))`
+	// schemaIDSQL finds the schema named in $1.
+	schemaIDSQL = `SELECT oid FROM pg_namespace WHERE nspname = $1::text::name`
 )
 
-// table is the SQL for one space.
+// table holds the SQL for one space's table.
 type table struct {
-	name            string // quoted, with its schema
-	getOne, getMany string
+	name    string // quoted, with its schema
+	getOne  string // selects value and expires for the key in $1
+	getMany string // selects key, value and expires for the array of keys in $1
 }
 
 func (e *engine) newTable(space string) *table {
 	name := sqlstore.Quote(e.schema) + "." + sqlstore.Quote(tableName(space))
 	return &table{
 		name:    name,
-		getOne:  "SELECT value, expires FROM " + name + " WHERE key = $1::bytea AND (expires = 0 OR expires > " + serverTime + ")",
-		getMany: "SELECT key, value, expires FROM " + name + " WHERE key = ANY ($1::bytea[]) AND " + live,
+		getOne:  "SELECT value, expires FROM " + name + " WHERE key = $1::bytea AND (expires = 0 OR expires > " + serverTimeSQL + ")",
+		getMany: "SELECT key, value, expires FROM " + name + " WHERE key = ANY ($1::bytea[]) AND " + unexpiredSQL,
 	}
 }
 
-// learn notes that a space has a table.
-func (e *engine) learn(space string) { e.tables.Store(space, e.newTable(space)) }
+// rememberTable notes that a space has a table.
+func (e *engine) rememberTable(space string) { e.tables.Store(space, e.newTable(space)) }
 
-// within returns the clauses that pick the keys between two bounds, which are the
-// last of their arguments.
-func (t *table) within(start, end []byte, args ...any) (clauses string, _ []any) {
+// rangeClauses returns the FROM and WHERE clauses for the keys between two bounds, and args with
+// the bounds appended.
+func (t *table) rangeClauses(start, end []byte, args ...any) (clauses string, _ []any) {
 	clauses = fmt.Sprintf(" FROM %s WHERE key >= $%d::bytea", t.name, len(args)+1)
 	args = append(args, sqlstore.NotNull(start))
 	if len(end) > 0 {

@@ -12,7 +12,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
-	"github.com/kvmap/kvmap/internal/errs"
+
 	"github.com/kvmap/kvmap/stores"
 	"github.com/kvmap/kvmap/stores/kit/remote"
 )
@@ -28,7 +28,8 @@ const (
 	// closeTimeout is how long Close waits for connections to a server that hangs.
 	// pgx goes on closing them, for up to 15 seconds.
 	closeTimeout = time.Second
-	// maxConns lets commits share the server's syncs even where cores are few.
+	// maxConns is the least default size of the pool. Concurrent commits share the server's syncs, so
+	// they gain from connections even where cores are few.
 	maxConns = 10
 )
 
@@ -48,15 +49,21 @@ func open(ctx context.Context, url string, opts stores.Options) (stores.Store, e
 	cfg.Options = opts
 	cfg.Namespace = settings.Namespace
 	cfg.Relaxed = settings.Relaxed
-	validator := primaryValidator(&poolConfig.ConnConfig.Config, opts.ReadOnly)
-	choosesHost := poolConfig.ConnConfig.ValidateConnect != nil || opts.ReadOnly && strings.Contains(url, "target_session_attrs=")
+	return connect(ctx, url, poolConfig, cfg)
+}
+
+// connect starts the store on the primary, unless the URL chooses the host itself. A read-only
+// store falls back on a standby.
+func connect(ctx context.Context, url string, poolConfig *pgxpool.Config, cfg Config) (stores.Store, error) {
+	validator := primaryValidator(&poolConfig.ConnConfig.Config, cfg.ReadOnly)
+	choosesHost := poolConfig.ConnConfig.ValidateConnect != nil || cfg.ReadOnly && strings.Contains(url, "target_session_attrs=")
 	if validator == nil || choosesHost {
 		return startOnOwnPool(ctx, poolConfig, cfg)
 	}
 	onPrimary := poolConfig.Copy()
 	onPrimary.ConnConfig.ValidateConnect = validator
 	store, err := startOnOwnPool(ctx, onPrimary, cfg)
-	if opts.ReadOnly && errors.Is(err, errNotPrimary) {
+	if cfg.ReadOnly && errors.Is(err, errNotPrimary) {
 		return startOnOwnPool(ctx, poolConfig, cfg)
 	}
 	return store, err
@@ -65,31 +72,36 @@ func open(ctx context.Context, url string, opts stores.Options) (stores.Store, e
 func startOnOwnPool(ctx context.Context, poolConfig *pgxpool.Config, cfg Config) (stores.Store, error) {
 	pool, err := pgxpool.NewWithConfig(context.Background(), poolConfig)
 	if err != nil {
-		return nil, errs.New(stores.ErrInvalid, "the PostgreSQL URL: %w", err)
+		return nil, stores.Errorf(stores.ErrInvalid, "the PostgreSQL URL: %w", err)
 	}
-	return start(ctx, pool, cfg, func() {
-		closed := make(chan struct{})
-		go func() { pool.Close(); close(closed) }()
-		select {
-		case <-closed:
-		case <-time.After(closeTimeout):
-		}
-	})
+	return start(ctx, pool, cfg, func() { closeWithTimeout(pool) })
 }
 
-// An @ anywhere else may end a password that was not escaped. Parts of that
-// would be taken for the host or the database, and show in errors. So would
-// parameters that follow something other than a ?.
+func closeWithTimeout(pool *pgxpool.Pool) {
+	closed := make(chan struct{})
+	go func() {
+		pool.Close()
+		close(closed)
+	}()
+	select {
+	case <-closed:
+	case <-time.After(closeTimeout):
+	}
+}
+
+// wellFormed rejects URLs for which an error could reveal the password. A second @ may end a
+// password that was not escaped, and pgx would report parts of that as the host or the database.
+// The same goes for parameters that follow something other than a ?.
 var wellFormed = regexp.MustCompile(`^\w+://([^@/?]*@)?[^@?=]*(\?[^@]*)?$`)
 
 func parseURL(url string) (*pgxpool.Config, error) {
 	const form = "write postgres://USER:PASSWORD@HOST:PORT/DATABASE?NAME=VALUE, with special characters percent-encoded"
 	if !wellFormed.MatchString(url) {
-		return nil, errs.New(stores.ErrInvalid, "the PostgreSQL URL is malformed: %s", form)
+		return nil, stores.Errorf(stores.ErrInvalid, "the PostgreSQL URL is malformed: %s", form)
 	}
 	config, err := pgxpool.ParseConfig(url)
 	if err != nil {
-		return nil, errs.New(stores.ErrInvalid, "the PostgreSQL URL is malformed (%s): %s", parseFault(err), form)
+		return nil, stores.Errorf(stores.ErrInvalid, "the PostgreSQL URL is malformed (%s): %s", describeParseError(err), form)
 	}
 	config.ConnConfig.ConnectTimeout = cmp.Or(config.ConnConfig.ConnectTimeout, connectTimeout)
 	config.PingTimeout = cmp.Or(config.PingTimeout, pingTimeout)
@@ -99,9 +111,9 @@ func parseURL(url string) (*pgxpool.Config, error) {
 	return config, nil
 }
 
-// parseFault returns pgx's complaint without the URL, in which pgx hides the
-// password only as best it can, and without the text that it could not parse.
-func parseFault(err error) string {
+// describeParseError returns pgx's error without the URL or the text that it could not parse.
+// Either may hold the password, which pgx does not always manage to hide.
+func describeParseError(err error) string {
 	parse, ok := errors.AsType[*pgconn.ParseConfigError](err)
 	if !ok {
 		return "a parameter is not valid"
@@ -120,34 +132,37 @@ func readSettings(url string) (remote.Settings, error) {
 	_, query, _ := strings.Cut(url, "?")
 	params, err := neturl.ParseQuery(query)
 	if err != nil { // it may quote a password
-		return remote.Settings{}, errs.New(stores.ErrInvalid, "the PostgreSQL URL's parameters are malformed: percent-encode any %% or ; in them")
+		return remote.Settings{}, stores.Errorf(stores.ErrInvalid,
+			"the PostgreSQL URL's parameters are malformed: percent-encode any %% or ; in them")
 	}
 	maps.DeleteFunc(params, func(name string, _ []string) bool { return name != "namespace" && name != "durability" })
 	return remote.ReadParams(params)
 }
 
-// takeParameters takes the store's own from those that pgx would pass to the
-// server. Beside a password parameter, an unknown name may be part of that.
-func takeParameters(params map[string]string, hasPassword bool) (cfg Config, err error) {
+// takeParameters removes the store's own parameters from those that pgx would pass to the
+// server, and refuses unknown ones. If the URL has a password parameter, the error hides the
+// unknown name, which may be a piece of a password that was not escaped.
+func takeParameters(params map[string]string, hasPassword bool) (Config, error) {
+	var cfg Config
 	for name, value := range params {
 		switch name {
-		case "application_name", "options", "timezone":
-			continue
-		case "namespace", "durability":
+		case "application_name", "options", "timezone": // for the server
+		case "namespace", "durability": // read by readSettings
+			delete(params, name)
 		case "timeout":
-			if cfg.Timeout, err = time.ParseDuration(value); err != nil || cfg.Timeout <= 0 {
-				err = errs.New(stores.ErrInvalid, "the URL's timeout must be a positive duration, such as 10s")
+			timeout, err := time.ParseDuration(value)
+			if err != nil || timeout <= 0 {
+				return Config{}, stores.Errorf(stores.ErrInvalid, "the URL's timeout must be a positive duration, such as 10s")
 			}
+			cfg.Timeout = timeout
+			delete(params, name)
 		default:
 			if hasPassword {
 				name = "…"
 			}
-			err = errs.New(stores.ErrInvalid, "the PostgreSQL URL has an unknown parameter %q: pass a server setting as options=-c%%20NAME%%3DVALUE", name)
+			return Config{}, stores.Errorf(stores.ErrInvalid,
+				"the PostgreSQL URL has an unknown parameter %q: pass a server setting as options=-c%%20NAME%%3DVALUE", name)
 		}
-		if err != nil {
-			return cfg, err
-		}
-		delete(params, name)
 	}
 	return cfg, nil
 }

@@ -7,14 +7,14 @@ import (
 	"strings"
 
 	"github.com/jackc/pgx/v5/pgconn"
-	"github.com/kvmap/kvmap/internal/errs"
+
 	"github.com/kvmap/kvmap/stores"
 	"github.com/kvmap/kvmap/stores/internal/sqlstore"
 )
 
-// rollbackCodes are the SQLSTATEs, or their starts, of errors that only the server
-// raises, and only by rolling the transaction back. What poolers say when they lose
-// a server is not among them: 08P01 (PgBouncer), 58000 (pgcat) and XX000 (Supavisor).
+// rollbackCodes are the SQLSTATEs, or prefixes of them, that prove that the server rolled the
+// transaction back. The codes that poolers give when they lose a server prove nothing, and are left
+// out: 08P01 (PgBouncer), 58000 (pgcat) and XX000 (Supavisor).
 var rollbackCodes = []string{
 	"0A",             // feature not supported
 	"21", "22", "23", // cardinality, data, constraint
@@ -28,14 +28,15 @@ var rollbackCodes = []string{
 	"XX001", "XX002", // damaged table or index
 }
 
-// sessionEndCodes are the SQLSTATEs with which the server ends a session in good order:
-// by command or shutdown, for being idle, and for a transaction's idleness or length.
+// sessionEndCodes are the SQLSTATEs with which the server deliberately ends a session: on an
+// administrator's command or a shutdown, or after a timeout for an idle session, an idle
+// transaction or a long transaction.
 var sessionEndCodes = []string{"57P01", "57P05", "25P03", "25P04"}
 
 // certainlyFailed reports whether a commit that was sent and ended in err wrote nothing.
 func (r *request) certainlyFailed(err error) bool {
-	// Whatever found these also kept the transaction from writing.
-	if errors.Is(err, errStale) || errors.Is(err, errNotDurable) || errors.Is(err, errNotPrimary) {
+	// The statements that detect these also keep the transaction from writing.
+	if errors.Is(err, errTableAppeared) || errors.Is(err, errNotDurable) || errors.Is(err, errNotPrimary) {
 		return true
 	}
 	failure, ok := errors.AsType[*pgconn.PgError](err)
@@ -46,18 +47,19 @@ func (r *request) certainlyFailed(err error) bool {
 	case "ERROR":
 		return slices.ContainsFunc(rollbackCodes, func(code string) bool { return strings.HasPrefix(failure.Code, code) })
 	case "FATAL":
-		// The server answers in order, so it has not begun a COMMIT whose turn has not
-		// come. A pooler can drop answers, and makes up 57P01 too, but names no routine.
-		fromServer := r.conn.direct() && failure.Routine != ""
+		// The server answers in order, so it has not begun the COMMIT if it fails an earlier statement. A
+		// pooler can drop answers, and can make up 57P01, but then names no routine.
+		fromServer := r.conn.isDirect() && failure.Routine != ""
 		return fromServer && !r.reachedLast && slices.Contains(sessionEndCodes, failure.Code)
 	}
 	return false
 }
 
-// diagnose acts on the error of a request that was sent. It returns the error for
-// the caller, and whether to repeat the request instead.
-func (r *request) diagnose(err error) (again bool, _ error) {
-	if r.commits && !r.certainlyFailed(err) {
+// handleFailure decides what follows a request that was sent and failed, and forgets any cached
+// state that the error disproves. It reports whether to retry, and returns the error for the caller
+// in case there is no retry.
+func (r *request) handleFailure(err error) (again bool, _ error) {
+	if r.isCommit && !r.certainlyFailed(err) {
 		return false, unknownOutcome(err)
 	}
 	switch sqlState(err) {
@@ -71,29 +73,32 @@ func (r *request) diagnose(err error) (again bool, _ error) {
 	case "26000": // a pooler or the application discards prepared statements
 		r.conn.prepared.capacity = 0
 		return true, err
-	case "25006":
-		err = refusal(errNotPrimary, "the PostgreSQL server is read-only: connect to the primary, as a user who may write: %w", err)
-	case "42501":
-		return false, fmt.Errorf("%w: the user needs rights to the store's schema and tables; for a new store, have an administrator run "+
-			"CREATE SCHEMA %s AUTHORIZATION the_users_role, and for a table of another login, ALTER TABLE … OWNER TO a role that both have",
+	case "25006": // read-only transaction
+		err = unsupportedServer(errNotPrimary,
+			"the PostgreSQL server is read-only: connect to the primary, as a user who may write: %w", err)
+	case "42501": // insufficient privilege
+		return false, fmt.Errorf("%w: the user needs rights to the store's schema and tables; "+
+			"for a new store, have an administrator run CREATE SCHEMA %s AUTHORIZATION the_users_role, "+
+			"and for a table of another login, ALTER TABLE … OWNER TO a role that both have",
 			err, sqlstore.Quote(r.schema))
-	case "XX001", "XX002":
-		return false, errs.New(stores.ErrCorrupt, "%w", err)
+	case "XX001", "XX002": // damaged table or index
+		return false, stores.Errorf(stores.ErrCorrupt, "%w", err)
 	}
 	if errors.Is(err, errNotPrimary) {
-		// A new connection may lead to the primary, unless this was one.
+		// A new connection may lead to the primary. If this one was new already, a retry is pointless.
 		r.discard = true
 		return r.conn.requests > 1, err
 	}
-	return errors.Is(err, errStale) || r.conn.IsClosed(), err
+	return errors.Is(err, errTableAppeared) || r.conn.IsClosed(), err
 }
 
-// diagnoseConnect explains a failure to connect for want of a primary.
-func diagnoseConnect(err error) error {
+// explainConnectError explains a failure to connect for want of a primary.
+func explainConnectError(err error) error {
 	err = withoutRepeats(err)
 	if errors.Is(err, pgconn.ErrStandbyConnection) || errors.Is(err, pgconn.ErrReadOnlyConnection) {
-		return refusal(errNotPrimary,
-			"each PostgreSQL server that answers is a standby or read-only: connect to the primary, or open the store read-only: %w", err)
+		return unsupportedServer(errNotPrimary,
+			"each PostgreSQL server that answers is a standby or read-only: "+
+				"connect to the primary, or open the store read-only: %w", err)
 	}
 	return err
 }
@@ -106,11 +111,12 @@ func withoutRepeats(err error) error {
 	if len(distinct) == len(lines) {
 		return err
 	}
-	return errs.New(err, "%s", strings.Join(distinct, "\n"))
+	return stores.Errorf(err, "%s", strings.Join(distinct, "\n"))
 }
 
 func unknownOutcome(err error) error { return fmt.Errorf("%w: %w", stores.ErrUnknownOutcome, err) }
 
+// sqlState returns the code of an error from the server, or "" for any other error.
 func sqlState(err error) string {
 	if failure, ok := errors.AsType[*pgconn.PgError](err); ok {
 		return failure.Code
