@@ -10,36 +10,44 @@ import (
 	"github.com/redis/rueidis"
 
 	"github.com/kvmap/kvmap/stores"
+	"github.com/kvmap/kvmap/stores/redis/internal/transport"
 )
 
-// cluster is the store on a Redis Cluster. An entry is one Redis key, and nothing
-// else records it, so no move of a slot and no failover can part it from an index.
+// cluster is the store on a Redis Cluster. An entry is one Redis key, and no other key lists it. So
+// neither a moving slot nor a failover can leave an entry and such a list in disagreement.
 type cluster struct {
-	conn    *conn
+	conn    *transport.Conn
 	prefix  string
-	imports *imports
+	surveys *surveyCache
 }
 
-func newCluster(c *conn, config Config) *cluster {
-	c.shards = newShardBacklogs()
-	im := &imports{conn: c}
-	im.current() // finds each slot's primary, for its backlog
-	return &cluster{conn: c, prefix: config.prefix(), imports: im}
+func newCluster(c *transport.Conn, config Config) *cluster {
+	c.UseShardBacklogs()
+	surveys := &surveyCache{conn: c}
+	surveys.current() // starts the first survey, which tells c each slot's primary
+	return &cluster{conn: c, prefix: config.prefix(), surveys: surveys}
 }
 
-// wholeName begins every entry's name after the prefix. An empty hash tag makes
-// the whole name choose the slot, whatever braces a space or a key has.
-const wholeName = "{}"
+// emptyHashTag follows the prefix in every entry's name. It makes Redis hash the whole name to
+// choose the slot, whatever braces the space or the key has.
+const emptyHashTag = "{}"
 
-// appendName gives the space's length, since a space and a key may both have colons.
+// appendName appends an entry's name, which is its Redis key. The name includes the space's
+// length, since a space and a key may both have colons.
 func (c *cluster) appendName(dst []byte, space string, key []byte) []byte {
-	dst = strconv.AppendInt(append(append(dst, c.prefix...), wholeName...), int64(len(space)), 10)
-	return append(append(append(append(dst, ':'), space...), ':'), key...)
+	dst = append(dst, c.prefix...)
+	dst = append(dst, emptyHashTag...)
+	dst = strconv.AppendInt(dst, int64(len(space)), 10)
+	dst = append(dst, ':')
+	dst = append(dst, space...)
+	dst = append(dst, ':')
+	return append(dst, key...)
 }
 
 func (c *cluster) name(space string, key []byte) string { return string(c.appendName(nil, space, key)) }
 
-// spaceOf takes what follows wholeName. It reports false for a name that is no entry's.
+// spaceOf returns the space in a name, given what follows emptyHashTag. It reports false if that is
+// not an entry's name.
 func spaceOf(name string) (string, bool) {
 	digits, rest, _ := strings.Cut(name, ":")
 	n, err := strconv.Atoi(digits)
@@ -65,6 +73,8 @@ func (c *cluster) Get(ctx context.Context, keys []stores.Key, visit func(int, st
 	return nil
 }
 
+// getSome reads keys that fit one request. A miss is believed only if its slot has no orphaned
+// keys.
 func (c *cluster) getSome(ctx context.Context, keys []stores.Key, visit func(int, stores.Entry) error) error {
 	names := c.names(keys)
 	var missed []string
@@ -85,8 +95,8 @@ func (c *cluster) getSome(ctx context.Context, keys []stores.Key, visit func(int
 	if err != nil || len(missed) == 0 {
 		return err
 	}
-	return c.vouchFor(ctx, func(slot int) bool {
-		return slices.ContainsFunc(missed, func(name string) bool { return placeOf(name).slot == slot })
+	return c.checkSlotsUsable(ctx, func(slot int) bool {
+		return slices.ContainsFunc(missed, func(name string) bool { return transport.SlotOf(name) == slot })
 	})
 }
 
@@ -94,7 +104,7 @@ func (c *cluster) getSome(ctx context.Context, keys []stores.Key, visit func(int
 func (c *cluster) names(keys []stores.Key) []string {
 	size := 0
 	for i := range keys {
-		size += len(c.prefix) + len(wholeName+"128::") + len(keys[i].Space) + len(keys[i].Bytes)
+		size += len(c.prefix) + len(emptyHashTag+"128::") + len(keys[i].Space) + len(keys[i].Bytes)
 	}
 	text := make([]byte, 0, size)
 	names := make([]string, len(keys))
@@ -106,49 +116,51 @@ func (c *cluster) names(keys []stores.Key) []string {
 	return names
 }
 
-// Commit takes a batch that names one key, as the capabilities admit no other.
+// Commit receives only batches that name one key, as the capabilities allow no other. A write
+// without checks is a plain command, and anything else runs commitkey.lua.
 func (c *cluster) Commit(ctx context.Context, b *stores.Batch) error {
-	space, key := subject(b)
+	space, key := batchKey(b)
 	name := c.name(space, key)
-	if err := c.vouchFor(ctx, func(slot int) bool { return slot == placeOf(name).slot }); err != nil {
+	if err := c.checkSlotsUsable(ctx, func(slot int) bool { return slot == transport.SlotOf(name) }); err != nil {
 		return err
 	}
 	if len(b.Checks) == 0 {
-		_, err := c.conn.write(ctx, slices.Insert(change(&b.Writes[0]), 1, name))
+		_, err := c.conn.Write(ctx, slices.Insert(writeCommand(&b.Writes[0]), 1, name))
 		return err
 	}
 	args := []string{hex.EncodeToString(emptyStamp[:]), string(key), strconv.Itoa(len(b.Checks))}
 	for i := range b.Checks {
-		args = append(args, demand(&b.Checks[i]))
+		args = append(args, expectation(&b.Checks[i]))
 	}
-	send := c.conn.readOne
+	send := c.conn.ReadOne
 	if len(b.Writes) > 0 {
-		args = append(args, change(&b.Writes[0])...)
-		send = c.conn.write
+		args = append(args, writeCommand(&b.Writes[0])...)
+		send = c.conn.Write
 	}
-	return outcome(commitKeyScript.run(ctx, send, []string{name}, args))
+	return commitResult(commitKeyScript.run(ctx, send, []string{name}, args))
 }
 
-func subject(b *stores.Batch) (space string, key []byte) {
+// batchKey returns the one key that a batch names.
+func batchKey(b *stores.Batch) (space string, key []byte) {
 	if len(b.Checks) > 0 {
 		return b.Checks[0].Space, b.Checks[0].Key
 	}
 	return b.Writes[0].Space, b.Writes[0].Key
 }
 
-// change returns a write's command, without the key.
-func change(w *stores.Write) command {
+// writeCommand returns a write's command, without the key.
+func writeCommand(w *stores.Write) transport.Command {
 	// Redis keeps a key through the millisecond that PXAT names, which must be positive.
 	if w.Delete || w.Expires != 0 && w.Expires <= 1 {
-		return command{"DEL"}
+		return transport.Command{"DEL"}
 	}
 	if w.Expires == 0 {
-		return command{"SET", encode(w)}
+		return transport.Command{"SET", encode(w)}
 	}
-	return command{"SET", encode(w), "PXAT", strconv.FormatInt(w.Expires-1, 10)}
+	return transport.Command{"SET", encode(w), "PXAT", strconv.FormatInt(w.Expires-1, 10)}
 }
 
 func (c *cluster) Close() error {
-	c.conn.close()
+	c.conn.Close()
 	return nil
 }

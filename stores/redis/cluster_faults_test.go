@@ -189,7 +189,7 @@ func TestFailoverDuringAMoveHidesNoKey(t *testing.T) {
 		for _, node := range []*servertest.Node{move.From, move.To} {
 			must(t, node.Await(1, "slave "+heir.ID, "CLUSTER", "NODES"))
 		}
-		time.Sleep(redis.CensusLease)
+		time.Sleep(redis.SurveyLifetime)
 
 		if engine == servertest.Redis { // Valkey tells replicas of a move
 			_, counting := c.store.Count(t.Context(), stores.Range{Space: "a"})

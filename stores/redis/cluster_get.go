@@ -5,23 +5,26 @@ import (
 	"strconv"
 
 	"github.com/redis/rueidis"
+
+	"github.com/kvmap/kvmap/stores/redis/internal/transport"
 )
 
 // maxClusterReply bounds the bytes of values that the shards send for one request, unless
 // that is for a single value. No script can count them, since the keys span slots.
 const maxClusterReply = 32 << 20
 
-// visitReply is given the reply for the name at place i, and reports whether to go on.
+// visitReply receives the reply for names[i], and reports whether to go on.
 type visitReply func(i int, reply *rueidis.RedisMessage) (more bool, err error)
 
-// readValues visits the stored value of each name in order, or an empty reply if there is
-// none. Each name gets an equal share of one request, and longer values are read again.
+// readValues visits the stored value of each name in order, or an empty reply if there is none. To
+// bound the reply, it first reads only an equal share of maxClusterReply from each value. A value
+// that fills its share may be longer, and is read again in full.
 func (c *cluster) readValues(ctx context.Context, names []string, visit visitReply) (more bool, err error) {
 	if len(names) == 1 {
 		return c.runOnEach(ctx, "GET", names, visit)
 	}
 	share := maxClusterReply / len(names)
-	replies, err := c.conn.read(ctx, commandsOn("GETRANGE", names, "0", strconv.Itoa(share-1))...)
+	replies, err := c.conn.Read(ctx, commandsOn("GETRANGE", names, "0", strconv.Itoa(share-1))...)
 	if err != nil {
 		return false, err
 	}
@@ -49,32 +52,33 @@ func (c *cluster) readValues(ctx context.Context, names []string, visit visitRep
 
 // longValues reads values in order, as many at a time as fit in maxClusterReply.
 type longValues struct {
-	// names are yet to be read, and lengths are theirs.
-	names   []string
-	lengths []rueidis.RedisMessage
-	read    []rueidis.RedisMessage
+	names   []string               // not yet read
+	lengths []rueidis.RedisMessage // of their values, or nil before the first read
+	fetched []rueidis.RedisMessage // read, and not yet returned by next
 }
 
-func (l *longValues) next(ctx context.Context, c *conn) (*rueidis.RedisMessage, error) {
-	if len(l.read) == 0 {
+func (l *longValues) next(ctx context.Context, c *transport.Conn) (*rueidis.RedisMessage, error) {
+	if len(l.fetched) == 0 {
 		if err := l.readMore(ctx, c); err != nil {
 			return nil, err
 		}
 	}
-	reply := &l.read[0]
-	l.read = l.read[1:]
+	reply := &l.fetched[0]
+	l.fetched = l.fetched[1:]
 	return reply, nil
 }
 
-func (l *longValues) readMore(ctx context.Context, c *conn) (err error) {
+func (l *longValues) readMore(ctx context.Context, c *transport.Conn) error {
 	if l.lengths == nil {
-		l.lengths, err = c.read(ctx, commandsOn("STRLEN", l.names)...)
+		lengths, err := c.Read(ctx, commandsOn("STRLEN", l.names)...)
 		if err != nil {
 			return err
 		}
+		l.lengths = lengths
 	}
 	n := 0
-	for total := int64(0); n < len(l.names); n++ {
+	var total int64
+	for ; n < len(l.names); n++ {
 		length, err := l.lengths[n].AsInt64()
 		if err != nil {
 			return err
@@ -84,15 +88,19 @@ func (l *longValues) readMore(ctx context.Context, c *conn) (err error) {
 			break
 		}
 	}
-	l.read, err = c.read(ctx, commandsOn("GET", l.names[:n])...)
+	values, err := c.Read(ctx, commandsOn("GET", l.names[:n])...)
+	if err != nil {
+		return err
+	}
+	l.fetched = values
 	l.names = l.names[n:]
 	l.lengths = l.lengths[n:]
-	return err
+	return nil
 }
 
 // runOnEach runs a command on each name, and visits the replies until visit returns false.
 func (c *cluster) runOnEach(ctx context.Context, verb string, names []string, visit visitReply) (more bool, err error) {
-	replies, err := c.conn.read(ctx, commandsOn(verb, names)...)
+	replies, err := c.conn.Read(ctx, commandsOn(verb, names)...)
 	if err != nil {
 		return false, err
 	}
@@ -106,9 +114,9 @@ func (c *cluster) runOnEach(ctx context.Context, verb string, names []string, vi
 }
 
 // commandsOn returns a command for each name. The client pipelines those of one shard.
-func commandsOn(verb string, names []string, args ...string) []command {
+func commandsOn(verb string, names []string, args ...string) []transport.Command {
 	words := make([]string, 0, (2+len(args))*len(names))
-	commands := make([]command, len(names))
+	commands := make([]transport.Command, len(names))
 	for i, name := range names {
 		start := len(words)
 		words = append(words, verb, name)

@@ -7,7 +7,6 @@ import (
 
 	"github.com/redis/rueidis"
 
-	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/stores"
 )
 
@@ -24,27 +23,30 @@ func (c *cluster) Scan(ctx context.Context, ranges []stores.Range, visit func(in
 	}
 	scanned := make([]stores.Scanned, len(ranges))
 	for i, r := range ranges {
-		var err error
-		if scanned[i].Resume, err = c.scan(ctx, r, func(e stores.Entry) (bool, error) { return visit(i, e) }); err != nil {
+		resume, err := c.scan(ctx, r, func(e stores.Entry) (bool, error) { return visit(i, e) })
+		if err != nil {
 			return nil, err
 		}
+		scanned[i].Resume = resume
 	}
 	return scanned, nil
 }
 
-var errUnordered = errs.New(stores.ErrUnsupported, "a Redis Cluster scans whole spaces only: no bound, reverse order or stamp of a range")
+var errUnordered = stores.Errorf(stores.ErrUnsupported,
+	"a Redis Cluster scans whole spaces only: no bound, reverse order or stamp of a range")
 
 func needsOrder(r stores.Range) bool { return len(r.Start)+len(r.End) > 0 || r.Reverse || r.Stamp }
 
-// scan resumes from the last key visited, whose place no event in the cluster changes.
+// scan visits one range, and returns the last key visited if it stopped early. That key is enough
+// to resume from, since its position is the same whatever happens to the cluster.
 func (c *cluster) scan(ctx context.Context, r stores.Range, visit func(stores.Entry) (bool, error)) (resume []byte, err error) {
-	skip := len(c.name(r.Space, nil))
+	prefixLen := len(c.name(r.Space, nil))
 	left := r.Limit
-	err = c.each(ctx, c.readValues, r, func(name string, reply *rueidis.RedisMessage) (bool, error) {
+	err = c.forEachName(ctx, c.readValues, r, func(name string, reply *rueidis.RedisMessage) (bool, error) {
 		if len(storedBytes(reply)) == 0 {
 			return true, nil
 		}
-		e, err := decode(r.Space, []byte(name[skip:]), reply)
+		e, err := decode(r.Space, []byte(name[prefixLen:]), reply)
 		if err != nil {
 			return false, err
 		}
@@ -58,12 +60,12 @@ func (c *cluster) scan(ctx context.Context, r stores.Range, visit func(stores.En
 	return resume, err
 }
 
-// Count asks after each name, since a listing has keys that have expired.
+// Count runs EXISTS on each name, since a listing includes keys that have expired.
 func (c *cluster) Count(ctx context.Context, r stores.Range) (n int, err error) {
 	if needsOrder(r) {
 		return 0, errUnordered
 	}
-	err = c.each(ctx, c.running("EXISTS"), r, func(_ string, reply *rueidis.RedisMessage) (bool, error) {
+	err = c.forEachName(ctx, c.commandRequest("EXISTS"), r, func(_ string, reply *rueidis.RedisMessage) (bool, error) {
 		found, err := reply.AsInt64()
 		n += int(found)
 		return r.Limit <= 0 || n < r.Limit, err
@@ -72,38 +74,45 @@ func (c *cluster) Count(ctx context.Context, r stores.Range) (n int, err error) 
 }
 
 func (c *cluster) DropSpace(ctx context.Context, space string) error {
-	return c.each(ctx, c.running("UNLINK"), stores.Range{Space: space}, func(string, *rueidis.RedisMessage) (bool, error) { return true, nil })
+	ignoreReply := func(string, *rueidis.RedisMessage) (bool, error) { return true, nil }
+	return c.forEachName(ctx, c.commandRequest("UNLINK"), stores.Range{Space: space}, ignoreReply)
 }
 
-// nameRequest asks something of each name, and visits the replies until visit returns false.
+// nameRequest sends a command for each name, and visits the replies until visit returns false.
 type nameRequest func(ctx context.Context, names []string, visit visitReply) (more bool, err error)
 
-func (c *cluster) running(verb string) nameRequest {
+// commandRequest returns the request that runs a command without arguments on each name.
+func (c *cluster) commandRequest(verb string) nameRequest {
 	return func(ctx context.Context, names []string, visit visitReply) (bool, error) {
 		return c.runOnEach(ctx, verb, names, visit)
 	}
 }
 
-// each makes a request for the range's keys, and visits the replies until visit returns false.
-func (c *cluster) each(ctx context.Context, request nameRequest, r stores.Range, visit func(string, *rueidis.RedisMessage) (bool, error)) error {
+// forEachName lists the names in a range and makes the request for them, a page at a time. It
+// visits the replies until visit returns false.
+func (c *cluster) forEachName(
+	ctx context.Context, request nameRequest, r stores.Range, visit func(string, *rueidis.RedisMessage) (bool, error),
+) error {
 	size := listPage
-	after := place{}
+	after := position{}
 	if r.Limit > 0 {
 		size = min(r.Limit, size)
 	}
 	if len(r.Resume) > 0 {
-		after = placeOf(c.name(r.Space, r.Resume))
+		after = positionOf(c.name(r.Space, r.Resume))
 	}
-	for places, err := range c.walk(ctx, c.name(r.Space, nil), after, size) {
+	for positions, err := range c.listNames(ctx, c.name(r.Space, nil), after, size) {
 		if err != nil {
 			return err
 		}
-		for some := range slices.Chunk(places, min(size, fetchPage)) {
+		for some := range slices.Chunk(positions, min(size, fetchPage)) {
 			names := make([]string, len(some))
 			for i, p := range some {
 				names[i] = p.name
 			}
-			more, err := request(ctx, names, func(i int, reply *rueidis.RedisMessage) (bool, error) { return visit(names[i], reply) })
+			more, err := request(ctx, names, func(i int, reply *rueidis.RedisMessage) (bool, error) {
+				return visit(names[i], reply)
+			})
 			if err != nil || !more {
 				return err
 			}
@@ -113,13 +122,13 @@ func (c *cluster) each(ctx context.Context, request nameRequest, r stores.Range,
 }
 
 func (c *cluster) Spaces(ctx context.Context) ([]string, error) {
-	prefix := c.prefix + wholeName
+	prefix := c.prefix + emptyHashTag
 	spaces := map[string]bool{}
-	for places, err := range c.walk(ctx, prefix, place{}, listPage) {
+	for positions, err := range c.listNames(ctx, prefix, position{}, listPage) {
 		if err != nil {
 			return nil, err
 		}
-		for _, p := range places {
+		for _, p := range positions {
 			if space, ok := spaceOf(p.name[len(prefix):]); ok {
 				spaces[space] = true
 			}

@@ -9,14 +9,15 @@ import (
 
 	"github.com/redis/rueidis"
 
-	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/stores"
+	"github.com/kvmap/kvmap/stores/redis/internal/transport"
 )
 
 // maxArgs is the most arguments of a command in a script. It is even, and well
 // below the 8,000 that Lua's stack holds.
 const maxArgs = 2000
 
+// Commit runs commit.lua, which describes the arguments that are built here.
 func (p *primary) Commit(ctx context.Context, b *stores.Batch) error {
 	c := p.newCall()
 	c.args = make([]string, 0, 64+6*(len(b.Checks)+len(b.Writes)))
@@ -29,19 +30,23 @@ func (p *primary) Commit(ctx context.Context, b *stores.Batch) error {
 		c.addWrites(b.Writes)
 		send = c.write
 	}
-	err := outcome(send(ctx, commitScript))
-	if cause, ok := refusal(err, "TOOLARGE"); ok {
+	err := commitResult(send(ctx, commitScript))
+	if cause, ok := transport.ErrorText(err, "TOOLARGE"); ok {
 		cause, _, _ = strings.Cut(cause, " script: ") // the server adds where the script stopped
-		return errs.New(stores.ErrTooLarge, "%s", cause)
+		return stores.Errorf(stores.ErrTooLarge, "%s", cause)
 	}
-	if err == nil && slices.ContainsFunc(b.Writes, func(w stores.Write) bool { return w.Expires != 0 }) {
-		p.owesSweep.Store(true)
+	if err != nil {
+		return err
 	}
-	return err
+	if slices.ContainsFunc(b.Writes, func(w stores.Write) bool { return w.Expires != 0 }) {
+		p.wroteExpiring.Store(true)
+	}
+	return nil
 }
 
-// outcome reads the reply of a script that commits.
-func outcome(reply rueidis.RedisMessage, err error) error {
+// commitResult turns the reply of a commit script into Commit's error. The reply is the index of
+// the first check that failed, or -1.
+func commitResult(reply rueidis.RedisMessage, err error) error {
 	if err != nil {
 		return err
 	}
@@ -52,18 +57,19 @@ func outcome(reply rueidis.RedisMessage, err error) error {
 	return &stores.CheckError{Index: int(failed)}
 }
 
-func (c *call) addCheck(check *stores.Check) {
+func (c *scriptCall) addCheck(check *stores.Check) {
 	if check.Kind != stores.RangeUnchanged {
-		c.add(demand(check), strconv.Itoa(c.place(check.Space)), string(check.Key))
+		c.add(expectation(check), strconv.Itoa(c.keyIndex(check.Space)), string(check.Key))
 		return
 	}
 	c.add("range")
 	c.addRange(check.Space, check.Key, check.End, check.Reverse)
-	c.add(demand(check))
+	c.add(expectation(check))
 }
 
-// demand returns what meets in the scripts reads.
-func demand(check *stores.Check) string {
+// expectation returns what a check expects, as check_holds in checks.lua takes it: "absent",
+// "present" or a stamp in hexadecimal.
+func expectation(check *stores.Check) string {
 	switch check.Kind {
 	case stores.Absent:
 		return "absent"
@@ -73,71 +79,75 @@ func demand(check *stores.Check) string {
 	return hex.EncodeToString(check.Stamp[:])
 }
 
-// changes are the writes to one space, as the arguments of commands.
-type changes struct {
-	space                 string
-	values, order, expiry []string // for HSET and ZADD
-	deleted               []string
-	lasting               []string // keys that have no expiry afterwards
+// spaceWrites holds the writes to one space, as the arguments of Redis commands.
+type spaceWrites struct {
+	space         string
+	values        []string // for HSET: key, value, ...
+	order         []string // for ZADD: 0, key, ...
+	expiry        []string // for ZADD: expiry, key, ...
+	deleted       []string // keys
+	withoutExpiry []string // keys that are deleted, or written with no expiry
 }
 
-func (ch *changes) include(w *stores.Write) {
+func (sw *spaceWrites) add(w *stores.Write) {
 	key := string(w.Key)
 	if w.Delete || w.Expires == 0 {
-		ch.lasting = append(ch.lasting, key)
+		sw.withoutExpiry = append(sw.withoutExpiry, key)
 	} else {
-		ch.expiry = append(ch.expiry, strconv.FormatInt(w.Expires, 10), key)
+		sw.expiry = append(sw.expiry, strconv.FormatInt(w.Expires, 10), key)
 	}
 	if w.Delete {
-		ch.deleted = append(ch.deleted, key)
+		sw.deleted = append(sw.deleted, key)
 		return
 	}
-	ch.values = append(ch.values, key, encode(w))
-	ch.order = append(ch.order, "0", key)
+	sw.values = append(sw.values, key, encode(w))
+	sw.order = append(sw.order, "0", key)
 }
 
-func bySpace(writes []stores.Write) (all []*changes) {
-	found := map[string]*changes{}
+func groupBySpace(writes []stores.Write) (all []*spaceWrites) {
+	found := map[string]*spaceWrites{}
 	for i := range writes {
 		w := &writes[i]
 		if found[w.Space] == nil {
-			found[w.Space] = &changes{space: w.Space}
+			found[w.Space] = &spaceWrites{space: w.Space}
 			all = append(all, found[w.Space])
 		}
-		found[w.Space].include(w)
+		found[w.Space].add(w)
 	}
 	return all
 }
 
-// addWrites begins with a command that adds data, if any does, so that a server
-// at its maxmemory refuses them all.
-func (c *call) addWrites(writes []stores.Write) {
-	all := bySpace(writes)
+// addWrites adds the commands that apply the writes. If any of them adds data, so does the first. A
+// server at its maxmemory then refuses the whole script, and not just the rest of it.
+func (c *scriptCall) addWrites(writes []stores.Write) {
+	all := groupBySpace(writes)
 	var filled, expiring []string
-	for _, ch := range all {
-		if ch.values != nil {
-			filled = append(filled, ch.space)
+	for _, sw := range all {
+		if sw.values != nil {
+			filled = append(filled, sw.space)
 		}
-		if ch.expiry != nil {
-			expiring = append(expiring, ch.space)
+		if sw.expiry != nil {
+			expiring = append(expiring, sw.space)
 		}
 	}
-	c.addCommand("SADD", spacesPlace, filled)
-	c.addCommand("SADD", expiringPlace, expiring)
-	for _, ch := range all {
-		place := c.place(ch.space)
-		c.addCommand("HSET", place+valuesOffset, ch.values)
-		c.addCommand("ZADD", place+orderOffset, ch.order)
-		c.addCommand("ZADD", place+expiryOffset, ch.expiry)
-		c.addCommand("HDEL", place+valuesOffset, ch.deleted)
-		c.addCommand("ZREM", place+orderOffset, ch.deleted)
-		c.addCommand("ZREM", place+expiryOffset, ch.lasting)
+	c.addCommand("SADD", spacesKeyIndex, filled)
+	c.addCommand("SADD", expiringKeyIndex, expiring)
+	for _, sw := range all {
+		keyIndex := c.keyIndex(sw.space)
+		c.addCommand("HSET", keyIndex+valuesOffset, sw.values)
+		c.addCommand("ZADD", keyIndex+orderOffset, sw.order)
+		c.addCommand("ZADD", keyIndex+expiryOffset, sw.expiry)
+		c.addCommand("HDEL", keyIndex+valuesOffset, sw.deleted)
+		c.addCommand("ZREM", keyIndex+orderOffset, sw.deleted)
+		c.addCommand("ZREM", keyIndex+expiryOffset, sw.withoutExpiry)
 	}
 }
 
-func (c *call) addCommand(name string, place int, args []string) {
+// addCommand adds a command on KEYS[keyIndex], or several if the arguments are many. With no
+// arguments it adds nothing.
+func (c *scriptCall) addCommand(name string, keyIndex int, args []string) {
 	for part := range slices.Chunk(args, maxArgs) {
-		c.add(name, strconv.Itoa(place), strconv.Itoa(len(part)))
+		c.add(name, strconv.Itoa(keyIndex), strconv.Itoa(len(part)))
 		c.add(part...)
 	}
 }

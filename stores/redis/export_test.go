@@ -1,4 +1,4 @@
 package redis
 
-// CensusLease is how long a store can go without knowing of a move.
-const CensusLease = censusLease
+// SurveyLifetime is how long a store can go without knowing of a move.
+const SurveyLifetime = surveyLifetime

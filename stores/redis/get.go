@@ -5,11 +5,9 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/redis/rueidis"
-
-	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/stores"
 	"github.com/kvmap/kvmap/stores/kit/expiry"
+	"github.com/kvmap/kvmap/stores/redis/internal/transport"
 )
 
 // maxGet is the most keys in one request.
@@ -20,24 +18,27 @@ func (p *primary) Get(ctx context.Context, keys []stores.Key, visit func(int, st
 		return p.getAll(ctx, keys, visit)
 	}
 	for {
-		// A merged request does not have its callers' deadlines.
-		err := p.singles.Get(ctx, keys, visit)
-		if !timedOutEarly(ctx, err) {
+		// A merged request does not carry its callers' deadlines, so it may time out before this one.
+		err := p.singleGets.Get(ctx, keys, visit)
+		if !transport.TimedOutEarly(ctx, err) {
 			return err
 		}
 	}
 }
 
+// getAll reads the keys in as many requests as their number and the size of their values need.
 func (p *primary) getAll(ctx context.Context, keys []stores.Key, visit func(int, stores.Entry) error) error {
-	ask := maxGet
+	maxKeys := maxGet
 	for done := 0; done < len(keys); {
-		n, err := p.getSome(ctx, firstKeys(keys[done:], ask), func(i int, e stores.Entry) error { return visit(done+i, e) })
+		some := firstKeys(keys[done:], maxKeys)
+		n, err := p.getSome(ctx, some, func(i int, e stores.Entry) error { return visit(done+i, e) })
 		if err != nil {
 			return err
 		}
 		done += n
-		// Where values are large, most of a full request's keys would be sent in vain.
-		ask = min(4*n, maxGet)
+		// A reply ends when its page is full. With large values, most keys of a full request would be sent
+		// in vain.
+		maxKeys = min(4*n, maxGet)
 	}
 	return nil
 }
@@ -55,17 +56,17 @@ func firstKeys(keys []stores.Key, n int) []stores.Key {
 	return keys
 }
 
-// getSome makes one request, and returns how many keys it has dealt with.
+// getSome makes one request, and returns how many of the keys the reply covered.
 func (p *primary) getSome(ctx context.Context, keys []stores.Key, visit func(int, stores.Entry) error) (int, error) {
 	reply, err := p.getCall(keys).read(ctx, getScript)
 	if err != nil {
 		return 0, err
 	}
-	time, values, err := cutNumber(&reply)
+	serverTime, values, err := splitLeadingInt(&reply)
 	if err != nil {
 		return 0, err
 	}
-	now := expiry.Clock(time)
+	now := expiry.Clock(serverTime)
 	for i := range values {
 		if values[i].IsNil() {
 			continue
@@ -87,15 +88,15 @@ func (p *primary) getSome(ctx context.Context, keys []stores.Key, visit func(int
 	return len(values), nil
 }
 
-// getCall returns what get.lua reads.
-func (p *primary) getCall(keys []stores.Key) *call {
+// getCall returns the KEYS and ARGV of get.lua. It copies all the keys into one allocation.
+func (p *primary) getCall(keys []stores.Key) *scriptCall {
 	size := 0
 	for i := range keys {
 		size += len(keys[i].Bytes)
 	}
 	var copies strings.Builder
 	copies.Grow(size)
-	c := &call{primary: p, args: make([]string, 0, 2+len(keys))}
+	c := &scriptCall{primary: p, args: make([]string, 0, 2+len(keys))}
 	for len(keys) > 0 {
 		n := 1
 		for n < len(keys) && keys[n].Space == keys[0].Space {
@@ -111,22 +112,4 @@ func (p *primary) getCall(keys []stores.Key) *call {
 		keys = keys[n:]
 	}
 	return c
-}
-
-func encode(w *stores.Write) string {
-	return rueidis.BinaryString(expiry.Append(make([]byte, 0, expiry.StoredSize(w.Value, w.Expires)), w.Value, w.Expires))
-}
-
-// storedBytes is empty for a key that has no value.
-func storedBytes(reply *rueidis.RedisMessage) []byte {
-	stored, _ := reply.AsBytes() // the error is for nil
-	return stored
-}
-
-func decode(space string, key []byte, reply *rueidis.RedisMessage) (stores.Entry, error) {
-	value, expires, ok := expiry.Split(storedBytes(reply))
-	if !ok {
-		return stores.Entry{}, errs.New(stores.ErrCorrupt, "space %s: an entry in Redis is damaged, or another program changed it", space)
-	}
-	return stores.Entry{Key: key, Value: value, Expires: expires}, nil
 }

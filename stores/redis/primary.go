@@ -9,30 +9,31 @@ import (
 
 	"github.com/kvmap/kvmap/stores"
 	"github.com/kvmap/kvmap/stores/kit/merge"
+	"github.com/kvmap/kvmap/stores/redis/internal/transport"
 )
 
-// primary is the store on a server that has all the keys, so that a script can
-// name any of them.
+// primary is the store on a single primary server. That has all the keys, so one script can use any
+// of them.
 type primary struct {
-	conn   *conn
+	conn   *transport.Conn
 	prefix string
-	// approval is shared with the background work.
-	approval *approval
-	// singles merges concurrent gets of one key.
-	singles *merge.Getter
-	// owesSweep says that the store wrote entries that expire. Close then sweeps, or
-	// programs that each end within an interval would pile them up for good.
-	owesSweep atomic.Bool
+	// serverCheck is shared with the background work.
+	serverCheck *serverCheck
+	// singleGets merges concurrent gets of one key.
+	singleGets *merge.Getter
+	// wroteExpiring says that the store wrote entries that expire, so Close must sweep. Otherwise a
+	// program that always exits before the first sweep would never remove them.
+	wroteExpiring atomic.Bool
 
 	stopSweeper context.CancelFunc
 	sweeper     sync.WaitGroup
 }
 
-func newPrimary(c *conn, config Config, run string) *primary {
+func newPrimary(c *transport.Conn, config Config, runID string) *primary {
 	ctx, cancel := context.WithCancel(context.Background())
-	p := &primary{conn: c, prefix: config.prefix(), approval: &approval{config: config}, stopSweeper: cancel}
-	p.approval.run.Store(&run)
-	p.singles = merge.New(p.getAll)
+	p := &primary{conn: c, prefix: config.prefix(), serverCheck: &serverCheck{config: config}, stopSweeper: cancel}
+	p.serverCheck.runID.Store(&runID)
+	p.singleGets = merge.New(p.getAll)
 	if !config.ReadOnly {
 		p.sweeper.Go(func() { p.maintain(ctx) })
 	}
@@ -50,9 +51,11 @@ const (
 	expiryOffset
 )
 
-func (p *primary) keysOf(space string) []string {
+func (p *primary) spaceKeys(space string) []string {
 	return []string{
-		valuesOffset: p.valuesKey(space), orderOffset: p.prefix + "order:" + space, expiryOffset: p.prefix + "expiry:" + space,
+		valuesOffset: p.valuesKey(space),
+		orderOffset:  p.prefix + "order:" + space,
+		expiryOffset: p.prefix + "expiry:" + space,
 	}
 }
 
@@ -67,11 +70,12 @@ func (p *primary) Spaces(ctx context.Context) ([]string, error) {
 	return p.members(ctx, p.spacesKey())
 }
 
-// members returns a set of spaces in order, which it reads in pages.
+// members returns the sorted names in a Redis set of spaces, which it reads in pages.
 func (p *primary) members(ctx context.Context, set string) ([]string, error) {
 	var spaces []string
-	for cursor := "0"; ; {
-		c := &call{primary: p, keys: []string{set}, args: []string{cursor}}
+	cursor := "0"
+	for {
+		c := &scriptCall{primary: p, keys: []string{set}, args: []string{cursor}}
 		reply, err := c.read(ctx, membersScript)
 		if err != nil {
 			return nil, err
@@ -91,7 +95,7 @@ func (p *primary) members(ctx context.Context, set string) ([]string, error) {
 
 func (p *primary) DropSpace(ctx context.Context, space string) error {
 	c := p.newCall()
-	c.place(space)
+	c.keyIndex(space)
 	c.add(space)
 	_, err := c.write(ctx, dropScript)
 	return err
@@ -100,10 +104,10 @@ func (p *primary) DropSpace(ctx context.Context, space string) error {
 func (p *primary) Close() error {
 	p.stopSweeper()
 	p.sweeper.Wait()
-	p.singles.Wait()
-	if p.owesSweep.Load() {
+	p.singleGets.Wait()
+	if p.wroteExpiring.Load() {
 		p.sweepBeforeClose()
 	}
-	p.conn.close()
+	p.conn.Close()
 	return nil
 }

@@ -46,8 +46,8 @@
 // Expiry goes by the server's clock. Every open store that may write removes
 // expired entries once a second. One that wrote entries that expire does so in Close
 // too, for up to a second. No key has a Redis TTL, so none is evicted under a
-// volatile-* policy. A failure to remove them goes to the default logger of log/slog,
-// at most once a minute.
+// volatile-* policy. A failure to remove them goes to the default logger of log/slog:
+// once while it lasts, and at most once a minute.
 //
 // # Sentinel
 //
@@ -140,6 +140,7 @@ import (
 
 	"github.com/kvmap/kvmap/stores"
 	"github.com/kvmap/kvmap/stores/kit/remote"
+	"github.com/kvmap/kvmap/stores/redis/internal/transport"
 )
 
 func init() {
@@ -158,7 +159,11 @@ type Config struct {
 
 func (c *Config) prefix() string { return "kvmap:" + c.Namespace + ":" }
 
-const maxKey, maxValue, maxBatchOps = 32_000, 128 << 20, 100_000
+const (
+	maxKey      = 32_000
+	maxValue    = 128 << 20
+	maxBatchOps = 100_000
+)
 
 // Open connects to the server, the cluster or the Sentinels that url names.
 func Open(ctx context.Context, url string, opts stores.Options) (stores.Store, error) {
@@ -168,6 +173,7 @@ func Open(ctx context.Context, url string, opts stores.Options) (stores.Store, e
 	}
 	config := Config{Options: opts, Namespace: settings.Namespace, Relaxed: settings.Relaxed}
 	store, err := connect(ctx, option, config)
+	// A URL with one host is first taken for a single server, and may turn out to be a cluster's node.
 	if errors.Is(err, errClusterNode) && option.ForceSingleClient {
 		option.ForceSingleClient = false
 		return connect(ctx, option, config)
@@ -176,7 +182,7 @@ func Open(ctx context.Context, url string, opts stores.Options) (stores.Store, e
 }
 
 func connect(ctx context.Context, option rueidis.ClientOption, config Config) (stores.Store, error) {
-	c, err := dial(ctx, option)
+	c, err := transport.Dial(ctx, option)
 	if err != nil {
 		return nil, explainDial(option, err)
 	}
@@ -187,32 +193,35 @@ func connect(ctx context.Context, option rueidis.ClientOption, config Config) (s
 // client must not send to replicas what is not marked read-only, and a cluster's
 // must have neither ReplicaOnly nor SendToReplicas. Commits go over its pool for
 // blocking commands.
-func New(ctx context.Context, client rueidis.Client, config Config) (_ stores.Store, err error) {
-	if config.Namespace, err = remote.Namespace(config.Namespace); err != nil {
+func New(ctx context.Context, client rueidis.Client, config Config) (stores.Store, error) {
+	namespace, err := remote.Namespace(config.Namespace)
+	if err != nil {
 		return nil, err
 	}
-	return open(ctx, borrow(client), config)
+	config.Namespace = namespace
+	return open(ctx, transport.Borrow(client), config)
 }
 
-func open(ctx context.Context, c *conn, config Config) (stores.Store, error) {
+func open(ctx context.Context, c *transport.Conn, config Config) (stores.Store, error) {
 	engine, err := newEngine(ctx, c, config)
 	if err != nil {
-		c.close()
+		c.Close()
 		return nil, err
 	}
 	return remote.Guard(engine, config.Options), nil
 }
 
-func newEngine(ctx context.Context, c *conn, config Config) (stores.Store, error) {
-	if c.sharded() {
+// newEngine inspects the server or the cluster, and returns the store that suits it.
+func newEngine(ctx context.Context, c *transport.Conn, config Config) (stores.Store, error) {
+	if c.IsCluster() {
 		if err := inspectCluster(ctx, c, config); err != nil {
 			return nil, err
 		}
 		return newCluster(c, config), nil
 	}
-	run, err := inspect(ctx, c, config)
+	runID, err := inspect(ctx, c, config)
 	if err != nil {
 		return nil, err
 	}
-	return newPrimary(c, config, run), nil
+	return newPrimary(c, config, runID), nil
 }

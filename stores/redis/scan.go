@@ -20,6 +20,7 @@ func (p *primary) Scan(ctx context.Context, ranges []stores.Range, visit func(in
 	return remote.Scan(ctx, p, ranges, visit)
 }
 
+// Pages implements [remote.Pager] with scan.lua.
 func (p *primary) Pages(ctx context.Context, ranges []stores.Range) ([]remote.Page, error) {
 	c := p.newCall()
 	c.add(strconv.Itoa(remote.MaxPage))
@@ -31,17 +32,23 @@ func (p *primary) Pages(ctx context.Context, ranges []stores.Range) ([]remote.Pa
 	if err != nil {
 		return nil, err
 	}
-	now, parts, err := cutNumber(&reply)
+	now, parts, err := splitLeadingInt(&reply)
+	if err != nil {
+		return nil, err
+	}
 	pages := make([]remote.Page, len(parts))
-	for i := 0; i < len(pages) && err == nil; i++ {
+	for i := range pages {
 		pages[i], err = decodePage(ranges[i].Space, &parts[i])
+		if err != nil {
+			return nil, err
+		}
 		pages[i].Now = expiry.Clock(now)
 	}
-	return pages, err
+	return pages, nil
 }
 
-// cutNumber splits an array that begins with a number.
-func cutNumber(reply *rueidis.RedisMessage) (int64, []rueidis.RedisMessage, error) {
+// splitLeadingInt splits an array reply into its first element, an integer, and the rest.
+func splitLeadingInt(reply *rueidis.RedisMessage) (int64, []rueidis.RedisMessage, error) {
 	parts, err := reply.ToArray()
 	if err != nil {
 		return 0, nil, err
@@ -50,26 +57,30 @@ func cutNumber(reply *rueidis.RedisMessage) (int64, []rueidis.RedisMessage, erro
 	return n, parts[1:], err
 }
 
+// decodePage reads one range's part of the reply of scan.lua.
 func decodePage(space string, reply *rueidis.RedisMessage) (remote.Page, error) {
-	more, parts, err := cutNumber(reply)
+	more, parts, err := splitLeadingInt(reply)
+	if err != nil {
+		return remote.Page{}, err
+	}
 	page := remote.Page{More: more == 1, Stamp: emptyStamp}
 	for pair := range slices.Chunk(parts, 2) {
 		keys, keysErr := pair[0].ToArray()
 		values, valuesErr := pair[1].ToArray()
 		if err := errors.Join(keysErr, valuesErr); err != nil {
-			return page, err
+			return remote.Page{}, err
 		}
 		page.Entries = slices.Grow(page.Entries, len(keys))
 		for i := range keys {
 			key, _ := keys[i].AsBytes() // members are strings
 			e, err := decode(space, key, &values[i])
 			if err != nil {
-				return page, err
+				return remote.Page{}, err
 			}
 			page.Entries = append(page.Entries, e)
 		}
 	}
-	return page, err
+	return page, nil
 }
 
 func (p *primary) Count(ctx context.Context, r stores.Range) (int, error) {
@@ -86,6 +97,7 @@ func (p *primary) Count(ctx context.Context, r stores.Range) (int, error) {
 		if resume == nil {
 			return total, nil
 		}
+		// countSome goes upwards, so the rest of a reverse range becomes a forward one.
 		r.Start, r.End = r.Bounds()
 		r.Reverse = false
 		r.Resume = resume
@@ -102,7 +114,7 @@ func (p *primary) countSome(ctx context.Context, r stores.Range) (n int, resume 
 	if err != nil {
 		return 0, nil, err
 	}
-	count, rest, err := cutNumber(&reply)
+	count, rest, err := splitLeadingInt(&reply)
 	if err != nil || len(rest) == 0 {
 		return int(count), nil, err
 	}

@@ -10,16 +10,19 @@ import (
 	"strconv"
 
 	"github.com/redis/rueidis"
+
+	"github.com/kvmap/kvmap/stores/redis/internal/transport"
 )
 
 //go:embed lua
 var sources embed.FS
 
-// maxPageBytes ends a request on one primary that reads or removes entries. The entry
-// that reaches it is the last. Package vold counts on a page of this size for each reader.
+// maxPageBytes bounds the entries that one request reads or removes on one primary. The entry that
+// reaches it is the last. Package vold counts on a page of this size for each reader.
 const maxPageBytes = 2 << 20
 
 var (
+	// Each script is some files of lua/lib, followed by its own.
 	getScript     = loadScript("lib/primary", "lib/values", "get")
 	membersScript = loadScript("lib/primary", "members")
 	dropScript    = loadScript("lib/primary", "drop")
@@ -32,6 +35,7 @@ var (
 	listScript      = loadScript("list")
 )
 
+// script is a Lua script, and the digest by which a server caches it.
 type script struct{ source, sha string }
 
 // loadScript joins files, and gives the script no #! line. Without one, a server at its
@@ -48,78 +52,87 @@ func loadScript(names ...string) script {
 	return script{string(source), fmt.Sprintf("%x", sha1.Sum(source))}
 }
 
-// call is the KEYS and ARGV of a script on one primary. From newCall, KEYS has the
-// two sets of spaces, and then the keys of each space.
-type call struct {
+// scriptCall builds the KEYS and ARGV of a script on one primary. In one from newCall, KEYS has the
+// set of all spaces, the set of those with expiry, and then three keys for each space that the call
+// names.
+type scriptCall struct {
 	*primary
 	keys, args []string
-	places     map[string]int
+	keyIndexes map[string]int // by space
 }
 
-const spacesPlace, expiringPlace = 1, 2
+// The indexes in KEYS of the two sets of spaces. Lua counts from 1.
+const (
+	spacesKeyIndex   = 1
+	expiringKeyIndex = 2
+)
 
-func (p *primary) newCall() *call {
-	return &call{primary: p, keys: []string{p.spacesKey(), p.expiringKey()}, places: map[string]int{}}
+func (p *primary) newCall() *scriptCall {
+	return &scriptCall{primary: p, keys: []string{p.spacesKey(), p.expiringKey()}, keyIndexes: map[string]int{}}
 }
 
-// place returns the index in KEYS of a space's first key.
-func (c *call) place(space string) int {
-	if c.places[space] == 0 {
-		c.places[space] = len(c.keys) + 1
-		c.keys = append(c.keys, c.keysOf(space)...)
+// keyIndex returns the index in KEYS of a space's first key. It adds the space's keys if they are
+// not there yet.
+func (c *scriptCall) keyIndex(space string) int {
+	if c.keyIndexes[space] == 0 {
+		c.keyIndexes[space] = len(c.keys) + 1
+		c.keys = append(c.keys, c.spaceKeys(space)...)
 	}
-	return c.places[space]
+	return c.keyIndexes[space]
 }
 
-func (c *call) add(args ...string) { c.args = append(c.args, args...) }
+func (c *scriptCall) add(args ...string) { c.args = append(c.args, args...) }
 
-// addRange adds what range_at in the scripts reads.
-func (c *call) addRange(space string, start, end []byte, reverse bool) {
+// addRange adds the four arguments that range_at in spaces.lua reads.
+func (c *scriptCall) addRange(space string, start, end []byte, reverse bool) {
 	below := "+"
 	if len(end) > 0 {
 		below = "(" + string(end)
 	}
-	c.add(strconv.Itoa(c.place(space)), "["+string(start), below, strconv.FormatBool(reverse))
+	c.add(strconv.Itoa(c.keyIndex(space)), "["+string(start), below, strconv.FormatBool(reverse))
 }
 
-func (c *call) read(ctx context.Context, s script) (rueidis.RedisMessage, error) {
-	return c.run(ctx, s, c.conn.readOne)
+func (c *scriptCall) read(ctx context.Context, s script) (rueidis.RedisMessage, error) {
+	return c.run(ctx, s, c.conn.ReadOne)
 }
 
-func (c *call) write(ctx context.Context, s script) (rueidis.RedisMessage, error) {
-	return c.run(ctx, s, c.conn.write)
+func (c *scriptCall) write(ctx context.Context, s script) (rueidis.RedisMessage, error) {
+	return c.run(ctx, s, c.conn.Write)
 }
 
-// maxInspections ends a call whose every request reaches another server.
+// maxInspections bounds the tries of a call whose requests keep reaching a server that was not
+// inspected.
 const maxInspections = 3
 
-// run runs the script on a server that has passed inspection. On any other, the script
-// has done nothing.
-func (c *call) run(ctx context.Context, s script, send sender) (rueidis.RedisMessage, error) {
+// run runs the script on a server that has passed inspection. Any other server refuses the script
+// before it does anything, so it is safe to inspect that one and try again.
+func (c *scriptCall) run(ctx context.Context, s script, send sender) (rueidis.RedisMessage, error) {
 	for range maxInspections {
-		run, err := c.approval.current(ctx, c.conn)
+		runID, err := c.serverCheck.approvedRunID(ctx, c.conn)
 		if err != nil {
 			return rueidis.RedisMessage{}, err
 		}
-		reply, err := s.run(ctx, send, c.keys, append(c.args, *run))
-		if !refusedWith(err, "UNINSPECTED") {
+		reply, err := s.run(ctx, send, c.keys, append(c.args, *runID))
+		if !transport.HasErrorCode(err, "UNINSPECTED") {
 			return reply, err
 		}
-		c.approval.revoke(run)
+		c.serverCheck.revoke(runID)
 	}
-	return rueidis.RedisMessage{}, errUnsteady
+	return rueidis.RedisMessage{}, errServerKeepsChanging
 }
 
-var errUnsteady = errors.New("requests to Redis keep reaching different servers: the address must lead to one primary")
+var errServerKeepsChanging = errors.New("requests to Redis keep reaching different servers: the address must lead to one primary")
 
-type sender func(context.Context, command) (rueidis.RedisMessage, error)
+// sender is a connection's ReadOne or Write.
+type sender func(context.Context, transport.Command) (rueidis.RedisMessage, error)
 
-// run sends a large request with the script's source, so that it is not sent twice.
+// run sends the script's digest, and then its source if the server does not have it. A large
+// request has the source at once, so that it is never sent twice.
 func (s script) run(ctx context.Context, send sender, keys, args []string) (rueidis.RedisMessage, error) {
 	cmd := slices.Concat([]string{"EVALSHA", s.sha, strconv.Itoa(len(keys))}, keys, args)
-	if requestSize(cmd) <= largeRequest {
+	if transport.RequestSize(cmd) <= transport.LargeRequest {
 		reply, err := send(ctx, cmd)
-		if !refusedWith(err, "NOSCRIPT") {
+		if !transport.HasErrorCode(err, "NOSCRIPT") {
 			return reply, err
 		}
 	}

@@ -10,25 +10,30 @@ import (
 	"github.com/kvmap/kvmap/stores/kit/expiry"
 )
 
-// emptyStamp starts every stamp. SHA-1 is the one digest that scripts have, and
-// a secret start keeps anyone from crafting two values with one stamp.
+// emptyStamp is the stamp of no entries, from which every other is computed. It is random for each
+// process: SHA-1 is the only digest that scripts have, and a secret start keeps anyone from
+// crafting two values with the same stamp.
 var emptyStamp = func() (s stores.Stamp) {
 	_, _ = rand.Read(s[:]) // never fails
 	return s
 }()
 
-func (*primary) Include(stamp *stores.Stamp, e *stores.Entry) { include(stamp, e) }
+// Include implements [remote.Pager].
+func (*primary) Include(stamp *stores.Stamp, e *stores.Entry) { addToStamp(stamp, e) }
 
 func stampOf(e *stores.Entry) stores.Stamp {
 	stamp := emptyStamp
-	include(&stamp, e)
+	addToStamp(&stamp, e)
 	return stamp
 }
 
-// include must agree with include in checks.lua.
-func include(stamp *stores.Stamp, e *stores.Entry) {
+// addToStamp adds an entry to a stamp. It must agree with add_to_stamp in checks.lua.
+func addToStamp(stamp *stores.Stamp, e *stores.Entry) {
 	var scratch [512]byte
-	text := strconv.AppendInt(hex.AppendEncode(scratch[:0], stamp[:]), int64(len(e.Key)), 10)
-	sum := sha1.Sum(expiry.Append(append(append(text, ':'), e.Key...), e.Value, e.Expires))
+	text := hex.AppendEncode(scratch[:0], stamp[:])
+	text = strconv.AppendInt(text, int64(len(e.Key)), 10)
+	text = append(text, ':')
+	text = append(text, e.Key...)
+	sum := sha1.Sum(expiry.Append(text, e.Value, e.Expires))
 	copy(stamp[:], sum[:])
 }

@@ -6,50 +6,49 @@ import (
 	"log/slog"
 	"slices"
 	"time"
+
+	"github.com/kvmap/kvmap/stores/kit/expiry"
+	"github.com/kvmap/kvmap/stores/redis/internal/transport"
 )
 
 const (
 	sweepInterval = time.Second
-	// lastSweep bounds how long Close sweeps.
-	lastSweep = time.Second
-	// sweepSpaces is the most spaces in one request.
-	sweepSpaces = 100
-	// sweepLogInterval is how often a sweep that keeps failing is logged.
-	sweepLogInterval = time.Minute
+	// closeSweepTimeout bounds how long Close sweeps.
+	closeSweepTimeout = time.Second
+	// maxSweepSpaces is the most spaces in one request.
+	maxSweepSpaces = 100
 )
 
-// maintain reviews the server's settings and sweeps, until ctx ends. Entries that a
-// sweep fails to remove stay hidden until the next.
+// maintain rechecks the server's settings and sweeps, every sweepInterval until ctx ends. Reads
+// hide the expired entries that a sweep fails to remove.
 func (p *primary) maintain(ctx context.Context) {
-	background := &primary{conn: p.conn.inBackground(), prefix: p.prefix, approval: p.approval}
-	var logged time.Time
-	for tick := time.Tick(sweepInterval); ; {
+	background := &primary{conn: p.conn.InBackground(), prefix: p.prefix, serverCheck: p.serverCheck}
+	var log expiry.SweepLog
+	tick := time.Tick(sweepInterval)
+	for {
 		select {
 		case <-ctx.Done():
 			return
 		case <-tick:
 		}
-		p.approval.review(ctx, background.conn)
-		err := background.sweep(ctx)
-		if err != nil && ctx.Err() == nil && time.Since(logged) >= sweepLogInterval {
-			p.logFailedSweep(err)
-			logged = time.Now()
-		}
+		p.serverCheck.recheck(ctx, background.conn)
+		background.sweepAndLog(ctx, &log)
 	}
 }
 
 // sweepBeforeClose leaves to other stores what it has no time for.
 func (p *primary) sweepBeforeClose() {
-	ctx, cancel := context.WithTimeout(context.Background(), lastSweep)
+	ctx, cancel := context.WithTimeout(context.Background(), closeSweepTimeout)
 	defer cancel()
-	err := p.sweep(ctx)
-	if err != nil && ctx.Err() == nil {
-		p.logFailedSweep(err)
-	}
+	p.sweepAndLog(ctx, new(expiry.SweepLog))
 }
 
-func (p *primary) logFailedSweep(err error) {
-	slog.Error("kvmap: expired entries could not be deleted", "store", "redis", "namespace", p.approval.config.Namespace, "error", err)
+func (p *primary) sweepAndLog(ctx context.Context, log *expiry.SweepLog) {
+	err := p.sweep(ctx)
+	if ctx.Err() != nil { // the sweep was interrupted, whatever its error says
+		return
+	}
+	log.Report(ctx, err, slog.String("store", "redis"), slog.String("namespace", p.serverCheck.config.Namespace))
 }
 
 // sweep removes the expired entries. It returns the first error, and goes on past a
@@ -60,9 +59,9 @@ func (p *primary) sweep(ctx context.Context) error {
 		return err
 	}
 	var refused error
-	for some := range slices.Chunk(spaces, sweepSpaces) {
+	for some := range slices.Chunk(spaces, maxSweepSpaces) {
 		err := p.sweepSome(ctx, some)
-		if err != nil && !answered(err) {
+		if err != nil && !transport.IsServerError(err) {
 			return err
 		}
 		refused = cmp.Or(refused, err)
@@ -70,10 +69,11 @@ func (p *primary) sweep(ctx context.Context) error {
 	return refused
 }
 
+// sweepSome runs sweep.lua until the spaces have no expired entries left.
 func (p *primary) sweepSome(ctx context.Context, spaces []string) error {
 	c := p.newCall()
 	for _, space := range spaces {
-		c.place(space)
+		c.keyIndex(space)
 	}
 	for {
 		reply, err := c.write(ctx, sweepScript)

@@ -10,9 +10,9 @@ import (
 
 	"github.com/redis/rueidis"
 
-	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/stores"
 	"github.com/kvmap/kvmap/stores/kit/remote"
+	"github.com/kvmap/kvmap/stores/redis/internal/transport"
 )
 
 const (
@@ -40,7 +40,8 @@ func parseURL(url string) (rueidis.ClientOption, remote.Settings, error) {
 	}
 	database, err := strconv.ParseUint(cmp.Or(u.Path, "0"), 10, 31)
 	if err != nil {
-		return rueidis.ClientOption{}, remote.Settings{}, errs.New(stores.ErrInvalid, "a Redis URL's path is a database's number")
+		err := stores.Errorf(stores.ErrInvalid, "a Redis URL's path is a database's number")
+		return rueidis.ClientOption{}, remote.Settings{}, err
 	}
 	option := rueidis.ClientOption{
 		InitAddress:         u.Addrs,
@@ -50,7 +51,7 @@ func parseURL(url string) (rueidis.ClientOption, remote.Settings, error) {
 		SelectDB:            int(database),
 		DisableCache:        true,
 		DisableRetry:        true,
-		ConnWriteTimeout:    sharedTimeout,
+		ConnWriteTimeout:    transport.SharedTimeout,
 		BlockingPoolSize:    maxExclusive,
 		BlockingPoolCleanup: exclusiveIdle,
 		ClusterOption:       rueidis.ClusterOption{MaxMovedRedirections: maxRedirections},
@@ -75,13 +76,14 @@ func parseURL(url string) (rueidis.ClientOption, remote.Settings, error) {
 // splitURL gives hosts without a port the default of a server, or of a Sentinel.
 func splitURL(url string) (*remote.URL, error) {
 	u, err := remote.ParseURL(url, "6379", sentinelParams...)
-	switch {
-	case err != nil:
+	if err != nil {
 		return nil, err
-	case u.Params.Has("master_set"):
+	}
+	if u.Params.Has("master_set") {
 		return remote.ParseURL(url, "26379", sentinelParams...)
-	case u.Params.Has("sentinel_username") || u.Params.Has("sentinel_password"):
-		return nil, errs.New(stores.ErrInvalid, "the store's URL has a Sentinel's login, so it needs master_set=NAME too")
+	}
+	if u.Params.Has("sentinel_username") || u.Params.Has("sentinel_password") {
+		return nil, stores.Errorf(stores.ErrInvalid, "the store's URL has a Sentinel's login, so it needs master_set=NAME too")
 	}
 	return u, nil
 }
@@ -93,8 +95,9 @@ func explainDial(option rueidis.ClientOption, err error) error {
 		return fmt.Errorf("connect to Redis at %s: %w", addrs, err)
 	}
 	err = fmt.Errorf("connect to the Redis primary %q through Sentinel at %s: %w", option.Sentinel.MasterSet, addrs, err)
-	if refusedWith(err, "NOAUTH") || refusedWith(err, "WRONGPASS") {
-		return fmt.Errorf("%w (the URL's USER:PASSWORD is for the primary, and sentinel_username and sentinel_password are for Sentinel)", err)
+	if transport.HasErrorCode(err, "NOAUTH") || transport.HasErrorCode(err, "WRONGPASS") {
+		return fmt.Errorf("%w (the URL's USER:PASSWORD is for the primary, "+
+			"and sentinel_username and sentinel_password are for Sentinel)", err)
 	}
 	return err
 }

@@ -1,29 +1,39 @@
--- ARGV: the stamp of nothing, the number of checks, the checks, and commands,
--- each as its name, its place in KEYS, and its arguments after their number.
--- Returns the index of the first check that fails, or -1 after the commands.
+-- Commits a batch on one primary.
+--
+-- ARGV: the empty stamp, the number of checks, the checks, and then the commands.
+--   A check of a key: what it expects, its space's index in KEYS, and the key.
+--   A check of a range: 'range', the four arguments of range_at, and a stamp.
+--   A command: its name, its key's index in KEYS, the number of arguments, and those.
+-- Returns the index of the first check that fails, or -1 after running the commands.
 
 -- The server does nothing else meanwhile, so the checks may read only so much.
-local max_entries, max_bytes = 250000, 256 * 1024 * 1024
+local max_entries = 250000
+local max_bytes = 256 * 1024 * 1024
 
-local function refuse(what)
+-- How many elements of ARGV each kind of check takes.
+local key_check_args = 3
+local range_check_args = 6
+
+local function fail_too_large(what)
   error({err = 'TOOLARGE ' .. what .. ': read less in one transaction'})
 end
 
 local function entries_in_ranges()
-  local entries, at = 0, 3
+  local entries = 0
+  local at = 3
   for _ = 1, ARGV[2] do
     if ARGV[at] == 'range' then
       local range = range_at(at + 1)
       entries = entries + call('ZLEXCOUNT', range.order, range.min, range.max)
-      at = at + 6
+      at = at + range_check_args
     else
-      at = at + 3
+      at = at + key_check_args
     end
   end
   return entries
 end
 
-local bytes = 0
+local bytes_read = 0
 
 -- Returns a stored value, or false if it is absent or has expired.
 local function read(values, key)
@@ -31,48 +41,54 @@ local function read(values, key)
   if not stored then
     return false
   end
-  bytes = bytes + #key + #stored
-  if bytes > max_bytes then
-    refuse('the commit checks entries of more than ' .. max_bytes .. ' bytes, which is the limit on Redis')
+  bytes_read = bytes_read + #key + #stored
+  if bytes_read > max_bytes then
+    fail_too_large('the commit checks entries of more than ' .. max_bytes .. ' bytes, which is the limit on Redis')
   end
-  return (stored:byte() ~= 255 or struct.unpack('>i8', stored, 2) > now()) and stored
+  -- A value that expires begins with the byte 255 and its expiry. See package expiry.
+  if stored:byte() == 255 and struct.unpack('>i8', stored, 2) <= now() then
+    return false
+  end
+  return stored
 end
 
 local function stamp_of(range)
   local stamp = ARGV[1]
   repeat
-    local keys = take(range, step)
+    local keys = take_keys(range, keys_per_call)
     for _, key in ipairs(keys) do
       local stored = read(range.values, key)
       if stored then
-        stamp = include(stamp, key, stored)
+        stamp = add_to_stamp(stamp, key, stored)
       end
     end
-  until #keys < step
+  until #keys < keys_per_call
   return stamp
 end
 
 local entries = entries_in_ranges()
 if entries > max_entries then
-  refuse('the commit checks ranges of ' .. entries .. ' entries, and the limit on Redis is ' .. max_entries)
+  fail_too_large('the commit checks ranges of ' .. entries .. ' entries, and the limit on Redis is ' .. max_entries)
 end
 
 local at = 3
 for check = 0, ARGV[2] - 1 do
-  local kind, holds = ARGV[at], nil
+  local kind = ARGV[at]
+  local holds
   if kind == 'range' then
     holds = stamp_of(range_at(at + 1)) == ARGV[at + 5]
-    at = at + 6
+    at = at + range_check_args
   else
     local key = ARGV[at + 2]
-    holds = meets(kind, key, read(KEYS[tonumber(ARGV[at + 1])], key))
-    at = at + 3
+    holds = check_holds(kind, key, read(KEYS[tonumber(ARGV[at + 1])], key))
+    at = at + key_check_args
   end
   if not holds then
     return check
   end
 end
 
+-- Each element is {name, index in KEYS, first argument in ARGV, last argument}.
 local commands = {}
 while at <= #ARGV do
   local last = at + 2 + ARGV[at + 2]
@@ -81,9 +97,12 @@ while at <= #ARGV do
 end
 if #commands > 0 then
   local exists = ensure_writable(commands, 1, #KEYS)
-  for _, c in ipairs(commands) do
-    if c[1] ~= 'ZREM' or exists[c[2]] then
-      call(c[1], KEYS[c[2]], unpack(ARGV, c[3], c[4]))
+  for _, command in ipairs(commands) do
+    local name = command[1]
+    local key_index = command[2]
+    -- Most spaces have no set of expiries, and so nothing to remove from it.
+    if name ~= 'ZREM' or exists[key_index] then
+      call(name, KEYS[key_index], unpack(ARGV, command[3], command[4]))
     end
   end
 end

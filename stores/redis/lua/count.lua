@@ -1,6 +1,8 @@
--- ARGV: a range. Counts its entries that have not expired, by going over the range
--- or over the space's expired keys, whichever is shorter. Returns the count, and
--- the last key counted if the rest of the range is left for another request.
+-- Counts the entries of a range that have not expired. It goes over the range or over
+-- the space's expired keys, whichever is shorter.
+--
+-- ARGV: a range, as range_at reads it.
+-- Returns {count}, or {count, last key counted} if the rest needs another request.
 
 local max_keys = 100000
 local range = range_at(1)
@@ -10,15 +12,17 @@ if total == 0 or expired == 0 then
   return {total}
 end
 
+-- Counts the expired keys that lie in the range, by their rank in the space's order.
 -- Returns nil if the expired keys are too long for one request.
 local function count_expired()
   local first = call('ZLEXCOUNT', range.order, '-', '(' .. range.min:sub(2))
-  local count, bytes = 0, 0
-  for from = 0, expired - 1, step do
+  local count = 0
+  local bytes = 0
+  for from = 0, expired - 1, keys_per_call do
     if bytes >= max_page_bytes then
       return nil
     end
-    for _, key in ipairs(call('ZRANGE', range.expiry, from, math.min(from + step, expired) - 1)) do
+    for _, key in ipairs(call('ZRANGE', range.expiry, from, math.min(from + keys_per_call, expired) - 1)) do
       local rank = call('ZRANK', range.order, key)
       if rank and rank >= first and rank < first + total then
         count = count + 1
@@ -29,14 +33,18 @@ local function count_expired()
   return count
 end
 
-local gone = expired < total and expired <= max_keys and count_expired()
-if gone then
-  return {total - gone}
+if expired < total and expired <= max_keys then
+  local expired_in_range = count_expired()
+  if expired_in_range then
+    return {total - expired_in_range}
+  end
 end
 
-local count, seen, bytes = 0, 0, 0
+local count = 0
+local seen = 0
+local bytes = 0
 while true do
-  local keys = take(range, step)
+  local keys = take_keys(range, keys_per_call)
   for _, key in ipairs(keys) do
     local expires = call('ZSCORE', range.expiry, key)
     if not expires or tonumber(expires) > now() then
@@ -45,7 +53,7 @@ while true do
     bytes = bytes + #key
   end
   seen = seen + #keys
-  if #keys < step then
+  if #keys < keys_per_call then
     return {count}
   end
   if seen >= max_keys or bytes >= max_page_bytes then

@@ -1,4 +1,7 @@
--- ARGV: the name of the one space in KEYS, which is removed.
+-- Removes a space.
+--
+-- KEYS: the two sets of spaces, and the space's three keys.
+-- ARGV: the space's name.
 
 call('UNLINK', KEYS[3], KEYS[4], KEYS[5])
 call('SREM', KEYS[1], ARGV[1])

@@ -1,7 +1,11 @@
--- KEYS: the values of a space, for each run of keys in one space. ARGV: each run's
--- length and keys. Returns the time, and the stored values of as many keys as fit.
+-- Reads entries by key. The keys come in runs, each in one space.
+--
+-- KEYS: for each run, its space's hash of values.
+-- ARGV: for each run, its length and then its keys.
+-- Returns the time, and then the stored values of as many keys as fit a page.
 
-local reply, at = {now()}, 1
+local reply = {now()}
+local at = 1
 for _, hash in ipairs(KEYS) do
   local last = at + ARGV[at]
   append_values(reply, hash, ARGV, at + 1, last)

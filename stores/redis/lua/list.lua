@@ -1,32 +1,45 @@
--- For a cluster. ARGV ends with a slot, a prefix and how many names are enough.
--- Returns the node's part in that slot, its id and epoch, the slot to go on
--- from, and the names with the prefix in the slots up to there, perhaps among
--- others. No key moves while a script runs, so a slot that the node holds is
--- listed whole.
+-- Lists key names on one node of a cluster, from a slot on. No key moves while a script
+-- runs, so a slot that the node owns is listed completely.
+--
+-- ARGV ends with the first slot, a prefix, and how many names are enough.
+-- Returns the node's role in the first slot, its ID and epoch, the first slot not listed,
+--   and the names that have the prefix. Those may include names from other slots.
 
 local from, prefix, enough = unpack(ARGV, #ARGV - 2)
-from, enough = tonumber(from), tonumber(enough)
+from = tonumber(from)
+enough = tonumber(enough)
 
-local id, epoch, slots = ('\n' .. redis.call('CLUSTER', 'NODES')):match('\n(%x+) %S+ myself%S* %S+ %S+ %S+ (%d+) %S+([^\n]*)')
-local part, last = 'none', from
+-- This node's own line of CLUSTER NODES ends with its slots: 7 or 7-9 for those that it
+-- owns, [7->-ID] for one that it is migrating, and [7-<-ID] for one that it is importing.
+local nodes = '\n' .. redis.call('CLUSTER', 'NODES')
+local id, epoch, slots = nodes:match('\n(%x+) %S+ myself%S* %S+ %S+ %S+ (%d+) %S+([^\n]*)')
+
+-- last is the last slot to list. A slot that is moving is always listed alone.
+local role = 'none'
+local last = from
 for low, high in slots:gmatch(' (%d+)%-?(%d*)') do
-  low, high = tonumber(low), tonumber(high) or tonumber(low)
+  low = tonumber(low)
+  high = tonumber(high) or low
   if low <= from and from <= high then
-    part, last = 'holds', high
+    role = 'owner'
+    last = high
   end
 end
 for slot, arrow in slots:gmatch('%[(%d+)%-([<>])') do
   slot = tonumber(slot)
-  if slot == from and arrow == '>' and part == 'holds' then
-    part, last = 'gives', from
-  elseif slot == from and arrow == '<' and part == 'none' then
-    part = 'takes'
+  if slot == from and arrow == '>' and role == 'owner' then
+    role = 'migrating'
+    last = from
+  elseif slot == from and arrow == '<' and role == 'none' then
+    role = 'importing'
   elseif slot > from then
     last = math.min(last, slot - 1)
   end
 end
 
 local names = {}
+
+-- Adds the names that have the prefix, and returns how many it looked at.
 local function keep(found)
   for _, name in ipairs(found) do
     if name:sub(1, #prefix) == prefix then
@@ -36,12 +49,13 @@ local function keep(found)
   return #found
 end
 
--- How many slots and keys one request goes over, but for the rest of a slot.
+-- How many slots and keys one request goes over. It always finishes the slot that it is in.
 local budget = 10000
 local size = redis.call('DBSIZE')
 if size < math.min(last - from, budget / 2) then
   -- Fewer keys than slots, so it is quicker to go over the keys.
-  local cursor, pattern = '0', prefix:gsub('%p', '\\%0') .. '*'
+  local cursor = '0'
+  local pattern = prefix:gsub('%p', '\\%0') .. '*'
   repeat
     local page = redis.call('SCAN', cursor, 'MATCH', pattern, 'COUNT', budget)
     cursor = page[1]
@@ -56,4 +70,4 @@ else
     end
   end
 end
-return {part, id .. ' ' .. epoch, last + 1, names}
+return {role, id .. ' ' .. epoch, last + 1, names}

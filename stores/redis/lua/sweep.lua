@@ -1,11 +1,17 @@
--- Removes some expired entries from the spaces in KEYS. Returns 1 if more may be
--- left. Otherwise it returns 0, or the error of a space that it passed over.
+-- Removes some expired entries.
+--
+-- KEYS: the two sets of spaces, and then three keys for each space to sweep.
+-- Returns 1 if more may be left. Otherwise it returns 0, or the error of a space that
+--   it had to skip.
 
-local entries, bytes = 2000, max_page_bytes
+-- How much more this request may remove.
+local entries_left = 2000
+local bytes_left = max_page_bytes
 
--- Reports whether the space may have more.
+-- Removes a batch from the space whose keys begin at KEYS[space]. Reports whether it may
+-- have more.
 local function remove_some(space)
-  local expired = call('ZRANGE', KEYS[space + 2], '-inf', now(), 'BYSCORE', 'LIMIT', 0, step)
+  local expired = call('ZRANGE', KEYS[space + 2], '-inf', now(), 'BYSCORE', 'LIMIT', 0, keys_per_call)
   if #expired == 0 then
     return false
   end
@@ -13,13 +19,13 @@ local function remove_some(space)
   local n = 0
   repeat
     n = n + 1
-    bytes = bytes - #expired[n] - call('HSTRLEN', KEYS[space], expired[n])
-  until n == #expired or bytes <= 0
+    bytes_left = bytes_left - #expired[n] - call('HSTRLEN', KEYS[space], expired[n])
+  until n == #expired or bytes_left <= 0
   call('HDEL', KEYS[space], unpack(expired, 1, n))
   call('ZREM', KEYS[space + 1], unpack(expired, 1, n))
   call('ZREM', KEYS[space + 2], unpack(expired, 1, n))
-  entries = entries - n
-  return n == step
+  entries_left = entries_left - n
+  return n == keys_per_call
 end
 
 local failure
@@ -30,7 +36,7 @@ for space = 3, #KEYS, 3 do
       local cause = type(result) == 'table' and result.err or result
       failure = redis.error_reply('ERR sweep ' .. KEYS[space + 2] .. ': ' .. cause)
     end
-    if entries <= 0 or bytes <= 0 then
+    if entries_left <= 0 or bytes_left <= 0 then
       return 1
     end
   until not ok or not result

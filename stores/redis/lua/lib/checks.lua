@@ -1,16 +1,19 @@
--- For the scripts that commit.
+-- For the scripts that commit. ARGV[1] is the empty stamp: that of no entries.
 
--- Must agree with include in stamp.go.
-local function include(stamp, key, stored)
+-- Returns the stamp with one more entry in it. Must agree with addToStamp in stamp.go.
+local function add_to_stamp(stamp, key, stored)
   return redis.sha1hex(stamp .. #key .. ':' .. key .. stored):sub(1, 32)
 end
 
--- Whether an entry, which is false if absent, is as a check demands. ARGV begins
--- with the stamp of nothing.
-local function meets(demand, key, stored)
+-- Reports whether an entry is as expected: 'absent', 'present', or with a given stamp.
+-- stored is false for an entry that is absent.
+local function check_holds(expected, key, stored)
   if not stored then
-    return demand == 'absent'
+    return expected == 'absent'
   end
-  return demand == 'present' or demand ~= 'absent' and demand == include(ARGV[1], key, stored)
+  if expected == 'absent' then
+    return false
+  end
+  return expected == 'present' or expected == add_to_stamp(ARGV[1], key, stored)
 end
 

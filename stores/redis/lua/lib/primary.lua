@@ -1,5 +1,6 @@
--- What every script on one primary begins with. The last of ARGV is the run_id of
--- the server that the store has inspected, and is taken off here.
+-- Every script on one primary begins with this. It refuses to run on a server that the
+-- store has not inspected. The last of ARGV is the inspected server's run_id, and is
+-- removed here, so the other files do not see it.
 
 local call = redis.call
 
@@ -8,6 +9,7 @@ if not info:find('run_id:' .. table.remove(ARGV), 1, true) or not info:find('rol
   return redis.error_reply('UNINSPECTED the server has restarted, or is not the primary')
 end
 
+-- now returns the server's time in Unix milliseconds, the same throughout a script.
 local clock
 local function now()
   if not clock then

@@ -1,10 +1,12 @@
--- A space has three keys in a row in KEYS: its values, order and expiry. Lua
--- compares strings by the server's locale, so only sorted sets may compare keys.
+-- For the scripts whose KEYS are the two sets of spaces, and then three keys for each
+-- space: its values, order and expiry. Lua compares strings by the server's locale, so
+-- these scripts leave all ordering of keys to the sorted sets.
 
 -- How many keys to take at once, which bounds the memory for long ones.
-local step = 128
+local keys_per_call = 128
 
--- The range that takes four places in ARGV, from i.
+-- Reads a range from four elements of ARGV, starting at i: its space's index in KEYS, its
+-- lower and upper bounds as ZRANGE BYLEX takes them, and whether it is reversed.
 local function range_at(i)
   local space = tonumber(ARGV[i])
   return {
@@ -13,8 +15,8 @@ local function range_at(i)
   }
 end
 
--- Removes up to n keys from the front of a range, and returns them.
-local function take(range, n)
+-- Returns the first n keys of a range, or all if it has fewer, and narrows it to the rest.
+local function take_keys(range, n)
   local keys
   if range.reverse then
     keys = call('ZRANGE', range.order, range.max, range.min, 'BYLEX', 'REV', 'LIMIT', 0, n)
@@ -27,14 +29,25 @@ local function take(range, n)
   return keys
 end
 
--- A script that fails halfway is not rolled back, so one that writes first rules
--- out a key of another type and a command that the user may not run. Returns
--- which of the places in KEYS from first to last exist.
+-- Returns the Redis type that KEYS[i] must have.
+local function type_of_key(i)
+  if i <= 2 then
+    return 'set' -- of spaces
+  elseif i % 3 == 0 then
+    return 'hash' -- of a space's values
+  end
+  return 'zset'
+end
+
+-- Redis does not roll back a script that fails halfway. So before a script writes, this
+-- raises the errors that it could meet: a key of another type among KEYS[first] to
+-- KEYS[last], or a command that the user may not run. A command is {name, index in KEYS}.
+-- Returns a table that says for each of those indexes whether the key exists.
 local function ensure_writable(commands, first, last)
   local exists = {}
   for i = first, last do
     local key = KEYS[i]
-    local want = i <= 2 and 'set' or i % 3 == 0 and 'hash' or 'zset'
+    local want = type_of_key(i)
     local found = call('TYPE', key).ok
     if found ~= want and found ~= 'none' then
       error({err = 'WRONGTYPE ' .. key .. ' is a ' .. found .. ' that kvmap did not write: use another namespace'})

@@ -1,7 +1,7 @@
 -- For the scripts that return a page of values.
 
--- A call for several values is cheaper than one for each, but their sizes show only
--- afterwards. So the stride starts at one and doubles, up to max_stride.
+-- One HMGET for several values is cheaper than one for each, but their sizes show only
+-- afterwards. So the number read at once, the stride, starts at one and doubles up to this.
 local max_stride = 16
 
 local page_bytes = 0
@@ -13,7 +13,9 @@ end
 -- Appends to list the stored values of keys[first] to keys[last], or false for one that
 -- is absent. It stops after the value that fills the page.
 local function append_values(list, hash, keys, first, last)
-  local n, room, stride = #list, max_page_bytes - page_bytes, 1
+  local n = #list
+  local room = max_page_bytes - page_bytes
+  local stride = 1
   while first <= last and room > 0 do
     local stop = first + stride - 1
     local found = call('HMGET', hash, unpack(keys, first, stop < last and stop or last))

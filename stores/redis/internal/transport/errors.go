@@ -1,4 +1,4 @@
-package redis
+package transport
 
 import (
 	"context"
@@ -10,15 +10,15 @@ import (
 	"github.com/redis/rueidis"
 )
 
-// answered reports whether the server itself gave the error.
-func answered(err error) bool {
+// IsServerError reports whether err is the server's reply, and not a failure to get one.
+func IsServerError(err error) bool {
 	_, ok := errors.AsType[*rueidis.RedisError](err)
 	return ok
 }
 
-// refusal returns the text after the code that the server's error begins with, and
-// reports whether it has that code.
-func refusal(err error, code string) (string, bool) {
+// ErrorText returns the rest of a server's error that begins with code, such as NOSCRIPT. It
+// reports false for any other error.
+func ErrorText(err error, code string) (string, bool) {
 	reply, ok := errors.AsType[*rueidis.RedisError](err)
 	if !ok {
 		return "", false
@@ -26,18 +26,19 @@ func refusal(err error, code string) (string, bool) {
 	return strings.CutPrefix(reply.Error(), code+" ")
 }
 
-func refusedWith(err error, code string) bool {
-	_, ok := refusal(err, code)
+// HasErrorCode reports whether err is a server's error that begins with code.
+func HasErrorCode(err error, code string) bool {
+	_, ok := ErrorText(err, code)
 	return ok
 }
 
-// unsentError is the failure of a request that never left.
+// unsentError marks the failure of a request that was never sent.
 type unsentError struct{ error }
 
 func (e unsentError) Unwrap() error { return e.error }
 
-// unsent reports whether a request certainly did not reach the server.
-func unsent(err error) bool {
+// neverSent reports whether a request certainly did not reach the server.
+func neverSent(err error) bool {
 	if _, ok := errors.AsType[unsentError](err); ok {
 		return true
 	}
@@ -47,8 +48,8 @@ func unsent(err error) bool {
 	return errors.Is(err, rueidis.ErrNoSlot)
 }
 
-// explainTimeout takes an error of the client, which never has a caller's deadline,
-// so a timeout in it is the client's own.
+// explainTimeout wraps a timeout from the client in a timeoutError. The client is never given a
+// caller's deadline, so the timeout is one of its own.
 func explainTimeout(err error) error {
 	if errors.Is(err, context.DeadlineExceeded) || errors.Is(err, os.ErrDeadlineExceeded) {
 		return timeoutError{err}
@@ -65,8 +66,8 @@ func (timeoutError) Error() string {
 
 func (e timeoutError) Unwrap() []error { return []error{context.DeadlineExceeded, e.cause} }
 
-// timedOutEarly reports whether the client gave up before the deadline that ctx has.
-func timedOutEarly(ctx context.Context, err error) bool {
+// TimedOutEarly reports whether the client gave up although ctx has a deadline that is still ahead.
+func TimedOutEarly(ctx context.Context, err error) bool {
 	if _, ok := errors.AsType[timeoutError](err); !ok {
 		return false
 	}

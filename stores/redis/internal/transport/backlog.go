@@ -1,4 +1,4 @@
-package redis
+package transport
 
 import (
 	"context"
@@ -11,25 +11,27 @@ import (
 const (
 	// maxPending is how many requests may await their replies at once.
 	maxPending = 256
-	// maxAbandoned is how many of those may have lost their callers before no more are sent.
+	// maxAbandoned is how many of those may be abandoned before no more are sent.
 	maxAbandoned = 16
 )
 
-// backlog bounds the requests to one server. A request that its caller has left keeps
-// a goroutine and its memory until it is answered or its connection breaks. So when a
-// server stops answering, further calls wait here, where leaving costs nothing.
+// backlog bounds the requests under way to one server. A request is abandoned when its caller's
+// context ends, but it keeps a goroutine and its memory until it is answered or its connection
+// breaks. So when a server stops answering, further calls wait here, where giving up costs nothing.
 type backlog struct {
-	pending chan struct{}
+	pending chan struct{} // a semaphore, with an element for each request under way
 
 	mu        sync.Mutex
 	abandoned int
-	// drained is nil below maxAbandoned, and is closed on the way there.
+	// drained is nil while fewer than maxAbandoned requests are abandoned. Otherwise it is a channel
+	// that is closed when their number falls below that again.
 	drained chan struct{}
 }
 
 func newBacklog() *backlog { return &backlog{pending: make(chan struct{}, maxPending)} }
 
-// await returns what send does, or else the context's error as soon as it has one.
+// await runs send on another goroutine and returns its result, or the context's error if that ends
+// first.
 func (b *backlog) await(ctx context.Context, send func() ([]rueidis.RedisMessage, error)) ([]rueidis.RedisMessage, error) {
 	if err := b.enter(ctx); err != nil {
 		return nil, unsentError{err}
@@ -37,14 +39,14 @@ func (b *backlog) await(ctx context.Context, send func() ([]rueidis.RedisMessage
 	var request struct {
 		replies []rueidis.RedisMessage
 		err     error
-		// settled is set by the reply or by the caller's leaving, whichever is first.
-		settled atomic.Bool
+		// finished is set by the reply or by the end of the context, whichever comes first.
+		finished atomic.Bool
 	}
 	done := make(chan struct{})
 	go func() {
 		request.replies, request.err = send()
 		<-b.pending
-		if request.settled.Swap(true) {
+		if request.finished.Swap(true) {
 			b.addAbandoned(-1)
 		}
 		close(done)
@@ -52,7 +54,7 @@ func (b *backlog) await(ctx context.Context, send func() ([]rueidis.RedisMessage
 	select {
 	case <-done:
 	case <-ctx.Done():
-		if !request.settled.Swap(true) {
+		if !request.finished.Swap(true) {
 			b.addAbandoned(1)
 			return nil, ctx.Err()
 		}
@@ -60,7 +62,8 @@ func (b *backlog) await(ctx context.Context, send func() ([]rueidis.RedisMessage
 	return request.replies, request.err
 }
 
-// enter takes a place in b.pending unless it fails.
+// enter waits until a request may be sent. If it returns nil, the caller holds an element of
+// b.pending.
 func (b *backlog) enter(ctx context.Context) error {
 	if err := ctx.Err(); err != nil {
 		return err
@@ -101,16 +104,16 @@ func (b *backlog) addAbandoned(n int) {
 // shardBacklogs gives each primary of a cluster its own backlog, so that one which
 // hangs does not hold up the calls to others.
 type shardBacklogs struct {
-	// several is for requests to more than one primary, or to an unknown one.
-	several *backlog
-	bySlot  [slots]atomic.Pointer[backlog]
+	// shared is for requests to more than one primary, or to an unknown one.
+	shared *backlog
+	bySlot [SlotCount]atomic.Pointer[backlog]
 
 	mu     sync.Mutex
 	byAddr map[string]*backlog
 }
 
 func newShardBacklogs() *shardBacklogs {
-	return &shardBacklogs{several: newBacklog(), byAddr: map[string]*backlog{}}
+	return &shardBacklogs{shared: newBacklog(), byAddr: map[string]*backlog{}}
 }
 
 // assign notes that the primary at addr has the slots from first to last.
@@ -121,17 +124,19 @@ func (s *shardBacklogs) assign(addr string, first, last int) {
 		s.byAddr[addr] = newBacklog()
 	}
 	b := s.byAddr[addr]
-	for slot := first; slot <= min(last, slots-1); slot++ {
+	for slot := first; slot <= min(last, SlotCount-1); slot++ {
 		s.bySlot[slot].Store(b)
 	}
 }
 
-func (s *shardBacklogs) of(commands []command) *backlog {
+// forCommands returns the backlog of the one primary that the commands go to, or else the shared
+// one.
+func (s *shardBacklogs) forCommands(commands []Command) *backlog {
 	var only *backlog
 	for _, cmd := range commands {
-		b := s.bySlot[placeOf(cmd.route()).slot].Load()
+		b := s.bySlot[SlotOf(cmd.route())].Load()
 		if b == nil || only != nil && b != only {
-			return s.several
+			return s.shared
 		}
 		only = b
 	}
