@@ -5,74 +5,79 @@ import (
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 
-	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/stores"
 	"github.com/kvmap/kvmap/stores/kit/expiry"
 )
 
-// findings are what the refused tries of a commit have shown.
-type findings struct {
-	// corpses holds the revision of the expired entry that an Absent check passes
-	// over, and lastDeath the latest expiry among them.
-	corpses   map[int]int64
-	lastDeath int64
-	noHorizon bool
+// retryState is what a commit has learnt from its attempts that etcd refused. Its maps are
+// keyed by the index of a check in the batch.
+type retryState struct {
+	// expiredRevisions holds, for an Absent check, the revision of an entry that has expired but
+	// is still in etcd. The next attempt accepts that entry as absent.
+	expiredRevisions map[int]int64
+	// latestExpiry is the latest expiry among those entries.
+	latestExpiry int64
+	// horizonMissing says that the horizon key does not exist, so it cannot be compared.
+	horizonMissing bool
 
-	// verified has the range checks that held although their space had a delete.
-	verified  map[int]verifiedRange
-	recounts  int
-	noListing bool
+	// verified holds the range checks that held although their space had a delete.
+	verified map[int]verifiedRange
+	// recounts is how often ranges have been counted to verify them.
+	recounts int
+	// listingDisabled says that no attempt may require a range's keys one by one.
+	listingDisabled bool
 }
 
-// conditions are a batch's checks as comparisons. etcd does not say which
-// comparison failed, so each comes with a read that shows it.
+// conditions are a batch's checks as etcd comparisons, for one attempt. etcd does not say which
+// comparison failed, so each has a read that runs on failure and shows the state that it saw.
 type conditions struct {
-	*findings
+	*retryState
 	keys   keyspace
 	now    expiry.Clock
-	checks []stores.Check
+	checks []stores.Check // those before the first that is known to fail
 
-	compares []*pb.Compare
-	probes   []*pb.RequestOp
-	// places holds each check's comparison, and deletes each space's for its
-	// key "deleted".
-	places  []int
-	deletes map[string]int
+	compares     []*pb.Compare
+	failureReads []*pb.RequestOp // one for each comparison
+	// compareOfCheck holds the index in compares of each check's comparison.
+	compareOfCheck []int
+	// compareOfMarker holds, by space, the index of the comparison of its delete marker.
+	compareOfMarker map[string]int
 
 	hasRange bool
-	// required is the keys of the listed ranges.
-	required [][]byte
-	// suspects is set by blame.
+	// requiredKeys are the keys of the listed ranges, which must all still exist.
+	requiredKeys [][]byte
+	// suspects is set by findFailedCheck.
 	suspects []suspectRange
 
-	// firstDeath is the earliest expiry under the checks' stamps, or 0. With
-	// guarded, the last comparison is that of the horizon with it.
-	firstDeath int64
-	guarded    bool
+	// earliestExpiry is the earliest expiry in the checks' stamps, or 0 if they have none.
+	earliestExpiry int64
+	// comparesHorizon says that the last comparison is that of the horizon with earliestExpiry.
+	comparesHorizon bool
 }
 
-// newConditions takes the checks up to the first whose stamp shows it to fail.
-func newConditions(keys keyspace, checks []stores.Check, learnt *findings) *conditions {
-	c := &conditions{findings: learnt, keys: keys, now: clock(), deletes: map[string]int{}}
+// newConditions translates the checks, and stops at the first whose stamp alone shows that it
+// fails: the stamp is void, or an entry that it covers has expired.
+func newConditions(keys keyspace, checks []stores.Check, retry *retryState) *conditions {
+	c := &conditions{retryState: retry, keys: keys, now: readClock(), compareOfMarker: map[string]int{}}
 	for i := range checks {
 		check := &checks[i]
 		revision, expires := splitStamp(check.Stamp)
-		if check.Kind >= stores.Unchanged && (revision <= 0 || c.now.Passed(expires)) {
-			break
-		}
-		if check.Kind >= stores.Unchanged && expires != 0 && (c.firstDeath == 0 || expires < c.firstDeath) {
-			c.firstDeath = expires
+		if hasStamp(check) {
+			if revision <= 0 || c.now.Passed(expires) {
+				break
+			}
+			c.earliestExpiry = earlierExpiry(c.earliestExpiry, expires)
 		}
 		c.checks = checks[:i+1]
-		c.places = append(c.places, len(c.compares))
+		c.compareOfCheck = append(c.compareOfCheck, len(c.compares))
 		key := keys.entry(check.Space, check.Key)
 		switch check.Kind {
 		case stores.Absent:
-			c.add(revisedBy(key, nil, c.corpses[i]), &pb.RangeRequest{Key: key})
+			c.add(notModifiedAfter(key, nil, c.expiredRevisions[i]), &pb.RangeRequest{Key: key})
 		case stores.Present:
 			c.add(&pb.Compare{
 				Key: key, Target: pb.Compare_VALUE, Result: pb.Compare_GREATER,
-				TargetUnion: &pb.Compare_Value{Value: liveAbove(int64(c.now))},
+				TargetUnion: &pb.Compare_Value{Value: unexpiredLowerBound(int64(c.now))},
 			}, &pb.RangeRequest{Key: key})
 		case stores.Unchanged:
 			c.add(&pb.Compare{
@@ -86,136 +91,78 @@ func newConditions(keys keyspace, checks []stores.Check, learnt *findings) *cond
 	return c
 }
 
-func (c *conditions) add(compare *pb.Compare, probe *pb.RangeRequest) {
-	c.compares, c.probes = append(c.compares, compare), append(c.probes, rangeOp(probe))
+func hasStamp(check *stores.Check) bool {
+	return check.Kind == stores.Unchanged || check.Kind == stores.RangeUnchanged
 }
 
-// addHorizon is for a commit that writes.
+func (c *conditions) add(compare *pb.Compare, onFailure *pb.RangeRequest) {
+	c.compares = append(c.compares, compare)
+	c.failureReads = append(c.failureReads, rangeOp(onFailure))
+}
+
+// addHorizon adds the condition that no other commit has treated a checked entry as expired. Only a
+// commit that writes needs it.
 func (c *conditions) addHorizon() {
-	c.guarded = c.firstDeath != 0 && !c.noHorizon
-	if c.guarded {
-		c.add(c.keys.horizonIs(pb.Compare_LESS, c.firstDeath), &pb.RangeRequest{Key: c.keys.horizon()})
+	c.comparesHorizon = c.earliestExpiry != 0 && !c.horizonMissing
+	if c.comparesHorizon {
+		c.add(c.keys.horizonIs(pb.Compare_LESS, c.earliestExpiry), &pb.RangeRequest{Key: c.keys.horizon()})
 	}
 }
 
-// takenForPast returns what a commit must raise the horizon to, or 0. A range's
-// stamp does not say which expired entries the scan passed over. An entry that
-// expires needs only that there is a horizon to compare with.
-func (c *conditions) takenForPast(writes []stores.Write) int64 {
+// newHorizon returns the time to which the commit must raise the horizon, or 0 if it need not.
+//
+// With a range check that is now, since a range's stamp does not say which expired entries the scan
+// skipped. Writing an entry that expires only needs the horizon to exist, for later commits to
+// compare with.
+func (c *conditions) newHorizon(writes []stores.Write) int64 {
 	switch {
 	case c.hasRange:
 		return int64(c.now)
 	case slices.ContainsFunc(writes, func(w stores.Write) bool { return w.Expires != 0 }):
-		return max(c.lastDeath, 1)
+		return max(c.latestExpiry, 1)
 	}
-	return c.lastDeath
+	return c.latestExpiry
 }
 
-// revisedBy holds if no key in the range was written after the revision.
-func revisedBy(from, to []byte, revision int64) *pb.Compare {
+// notModifiedAfter returns the comparison that no key in a range was written after a revision. With
+// a nil to, the range is the one key.
+func notModifiedAfter(from, to []byte, revision int64) *pb.Compare {
 	return &pb.Compare{
 		Key: from, RangeEnd: to, Target: pb.Compare_MOD, Result: pb.Compare_LESS,
 		TargetUnion: &pb.Compare_ModRevision{ModRevision: revision + 1},
 	}
 }
 
-// revisionOf returns the latest revision at which a range check is known to hold.
-func (c *conditions) revisionOf(i int) int64 {
+// knownGoodRevision returns the latest revision at which a range check is known to hold.
+func (c *conditions) knownGoodRevision(i int) int64 {
 	scanned, _ := splitStamp(c.checks[i].Stamp)
 	return max(scanned, c.verified[i].revision)
 }
 
+// addRange adds the comparisons for the range check at index i: that no key was added or changed,
+// and that none was deleted. ranges.go explains the second.
 func (c *conditions) addRange(i int) {
 	check := &c.checks[i]
-	revision := c.revisionOf(i)
+	revision := c.knownGoodRevision(i)
 	c.hasRange = true
 	from, to := c.keys.bounds(check.Space, check.Key, check.End)
-	c.add(revisedBy(from, to, revision), &pb.RangeRequest{Key: from, RangeEnd: to, MinModRevision: revision + 1, Limit: 1, KeysOnly: true})
+	c.add(notModifiedAfter(from, to, revision),
+		&pb.RangeRequest{Key: from, RangeEnd: to, MinModRevision: revision + 1, Limit: 1, KeysOnly: true})
 	if verified := c.verified[i]; verified.listed {
-		c.required = append(c.required, verified.keys...)
+		c.requiredKeys = append(c.requiredKeys, verified.keys...)
 		return
 	}
 
-	deleted := c.keys.deleted(check.Space)
-	compare := revisedBy(deleted, nil, revision)
-	if place, ok := c.deletes[check.Space]; !ok {
-		c.deletes[check.Space] = len(c.compares)
-		c.add(compare, &pb.RangeRequest{Key: deleted})
-	} else if compare.GetModRevision() < c.compares[place].GetModRevision() {
-		c.compares[place] = compare
+	// The ranges of a space share one comparison of its marker, with the oldest of their revisions.
+	marker := c.keys.deleteMarker(check.Space)
+	compare := notModifiedAfter(marker, nil, revision)
+	shared, ok := c.compareOfMarker[check.Space]
+	if !ok {
+		c.compareOfMarker[check.Space] = len(c.compares)
+		c.add(compare, &pb.RangeRequest{Key: marker})
+		return
 	}
-}
-
-// blame returns the error for the first check that the probes show to fail. It
-// returns nil if it has added to the findings, or to the suspects, all that was in
-// the way. Either way, the suspects come first, and may turn out to fail.
-func (c *conditions) blame(probed []*pb.ResponseOp) error {
-	retry := false
-	var horizon int64
-	if c.guarded {
-		horizon = decodeHorizon(probed[len(probed)-1].GetResponseRange())
-		c.noHorizon = horizon == 0
-		retry = horizon == 0
+	if compare.GetModRevision() < c.compares[shared].GetModRevision() {
+		c.compares[shared] = compare
 	}
-	for i := range c.checks {
-		check := &c.checks[i]
-		revision, expires := splitStamp(check.Stamp)
-		found := probed[c.places[i]].GetResponseRange()
-		var holds bool
-		switch check.Kind {
-		case stores.Absent, stores.Present:
-			live, death, err := c.live(check.Space, found)
-			if err != nil {
-				return err
-			}
-			holds = live == (check.Kind == stores.Present)
-			if holds && !live && latest(found) > c.corpses[i] {
-				c.corpses[i], c.lastDeath, retry = latest(found), max(c.lastDeath, death), true
-			}
-		case stores.Unchanged:
-			holds = latest(found) == revision
-		case stores.RangeUnchanged:
-			holds = latest(found) <= c.revisionOf(i)
-			if holds && c.mayHaveLostKeys(i, probed) {
-				c.suspects = append(c.suspects, suspectRange{check: i, count: found.Count})
-			}
-		}
-		if holds && check.Kind >= stores.Unchanged && expires != 0 && expires <= horizon {
-			if now := int64(clock()); expires-now > tolerableSkew {
-				return c.keys.skewed(horizon - now)
-			}
-			holds = false
-		}
-		if !holds {
-			return &stores.CheckError{Index: i}
-		}
-	}
-	if !retry && len(c.suspects) == 0 {
-		return errs.New(stores.ErrCorrupt, "etcd refused a commit whose checks all hold")
-	}
-	return nil
-}
-
-func (c *conditions) mayHaveLostKeys(i int, probed []*pb.ResponseOp) bool {
-	if c.verified[i].listed {
-		return true
-	}
-	mark := probed[c.deletes[c.checks[i].Space]].GetResponseRange()
-	return latest(mark) > c.revisionOf(i)
-}
-
-func (c *conditions) live(space string, found *pb.RangeResponse) (live bool, expires int64, err error) {
-	if len(found.Kvs) == 0 {
-		return false, 0, nil
-	}
-	e, err := c.keys.decode(space, found.Kvs[0])
-	return !c.now.Passed(e.Expires), e.Expires, err
-}
-
-// latest returns the revision of the key that a probe found, or 0.
-func latest(found *pb.RangeResponse) int64 {
-	if len(found.Kvs) == 0 {
-		return 0
-	}
-	return found.Kvs[0].ModRevision
 }

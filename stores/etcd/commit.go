@@ -1,7 +1,6 @@
 package etcd
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -12,34 +11,39 @@ import (
 	"github.com/kvmap/kvmap/stores"
 )
 
-// errAgain says that a try wrote nothing, and that another may succeed.
-var errAgain = errors.New("try again")
+// errRetry says that an attempt wrote nothing, and that another may succeed.
+var errRetry = errors.New("try again")
 
+// Commit sends the batch as one transaction. etcd can refuse that although every check holds,
+// as when an expired entry is still stored. The refusal shows why, and the next attempt allows for it.
 func (s *store) Commit(ctx context.Context, b *stores.Batch) error {
-	learnt := &findings{corpses: map[int]int64{}, verified: map[int]verifiedRange{}}
-	for renewed := false; ; {
-		switch err := s.try(ctx, b, learnt); {
-		case errors.Is(err, rpctypes.ErrLeaseNotFound) && !renewed:
-			s.leases.forget()
-			renewed = true
-		case !errors.Is(err, errAgain):
+	retry := &retryState{expiredRevisions: map[int]int64{}, verified: map[int]verifiedRange{}}
+	leasesRenewed := false
+	for {
+		err := s.attemptCommit(ctx, b, retry)
+		if errors.Is(err, rpctypes.ErrLeaseNotFound) && !leasesRenewed {
+			s.leases.clearCache()
+			leasesRenewed = true
+			continue
+		}
+		if !errors.Is(err, errRetry) {
 			return err
 		}
 	}
 }
 
-func (s *store) try(ctx context.Context, b *stores.Batch, learnt *findings) error {
-	ops, err := s.operations(ctx, b.Writes)
+func (s *store) attemptCommit(ctx context.Context, b *stores.Batch, retry *retryState) error {
+	ops, err := s.writeOps(ctx, b.Writes)
 	if err != nil {
 		return err
 	}
-	c := newConditions(s.keys, b.Checks, learnt)
-	// A check that is known to fail leaves only the question whether one before it does.
+	c := newConditions(s.keys, b.Checks, retry)
+	// If a check is known to fail, the only question left is whether an earlier one fails too.
 	doomed := len(c.checks) < len(b.Checks)
 	if !doomed && len(ops) > 0 {
-		return s.tryWrites(ctx, c, b.Writes, ops)
+		return s.attemptWrites(ctx, c, b.Writes, ops)
 	}
-	if err := s.tryChecks(ctx, c); err != nil {
+	if err := s.attemptChecks(ctx, c); err != nil {
 		return err
 	}
 	if doomed {
@@ -48,119 +52,121 @@ func (s *store) try(ctx context.Context, b *stores.Batch, learnt *findings) erro
 	return nil
 }
 
-// tryChecks needs no second try, since the probes show one moment.
-func (s *store) tryChecks(ctx context.Context, c *conditions) error {
-	if c.stopListing() { // only a transaction that writes can demand keys
-		return errAgain
+// attemptChecks evaluates the checks and writes nothing. After a refusal it needs no second
+// attempt: the reads show one moment, so it is enough that the checks held then.
+func (s *store) attemptChecks(ctx context.Context, c *conditions) error {
+	if c.stopListing() { // only a transaction that writes can require keys
+		return errRetry
 	}
-	reply, err := s.ask(ctx, &pb.TxnRequest{Compare: c.compares, Failure: c.probes}, anySize)
+	reply, err := s.readTxn(ctx, &pb.TxnRequest{Compare: c.compares, Failure: c.failureReads}, unlimitedReply)
 	if err != nil || reply.Succeeded {
 		return err
 	}
-	return s.examine(ctx, c, reply)
+	return s.explainRefusal(ctx, c, reply)
 }
 
-func (s *store) tryWrites(ctx context.Context, c *conditions, writes []stores.Write, ops []*pb.RequestOp) error {
+// attemptWrites sends the checks with the writes. It returns errRetry if etcd refused them although
+// no check fails.
+func (s *store) attemptWrites(ctx context.Context, c *conditions, writes []stores.Write, ops []*pb.RequestOp) error {
 	c.addHorizon()
 	// A nested transaction may have as many operations as the longest list of the outer one leaves.
 	room := s.maxOps - max(len(c.compares), s.maxOps/4)
 	var nested []*pb.RequestOp
-	if past := c.takenForPast(writes); past > 0 {
-		nested = append(nested, s.keys.raiseHorizon(past))
+	if horizon := c.newHorizon(writes); horizon > 0 {
+		nested = append(nested, s.keys.raiseHorizon(horizon))
 	}
-	if len(c.required) > 0 {
-		demand := s.keys.requireAll(c.required, 0, room)
-		if demand == nil {
+	if len(c.requiredKeys) > 0 {
+		requirement := s.keys.requireAll(c.requiredKeys, 0, room)
+		if requirement == nil {
 			c.stopListing()
-			return errAgain
+			return errRetry
 		}
-		nested = append(nested, demand)
+		nested = append(nested, requirement)
 	}
 	// The horizon takes a place in the outer transaction, and another in its own.
-	fits := len(ops)+2*len(nested) <= s.maxOps && len(c.required) == 0
+	fits := len(ops)+2*len(nested) <= s.maxOps && len(c.requiredKeys) == 0
 	if !fits || !slices.ContainsFunc(ops, putsEntry) {
-		ops = fold(ops, room)
+		ops = nestOps(ops, room)
 	}
-	reply, err := s.write(ctx, &pb.TxnRequest{Compare: c.compares, Success: append(ops, nested...), Failure: c.probes})
+	reply, err := s.write(ctx, &pb.TxnRequest{Compare: c.compares, Success: append(ops, nested...), Failure: c.failureReads})
 	if errors.Is(err, rpctypes.ErrKeyNotFound) || errors.Is(err, stores.ErrTooLarge) {
-		// By the marks, the next try is smaller, and shows which range has lost a key.
+		// Comparing the delete markers makes the next attempt smaller, and shows which range has lost a
+		// key.
 		if c.stopListing() {
-			return errAgain
+			return errRetry
 		}
 	}
 	if err != nil || reply.Succeeded {
 		return err
 	}
-	if err := s.examine(ctx, c, reply); err != nil {
+	if err := s.explainRefusal(ctx, c, reply); err != nil {
 		return err
 	}
-	return errAgain
+	return errRetry
 }
 
-// examine returns the error for the first check that failed, or nil if all held.
-func (s *store) examine(ctx context.Context, c *conditions, refusal *pb.TxnResponse) error {
-	failure := c.blame(refusal.Responses)
-	if len(c.suspects) == 0 {
-		return failure
-	}
-	list := failure == nil && !c.noListing
-	return cmp.Or(s.recount(ctx, c, refusal.Header.Revision, list), failure)
-}
-
-// operations returns the writes, and the marks that they leave on their spaces.
-func (s *store) operations(ctx context.Context, writes []stores.Write) (ops []*pb.RequestOp, err error) {
+// writeOps returns the operations for the writes, and for the markers that they set on their spaces.
+func (s *store) writeOps(ctx context.Context, writes []stores.Write) ([]*pb.RequestOp, error) {
+	var ops []*pb.RequestOp
 	marked := map[string]bool{}
-	mark := func(key []byte) {
+	setMarker := func(key []byte) {
 		if !marked[string(key)] {
-			marked[string(key)], ops = true, append(ops, putOp(key, nil, 0))
+			marked[string(key)] = true
+			ops = append(ops, putOp(key, nil, 0))
 		}
 	}
-	now := clock()
+	now := readClock()
 	for _, w := range writes {
 		key := s.keys.entry(w.Space, w.Key)
-		lease := int64(0)
 		if w.Delete || now.Passed(w.Expires) {
-			mark(s.keys.deleted(w.Space))
+			setMarker(s.keys.deleteMarker(w.Space))
 			ops = append(ops, deleteOp(key, nil))
 			continue
 		}
+		var leaseID int64
 		if w.Expires != 0 {
-			mark(s.keys.expiring(w.Space))
-			if lease, err = s.leases.outlasting(ctx, w.Expires); err != nil {
+			setMarker(s.keys.expiryMarker(w.Space))
+			var err error
+			leaseID, err = s.leases.leaseFor(ctx, w.Expires)
+			if err != nil {
 				return nil, err
 			}
 		}
-		ops = append(ops, putOp(key, encode(w.Value, w.Expires), lease))
+		ops = append(ops, putOp(key, encode(w.Value, w.Expires), leaseID))
 	}
 	return ops, nil
 }
 
-// putsEntry tells the put of an entry, which has a header, from that of a mark.
+// putsEntry reports whether an operation puts an entry. An entry's value has a header, and a
+// marker's is empty.
 func putsEntry(op *pb.RequestOp) bool { return len(op.GetRequestPut().GetValue()) > 0 }
 
-// fold nests operations, room to a transaction, but for the put of one entry.
+// nestOps packs operations into nested transactions of up to room each. It leaves the put of one
+// entry outside, if there is any.
 //
-// Before 3.5.33 and 3.6.14, etcd holds only the outer puts against its quota. So
-// there a commit that only deletes can write its marks when etcd is full, and one
-// that adds data is still refused.
-func fold(ops []*pb.RequestOp, room int) (folded []*pb.RequestOp) {
+// Before 3.5.33 and 3.6.14, etcd counts only the outer puts against its quota. So when such a
+// server is full, a commit that only deletes can still write its markers, and one that adds data is
+// refused.
+func nestOps(ops []*pb.RequestOp, room int) (packed []*pb.RequestOp) {
 	if room <= 0 {
 		return ops
 	}
 	if i := slices.IndexFunc(ops, putsEntry); i >= 0 {
-		folded = append(folded, ops[i])
+		packed = append(packed, ops[i])
 		ops = slices.Concat(ops[:i], ops[i+1:])
 	}
 	for part := range slices.Chunk(ops, room) {
-		folded = append(folded, txnOp(&pb.TxnRequest{Success: part}))
+		packed = append(packed, txnOp(&pb.TxnRequest{Success: part}))
 	}
-	return folded
+	return packed
 }
 
 func (s *store) DropSpace(ctx context.Context, space string) error {
 	ops := []*pb.RequestOp{
-		deleteOp(s.keys.bounds(space, nil, nil)), deleteOp(s.keys.expiring(space), nil), putOp(s.keys.deleted(space), nil, 0),
+		deleteOp(s.keys.bounds(space, nil, nil)),
+		deleteOp(s.keys.expiryMarker(space), nil),
+		putOp(s.keys.deleteMarker(space), nil, 0),
 	}
-	_, err := s.write(ctx, &pb.TxnRequest{Success: fold(ops, len(ops))})
+	_, err := s.write(ctx, &pb.TxnRequest{Success: nestOps(ops, len(ops))})
 	return err
 }

@@ -50,7 +50,7 @@
 // cluster's history. Run etcd with --auto-compaction-retention. A commit that meets
 // the quota is [stores.ErrUnknownOutcome], since etcd may have applied it. At the
 // quota, DropSpace and commits that only delete still work, except on etcd from
-// 3.5.33 and 3.6.14, which also refuses the mark that a delete must leave.
+// 3.5.33 and 3.6.14, which also refuses the marker that a delete must leave.
 //
 // A get takes one round trip for each 128 keys. A scan takes one for each 128
 // ranges, with up to 10,000 entries from each, or 1,000 without a limit. It drops a
@@ -68,7 +68,7 @@
 //	entry/SPACE KEY   an entry, with a blank between its space and its key
 //	deleted/SPACE     empty, and written by each commit that deletes in the space
 //	expiring/SPACE    empty, and there if the space has had entries that expire
-//	horizon           the latest time that a commit has taken for past
+//	horizon           the latest time up to which a commit has treated entries as expired
 //	never/N           must not exist: a commit fails by updating it
 package etcd
 
@@ -80,7 +80,6 @@ import (
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
-	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/stores"
 	"github.com/kvmap/kvmap/stores/kit/merge"
 	"github.com/kvmap/kvmap/stores/kit/remote"
@@ -109,13 +108,14 @@ func Open(ctx context.Context, url string, opts stores.Options) (stores.Store, e
 		return nil, err
 	}
 	maxOps, err := strconv.Atoi(cmp.Or(u.Params.Get("max_txn_ops"), "0"))
-	switch {
-	case err != nil:
-		return nil, errs.New(stores.ErrInvalid, "max_txn_ops must be a number")
-	case u.Path != "":
-		return nil, errs.New(stores.ErrInvalid, "an etcd URL has no path: use the parameter namespace")
-	case (u.User == "") != (u.Password == ""):
-		return nil, errs.New(stores.ErrInvalid, "an etcd URL has both a user and a password, or neither")
+	if err != nil {
+		return nil, stores.Errorf(stores.ErrInvalid, "max_txn_ops must be a number")
+	}
+	if u.Path != "" {
+		return nil, stores.Errorf(stores.ErrInvalid, "an etcd URL has no path: use the parameter namespace")
+	}
+	if (u.User == "") != (u.Password == "") {
+		return nil, stores.Errorf(stores.ErrInvalid, "an etcd URL has both a user and a password, or neither")
 	}
 	client, err := newClient(u)
 	if err != nil {
@@ -124,8 +124,9 @@ func Open(ctx context.Context, url string, opts stores.Options) (stores.Store, e
 	s, err := open(ctx, client, Config{Options: opts, Namespace: u.Namespace, MaxTxnOps: maxOps}, client.Close)
 	if err != nil {
 		_ = client.Close() // the first error says more
+		return nil, err
 	}
-	return s, err
+	return s, nil
 }
 
 // New returns a store on the connection of the application's client, which Close
@@ -139,27 +140,31 @@ func New(ctx context.Context, client *clientv3.Client, config Config) (stores.St
 	return open(ctx, client, config, func() error { return nil })
 }
 
+// store is the driver behind [remote.Guard].
 type store struct {
-	kv      pb.KVClient
-	leases  *leases
-	getter  *merge.Getter
-	keys    keyspace
-	maxOps  int
-	release func() error
+	kv          pb.KVClient
+	leases      *leases
+	getter      *merge.Getter
+	keys        keyspace
+	maxOps      int          // the cluster's --max-txn-ops
+	closeClient func() error // does nothing if the client is the application's
 }
 
-func open(ctx context.Context, client *clientv3.Client, config Config, release func() error) (stores.Store, error) {
+func open(ctx context.Context, client *clientv3.Client, config Config, closeClient func() error) (stores.Store, error) {
 	namespace, err := remote.Namespace(config.Namespace)
 	if err != nil {
 		return nil, err
 	}
 	conn := client.ActiveConnection()
 	s := &store{
-		kv: pb.NewKVClient(conn), leases: newLeases(pb.NewLeaseClient(conn)), release: release,
-		keys: keyspace("kvmap/" + namespace + "/"), maxOps: cmp.Or(config.MaxTxnOps, defaultMaxTxnOps),
+		kv:          pb.NewKVClient(conn),
+		leases:      newLeases(pb.NewLeaseClient(conn)),
+		closeClient: closeClient,
+		keys:        keyspace("kvmap/" + namespace + "/"),
+		maxOps:      cmp.Or(config.MaxTxnOps, defaultMaxTxnOps),
 	}
 	if s.maxOps < defaultMaxTxnOps {
-		return nil, errs.New(stores.ErrInvalid, "max_txn_ops must be at least %d", defaultMaxTxnOps)
+		return nil, stores.Errorf(stores.ErrInvalid, "max_txn_ops must be at least %d", defaultMaxTxnOps)
 	}
 	s.getter = merge.New(s.fetch)
 	// A read shows that the cluster answers, and lets this user in.
@@ -179,5 +184,5 @@ func (s *store) Capabilities() stores.Capabilities {
 
 func (s *store) Close() error {
 	s.getter.Wait()
-	return s.release()
+	return s.closeClient()
 }

@@ -7,30 +7,34 @@ import (
 
 	"go.etcd.io/etcd/api/v3/mvccpb"
 
-	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/stores"
 )
 
-// keyspace is what all of a store's keys begin with.
+// keyspace is the prefix of all of a store's keys. Its methods build those keys.
 type keyspace string
 
 const (
-	entryPart = "entry/"
+	entryPrefix = "entry/"
 	// A blank ends a space's name, and sorts before every character of one.
-	spaceEnd, afterSpaceEnd = ' ', '!'
+	spaceEnd      = ' '
+	afterSpaceEnd = '!'
 )
 
-// entry returns the key of an entry, or a bound among them. No name or key that
-// is not valid gives the key of one that is.
+// entry returns the etcd key of an entry, or of a bound of a range. A space or key that is not
+// valid never gives the etcd key of one that is.
 func (k keyspace) entry(space string, key []byte) []byte {
 	space = strings.ReplaceAll(space, string(spaceEnd), "\x00")
 	key = key[:min(len(key), maxKey+1)]
-	b := make([]byte, 0, k.naming(space)+len(key))
-	return append(append(append(append(append(b, k...), entryPart...), space...), spaceEnd), key...)
+	b := make([]byte, 0, k.entryPrefixLen(space)+len(key))
+	b = append(b, k...)
+	b = append(b, entryPrefix...)
+	b = append(b, space...)
+	b = append(b, spaceEnd)
+	return append(b, key...)
 }
 
-// naming returns how many bytes come before an entry's own key.
-func (k keyspace) naming(space string) int { return len(k) + len(entryPart) + len(space) + 1 }
+// entryPrefixLen returns how many bytes come before an entry's own key.
+func (k keyspace) entryPrefixLen(space string) int { return len(k) + len(entryPrefix) + len(space) + 1 }
 
 // bounds turns a range's bounds into etcd's. They are never inverted, which
 // etcd's access control would refuse.
@@ -46,11 +50,12 @@ func (k keyspace) bounds(space string, start, end []byte) (from, to []byte) {
 	return from, to
 }
 
-// deleted is the key whose revision shows a delete in the space, which a
-// comparison over a range would not notice.
-func (k keyspace) deleted(space string) []byte { return []byte(string(k) + "deleted/" + space) }
+// deleteMarker returns the key that every delete in a space also writes. A comparison over a range
+// does not notice a delete, but one of this key's revision does.
+func (k keyspace) deleteMarker(space string) []byte { return []byte(string(k) + "deleted/" + space) }
 
-func (k keyspace) expiring(space string) []byte { return []byte(string(k) + "expiring/" + space) }
+// expiryMarker returns the key that exists if a space has had entries that expire.
+func (k keyspace) expiryMarker(space string) []byte { return []byte(string(k) + "expiring/" + space) }
 
 // A stored value begins with tagNever, or with tagTimed, its expiry and a zero
 // byte. Unlike those of package expiry, these headers sort by expiry, so that etcd
@@ -60,11 +65,12 @@ const (
 	tagTimed = 0x01
 	tagNever = 0xFE
 
-	timedHeader = 1 + 8 + 1
+	timedHeaderSize = 1 + 8 + 1
 )
 
+// encode returns the stored form of a value: its header, and then the value.
 func encode(value []byte, expires int64) []byte {
-	b := make([]byte, 0, timedHeader+len(value))
+	b := make([]byte, 0, timedHeaderSize+len(value))
 	if expires == 0 {
 		return append(append(b, tagNever), value...)
 	}
@@ -72,24 +78,29 @@ func encode(value []byte, expires int64) []byte {
 	return append(append(b, 0), value...)
 }
 
-// liveAbove is less than the values that are live at now, and greater than the others.
-func liveAbove(now int64) []byte { return encode(nil, now+1)[:timedHeader-1] }
+// unexpiredLowerBound returns bytes that sort after every stored value that has expired at now, and
+// before all others.
+func unexpiredLowerBound(now int64) []byte { return encode(nil, now+1)[:timedHeaderSize-1] }
 
+// decode undoes entry and encode. The result shares memory with kv.
 func (k keyspace) decode(space string, kv *mvccpb.KeyValue) (stores.Entry, error) {
-	e := stores.Entry{Key: kv.Key[k.naming(space):]}
-	switch stored := kv.Value; {
+	e := stores.Entry{Key: kv.Key[k.entryPrefixLen(space):]}
+	stored := kv.Value
+	switch {
 	case len(stored) > 0 && stored[0] == tagNever:
 		e.Value = stored[1:]
-	case len(stored) >= timedHeader && stored[0] == tagTimed:
-		e.Value = stored[timedHeader:]
+	case len(stored) >= timedHeaderSize && stored[0] == tagTimed:
+		e.Value = stored[timedHeaderSize:]
 		e.Expires = int64(binary.BigEndian.Uint64(stored[1:]))
 	default:
-		return e, errs.New(stores.ErrCorrupt, "space %s: an entry in etcd is damaged, or another program changed it", space)
+		return stores.Entry{}, stores.Errorf(stores.ErrCorrupt,
+			/**/ "space %s: an entry in etcd is damaged, or another program changed it", space)
 	}
 	return e, nil
 }
 
-// A stamp is a revision, and the time at which the first entry under it expires.
+// newStamp returns a stamp, which is a revision and the earliest expiry of the entries that it
+// covers, or 0 if none expires. A revision of 0 makes it void: its check always fails.
 func newStamp(revision, expires int64) (s stores.Stamp) {
 	binary.BigEndian.PutUint64(s[:], uint64(revision))
 	binary.BigEndian.PutUint64(s[8:], uint64(expires))
@@ -98,4 +109,12 @@ func newStamp(revision, expires int64) (s stores.Stamp) {
 
 func splitStamp(s stores.Stamp) (revision, expires int64) {
 	return int64(binary.BigEndian.Uint64(s[:])), int64(binary.BigEndian.Uint64(s[8:]))
+}
+
+// earlierExpiry returns the earlier of two expiries, where 0 means never.
+func earlierExpiry(a, b int64) int64 {
+	if a == 0 || b != 0 && b < a {
+		return b
+	}
+	return a
 }

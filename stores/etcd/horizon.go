@@ -8,21 +8,22 @@ import (
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 )
 
-// A commit judges expiry before it is sent, and by its own clock. So one could
-// prolong an entry after another has acted on that entry's end. To rule that out,
-// etcd holds the horizon: the latest time that a commit has taken for past. A
-// commit that needs an entry to be there is refused once the horizon has reached
-// the entry's expiry.
+// A commit decides what has expired before it is sent, and by its own clock. So it could renew
+// an entry after another commit has treated that entry as expired, and two processes could both
+// hold a lock. To rule that out, etcd stores the horizon: the latest time up to which any commit
+// has treated entries as expired. A commit that relies on an entry is refused once the horizon
+// has reached that entry's expiry.
 
-// tolerableSkew is how far the horizon may be ahead of the clock, in milliseconds,
-// for a refusal to count as a conflict, which soon passes.
+// tolerableSkew is how long, in milliseconds, an entry that the horizon has reached may still have
+// by this process's clock. Up to that, the refusal is a conflict, which soon passes. Beyond it, the
+// error blames the clocks.
 const tolerableSkew = 250
 
 func (k keyspace) horizon() []byte { return []byte(string(k) + "horizon") }
 
 func encodeHorizon(t int64) []byte { return binary.BigEndian.AppendUint64(nil, uint64(t)) }
 
-// horizonIs fails, whatever it asks, if there is no horizon.
+// horizonIs compares the horizon with t. The comparison always fails if the horizon key is missing.
 func (k keyspace) horizonIs(result pb.Compare_CompareResult, t int64) *pb.Compare {
 	return &pb.Compare{
 		Key: k.horizon(), Target: pb.Compare_VALUE, Result: result,
@@ -30,7 +31,8 @@ func (k keyspace) horizonIs(result pb.Compare_CompareResult, t int64) *pb.Compar
 	}
 }
 
-// raiseHorizon takes the horizon to t at least, which is above 0. It creates a missing one.
+// raiseHorizon returns an operation that sets the horizon to t, unless it is there or later
+// already. t must be positive.
 func (k keyspace) raiseHorizon(t int64) *pb.RequestOp {
 	return txnOp(&pb.TxnRequest{
 		Compare: []*pb.Compare{k.horizonIs(pb.Compare_GREATER, t-1)},
@@ -38,7 +40,7 @@ func (k keyspace) raiseHorizon(t int64) *pb.RequestOp {
 	})
 }
 
-// decodeHorizon returns 0 if a probe found none.
+// decodeHorizon returns the horizon that a read found, or 0 if there is none.
 func decodeHorizon(found *pb.RangeResponse) int64 {
 	if len(found.Kvs) == 0 || len(found.Kvs[0].Value) != 8 {
 		return 0
@@ -46,7 +48,8 @@ func decodeHorizon(found *pb.RangeResponse) int64 {
 	return int64(binary.BigEndian.Uint64(found.Kvs[0].Value))
 }
 
-func (k keyspace) skewed(ahead int64) error {
+func (k keyspace) clockSkewError(ahead int64) error {
 	return fmt.Errorf("an entry in etcd has expired for another process, whose clock was at least %v ahead of this one's: "+
-		"set the clocks right, and then wait that long or delete the key %s", time.Duration(ahead)*time.Millisecond, k.horizon())
+		"set the clocks right, and then wait that long or delete the key %s",
+		time.Duration(ahead)*time.Millisecond, k.horizon())
 }

@@ -9,13 +9,12 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 )
 
-// longestLeaderPause ends the doubling pauses between tries, which add up to a
-// second. That is enough for most elections.
+// longestLeaderPause is the last of the doubling pauses between tries. Together they take a second,
+// which is enough for most elections.
 const longestLeaderPause = 512 * time.Millisecond
 
-// withLeader makes a request that a member without a leader refuses before it
-// does anything, where it would otherwise hold it until a timeout. Such a request
-// is sent again, to the members in turn.
+// withLeader calls send with a context that makes a member without a leader refuse the request at
+// once, instead of holding it until a timeout. It then sends it again, to the members in turn.
 func withLeader[R any](ctx context.Context, send func(context.Context) (R, error)) (R, error) {
 	ctx = clientv3.WithRequireLeader(ctx)
 	for pause := time.Millisecond; ; pause *= 2 {

@@ -13,20 +13,20 @@ import (
 )
 
 const (
-	// minSpan is the least span of expiries that share a lease, in milliseconds.
+	// minSpan is the shortest interval of expiry times that share a lease, in milliseconds.
 	minSpan = 4096
-	// maxUses bounds the work of ending a lease, and of each write under it for
-	// a user whose rights etcd checks on all of the lease's keys.
+	// maxUses is how often a lease is reused. It bounds the server's work to end the lease, and also
+	// that of each write under it, for which etcd checks the user's rights on all the lease's keys.
 	maxUses = 1000
 )
 
-// leases has etcd remove entries soon after they expire. Entries that expire at
-// about the same time share a lease, so that few commits need a new one.
+// leases hands out the etcd leases that delete entries soon after they expire. Entries that expire
+// at about the same time share a lease, so few commits need a new one.
 type leases struct {
 	client pb.LeaseClient
 
 	mu    sync.Mutex
-	byEnd map[int64]*lease
+	byEnd map[int64]*lease // by the end of the interval that it serves, in Unix milliseconds
 }
 
 type lease struct {
@@ -39,13 +39,14 @@ func newLeases(client pb.LeaseClient) *leases {
 	return &leases{client: client, byEnd: map[int64]*lease{}}
 }
 
-// outlasting returns a lease that ends after expires, or 0 if none can.
-func (l *leases) outlasting(ctx context.Context, expires int64) (id int64, err error) {
+// leaseFor returns a lease that ends after expires, or 0 if that is too far off for any lease.
+func (l *leases) leaseFor(ctx context.Context, expires int64) (id int64, err error) {
 	now := time.Now()
 	left := max(0, expires-now.UnixMilli())
 	if left/1000 > clientv3.MaxLeaseTTL/2 {
 		return 0, nil
 	}
+	// The interval is a power of two, up to a sixteenth of the time left.
 	span := int64(1) << (bits.Len64(uint64(max(left/16, minSpan))) - 1)
 	end := (expires/span + 1) * span
 	if id := l.reuse(end, now.Add(time.Duration(left)*time.Millisecond)); id != 0 {
@@ -56,7 +57,7 @@ func (l *leases) outlasting(ctx context.Context, expires int64) (id int64, err e
 		return l.client.LeaseGrant(ctx, &pb.LeaseGrantRequest{TTL: seconds})
 	})
 	if err != nil {
-		return 0, fmt.Errorf("get a lease from etcd: %w", explain(ctx, err))
+		return 0, fmt.Errorf("get a lease from etcd: %w", explainError(ctx, err))
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -65,8 +66,8 @@ func (l *leases) outlasting(ctx context.Context, expires int64) (id int64, err e
 	return granted.ID, nil
 }
 
-// reuse returns 0 unless the lease for end lasts until needed, which it may not
-// after the wall clock has been set back.
+// reuse returns the cached lease for an interval, or 0 if there is none that lasts until needed. A
+// cached one can be too short after the wall clock has been set back.
 func (l *leases) reuse(end int64, needed time.Time) (id int64) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -78,8 +79,8 @@ func (l *leases) reuse(end int64, needed time.Time) (id int64) {
 	return known.id
 }
 
-// forget is for when a lease has turned out to be gone.
-func (l *leases) forget() {
+// clearCache forgets all leases, after etcd has said that one of them is gone.
+func (l *leases) clearCache() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	clear(l.byEnd)

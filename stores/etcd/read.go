@@ -12,14 +12,15 @@ import (
 	"github.com/kvmap/kvmap/stores/kit/expiry"
 )
 
-// clock is read before a request. A later time could hide an entry that was
-// renewed in between.
-func clock() expiry.Clock { return expiry.Clock(time.Now().UnixMilli()) }
+// readClock returns the time by which to judge expiry. Call it before the request: a later time
+// could hide an entry that was renewed in between.
+func readClock() expiry.Clock { return expiry.Clock(time.Now().UnixMilli()) }
 
 func (s *store) Get(ctx context.Context, keys []stores.Key, visit func(int, stores.Entry) error) error {
 	return s.getter.Get(ctx, keys, visit)
 }
 
+// fetch reads keys from the server, with one transaction for as many as that allows.
 func (s *store) fetch(ctx context.Context, keys []stores.Key, visit func(int, stores.Entry) error) error {
 	for first := 0; first < len(keys); first += defaultMaxTxnOps {
 		part := keys[first:min(first+defaultMaxTxnOps, len(keys))]
@@ -35,7 +36,7 @@ func (s *store) fetchPart(ctx context.Context, keys []stores.Key, visit func(int
 	for i, k := range keys {
 		ops[i] = rangeOp(&pb.RangeRequest{Key: s.keys.entry(k.Space, k.Bytes)})
 	}
-	now := clock()
+	now := readClock()
 	reply, err := s.read(ctx, ops...)
 	if err != nil {
 		return err
@@ -43,13 +44,16 @@ func (s *store) fetchPart(ctx context.Context, keys []stores.Key, visit func(int
 	for i, response := range reply.Responses {
 		for _, kv := range response.GetResponseRange().Kvs {
 			e, err := s.keys.decode(keys[i].Space, kv)
+			if err != nil {
+				return err
+			}
+			if now.Passed(e.Expires) {
+				continue
+			}
 			if keys[i].Stamp {
 				e.Stamp = newStamp(kv.ModRevision, e.Expires)
 			}
-			if err == nil && !now.Passed(e.Expires) {
-				err = visit(i, e)
-			}
-			if err != nil {
+			if err := visit(i, e); err != nil {
 				return err
 			}
 		}
@@ -57,13 +61,13 @@ func (s *store) fetchPart(ctx context.Context, keys []stores.Key, visit func(int
 	return nil
 }
 
-// Count takes etcd's count, unless that may include expired entries.
+// Count uses etcd's own count, unless the space has had entries that expire. Then it scans.
 func (s *store) Count(ctx context.Context, r stores.Range) (int, error) {
 	start, end := r.Bounds()
 	from, to := s.keys.bounds(r.Space, start, end)
 	reply, err := s.read(ctx,
 		rangeOp(&pb.RangeRequest{Key: from, RangeEnd: to, CountOnly: true}),
-		rangeOp(&pb.RangeRequest{Key: s.keys.expiring(r.Space), CountOnly: true}))
+		rangeOp(&pb.RangeRequest{Key: s.keys.expiryMarker(r.Space), CountOnly: true}))
 	if err != nil {
 		return 0, err
 	}
@@ -78,17 +82,21 @@ func (s *store) Count(ctx context.Context, r stores.Range) (int, error) {
 		r.Limit = math.MaxInt // asks for the largest pages
 	}
 	n = 0
-	_, err = s.Scan(ctx, []stores.Range{r}, func(int, stores.Entry) (bool, error) { n++; return true, nil })
+	_, err = s.Scan(ctx, []stores.Range{r}, func(int, stores.Entry) (bool, error) {
+		n++
+		return true, nil
+	})
 	return n, err
 }
 
-// Spaces reads a few keys, and jumps past the last space that they name.
+// Spaces reads some keys, notes their spaces, and goes on after the end of the last of those
+// spaces.
 func (s *store) Spaces(ctx context.Context) (spaces []string, err error) {
 	const keysAtOnce = 256
-	from := []byte(string(s.keys) + entryPart)
-	naming := len(from)
+	from := []byte(string(s.keys) + entryPrefix)
+	prefixLen := len(from)
 	to := bytes.Clone(from)
-	to[naming-1]++
+	to[prefixLen-1]++ // the first key without the prefix
 	for more := true; more; {
 		reply, err := s.read(ctx, rangeOp(&pb.RangeRequest{Key: from, RangeEnd: to, Limit: keysAtOnce, KeysOnly: true}))
 		if err != nil {
@@ -97,7 +105,7 @@ func (s *store) Spaces(ctx context.Context) (spaces []string, err error) {
 		found := reply.Responses[0].GetResponseRange()
 		for _, kv := range found.Kvs {
 			if bytes.Compare(kv.Key, from) >= 0 {
-				space, _, _ := bytes.Cut(kv.Key[naming:], []byte{spaceEnd})
+				space, _, _ := bytes.Cut(kv.Key[prefixLen:], []byte{spaceEnd})
 				spaces = append(spaces, string(space))
 				_, from = s.keys.bounds(string(space), nil, nil)
 			}

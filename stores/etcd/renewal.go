@@ -10,12 +10,12 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 )
 
-// wrapping keeps stores that open at once from racing for a client's Auth.
-var wrapping sync.Mutex
+// wrapAuthMu keeps stores that open at once from racing for a client's Auth.
+var wrapAuthMu sync.Mutex
 
-// enableRenewal lets the application's client log in again on etcd 3.4. See
-// [login] for why it cannot. Its token and its retries are private to it, and its
-// Auth is the only way to reach them.
+// enableRenewal lets the application's client log in again on etcd 3.4. See [login] for why it
+// otherwise cannot. The client's token and retries are private, so this wraps its Auth, which is
+// the only way to affect them.
 func enableRenewal(ctx context.Context, client *clientv3.Client) {
 	if client.Username == "" {
 		return
@@ -25,24 +25,25 @@ func enableRenewal(ctx context.Context, client *clientv3.Client) {
 	if err == nil && !strings.HasPrefix(status.Version, "3.4.") {
 		return
 	}
-	wrapping.Lock()
-	defer wrapping.Unlock()
+	wrapAuthMu.Lock()
+	defer wrapAuthMu.Unlock()
 	if _, wrapped := client.Auth.(renewingAuth); !wrapped {
 		client.Auth = renewingAuth{client.Auth}
 	}
 }
 
+// renewingAuth is a client's Auth that breaks the recursion of a refused login.
 type renewingAuth struct{ clientv3.Auth }
 
-// loggingIn is the context key that marks a login under way.
-type loggingIn struct{}
+// loginInProgress is the context key that marks a login under way.
+type loginInProgress struct{}
 
 // Authenticate is called from within itself when the server refuses a login for
 // its old token. ErrAuthNotEnabled then has the client drop that token, and send
 // the outer login again.
 func (a renewingAuth) Authenticate(ctx context.Context, name, password string) (*clientv3.AuthenticateResponse, error) {
-	if ctx.Value(loggingIn{}) != nil {
+	if ctx.Value(loginInProgress{}) != nil {
 		return nil, rpctypes.ErrAuthNotEnabled
 	}
-	return a.Auth.Authenticate(context.WithValue(ctx, loggingIn{}, true), name, password)
+	return a.Auth.Authenticate(context.WithValue(ctx, loginInProgress{}, true), name, password)
 }

@@ -24,30 +24,34 @@ const (
 type pager struct {
 	store    *store
 	maxBytes int
-	// ranges and entries are the most to ask for in a request, and in each range.
-	ranges, entries int
+	// maxRanges is the most ranges to ask for in a request, and maxEntries the most entries in each.
+	maxRanges  int
+	maxEntries int
 }
 
 func (s *store) Scan(ctx context.Context, ranges []stores.Range, visit func(int, stores.Entry) (bool, error)) ([]stores.Scanned, error) {
-	p := &pager{store: s, maxBytes: leastReplyBytes, ranges: defaultMaxTxnOps, entries: remote.MaxPage}
+	p := &pager{store: s, maxBytes: leastReplyBytes, maxRanges: defaultMaxTxnOps, maxEntries: remote.MaxPage}
 	for _, r := range ranges {
 		p.maxBytes = max(p.maxBytes, min(r.Limit, remote.MaxPage)*entryBytes)
 	}
 	return remote.Scan(ctx, p, ranges, visit)
 }
 
+// Pages implements [remote.Pager]. If the reply is too large, it asks for fewer ranges, and then
+// for fewer entries.
 func (p *pager) Pages(ctx context.Context, ranges []stores.Range) ([]remote.Page, error) {
 	for {
-		ranges = ranges[:min(len(ranges), p.ranges)]
-		entries := min(ranges[0].Limit, p.entries)
+		ranges = ranges[:min(len(ranges), p.maxRanges)]
+		entries := min(ranges[0].Limit, p.maxEntries)
 		pages, err := p.read(ctx, ranges)
-		switch {
-		case !errors.Is(err, stores.ErrTooLarge):
+		if !errors.Is(err, stores.ErrTooLarge) {
 			return pages, err
+		}
+		switch {
 		case len(ranges) > 1:
-			p.ranges = max(len(ranges)/8, 1)
+			p.maxRanges = max(len(ranges)/8, 1)
 		case entries > 1:
-			p.entries = max(entries/8, 1)
+			p.maxEntries = max(entries/8, 1)
 		default:
 			return nil, err
 		}
@@ -58,19 +62,19 @@ func (p *pager) read(ctx context.Context, ranges []stores.Range) ([]remote.Page,
 	keys := p.store.keys
 	ops := make([]*pb.RequestOp, len(ranges))
 	for i, r := range ranges {
-		request := &pb.RangeRequest{Limit: int64(min(r.Limit, p.entries))}
+		request := &pb.RangeRequest{Limit: int64(min(r.Limit, p.maxEntries))}
 		request.Key, request.RangeEnd = keys.bounds(r.Space, r.Start, r.End)
 		if r.Reverse {
 			request.SortOrder = pb.RangeRequest_DESCEND
 		}
 		ops[i] = rangeOp(request)
 	}
-	now := clock()
-	reply, err := p.store.ask(ctx, &pb.TxnRequest{Success: ops}, grpc.MaxCallRecvMsgSize(p.maxBytes))
+	now := readClock()
+	reply, err := p.store.readTxn(ctx, &pb.TxnRequest{Success: ops}, grpc.MaxCallRecvMsgSize(p.maxBytes))
 	if err != nil {
 		return nil, err
 	}
-	p.regrow(reply)
+	p.growLimits(reply)
 	pages := make([]remote.Page, len(ops))
 	for i, response := range reply.Responses {
 		found := response.GetResponseRange()
@@ -88,24 +92,23 @@ func (p *pager) read(ctx context.Context, ranges []stores.Range) ([]remote.Page,
 	return pages, nil
 }
 
-// regrow asks for more again after a small reply.
-func (p *pager) regrow(reply *pb.TxnResponse) {
-	shrunk := p.ranges < defaultMaxTxnOps || p.entries < remote.MaxPage
+// growLimits doubles the limits that Pages has lowered, after a small reply.
+func (p *pager) growLimits(reply *pb.TxnResponse) {
+	shrunk := p.maxRanges < defaultMaxTxnOps || p.maxEntries < remote.MaxPage
 	if shrunk && proto.Size(reply) < p.maxBytes/4 {
-		p.ranges = min(2*p.ranges, defaultMaxTxnOps)
-		p.entries = min(2*p.entries, remote.MaxPage)
+		p.maxRanges = min(2*p.maxRanges, defaultMaxTxnOps)
+		p.maxEntries = min(2*p.maxEntries, remote.MaxPage)
 	}
 }
 
-// Include keeps the earliest expiry. An entry that is newer than the scan's first
-// page voids the stamp: if it were deleted again, the range would look unchanged.
+// Include implements [remote.Pager]. The stamp keeps the earliest expiry. An entry that is newer
+// than the scan's first page voids it: if that entry were deleted again, the range would look
+// unchanged.
 func (*pager) Include(stamp *stores.Stamp, e *stores.Entry) {
-	revision, first := splitStamp(*stamp)
-	if written, _ := splitStamp(e.Stamp); written > revision {
+	revision, earliest := splitStamp(*stamp)
+	written, _ := splitStamp(e.Stamp)
+	if written > revision {
 		revision = 0
 	}
-	if e.Expires != 0 && (first == 0 || e.Expires < first) {
-		first = e.Expires
-	}
-	*stamp = newStamp(revision, first)
+	*stamp = newStamp(revision, earlierExpiry(earliest, e.Expires))
 }

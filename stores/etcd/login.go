@@ -1,0 +1,70 @@
+package etcd
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/metadata"
+)
+
+// login adds a token to each request, and gets a new one when the server rejects it, as happens
+// after a restart or five idle minutes. It replaces the client's own login, which sends the old
+// token along when it asks for a new one. etcd 3.4 refuses that, and the client then recurses
+// without end.
+type login struct {
+	request   *pb.AuthenticateRequest
+	token     atomic.Pointer[string]
+	loggingIn chan struct{} // held while logging in, which costs the server a bcrypt
+}
+
+// intercept is a [grpc.UnaryClientInterceptor].
+func (l *login) intercept(
+	ctx context.Context, method string, request, reply any, cc *grpc.ClientConn, invoke grpc.UnaryInvoker, opts ...grpc.CallOption,
+) error {
+	send := func(token string) error {
+		ctx := ctx
+		if token != "" {
+			ctx = metadata.AppendToOutgoingContext(ctx, rpctypes.TokenFieldNameGRPC, token)
+		}
+		return invoke(ctx, method, request, reply, cc, opts...)
+	}
+	token := l.token.Load()
+	if token != nil {
+		if err := send(*token); !isTokenRejected(rpctypes.Error(err)) {
+			return err
+		}
+	}
+	if err := l.replace(ctx, token, cc, invoke); err != nil {
+		return err
+	}
+	return send(*l.token.Load())
+}
+
+func isTokenRejected(err error) bool {
+	return errors.Is(err, rpctypes.ErrInvalidAuthToken) || errors.Is(err, rpctypes.ErrAuthOldRevision) ||
+		errors.Is(err, rpctypes.ErrUserEmpty)
+}
+
+// replace logs in, unless another call has replaced the old token meanwhile.
+func (l *login) replace(ctx context.Context, old *string, cc *grpc.ClientConn, invoke grpc.UnaryInvoker) error {
+	select {
+	case l.loggingIn <- struct{}{}:
+		defer func() { <-l.loggingIn }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	if l.token.Load() != old {
+		return nil
+	}
+	var reply pb.AuthenticateResponse
+	err := invoke(ctx, pb.Auth_Authenticate_FullMethodName, l.request, &reply, cc)
+	if err != nil && !errors.Is(rpctypes.Error(err), rpctypes.ErrAuthNotEnabled) {
+		return err
+	}
+	l.token.Store(&reply.Token)
+	return nil
+}
