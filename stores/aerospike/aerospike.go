@@ -91,7 +91,6 @@ import (
 
 	as "github.com/aerospike/aerospike-client-go/v8"
 
-	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/stores"
 	"github.com/kvmap/kvmap/stores/kit/merge"
 	"github.com/kvmap/kvmap/stores/kit/remote"
@@ -125,14 +124,18 @@ type Config struct {
 func (c Config) validate() error {
 	switch {
 	case !namespacePattern.MatchString(c.Namespace):
-		return errs.New(stores.ErrInvalid, "name an Aerospike namespace, as in aerospike://HOST/NAMESPACE: up to 31 ASCII letters, digits and _-.$")
+		return stores.Errorf(stores.ErrInvalid,
+			"name an Aerospike namespace, as in aerospike://HOST/NAMESPACE: up to 31 ASCII letters, digits and _-.$")
 	case !prefixPattern.MatchString(c.Prefix):
-		return errs.New(stores.ErrInvalid, "a prefix is up to 32 ASCII letters, digits, _ and -")
+		return stores.Errorf(stores.ErrInvalid, "a prefix is up to 32 ASCII letters, digits, _ and -")
 	case !c.Relaxed && !c.ReadOnly:
-		return errs.New(stores.ErrUnsupported, "Aerospike's Community Edition confirms a write before it is on disk, and has no durable deletes, "+
-			"so a crash can lose a write and a cold restart can bring back a deleted record: accept that with durability=relaxed in the URL")
+		return stores.Errorf(stores.ErrUnsupported,
+			"Aerospike's Community Edition confirms a write before it is on disk, and has no durable deletes, "+
+				"so a crash can lose a write and a cold restart can bring back a deleted record: "+
+				"accept that with durability=relaxed in the URL")
 	case strings.TrimSpace(as.AEROSPIKE_CLIENT_CONFIG_URL) != "":
-		return errs.New(stores.ErrUnsupported, "the Aerospike client's dynamic configuration could make it send a commit twice: unset AEROSPIKE_CLIENT_CONFIG_URL")
+		return stores.Errorf(stores.ErrUnsupported,
+			"the Aerospike client's dynamic configuration could make it send a commit twice: unset AEROSPIKE_CLIENT_CONFIG_URL")
 	}
 	return nil
 }
@@ -144,7 +147,8 @@ func Open(ctx context.Context, url string, opts stores.Options) (stores.Store, e
 		return nil, err
 	}
 	if u.Params.Has("namespace") {
-		return nil, errs.New(stores.ErrInvalid, "an Aerospike URL has its namespace as the path: to share one among stores, use the parameter prefix")
+		return nil, stores.Errorf(stores.ErrInvalid,
+			"an Aerospike URL has its namespace as the path: to share one among stores, use the parameter prefix")
 	}
 	config := Config{Options: opts, Namespace: u.Path, Prefix: u.Params.Get("prefix"), Relaxed: u.Relaxed}
 	if err := config.validate(); err != nil {
@@ -154,7 +158,7 @@ func Open(ctx context.Context, url string, opts stores.Options) (stores.Store, e
 	if err != nil {
 		return nil, err
 	}
-	return open(ctx, newLease(client, client.Close), config)
+	return open(ctx, newClientRef(client, client.Close), config)
 }
 
 // New returns a store on the application's client, which Close leaves open. The
@@ -163,33 +167,35 @@ func New(ctx context.Context, client *as.Client, config Config) (stores.Store, e
 	if err := config.validate(); err != nil {
 		return nil, err
 	}
-	return open(ctx, newLease(client, func() {}), config)
+	return open(ctx, newClientRef(client, func() {}), config)
 }
 
-// guarded is what callers hold. It leads the calls by digest to the store.
-type guarded struct {
+// guardedStore is what Open and New return. It lets [RecoverKey] and [ReadRecord] reach the store
+// behind [remote.Guard].
+type guardedStore struct {
 	stores.Store
 	engine *store
 }
 
+// store is the driver behind [remote.Guard].
 type store struct {
-	*lease
+	*clientRef
 	layout
-	getter   *merge.Getter
-	scans    chan struct{} // has an element for each scan request under way
-	maxValue int
+	getter    *merge.Getter
+	scanSlots chan struct{} // a semaphore, with an element for each scan request under way
+	maxValue  int
 }
 
-func open(ctx context.Context, l *lease, config Config) (stores.Store, error) {
-	s := &store{lease: l, layout: newLayout(config.Namespace, config.Prefix), scans: make(chan struct{}, maxScans)}
+func open(ctx context.Context, ref *clientRef, config Config) (stores.Store, error) {
+	s := &store{clientRef: ref, layout: newLayout(config.Namespace, config.Prefix), scanSlots: make(chan struct{}, maxScans)}
 	s.getter = merge.New(s.fetch)
 	maxRecord, err := s.maxRecordSize(ctx)
 	if err != nil {
-		l.close()
+		ref.close()
 		return nil, err
 	}
 	s.maxValue = max(maxRecord-maxKey-recordOverhead, recordOverhead)
-	return guarded{remote.Guard(s, config.Options), s}, nil
+	return guardedStore{remote.Guard(s, config.Options), s}, nil
 }
 
 func (s *store) Capabilities() stores.Capabilities {

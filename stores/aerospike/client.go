@@ -11,7 +11,6 @@ import (
 
 	as "github.com/aerospike/aerospike-client-go/v8"
 
-	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/stores"
 	"github.com/kvmap/kvmap/stores/kit/remote"
 )
@@ -23,8 +22,10 @@ const (
 	bulkTimeout = time.Minute
 )
 
-var errClosed = errs.New(stores.ErrClosed, "the store is closed")
+var errClosed = stores.Errorf(stores.ErrClosed, "the store is closed")
 
+// connect returns a new client. That cannot be interrupted, so if ctx ends first, the client is
+// closed once it has connected.
 func connect(ctx context.Context, u *remote.URL) (*as.Client, error) {
 	policy := as.NewClientPolicy()
 	policy.User = u.User
@@ -37,11 +38,11 @@ func connect(ctx context.Context, u *remote.URL) (*as.Client, error) {
 		port, _ := strconv.Atoi(digits)
 		seeds = append(seeds, as.NewHost(host, port))
 	}
-	connected := make(chan outcome[*as.Client])
+	connected := make(chan result[*as.Client])
 	go func() {
 		client, err := as.NewClientWithPolicyAndHost(policy, seeds...)
 		select {
-		case connected <- outcome[*as.Client]{client, explain(err)}:
+		case connected <- result[*as.Client]{client, explainError(err)}:
 		case <-ctx.Done():
 			if err == nil {
 				client.Close()
@@ -55,7 +56,8 @@ func connect(ctx context.Context, u *remote.URL) (*as.Client, error) {
 	return client, nil
 }
 
-// basePolicy reads the newest copy of a record, also while it moves between nodes.
+// basePolicy returns a policy that reads the newest copy of a record, even while it moves between
+// nodes.
 func basePolicy(timeout time.Duration, filter *as.Expression) as.BasePolicy {
 	p := *as.NewPolicy()
 	p.ReadModeAP = as.ReadModeAPAll
@@ -66,71 +68,84 @@ func basePolicy(timeout time.Duration, filter *as.Expression) as.BasePolicy {
 	return p
 }
 
-// lease keeps a client open while the store is, and after that for the requests
-// that callers abandoned, which the client cannot interrupt.
-type lease struct {
-	client  *as.Client
-	release func()
+// clientRef counts the users of a client, and closes it after the last. A request cannot be
+// interrupted, so one whose caller has given up may still be running after the store's Close.
+type clientRef struct {
+	client      *as.Client
+	closeClient func()
 
 	mu       sync.Mutex
-	requests int
-	closed   bool
+	requests int  // under way
+	closed   bool // the store is closed
 }
 
-func newLease(client *as.Client, release func()) *lease {
-	return &lease{client: client, release: release}
+func newClientRef(client *as.Client, closeClient func()) *clientRef {
+	return &clientRef{client: client, closeClient: closeClient}
 }
 
-func (l *lease) enter() bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if !l.closed {
-		l.requests++
+// acquire counts a new request, or reports false if the store is closed.
+func (ref *clientRef) acquire() bool {
+	ref.mu.Lock()
+	defer ref.mu.Unlock()
+	if ref.closed {
+		return false
 	}
-	return !l.closed
+	ref.requests++
+	return true
 }
 
-func (l *lease) leave() { l.update(func() { l.requests-- }) }
+// release ends a request that acquire counted.
+func (ref *clientRef) release() {
+	ref.mu.Lock()
+	defer ref.mu.Unlock()
+	ref.requests--
+	ref.closeIfUnused()
+}
 
-func (l *lease) close() { l.update(func() { l.closed = true }) }
+// close refuses new requests, and closes the client once those under way have ended.
+func (ref *clientRef) close() {
+	ref.mu.Lock()
+	defer ref.mu.Unlock()
+	ref.closed = true
+	ref.closeIfUnused()
+}
 
-func (l *lease) update(change func()) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	change()
-	if l.closed && l.requests == 0 {
-		l.release()
+// closeIfUnused requires ref.mu.
+func (ref *clientRef) closeIfUnused() {
+	if ref.closed && ref.requests == 0 {
+		ref.closeClient()
 	}
 }
 
-type outcome[T any] struct {
+// result carries a function's results over a channel.
+type result[T any] struct {
 	value T
 	err   error
 }
 
-// await returns when request does, or when ctx ends. Since request may outlive
-// the call, it must share no memory with the store's caller.
-func await[T any](ctx context.Context, l *lease, request func() (T, error)) (none T, err error) {
+// await runs request and returns its result, or the context's error if that ends first. Since
+// request may outlive the call, it must share no memory with the store's caller.
+func await[T any](ctx context.Context, ref *clientRef, request func() (T, error)) (none T, err error) {
 	if err := ctx.Err(); err != nil {
 		return none, err
 	}
-	if !l.enter() {
+	if !ref.acquire() {
 		return none, errClosed
 	}
 	if ctx.Done() == nil {
-		defer l.leave()
+		defer ref.release()
 		return request()
 	}
-	done := make(chan outcome[T], 1)
+	done := make(chan result[T], 1)
 	go func() {
 		value, err := request()
-		l.leave()
-		done <- outcome[T]{value, err}
+		ref.release()
+		done <- result[T]{value, err}
 	}()
 	return receive(ctx, done)
 }
 
-func receive[T any](ctx context.Context, from <-chan outcome[T]) (none T, err error) {
+func receive[T any](ctx context.Context, from <-chan result[T]) (none T, err error) {
 	select {
 	case o := <-from:
 		return o.value, o.err

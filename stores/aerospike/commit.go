@@ -2,7 +2,6 @@ package aerospike
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -11,7 +10,6 @@ import (
 	as "github.com/aerospike/aerospike-client-go/v8"
 	"github.com/aerospike/aerospike-client-go/v8/types"
 
-	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/stores"
 )
 
@@ -19,25 +17,31 @@ import (
 // caller gets the context's error.
 const deadlineSlack = 50 * time.Millisecond
 
+// Commit sends the write with its check as a filter expression, which the server evaluates
+// atomically with it.
 func (s *store) Commit(ctx context.Context, b *stores.Batch) error {
-	if err := admit(b); err != nil {
+	if err := requireSingleKey(b); err != nil {
 		return err
 	}
 	if len(b.Writes) == 0 {
-		return s.verify(ctx, b.Checks)
+		return s.evaluateChecks(ctx, b.Checks)
 	}
-	// A filter does not tell which of several checks failed. And a delete, alone
-	// among requests, finds a truncated record until the server has removed it.
+	// Two cases need a read first. A filter does not tell which of several checks failed. And a
+	// delete, unlike any other request, finds a truncated record until the server has removed it.
 	w := &b.Writes[0]
 	if len(b.Checks) > 1 || len(b.Checks) == 1 && w.Delete {
-		if err := s.verify(ctx, b.Checks); err != nil || w.Delete && b.Checks[0].Kind == stores.Absent {
+		if err := s.evaluateChecks(ctx, b.Checks); err != nil {
 			return err
+		}
+		if w.Delete && b.Checks[0].Kind == stores.Absent {
+			return nil // there is nothing to delete
 		}
 	}
 	return s.writeIf(ctx, w, b.Checks)
 }
 
-// writeIf takes checks that can hold together, so the strictest stands for them all.
+// writeIf applies w if the checks hold. They must not contradict each other, so that the
+// strictest can stand for them all.
 func (s *store) writeIf(ctx context.Context, w *stores.Write, checks []stores.Check) error {
 	var check stores.Check
 	strictest := max(0, slices.IndexFunc(checks, func(c stores.Check) bool { return c.Kind == stores.Unchanged }))
@@ -45,16 +49,21 @@ func (s *store) writeIf(ctx context.Context, w *stores.Write, checks []stores.Ch
 		check = checks[strictest]
 	}
 	held, err := s.write(ctx, w, check)
-	if held || err != nil {
+	if err != nil {
 		return err
 	}
-	if strictest > 0 { // an earlier check fails too if the record is gone
-		err = s.verify(ctx, checks)
+	if held {
+		return nil
 	}
-	return cmp.Or[error](err, &stores.CheckError{Index: strictest})
+	if strictest > 0 { // an earlier check fails too if the record is gone
+		if err := s.evaluateChecks(ctx, checks); err != nil {
+			return err
+		}
+	}
+	return &stores.CheckError{Index: strictest}
 }
 
-func admit(b *stores.Batch) error {
+func requireSingleKey(b *stores.Batch) error {
 	var named stores.Write
 	if len(b.Writes) > 0 {
 		named = b.Writes[0]
@@ -62,19 +71,21 @@ func admit(b *stores.Batch) error {
 		named.Space = b.Checks[0].Space
 		named.Key = b.Checks[0].Key
 	}
-	if len(b.Writes) > 1 || slices.ContainsFunc(b.Checks, func(c stores.Check) bool {
+	checksOthers := slices.ContainsFunc(b.Checks, func(c stores.Check) bool {
 		return c.Kind == stores.RangeUnchanged || c.Space != named.Space || !bytes.Equal(c.Key, named.Key)
-	}) {
-		return errs.New(stores.ErrUnsupported, "a commit to Aerospike checks and writes one key, and no range")
+	})
+	if len(b.Writes) > 1 || checksOthers {
+		return stores.Errorf(stores.ErrUnsupported, "a commit to Aerospike checks and writes one key, and no range")
 	}
 	return nil
 }
 
-// verify evaluates checks of one key against one read.
-func (s *store) verify(ctx context.Context, checks []stores.Check) error {
+// evaluateChecks reads the checks' one key, and returns a CheckError for the first that fails.
+func (s *store) evaluateChecks(ctx context.Context, checks []stores.Check) error {
 	var present bool
 	var stamp stores.Stamp
-	err := s.fetch(ctx, []stores.Key{{Space: checks[0].Space, Bytes: checks[0].Key, Stamp: true}}, func(_ int, e stores.Entry) error {
+	keys := []stores.Key{{Space: checks[0].Space, Bytes: checks[0].Key, Stamp: true}}
+	err := s.fetch(ctx, keys, func(_ int, e stores.Entry) error {
 		present = true
 		stamp = e.Stamp
 		return nil
@@ -90,9 +101,9 @@ func (s *store) verify(ctx context.Context, checks []stores.Check) error {
 	return nil
 }
 
-// write applies w if check, which may be zero, holds.
+// write applies w if check holds, and reports whether it did. The zero check always holds.
 func (s *store) write(ctx context.Context, w *stores.Write, check stores.Check) (held bool, err error) {
-	key := s.key(s.set(w.Space), w.Key)
+	key := s.key(s.setName(w.Space), w.Key)
 	policy := writePolicy(ctx, check)
 	var bins []*as.Bin
 	if !w.Delete {
@@ -102,26 +113,33 @@ func (s *store) write(ctx context.Context, w *stores.Write, check stores.Check) 
 	if err := ctx.Err(); err != nil {
 		return false, err
 	}
-	refusal, err := await(ctx, s.lease, func() (as.Error, error) { return s.send(policy, key, bins), nil })
-	switch {
-	case err != nil:
+	failure, err := await(ctx, s.clientRef, func() (as.Error, error) { return s.send(policy, key, bins), nil })
+	if err != nil {
 		return false, unknownOutcome(err)
-	case refusal == nil:
-		return true, nil
-	case refusal.IsInDoubt() && !unsent(refusal):
-		return false, unknownOutcome(explain(refusal))
-	case unmet(refusal):
-		return false, nil
-	case code(refusal) == types.FAIL_FORBIDDEN && !w.Delete && policy.Expiration != as.TTLDontExpire && s.refusesTTL(ctx):
-		return false, errs.New(stores.ErrUnsupported, "Aerospike namespace %s takes no record that expires: set its nsup-period above 0", s.namespace)
-	case code(refusal) == types.PARAMETER_ERROR && !w.Delete:
-		return false, fmt.Errorf("write to Aerospike set %s: %w, which for a new set means that the namespace has its 4,095", key.SetName(), explain(refusal))
 	}
-	return false, fmt.Errorf("write record %s to Aerospike: %w", digestOf(key), explain(refusal))
+	if failure == nil {
+		return true, nil
+	}
+	if failure.IsInDoubt() && !neverSent(failure) {
+		return false, unknownOutcome(explainError(failure))
+	}
+	if isMissingOrFiltered(failure) {
+		return false, nil
+	}
+	hasTTL := !w.Delete && policy.Expiration != as.TTLDontExpire
+	if resultCode(failure) == types.FAIL_FORBIDDEN && hasTTL && s.refusesTTL(ctx) {
+		return false, stores.Errorf(stores.ErrUnsupported,
+			"Aerospike namespace %s takes no record that expires: set its nsup-period above 0", s.namespace)
+	}
+	if resultCode(failure) == types.PARAMETER_ERROR && !w.Delete {
+		return false, fmt.Errorf("write to Aerospike set %s: %w: if the set is new, the namespace has reached its limit of 4,095 sets",
+			key.SetName(), explainError(failure))
+	}
+	return false, fmt.Errorf("write record %s to Aerospike: %w", digestOf(key), explainError(failure))
 }
 
 func unknownOutcome(cause error) error {
-	return errs.New(stores.ErrUnknownOutcome, "the write to Aerospike may or may not have happened: %w", cause)
+	return stores.Errorf(stores.ErrUnknownOutcome, "the write to Aerospike may or may not have happened: %w", cause)
 }
 
 // send writes a record, or deletes it if there are no bins.
@@ -129,7 +147,7 @@ func (s *store) send(policy *as.WritePolicy, key *as.Key, bins []*as.Bin) as.Err
 	if bins != nil {
 		return s.client.PutBins(policy, key, bins...)
 	}
-	// The server takes no action on existence with a delete.
+	// The server does not accept a RecordExistsAction with a delete, so that is tested afterwards.
 	mustExist := policy.RecordExistsAction == as.REPLACE_ONLY
 	deletion := *policy
 	deletion.RecordExistsAction = as.UPDATE
@@ -140,7 +158,9 @@ func (s *store) send(policy *as.WritePolicy, key *as.Key, bins []*as.Bin) as.Err
 	return err
 }
 
-// writePolicy makes one try. The server skips the filter where there is no record.
+// writePolicy returns the policy for a write that is tried once, on the condition that check holds.
+// The server skips the filter if there is no record, so a check that needs one also sets
+// REPLACE_ONLY.
 func writePolicy(ctx context.Context, check stores.Check) *as.WritePolicy {
 	timeout := requestTimeout
 	if deadline, ok := ctx.Deadline(); ok { // an abandoned write must not go on waiting for a connection
@@ -151,13 +171,13 @@ func writePolicy(ctx context.Context, check stores.Check) *as.WritePolicy {
 	p.SendKey = true
 	switch check.Kind {
 	case stores.Absent:
-		p.FilterExpression = expired
+		p.FilterExpression = expiredFilter
 	case stores.Present:
 		p.RecordExistsAction = as.REPLACE_ONLY
-		p.FilterExpression = live
+		p.FilterExpression = unexpiredFilter
 	case stores.Unchanged:
 		p.RecordExistsAction = as.REPLACE_ONLY
-		p.FilterExpression = as.ExpAnd(live, as.ExpEq(as.ExpBlobBin(stampBin), as.ExpBlobVal(check.Stamp[:])))
+		p.FilterExpression = as.ExpAnd(unexpiredFilter, as.ExpEq(as.ExpBlobBin(stampBin), as.ExpBlobVal(check.Stamp[:])))
 	}
 	return p
 }

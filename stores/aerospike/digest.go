@@ -7,7 +7,6 @@ import (
 
 	as "github.com/aerospike/aerospike-client-go/v8"
 
-	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/stores"
 )
 
@@ -26,7 +25,7 @@ func DigestOf[K string | int64 | []byte](set string, key K) Digest {
 // The prefix is the store's, or empty.
 func EntryDigest(prefix, space string, key []byte) Digest {
 	l := newLayout("", prefix)
-	return digestOf(l.key(l.set(space), key))
+	return digestOf(l.key(l.setName(space), key))
 }
 
 func digestOf(key *as.Key) Digest { return Digest(key.Digest()) }
@@ -40,7 +39,8 @@ func ParseDigest(text string) (Digest, error) {
 		raw, err = base64.StdEncoding.DecodeString(compact)
 	}
 	if err != nil || len(raw) != len(Digest{}) {
-		return Digest{}, errs.New(stores.ErrInvalid, "malformed digest %.64q: a digest is 20 bytes, as 40 hexadecimal digits or 28 characters of base64", text)
+		return Digest{}, stores.Errorf(stores.ErrInvalid,
+			"malformed digest %.64q: a digest is 20 bytes, as 40 hexadecimal digits or 28 characters of base64", text)
 	}
 	return Digest(raw), nil
 }

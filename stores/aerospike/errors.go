@@ -16,15 +16,16 @@ var (
 	// ErrKeyMismatch is the server's KEY_MISMATCH: a write or delete met a record
 	// that is stored with another key under the same digest. A scan gives it for a
 	// record whose key does not have its digest. It matches [stores.ErrCorrupt].
-	ErrKeyMismatch = errs.New(stores.ErrCorrupt, "KEY_MISMATCH: the record is stored with a key that does not belong to its digest")
+	ErrKeyMismatch = stores.Errorf(stores.ErrCorrupt,
+		"KEY_MISMATCH: the record is stored with a key that does not belong to its digest")
 	// ErrKeyNotStored says that a record's key cannot be recovered.
 	ErrKeyNotStored = errors.New("the record was written without its key, by a client that had SendKey off")
 	// ErrNotFound says that no record has a digest. It is package mapper's.
 	ErrNotFound = errs.ErrNotFound
 )
 
-// clientError is the client's error without its repeats. The client's own text
-// has a line for each millisecond that it waited for a connection.
+// clientError is an error of the client, with the repeats left out of its text. The original has a
+// line for each millisecond that the client waited for a connection.
 type clientError struct{ cause as.Error }
 
 func (e clientError) Unwrap() error { return e.cause }
@@ -45,31 +46,34 @@ func ownText(err error) string {
 	switch {
 	case !ok:
 		return err.Error()
-	case link.Unwrap() == nil && link.ResultCode < types.OK: // the client's own account
+	case link.Unwrap() == nil && link.ResultCode < types.OK: // raised by the client, with a text of its own
 		_, text, _ := strings.Cut(link.Error(), fmt.Sprintf("Node: %s: ", link.Node))
 		return text
 	}
 	return types.ResultCodeToString(link.ResultCode)
 }
 
-// code returns what ended a request. The client's Matches also looks at earlier tries.
-func code(err error) types.ResultCode {
+// resultCode returns the code of a request's last try. The client's Matches also looks at earlier
+// tries.
+func resultCode(err error) types.ResultCode {
 	if e, ok := errors.AsType[*as.AerospikeError](err); ok {
 		return e.ResultCode
 	}
 	return types.OK
 }
 
-// explain turns the client's error into one that callers can test for and act on.
-func explain(cause as.Error) error {
+// explainError turns the client's error into one that callers can test for and act on.
+func explainError(cause as.Error) error {
 	if cause == nil {
 		return nil
 	}
-	switch err := (clientError{cause}); code(cause) {
+	err := clientError{cause}
+	switch resultCode(cause) {
 	case types.KEY_MISMATCH:
-		return errs.New(ErrKeyMismatch, "%w (KEY_MISMATCH): another client stored a different key under this key's digest", err)
+		return stores.Errorf(ErrKeyMismatch,
+			"%w (KEY_MISMATCH): another client stored a different key under this key's digest", err)
 	case types.RECORD_TOO_BIG:
-		return errs.New(stores.ErrTooLarge, "%w: raise the namespace's max-record-size", err)
+		return stores.Errorf(stores.ErrTooLarge, "%w: raise the namespace's max-record-size", err)
 	case types.KEY_BUSY:
 		return fmt.Errorf("%w: more requests wait for one record than the namespace's transaction-pending-limit", err)
 	default:
@@ -77,9 +81,14 @@ func explain(cause as.Error) error {
 	}
 }
 
-// unsent reports whether a request ended for want of a node. The client puts such
-// a write in doubt, since it counts tries and not sends.
-func unsent(err as.Error) bool {
+// neverSent reports whether a request failed because there was no node to send it to. The client
+// marks such a write as in doubt, since it counts tries and not sends.
+func neverSent(err as.Error) bool {
 	return err.Matches(types.INVALID_NODE_ERROR, types.INVALID_NAMESPACE, types.SERVER_NOT_AVAILABLE, types.MAX_ERROR_RATE) &&
 		!err.Matches(types.TIMEOUT, types.NETWORK_ERROR, types.PARSE_ERROR)
+}
+
+// isMissingOrFiltered reports whether a request found no record, or one that its filter refused.
+func isMissingOrFiltered(err error) bool {
+	return err != nil && (resultCode(err) == types.KEY_NOT_FOUND_ERROR || resultCode(err) == types.FILTERED_OUT)
 }

@@ -9,26 +9,26 @@ import (
 
 	as "github.com/aerospike/aerospike-client-go/v8"
 
-	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/stores"
 )
 
+// defaultMaxRecord is the limit of a node whose max-record-size is not set.
 const defaultMaxRecord = 1 << 20
 
 var infoPolicy = &as.InfoPolicy{Timeout: requestTimeout}
 
 // info returns each node's answer to a command. There is at least one.
 func (s *store) info(ctx context.Context, command string) ([]string, error) {
-	answers, err := await(ctx, s.lease, func() (answers []string, _ error) {
+	answers, err := await(ctx, s.clientRef, func() (answers []string, _ error) {
 		for _, node := range s.client.GetNodes() {
 			answer, err := node.RequestInfo(infoPolicy, command)
 			if err != nil {
-				return nil, explain(err)
+				return nil, explainError(err)
 			}
 			answers = append(answers, answer[command])
 		}
 		if len(answers) == 0 {
-			return nil, explain(as.ErrClusterIsEmpty)
+			return nil, explainError(as.ErrClusterIsEmpty)
 		}
 		return answers, nil
 	})
@@ -38,7 +38,8 @@ func (s *store) info(ctx context.Context, command string) ([]string, error) {
 	return answers, nil
 }
 
-func fields(answer, separator string) map[string]string {
+// parseInfoFields splits an answer of NAME=VALUE pairs.
+func parseInfoFields(answer, separator string) map[string]string {
 	values := map[string]string{}
 	for field := range strings.SplitSeq(answer, separator) {
 		name, value, _ := strings.Cut(field, "=")
@@ -47,15 +48,16 @@ func fields(answer, separator string) map[string]string {
 	return values
 }
 
-// settings returns the namespace's configuration on each node that has it.
-func (s *store) settings(ctx context.Context) ([]map[string]string, error) {
+// namespaceSettings returns the namespace's configuration on each node that has it.
+func (s *store) namespaceSettings(ctx context.Context) ([]map[string]string, error) {
 	answers, err := s.info(ctx, "namespace/"+s.namespace)
 	if err != nil {
 		return nil, err
 	}
 	var nodes []map[string]string
 	for _, answer := range answers {
-		if node := fields(answer, ";"); node["nsup-period"] != "" {
+		node := parseInfoFields(answer, ";")
+		if node["nsup-period"] != "" { // every namespace has this setting
 			nodes = append(nodes, node)
 		}
 	}
@@ -65,12 +67,13 @@ func (s *store) settings(ctx context.Context) ([]map[string]string, error) {
 	if answers, err = s.info(ctx, "namespaces"); err != nil {
 		return nil, err
 	}
-	return nil, errs.New(stores.ErrInvalid, "the Aerospike cluster has no namespace %s: it has %q", s.namespace, strings.Split(answers[0], ";"))
+	return nil, stores.Errorf(stores.ErrInvalid,
+		"the Aerospike cluster has no namespace %s: it has %q", s.namespace, strings.Split(answers[0], ";"))
 }
 
 // maxRecordSize returns the lowest limit of any node.
 func (s *store) maxRecordSize(ctx context.Context) (int, error) {
-	nodes, err := s.settings(ctx)
+	nodes, err := s.namespaceSettings(ctx)
 	if err != nil {
 		return 0, err
 	}
@@ -84,9 +87,10 @@ func (s *store) maxRecordSize(ctx context.Context) (int, error) {
 	return slices.Min(sizes), nil
 }
 
-// refusesTTL tells one cause of a forbidden write from the others.
+// refusesTTL reports whether some node is set to refuse records with a TTL, which is one cause of a
+// forbidden write.
 func (s *store) refusesTTL(ctx context.Context) bool {
-	nodes, _ := s.settings(ctx) // without an answer, the write's own error stands
+	nodes, _ := s.namespaceSettings(ctx) // without an answer, the write's own error stands
 	return slices.ContainsFunc(nodes, func(node map[string]string) bool {
 		return node["nsup-period"] == "0" && node["allow-ttl-without-nsup"] != "true"
 	})

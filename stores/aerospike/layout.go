@@ -15,7 +15,8 @@ import (
 
 const (
 	maxSetName = 63
-	hashMark   = "~"
+	// hashMark begins a set's name that is a hash of its space's name.
+	hashMark = "~"
 )
 
 // layout maps spaces to sets, and keys to Aerospike's.
@@ -31,42 +32,44 @@ func newLayout(namespace, prefix string) layout {
 	return layout{namespace, prefix}
 }
 
-// plain reports whether a space's set has the space's name in it.
-func (l layout) plain(space string) bool {
+// hasPlainName reports whether a space's name can be used in its set's name as it is.
+func (l layout) hasPlainName(space string) bool {
 	return space != "" && len(l.prefix)+len(space) <= maxSetName && !strings.ContainsFunc(space, func(c rune) bool {
 		return (c < 'a' || c > 'z') && (c < 'A' || c > 'Z') && (c < '0' || c > '9') && !strings.ContainsRune("_-.$", c)
 	})
 }
 
-func (l layout) set(space string) string {
-	if l.plain(space) {
+// setName returns the set that holds a space.
+func (l layout) setName(space string) string {
+	if l.hasPlainName(space) {
 		return l.prefix + space
 	}
 	sum := sha256.Sum256([]byte(space))
 	return l.prefix + hashMark + hex.EncodeToString(sum[:14]) // fits after the longest prefix
 }
 
-// mayOwn reports whether a set has a name that set could give.
+// mayOwn reports whether a set has a name that setName could return.
 func (l layout) mayOwn(set string) bool {
 	name, ok := strings.CutPrefix(set, l.prefix)
-	return ok && l.plain(strings.TrimPrefix(name, hashMark))
+	return ok && l.hasPlainName(strings.TrimPrefix(name, hashMark))
 }
 
-// space undoes set, given a record's bins. It is empty for another store's set.
-func (l layout) space(set string, bins as.BinMap) string {
+// spaceName undoes setName, given the bins of one of the set's records. It returns "" for a set
+// that is not the store's.
+func (l layout) spaceName(set string, bins as.BinMap) string {
 	space, hashed := bins[spaceBin].(string)
 	if !hashed {
 		space = strings.TrimPrefix(set, l.prefix)
 	}
-	if l.set(space) != set {
+	if l.setName(space) != set {
 		return ""
 	}
 	return space
 }
 
-// key shares no memory with encoded.
+// key returns the Aerospike key for a store's key. It shares no memory with encoded.
 func (l layout) key(set string, encoded []byte) *as.Key {
-	if value := native(encoded); value != nil {
+	if value := nativeValue(encoded); value != nil {
 		return l.nativeKey(set, value)
 	}
 	// No set's name ends in a zero byte, so no native key has this digest.
@@ -75,7 +78,7 @@ func (l layout) key(set string, encoded []byte) *as.Key {
 }
 
 func (l layout) nativeKey(set string, value as.Value) *as.Key {
-	key, _ := as.NewKey(l.namespace, set, value) // fails only for other types than native gives
+	key, _ := as.NewKey(l.namespace, set, value) // fails only for other types than nativeValue gives
 	return key
 }
 
@@ -84,12 +87,15 @@ func (l layout) digestKey(set string, value as.Value, d Digest) *as.Key {
 	return key
 }
 
-// native returns Aerospike's key for a tuple of one string, int64 or bytes, or nil.
-func native(encoded []byte) as.Value {
+// nativeValue returns Aerospike's key for a tuple of one string, int64 or bytes, or nil.
+func nativeValue(encoded []byte) as.Value {
 	e, rest, err := tuple.Next(encoded)
-	var shortest [9]byte // a padded integer is another key
+	if err != nil || len(rest) > 0 {
+		return nil
+	}
+	// Only an integer's shortest encoding is native, since a padded one is a different key.
+	var shortest [9]byte
 	switch {
-	case err != nil || len(rest) > 0:
 	case e.Kind == tuple.String:
 		return as.StringValue(e.Bytes)
 	case e.Kind == tuple.Bytes:
@@ -102,21 +108,21 @@ func native(encoded []byte) as.Value {
 	return nil
 }
 
-// encodedKey undoes key, given what the server stores. The digest tells a native
-// run of bytes from an encoding.
+// encodedKey undoes key, given the key that the server stores. Stored bytes may be a native key or
+// a whole encoding, and the digest shows which.
 func (l layout) encodedKey(set string, stored as.Value, d Digest) ([]byte, error) {
-	var readings [][]byte
+	var candidates [][]byte
 	switch v := stored.(type) {
 	case nil:
 		return nil, fmt.Errorf("record %s in set %q: %w", d, set, ErrKeyNotStored)
 	case as.StringValue:
-		readings = append(readings, tuple.AppendString(nil, []byte(v)))
+		candidates = append(candidates, tuple.AppendString(nil, []byte(v)))
 	case as.LongValue:
-		readings = append(readings, tuple.AppendInt(nil, int64(v)))
+		candidates = append(candidates, tuple.AppendInt(nil, int64(v)))
 	case as.BytesValue:
-		readings = append(readings, tuple.AppendBytes(nil, v), v)
+		candidates = append(candidates, tuple.AppendBytes(nil, v), v)
 	}
-	for _, encoded := range readings {
+	for _, encoded := range candidates {
 		if digestOf(l.key(set, encoded)) == d {
 			return encoded, nil
 		}

@@ -6,7 +6,6 @@ import (
 
 	as "github.com/aerospike/aerospike-client-go/v8"
 
-	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/stores"
 )
 
@@ -32,7 +31,8 @@ type Record struct {
 	Generation uint32
 }
 
-// The server gives a key only to an expression that names its type.
+// identityOps read a record's key, set and space. The server gives a key only to an expression that
+// names its type, so there is one for each type.
 var identityOps = []*as.Operation{
 	as.ExpReadOp("string", as.ExpKey(as.ExpTypeSTRING), as.ExpReadFlagEvalNoFail),
 	as.ExpReadOp("integer", as.ExpKey(as.ExpTypeINT), as.ExpReadFlagEvalNoFail),
@@ -50,7 +50,7 @@ func RecoverKey(ctx context.Context, from stores.Store, d Digest) (Key, error) {
 	if err != nil {
 		return Key{}, err
 	}
-	r, err := s.identity(ctx, d)
+	r, err := s.readIdentity(ctx, d)
 	if err != nil {
 		return Key{}, err
 	}
@@ -66,61 +66,68 @@ func ReadRecord(ctx context.Context, from stores.Store, d Digest) (*Record, erro
 		return nil, err
 	}
 	// The server drops the results of expressions from a request for all bins.
-	identity, err := s.identity(ctx, d)
+	identity, err := s.readIdentity(ctx, d)
 	if err != nil {
 		return nil, err
 	}
-	r, err := s.byDigest(ctx, d, func(key *as.Key) (*as.Record, as.Error) { return s.client.Get(getPolicy, key) })
+	r, err := s.readByDigest(ctx, d, func(key *as.Key) (*as.Record, as.Error) { return s.client.Get(getPolicy, key) })
 	if err != nil {
 		return nil, err
 	}
 	record := &Record{Bins: r.Bins, Generation: r.Generation}
-	record.Key, _ = s.recoveredKey(d, identity.Bins) // the record can be read without
-	if e, err := entry(record.Key.Bytes, r); err == nil && r.Bins[stampBin] != nil {
+	record.Key, _ = s.recoveredKey(d, identity.Bins) // a record without its key is still returned
+	e, err := decodeEntry(record.Key.Bytes, r)
+	writtenByStore := err == nil && r.Bins[stampBin] != nil
+	if writtenByStore {
 		record.Entry = &e
 	}
 	return record, nil
 }
 
 func engineOf(from stores.Store) (*store, error) {
-	if g, ok := from.(guarded); ok {
+	if g, ok := from.(guardedStore); ok {
 		return g.engine, nil
 	}
-	return nil, errs.New(stores.ErrUnsupported, "only an Aerospike store has digests: give one from an aerospike:// URL, with no cache around it")
+	return nil, stores.Errorf(stores.ErrUnsupported,
+		"only an Aerospike store has digests: give one from an aerospike:// URL, with no cache around it")
 }
 
-func (s *store) identity(ctx context.Context, d Digest) (*as.Record, error) {
+// readIdentity runs identityOps on the record that has a digest.
+func (s *store) readIdentity(ctx context.Context, d Digest) (*as.Record, error) {
 	policy := &as.WritePolicy{BasePolicy: basePolicy(requestTimeout, nil)}
-	return s.byDigest(ctx, d, func(key *as.Key) (*as.Record, as.Error) { return s.client.Operate(policy, key, identityOps...) })
+	return s.readByDigest(ctx, d, func(key *as.Key) (*as.Record, as.Error) {
+		return s.client.Operate(policy, key, identityOps...)
+	})
 }
 
-func (s *store) byDigest(ctx context.Context, d Digest, read func(*as.Key) (*as.Record, as.Error)) (*as.Record, error) {
-	r, err := await(ctx, s.lease, func() (*as.Record, error) {
+func (s *store) readByDigest(ctx context.Context, d Digest, read func(*as.Key) (*as.Record, as.Error)) (*as.Record, error) {
+	r, err := await(ctx, s.clientRef, func() (*as.Record, error) {
 		r, err := read(s.digestKey("", nil, d))
-		return r, explain(err)
+		return r, explainError(err)
 	})
-	switch {
-	case unmet(err):
-		return nil, errs.New(ErrNotFound, "no record in Aerospike namespace %s has the digest %s", s.namespace, d)
-	case err != nil:
+	if isMissingOrFiltered(err) {
+		return nil, stores.Errorf(ErrNotFound, "no record in Aerospike namespace %s has the digest %s", s.namespace, d)
+	}
+	if err != nil {
 		return nil, fmt.Errorf("read record %s from Aerospike: %w", d, err)
 	}
 	return r, nil
 }
 
-// recoveredKey reads the results of identityOps.
+// recoveredKey builds a Key from the results of identityOps. Even with an error, it has its Set and
+// Space.
 func (l layout) recoveredKey(d Digest, results as.BinMap) (key Key, err error) {
 	var stored as.Value
 	if text, ok := results["string"].(string); ok {
 		stored = as.StringValue(text)
-	} else if n, ok := integer(results, "integer"); ok {
+	} else if n, ok := integerBin(results, "integer"); ok {
 		stored = as.LongValue(n)
 	} else if raw, ok := results["bytes"].([]byte); ok {
 		stored = as.BytesValue(raw)
 	}
 	key.Set, _ = results["set"].(string)
-	key.Space = l.space(key.Set, results)
+	key.Space = l.spaceName(key.Set, results)
 	key.Bytes, err = l.encodedKey(key.Set, stored, d)
-	key.Native = native(key.Bytes)
+	key.Native = nativeValue(key.Bytes)
 	return key, err
 }

@@ -7,7 +7,6 @@ import (
 
 	as "github.com/aerospike/aerospike-client-go/v8"
 
-	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/stores"
 )
 
@@ -18,19 +17,20 @@ const (
 	spaceBin   = "space"
 
 	maxTTL = 10 * 365 * 24 * 3600 // the server's limit, in seconds
-	// ttlSlack is the seconds by which a TTL outlasts the expiry. Both ends round down.
+	// ttlSlack is how many seconds longer than the expiry a TTL is. It makes up for rounding to
+	// seconds, here and on the server.
 	ttlSlack = 3
 )
 
 var (
 	// serverNow is the node's Unix time in milliseconds, which has no expression of its own.
-	serverNow = as.ExpNumAdd(as.ExpNumDiv(as.ExpLastUpdate(), as.ExpIntVal(int64(time.Millisecond))), as.ExpSinceUpdate())
-	expired   = as.ExpAnd(as.ExpBinExists(expiresBin), as.ExpLessEq(as.ExpIntBin(expiresBin), serverNow))
-	live      = as.ExpNot(expired)
+	serverNow       = as.ExpNumAdd(as.ExpNumDiv(as.ExpLastUpdate(), as.ExpIntVal(int64(time.Millisecond))), as.ExpSinceUpdate())
+	expiredFilter   = as.ExpAnd(as.ExpBinExists(expiresBin), as.ExpLessEq(as.ExpIntBin(expiresBin), serverNow))
+	unexpiredFilter = as.ExpNot(expiredFilter)
 )
 
-// bins shares no memory with w. The stamp is random because a record's generation
-// wraps, and starts again after a delete.
+// bins returns the bins of a write, which share no memory with w. The stamp is random, and not the
+// record's generation, because that wraps around and restarts after a delete.
 func (l layout) bins(w *stores.Write) []*as.Bin {
 	stamp := make([]byte, len(stores.Stamp{}))
 	_, _ = rand.Read(stamp) // never fails
@@ -38,12 +38,13 @@ func (l layout) bins(w *stores.Write) []*as.Bin {
 	if w.Expires != 0 {
 		bins = append(bins, as.NewBin(expiresBin, w.Expires))
 	}
-	if !l.plain(w.Space) {
+	if !l.hasPlainName(w.Space) {
 		bins = append(bins, as.NewBin(spaceBin, w.Space))
 	}
 	return bins
 }
 
+// ttl returns the TTL with which the server reclaims a record soon after its expiry.
 func ttl(expires int64) uint32 {
 	seconds := max(expires/1000-time.Now().Unix(), 0) + ttlSlack
 	if expires == 0 || seconds > maxTTL {
@@ -52,21 +53,23 @@ func ttl(expires int64) uint32 {
 	return uint32(seconds)
 }
 
-func entry(key []byte, r *as.Record) (stores.Entry, error) {
+// decodeEntry undoes bins. The entry shares memory with key and r.
+func decodeEntry(key []byte, r *as.Record) (stores.Entry, error) {
 	value, ok := r.Bins[valueBin].([]byte)
 	if !ok {
-		return stores.Entry{}, errs.New(stores.ErrCorrupt,
-			"record %s in set %q was not written by kvmap: if the set is another program's, give this store a prefix", digestOf(r.Key), r.Key.SetName())
+		return stores.Entry{}, stores.Errorf(stores.ErrCorrupt,
+			"record %s in set %q was not written by kvmap: if the set is another program's, give this store a prefix",
+			digestOf(r.Key), r.Key.SetName())
 	}
 	e := stores.Entry{Key: key, Value: value}
-	e.Expires, _ = integer(r.Bins, expiresBin)
+	e.Expires, _ = integerBin(r.Bins, expiresBin)
 	stamp, _ := r.Bins[stampBin].([]byte)
 	copy(e.Stamp[:], stamp)
 	return e, nil
 }
 
-// integer reads a bin, whose type the client picks by the size of int.
-func integer(bins as.BinMap, name string) (int64, bool) {
+// integerBin reads a bin, whose type the client picks by the size of int.
+func integerBin(bins as.BinMap, name string) (int64, bool) {
 	if n, ok := bins[name].(int); ok {
 		return int64(n), true
 	}

@@ -10,7 +10,6 @@ import (
 	as "github.com/aerospike/aerospike-client-go/v8"
 	"github.com/aerospike/aerospike-client-go/v8/types"
 
-	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/stores"
 )
 
@@ -27,42 +26,48 @@ const maxScans = 8
 
 func (s *store) Scan(ctx context.Context, ranges []stores.Range, visit func(int, stores.Entry) (bool, error)) ([]stores.Scanned, error) {
 	cursors := make([]cursor, len(ranges))
-	var err error
 	for i, r := range ranges {
-		if cursors[i], err = startOf(r); err != nil {
-			return nil, err
-		}
-	}
-	ends := make([]stores.Scanned, len(ranges))
-	for i, r := range ranges {
-		ends[i].Resume, err = s.scan(ctx, r, cursors[i], func(e stores.Entry) (bool, error) { return visit(i, e) })
+		start, err := startCursor(r)
 		if err != nil {
 			return nil, err
 		}
+		cursors[i] = start
+	}
+	ends := make([]stores.Scanned, len(ranges))
+	for i, r := range ranges {
+		resume, err := s.scan(ctx, r, cursors[i], func(e stores.Entry) (bool, error) { return visit(i, e) })
+		if err != nil {
+			return nil, err
+		}
+		ends[i].Resume = resume
 	}
 	return ends, nil
 }
 
-func (s *store) scan(ctx context.Context, r stores.Range, at cursor, visit func(stores.Entry) (bool, error)) (resume []byte, err error) {
-	set := s.set(r.Space)
+// scan visits one range from a cursor on. It returns where to resume, or nil at the range's end.
+func (s *store) scan(ctx context.Context, r stores.Range, at cursor, visit func(stores.Entry) (bool, error)) ([]byte, error) {
+	set := s.setName(r.Space)
 	size := maxPage
 	left := r.Limit
-	if r.Limit > 0 { // a window is meant to fill part of a page
+	if r.Limit > 0 { // leaves room, since only a page that is not full can be complete
 		size = max(minPage, 4*min(r.Limit, maxPage/4))
 	}
 	for !at.ended() {
-		p, err := s.page(ctx, set, at, size)
+		p, err := s.readPage(ctx, set, at, size)
 		if err != nil {
 			return nil, err
 		}
-		var records []scanned
+		var records []scannedRecord
 		records, at = at.advance(p)
 		for i, record := range records {
 			more, err := visit(record.entry)
-			left--
-			if err != nil || at.ended() && i == len(records)-1 {
+			if err != nil {
 				return nil, err
 			}
+			if at.ended() && i == len(records)-1 {
+				return nil, nil
+			}
+			left--
 			if !more || left == 0 {
 				return at.resumeAfter(record.key), nil
 			}
@@ -71,68 +76,76 @@ func (s *store) scan(ctx context.Context, r stores.Range, at cursor, visit func(
 	return nil, nil
 }
 
-type scanned struct {
+// scannedRecord is an entry with its Aerospike key, whose digest is its position in the scan.
+type scannedRecord struct {
 	key   *as.Key
 	entry stores.Entry
 }
 
-// page is records from a window of partitions, in scan order. It has the first
-// records of each partition, and all of them if it is whole.
+// page holds records from consecutive partitions, in scan order. It has the first records of
+// each partition.
 type page struct {
-	records []scanned
-	whole   bool
-	light   bool // there is room for a window twice as wide
+	records  []scannedRecord
+	complete bool // it has all the records of its partitions
+	sparse   bool // twice as many partitions would probably fit
 }
 
-func (s *store) page(ctx context.Context, set string, at cursor, size int) (page, error) {
+// readPage reads up to size records from the partitions that the cursor selects.
+func (s *store) readPage(ctx context.Context, set string, at cursor, size int) (page, error) {
 	var p page
-	var damage error
+	var decodeErr error
 	bytes := 0
 	filter := at.filter(at.width)
-	policy := scanPolicy(live, size)
-	// All bins: a record with none of those named would count towards the size
-	// unseen, and a page that was cut short would pass for whole.
+	policy := scanPolicy(unexpiredFilter, size)
+	// This asks for all bins. With a list of them, a record that has none would count towards the size
+	// without being returned, and a page that was cut short would look complete.
 	err := s.stream(ctx, policy, filter, set, nil, func(r *as.Record) bool {
 		var e stores.Entry
-		e, damage = entry(nil, r)
-		if damage == nil {
-			e.Key, damage = s.encodedKey(set, r.Key.Value(), digestOf(r.Key))
+		e, decodeErr = decodeEntry(nil, r)
+		if decodeErr == nil {
+			e.Key, decodeErr = s.encodedKey(set, r.Key.Value(), digestOf(r.Key))
 		}
-		p.records = append(p.records, scanned{r.Key, e})
-		bytes = bytes + len(e.Key) + len(e.Value)
-		return damage == nil && bytes < maxPageBytes
+		p.records = append(p.records, scannedRecord{r.Key, e})
+		bytes += len(e.Key) + len(e.Value)
+		return decodeErr == nil && bytes < maxPageBytes
 	})
 	if err != nil {
 		return page{}, err
 	}
-	if damage != nil {
-		return page{}, damage
+	if decodeErr != nil {
+		return page{}, decodeErr
 	}
 	// The server sends each partition in order, and several at once.
-	slices.SortStableFunc(p.records, func(a, b scanned) int { return cmp.Compare(a.key.PartitionId(), b.key.PartitionId()) })
-	p.whole = bytes < maxPageBytes && filter.IsDone()
-	p.light = len(p.records) < size/4 && bytes < maxPageBytes/4
+	slices.SortStableFunc(p.records, func(a, b scannedRecord) int { return cmp.Compare(a.key.PartitionId(), b.key.PartitionId()) })
+	p.complete = bytes < maxPageBytes && filter.IsDone()
+	p.sparse = len(p.records) < size/4 && bytes < maxPageBytes/4
 	return p, nil
 }
 
 func (s *store) Count(ctx context.Context, r stores.Range) (int, error) {
-	at, err := startOf(r)
+	at, err := startCursor(r)
 	if err != nil {
 		return 0, err
 	}
-	// MaxRecords is shared out among the nodes, and may give fewer than there are.
-	n := 0
-	policy := scanPolicy(live, 0)
+	// The limit is not sent as MaxRecords, which is divided among the nodes and so can give too few.
+	policy := scanPolicy(unexpiredFilter, 0)
 	policy.IncludeBinData = false
-	if err := s.stream(ctx, policy, at.filter(partitions), s.set(r.Space), nil, func(*as.Record) bool { n++; return n != r.Limit }); err != nil {
+	n := 0
+	err = s.stream(ctx, policy, at.filter(partitions), s.setName(r.Space), nil, func(*as.Record) bool {
+		n++
+		return n != r.Limit
+	})
+	if err != nil {
 		return 0, err
 	}
 	return n, nil
 }
 
-func startOf(r stores.Range) (cursor, error) {
+// startCursor returns where the scan of a range begins, or an error if the range needs ordered
+// keys.
+func startCursor(r stores.Range) (cursor, error) {
 	if len(r.Start) > 0 || len(r.End) > 0 || r.Reverse || r.Stamp {
-		return cursor{}, errs.New(stores.ErrUnsupported, "Aerospike keeps no order of keys, and scans only whole spaces")
+		return cursor{}, stores.Errorf(stores.ErrUnsupported, "Aerospike keeps no order of keys, and scans only whole spaces")
 	}
 	return parseCursor(r.Resume)
 }
@@ -147,23 +160,25 @@ func scanPolicy(filter *as.Expression, maxRecords int) *as.ScanPolicy {
 	return p
 }
 
-// stream passes records to take until that returns false. It runs on another
-// goroutine, which may go on after an error.
-func (s *store) stream(ctx context.Context, policy *as.ScanPolicy, filter *as.PartitionFilter, set string, bins []string, take func(*as.Record) bool) error {
-	_, err := await(ctx, s.lease, func() (struct{}, error) {
+// stream makes one scan request, and passes its records to take until that returns false. take may
+// run on another goroutine, and may still be called after stream has returned an error.
+func (s *store) stream(
+	ctx context.Context, policy *as.ScanPolicy, filter *as.PartitionFilter, set string, bins []string, take func(*as.Record) bool,
+) error {
+	_, err := await(ctx, s.clientRef, func() (struct{}, error) {
 		select {
-		case s.scans <- struct{}{}:
-			defer func() { <-s.scans }()
+		case s.scanSlots <- struct{}{}:
+			defer func() { <-s.scanSlots }()
 		case <-ctx.Done():
 			return struct{}{}, ctx.Err()
 		}
 		results, err := s.client.ScanPartitions(policy, filter, s.namespace, set, bins...)
 		if err != nil {
-			return struct{}{}, explain(err)
+			return struct{}{}, explainError(err)
 		}
 		return struct{}{}, drain(ctx, results, take)
 	})
-	if code(err) == types.FAIL_FORBIDDEN {
+	if resultCode(err) == types.FAIL_FORBIDDEN {
 		err = fmt.Errorf("%w: if many processes scan at once, raise the servers' query-threads-limit", err)
 	}
 	if err != nil {
@@ -172,8 +187,8 @@ func (s *store) stream(ctx context.Context, policy *as.ScanPolicy, filter *as.Pa
 	return nil
 }
 
-// drain reads to the end even after it has closed results, since Close waits for
-// senders that an unread error would block.
+// drain passes records to take until that returns false, an error comes or ctx ends. It then closes
+// results but reads on to the end, since Close waits for senders that an unread error would block.
 func drain(ctx context.Context, results *as.Recordset, take func(*as.Record) bool) (err error) {
 	wanted, stop := context.WithCancel(ctx)
 	defer stop()
@@ -182,7 +197,7 @@ func drain(ctx context.Context, results *as.Recordset, take func(*as.Record) boo
 		if wanted.Err() != nil {
 			continue
 		}
-		err = explain(result.Err)
+		err = explainError(result.Err)
 		if err != nil || !take(result.Record) {
 			stop()
 		}
