@@ -8,16 +8,15 @@ import (
 	"sync"
 )
 
-// creating keeps other stores from a file that create has open.
+// creating keeps the process's other stores away from a file that createFile still has open.
 var creating sync.Mutex
 
-// create makes a missing file. SQLite would let everyone read it, and gives its
-// WAL the permissions that it finds.
+// createFile creates an empty file that only its owner can read, unless the file exists. SQLite
+// would let everyone read it, and gives its WAL the same permissions as the file.
 //
-// Closing any descriptor of a file drops all of the process's POSIX locks on it,
-// those of the application's connections too. So the file gets its name only once
-// it is closed.
-func create(path string) error {
+// Closing any descriptor of a file drops all of the process's POSIX locks on it, including those of
+// the application's connections. So the file gets its name only after it is closed.
+func createFile(path string) error {
 	creating.Lock()
 	defer creating.Unlock()
 	if _, err := os.Lstat(path); !errors.Is(err, fs.ErrNotExist) {

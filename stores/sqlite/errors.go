@@ -9,10 +9,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/kvmap/kvmap/internal/errs"
-	"github.com/kvmap/kvmap/stores"
 	modernc "modernc.org/sqlite"
 	codes "modernc.org/sqlite/lib"
+
+	"github.com/kvmap/kvmap/stores"
 )
 
 const (
@@ -24,27 +24,39 @@ const (
 	lockTimeout = 30 * time.Second
 )
 
-// errNoTurn says that a group of commits or a checkpoint did not get its lock, and may try again.
-var errNoTurn = errors.New("the database is locked")
+// errLocked says that a group of commits or a checkpoint did not get its lock, and may try again.
+var errLocked = errors.New("the database is locked")
 
-// whileBusy calls fn until no other connection is in its way, with a lock or with
-// new tables. SQLite itself reads a changed schema again only once.
-func whileBusy(ctx context.Context, fn func() error) error {
-	for began := time.Now(); ; time.Sleep(time.Millisecond) {
-		switch err := fn(); {
-		case code(err) != codes.SQLITE_BUSY && code(err) != codes.SQLITE_SCHEMA && !errors.Is(err, errNoTurn):
+// retryWhileBusy calls fn until no other connection is in its way, or for lockTimeout.
+func retryWhileBusy(ctx context.Context, fn func() error) error {
+	began := time.Now()
+	for {
+		err := fn()
+		if !isBusy(err) {
 			return err
-		case ctx.Err() != nil:
-			return ctx.Err()
-		case time.Since(began) > lockTimeout:
+		}
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		if time.Since(began) > lockTimeout {
 			return fmt.Errorf("the database has been locked for %v: look for a long transaction on another connection", lockTimeout)
 		}
+		time.Sleep(time.Millisecond)
 	}
 }
 
-// code returns SQLite's primary result code, or 0 for any other error.
-func code(err error) int { return extendedCode(err) & 0xff }
+// isBusy reports whether another connection was in the way, by holding a lock or by changing
+// the schema. SQLite itself retries only once after a change of the schema.
+func isBusy(err error) bool {
+	code := primaryCode(err)
+	return code == codes.SQLITE_BUSY || code == codes.SQLITE_SCHEMA || errors.Is(err, errLocked)
+}
 
+// primaryCode returns SQLite's primary result code, or 0 for any other error.
+func primaryCode(err error) int { return extendedCode(err) & 0xff }
+
+// extendedCode returns SQLite's extended result code from an error of modernc's or mattn's driver,
+// or else 0.
 func extendedCode(err error) int {
 	if err == nil {
 		return 0
@@ -65,41 +77,51 @@ func extendedCode(err error) int {
 	return 0
 }
 
-// says tells apart the errors that share SQLite's generic code.
-func says(err error, text string) bool {
-	return code(err) == codes.SQLITE_ERROR && strings.Contains(err.Error(), text)
+// hasMessage reports whether err has SQLite's generic code and contains text. Only the text tells
+// such errors apart.
+func hasMessage(err error, text string) bool {
+	return primaryCode(err) == codes.SQLITE_ERROR && strings.Contains(err.Error(), text)
 }
 
-func missingTable(err error) bool { return says(err, "no such table") }
+func isMissingTable(err error) bool { return hasMessage(err, "no such table") }
 
 func ignoreMissingTable(err error) error {
-	if missingTable(err) {
+	if isMissingTable(err) {
 		return nil
 	}
 	return err
 }
 
-// describe gives SQLite's errors their kind.
-func describe(err error) error {
-	switch code(err) {
+// classifyError wraps an error from SQLite, as [stores.ErrCorrupt] if it shows damage. It returns
+// any other error unchanged.
+func classifyError(err error) error {
+	switch primaryCode(err) {
 	case 0:
 		return err
 	case codes.SQLITE_CORRUPT, codes.SQLITE_NOTADB:
-		return damaged(err)
+		return corruptionError(err)
 	}
 	if extendedCode(err) == codes.SQLITE_IOERR_SHMSIZE {
 		return fmt.Errorf("sqlite: %w: the -shm file cannot grow, so check whether the disk is full", err)
 	}
-	// A short read is of a file that ends before a page that its log counts on.
-	if extendedCode(err) == codes.SQLITE_IOERR_SHORT_READ || slices.ContainsFunc(signsOfDamage, func(text string) bool { return says(err, text) }) {
-		return damaged(err)
+	// A short read means that the file ends before a page that the WAL relies on.
+	if extendedCode(err) == codes.SQLITE_IOERR_SHORT_READ {
+		return corruptionError(err)
+	}
+	if slices.ContainsFunc(corruptionMessages, func(text string) bool { return hasMessage(err, text) }) {
+		return corruptionError(err)
 	}
 	return fmt.Errorf("sqlite: %w", err)
 }
 
-// signsOfDamage are the errors for a header or a table's definition that is not as it was written.
-var signsOfDamage = []string{"unsupported file format", "no such column", "has no column named", "ON CONFLICT clause does not match"}
+// corruptionMessages are the errors for a header or a table's definition that is not as it was written.
+var corruptionMessages = []string{
+	"unsupported file format",
+	"no such column",
+	"has no column named",
+	"ON CONFLICT clause does not match",
+}
 
-func damaged(cause error) error {
-	return errs.New(stores.ErrCorrupt, "the file is damaged, or is not SQLite's (%w): restore it from a backup", cause)
+func corruptionError(cause error) error {
+	return stores.Errorf(stores.ErrCorrupt, "the file is damaged, or is not SQLite's (%w): restore it from a backup", cause)
 }

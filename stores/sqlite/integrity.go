@@ -17,11 +17,13 @@ type checkedStore struct {
 	engine *engine
 }
 
+// CheckIntegrity checks the tables of the given spaces. With none, it checks all of the store's,
+// and also reports commits that were lost from the WAL.
 func (c checkedStore) CheckIntegrity(ctx context.Context, spaces ...string) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	return c.engine.readers.with(ctx, func(s *session) error {
+	return c.engine.readers.withSession(ctx, func(s *session) error {
 		if len(spaces) == 0 && c.engine.lostCommits {
 			return errLostCommits
 		}
@@ -43,10 +45,12 @@ func (c checkedStore) CheckIntegrity(ctx context.Context, spaces ...string) erro
 	})
 }
 
-// noteLostCommits comes before the store's first write, which would overwrite the signs.
-// It does not refuse the file: a power cut leaves the same signs where the application's
-// own connections sync less often, and none of the store's commits is lost then.
-func (e *engine) noteLostCommits(s *session) error {
+// detectLostCommits logs and remembers damage to the WAL. It must run before the store's first
+// write, which would overwrite the evidence.
+//
+// It does not refuse the file. If the application's own connections sync less often than the
+// store's, a power cut leaves the same evidence although none of the store's commits is lost.
+func (e *engine) detectLostCommits(s *session) error {
 	err := s.checkWAL()
 	if !errors.Is(err, errLostCommits) {
 		return err
@@ -57,7 +61,7 @@ func (e *engine) noteLostCommits(s *session) error {
 	return err
 }
 
-// schemaTable lists the others. Its check covers the list of free pages too.
+// schemaTable is the table that lists all others. Checking it also checks the list of free pages.
 const schemaTable = "sqlite_schema"
 
 // checkTables checks the list of tables, that of free pages, and the chosen tables.
@@ -66,7 +70,7 @@ func (s *session) checkTables(chosen func(table string) bool) error {
 	if err := s.checkTable(schemaTable); err != nil {
 		return err
 	}
-	tables, err := s.texts(listTables)
+	tables, err := s.queryStrings(listTablesSQL)
 	if err != nil {
 		return err
 	}
@@ -84,7 +88,7 @@ func (s *session) checkTables(chosen func(table string) bool) error {
 // checkTable checks a table's pages, and that its indexes have the same rows.
 func (s *session) checkTable(table string) error {
 	var verdict string
-	err := s.prepared("SELECT * FROM pragma_integrity_check(?) LIMIT 1", func(stmt *sql.Stmt) error {
+	err := s.withStatement("SELECT * FROM pragma_integrity_check(?) LIMIT 1", func(stmt *sql.Stmt) error {
 		return stmt.QueryRowContext(s.ctx, table).Scan(&verdict)
 	})
 	s.broken = s.ctx.Err() != nil // it may still be marked as interrupted
@@ -94,5 +98,5 @@ func (s *session) checkTable(table string) error {
 	if verdict == "ok" {
 		return nil
 	}
-	return damaged(fmt.Errorf("table %s: %.200s", table, strings.Join(strings.Fields(verdict), " ")))
+	return corruptionError(fmt.Errorf("table %s: %.200s", table, strings.Join(strings.Fields(verdict), " ")))
 }

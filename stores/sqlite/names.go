@@ -6,25 +6,30 @@ import (
 	"github.com/kvmap/kvmap/stores/internal/sqlstore"
 )
 
-// names maps the spaces of a namespace to tables.
-type names struct{ prefix string }
+// tableNames maps the spaces of a namespace to tables.
+type tableNames struct{ prefix string }
 
-func newNames(namespace string) (names, error) {
+func newTableNames(namespace string) (tableNames, error) {
 	prefix, err := sqlstore.Prefix(namespace)
-	return names{escape(prefix) + "."}, err
+	if err != nil {
+		return tableNames{}, err
+	}
+	return tableNames{escape(prefix) + "."}, nil
 }
 
-func (n names) table(space string) string { return sqlstore.Quote(n.unquotedTable(space)) }
+// table returns the quoted name of a space's table.
+func (n tableNames) table(space string) string { return sqlstore.Quote(n.unquotedTable(space)) }
 
-func (n names) unquotedTable(space string) string { return n.prefix + escape(space) }
+func (n tableNames) unquotedTable(space string) string { return n.prefix + escape(space) }
 
-// index cannot name a table, since a space's name has no blank.
-func (n names) index(space string) string {
+// index returns the quoted name of a space's index of expiries. It cannot clash with a table, since
+// no space has a blank in its name.
+func (n tableNames) index(space string) string {
 	return sqlstore.Quote(n.prefix + escape(space) + " expiry")
 }
 
-// space undoes table, but for the quotes. It reports false for anyone else's table.
-func (n names) space(table string) (string, bool) {
+// space undoes unquotedTable. It reports false for a table that is not this store's.
+func (n tableNames) space(table string) (string, bool) {
 	escaped, ok := strings.CutPrefix(table, n.prefix)
 	space := unescaper.Replace(escaped)
 	return space, ok && sqlstore.ValidSpace(space) && escape(space) == escaped
@@ -37,7 +42,7 @@ func isStoreTable(table string) bool {
 
 var unescaper = strings.NewReplacer("^^", "^", "^", "")
 
-// escape keeps names apart that differ only in case.
+// escape puts a ^ before each capital letter and each ^, since SQLite ignores case in names.
 func escape(name string) string {
 	escaped := make([]byte, 0, 64)
 	for _, c := range []byte(name) {

@@ -5,42 +5,41 @@ import (
 	"database/sql"
 	"errors"
 
-	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/stores"
 )
 
 // pool lends sessions to a bounded number of callers.
 type pool struct {
 	db *sql.DB
-	// keep holds on to connections between calls, for their prepared statements.
-	// The application's own must go back to it.
-	keep bool
-	vet  func(*session) error // if set, runs on each new session
-	free chan *session        // nil stands for one not yet opened
+	// keepSessions holds on to connections between calls, for their prepared statements. It is false
+	// for the application's database, whose connections must be given back.
+	keepSessions bool
+	onOpen       func(*session) error // if set, runs on each new session
+	free         chan *session        // nil stands for one not yet opened
 }
 
-func newPool(db *sql.DB, size int, keep bool) *pool {
-	p := &pool{db: db, keep: keep, free: make(chan *session, size)}
+func newPool(db *sql.DB, size int, keepSessions bool) *pool {
+	p := &pool{db: db, keepSessions: keepSessions, free: make(chan *session, size)}
 	for range size {
 		p.free <- nil
 	}
 	return p
 }
 
-// with runs fn on a session, and returns its error as it is.
-func (p *pool) with(ctx context.Context, fn func(*session) error) (err error) {
+// withSession waits for a free session and runs fn on it. It returns the error of fn unchanged.
+func (p *pool) withSession(ctx context.Context, fn func(*session) error) (err error) {
 	var s *session
 	var open bool
 	select {
 	case s, open = <-p.free:
 		if !open {
-			return errs.New(stores.ErrClosed, "the store is closed")
+			return stores.Errorf(stores.ErrClosed, "the store is closed")
 		}
 	case <-ctx.Done():
 		return ctx.Err()
 	}
 	defer func() {
-		if s != nil && (!p.keep || s.broken) {
+		if s != nil && (!p.keepSessions || s.broken) {
 			_ = s.close() // the call's outcome does not depend on it
 			s = nil
 		}
@@ -57,21 +56,22 @@ func (p *pool) with(ctx context.Context, fn func(*session) error) (err error) {
 
 func (p *pool) open(ctx context.Context) (*session, error) {
 	s := &session{ctx: ctx, statements: map[string]*sql.Stmt{}}
-	err := whileBusy(ctx, func() (err error) {
+	err := retryWhileBusy(ctx, func() (err error) {
 		s.conn, err = p.db.Conn(ctx)
 		return err
 	})
 	if err != nil {
-		return nil, describe(err)
+		return nil, classifyError(err)
 	}
-	if p.vet != nil {
-		if err := p.vet(s); err != nil {
+	if p.onOpen != nil {
+		if err := p.onOpen(s); err != nil {
 			return nil, errors.Join(err, s.close())
 		}
 	}
 	return s, nil
 }
 
+// close waits for every session to come back, and closes it.
 func (p *pool) close() (err error) {
 	for range cap(p.free) {
 		if s := <-p.free; s != nil {

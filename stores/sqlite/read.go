@@ -13,37 +13,43 @@ import (
 	"github.com/kvmap/kvmap/stores/kit/check"
 )
 
-// view reads a session's entries as they are at one time. It is a [check.State].
+// view is a session with the store's table names, and one time by which to judge expiry. It is a
+// [check.State].
 type view struct {
 	*session
-	names
-	now int64
+	tableNames
+	now int64 // Unix milliseconds
 }
 
-func (e *engine) view(s *session) *view { return &view{s, e.names, time.Now().UnixMilli()} }
+func (e *engine) view(s *session) *view { return &view{s, e.tableNames, time.Now().UnixMilli()} }
 
-// read runs fn on a reader. Several statements are faster in one transaction.
+// read runs fn on one of the readers. If fn will run several statements, they share a transaction,
+// which is faster.
 func (e *engine) read(ctx context.Context, statements int, fn func(*view) error) error {
-	return e.readers.with(ctx, func(s *session) error {
+	return e.readers.withSession(ctx, func(s *session) error {
 		if statements <= 1 {
 			return fn(e.view(s))
 		}
-		return s.snapshot(func() error { return fn(e.view(s)) })
+		return s.inReadTransaction(func() error { return fn(e.view(s)) })
 	})
 }
 
-const live = "(expires = 0 OR expires > ?)"
+// unexpiredSQL selects the rows that a read sees. Its parameter is the time.
+const unexpiredSQL = "(expires = 0 OR expires > ?)"
 
-// Lookup finds an entry.
+// Lookup implements [check.State].
 func (v *view) Lookup(space string, key []byte) (e stores.Entry, found bool, err error) {
 	if !sqlstore.ValidSpace(space) {
-		return e, false, nil
+		return stores.Entry{}, false, nil
 	}
-	var expires sql.NullInt64
-	err = v.row("SELECT expires, value FROM "+v.table(space)+" WHERE key = ? AND "+live, []any{key, v.now}, &expires, &e.Value)
+	var expires sql.NullInt64 // stays NULL if there is no row
+	query := "SELECT expires, value FROM " + v.table(space) + " WHERE key = ? AND " + unexpiredSQL
+	if err := v.queryRow(query, []any{key, v.now}, &expires, &e.Value); err != nil {
+		return stores.Entry{}, false, err
+	}
 	e.Key = key
 	e.Expires = expires.Int64
-	return e, expires.Valid && err == nil, err
+	return e, expires.Valid, nil
 }
 
 // RangeStamp returns the stamp that a scan of the whole range would give.
@@ -53,12 +59,13 @@ func (v *view) RangeStamp(space string, start, end []byte) (stores.Stamp, error)
 	return scanned.Stamp, err
 }
 
-// from returns the clauses that pick a range's entries.
-func (v *view) from(r *stores.Range) (clauses string, args []any) {
+// rangeClauses returns the FROM and WHERE clauses for a range's entries, with their arguments.
+func (v *view) rangeClauses(r *stores.Range) (clauses string, args []any) {
 	start, end := r.Bounds()
-	clauses, args = " FROM "+v.table(r.Space)+" WHERE "+live+" AND key >= ?", []any{v.now, sqlstore.NotNull(start)}
+	clauses = " FROM " + v.table(r.Space) + " WHERE " + unexpiredSQL + " AND key >= ?"
+	args = []any{v.now, sqlstore.NotNull(start)}
 	if len(end) > 0 {
-		clauses = clauses + " AND key < ?"
+		clauses += " AND key < ?"
 		args = append(args, end)
 	}
 	return clauses, args
@@ -68,18 +75,18 @@ func (v *view) scan(r *stores.Range, visit func(stores.Entry) (bool, error)) (sc
 	if !sqlstore.ValidSpace(r.Space) {
 		return scanned, nil
 	}
-	from, args := v.from(r)
+	from, args := v.rangeClauses(r)
 	query := "SELECT key, expires, value" + from + " ORDER BY key"
 	if r.Reverse {
 		query += " DESC"
 	}
 	var e stores.Entry
 	visited := 0
-	order := newSequence(r)
+	order := newOrderCheck(r)
 	dest := []any{(*sql.RawBytes)(&e.Key), &e.Expires, (*sql.RawBytes)(&e.Value)}
-	err = v.rows(query, args, dest, func() (bool, error) {
-		if !order.admits(e.Key) {
-			return false, damaged(errors.New("the keys of " + r.Space + " are out of order"))
+	err = v.queryRows(query, args, dest, func() (bool, error) {
+		if !order.accept(e.Key) {
+			return false, corruptionError(errors.New("the keys of " + r.Space + " are out of order"))
 		}
 		if r.Stamp {
 			check.Include(&scanned.Stamp, &e)
@@ -94,19 +101,20 @@ func (v *view) scan(r *stores.Range, visit func(stores.Entry) (bool, error)) (sc
 	return scanned, err
 }
 
-// sequence is what is left of a range. SQLite trusts the order of an index, so past a
-// damaged key a scan could leave its range, or be resumed from that key for ever.
-type sequence struct {
-	start, end []byte
+// orderCheck verifies that a scan's keys come in order and stay within its range. SQLite trusts its
+// index, so after a damaged key a scan could leave the range, or resume from that key for ever.
+type orderCheck struct {
+	start, end []byte // the part of the range that is left
 	reverse    bool
 }
 
-func newSequence(r *stores.Range) sequence {
+func newOrderCheck(r *stores.Range) orderCheck {
 	start, end := r.Bounds()
-	return sequence{bytes.Clone(start), bytes.Clone(end), r.Reverse}
+	return orderCheck{bytes.Clone(start), bytes.Clone(end), r.Reverse}
 }
 
-func (s *sequence) admits(key []byte) bool {
+// accept reports whether key may come next, and if so narrows the range to what follows it.
+func (s *orderCheck) accept(key []byte) bool {
 	if len(key) == 0 || !stores.Within(key, s.start, s.end) {
 		return false
 	}
@@ -119,36 +127,47 @@ func (s *sequence) admits(key []byte) bool {
 }
 
 func (e *engine) Get(ctx context.Context, keys []stores.Key, visit func(int, stores.Entry) error) error {
-	return e.read(ctx, len(keys), func(v *view) (err error) {
-		for i := 0; i < len(keys) && err == nil; i++ {
-			entry, found, failure := v.Lookup(keys[i].Space, keys[i].Bytes)
-			err = failure
+	return e.read(ctx, len(keys), func(v *view) error {
+		for i := range keys {
+			entry, found, err := v.Lookup(keys[i].Space, keys[i].Bytes)
+			if err != nil {
+				return err
+			}
 			if found {
 				if keys[i].Stamp {
 					entry.Stamp = check.Stamp(&entry)
 				}
-				err = visit(i, entry)
+				if err := visit(i, entry); err != nil {
+					return err
+				}
 			}
-			if err == nil && (i+1)%contextInterval == 0 {
-				err = ctx.Err()
+			if (i+1)%contextInterval == 0 && ctx.Err() != nil {
+				return ctx.Err()
 			}
 		}
-		return err
+		return nil
 	})
 }
 
 func (e *engine) Scan(ctx context.Context, ranges []stores.Range, visit func(int, stores.Entry) (bool, error)) ([]stores.Scanned, error) {
 	results := make([]stores.Scanned, len(ranges))
-	err := e.read(ctx, len(ranges), func(v *view) (err error) {
-		for i := 0; i < len(ranges) && err == nil; i++ {
-			err = ctx.Err()
-			if err == nil {
-				results[i], err = v.scan(&ranges[i], func(e stores.Entry) (bool, error) { return visit(i, e) })
+	err := e.read(ctx, len(ranges), func(v *view) error {
+		for i := range ranges {
+			if err := ctx.Err(); err != nil {
+				return err
 			}
+			scanned, err := v.scan(&ranges[i], func(e stores.Entry) (bool, error) { return visit(i, e) })
+			if err != nil {
+				return err
+			}
+			results[i] = scanned
 		}
-		return err
+		return nil
 	})
-	return results, err
+	if err != nil {
+		return nil, err
+	}
+	return results, nil
 }
 
 func (e *engine) Count(ctx context.Context, r stores.Range) (n int, err error) {
@@ -156,11 +175,11 @@ func (e *engine) Count(ctx context.Context, r stores.Range) (n int, err error) {
 		return 0, nil
 	}
 	if r.Limit <= 0 {
-		r.Limit = -1
+		r.Limit = -1 // SQLite's LIMIT for all rows
 	}
 	err = e.read(ctx, 1, func(v *view) error {
-		from, args := v.from(&r)
-		err := v.prepared("SELECT count(*) FROM (SELECT 1"+from+" LIMIT ?)", func(stmt *sql.Stmt) error {
+		from, args := v.rangeClauses(&r)
+		err := v.withStatement("SELECT count(*) FROM (SELECT 1"+from+" LIMIT ?)", func(stmt *sql.Stmt) error {
 			return stmt.QueryRowContext(ctx, append(args, r.Limit)...).Scan(&n)
 		})
 		v.broken = ctx.Err() != nil // it may still be marked as interrupted
@@ -169,17 +188,20 @@ func (e *engine) Count(ctx context.Context, r stores.Range) (n int, err error) {
 	return n, err
 }
 
-const listTables = "SELECT name FROM sqlite_schema WHERE type = 'table'"
+const listTablesSQL = "SELECT name FROM sqlite_schema WHERE type = 'table'"
 
 func (e *engine) Spaces(ctx context.Context) (spaces []string, err error) {
-	err = e.readers.with(ctx, func(s *session) error {
-		tables, err := s.texts(listTables)
+	err = e.readers.withSession(ctx, func(s *session) error {
+		tables, err := s.queryStrings(listTablesSQL)
+		if err != nil {
+			return err
+		}
 		for _, table := range tables {
 			if space, ok := e.space(table); ok {
 				spaces = append(spaces, space)
 			}
 		}
-		return err
+		return nil
 	})
 	slices.Sort(spaces)
 	return spaces, err

@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	// maxStatements bounds the memory of a session that meets very many spaces.
+	// maxStatements is the most prepared statements that a session keeps. Each space needs its own.
 	maxStatements = 512
 	// contextInterval is how many rows are read between looks at the context.
 	contextInterval = 256
@@ -22,56 +22,69 @@ type session struct {
 	conn       *sql.Conn
 	statements map[string]*sql.Stmt
 	broken     bool // the connection must not be used again
-	// restore has the statements that give the connection its owner's settings back.
+	// restore holds the statements that undo overridePragma when the session is closed.
 	restore []string
 }
 
-// prepared runs fn on a statement, and again while the database is busy.
-func (s *session) prepared(query string, fn func(*sql.Stmt) error) error {
-	return describe(whileBusy(s.ctx, func() (err error) {
-		stmt := s.statements[query]
-		if stmt == nil {
-			if stmt, err = s.conn.PrepareContext(context.Background(), query); err != nil {
-				return err
-			}
-			if len(s.statements) == maxStatements {
-				s.closeStatements()
-			}
-			s.statements[query] = stmt
+// withStatement runs fn on the prepared form of a query, and again while the database is busy.
+func (s *session) withStatement(query string, fn func(*sql.Stmt) error) error {
+	err := retryWhileBusy(s.ctx, func() error {
+		stmt, err := s.prepare(query)
+		if err != nil {
+			return err
 		}
 		return fn(stmt)
-	}))
+	})
+	return classifyError(err)
 }
 
+// prepare returns a query's statement from the session's cache, or prepares it.
+func (s *session) prepare(query string) (*sql.Stmt, error) {
+	if stmt := s.statements[query]; stmt != nil {
+		return stmt, nil
+	}
+	stmt, err := s.conn.PrepareContext(context.Background(), query)
+	if err != nil {
+		return nil, err
+	}
+	if len(s.statements) == maxStatements {
+		s.closeStatements()
+	}
+	s.statements[query] = stmt
+	return stmt, nil
+}
+
+// exec runs a short statement, and returns how many rows it changed.
 func (s *session) exec(query string, args ...any) (changed int64, err error) {
-	err = s.prepared(query, func(stmt *sql.Stmt) error {
+	err = s.withStatement(query, func(stmt *sql.Stmt) error {
 		result, err := stmt.Exec(args...)
-		if err == nil {
-			changed, err = result.RowsAffected()
+		if err != nil {
+			return err
 		}
+		changed, err = result.RowsAffected()
 		return err
 	})
 	return changed, err
 }
 
-// execLong runs a statement that the call's context can interrupt.
-func (s *session) execLong(query string, args ...any) error {
-	return s.prepared(query, func(stmt *sql.Stmt) error {
+// execInterruptible runs a statement that the call's context can interrupt.
+func (s *session) execInterruptible(query string, args ...any) error {
+	return s.withStatement(query, func(stmt *sql.Stmt) error {
 		_, err := stmt.ExecContext(s.ctx, args...)
 		return err
 	})
 }
 
-// row reads the one row of a short query. If there is none, dest stays as it is.
-func (s *session) row(query string, args []any, dest ...any) error {
-	return s.rows(query, args, dest, func() (bool, error) { return false, nil })
+// queryRow reads the one row of a short query. If there is none, dest stays as it is.
+func (s *session) queryRow(query string, args []any, dest ...any) error {
+	return s.queryRows(query, args, dest, func() (bool, error) { return false, nil })
 }
 
-// rows reads each row into dest and calls visit, whose error it returns as it
+// queryRows reads each row into dest and calls visit, whose error it returns as it
 // is. A missing table has no rows.
-func (s *session) rows(query string, args, dest []any, visit func() (more bool, err error)) error {
+func (s *session) queryRows(query string, args, dest []any, visit func() (more bool, err error)) error {
 	var rows *sql.Rows
-	err := s.prepared(query, func(stmt *sql.Stmt) (err error) {
+	err := s.withStatement(query, func(stmt *sql.Stmt) (err error) {
 		rows, err = stmt.Query(args...)
 		return err
 	})
@@ -81,7 +94,7 @@ func (s *session) rows(query string, args, dest []any, visit func() (more bool, 
 	defer rows.Close()
 	for n := 1; rows.Next(); n++ {
 		if err := rows.Scan(dest...); err != nil {
-			return damaged(err) // a column is not of the type that was written
+			return corruptionError(err) // a column is not of the type that was written
 		}
 		if more, err := visit(); err != nil || !more {
 			return err
@@ -90,28 +103,28 @@ func (s *session) rows(query string, args, dest []any, visit func() (more bool, 
 			return s.ctx.Err()
 		}
 	}
-	return describe(rows.Err())
+	return classifyError(rows.Err())
 }
 
-// texts returns the one column of a query's rows.
-func (s *session) texts(query string) (all []string, err error) {
+// queryStrings returns the one column of a query's rows.
+func (s *session) queryStrings(query string) (all []string, err error) {
 	var text string
-	err = s.rows(query, nil, []any{&text}, func() (bool, error) {
+	err = s.queryRows(query, nil, []any{&text}, func() (bool, error) {
 		all = append(all, text)
 		return true, nil
 	})
 	return all, err
 }
 
-// setting returns the value of a numeric pragma.
-func (s *session) setting(pragma string) (value int64, err error) {
-	err = s.row("PRAGMA "+pragma, nil, &value)
+// readPragma returns the value of a numeric pragma.
+func (s *session) readPragma(pragma string) (value int64, err error) {
+	err = s.queryRow("PRAGMA "+pragma, nil, &value)
 	return value, err
 }
 
-// override sets a numeric pragma until the session is closed.
-func (s *session) override(pragma string, value int64) error {
-	was, err := s.setting(pragma)
+// overridePragma sets a numeric pragma until the session is closed.
+func (s *session) overridePragma(pragma string, value int64) error {
+	was, err := s.readPragma(pragma)
 	if err != nil || was == value {
 		return err
 	}
@@ -120,8 +133,8 @@ func (s *session) override(pragma string, value int64) error {
 	return err
 }
 
-// snapshot runs fn in a transaction that only reads.
-func (s *session) snapshot(fn func() error) error {
+// inReadTransaction runs fn in a transaction that only reads.
+func (s *session) inReadTransaction(fn func() error) error {
 	if _, err := s.exec("BEGIN"); err != nil {
 		return err
 	}
@@ -129,11 +142,11 @@ func (s *session) snapshot(fn func() error) error {
 	return fn()
 }
 
-// rollBack ends a transaction, even if the call's context has. Where that fails,
-// closing the connection does it.
+// rollBack ends a transaction, even if the call's context has ended. If that fails, it discards the
+// connection, which ends the transaction too.
 func (s *session) rollBack() {
 	s.ctx = context.Background()
-	if _, err := s.exec("ROLLBACK"); err != nil && !says(err, "no transaction is active") {
+	if _, err := s.exec("ROLLBACK"); err != nil && !hasMessage(err, "no transaction is active") {
 		s.discard()
 	}
 }

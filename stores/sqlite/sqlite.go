@@ -72,7 +72,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/stores"
 	"github.com/kvmap/kvmap/stores/internal/group"
 	"github.com/kvmap/kvmap/stores/internal/sqlstore"
@@ -99,7 +98,7 @@ type Config struct {
 // synchronous setting is OFF, and raises NORMAL to FULL for its own commits.
 func New(ctx context.Context, db *sql.DB, cfg Config) (stores.Store, error) {
 	if db == nil {
-		return nil, errs.New(stores.ErrInvalid, "the *sql.DB is nil")
+		return nil, stores.Errorf(stores.ErrInvalid, "the *sql.DB is nil")
 	}
 	if err := checkDriver(ctx, db); err != nil {
 		return nil, err
@@ -107,29 +106,36 @@ func New(ctx context.Context, db *sql.DB, cfg Config) (stores.Store, error) {
 	return start(ctx, db, cfg, false)
 }
 
+// engine is the driver's [sqlstore.Engine].
 type engine struct {
-	names
-	readers, writer *pool
-	queue           *group.Queue[*stores.Batch]
-	own             *sql.DB // nil if the database is the application's
+	tableNames
+	readers *pool
+	writer  *pool                       // of one session
+	queue   *group.Queue[*stores.Batch] // gathers concurrent commits into one transaction
+	ownedDB *sql.DB                     // nil if the database is the application's
 
 	// lostCommits says that the WAL was damaged when the store was opened.
 	lostCommits bool
 
 	wal writeAheadLog
-	// walMayBeLarge spares an idle store a look at the WAL.
+	// walMayBeLarge is set by each write, so that shrinkWAL need not look at the WAL of an idle store.
 	walMayBeLarge atomic.Bool
 	shrinker      sync.WaitGroup
 	stopShrinker  context.CancelFunc
 }
 
+// start returns a store on db. With own, the store keeps its connections between calls, and closes
+// db when it is closed or fails to start.
 func start(ctx context.Context, db *sql.DB, cfg Config, own bool) (stores.Store, error) {
-	e := &engine{readers: newPool(db, max(4, runtime.GOMAXPROCS(0)), own), writer: newPool(db, 1, own)}
+	e := &engine{
+		readers: newPool(db, max(4, runtime.GOMAXPROCS(0)), own),
+		writer:  newPool(db, 1, own),
+	}
 	e.queue = group.New(e.applyGroup)
 	if own {
-		e.own = db
+		e.ownedDB = db
 	}
-	e.writer.vet = func(s *session) error { return prepareWriter(s, cfg.Relaxed) }
+	e.writer.onOpen = func(s *session) error { return prepareWriter(s, cfg.Relaxed) }
 	background, cancel := context.WithCancel(context.Background())
 	e.stopShrinker = cancel
 	if err := e.setUp(ctx, cfg); err != nil {
@@ -142,40 +148,54 @@ func start(ctx context.Context, db *sql.DB, cfg Config, own bool) (stores.Store,
 }
 
 func (e *engine) setUp(ctx context.Context, cfg Config) (err error) {
-	if e.names, err = newNames(cfg.Namespace); err != nil {
+	if e.tableNames, err = newTableNames(cfg.Namespace); err != nil {
 		return err
 	}
-	if err := e.readers.with(ctx, e.noteLostCommits); err != nil {
+	if err := e.readers.withSession(ctx, e.detectLostCommits); err != nil {
 		return err
 	}
 	if cfg.ReadOnly {
 		_, err := e.Spaces(ctx) // shows that the file is a database
 		return err
 	}
-	return e.writer.with(ctx, func(s *session) error {
-		var mode string
-		switch err := s.row("PRAGMA journal_mode = WAL", nil, &mode); {
-		case err != nil || mode == "wal":
-			return err
-		case !cfg.Relaxed:
-			return notDurable("journal_mode is "+mode, "use a file that can be put in WAL mode")
-		case e.writer.db.Stats().MaxOpenConnections != 1:
-			return errs.New(stores.ErrInvalid, "each connection to a database in memory can have its own data: call SetMaxOpenConns(1)")
-		}
+	return e.writer.withSession(ctx, func(s *session) error { return e.enableWAL(s, cfg.Relaxed) })
+}
+
+// enableWAL puts the file in WAL mode. If relaxed, it accepts a database that cannot have one,
+// such as one in memory.
+func (e *engine) enableWAL(s *session, relaxed bool) error {
+	var mode string
+	if err := s.queryRow("PRAGMA journal_mode = WAL", nil, &mode); err != nil {
+		return err
+	}
+	if mode == "wal" {
 		return nil
-	})
+	}
+	if !relaxed {
+		return notDurable("journal_mode is "+mode, "use a file that can be put in WAL mode")
+	}
+	if e.writer.db.Stats().MaxOpenConnections != 1 {
+		return stores.Errorf(stores.ErrInvalid,
+			"each connection to a database in memory can have its own data: call SetMaxOpenConns(1)")
+	}
+	return nil
 }
 
 // prepareWriter sets a connection up for writing. The settings belong to each
 // connection, and the application can change them on its own.
 func prepareWriter(s *session, relaxed bool) error {
 	// Not every driver ends SQLite's own wait for a lock when the context does.
-	err := s.override("busy_timeout", busyTimeout.Milliseconds())
-	if err != nil || relaxed {
+	if err := s.overridePragma("busy_timeout", busyTimeout.Milliseconds()); err != nil {
 		return err
 	}
-	const off, full = 0, 2
-	level, err := s.setting("synchronous")
+	if relaxed {
+		return nil
+	}
+	const ( // the levels of PRAGMA synchronous
+		off  = 0
+		full = 2
+	)
+	level, err := s.readPragma("synchronous")
 	if err != nil {
 		return err
 	}
@@ -183,7 +203,7 @@ func prepareWriter(s *session, relaxed bool) error {
 		return notDurable("synchronous is OFF", "open the database with _synchronous=FULL")
 	}
 	if level < full {
-		if err := s.override("synchronous", full); err != nil {
+		if err := s.overridePragma("synchronous", full); err != nil {
 			return err
 		}
 	}
@@ -192,7 +212,8 @@ func prepareWriter(s *session, relaxed bool) error {
 }
 
 func notDurable(setting, remedy string) error {
-	return errs.New(stores.ErrUnsupported, "SQLite's %s, so a crash can lose commits: %s, or set Config.Relaxed", setting, remedy)
+	return stores.Errorf(stores.ErrUnsupported,
+		"SQLite's %s, so a crash can lose commits: %s, or set Config.Relaxed", setting, remedy)
 }
 
 func (e *engine) Capabilities() stores.Capabilities {
@@ -206,8 +227,8 @@ func (e *engine) Close() error {
 	e.stopShrinker()
 	e.shrinker.Wait()
 	err := errors.Join(e.readers.close(), e.writer.close())
-	if e.own != nil {
-		err = errors.Join(err, e.own.Close())
+	if e.ownedDB != nil {
+		err = errors.Join(err, e.ownedDB.Close())
 	}
 	return err
 }

@@ -10,7 +10,6 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/stores"
 	"github.com/kvmap/kvmap/stores/kit/remote"
 )
@@ -41,18 +40,22 @@ var scheme = regexp.MustCompile(`^(?i:sqlite:)?(//)?`)
 func parseURL(ctx context.Context, rawURL string) (location, error) {
 	path, query, _ := strings.Cut(scheme.ReplaceAllString(rawURL, ""), "?")
 	if path == "" || path == ":memory:" || strings.HasPrefix(path, "file:") {
-		return location{}, errs.New(stores.ErrInvalid, "an SQLite URL is sqlite:PATH, with the plain path of a file; for a store in memory, use mem:")
+		return location{}, stores.Errorf(stores.ErrInvalid,
+			"an SQLite URL is sqlite:PATH, with the plain path of a file; for a store in memory, use mem:")
 	}
 	params, err := url.ParseQuery(query)
 	if err != nil {
-		return location{}, errs.New(stores.ErrInvalid, "the SQLite URL's parameters: %w", err)
+		return location{}, stores.Errorf(stores.ErrInvalid, "the SQLite URL's parameters: %w", err)
 	}
 	settings, err := remote.ReadParams(params, "driver")
 	if err != nil {
 		return location{}, err
 	}
 	driver, err := chooseDriver(ctx, params.Get("driver"))
-	return location{settings, path, driver}, err
+	if err != nil {
+		return location{}, err
+	}
+	return location{Settings: settings, path: path, driver: driver}, nil
 }
 
 func (at location) openStore(ctx context.Context, opts stores.Options) (stores.Store, error) {
@@ -63,6 +66,7 @@ func (at location) openStore(ctx context.Context, opts stores.Options) (stores.S
 	return start(ctx, db, Config{Options: opts, Namespace: at.Namespace, Relaxed: at.Relaxed}, true)
 }
 
+// openDB opens the file with database/sql. Unless readOnly, it creates a file that is missing.
 func (at location) openDB(readOnly bool) (*sql.DB, error) {
 	path, err := filepath.Abs(at.path) // later connections must find it after a change of directory
 	if err != nil {
@@ -73,7 +77,7 @@ func (at location) openDB(readOnly bool) (*sql.DB, error) {
 		mode = "ro"
 		_, err = os.Stat(path)
 	} else {
-		err = create(path)
+		err = createFile(path)
 	}
 	if err != nil {
 		return nil, err

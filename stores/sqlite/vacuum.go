@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/stores"
 )
 
@@ -24,11 +23,11 @@ func Backup(ctx context.Context, url, dst string) error {
 	if _, err := os.Lstat(dst); err == nil {
 		return &fs.PathError{Op: "create", Path: dst, Err: fs.ErrExist}
 	}
-	return withSoundFile(ctx, url, true, func(s *session) error {
-		if err := create(dst); err != nil {
+	return withIntactFile(ctx, url, true, func(s *session) error {
+		if err := createFile(dst); err != nil {
 			return err
 		}
-		if err := s.execLong("VACUUM INTO ?", dst); err != nil {
+		if err := s.execInterruptible("VACUUM INTO ?", dst); err != nil {
 			return errors.Join(err, os.Remove(dst))
 		}
 		return nil
@@ -39,14 +38,14 @@ func Backup(ctx context.Context, url, dst string) error {
 // but changes nothing and returns [stores.ErrInvalid] if that could renumber the
 // rowids of one of the application's tables.
 func Compact(ctx context.Context, url string) error {
-	return withSoundFile(ctx, url, false, func(s *session) error {
-		tables, err := s.texts(listTablesWithHiddenRowids)
+	return withIntactFile(ctx, url, false, func(s *session) error {
+		tables, err := s.queryStrings(listTablesWithHiddenRowidsSQL)
 		if err != nil {
 			return err
 		}
 		tables = slices.DeleteFunc(tables, isStoreTable)
 		if len(tables) > 0 {
-			return errs.New(stores.ErrInvalid,
+			return stores.Errorf(stores.ErrInvalid,
 				"compacting in place may renumber the rowids of tables that are not kvmap's and have no INTEGER PRIMARY KEY (%.200s): "+
 					"write a compact copy, which keeps them, or allow it with sqlite.Vacuum or compact --renumber-rowids",
 				strings.Join(tables, ", "))
@@ -55,8 +54,9 @@ func Compact(ctx context.Context, url string) error {
 	})
 }
 
-// An INTEGER PRIMARY KEY is the one primary key of a rowid table that has no index.
-const listTablesWithHiddenRowids = `SELECT t.name FROM pragma_table_list AS t
+// listTablesWithHiddenRowidsSQL finds the tables with a rowid but no INTEGER PRIMARY KEY. In such a
+// table, any other primary key has an index.
+const listTablesWithHiddenRowidsSQL = `SELECT t.name FROM pragma_table_list AS t
 	WHERE t.schema = 'main' AND t.type = 'table' AND NOT t.wr AND t.name NOT GLOB 'sqlite_*'
 	AND (NOT EXISTS (SELECT 1 FROM pragma_table_info(t.name) WHERE pk)
 		OR EXISTS (SELECT 1 FROM pragma_index_list(t.name) WHERE origin = 'pk'))
@@ -67,19 +67,19 @@ const listTablesWithHiddenRowids = `SELECT t.name FROM pragma_table_list AS t
 // as a commit does, and writers wait for it. If the pages of a store in the file are
 // damaged, it changes nothing and is [stores.ErrCorrupt].
 func Vacuum(ctx context.Context, url string) error {
-	return withSoundFile(ctx, url, false, (*session).vacuum)
+	return withIntactFile(ctx, url, false, (*session).vacuum)
 }
 
 func (s *session) vacuum() error {
-	if err := s.execLong("VACUUM"); err != nil {
+	if err := s.execInterruptible("VACUUM"); err != nil {
 		return err
 	}
-	return whileBusy(s.ctx, s.emptyWAL) // the file shrinks only now
+	return retryWhileBusy(s.ctx, s.truncateWAL) // the file shrinks only now
 }
 
-// withSoundFile runs fn unless a store in the file is damaged. A file rewritten
-// from that would lack the hidden rows, and any sign of them.
-func withSoundFile(ctx context.Context, url string, readOnly bool, fn func(*session) error) error {
+// withIntactFile runs fn on a session of the file that url names, unless a store in it is damaged.
+// Rewriting a damaged file would drop the rows that the damage hides, and all evidence of them.
+func withIntactFile(ctx context.Context, url string, readOnly bool, fn func(*session) error) error {
 	at, err := parseURL(ctx, url)
 	if err != nil {
 		return err
@@ -91,7 +91,7 @@ func withSoundFile(ctx context.Context, url string, readOnly bool, fn func(*sess
 	if err != nil {
 		return err
 	}
-	err = newPool(db, 1, false).with(ctx, func(s *session) error {
+	err = newPool(db, 1, false).withSession(ctx, func(s *session) error {
 		if err := s.checkWAL(); err != nil {
 			return err
 		}

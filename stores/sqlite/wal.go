@@ -20,25 +20,27 @@ const (
 	longestWALWait = 4 * time.Second
 )
 
-// writeAheadLog looks after the WAL. It belongs to whoever has the writer's session.
+// writeAheadLog keeps the WAL from growing without bound. Only the holder of the writer's session
+// may use it.
 //
-// SQLite reuses the WAL only at a moment when no read is in it, which never comes
-// while reads overlap beside a writer. So past a limit, writes pause until the reads
-// under way have ended; later reads go to the database itself. If a read outlasts
-// the pause, the limit and the next pause are doubled.
+// SQLite reuses the WAL only at a moment when no read is using it, which never comes while reads
+// overlap beside a writer. So past a limit, writes pause until the reads under way have ended;
+// later reads go to the database itself. If a read outlasts the pause, the limit and the next pause
+// are doubled.
 type writeAheadLog struct {
-	secured bool
-	path    string // empty until secured, and for a database in memory
+	synced bool   // syncOnce has succeeded
+	path   string // empty until then, and for a database in memory
 
-	limit        int64
-	wait         time.Duration
-	waitingSince time.Time // zero unless writes are paused
+	limit        int64         // the size above which writes pause
+	wait         time.Duration // the longest pause
+	waitingSince time.Time     // zero unless writes are paused
 }
 
-// secure is for the holder of the write lock. SQLite recovers a commit whose sync
-// failed as it does any other, and each later one in the WAL is valid only with that one.
-func (w *writeAheadLog) secure(s *session) error {
-	if w.secured {
+// syncOnce makes sure that the existing WAL is on disk before the store's first commit. The caller
+// must hold the write lock. SQLite recovers a commit whose sync failed like any other, and if that
+// one is later lost, so is every commit after it in the WAL.
+func (w *writeAheadLog) syncOnce(s *session) error {
+	if w.synced {
 		return nil
 	}
 	path, err := s.walPath()
@@ -52,21 +54,21 @@ func (w *writeAheadLog) secure(s *session) error {
 		}
 	}
 	w.path = path
-	w.secured = true
+	w.synced = true
 	return nil
 }
 
-// walPath is empty for a database in memory.
+// walPath returns the path of the WAL, or "" for a database in memory.
 func (s *session) walPath() (string, error) {
 	var database string
-	err := s.row("SELECT file FROM pragma_database_list WHERE name = 'main'", nil, &database)
+	err := s.queryRow("SELECT file FROM pragma_database_list WHERE name = 'main'", nil, &database)
 	if err != nil || database == "" {
 		return "", err
 	}
 	return database + "-wal", nil
 }
 
-// size is 0 for a WAL that is missing or not yet secured.
+// size returns the WAL's size in bytes. It is 0 if the file is missing, and before syncOnce.
 func (w *writeAheadLog) size() int64 {
 	info, err := os.Stat(w.path)
 	if err != nil {
@@ -75,9 +77,9 @@ func (w *writeAheadLog) size() int64 {
 	return info.Size()
 }
 
-// makeRoom comes before a write. It fails only if the session's context ends, and
-// the next call then goes on with the same pause.
-func (w *writeAheadLog) makeRoom(s *session) error {
+// truncateIfLarge runs before each write, and empties a WAL that is over the limit. It fails only
+// if the session's context ends, and the next call then continues the same pause.
+func (w *writeAheadLog) truncateIfLarge(s *session) error {
 	size := w.size()
 	if size <= walLimit {
 		w.reset()
@@ -88,9 +90,9 @@ func (w *writeAheadLog) makeRoom(s *session) error {
 	if w.waitingSince.IsZero() {
 		w.waitingSince = time.Now()
 	}
-	err := whileBusy(s.ctx, func() error {
-		err := s.emptyWAL()
-		if errors.Is(err, errNoTurn) && time.Since(w.waitingSince) > w.wait {
+	err := retryWhileBusy(s.ctx, func() error {
+		err := s.truncateWAL()
+		if errors.Is(err, errLocked) && time.Since(w.waitingSince) > w.wait {
 			return errLongRead
 		}
 		return err
@@ -129,9 +131,9 @@ func (e *engine) shrinkWAL(ctx context.Context) {
 		if !e.walMayBeLarge.Load() {
 			continue
 		}
-		_ = e.writer.with(ctx, func(s *session) error { // a write that meets the same error logs it
+		_ = e.writer.withSession(ctx, func(s *session) error { // a write that meets the same error logs it
 			if e.wal.size() > walLimit {
-				return s.emptyWAL()
+				return s.truncateWAL()
 			}
 			e.walMayBeLarge.Store(false)
 			return nil
@@ -139,16 +141,16 @@ func (e *engine) shrinkWAL(ctx context.Context) {
 	}
 }
 
-// emptyWAL moves the WAL into the database and truncates it. It returns errNoTurn
+// truncateWAL moves the WAL into the database and truncates it. It returns errLocked
 // if another connection is in the way.
-func (s *session) emptyWAL() error {
+func (s *session) truncateWAL() error {
 	var busy bool
 	var frames, moved int
-	if err := s.row("PRAGMA wal_checkpoint(TRUNCATE)", nil, &busy, &frames, &moved); err != nil {
+	if err := s.queryRow("PRAGMA wal_checkpoint(TRUNCATE)", nil, &busy, &frames, &moved); err != nil {
 		return err
 	}
 	if busy {
-		return errNoTurn
+		return errLocked
 	}
 	return nil
 }

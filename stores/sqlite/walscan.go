@@ -9,17 +9,16 @@ import (
 	"io/fs"
 	"os"
 
-	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/stores"
 )
 
-var errLostCommits = errs.New(stores.ErrCorrupt, "the -wal file is damaged, and SQLite has dropped the commits from there on: "+
+var errLostCommits = stores.Errorf(stores.ErrCorrupt, "the -wal file is damaged, and SQLite has dropped the commits from there on: "+
 	"restore the database from a backup, or accept the loss by opening it to write and closing it")
 
-// checkWAL returns errLostCommits if SQLite has taken damage to its WAL for a write
-// cut short. A cut leaves at most one unfinished commit, so anything written after
-// a commit's end shows that this one had returned. Damage to the last commit cannot
-// be told from a cut.
+// checkWAL returns errLostCommits if the WAL is damaged before its last commit. SQLite takes any
+// invalid frame for a write that a crash cut short, and ignores the rest. But a crash leaves at
+// most one unfinished commit, so a frame written after a commit's end proves that the commit had
+// returned. Damage to the last commit cannot be told from a crash.
 func (s *session) checkWAL() error {
 	path, err := s.walPath()
 	if err != nil || path == "" {
@@ -29,7 +28,7 @@ func (s *session) checkWAL() error {
 	if err != nil || first == nil {
 		return err
 	}
-	// A frame that was being written looks like a gap, but not twice.
+	// A frame that is being written looks like a gap too, but not in two reads.
 	second, err := findWALGap(path)
 	if err != nil || second == nil || *second != *first {
 		return err
@@ -44,6 +43,7 @@ const (
 	maxPageSize     = 1 << 16
 )
 
+// walHeader is the start of the WAL. Its salt changes each time SQLite reuses the file.
 type walHeader [walHeaderSize]byte
 
 func (h *walHeader) pageSize() uint32 { return binary.BigEndian.Uint32(h[8:]) }
@@ -71,7 +71,7 @@ func (h *walHeader) sum(from walChecksum, data []byte) (sum walChecksum) {
 
 type walChecksum [8]byte
 
-// walFrame is a page after its header.
+// walFrame is a frame's header, followed by its page.
 type walFrame []byte
 
 func (f walFrame) endsCommit() bool { return binary.BigEndian.Uint32(f[4:]) != 0 }
@@ -80,12 +80,14 @@ func (f walFrame) salt() []byte { return f[8:16] }
 
 func (f walFrame) checksum() walChecksum { return walChecksum(f[16:]) }
 
-// walGap is an invalid frame, or at -1 an invalid header, that finished commits follow.
+// walGap is an invalid frame that is followed by a finished commit. A frame of -1 stands for the
+// header.
 type walGap struct {
 	header walHeader
 	frame  int
 }
 
+// findWALGap returns the first gap in a WAL, or nil if it has none.
 func findWALGap(path string) (*walGap, error) {
 	file, err := os.Open(path) // SQLite has no locks on this file
 	if errors.Is(err, fs.ErrNotExist) {
@@ -102,6 +104,7 @@ func findWALGap(path string) (*walGap, error) {
 	return gap, err
 }
 
+// readToWALGap reads until it has found a gap. Running out of input is an error.
 func readToWALGap(r io.Reader) (*walGap, error) {
 	var h walHeader
 	if _, err := io.ReadFull(r, h[:]); err != nil {
@@ -131,8 +134,9 @@ func readToWALGap(r io.Reader) (*walGap, error) {
 	}
 }
 
-// gapAtHeader is for an invalid header. SQLite syncs a header before it writes any
-// frame with its salt.
+// gapAtHeader decides whether an invalid header is damaged, or was cut short by a crash. SQLite
+// syncs a header before it writes any frame with its salt. So the header was once whole if the
+// first frame has its salt, or has a salt that makes its checksum right.
 func gapAtHeader(r io.Reader, h walHeader) (*walGap, error) {
 	frame := make(walFrame, frameHeaderSize)
 	if _, err := io.ReadFull(r, frame); err != nil {

@@ -6,34 +6,39 @@ import (
 	"errors"
 	"time"
 
-	"github.com/kvmap/kvmap/internal/errs"
+	codes "modernc.org/sqlite/lib"
+
 	"github.com/kvmap/kvmap/stores"
 	"github.com/kvmap/kvmap/stores/internal/sqlstore"
 	"github.com/kvmap/kvmap/stores/kit/check"
-	codes "modernc.org/sqlite/lib"
 )
 
-// turnTimeout is how long a group of commits waits for the write lock. Its members
-// cannot leave meanwhile, so they then look at their contexts and queue again.
-const turnTimeout = 50 * time.Millisecond
+// groupLockTimeout is how long a group of commits waits for the write lock. Their callers cannot
+// give up meanwhile, so after it each checks its context and queues again.
+const groupLockTimeout = 50 * time.Millisecond
 
 func (e *engine) Commit(ctx context.Context, b *stores.Batch) error {
 	if len(b.Writes) == 0 {
 		return e.read(ctx, len(b.Checks), func(v *view) error { return check.All(v, b.Checks) })
 	}
-	return whileBusy(ctx, func() error { return e.queue.Commit(ctx, b, b.Size()) })
+	return retryWhileBusy(ctx, func() error { return e.queue.Commit(ctx, b, b.Size()) })
 }
 
+// applyGroup commits batches in one transaction. It sets refused[i] for a batch that it leaves
+// out, and returns an error if the whole group failed.
 func (e *engine) applyGroup(batches []*stores.Batch, refused []error) error {
-	turn, cancel := context.WithTimeout(context.Background(), turnTimeout)
+	ctx, cancel := context.WithTimeout(context.Background(), groupLockTimeout)
 	defer cancel()
-	err := e.update(turn, func(v *view) error {
+	err := e.update(ctx, func(v *view) error {
 		for i, b := range batches {
 			refused[i] = check.All(v, b.Checks)
-			if refused[i] != nil && !errors.Is(refused[i], stores.ErrConflict) {
+			if errors.Is(refused[i], stores.ErrConflict) {
+				continue
+			}
+			if refused[i] != nil {
 				return refused[i] // SQLite may have rolled back, and would commit later writes one by one
 			}
-			for j := 0; j < len(b.Writes) && refused[i] == nil; j++ {
+			for j := range b.Writes {
 				if err := v.write(&b.Writes[j]); err != nil {
 					return err
 				}
@@ -43,17 +48,18 @@ func (e *engine) applyGroup(batches []*stores.Batch, refused []error) error {
 	})
 	if errors.Is(err, context.DeadlineExceeded) {
 		for i := range refused {
-			refused[i] = errNoTurn
+			refused[i] = errLocked
 		}
 		return nil
 	}
 	return err
 }
 
-// update commits what fn writes. The context ends only the wait for the write lock.
+// update runs fn in a write transaction, and commits it. The context ends only the wait for the
+// write lock.
 func (e *engine) update(ctx context.Context, fn func(*view) error) error {
-	return e.writer.with(ctx, func(s *session) error {
-		if err := e.wal.makeRoom(s); err != nil {
+	return e.writer.withSession(ctx, func(s *session) error {
+		if err := e.wal.truncateIfLarge(s); err != nil {
 			return err
 		}
 		e.walMayBeLarge.Store(true)
@@ -67,21 +73,25 @@ func (e *engine) update(ctx context.Context, fn func(*view) error) error {
 			return err
 		}
 		s.ctx = context.Background()
-		if err := e.wal.secure(s); err != nil {
+		if err := e.wal.syncOnce(s); err != nil {
 			return err
 		}
 		if err := fn(e.view(s)); err != nil {
 			return err
 		}
 		_, err := s.exec("COMMIT")
-		committed = err == nil
-		if committed || code(err) == codes.SQLITE_FULL {
+		if primaryCode(err) == codes.SQLITE_FULL { // the commit was not written
 			return err
 		}
-		return errs.New(stores.ErrUnknownOutcome, "%v: %w", stores.ErrUnknownOutcome, err)
+		if err != nil {
+			return stores.Errorf(stores.ErrUnknownOutcome, "%v: %w", stores.ErrUnknownOutcome, err)
+		}
+		committed = true
+		return nil
 	})
 }
 
+// write applies one write. A put creates its space's table if that is missing.
 func (v *view) write(w *stores.Write) error {
 	table := v.table(w.Space)
 	if w.Delete {
@@ -91,23 +101,26 @@ func (v *view) write(w *stores.Write) error {
 	put := "INSERT INTO " + table + " (key, expires, value) VALUES (?, ?, ?)" +
 		" ON CONFLICT (key) DO UPDATE SET expires = excluded.expires, value = excluded.value"
 	_, err := v.exec(put, w.Key, w.Expires, sqlstore.NotNull(w.Value))
-	if missingTable(err) {
-		err = v.create(w.Space)
-		if err == nil {
-			_, err = v.exec(put, w.Key, w.Expires, sqlstore.NotNull(w.Value))
-		}
+	if !isMissingTable(err) {
+		return err
 	}
+	if err := v.createTable(w.Space); err != nil {
+		return err
+	}
+	_, err = v.exec(put, w.Key, w.Expires, sqlstore.NotNull(w.Value))
 	return err
 }
 
-// create keeps the rowid. Without one, a lookup would read the whole value of
-// each large row that it passes. The value comes last for a like reason.
-func (v *view) create(space string) error {
+// createTable creates a space's table and its index of expiries. The table keeps its rowid:
+// without one, a lookup would read the whole value of each large row that it passes. The value
+// is the last column, so that the others can be read without it.
+func (v *view) createTable(space string) error {
 	table := v.table(space)
 	_, err := v.exec("CREATE TABLE " + table + " (key BLOB NOT NULL PRIMARY KEY, expires INTEGER NOT NULL, value BLOB NOT NULL)")
-	if err == nil {
-		_, err = v.exec("CREATE INDEX " + v.index(space) + " ON " + table + " (expires) WHERE expires <> 0")
+	if err != nil {
+		return err
 	}
+	_, err = v.exec("CREATE INDEX " + v.index(space) + " ON " + table + " (expires) WHERE expires <> 0")
 	return err
 }
 
@@ -118,11 +131,12 @@ func (e *engine) DropSpace(ctx context.Context, space string) error {
 	})
 }
 
-// Sweep looks before it takes the write lock, since there is usually nothing to do.
+// Sweep deletes up to limit expired rows. It looks for one before it takes the write lock, since
+// usually there is none.
 func (e *engine) Sweep(ctx context.Context, space string, limit int) (int, error) {
 	expired := "SELECT rowid FROM " + e.table(space) + " WHERE expires <> 0 AND expires <= ? LIMIT ?"
 	var first sql.NullInt64
-	err := e.read(ctx, 1, func(v *view) error { return v.row(expired, []any{v.now, 1}, &first) })
+	err := e.read(ctx, 1, func(v *view) error { return v.queryRow(expired, []any{v.now, 1}, &first) })
 	if err != nil || !first.Valid {
 		return 0, err
 	}
