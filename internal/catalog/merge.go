@@ -157,7 +157,8 @@ func (m *merger) mergeRefs() error {
 			continue
 		}
 		if stored.enforced() {
-			return incompatible(ref.Field, "it is stored with ondelete=%s: restore that, or change it with a migration", stored.OnDelete)
+			return incompatible(ref.Field,
+				"it is stored with ondelete=%s: restore that, or change it with a migration", stored.OnDelete)
 		}
 		m.result.Entity.Refs[i] = ref
 		m.result.Changed = true

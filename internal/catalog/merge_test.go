@@ -106,5 +106,6 @@ func TestOnlyAPluginCodecTiesAFieldToItsGoName(t *testing.T) {
 	stored := register[slimUser](t, nil)
 	ok(t, mergeError(stored, declare[renamed](t, nil)))
 	stored.Codecs = append(stored.Codecs, "gob")
-	fails(t, mergeError(stored, declare[renamed](t, nil)), errs.ErrSchema, "field Mail: a plugin codec has stored it under its Go name Email")
+	fails(t, mergeError(stored, declare[renamed](t, nil)),
+		errs.ErrSchema, "field Mail: a plugin codec has stored it under its Go name Email")
 }

@@ -101,7 +101,7 @@ func TestTheLeadingFieldsOfAStructKeyNarrowAScan(t *testing.T) {
 func TestAQueryThatMakesNoSenseIsRefusedWithItsCause(t *testing.T) {
 	table := newFixture[user](t).table()
 	for want, spec := range map[string]query.Spec{
-		"Nmae":                         where(is("Nmae", query.Eq, "x")),
+		"Surname":                      where(is("Surname", query.Eq, "x")),
 		"field Age: cannot compare it": where(is("Age", query.Eq, 1.5)),
 		"field Age: it is never nil":   where(is("Age", query.Eq, nil)),
 		"Lt needs a value, not nil":    where(is("Score", query.Lt, nil)),

@@ -227,7 +227,8 @@ func (t *transaction) releaseSharedTurn() {
 func (t *transaction) tooManyRunsError() error {
 	hint := ""
 	if t.contender.outOfTurns() {
-		hint = " (its function outlasted its turns: is it waiting for a goroutine that writes there with an outer ctx?)"
+		hint = " (other writers stopped waiting for its function, which took too long: " +
+			"is it waiting for a goroutine that writes there with an outer ctx?)"
 	}
 	return errs.New(errs.ErrConflict, "gave up after %d runs, since what it read in %s kept changing%s",
 		MaxRuns, t.conflict.failed.Space, hint)

@@ -271,7 +271,8 @@ func (tx *Tx) batch(withWrites bool) (b *stores.Batch, checked []*keyState) {
 			checked = append(checked, k)
 		}
 		if k.written && withWrites {
-			b.Writes = append(b.Writes, stores.Write{Space: space, Key: k.key, Value: k.value, Expires: k.expires, Delete: !k.present})
+			w := stores.Write{Space: space, Key: k.key, Value: k.value, Expires: k.expires, Delete: !k.present}
+			b.Writes = append(b.Writes, w)
 		}
 	}
 	b.Checks = append(b.Checks, tx.rangeChecks...)
