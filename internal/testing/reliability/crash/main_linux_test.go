@@ -20,23 +20,29 @@ import (
 
 var engines = []string{"bolt", "pebble", "sqlite"}
 
-// subject is an activity on an engine.
-type subject struct {
+// scenario is an activity on an engine.
+type scenario struct {
 	crash.Activity
 	engine string
 }
 
-func (s subject) url(dir string) string { return s.engine + ":" + filepath.Join(dir, "store") }
+func (s scenario) url(dir string) string { return s.engine + ":" + filepath.Join(dir, "store") }
 
 const isolated = "KVMAP_TEST_ISOLATED"
 
-// each runs a test on every subject, each in a process of its own with these attributes.
-func each(t *testing.T, attr *syscall.SysProcAttr, test func(*testing.T, subject)) {
-	for _, engine := range engines {
-		for _, activity := range crash.Activities {
+// each runs a test on every scenario, each in a process of its own with these attributes.
+// Under -short, each engine gets another one of the activities, as the seed decides.
+func each(t *testing.T, attr *syscall.SysProcAttr, test func(*testing.T, scenario)) {
+	first := crash.Random(t).IntN(len(crash.Activities))
+	for i, engine := range engines {
+		activities := crash.Activities
+		if testing.Short() {
+			activities = []crash.Activity{activities[(first+i)%len(activities)]}
+		}
+		for _, activity := range activities {
 			t.Run(engine+"/"+activity.Name, func(t *testing.T) {
 				if os.Getenv(isolated) != "" {
-					test(t, subject{activity, engine})
+					test(t, scenario{activity, engine})
 					return
 				}
 				t.Parallel()
@@ -62,7 +68,7 @@ func isolate(t *testing.T, attr *syscall.SysProcAttr) {
 	output, err := cmd.CombinedOutput()
 	switch {
 	case cmd.Process == nil && attr != nil:
-		t.Skipf("this needs user namespaces: %v", err)
+		unsupported(t, "user namespaces", err)
 	case err != nil:
 		t.Fatalf("%v\n%s", err, output)
 	case bytes.Contains(output, []byte("--- SKIP")):
@@ -73,6 +79,16 @@ func isolate(t *testing.T, attr *syscall.SysProcAttr) {
 		t.Fatalf("no rounds were run:\n%s", output)
 	}
 	t.Logf("%s", figures)
+}
+
+// unsupported skips a test for which the machine lacks something. Under
+// KVMAP_REQUIRE_CRASH_TESTS=1, as in CI, it fails the test instead.
+func unsupported(t *testing.T, needed string, cause error) {
+	t.Helper()
+	if os.Getenv("KVMAP_REQUIRE_CRASH_TESTS") == "1" {
+		t.Fatalf("this test is required, and needs %s: %v", needed, cause)
+	}
+	t.Skipf("this needs %s: %v", needed, cause)
 }
 
 func must(t *testing.T, err error) {
@@ -89,7 +105,7 @@ func empty(t *testing.T, dir string) {
 }
 
 // checkCopy leaves the store in dir as it is, so that the next run has to recover it.
-func (s subject) checkCopy(t *testing.T, dir, scratch string, log *crash.Log) (midway bool, err error) {
+func (s scenario) checkCopy(t *testing.T, dir, scratch string, log *crash.Log) (midway bool, err error) {
 	must(t, noneOpen(dir))
 	empty(t, scratch)
 	must(t, os.CopyFS(scratch, os.DirFS(dir)))
