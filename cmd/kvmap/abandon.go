@@ -7,7 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kvmap/kvmap/internal/engine"
+	"github.com/kvmap/kvmap/internal/engine/core"
+	"github.com/kvmap/kvmap/internal/engine/untyped"
 	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/stores"
 )
@@ -15,20 +16,20 @@ import (
 // abandon forgets the unfinished imports into an entity, or else all of them.
 func (a *app) abandon(ctx context.Context, entity string) error {
 	return a.withExisting(ctx, writing, func(store stores.Store) error {
-		db := engine.New(store)
-		imports, err := db.Imports(ctx)
+		db := core.New(store)
+		imports, err := untyped.Imports(ctx, db)
 		if errors.Is(err, errs.ErrCorrupt) && entity == "" {
 			return a.abandonDamaged(ctx, db)
 		}
 		if err != nil {
 			return err
 		}
-		imports = slices.DeleteFunc(imports, func(s *engine.ImportState) bool { return entity != "" && s.Entities[entity] == nil })
+		imports = slices.DeleteFunc(imports, func(s *untyped.ImportState) bool { return entity != "" && s.Entities[entity] == nil })
 		if len(imports) == 0 {
 			return errs.New(errs.ErrNotFound, "there is no unfinished import to abandon")
 		}
 		for _, s := range imports {
-			if err := db.ForgetImport(ctx, s); err != nil {
+			if err := untyped.ForgetImport(ctx, db, s); err != nil {
 				return err
 			}
 			if err := report(a, map[string][]string{"abandoned": s.Names()}, "abandoned an import, whose records stay in %s", whereabouts(s)); err != nil {
@@ -39,15 +40,15 @@ func (a *app) abandon(ctx context.Context, entity string) error {
 	})
 }
 
-func (a *app) abandonDamaged(ctx context.Context, db *engine.DB) error {
-	if err := db.ForgetImports(ctx); err != nil {
+func (a *app) abandonDamaged(ctx context.Context, db *core.DB) error {
+	if err := untyped.ForgetImports(ctx, db); err != nil {
 		return err
 	}
 	return report(a, map[string][]string{"abandoned": {}}, "abandoned every import, whose records stay")
 }
 
 // whereabouts names an import's entities, with the integer keys that it reserved.
-func whereabouts(s *engine.ImportState) string {
+func whereabouts(s *untyped.ImportState) string {
 	places := s.Names()
 	for i, name := range places {
 		if part := s.Entities[name]; part.Keys.First > 0 {

@@ -11,7 +11,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kvmap/kvmap/internal/cli/browse"
-	"github.com/kvmap/kvmap/internal/engine"
+	"github.com/kvmap/kvmap/internal/engine/core"
+	"github.com/kvmap/kvmap/internal/engine/entity"
+	"github.com/kvmap/kvmap/internal/engine/untyped"
 	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/stores"
 	"github.com/kvmap/kvmap/stores/aerospike"
@@ -85,7 +87,7 @@ func (a *app) printKey(ctx context.Context, store stores.Store, d aerospike.Dige
 	if err != nil {
 		return err
 	}
-	text := browse.KeyText(engine.PlainKey(key.Bytes))
+	text := browse.KeyText(entity.PlainKey(key.Bytes))
 	return list(a, []map[string]string{{"set": key.Set, "key": text}}, []string{"SET", "KEY"}, func(map[string]string) []string { return []string{key.Set, text} })
 }
 
@@ -94,7 +96,7 @@ func (a *app) printRecord(ctx context.Context, store stores.Store, d aerospike.D
 	if err != nil {
 		return err
 	}
-	all, err := engine.New(store).Catalog(ctx)
+	all, err := untyped.Load(ctx, core.New(store))
 	if err != nil {
 		return err
 	}
@@ -103,7 +105,7 @@ func (a *app) printRecord(ctx context.Context, store stores.Store, d aerospike.D
 		if err != nil {
 			return err
 		}
-		return a.show(ctx, all, u, nil, engine.Document{Key: r.Entry.Key, Value: document})
+		return a.show(ctx, all, u, nil, untyped.Document{Key: r.Entry.Key, Value: document})
 	}
 	var bins []map[string]string
 	for _, name := range slices.Sorted(maps.Keys(r.Bins)) {

@@ -11,7 +11,7 @@ import (
 
 	"github.com/kvmap/kvmap/internal/cli/browse"
 	"github.com/kvmap/kvmap/internal/cli/dump"
-	"github.com/kvmap/kvmap/internal/engine"
+	"github.com/kvmap/kvmap/internal/engine/untyped"
 	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/internal/format/doc"
 )
@@ -36,7 +36,7 @@ references are kept.`,
 			if err != nil {
 				return err
 			}
-			return a.withEntity(cmd.Context(), writing, args[0], func(all engine.Catalog, u *engine.Untyped) error {
+			return a.withEntity(cmd.Context(), writing, args[0], func(all untyped.Catalog, u *untyped.Entity) error {
 				document, err := dump.One(strings.NewReader(record), &a.input, u.Type)
 				if err != nil {
 					return err
@@ -57,7 +57,7 @@ references are kept.`,
 }
 
 // explainTakenKey says how to get past the error of a put without --replace.
-func explainTakenKey(u *engine.Untyped, document []byte, err error) error {
+func explainTakenKey(u *untyped.Entity, document []byte, err error) error {
 	at, placed := errors.AsType[*errs.Error](err)
 	if !placed || at.Key == nil {
 		return err
@@ -65,7 +65,7 @@ func explainTakenKey(u *engine.Untyped, document []byte, err error) error {
 	if errors.Is(err, errs.ErrCorrupt) {
 		return fmt.Errorf("%w: to write over it, add --replace", err)
 	}
-	if !errors.Is(err, engine.ErrOccupied) {
+	if !errors.Is(err, untyped.ErrOccupied) {
 		return err
 	}
 	command := []string{"kvmap set", u.Name, browse.TypedKeyText(u.KeyType(), at.Key)}
@@ -81,7 +81,7 @@ func explainTakenKey(u *engine.Untyped, document []byte, err error) error {
 	}
 	// Without ErrOccupied in it, the error gets no hint that names --replace alone.
 	return errs.InRecord(u.Name, at.Key, errs.New(errs.ErrExists, "%v\nto change only some fields: %s\n"+
-		"to write over the whole record, add --replace: the fields that are left out become zero", engine.ErrOccupied, strings.Join(command, " ")))
+		"to write over the whole record, add --replace: the fields that are left out become zero", untyped.ErrOccupied, strings.Join(command, " ")))
 }
 
 // argumentOrInput reads all of the input before the store is opened, which the
@@ -122,7 +122,7 @@ func (a *app) deleteCommand() *cobra.Command {
 }
 
 func (a *app) delete(ctx context.Context, entity string, words []string, cascade bool) error {
-	return a.withEntity(ctx, writing, entity, func(_ engine.Catalog, u *engine.Untyped) error {
+	return a.withEntity(ctx, writing, entity, func(_ untyped.Catalog, u *untyped.Entity) error {
 		keys, err := browse.Keys(&a.input, u, words)
 		if err != nil {
 			return err

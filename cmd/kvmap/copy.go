@@ -9,7 +9,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kvmap/kvmap/internal/cli/terminal"
-	"github.com/kvmap/kvmap/internal/engine"
+	"github.com/kvmap/kvmap/internal/engine/core"
+	"github.com/kvmap/kvmap/internal/engine/untyped"
 	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/migrate"
 	"github.com/kvmap/kvmap/stores"
@@ -41,7 +42,7 @@ writers first.`,
 					if err := hasEntities(cmd.Context(), from, opts.Entities); err != nil {
 						return err
 					}
-					imports, err = unfinishedImports(cmd.Context(), engine.New(from))
+					imports, err = unfinishedImports(cmd.Context(), core.New(from))
 					if err != nil {
 						return err
 					}
@@ -73,7 +74,7 @@ func hasEntities(ctx context.Context, store stores.Store, names []string) error 
 	if len(names) == 0 {
 		return nil
 	}
-	all, err := engine.New(store).Catalog(ctx)
+	all, err := untyped.Load(ctx, core.New(store))
 	if err == nil {
 		_, err = all.Choose(names)
 	}

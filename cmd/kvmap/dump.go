@@ -13,7 +13,8 @@ import (
 
 	"github.com/kvmap/kvmap/internal/cli/dump"
 	"github.com/kvmap/kvmap/internal/cli/terminal"
-	"github.com/kvmap/kvmap/internal/engine"
+	"github.com/kvmap/kvmap/internal/engine/core"
+	"github.com/kvmap/kvmap/internal/engine/untyped"
 	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/stores"
 )
@@ -38,7 +39,7 @@ An export is no snapshot: stop the writers, or export a backup.`,
 
 func (a *app) export(ctx context.Context, names []string) error {
 	var imports []work
-	export := func(db *engine.DB, all engine.Catalog) (err error) {
+	export := func(db *core.DB, all untyped.Catalog) (err error) {
 		imports, err = unfinishedImports(ctx, db)
 		if err != nil {
 			return err
@@ -137,7 +138,7 @@ func (a *app) load(cmd *cobra.Command, input io.Reader, opts dump.Options, skip 
 			opts.Skip = func(err error) { p.Aside(func() { complain(fmt.Errorf("skipped %w", err)) }) }
 		}
 		return a.withImportStore(cmd.Context(), opts.Entity, func(store stores.Store) error {
-			return useCatalog(cmd.Context(), store, func(db *engine.DB, _ engine.Catalog) (err error) {
+			return useCatalog(cmd.Context(), store, func(db *core.DB, _ untyped.Catalog) (err error) {
 				result, err = dump.Import(cmd.Context(), db, input, opts)
 				return err
 			})

@@ -11,7 +11,8 @@ import (
 
 	"github.com/kvmap/kvmap/internal/catalog"
 	"github.com/kvmap/kvmap/internal/cli/browse"
-	"github.com/kvmap/kvmap/internal/engine"
+	"github.com/kvmap/kvmap/internal/engine/core"
+	"github.com/kvmap/kvmap/internal/engine/untyped"
 	"github.com/kvmap/kvmap/internal/query"
 	"github.com/kvmap/kvmap/stores"
 )
@@ -45,13 +46,13 @@ func (a *app) entitiesCommand() *cobra.Command {
 		ValidArgsFunction: a.completeEntity,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return a.withExisting(cmd.Context(), reading, func(store stores.Store) error {
-				return useCatalog(cmd.Context(), store, func(db *engine.DB, all engine.Catalog) error { return a.entities(cmd.Context(), db, all, args) })
+				return useCatalog(cmd.Context(), store, func(db *core.DB, all untyped.Catalog) error { return a.entities(cmd.Context(), db, all, args) })
 			})
 		},
 	}
 }
 
-func (a *app) entities(ctx context.Context, db *engine.DB, all engine.Catalog, names []string) error {
+func (a *app) entities(ctx context.Context, db *core.DB, all untyped.Catalog, names []string) error {
 	chosen, err := all.Choose(names)
 	if err != nil {
 		return err
@@ -83,7 +84,7 @@ func (a *app) entities(ctx context.Context, db *engine.DB, all engine.Catalog, n
 	})
 }
 
-func summarize(ctx context.Context, u *engine.Untyped) (s summary, err error) {
+func summarize(ctx context.Context, u *untyped.Entity) (s summary, err error) {
 	s = summary{Name: u.Name, Codecs: slices.Clone(u.Codecs), Key: u.Key, Indexes: []string{}, Fields: browse.Describe(u.Entity)}
 	for _, x := range u.Indexes {
 		name := strings.Join(x.Fields, "+")

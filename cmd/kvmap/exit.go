@@ -14,7 +14,7 @@ import (
 	"github.com/kvmap/kvmap/internal/cli/browse"
 	"github.com/kvmap/kvmap/internal/cli/dump"
 	"github.com/kvmap/kvmap/internal/cli/terminal"
-	"github.com/kvmap/kvmap/internal/engine"
+	"github.com/kvmap/kvmap/internal/engine/untyped"
 	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/internal/format/jsondoc"
 	"github.com/kvmap/kvmap/internal/format/shape"
@@ -45,8 +45,8 @@ var hints = []struct {
 	cause error
 	hint  string
 }{
-	{engine.ErrOccupied, "to write over it, add --replace"},
-	{engine.ErrWouldCascade, "to allow that, add --cascade"},
+	{untyped.ErrOccupied, "to write over it, add --replace"},
+	{untyped.ErrWouldCascade, "to allow that, add --cascade"},
 	{jsondoc.ErrNoZone, "say which zone such times are in, as with --zone UTC"},
 	{jsondoc.ErrNull, "give a value, or import with --null-as-zero"},
 	{dump.ErrUnfinished, "or, to keep what it wrote and forget it, run import --abandon"},
@@ -100,7 +100,7 @@ func (r reworded) Unwrap() error { return r.error }
 
 // withKeyText shows an error's key as a command takes it. A plain string keeps
 // its quotes.
-func withKeyText(all engine.Catalog, err error) error {
+func withKeyText(all untyped.Catalog, err error) error {
 	at, placed := errors.AsType[*errs.Error](err)
 	if !placed || at.Key == nil {
 		return err

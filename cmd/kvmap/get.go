@@ -4,7 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kvmap/kvmap/internal/cli/browse"
-	"github.com/kvmap/kvmap/internal/engine"
+	"github.com/kvmap/kvmap/internal/engine/untyped"
 )
 
 const joinHelp = `A JOIN is a ref field, or ENTITY.FIELD for the records that refer to this one, or
@@ -27,7 +27,7 @@ func (a *app) getCommand() *cobra.Command {
 		Args:              cobra.MinimumNArgs(2),
 		ValidArgsFunction: a.completeEntity,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return a.withEntity(cmd.Context(), reading, args[0], func(all engine.Catalog, u *engine.Untyped) error {
+			return a.withEntity(cmd.Context(), reading, args[0], func(all untyped.Catalog, u *untyped.Entity) error {
 				keys, err := browse.Keys(&a.input, u, args[1:])
 				if err != nil {
 					return err

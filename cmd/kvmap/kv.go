@@ -12,7 +12,8 @@ import (
 
 	"github.com/kvmap/kvmap/internal/cli/browse"
 	"github.com/kvmap/kvmap/internal/cli/terminal"
-	"github.com/kvmap/kvmap/internal/engine"
+	"github.com/kvmap/kvmap/internal/engine/core"
+	"github.com/kvmap/kvmap/internal/engine/untyped"
 	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/internal/format/doc"
 	"github.com/kvmap/kvmap/internal/format/jsondoc"
@@ -38,11 +39,11 @@ func (a *app) kvCommand() *cobra.Command {
 }
 
 // withMap is withEntity for a map, with the path to its values.
-func (a *app) withMap(ctx context.Context, opts stores.Options, name string, use func(*engine.Untyped, *doc.Path) error) error {
-	return a.withCatalog(ctx, opts, func(all engine.Catalog) error { return useMap(all, name, use) })
+func (a *app) withMap(ctx context.Context, opts stores.Options, name string, use func(*untyped.Entity, *doc.Path) error) error {
+	return a.withCatalog(ctx, opts, func(all untyped.Catalog) error { return useMap(all, name, use) })
 }
 
-func useMap(all engine.Catalog, name string, use func(*engine.Untyped, *doc.Path) error) error {
+func useMap(all untyped.Catalog, name string, use func(*untyped.Entity, *doc.Path) error) error {
 	u, err := all.Find(mapPrefix + name)
 	if err != nil {
 		return errs.New(errs.ErrNotFound, "the store has no map %q: see kv list, or make it with kv set --create", name)
@@ -61,7 +62,7 @@ func (a *app) kvGetCommand() *cobra.Command {
 		Example: "  kvmap kv get settings motd",
 		Args:    cobra.ExactArgs(2),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return a.withMap(cmd.Context(), reading, args[0], func(u *engine.Untyped, path *doc.Path) error {
+			return a.withMap(cmd.Context(), reading, args[0], func(u *untyped.Entity, path *doc.Path) error {
 				keys, err := browse.Keys(&a.input, u, args[1:])
 				if err != nil {
 					return err
@@ -107,7 +108,7 @@ func (a *app) kvSetCommand() *cobra.Command {
 			} else if cmd.Flags().Changed("ttl") {
 				return errs.New(errs.ErrInvalid, "--ttl is %v: give a time above 0, such as 10m", ttl)
 			}
-			set := func(u *engine.Untyped, _ *doc.Path) error {
+			set := func(u *untyped.Entity, _ *doc.Path) error {
 				value, err := a.input.Word(u.Type.Field("Value").Type, args[2])
 				if err != nil {
 					return err
@@ -135,14 +136,14 @@ func mapEntry(key string, value []byte, expires time.Time) []byte {
 
 // withNewMap is withMap that creates a missing store and map. For those it first
 // tries use in memory, so that what is refused creates neither.
-func (a *app) withNewMap(ctx context.Context, name string, use func(*engine.Untyped, *doc.Path) error) error {
+func (a *app) withNewMap(ctx context.Context, name string, use func(*untyped.Entity, *doc.Path) error) error {
 	createAndUse := func(store stores.Store) error {
 		if err := createMap(ctx, store, name); err != nil {
 			return err
 		}
-		return useCatalog(ctx, store, func(_ *engine.DB, all engine.Catalog) error { return useMap(all, name, use) })
+		return useCatalog(ctx, store, func(_ *core.DB, all untyped.Catalog) error { return useMap(all, name, use) })
 	}
-	missing := a.withMap(ctx, reading, name, func(*engine.Untyped, *doc.Path) error { return nil })
+	missing := a.withMap(ctx, reading, name, func(*untyped.Entity, *doc.Path) error { return nil })
 	if missing != nil {
 		if err := withURL(ctx, "mem:", writing, createAndUse); err != nil {
 			return err
@@ -152,7 +153,7 @@ func (a *app) withNewMap(ctx context.Context, name string, use func(*engine.Unty
 }
 
 func createMap(ctx context.Context, store stores.Store, name string) error {
-	all, err := engine.New(store).Catalog(ctx)
+	all, err := untyped.Load(ctx, core.New(store))
 	if err != nil || slices.Contains(all.Names(), mapPrefix+name) {
 		return err
 	}
@@ -178,12 +179,12 @@ func (a *app) kvListCommand() *cobra.Command {
 			if len(args) > 1 {
 				s.Conds = []query.Cond{{Op: query.Prefix, Field: "Key", Value: args[1]}}
 			}
-			return a.withMap(cmd.Context(), reading, args[0], func(u *engine.Untyped, _ *doc.Path) error { return a.search(cmd.Context(), nil, u, s) })
+			return a.withMap(cmd.Context(), reading, args[0], func(u *untyped.Entity, _ *doc.Path) error { return a.search(cmd.Context(), nil, u, s) })
 		},
 	}
 }
 
-func (a *app) listMaps(all engine.Catalog) error {
+func (a *app) listMaps(all untyped.Catalog) error {
 	var names []string
 	for _, entity := range all.Names() {
 		if name, isMap := strings.CutPrefix(entity, mapPrefix); isMap {

@@ -10,7 +10,8 @@ import (
 
 	"github.com/kvmap/kvmap/internal/cli/browse"
 	"github.com/kvmap/kvmap/internal/cli/terminal"
-	"github.com/kvmap/kvmap/internal/engine"
+	"github.com/kvmap/kvmap/internal/engine/core"
+	"github.com/kvmap/kvmap/internal/engine/untyped"
 	"github.com/kvmap/kvmap/internal/format/jsondoc"
 	"github.com/kvmap/kvmap/stores"
 )
@@ -63,7 +64,7 @@ type printer struct {
 	upright, begun bool
 }
 
-func (a *app) newPrinter(all engine.Catalog, u *engine.Untyped, joins []string, upright bool) (*printer, error) {
+func (a *app) newPrinter(all untyped.Catalog, u *untyped.Entity, joins []string, upright bool) (*printer, error) {
 	view, err := browse.NewView(all, u, joins)
 	if err != nil {
 		return nil, err
@@ -75,7 +76,7 @@ func (a *app) newPrinter(all engine.Catalog, u *engine.Untyped, joins []string, 
 	return p, nil
 }
 
-func (p *printer) print(ctx context.Context, records []engine.Document) error {
+func (p *printer) print(ctx context.Context, records []untyped.Document) error {
 	documents, err := p.view.Complete(ctx, records)
 	var lines []byte
 	for i := 0; err == nil && i < len(documents); i++ {
@@ -114,7 +115,7 @@ func (p *printer) tabulate(document []byte) error {
 }
 
 // show prints a few records, each field on a line.
-func (a *app) show(ctx context.Context, all engine.Catalog, u *engine.Untyped, joins []string, records ...engine.Document) error {
+func (a *app) show(ctx context.Context, all untyped.Catalog, u *untyped.Entity, joins []string, records ...untyped.Document) error {
 	p, err := a.newPrinter(all, u, joins, true)
 	if err != nil {
 		return err
@@ -149,7 +150,7 @@ func (w watched) Scan(ctx context.Context, ranges []stores.Range, visit func(int
 }
 
 // withWatched runs long work that goes over the store's entries.
-func (a *app) withWatched(ctx context.Context, opts stores.Options, work func(*engine.DB, engine.Catalog) error) error {
+func (a *app) withWatched(ctx context.Context, opts stores.Options, work func(*core.DB, untyped.Catalog) error) error {
 	return withProgress("opening", func(p *terminal.Progress) error {
 		return a.withExisting(ctx, opts, func(store stores.Store) error { return useCatalog(ctx, watched{store, p}, work) })
 	})

@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kvmap/kvmap/internal/cli/browse"
-	"github.com/kvmap/kvmap/internal/engine"
+	"github.com/kvmap/kvmap/internal/engine/untyped"
 	"github.com/kvmap/kvmap/internal/query"
 )
 
@@ -38,7 +38,7 @@ for an element. The value null is nil, and one in double quotes is a JSON string
 		ValidArgsFunction: a.completeEntity,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			s.Limited = cmd.Flags().Changed("limit")
-			return a.withEntity(cmd.Context(), reading, args[0], func(all engine.Catalog, u *engine.Untyped) (err error) {
+			return a.withEntity(cmd.Context(), reading, args[0], func(all untyped.Catalog, u *untyped.Entity) (err error) {
 				if s.Conds, err = browse.Conditions(&a.input, u, args[1:]); err != nil {
 					return err
 				}
@@ -56,7 +56,7 @@ for an element. The value null is nil, and one in double quotes is a JSON string
 	return cmd
 }
 
-func (a *app) search(ctx context.Context, all engine.Catalog, u *engine.Untyped, s search) error {
+func (a *app) search(ctx context.Context, all untyped.Catalog, u *untyped.Entity, s search) error {
 	switch {
 	case s.explain:
 		plan, err := u.Explain(s.Spec)
@@ -76,7 +76,7 @@ func (a *app) search(ctx context.Context, all engine.Catalog, u *engine.Untyped,
 		return err
 	}
 	found := 0
-	err = u.Select(ctx, s.Spec, func(chunk []engine.Document) error {
+	err = u.Select(ctx, s.Spec, func(chunk []untyped.Document) error {
 		found += len(chunk)
 		return p.print(ctx, chunk)
 	})

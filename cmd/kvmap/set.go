@@ -4,7 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kvmap/kvmap/internal/cli/browse"
-	"github.com/kvmap/kvmap/internal/engine"
+	"github.com/kvmap/kvmap/internal/engine/untyped"
 )
 
 func (a *app) setCommand() *cobra.Command {
@@ -21,7 +21,7 @@ The version rises. If one is given, it must be the stored one.`,
 		Args:              cobra.MinimumNArgs(3),
 		ValidArgsFunction: a.completeEntity,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return a.withEntity(cmd.Context(), writing, args[0], func(all engine.Catalog, u *engine.Untyped) error {
+			return a.withEntity(cmd.Context(), writing, args[0], func(all untyped.Catalog, u *untyped.Entity) error {
 				keys, err := browse.Keys(&a.input, u, args[1:2])
 				if err != nil {
 					return err

@@ -14,7 +14,8 @@ import (
 	"github.com/kvmap/kvmap/internal/catalog"
 	"github.com/kvmap/kvmap/internal/cli/draft"
 	"github.com/kvmap/kvmap/internal/cli/fileurl"
-	"github.com/kvmap/kvmap/internal/engine"
+	"github.com/kvmap/kvmap/internal/engine/core"
+	"github.com/kvmap/kvmap/internal/engine/untyped"
 	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/stores"
 )
@@ -107,23 +108,23 @@ func mustExist(ctx context.Context, store stores.Store) error {
 	return errs.New(errs.ErrNotFound, "there is no such store: kvmap has stored nothing there, so check the URL's path, database and namespace")
 }
 
-func (a *app) withCatalog(ctx context.Context, opts stores.Options, use func(engine.Catalog) error) error {
+func (a *app) withCatalog(ctx context.Context, opts stores.Options, use func(untyped.Catalog) error) error {
 	return a.withExisting(ctx, opts, func(store stores.Store) error {
-		return useCatalog(ctx, store, func(_ *engine.DB, all engine.Catalog) error { return use(all) })
+		return useCatalog(ctx, store, func(_ *core.DB, all untyped.Catalog) error { return use(all) })
 	})
 }
 
-func useCatalog(ctx context.Context, store stores.Store, use func(*engine.DB, engine.Catalog) error) error {
-	db := engine.New(store)
-	all, err := db.Catalog(ctx)
+func useCatalog(ctx context.Context, store stores.Store, use func(*core.DB, untyped.Catalog) error) error {
+	db := core.New(store)
+	all, err := untyped.Load(ctx, db)
 	if err != nil {
 		return err
 	}
 	return withKeyText(all, use(db, all))
 }
 
-func (a *app) withEntity(ctx context.Context, opts stores.Options, name string, use func(engine.Catalog, *engine.Untyped) error) error {
-	return a.withCatalog(ctx, opts, func(all engine.Catalog) error {
+func (a *app) withEntity(ctx context.Context, opts stores.Options, name string, use func(untyped.Catalog, *untyped.Entity) error) error {
+	return a.withCatalog(ctx, opts, func(all untyped.Catalog) error {
 		u, err := all.Find(name)
 		if err != nil {
 			return err
@@ -136,7 +137,7 @@ func (a *app) withEntity(ctx context.Context, opts stores.Options, name string, 
 func (a *app) completeEntities(cmd *cobra.Command, _ []string, _ string) (names []string, _ cobra.ShellCompDirective) {
 	ctx, cancel := context.WithTimeout(cmd.Context(), 2*time.Second)
 	defer cancel()
-	_ = a.withCatalog(ctx, reading, func(all engine.Catalog) error { // a completion has nowhere to show an error
+	_ = a.withCatalog(ctx, reading, func(all untyped.Catalog) error { // a completion has nowhere to show an error
 		names = all.Names()
 		return nil
 	})

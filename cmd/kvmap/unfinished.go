@@ -10,7 +10,9 @@ import (
 
 	"github.com/kvmap/kvmap/internal/catalog"
 	"github.com/kvmap/kvmap/internal/cli/terminal"
-	"github.com/kvmap/kvmap/internal/engine"
+	"github.com/kvmap/kvmap/internal/engine/core"
+	"github.com/kvmap/kvmap/internal/engine/migration"
+	"github.com/kvmap/kvmap/internal/engine/untyped"
 )
 
 // errUnfinished is the kind of error for a store that has unfinished work.
@@ -35,13 +37,13 @@ func (w work) closes(entity string) bool {
 	return (w.Kind == "migration" || w.Kind == "copy") && slices.Contains(w.Entities, entity)
 }
 
-func unfinishedWork(ctx context.Context, db *engine.DB) ([]work, error) {
-	entities, err := catalog.All(ctx, db.Store())
+func unfinishedWork(ctx context.Context, db *core.DB) ([]work, error) {
+	entities, err := catalog.All(ctx, db.Store)
 	if err != nil {
 		return nil, err
 	}
 	slices.SortFunc(entities, func(a, b *catalog.Entity) int { return strings.Compare(a.Name, b.Name) })
-	step, err := db.UnfinishedStep(ctx)
+	step, err := migration.UnfinishedStep(ctx, db)
 	if err != nil {
 		return nil, err
 	}
@@ -82,8 +84,8 @@ func unfinishedCopy(entities []*catalog.Entity) []work {
 	return []work{{Kind: "copy", Entities: closed, Message: message}}
 }
 
-func unfinishedImports(ctx context.Context, db *engine.DB) (all []work, err error) {
-	imports, err := db.Imports(ctx)
+func unfinishedImports(ctx context.Context, db *core.DB) (all []work, err error) {
+	imports, err := untyped.Imports(ctx, db)
 	for _, s := range imports {
 		message := s.String() + ": unless it is running, run it again, or keep what it wrote with import --abandon"
 		all = append(all, work{Kind: "import", Entities: s.Names(), Message: message})

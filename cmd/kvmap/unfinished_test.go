@@ -13,7 +13,7 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"github.com/kvmap/kvmap/internal/cli/dump"
-	"github.com/kvmap/kvmap/internal/engine"
+	"github.com/kvmap/kvmap/internal/engine/core"
 	"github.com/kvmap/kvmap/mapper"
 	"github.com/kvmap/kvmap/migrate"
 	"github.com/kvmap/kvmap/stores"
@@ -89,7 +89,7 @@ func startWork(ctx context.Context, ts *testscript.TestScript, store stores.Stor
 		file, err := os.Open(ts.MkAbs(args[1]))
 		ts.Check(err)
 		defer file.Close()
-		_, err = dump.Import(ctx, engine.New(store), file, dump.Options{Entity: "users"})
+		_, err = dump.Import(ctx, core.New(store), file, dump.Options{Entity: "users"})
 		return err
 	case "copy":
 		source, err := stores.Open(ctx, storeURL(ts, args[1]), stores.Options{ReadOnly: true})

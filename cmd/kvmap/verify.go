@@ -10,7 +10,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kvmap/kvmap/internal/cli/browse"
-	"github.com/kvmap/kvmap/internal/engine"
+	"github.com/kvmap/kvmap/internal/engine/core"
+	"github.com/kvmap/kvmap/internal/engine/integrity"
+	"github.com/kvmap/kvmap/internal/engine/untyped"
 	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/mapper"
 )
@@ -42,9 +44,9 @@ to do, and gives the exit code 7.`,
 func (a *app) verify(ctx context.Context) error {
 	var problems []problem
 	var verdict error
-	err := a.withWatched(ctx, reading, func(db *engine.DB, all engine.Catalog) error {
+	err := a.withWatched(ctx, reading, func(db *core.DB, all untyped.Catalog) error {
 		unfinished, unlisted := unfinishedWork(ctx, db)
-		findings, err := db.Verify(ctx)
+		findings, err := integrity.Verify(ctx, db)
 		problems = listProblems(all, unfinished, findings)
 		verdict = judge(unfinished, findings)
 		return errors.Join(unlisted, withoutClosed(err, unfinished))
@@ -61,7 +63,7 @@ func (a *app) verify(ctx context.Context) error {
 
 func (p problem) row() []string { return []string{p.Kind, p.Entity, p.Key, p.Field, p.Message} }
 
-func listProblems(all engine.Catalog, unfinished []work, findings []engine.Finding) (problems []problem) {
+func listProblems(all untyped.Catalog, unfinished []work, findings []integrity.Finding) (problems []problem) {
 	for _, w := range unfinished {
 		problems = append(problems, problem{Kind: "unfinished " + w.Kind, Entity: strings.Join(w.Entities, ","), Field: w.Index, Message: w.Message})
 	}
@@ -76,10 +78,10 @@ func listProblems(all engine.Catalog, unfinished []work, findings []engine.Findi
 }
 
 // judge returns the error that gives verify its exit code.
-func judge(unfinished []work, findings []engine.Finding) error {
+func judge(unfinished []work, findings []integrity.Finding) error {
 	faults := 0
 	for _, f := range findings {
-		if f.Fault != engine.DanglingRef {
+		if f.Fault != integrity.DanglingRef {
 			faults++
 		}
 	}
@@ -120,8 +122,8 @@ func (a *app) reindexCommand() *cobra.Command {
 		ValidArgsFunction: a.completeEntity,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			named := min(len(args), 1)
-			var chosen engine.Catalog
-			err := a.withWatched(cmd.Context(), writing, func(_ *engine.DB, all engine.Catalog) (err error) {
+			var chosen untyped.Catalog
+			err := a.withWatched(cmd.Context(), writing, func(_ *core.DB, all untyped.Catalog) (err error) {
 				chosen, err = all.Choose(args[:named])
 				for i := 0; err == nil && i < len(chosen); i++ {
 					err = chosen[i].Reindex(cmd.Context(), args[named:])

@@ -6,7 +6,7 @@ import (
 
 	"github.com/tinylib/msgp/msgp"
 
-	"github.com/kvmap/kvmap/internal/engine"
+	"github.com/kvmap/kvmap/internal/engine/untyped"
 	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/internal/format/doc"
 	"github.com/kvmap/kvmap/internal/format/jsondoc"
@@ -24,7 +24,7 @@ type assignment struct {
 }
 
 // ReadAssignments reads words such as City=Brno.
-func ReadAssignments(in *jsondoc.Input, u *engine.Untyped, words []string) (Assignments, error) {
+func ReadAssignments(in *jsondoc.Input, u *untyped.Entity, words []string) (Assignments, error) {
 	var all Assignments
 	for _, word := range words {
 		field, text, found := strings.Cut(word, "=")
@@ -49,7 +49,7 @@ func (a assignment) overlaps(b assignment) bool {
 	return strings.HasPrefix(x, y) || strings.HasPrefix(y, x)
 }
 
-func readAssignment(in *jsondoc.Input, u *engine.Untyped, field, text string) (a assignment, err error) {
+func readAssignment(in *jsondoc.Input, u *untyped.Entity, field, text string) (a assignment, err error) {
 	names, t, err := u.Type.Lookup(field)
 	if err != nil {
 		return a, err

@@ -5,7 +5,8 @@ import (
 	"testing"
 
 	"github.com/kvmap/kvmap/internal/cli/browse"
-	"github.com/kvmap/kvmap/internal/engine"
+	"github.com/kvmap/kvmap/internal/engine/core"
+	"github.com/kvmap/kvmap/internal/engine/untyped"
 	"github.com/kvmap/kvmap/internal/format/jsondoc"
 	"github.com/kvmap/kvmap/internal/format/tuple"
 	"github.com/kvmap/kvmap/mapper"
@@ -33,7 +34,7 @@ func TestAssignmentsReachBehindNilAndKeepAConcurrentChange(t *testing.T) {
 	people, err := mapper.Register[person, int](ctx, db)
 	check(err)
 	check(people.Put(ctx, &person{ID: 1, Name: "Ada"}))
-	all, err := engine.New(store).Catalog(ctx)
+	all, err := untyped.Load(ctx, core.New(store))
 	check(err)
 	assignments, err := browse.ReadAssignments(new(jsondoc.Input), all[0], []string{"Home.City=Brno"})
 	check(err)

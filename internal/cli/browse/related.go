@@ -6,12 +6,12 @@ import (
 	"slices"
 
 	"github.com/kvmap/kvmap/internal/catalog"
-	"github.com/kvmap/kvmap/internal/engine"
+	"github.com/kvmap/kvmap/internal/engine/untyped"
 	"github.com/kvmap/kvmap/internal/query"
 )
 
 // ends returns the keys by which a record takes part in the join.
-func (j *join) ends(d engine.Document, holdsRef bool) ([][]byte, error) {
+func (j *join) ends(d untyped.Document, holdsRef bool) ([][]byte, error) {
 	if holdsRef {
 		return j.owner.Targets(j.ref, d.Value)
 	}
@@ -19,7 +19,7 @@ func (j *join) ends(d engine.Document, holdsRef bool) ([][]byte, error) {
 }
 
 // related returns the completed records that the join gives each parent.
-func (j *join) related(ctx context.Context, parents []engine.Document) (related [][][]byte, err error) {
+func (j *join) related(ctx context.Context, parents []untyped.Document) (related [][][]byte, err error) {
 	wanted := make([][][]byte, len(parents))
 	for i, d := range parents {
 		if wanted[i], err = j.ends(d, !j.back); err != nil {
@@ -42,7 +42,7 @@ func (j *join) fetch(ctx context.Context, keys query.Tuples) (map[string][][]byt
 		return nil, err
 	}
 	found := map[string][][]byte{}
-	return found, j.to.entity.Select(ctx, query.Spec{Conds: []query.Cond{cond}}, func(chunk []engine.Document) error {
+	return found, j.to.entity.Select(ctx, query.Spec{Conds: []query.Cond{cond}}, func(chunk []untyped.Document) error {
 		completed, err := j.to.Complete(ctx, chunk)
 		for i := 0; err == nil && i < len(chunk); i++ {
 			var ends [][]byte
@@ -83,7 +83,7 @@ func (j *join) condition(ctx context.Context, keys query.Tuples) (query.Cond, er
 
 func (j *join) listHolders(ctx context.Context) error {
 	j.holders = map[string][][]byte{}
-	return j.owner.Each(ctx, func(d engine.Document) error {
+	return j.owner.Each(ctx, func(d untyped.Document) error {
 		targets, err := j.owner.Targets(j.ref, d.Value)
 		key := bytes.Clone(d.Key)
 		for _, target := range targets {

@@ -6,7 +6,8 @@ import (
 	"testing"
 
 	"github.com/kvmap/kvmap/internal/cli/browse"
-	"github.com/kvmap/kvmap/internal/engine"
+	"github.com/kvmap/kvmap/internal/engine/core"
+	"github.com/kvmap/kvmap/internal/engine/untyped"
 	"github.com/kvmap/kvmap/internal/format/jsondoc"
 	"github.com/kvmap/kvmap/internal/query"
 	"github.com/kvmap/kvmap/mapper"
@@ -41,12 +42,12 @@ func TestALongResultFollowsAnUnindexedReferenceBackInTwoScans(t *testing.T) {
 	}
 	must(0, posts.Put(ctx, &post{ID: 1, Tags: []int{1, n, n}}, &post{ID: 2, Tags: []int{n}}))
 
-	all := must(engine.New(store).Catalog(ctx))
+	all := must(untyped.Load(ctx, core.New(store)))
 	parents := must(all.Find("tags"))
 	view := must(browse.NewView(all, parents, []string{"posts"}))
 	scans := store.On(mock.Scan).In("posts").Always().Delay(0)
 	var joined []string
-	must(0, parents.Select(ctx, query.Spec{}, func(chunk []engine.Document) error {
+	must(0, parents.Select(ctx, query.Spec{}, func(chunk []untyped.Document) error {
 		for _, d := range must(view.Complete(ctx, chunk)) {
 			if text := string(must(jsondoc.Append(nil, view.Type, d))); !strings.HasSuffix(text, `"@posts":[]}`) {
 				joined = append(joined, text)

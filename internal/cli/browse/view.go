@@ -7,7 +7,7 @@ import (
 
 	"github.com/tinylib/msgp/msgp"
 
-	"github.com/kvmap/kvmap/internal/engine"
+	"github.com/kvmap/kvmap/internal/engine/untyped"
 	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/internal/format/doc"
 	"github.com/kvmap/kvmap/internal/format/shape"
@@ -17,14 +17,14 @@ import (
 type View struct {
 	Type *shape.Type
 
-	entity *engine.Untyped
+	entity *untyped.Entity
 	joins  []*join
 }
 
 // join follows the reference owner.Refs[ref], from its owner or back to it.
 type join struct {
 	name       string
-	owner      *engine.Untyped
+	owner      *untyped.Entity
 	ref        int
 	back, many bool
 	to         *View
@@ -39,7 +39,7 @@ type join struct {
 const maxJoins = 8
 
 // NewView returns a view with joins, each a path of steps with slashes between.
-func NewView(all engine.Catalog, u *engine.Untyped, paths []string) (*View, error) {
+func NewView(all untyped.Catalog, u *untyped.Entity, paths []string) (*View, error) {
 	root := plainView(u)
 	for _, path := range paths {
 		steps := strings.Split(path, "/")
@@ -58,11 +58,11 @@ func NewView(all engine.Catalog, u *engine.Untyped, paths []string) (*View, erro
 	return root, nil
 }
 
-func plainView(u *engine.Untyped) *View {
+func plainView(u *untyped.Entity) *View {
 	return &View{Type: &shape.Type{Kind: shape.Struct, Fields: slices.Clone(u.Type.Fields)}, entity: u}
 }
 
-func (v *View) join(all engine.Catalog, name string) (*join, error) {
+func (v *View) join(all untyped.Catalog, name string) (*join, error) {
 	if i := slices.IndexFunc(v.joins, func(j *join) bool { return j.name == name }); i >= 0 {
 		return v.joins[i], nil
 	}
@@ -95,7 +95,7 @@ func (v *View) join(all engine.Catalog, name string) (*join, error) {
 
 // findJoin takes a ref field of u, ENTITY.FIELD for a reference to u, or the name
 // of an entity that only one of those leads to.
-func findJoin(all engine.Catalog, u *engine.Untyped, name string) (*join, error) {
+func findJoin(all untyped.Catalog, u *untyped.Entity, name string) (*join, error) {
 	var known []string
 	var byEntity []*join
 	for _, owner := range all {
@@ -129,7 +129,7 @@ func findJoin(all engine.Catalog, u *engine.Untyped, name string) (*join, error)
 
 // Complete returns the records as documents of the view's Type. Each join costs
 // one query, however many the records are.
-func (v *View) Complete(ctx context.Context, records []engine.Document) (out [][]byte, err error) {
+func (v *View) Complete(ctx context.Context, records []untyped.Document) (out [][]byte, err error) {
 	out = make([][]byte, len(records))
 	for i, d := range records {
 		out[i] = d.Value

@@ -10,7 +10,7 @@ import (
 
 	"github.com/tinylib/msgp/msgp"
 
-	"github.com/kvmap/kvmap/internal/engine"
+	"github.com/kvmap/kvmap/internal/engine/untyped"
 	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/internal/format/doc"
 	"github.com/kvmap/kvmap/internal/format/jsondoc"
@@ -19,7 +19,7 @@ import (
 )
 
 // Keys encodes keys. One of several fields is JSON, or their values with commas.
-func Keys(in *jsondoc.Input, u *engine.Untyped, words []string) (keys [][]byte, err error) {
+func Keys(in *jsondoc.Input, u *untyped.Entity, words []string) (keys [][]byte, err error) {
 	keys = make([][]byte, len(words))
 	for i, word := range words {
 		if keys[i], err = key(in, u.KeyType(), word); err != nil {
@@ -61,7 +61,7 @@ var condition = regexp.MustCompile(`(?s)^\s*([^\s=!<>^]+)\s*(!=|<=|>=|\^=|==?|<|
 var comparisons = map[string]query.Op{"<": query.Lt, "<=": query.Le, ">": query.Gt, ">=": query.Ge, "^=": query.Prefix}
 
 // Conditions reads conditions such as Age>=18.
-func Conditions(in *jsondoc.Input, u *engine.Untyped, words []string) ([]query.Cond, error) {
+func Conditions(in *jsondoc.Input, u *untyped.Entity, words []string) ([]query.Cond, error) {
 	conds := make([]query.Cond, len(words))
 	for i, word := range words {
 		parts := condition.FindStringSubmatch(word)

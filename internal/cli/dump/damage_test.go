@@ -6,7 +6,8 @@ import (
 	"testing"
 
 	"github.com/kvmap/kvmap/internal/cli/dump"
-	"github.com/kvmap/kvmap/internal/engine"
+	"github.com/kvmap/kvmap/internal/engine/core"
+	"github.com/kvmap/kvmap/internal/engine/integrity"
 	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/internal/format/tuple"
 	"github.com/kvmap/kvmap/mock"
@@ -22,7 +23,7 @@ func TestReplacingMendsADamagedRecord(t *testing.T) {
 		garbled := stores.Write{Space: "labels", Key: tuple.AppendInt(nil, 1), Value: []byte(damage)}
 		must[any](t)(nil, store.Commit(ctx, &stores.Batch{Writes: []stores.Write{garbled}}))
 		replace := func(input string) error {
-			_, err := dump.Import(ctx, engine.New(store), strings.NewReader(input), dump.Options{Entity: "labels", Replace: true})
+			_, err := dump.Import(ctx, core.New(store), strings.NewReader(input), dump.Options{Entity: "labels", Replace: true})
 			return err
 		}
 
@@ -37,7 +38,7 @@ func TestReplacingMendsADamagedRecord(t *testing.T) {
 		if got := must[*label](t)(labels.Get(ctx, 1)); got.Text != "new" {
 			t.Errorf("got %+v", got)
 		}
-		if found := must[[]engine.Finding](t)(engine.New(store).Verify(ctx)); len(found) > 0 {
+		if found := must[[]integrity.Finding](t)(integrity.Verify(ctx, core.New(store))); len(found) > 0 {
 			t.Errorf("Verify found %v", found[0].Err)
 		}
 	}

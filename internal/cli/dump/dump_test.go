@@ -12,7 +12,8 @@ import (
 	"unicode/utf16"
 
 	"github.com/kvmap/kvmap/internal/cli/dump"
-	"github.com/kvmap/kvmap/internal/engine"
+	"github.com/kvmap/kvmap/internal/engine/core"
+	"github.com/kvmap/kvmap/internal/engine/untyped"
 	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/mapper"
 	"github.com/kvmap/kvmap/migrate"
@@ -56,7 +57,7 @@ func TestImportReadsFilesAsPeopleSaveThem(t *testing.T) {
 	} {
 		store := mock.NewStore()
 		notes := notesIn(t, store)
-		_, err := dump.Import(t.Context(), engine.New(store), strings.NewReader(text), dump.Options{Entity: "notes"})
+		_, err := dump.Import(t.Context(), core.New(store), strings.NewReader(text), dump.Options{Entity: "notes"})
 		if got := texts(t, notes); err != nil || !slices.Equal(got, []string{"a", "b"}) {
 			t.Errorf("%s: got %q, %v", name, got, err)
 		}
@@ -68,7 +69,7 @@ func TestAnErrorFarIntoTheInputNamesItsLine(t *testing.T) {
 	notesIn(t, store)
 	text := "[\n" + strings.Repeat("{\r\n\"Text\": \"a\"}\n,\n", 20_000)
 	for last, want := range map[string]string{"{\n\"Text\": 1}]": "line 60003: field Text", "{]": "line 60002: this is not JSON", "{}": "line 60002: this is not JSON"} {
-		_, err := dump.Import(t.Context(), engine.New(store), strings.NewReader(text+last), dump.Options{Entity: "notes"})
+		_, err := dump.Import(t.Context(), core.New(store), strings.NewReader(text+last), dump.Options{Entity: "notes"})
 		if !errors.Is(err, errs.ErrInvalid) || !strings.HasPrefix(err.Error(), want) {
 			t.Errorf("got %v, want %s", err, want)
 		}
@@ -87,7 +88,7 @@ func TestAnInterruptedImportTakesBackOnlyItsOwnWrites(t *testing.T) {
 	}
 	ctx, interrupt := context.WithCancel(t.Context())
 	defer interrupt()
-	_, err := dump.Import(ctx, engine.New(store), &input, dump.Options{Entity: "notes", Replace: true, Progress: func(stage string, _ int) {
+	_, err := dump.Import(ctx, core.New(store), &input, dump.Options{Entity: "notes", Replace: true, Progress: func(stage string, _ int) {
 		if stage == "written" {
 			interrupt()
 			if err := notes.Put(t.Context(), &note{ID: 2, Text: "theirs"}); err != nil {
@@ -107,11 +108,11 @@ func TestAnExportImportsIntoAShardedStore(t *testing.T) {
 		t.Fatal(err)
 	}
 	var export bytes.Buffer
-	if err := dump.Export(t.Context(), &export, must[engine.Catalog](t)(engine.New(from).Catalog(t.Context()))); err != nil {
+	if err := dump.Export(t.Context(), &export, must[untyped.Catalog](t)(untyped.Load(t.Context(), core.New(from)))); err != nil {
 		t.Fatal(err)
 	}
-	must[dump.Result](t)(dump.Import(t.Context(), engine.New(to), &export, dump.Options{}))
-	_, err := dump.Import(t.Context(), engine.New(to), strings.NewReader(`{"Text":"c"} {"ID":1}`), dump.Options{Entity: "notes"})
+	must[dump.Result](t)(dump.Import(t.Context(), core.New(to), &export, dump.Options{}))
+	_, err := dump.Import(t.Context(), core.New(to), strings.NewReader(`{"Text":"c"} {"ID":1}`), dump.Options{Entity: "notes"})
 	if got := texts(t, notesIn(t, to)); !errors.Is(err, errs.ErrExists) || !slices.Equal(got, []string{"a", "b"}) {
 		t.Errorf("got %q, %v", got, err)
 	}
@@ -142,14 +143,14 @@ func TestMalformedTextIsRefusedAndNotReplaced(t *testing.T) {
 		inUTF16(binary.BigEndian, units(before), []uint16{0xdc00}, units(after)):    "surrogate",
 		inUTF16(binary.BigEndian, units(before)) + "\x00":                           "within a character",
 	} {
-		_, err := dump.Import(t.Context(), engine.New(store), strings.NewReader(text), dump.Options{Entity: "notes"})
+		_, err := dump.Import(t.Context(), core.New(store), strings.NewReader(text), dump.Options{Entity: "notes"})
 		if !errors.Is(err, errs.ErrInvalid) || !strings.HasPrefix(err.Error(), "line 2: ") || !strings.Contains(err.Error(), cause) {
 			t.Errorf("%q: got %v, want an error about %s", text, err, cause)
 		}
 	}
 	want := strings.Repeat("😀\ufffd", 5000) // pairs fall across the ends of buffers
 	text := inUTF16(binary.BigEndian, units(`{"Text":"`+want+`"}`))
-	must[dump.Result](t)(dump.Import(t.Context(), engine.New(store), strings.NewReader(text), dump.Options{Entity: "notes"}))
+	must[dump.Result](t)(dump.Import(t.Context(), core.New(store), strings.NewReader(text), dump.Options{Entity: "notes"}))
 	if got := texts(t, notes); !slices.Equal(got, []string{want}) {
 		t.Errorf("got %.40q", got)
 	}
@@ -169,7 +170,7 @@ func TestReplacingARecordRaisesItsVersion(t *testing.T) {
 		member string
 		want   int
 	}{{`,"Version":5`, 5}, {`,"Version":2`, 6}, {`,"Version":6`, 6}, {`,"Version":6,"Text":"b"`, 7}, {``, 8}, {`,"Version":-1`, 9}, {`,"Version":20`, 20}} {
-		must[dump.Result](t)(dump.Import(ctx, engine.New(store), strings.NewReader(`{"ID":1`+c.member+`}`), dump.Options{Entity: "pages", Replace: true}))
+		must[dump.Result](t)(dump.Import(ctx, core.New(store), strings.NewReader(`{"ID":1`+c.member+`}`), dump.Options{Entity: "pages", Replace: true}))
 		if got := must[*page](t)(pages.Get(ctx, 1)).Version; got != c.want {
 			t.Errorf("%s: got the version %d, want %d", c.member, got, c.want)
 		}
@@ -194,7 +195,7 @@ func TestAnExportOfSomeEntitiesGivesANewStoreTheAppliedSteps(t *testing.T) {
 	migrates(source)
 	migrates(migrated)
 	var export strings.Builder
-	must[any](t)(nil, dump.Export(t.Context(), &export, must[engine.Catalog](t)(engine.New(source).Catalog(t.Context())), "notes"))
+	must[any](t)(nil, dump.Export(t.Context(), &export, must[untyped.Catalog](t)(untyped.Load(t.Context(), core.New(source))), "notes"))
 
 	for name, c := range map[string]struct {
 		store           stores.Store
@@ -205,7 +206,7 @@ func TestAnExportOfSomeEntitiesGivesANewStoreTheAppliedSteps(t *testing.T) {
 		"a store with steps of its own": {migrated, 1, 1},
 	} {
 		input := strings.NewReader(strings.Repeat(export.String(), c.copies))
-		result, err := dump.Import(t.Context(), engine.New(c.store), input, dump.Options{Replace: c.copies > 1})
+		result, err := dump.Import(t.Context(), core.New(c.store), input, dump.Options{Replace: c.copies > 1})
 		if pending := migrates(c.store); err != nil || result.Imported != c.records || pending {
 			t.Errorf("%s: imported %d (%v), and the step ran: %v", name, result.Imported, err, pending)
 		}

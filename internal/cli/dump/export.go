@@ -7,26 +7,29 @@ import (
 	"io"
 	"slices"
 
-	"github.com/kvmap/kvmap/internal/engine"
+	"github.com/kvmap/kvmap/internal/engine/entity"
+	"github.com/kvmap/kvmap/internal/engine/integrity"
+	"github.com/kvmap/kvmap/internal/engine/migration"
+	"github.com/kvmap/kvmap/internal/engine/untyped"
 	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/internal/format/jsondoc"
 )
 
 // Export writes the named entities, or else all, with their schemas. Each write holds whole lines.
-func Export(ctx context.Context, w io.Writer, all engine.Catalog, names ...string) error {
+func Export(ctx context.Context, w io.Writer, all untyped.Catalog, names ...string) error {
 	entities, err := all.Choose(names)
 	if err != nil {
 		return err
 	}
 	// Without the applied steps, a new store would apply them to these records again.
-	if history, err := all.Find(engine.HistoryEntity); err == nil {
-		entities = slices.DeleteFunc(entities, func(u *engine.Untyped) bool { return u == history })
+	if history, err := all.Find(entity.History); err == nil {
+		entities = slices.DeleteFunc(entities, func(u *untyped.Entity) bool { return u == history })
 		entities = slices.Insert(entities, 0, history)
 	}
-	if err := entities.CheckIntegrity(ctx); err != nil {
+	if err := checkPages(ctx, entities); err != nil {
 		return err
 	}
-	retired, err := all.Retired(ctx)
+	retired, err := retiredNames(ctx, all)
 	if err != nil {
 		return err
 	}
@@ -37,14 +40,14 @@ func Export(ctx context.Context, w io.Writer, all engine.Catalog, names ...strin
 		if err != nil {
 			return errs.InRecord(u.Name, nil, err)
 		}
-		head.Entities = append(head.Entities, schema{u.Declaration(), counter})
+		head.Entities = append(head.Entities, schema{untyped.Declaration(u.Entity), counter})
 	}
 	err = x.directive(head)
 	for i := 0; err == nil && i < len(entities); i++ {
 		u := entities[i]
 		err = x.directive(directive{Kind: records, Entity: u.Name})
 		if err == nil {
-			err = u.Each(ctx, func(d engine.Document) error { return x.record(u, d) })
+			err = u.Each(ctx, func(d untyped.Document) error { return x.record(u, d) })
 		}
 	}
 	if err == nil {
@@ -56,12 +59,26 @@ func Export(ctx context.Context, w io.Writer, all engine.Catalog, names ...strin
 	return err
 }
 
+func checkPages(ctx context.Context, entities untyped.Catalog) error {
+	if len(entities) == 0 {
+		return nil
+	}
+	return integrity.CheckPages(ctx, entities.DB(), entities.Names())
+}
+
+func retiredNames(ctx context.Context, all untyped.Catalog) (migration.Retired, error) {
+	if len(all) == 0 {
+		return nil, nil
+	}
+	return migration.RetiredNames(ctx, all.DB())
+}
+
 type exporter struct {
 	to    io.Writer
 	lines []byte
 }
 
-func (x *exporter) record(u *engine.Untyped, d engine.Document) error {
+func (x *exporter) record(u *untyped.Entity, d untyped.Document) error {
 	lines, err := jsondoc.Append(x.lines, u.Type, d.Value)
 	switch {
 	case err == nil:

@@ -5,7 +5,7 @@ package dump
 
 import (
 	"github.com/kvmap/kvmap/internal/catalog"
-	"github.com/kvmap/kvmap/internal/engine"
+	"github.com/kvmap/kvmap/internal/engine/migration"
 )
 
 const format = 1
@@ -14,11 +14,11 @@ const format = 1
 type directive struct {
 	Kind string `json:"$kvmap"`
 
-	Format   int            `json:"format,omitempty"`   // of begin
-	Entities []schema       `json:"entities,omitempty"` // of begin
-	Retired  engine.Retired `json:"retired,omitempty"`  // of begin
-	Entity   string         `json:"entity,omitempty"`   // of records
-	Document []byte         `json:"document,omitempty"` // of msgpack
+	Format   int               `json:"format,omitempty"`   // of begin
+	Entities []schema          `json:"entities,omitempty"` // of begin
+	Retired  migration.Retired `json:"retired,omitempty"`  // of begin
+	Entity   string            `json:"entity,omitempty"`   // of records
+	Document []byte            `json:"document,omitempty"` // of msgpack
 }
 
 // The kinds of directive.

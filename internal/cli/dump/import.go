@@ -11,7 +11,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/kvmap/kvmap/internal/engine"
+	"github.com/kvmap/kvmap/internal/engine/core"
+	"github.com/kvmap/kvmap/internal/engine/migration"
+	"github.com/kvmap/kvmap/internal/engine/untyped"
 	"github.com/kvmap/kvmap/internal/format/jsondoc"
 )
 
@@ -41,8 +43,8 @@ type Result struct {
 type importer struct {
 	Options
 	Result
-	db      *engine.DB
-	catalog engine.Catalog
+	db      *core.DB
+	catalog untyped.Catalog
 	targets map[string]*target
 	// input has the vetted records, and journal the changes of each commit.
 	input, journal *spool
@@ -50,9 +52,9 @@ type importer struct {
 	found *spool
 
 	// unfinished is the imports that the store had at the start.
-	unfinished []*engine.ImportState
+	unfinished []*untyped.ImportState
 	// state is nil until it is in the store, and saved is when it last went there.
-	state *engine.ImportState
+	state *untyped.ImportState
 	saved time.Time
 	// resumed says that this run finishes an interrupted one.
 	resumed bool
@@ -61,7 +63,7 @@ type importer struct {
 	inExport, sawExport bool
 	// steps is of the export under way, and exports has those that are checked.
 	steps   *exportSteps
-	exports []*engine.Migrated
+	exports []*migration.Migrated
 	rows    int // in the open block of input
 	scratch []byte
 }
@@ -71,7 +73,7 @@ type importer struct {
 // or is killed, the next Import of the same input finishes it, and one of other
 // input into its entities is ErrUnfinished. On a store that one process owns,
 // nothing else may write meanwhile.
-func Import(ctx context.Context, db *engine.DB, r io.Reader, opts Options) (_ Result, err error) {
+func Import(ctx context.Context, db *core.DB, r io.Reader, opts Options) (_ Result, err error) {
 	im := &importer{Options: opts, db: db, targets: map[string]*target{}}
 	if im.Progress == nil {
 		im.Progress = func(string, int) {}
@@ -95,17 +97,17 @@ func Import(ctx context.Context, db *engine.DB, r io.Reader, opts Options) (_ Re
 }
 
 func (im *importer) run(ctx context.Context, r io.Reader) (err error) {
-	if im.catalog, err = im.db.Catalog(ctx); err != nil {
+	if im.catalog, err = untyped.Load(ctx, im.db); err != nil {
 		return err
 	}
 	if im.Entity != "" {
 		im.current = new(target)
-		if im.current.Untyped, err = im.catalog.Find(im.Entity); err != nil {
+		if im.current.Entity, err = im.catalog.Find(im.Entity); err != nil {
 			return err
 		}
 		im.targets[im.Entity] = im.current
 	}
-	if im.unfinished, err = im.db.Imports(ctx); err != nil {
+	if im.unfinished, err = untyped.Imports(ctx, im.db); err != nil {
 		return err
 	}
 	digest, err := im.readAndDigest(ctx, r)
@@ -165,15 +167,15 @@ func (im *importer) declare(ctx context.Context) (err error) {
 			}
 		}
 	}
-	im.catalog, err = im.db.Catalog(ctx)
+	im.catalog, err = untyped.Load(ctx, im.db)
 	for i := 0; err == nil && i < len(names); i++ {
-		im.targets[names[i]].Untyped, err = im.catalog.Find(names[i])
+		im.targets[names[i]].Entity, err = im.catalog.Find(names[i])
 	}
 	return err
 }
 
 func (im *importer) write(ctx context.Context) error {
-	loaders := map[string]*engine.Loader{}
+	loaders := map[string]*untyped.Loader{}
 	for name, t := range im.targets {
 		l, err := t.NewLoader(ctx, t.tally, t.keys)
 		if err != nil {
@@ -181,7 +183,7 @@ func (im *importer) write(ctx context.Context) error {
 		}
 		l.Replace = im.Replace
 		l.Resumed = im.resumed
-		l.Committed = func(changes, found []engine.Change) error { return im.committed(ctx, t, changes, found) }
+		l.Committed = func(changes, found []untyped.Change) error { return im.committed(ctx, t, changes, found) }
 		l.Reject = func(line int, err error) error { return im.reject(atLine(line, err)) }
 		loaders[name] = l
 	}
@@ -193,7 +195,7 @@ func (im *importer) write(ctx context.Context) error {
 	return nil
 }
 
-func (im *importer) writeBlock(ctx context.Context, l *engine.Loader, b block) error {
+func (im *importer) writeBlock(ctx context.Context, l *untyped.Loader, b block) error {
 	documents, err := im.incoming(b)
 	if err != nil {
 		return err
@@ -211,16 +213,16 @@ func (im *importer) writeBlock(ctx context.Context, l *engine.Loader, b block) e
 	return im.save(ctx)
 }
 
-func (im *importer) incoming(b block) ([]engine.Incoming, error) {
+func (im *importer) incoming(b block) ([]untyped.Incoming, error) {
 	rows, err := im.input.read(b)
-	documents := make([]engine.Incoming, len(rows))
+	documents := make([]untyped.Incoming, len(rows))
 	for i, r := range rows {
-		documents[i] = engine.Incoming{Document: r.Document, Line: r.line}
+		documents[i] = untyped.Incoming{Document: r.Document, Line: r.line}
 	}
 	return documents, err
 }
 
-func (im *importer) committed(ctx context.Context, t *target, changes, found []engine.Change) error {
+func (im *importer) committed(ctx context.Context, t *target, changes, found []untyped.Change) error {
 	if err := im.journal.addChanges(t.Name, changes); err != nil {
 		_, failed := t.Undo(context.WithoutCancel(ctx), changes)
 		return errors.Join(err, failed)

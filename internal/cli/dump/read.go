@@ -7,7 +7,8 @@ import (
 	"errors"
 	"io"
 
-	"github.com/kvmap/kvmap/internal/engine"
+	"github.com/kvmap/kvmap/internal/engine/autokey"
+	"github.com/kvmap/kvmap/internal/engine/untyped"
 	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/internal/format/doc"
 )
@@ -19,10 +20,10 @@ var errAllUnknown = errs.New(errs.ErrInvalid, "the entity has none of this objec
 
 // target is an entity that the input has records or a schema for.
 type target struct {
-	*engine.Untyped
-	tally engine.Tally
+	*untyped.Entity
+	tally untyped.Tally
 	draft bool
-	keys  engine.AutoKeys
+	keys  autokey.Series
 	// rows counts the entity's records in the input, and loaded those that this run has been through.
 	rows, loaded int
 }
@@ -111,9 +112,9 @@ func (im *importer) learn(schemas []schema) error {
 		t := im.targets[s.Name]
 		if t == nil {
 			u, err := im.catalog.Find(s.Name)
-			t = (&target{Untyped: u, draft: err != nil})
+			t = (&target{Entity: u, draft: err != nil})
 			if t.draft {
-				if t.Untyped, err = im.db.Draft(s.Entity); err != nil {
+				if t.Entity, err = untyped.Draft(im.db, s.Entity); err != nil {
 					return err
 				}
 			}
@@ -145,7 +146,7 @@ func (im *importer) record(value []byte, line int) error {
 	if n, _, _ := doc.MapHeader(document); n == 0 && im.Input.IgnoreUnknown && bytes.ContainsRune(value, '"') {
 		return im.reject(atLine(line, errAllUnknown))
 	}
-	key, err := im.current.Vet(document, &im.current.tally)
+	key, err := im.current.Validate(document, &im.current.tally)
 	if err != nil {
 		return im.reject(atLine(line, err))
 	}
@@ -156,7 +157,7 @@ func (im *importer) rawRecord(document []byte, line int) error {
 	if _, err := doc.Normalize(nil, im.current.Type, document); err != nil {
 		return err
 	}
-	key, err := im.current.Vet(document, &im.current.tally)
+	key, err := im.current.Validate(document, &im.current.tally)
 	if err != nil {
 		return err
 	}
@@ -170,7 +171,7 @@ func (im *importer) keep(key, document []byte, line int) error {
 	if im.readingSteps() {
 		return im.keepStep(key, document)
 	}
-	im.input.add(row{engine.Document{Key: key, Value: document}, line, 0})
+	im.input.add(row{untyped.Document{Key: key, Value: document}, line, 0})
 	im.current.rows++
 	im.rows++
 	if im.rows < blockRows && len(im.input.open) < blockBytes {

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/kvmap/kvmap/internal/engine"
+	"github.com/kvmap/kvmap/internal/engine/untyped"
 	"github.com/kvmap/kvmap/internal/errs"
 )
 
@@ -24,7 +24,7 @@ const heartbeatInterval, silenceLimit = time.Second, 5 * time.Second
 
 // earlierRun returns the interrupted import of this input, or nil. One of other
 // input into the same entities is an error, since the two may share rows.
-func (im *importer) earlierRun(ctx context.Context, digest string) (*engine.ImportState, error) {
+func (im *importer) earlierRun(ctx context.Context, digest string) (*untyped.ImportState, error) {
 	var obstacle error
 	for _, s := range im.unfinished {
 		if !slices.ContainsFunc(s.Names(), func(name string) bool { return im.targets[name] != nil }) {
@@ -46,17 +46,17 @@ func (im *importer) earlierRun(ctx context.Context, digest string) (*engine.Impo
 }
 
 // alive watches an import for a sign of its process.
-func (im *importer) alive(ctx context.Context, s *engine.ImportState) (bool, error) {
+func (im *importer) alive(ctx context.Context, s *untyped.ImportState) (bool, error) {
 	const pause = heartbeatInterval / 4
-	if im.db.Store().Capabilities().Owned {
+	if im.db.Capabilities.Owned {
 		return false, nil
 	}
 	for range silenceLimit / pause {
-		now, err := im.db.Imports(ctx)
+		now, err := untyped.Imports(ctx, im.db)
 		if err != nil {
 			return false, err
 		}
-		if !slices.ContainsFunc(now, func(is *engine.ImportState) bool { return is.Owner == s.Owner && is.Saves == s.Saves }) {
+		if !slices.ContainsFunc(now, func(is *untyped.ImportState) bool { return is.Owner == s.Owner && is.Saves == s.Saves }) {
 			return true, nil
 		}
 		time.Sleep(pause)
@@ -65,7 +65,7 @@ func (im *importer) alive(ctx context.Context, s *engine.ImportState) (bool, err
 }
 
 // resumable returns why an interrupted run's place in the input cannot be trusted.
-func (im *importer) resumable(s *engine.ImportState) error {
+func (im *importer) resumable(s *untyped.ImportState) error {
 	for name, t := range im.targets {
 		part := s.Entities[name]
 		if part == nil && t.rows == 0 {
@@ -80,8 +80,8 @@ func (im *importer) resumable(s *engine.ImportState) error {
 
 // begin reserves the auto keys and notes them in the store, before any is used.
 // With an earlier run, it takes that one's keys and state over.
-func (im *importer) begin(ctx context.Context, digest string, earlier *engine.ImportState) (err error) {
-	state := &engine.ImportState{Digest: digest, Source: im.Source, Entities: map[string]*engine.ImportPart{}}
+func (im *importer) begin(ctx context.Context, digest string, earlier *untyped.ImportState) (err error) {
+	state := &untyped.ImportState{Digest: digest, Source: im.Source, Entities: map[string]*untyped.ImportPart{}}
 	if earlier != nil {
 		state = earlier
 	}
@@ -95,7 +95,7 @@ func (im *importer) begin(ctx context.Context, digest string, earlier *engine.Im
 			return err
 		}
 		if t.rows > 0 {
-			state.Entities[name] = &engine.ImportPart{Rows: t.rows, Keyless: t.tally.Keyless, Keys: t.keys, Epoch: t.Epoch}
+			state.Entities[name] = &untyped.ImportPart{Rows: t.rows, Keyless: t.tally.Keyless, Keys: t.keys, Epoch: t.Epoch}
 		}
 	}
 	if len(state.Entities) == 0 {
@@ -106,7 +106,7 @@ func (im *importer) begin(ctx context.Context, digest string, earlier *engine.Im
 	state.TakingBack = false
 	owner := state.Owner
 	state.Owner = rand.Text()
-	if err := im.db.SaveImport(context.WithoutCancel(ctx), state, owner); err != nil {
+	if err := untyped.SaveImport(context.WithoutCancel(ctx), im.db, state, owner); err != nil {
 		return err
 	}
 	im.state = state
@@ -117,7 +117,7 @@ func (im *importer) begin(ctx context.Context, digest string, earlier *engine.Im
 
 func (im *importer) save(ctx context.Context) error {
 	im.saved = time.Now()
-	return im.db.SaveImport(context.WithoutCancel(ctx), im.state, im.state.Owner)
+	return untyped.SaveImport(context.WithoutCancel(ctx), im.db, im.state, im.state.Owner)
 }
 
 func (im *importer) heartbeat(ctx context.Context) error {
@@ -131,5 +131,5 @@ func (im *importer) forget(ctx context.Context) error {
 	if im.state == nil {
 		return nil
 	}
-	return im.db.ForgetImport(ctx, im.state)
+	return untyped.ForgetImport(ctx, im.db, im.state)
 }

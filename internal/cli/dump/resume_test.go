@@ -13,7 +13,9 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/kvmap/kvmap/internal/cli/dump"
-	"github.com/kvmap/kvmap/internal/engine"
+	"github.com/kvmap/kvmap/internal/engine/core"
+	"github.com/kvmap/kvmap/internal/engine/entity"
+	"github.com/kvmap/kvmap/internal/engine/untyped"
 	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/mapper"
 	"github.com/kvmap/kvmap/migrate"
@@ -67,7 +69,7 @@ func rows(prefix string, n int) string {
 }
 
 func importInto(t *testing.T, store stores.Store, entity, input string) error {
-	_, err := dump.Import(t.Context(), engine.New(store), strings.NewReader(input), dump.Options{Entity: entity})
+	_, err := dump.Import(t.Context(), core.New(store), strings.NewReader(input), dump.Options{Entity: entity})
 	return err
 }
 
@@ -96,7 +98,7 @@ func TestAKilledImportThatIsRunAgainAddsEachRowOnce(t *testing.T) {
 	notesIn(t, store)
 	input := rows("a", 40_000)
 	killImport(t, store, "notes", input, 8000)
-	must[dump.Result](t)(dump.Import(t.Context(), engine.New(store), strings.NewReader(input), dump.Options{Entity: "notes", Replace: true}))
+	must[dump.Result](t)(dump.Import(t.Context(), core.New(store), strings.NewReader(input), dump.Options{Entity: "notes", Replace: true}))
 	wantCount(t, store, "notes", 40_000)
 }
 
@@ -162,7 +164,7 @@ func TestAKilledImportOfAnExportIsFinishedByTheSameCommand(t *testing.T) {
 	step := migrate.Step{Name: "first", Run: func(context.Context, *migrate.Migration) error { return nil }}
 	must[any](t)(nil, migrate.Run(t.Context(), must[*mapper.DB](t)(mapper.New(t.Context(), source)), []migrate.Step{step}))
 	var export strings.Builder
-	must[any](t)(nil, dump.Export(t.Context(), &export, must[engine.Catalog](t)(engine.New(source).Catalog(t.Context())), "notes"))
+	must[any](t)(nil, dump.Export(t.Context(), &export, must[untyped.Catalog](t)(untyped.Load(t.Context(), core.New(source))), "notes"))
 
 	for commits := 0; ; commits++ {
 		store := mock.NewStore()
@@ -171,7 +173,7 @@ func TestAKilledImportOfAnExportIsFinishedByTheSameCommand(t *testing.T) {
 		}
 		must[any](t)(nil, importInto(t, store, "", export.String()))
 		wantCount(t, store, "notes", 250)
-		wantCount(t, store, engine.HistoryEntity, 1)
+		wantCount(t, store, entity.History, 1)
 	}
 }
 

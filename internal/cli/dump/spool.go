@@ -7,7 +7,7 @@ import (
 	"io"
 	"os"
 
-	"github.com/kvmap/kvmap/internal/engine"
+	"github.com/kvmap/kvmap/internal/engine/untyped"
 )
 
 // spool keeps blocks of rows in a temporary file, to be read in any order. It
@@ -29,7 +29,7 @@ type block struct {
 
 // row is a record, or a change: a key with the old value and a checksum.
 type row struct {
-	engine.Document
+	untyped.Document
 	line int
 	sum  uint32
 }
@@ -63,19 +63,19 @@ func Drain(r io.Reader, use func(io.Reader) error) error {
 }
 
 // addChanges makes a block of changes.
-func (s *spool) addChanges(entity string, changes []engine.Change) error {
+func (s *spool) addChanges(entity string, changes []untyped.Change) error {
 	for _, c := range changes {
-		s.add(row{engine.Document{Key: c.Key, Value: c.Old}, c.Line, c.Sum})
+		s.add(row{untyped.Document{Key: c.Key, Value: c.Old}, c.Line, c.Sum})
 	}
 	return s.endBlock(entity)
 }
 
 // changes returns a block that addChanges made.
-func (s *spool) changes(b block) ([]engine.Change, error) {
+func (s *spool) changes(b block) ([]untyped.Change, error) {
 	rows, err := s.read(b)
-	changes := make([]engine.Change, len(rows))
+	changes := make([]untyped.Change, len(rows))
 	for i, r := range rows {
-		changes[i] = engine.Change{Key: r.Key, Old: r.Value, Sum: r.sum, Line: r.line}
+		changes[i] = untyped.Change{Key: r.Key, Old: r.Value, Sum: r.sum, Line: r.line}
 	}
 	return changes, err
 }
@@ -120,7 +120,7 @@ func (s *spool) read(b block) (rows []row, err error) {
 		return p
 	}
 	for len(data) > 0 {
-		rows = append(rows, row{line: int(number()), sum: uint32(number()), Document: engine.Document{Key: part(), Value: part()}})
+		rows = append(rows, row{line: int(number()), sum: uint32(number()), Document: untyped.Document{Key: part(), Value: part()}})
 	}
 	return rows, nil
 }

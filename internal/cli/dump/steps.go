@@ -5,43 +5,45 @@ import (
 	"context"
 	"maps"
 
-	"github.com/kvmap/kvmap/internal/engine"
+	"github.com/kvmap/kvmap/internal/engine/entity"
+	"github.com/kvmap/kvmap/internal/engine/migration"
+	"github.com/kvmap/kvmap/internal/engine/untyped"
 	"github.com/kvmap/kvmap/internal/errs"
 )
 
 // exportSteps is what the export under way says of the steps that its records have had.
 type exportSteps struct {
-	engine.Migrated
+	migration.Migrated
 	// awaited says that the records of the steps are still to come.
 	awaited bool
 	checked bool
 }
 
 func (im *importer) beginSteps(head directive) {
-	im.steps = &exportSteps{Migrated: engine.Migrated{History: engine.History{}, Retired: head.Retired}}
+	im.steps = &exportSteps{Migrated: migration.Migrated{History: migration.History{}, Retired: head.Retired}}
 	for _, s := range head.Entities {
 		im.steps.Schemas = append(im.steps.Schemas, s.Entity)
-		im.steps.awaited = im.steps.awaited || s.Name == engine.HistoryEntity
+		im.steps.awaited = im.steps.awaited || s.Name == entity.History
 	}
 }
 
 func (im *importer) readingSteps() bool {
-	return im.inExport && im.current != nil && im.current.Name == engine.HistoryEntity
+	return im.inExport && im.current != nil && im.current.Name == entity.History
 }
 
 func (im *importer) keepStep(key, document []byte) error {
 	if im.steps.checked {
 		return errs.New(errs.ErrInvalid, "the export is malformed: its applied steps are not in one place")
 	}
-	step := engine.Document{Key: bytes.Clone(key), Value: bytes.Clone(document)}
+	step := untyped.Document{Key: bytes.Clone(key), Value: bytes.Clone(document)}
 	im.steps.Steps = append(im.steps.Steps, step)
 	return im.steps.History.Add(im.current.Type, step)
 }
 
 // beforeRecords checks the steps as soon as they are known, since records from
 // other steps may fail to fit the store's schemas with a less useful error.
-func (im *importer) beforeRecords(ctx context.Context, entity string) error {
-	if entity == engine.HistoryEntity {
+func (im *importer) beforeRecords(ctx context.Context, name string) error {
+	if name == entity.History {
 		im.steps.awaited = false
 		return nil
 	}
@@ -61,12 +63,12 @@ func (im *importer) checkSteps(ctx context.Context) error {
 			im.steps.History, im.exports[0].History)
 	}
 	im.exports = append(im.exports, &im.steps.Migrated)
-	return im.db.CanImport(ctx, &im.steps.Migrated)
+	return migration.CanImport(ctx, im.db, &im.steps.Migrated)
 }
 
 func (im *importer) writeSteps(ctx context.Context) error {
 	for _, migrated := range im.exports {
-		added, err := im.db.ImportSteps(ctx, migrated)
+		added, err := migration.ImportSteps(ctx, im.db, migrated)
 		if err != nil {
 			return err
 		}

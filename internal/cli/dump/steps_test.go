@@ -7,7 +7,8 @@ import (
 	"testing"
 
 	"github.com/kvmap/kvmap/internal/cli/dump"
-	"github.com/kvmap/kvmap/internal/engine"
+	"github.com/kvmap/kvmap/internal/engine/core"
+	"github.com/kvmap/kvmap/internal/engine/untyped"
 	"github.com/kvmap/kvmap/mapper"
 	"github.com/kvmap/kvmap/migrate"
 	"github.com/kvmap/kvmap/mock"
@@ -57,12 +58,12 @@ func faresAfter(t *testing.T, n int, keys ...int) *mock.Store {
 
 func exportOf(t *testing.T, store stores.Store, names ...string) (string, error) {
 	var export strings.Builder
-	err := dump.Export(t.Context(), &export, must[engine.Catalog](t)(engine.New(store).Catalog(t.Context())), names...)
+	err := dump.Export(t.Context(), &export, must[untyped.Catalog](t)(untyped.Load(t.Context(), core.New(store))), names...)
 	return export.String(), err
 }
 
 func importReplacing(t *testing.T, store stores.Store, export string) error {
-	_, err := dump.Import(t.Context(), engine.New(store), strings.NewReader(export), dump.Options{Replace: true})
+	_, err := dump.Import(t.Context(), core.New(store), strings.NewReader(export), dump.Options{Replace: true})
 	return err
 }
 

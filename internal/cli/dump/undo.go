@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/kvmap/kvmap/internal/engine"
+	"github.com/kvmap/kvmap/internal/engine/untyped"
 	"github.com/kvmap/kvmap/internal/errs"
 )
 
@@ -21,7 +21,7 @@ func (im *importer) takeBack(ctx context.Context, cause error) error {
 	}
 	left, err := im.undo(ctx)
 	switch {
-	case errors.Is(err, engine.ErrImportTakenOver):
+	case errors.Is(err, untyped.ErrImportTakenOver):
 		return errors.New("the records that were written stay")
 	case err != nil:
 		return fmt.Errorf("part of the input stays imported, since taking it back failed too: %w\n%s", err, remedy)
@@ -54,7 +54,7 @@ func (t *target) reclaimable() bool {
 func (im *importer) undo(ctx context.Context) (left int, err error) {
 	im.state.TakingBack = true
 	// A store that is full may refuse the state, and still take deletions.
-	if err := im.save(ctx); errors.Is(err, engine.ErrImportTakenOver) {
+	if err := im.save(ctx); errors.Is(err, untyped.ErrImportTakenOver) {
 		return 0, err
 	}
 	for _, b := range slices.Backward(im.journal.blocks) {
@@ -108,13 +108,13 @@ func (im *importer) undoEarlierRuns(ctx context.Context, entity string) (left in
 	return left, nil
 }
 
-func (im *importer) undoChanges(ctx context.Context, entity string, changes []engine.Change) (left int, err error) {
+func (im *importer) undoChanges(ctx context.Context, entity string, changes []untyped.Change) (left int, err error) {
 	left, err = im.targets[entity].Undo(ctx, changes)
 	if err != nil {
 		return 0, err
 	}
 	im.Progress("taken back", len(changes))
-	if err := im.heartbeat(ctx); errors.Is(err, engine.ErrImportTakenOver) {
+	if err := im.heartbeat(ctx); errors.Is(err, untyped.ErrImportTakenOver) {
 		return 0, err
 	}
 	return left, nil

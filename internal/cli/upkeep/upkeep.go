@@ -8,7 +8,8 @@ import (
 
 	"github.com/kvmap/kvmap/internal/cli/draft"
 	"github.com/kvmap/kvmap/internal/cli/fileurl"
-	"github.com/kvmap/kvmap/internal/engine"
+	"github.com/kvmap/kvmap/internal/engine/core"
+	"github.com/kvmap/kvmap/internal/engine/integrity"
 	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/stores"
 	"github.com/kvmap/kvmap/stores/bolt"
@@ -84,7 +85,7 @@ func rewrite(ctx context.Context, store stores.Store, path string, write func(un
 		return errs.New(errs.ErrInvalid, "the destination is a URL: give a plain path, or use copy for another kind of store")
 	}
 	return draft.Write(path, func(unfinished string) error {
-		if err := engine.New(store).CheckChecksums(ctx); err != nil {
+		if err := integrity.CheckChecksums(ctx, core.New(store)); err != nil {
 			return err
 		}
 		return write(unfinished)
