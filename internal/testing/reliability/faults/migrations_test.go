@@ -115,7 +115,7 @@ func (s shop) read(ctx context.Context) (state, error) {
 }
 
 func readUntyped(ctx context.Context, all state, u *untyped.Entity) error {
-	return u.Each(ctx, func(d engine.Document) error {
+	return u.Each(ctx, func(d untyped.Document) error {
 		var fields map[string]any
 		text, err := jsondoc.Append(nil, u.Type, d.Value)
 		err = errors.Join(err, json.Unmarshal(text, &fields))

@@ -37,7 +37,7 @@ func FuzzWords(f *testing.F) {
 }
 
 // partition requires each record to match either the conditions or their opposite.
-func partition(t *testing.T, u *engine.Untyped, conds []query.Cond) {
+func partition(t *testing.T, u *untyped.Entity, conds []query.Cond) {
 	matching, err := u.Count(t.Context(), query.Spec{Conds: conds})
 	if refused(t, err) {
 		return
