@@ -7,6 +7,7 @@ import (
 	"github.com/kvmap/kvmap/internal/cli/dump"
 	"github.com/kvmap/kvmap/internal/engine"
 	"github.com/kvmap/kvmap/internal/engine/core"
+	"github.com/kvmap/kvmap/internal/engine/integrity"
 	"github.com/kvmap/kvmap/mock"
 )
 
@@ -32,10 +33,10 @@ func FuzzImport(f *testing.F) {
 		if _, err := dump.Import(t.Context(), db, bytes.NewReader(input), opts); refused(t, err) {
 			return
 		}
-		findings, err := db.Verify(t.Context())
+		findings, err := integrity.Verify(t.Context(), db)
 		refused(t, err)
 		for _, found := range findings {
-			if found.Fault != engine.DanglingRef {
+			if found.Fault != integrity.DanglingRef {
 				t.Fatalf("imported: %v", &found.Error)
 			}
 		}
