@@ -5,6 +5,7 @@ import (
 
 	"github.com/kvmap/kvmap/internal/cli/browse"
 	"github.com/kvmap/kvmap/internal/engine"
+	"github.com/kvmap/kvmap/internal/engine/untyped"
 	"github.com/kvmap/kvmap/internal/format/jsondoc"
 	"github.com/kvmap/kvmap/internal/query"
 )
@@ -18,7 +19,7 @@ func FuzzWords(f *testing.F) {
 		f.Add(word)
 	}
 	s := newShop(f, 6)
-	all := must(engine.Of(s.db).Catalog(f.Context()))
+	all := must(untyped.Load(f.Context(), (*engine.DB)(s.db).Core()))
 	f.Fuzz(func(t *testing.T, word string) {
 		s.store.ResetCalls()
 		for _, u := range all {
@@ -36,7 +37,7 @@ func FuzzWords(f *testing.F) {
 }
 
 // partition requires each record to match either the conditions or their opposite.
-func partition(t *testing.T, u *engine.Untyped, conds []query.Cond) {
+func partition(t *testing.T, u *untyped.Entity, conds []query.Cond) {
 	matching, err := u.Count(t.Context(), query.Spec{Conds: conds})
 	if refused(t, err) {
 		return
