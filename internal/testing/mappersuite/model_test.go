@@ -35,7 +35,7 @@ func TestQueriesAgreeWithAPlainSlice(t *testing.T) {
 	teststores.All(t, func(t *testing.T, place *teststores.Place) {
 		seeds := 3
 		steps := 50
-		if place.Kind == "mock" {
+		if place.Kind == "mock" && !testing.Short() {
 			seeds = *qSeeds
 			steps = 150
 		}

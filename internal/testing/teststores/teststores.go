@@ -2,7 +2,10 @@
 //
 // KVMAP_STORES, a list such as "mock,bolt", picks some of them. A package that
 // uses this one calls Main from its TestMain. The kind aerospike is skipped unless
-// KVMAP_AEROSPIKE_URL names a server. go test -short skips every kind that needs a server.
+// KVMAP_AEROSPIKE_URL names a server.
+//
+// Under go test -short the kinds are mock, bolt and sharded, unless KVMAP_STORES picks
+// others, and one that needs a server is always skipped.
 package teststores
 
 import (
@@ -73,6 +76,9 @@ var shardedKinds = []kind{
 
 var allKinds = slices.Concat(atomicKinds, shardedKinds)
 
+// shortKinds are the quickest that cover a file, and both atomic and sharded stores.
+const shortKinds = "mock,bolt,sharded"
+
 // All runs test as a subtest for each kind of store, with an empty place.
 func All(t *testing.T, test func(t *testing.T, place *Place)) {
 	t.Helper()
@@ -94,6 +100,9 @@ func Sharded(t *testing.T, test func(t *testing.T, place *Place)) {
 func run(t *testing.T, kinds []kind, test func(t *testing.T, place *Place)) {
 	t.Helper()
 	picked := os.Getenv("KVMAP_STORES")
+	if picked == "" && testing.Short() {
+		picked = shortKinds
+	}
 	for _, k := range kinds {
 		if picked == "" || slices.Contains(strings.Split(picked, ","), k.name) {
 			t.Run(k.name, func(t *testing.T) { test(t, k.newPlace(t)) })
