@@ -1,7 +1,7 @@
 // Package cache keeps the entries that a store's Get returns in memory.
 //
-// It keeps neither absence nor scans, and a key with Stamp or Fresh passes it
-// by. Writes made through it are seen at once: over a store that the process
+// It keeps neither absence nor scans, and a key with Stamp or Fresh bypasses
+// it. Writes made through it are seen at once: over a store that the process
 // owns, reads are as consistent as without it. A write made elsewhere goes
 // unseen for at most maxStale.
 package cache
@@ -9,11 +9,11 @@ package cache
 import (
 	"context"
 	"hash/maphash"
+	"sync/atomic"
 	"time"
 
 	"github.com/dgraph-io/ristretto/v2"
 
-	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/stores"
 )
 
@@ -22,16 +22,19 @@ type Store struct {
 	store    stores.Store
 	maxBytes int64
 	maxStale time.Duration
-	born     time.Time
+	created  time.Time
 
 	items *ristretto.Cache[uint64, *item] // by the hash of space and key
 	seed  maphash.Seed
-	calls gate
 
-	// Keys and spaces share fences by hash. That of a key is consulted only to
-	// fill, so a commit costs other keys nothing that is already cached.
-	keyFences   [4096]fence
-	spaceFences [256]fence
+	// Keys share counters by hash, and so do spaces. A key's counter is consulted only before
+	// an entry is cached, so a commit does not evict the other keys that share it. A space's
+	// counter counts drops, and is consulted on every hit.
+	keyCounters   [4096]writeCounter
+	spaceCounters [256]writeCounter
+
+	calls        callCounter
+	hits, misses atomic.Uint64
 }
 
 // Stats counts the keys that Get was asked for, except those that bypassed the cache.
@@ -51,14 +54,14 @@ type Stats struct {
 func New(store stores.Store, maxBytes int64, maxStale time.Duration) (*Store, error) {
 	switch {
 	case store == nil:
-		return nil, errs.New(stores.ErrInvalid, "cache: the store is nil")
+		return nil, stores.Errorf(stores.ErrInvalid, "cache: the store is nil")
 	case maxBytes <= 0:
-		return nil, errs.New(stores.ErrInvalid, "cache: maxBytes is %d: give a size above 0", maxBytes)
+		return nil, stores.Errorf(stores.ErrInvalid, "cache: maxBytes is %d: give a size above 0", maxBytes)
 	case maxStale < 0:
-		return nil, errs.New(stores.ErrInvalid, "cache: maxStale is %v: give a duration of 0 or more", maxStale)
+		return nil, stores.Errorf(stores.ErrInvalid, "cache: maxStale is %v: give a duration of 0 or more", maxStale)
 	case maxStale == 0 && !store.Capabilities().Owned:
-		return nil, errs.New(stores.ErrInvalid,
-			"cache: maxStale is 0, but other processes can write to this store, and their writes would never be seen: give the longest delay that you accept")
+		return nil, stores.Errorf(stores.ErrInvalid, "cache: maxStale is 0, but other processes can write to this store, "+
+			"and their writes would never be seen: give the longest delay that you accept")
 	}
 	items, err := ristretto.NewCache(&ristretto.Config[uint64, *item]{
 		// Ristretto advises ten counters an entry. This suits entries of 640 bytes.
@@ -71,33 +74,34 @@ func New(store stores.Store, maxBytes int64, maxStale time.Duration) (*Store, er
 	if err != nil {
 		return nil, err
 	}
-	s := &Store{store: store, maxBytes: maxBytes, maxStale: maxStale, born: time.Now(), items: items, seed: maphash.MakeSeed()}
-	s.calls.open()
-	return s, nil
+	return &Store{
+		store:    store,
+		maxBytes: maxBytes,
+		maxStale: maxStale,
+		created:  time.Now(),
+		items:    items,
+		seed:     maphash.MakeSeed(),
+		calls:    callCounter{left: make(chan struct{}, 1)},
+	}, nil
 }
 
 // Stats returns the counts since New.
-func (s *Store) Stats() Stats {
-	var total Stats
-	for i := range s.calls.lanes {
-		total.Hits += s.calls.lanes[i].hits.Load()
-		total.Misses += s.calls.lanes[i].misses.Load()
-	}
-	return total
-}
+func (s *Store) Stats() Stats { return Stats{Hits: s.hits.Load(), Misses: s.misses.Load()} }
 
 // Capabilities returns those of the store behind the cache.
 func (s *Store) Capabilities() stores.Capabilities { return s.store.Capabilities() }
 
-// Scan passes the cache by.
-func (s *Store) Scan(ctx context.Context, ranges []stores.Range, visit func(i int, e stores.Entry) (bool, error)) ([]stores.Scanned, error) {
+// Scan bypasses the cache.
+func (s *Store) Scan(
+	ctx context.Context, ranges []stores.Range, visit func(i int, e stores.Entry) (bool, error),
+) ([]stores.Scanned, error) {
 	return s.store.Scan(ctx, ranges, visit)
 }
 
-// Count passes the cache by.
+// Count bypasses the cache.
 func (s *Store) Count(ctx context.Context, r stores.Range) (int, error) { return s.store.Count(ctx, r) }
 
-// Spaces passes the cache by.
+// Spaces bypasses the cache.
 func (s *Store) Spaces(ctx context.Context) ([]string, error) { return s.store.Spaces(ctx) }
 
 // CheckIntegrity checks the store behind the cache.
@@ -115,17 +119,19 @@ func (s *Store) Close() error {
 }
 
 // uptime is the clock for ages, which a change of the wall clock does not move.
-func (s *Store) uptime() time.Duration { return time.Since(s.born) }
+func (s *Store) uptime() time.Duration { return time.Since(s.created) }
 
 func (s *Store) hash(space string, key []byte) uint64 {
 	const odd = 0x9e3779b97f4a7c15 // keeps a space and a key of the same bytes from cancelling
 	return maphash.String(s.seed, space)*odd ^ maphash.Bytes(s.seed, key)
 }
 
-func (s *Store) keyFence(hash uint64) *fence { return &s.keyFences[hash%uint64(len(s.keyFences))] }
+func (s *Store) keyCounter(hash uint64) *writeCounter {
+	return &s.keyCounters[hash%uint64(len(s.keyCounters))]
+}
 
-func (s *Store) spaceFence(space string) *fence {
-	return &s.spaceFences[maphash.String(s.seed, space)%uint64(len(s.spaceFences))]
+func (s *Store) spaceCounter(space string) *writeCounter {
+	return &s.spaceCounters[maphash.String(s.seed, space)%uint64(len(s.spaceCounters))]
 }
 
 // holds reports whether an item has this hash, without counting as a use of it.

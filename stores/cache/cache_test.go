@@ -244,7 +244,7 @@ func TestWritesToOtherKeysEvictNothing(t *testing.T) {
 	s := open(t, mock.NewStore(), ample, 0)
 	keys := putUsers(t, s, 200, 1)
 	get(t, s, keys...)
-	for i := range 4 * len(s.keyFences) {
+	for i := range 4 * len(s.keyCounters) {
 		put(t, s, user("other"+strconv.Itoa(i)), "v")
 	}
 	get(t, s, keys...)

@@ -77,7 +77,7 @@ func TestCommitWithUnknownOutcomeMayArriveLate(t *testing.T) {
 		put(t, behind, ada, "new")
 		equal(t, "after it arrives", get(t, s, ada), "new")
 
-		time.Sleep(doubtTime)
+		time.Sleep(unknownOutcomeWindow)
 		equal(t, "later", get(t, s, ada)+get(t, s, ada), "newnew")
 		equal(t, "hits", s.Stats().Hits, 1)
 	})

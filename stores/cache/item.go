@@ -16,7 +16,7 @@ type item struct {
 	keyLen    int
 	expires   int64
 	readAt    time.Duration // the uptime before the read
-	drops     watch         // of its space's fence
+	drops     watch         // of its space's counter
 	confirmed atomic.Bool   // see Store.keep
 }
 
@@ -24,7 +24,14 @@ type item struct {
 const itemOverhead = 256
 
 func newItem(space string, e stores.Entry, readAt time.Duration, drops watch) *item {
-	return &item{space: space, data: slices.Concat(e.Key, e.Value), keyLen: len(e.Key), expires: e.Expires, readAt: readAt, drops: drops}
+	return &item{
+		space:   space,
+		data:    slices.Concat(e.Key, e.Value),
+		keyLen:  len(e.Key),
+		expires: e.Expires,
+		readAt:  readAt,
+		drops:   drops,
+	}
 }
 
 func (it *item) cost() int64 { return int64(cap(it.data)) + itemOverhead }
@@ -33,8 +40,8 @@ func (it *item) entry() stores.Entry {
 	return stores.Entry{Key: slices.Clip(it.data[:it.keyLen]), Value: slices.Clip(it.data[it.keyLen:]), Expires: it.expires}
 }
 
-// is tells apart keys that have the same hash.
-func (it *item) is(k *stores.Key) bool {
+// hasKey tells apart keys that have the same hash.
+func (it *item) hasKey(k *stores.Key) bool {
 	return it.space == k.Space && bytes.Equal(it.data[:it.keyLen], k.Bytes)
 }
 

@@ -8,27 +8,27 @@ import (
 	"github.com/kvmap/kvmap/stores"
 )
 
-// doubtTime is how long a write with an unknown outcome is taken to be on its
-// way still. What is read meanwhile could be overwritten unseen, so it is not kept.
-const doubtTime = time.Minute
+// unknownOutcomeWindow is how long a write with an unknown outcome may still be applied,
+// as far as the cache assumes. What is read meanwhile could be overwritten unseen, so it is not cached.
+const unknownOutcomeWindow = time.Minute
 
 // Commit drops the keys that b writes from the cache, whatever the outcome. If it
 // fails, it drops those that b checks too, as another process may have changed
 // them. After [stores.ErrUnknownOutcome], written keys stay out for a minute.
 func (s *Store) Commit(ctx context.Context, b *stores.Batch) error {
-	lane, err := s.calls.enter(ctx)
-	if err != nil {
+	if err := s.calls.enter(ctx); err != nil {
 		return err
 	}
-	defer s.calls.leave(lane)
+	defer s.calls.leave()
 
-	fences := make([]*fence, 0, 8)
+	counters := make([]*writeCounter, 0, 8)
 	for i := range b.Writes {
-		fences = append(fences, s.shutOut(b.Writes[i].Space, b.Writes[i].Key))
+		counters = append(counters, s.beginWrite(b.Writes[i].Space, b.Writes[i].Key))
 	}
-	if err = s.writeBehind(fences, func() error { return s.store.Commit(ctx, b) }); err != nil {
+	err := s.writeAndEnd(counters, func() error { return s.store.Commit(ctx, b) })
+	if err != nil {
 		for i := range b.Checks {
-			s.shutOut(b.Checks[i].Space, b.Checks[i].Key).end()
+			s.beginWrite(b.Checks[i].Space, b.Checks[i].Key).end()
 		}
 	}
 	return err
@@ -36,45 +36,45 @@ func (s *Store) Commit(ctx context.Context, b *stores.Batch) error {
 
 // DropSpace drops the space's entries from the cache, whatever the outcome.
 func (s *Store) DropSpace(ctx context.Context, space string) error {
-	lane, err := s.calls.enter(ctx)
-	if err != nil {
+	if err := s.calls.enter(ctx); err != nil {
 		return err
 	}
-	defer s.calls.leave(lane)
+	defer s.calls.leave()
 
-	f := s.spaceFence(space)
-	f.begin()
-	return s.writeBehind([]*fence{f}, func() error { return s.store.DropSpace(ctx, space) })
+	counter := s.spaceCounter(space)
+	counter.begin()
+	return s.writeAndEnd([]*writeCounter{counter}, func() error { return s.store.DropSpace(ctx, space) })
 }
 
-// Forget drops a space's entries from the cache, and discards the fills under way.
+// Forget drops a space's entries from the cache, and keeps out those that are being read.
 // It is for a caller that learns that another process has replaced them.
 func (s *Store) Forget(space string) {
-	f := s.spaceFence(space)
-	f.begin()
-	f.end()
+	counter := s.spaceCounter(space)
+	counter.begin()
+	counter.end()
 }
 
-// shutOut removes a key, and keeps it out until the end of the fence it returns.
-func (s *Store) shutOut(space string, key []byte) *fence {
+// beginWrite evicts a key, and keeps it out of the cache until the caller ends the write on
+// the counter that it returns.
+func (s *Store) beginWrite(space string, key []byte) *writeCounter {
 	hash := s.hash(space, key)
-	f := s.keyFence(hash)
-	f.begin()
+	counter := s.keyCounter(hash)
+	counter.begin()
 	if s.holds(hash) { // Del queues work even for a key that was never cached
 		s.items.Del(hash)
 	}
-	return f
+	return counter
 }
 
-// writeBehind runs write, and ends the fences that were begun for it.
-func (s *Store) writeBehind(fences []*fence, write func() error) (err error) {
+// writeAndEnd runs write, and then ends it on the counters where it was begun, even if it panics.
+func (s *Store) writeAndEnd(counters []*writeCounter, write func() error) (err error) {
 	defer func() {
 		unknown := errors.Is(err, stores.ErrUnknownOutcome)
-		for _, f := range fences {
+		for _, counter := range counters {
 			if unknown {
-				f.doubt(s.uptime() + doubtTime)
+				counter.markUnknown(s.uptime() + unknownOutcomeWindow)
 			}
-			f.end()
+			counter.end()
 		}
 	}()
 	return write()
