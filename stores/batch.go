@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"fmt"
 	"slices"
-
-	"github.com/kvmap/kvmap/internal/errs"
 )
 
 // Batch is one commit: checks against the state before it, then writes. The
@@ -47,6 +45,7 @@ type Check struct {
 	Kind  CheckKind
 	Space string
 	Key   []byte
+	// Stamp is for Unchanged and RangeUnchanged.
 	Stamp Stamp
 
 	// End and Reverse are for RangeUnchanged: the bound, as in Range, and the
@@ -83,52 +82,58 @@ func (b *Batch) Size() int {
 // driver calls it at the start of Commit.
 func (c Capabilities) Admit(b *Batch) error {
 	if !c.Ordered && slices.ContainsFunc(b.Checks, func(c Check) bool { return c.Kind == RangeUnchanged }) {
-		return errs.New(ErrUnsupported, "the store keeps no order, so a commit cannot check a range")
+		return Errorf(ErrUnsupported, "the store keeps no order, so a commit cannot check a range")
 	}
 	if !c.Atomic {
-		if err := b.namesOneKey(); err != nil {
+		if err := b.requireOneKey(); err != nil {
 			return err
 		}
 	}
 	if ops := len(b.Checks) + len(b.Writes); exceeds(ops, c.MaxBatchOps) {
-		return errs.New(ErrTooLarge, "the commit has %d checks and writes, and the store's limit is %d", ops, c.MaxBatchOps)
+		return Errorf(ErrTooLarge, "the commit has %d checks and writes, and the store's limit is %d", ops, c.MaxBatchOps)
 	}
 	if c.MaxBatchBytes > 0 && b.Size() > c.MaxBatchBytes {
-		return errs.New(ErrTooLarge, "the commit has %d bytes, and the store's limit is %d", b.Size(), c.MaxBatchBytes)
+		return Errorf(ErrTooLarge, "the commit has %d bytes, and the store's limit is %d", b.Size(), c.MaxBatchBytes)
 	}
 	for i := range b.Writes {
 		w := &b.Writes[i]
+		newSpace := i == 0 || w.Space != b.Writes[i-1].Space
 		switch {
-		case (i == 0 || w.Space != b.Writes[i-1].Space) && !validSpace(w.Space):
-			return errs.New(ErrInvalid, "space %.40q: a name is 1 to %d printable ASCII characters", w.Space, MaxSpace)
+		case newSpace && !validSpace(w.Space):
+			return Errorf(ErrInvalid, "space %.40q: a name is 1 to %d printable ASCII characters", w.Space, MaxSpace)
 		case len(w.Key) == 0:
-			return errs.New(ErrInvalid, "space %s: empty key", w.Space)
+			return Errorf(ErrInvalid, "space %s: empty key", w.Space)
 		case exceeds(len(w.Key), c.MaxKey):
-			return errs.New(ErrTooLarge, "space %s: a key has %d bytes, and the store's limit is %d", w.Space, len(w.Key), c.MaxKey)
+			return Errorf(ErrTooLarge, "space %s: a key has %d bytes, and the store's limit is %d",
+				w.Space, len(w.Key), c.MaxKey)
 		case exceeds(len(w.Value), c.MaxValue):
-			return errs.New(ErrTooLarge, "space %s: a value has %d bytes, and the store's limit is %d", w.Space, len(w.Value), c.MaxValue)
+			return Errorf(ErrTooLarge, "space %s: a value has %d bytes, and the store's limit is %d",
+				w.Space, len(w.Value), c.MaxValue)
 		}
 	}
 	return nil
 }
 
-func (b *Batch) namesOneKey() error {
-	var first Key
-	for i := range len(b.Checks) + len(b.Writes) {
-		var k Key
-		if w := i - len(b.Checks); w >= 0 {
-			k = Key{Space: b.Writes[w].Space, Bytes: b.Writes[w].Key}
-		} else {
-			k = Key{Space: b.Checks[i].Space, Bytes: b.Checks[i].Key}
-		}
-		if i == 0 {
-			first = k
-		} else if k.Space != first.Space || !bytes.Equal(k.Bytes, first.Bytes) {
-			return errs.New(ErrUnsupported, "the store is sharded, so a transaction can read and write only one record, "+
-				"and this has several (in %s and in %s): give each its own", first.Space, k.Space)
+// requireOneKey refuses a batch whose checks and writes do not all name the same key.
+func (b *Batch) requireOneKey() error {
+	for i := 1; i < len(b.Checks)+len(b.Writes); i++ {
+		first := b.keyAt(0)
+		other := b.keyAt(i)
+		if other.Space != first.Space || !bytes.Equal(other.Bytes, first.Bytes) {
+			return Errorf(ErrUnsupported, "the store is sharded, so a transaction can read and write only one record, "+
+				"and this has several (in %s and in %s): give each its own", first.Space, other.Space)
 		}
 	}
 	return nil
+}
+
+// keyAt returns the key of an operation, counting the checks and then the writes.
+func (b *Batch) keyAt(i int) Key {
+	if i < len(b.Checks) {
+		return Key{Space: b.Checks[i].Space, Bytes: b.Checks[i].Key}
+	}
+	w := &b.Writes[i-len(b.Checks)]
+	return Key{Space: w.Space, Bytes: w.Key}
 }
 
 func exceeds(n, limit int) bool { return limit > 0 && n > limit }

@@ -46,15 +46,18 @@ func (r *Range) Bounds() (start, end []byte) {
 // unchanged.
 func (r *Range) Covered(s Scanned) Check {
 	start, end := r.Bounds()
-	if s.Resume != nil && r.Reverse {
-		start = s.Resume
-	} else if s.Resume != nil {
-		end = successor(s.Resume)
+	if s.Resume != nil {
+		if r.Reverse {
+			start = s.Resume
+		} else {
+			end = successor(s.Resume)
+		}
 	}
 	return Check{Kind: RangeUnchanged, Space: r.Space, Key: start, End: end, Reverse: r.Reverse, Stamp: s.Stamp}
 }
 
-// Within reports whether key lies between two bounds of a range.
+// Within reports whether key is in the range from start up to, but not including, end.
+// An empty bound is open.
 func Within(key, start, end []byte) bool {
 	return bytes.Compare(key, start) >= 0 && (len(end) == 0 || bytes.Compare(key, end) < 0)
 }

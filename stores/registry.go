@@ -7,8 +7,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-
-	"github.com/kvmap/kvmap/internal/errs"
 )
 
 // Options are the settings that every driver takes beside its URL.
@@ -50,12 +48,12 @@ var serverPattern = regexp.MustCompile(`://|:[^/\\]*@|^[\s"']+\w\w+:|(^|\s)(host
 // scheme. A URL without a scheme is the path of a bbolt file.
 func Open(ctx context.Context, url string, opts Options) (Store, error) {
 	if url == "" {
-		return nil, errs.New(ErrInvalid, "the store's URL is empty: give a file's path, or a URL such as mem:")
+		return nil, Errorf(ErrInvalid, "the store's URL is empty: give a file's path, or a URL such as mem:")
 	}
 	if !schemePattern.MatchString(url) {
 		if serverPattern.MatchString(url) {
-			return nil, errs.New(ErrInvalid, "the store's URL looks meant for a server, and does not begin with a scheme such as postgres://: "+
-				"remove any quotes or blanks before it, or write bolt:PATH for a file")
+			return nil, Errorf(ErrInvalid, "the store's URL looks meant for a server, "+
+				"and does not begin with a scheme such as postgres://: remove any quotes or blanks before it, or write bolt:PATH for a file")
 		}
 		url = "bolt:" + url
 	}
@@ -68,8 +66,9 @@ func Open(ctx context.Context, url string, opts Options) (Store, error) {
 	openersMu.RUnlock()
 	if open == nil {
 		// The rest of the URL stays out of the message: it may hold a password.
-		return nil, errs.New(ErrUnsupported,
-			"no driver for %s: URLs (this program has %s): import the driver's package from github.com/kvmap/kvmap/stores, or write bolt:PATH for a file",
+		return nil, Errorf(ErrUnsupported,
+			"no driver for %s: URLs (this program has %s): "+
+				"import the driver's package from github.com/kvmap/kvmap/stores, or write bolt:PATH for a file",
 			scheme, strings.Join(known, ", "))
 	}
 	if err := ctx.Err(); err != nil {

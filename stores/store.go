@@ -2,8 +2,13 @@
 // registry that opens an engine from a URL.
 //
 // A driver implements [Store], calls [Register] from an init function, and
-// proves itself with package storetest. It deals in spaces and bytes, and knows
-// nothing of structs.
+// is tested with package storetest. It deals in bytes, and knows nothing of structs.
+// The packages under stores/kit have the parts that drivers share.
+//
+// A store holds entries, each a key with a value and an expiry, in named spaces, which
+// are like tables. It has no transactions that stay open. A reader asks for the [Stamp]
+// of what it reads, and later commits a [Batch] whose checks demand that those stamps
+// still hold.
 package stores
 
 import "context"
@@ -24,13 +29,15 @@ import "context"
 // runs none of the application's code. The bytes it is given are read-only and
 // valid only until it returns. Its error ends the call and is returned as it is.
 type Store interface {
+	// Capabilities says what the store can do. It makes no request to the engine.
 	Capabilities() Capabilities
 
-	// Get visits each key that is present, once for each place i that it has
-	// in keys, in any order. A key that no entry could have is absent.
+	// Get visits each key that is present, in any order; i is its index in keys.
+	// A key that is repeated is visited for each index. One that no entry could
+	// have, such as an empty one, is absent.
 	Get(ctx context.Context, keys []Key, visit func(i int, e Entry) error) error
 
-	// Scan visits the entries of each range in turn; i is the range's place.
+	// Scan visits the entries of each range in turn; i is the range's index.
 	// When visit returns false, that range ends after that entry and the next
 	// one begins. The result has one element for each range.
 	Scan(ctx context.Context, ranges []Range, visit func(i int, e Entry) (more bool, err error)) ([]Scanned, error)

@@ -17,7 +17,6 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/stores"
 	"github.com/kvmap/kvmap/stores/internal/embedded"
 )
@@ -27,6 +26,7 @@ func init() { embedded.Register("bolt", Open) }
 // Store is a [stores.Store] in a bbolt file.
 type Store struct{ *store }
 
+// store keeps the name of the embedded field unexported.
 type store = embedded.Store
 
 // Open opens the file at path. Unless opts.ReadOnly is set, it creates a missing
@@ -39,13 +39,13 @@ func Open(ctx context.Context, path string, opts stores.Options) (*Store, error)
 		return nil, err
 	}
 	if path == "" {
-		return nil, errs.New(stores.ErrInvalid, "the bbolt file's path is empty")
+		return nil, stores.Errorf(stores.ErrInvalid, "the bbolt file's path is empty")
 	}
 	e, err := openFile(path, opts.ReadOnly)
 	if err != nil {
 		return nil, fmt.Errorf("open %s: %w", path, err)
 	}
-	s, err := embedded.New(e, embedded.Config{ReadOnly: opts.ReadOnly, Background: true, Blame: blame})
+	s, err := embedded.New(e, embedded.Config{ReadOnly: opts.ReadOnly, Background: true, PanicToError: panicToError})
 	if err != nil {
 		return nil, fmt.Errorf("open %s: %w", path, err)
 	}
@@ -55,7 +55,7 @@ func Open(ctx context.Context, path string, opts stores.Options) (*Store, error)
 // CheckIntegrity implements [stores.IntegrityChecker].
 func (s *Store) CheckIntegrity(ctx context.Context, spaces ...string) error {
 	return embedded.WithSnapshot(ctx, s.store, func(current embedded.Snapshot) error {
-		return current.(snapshot).check(ctx, spaces)
+		return current.(snapshot).checkIntegrity(ctx, spaces)
 	})
 }
 
@@ -65,7 +65,7 @@ func (s *Store) CheckIntegrity(ctx context.Context, spaces ...string) error {
 // then wait too, so w must not call the store.
 func (s *Store) Backup(ctx context.Context, w io.Writer) error {
 	return embedded.WithSnapshot(ctx, s.store, func(current embedded.Snapshot) error {
-		if err := current.(snapshot).check(ctx, nil); err != nil {
+		if err := current.(snapshot).checkIntegrity(ctx, nil); err != nil {
 			return err
 		}
 		_, err := current.(snapshot).tx.WriteTo(contextWriter{ctx, w})
@@ -73,6 +73,7 @@ func (s *Store) Backup(ctx context.Context, w io.Writer) error {
 	})
 }
 
+// contextWriter fails its writes once ctx has ended.
 type contextWriter struct {
 	ctx context.Context
 	io.Writer

@@ -5,13 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
 	"os"
-	"slices"
 
 	"go.etcd.io/bbolt"
 
 	"github.com/kvmap/kvmap/internal/dirsync"
+	"github.com/kvmap/kvmap/stores/bolt/internal/pages"
 )
 
 // Compact copies the store at src, which no writer may have open, to a new file
@@ -23,24 +22,31 @@ func Compact(src, dst string) error {
 		return fmt.Errorf("open %s: %w", src, err)
 	}
 	defer from.Close()
-	to, err := bbolt.Open(dst, 0o600, &bbolt.Options{PageSize: pageSize, OpenFile: func(name string, flag int, mode fs.FileMode) (*os.File, error) {
-		return os.OpenFile(name, flag|os.O_EXCL, mode)
-	}})
+	to, err := bbolt.Open(dst, 0o600, &bbolt.Options{PageSize: pageSize, OpenFile: openExclusive})
 	if errors.Is(err, fs.ErrExist) {
-		return err
-	}
-	if err == nil {
-		err = errors.Join(guard(func() error { return copyAll(to, from) }), to.Close(), dirsync.Parent(dst))
+		return err // dst is somebody else's file, so it stays
 	}
 	if err != nil {
 		_ = os.Remove(dst) // the first error is the one to report
+		return err
 	}
-	return err
+	err = recoverDamage(func() error { return copyAll(to, from) })
+	err = errors.Join(err, to.Close(), dirsync.Parent(dst))
+	if err != nil {
+		_ = os.Remove(dst) // as above
+		return err
+	}
+	return nil
+}
+
+// openExclusive is os.OpenFile for a file that must not exist yet.
+func openExclusive(name string, flag int, mode fs.FileMode) (*os.File, error) {
+	return os.OpenFile(name, flag|os.O_EXCL, mode)
 }
 
 func copyAll(to *bbolt.DB, from *engine) error {
 	err := from.db.View(func(tx *bbolt.Tx) error {
-		return checkSpaces(context.Background(), from.unchecked.pages, tx, slices.Collect(maps.Keys(from.unchecked.spaces)))
+		return pages.CheckSpaces(context.Background(), from.file, tx, from.layout.Spaces())
 	})
 	if err != nil {
 		return err

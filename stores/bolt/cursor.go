@@ -6,219 +6,237 @@ import (
 
 	"go.etcd.io/bbolt"
 
-	"github.com/kvmap/kvmap/stores/kit/expiry"
+	"github.com/kvmap/kvmap/stores/bolt/internal/pages"
+	"github.com/kvmap/kvmap/stores/internal/embedded"
 )
 
-// cursor keeps a bbolt cursor for each space that it has read, because finding a
-// bucket and making a cursor cost as much as a lookup.
+// cursor is an [embedded.Cursor]. It keeps a bbolt cursor for each space that it has
+// read, because finding a bucket and making a cursor cost as much as a lookup.
 type cursor struct {
-	tx      *bbolt.Tx
-	counts  map[string]*leafCounts // nil for the writer, which checks whole leaves
-	bySpace map[string]openSpace
-	space   string
-	openSpace
+	tx            *bbolt.Tx
+	countCheckers map[string]*pages.CountChecker // nil for the writer, which checks whole leaves
+	bySpace       map[string]spaceCursor
+	space         string // the one being read
+	spaceCursor          // of that space
 
-	origin, bound []byte // where the walk begins and ends
-	reverse       bool
-	// walking lasts until the walk's leaves are checked. One that is not exhausted
-	// has come as far as last.
-	walking, exhausted bool
+	// The scan under way.
+	from, to  []byte // its bounds, in the direction that it goes
+	reverse   bool
+	reachedTo bool // otherwise it has come as far as lastKey
+	// mustCheckCounts says that the leaves it passes have to be checked when it ends.
+	mustCheckCounts bool
 
-	// Past a damaged key a walk could leave its range, or be resumed from that key for
+	// Past a damaged key a scan could leave its range, or be resumed from that key for
 	// ever. Order is checked where that shows: between the first two keys, and the last two.
 	// In reverse it is checked at each key, since a leaf that counts too many entries is
 	// then entered at the table of a later page.
-	before, last []byte
-	err          error
+	previousKey, lastKey []byte
+	err                  error
 }
 
-type openSpace struct {
-	in     *bbolt.Cursor // nil for a space without a bucket
-	leaves *leafCounts
+// spaceCursor is what a cursor keeps for each space.
+type spaceCursor struct {
+	entries *bbolt.Cursor // nil for a space without a bucket
+	counts  *pages.CountChecker
 }
 
+// maxCursors bounds cursor.bySpace, which starts again when it is full.
 const maxCursors = 1024
 
-// enter points c.in at a space, and reports whether that has a bucket.
-func (c *cursor) enter(space string) bool {
-	if space != c.space {
-		opened, known := c.bySpace[space]
-		if !known {
-			if b := c.tx.Bucket([]byte(space)); b != nil {
-				opened = openSpace{b.Cursor(), c.counts[space]}
-			}
-			if c.bySpace == nil || len(c.bySpace) == maxCursors {
-				c.bySpace = map[string]openSpace{}
-			}
-			c.bySpace[space] = opened
-		}
-		c.space = space
-		c.openSpace = opened
+var errOutOfOrder = pages.Damaged("a key is out of order")
+
+// useSpace points c.entries at a space, and reports whether that has a bucket.
+func (c *cursor) useSpace(space string) bool {
+	if space == c.space {
+		return c.entries != nil
 	}
-	return c.in != nil
+	opened, known := c.bySpace[space]
+	if !known {
+		if b := c.tx.Bucket([]byte(space)); b != nil {
+			opened = spaceCursor{entries: b.Cursor(), counts: c.countCheckers[space]}
+		}
+		if c.bySpace == nil || len(c.bySpace) == maxCursors {
+			c.bySpace = map[string]spaceCursor{}
+		}
+		c.bySpace[space] = opened
+	}
+	c.space = space
+	c.spaceCursor = opened
+	return c.entries != nil
 }
 
-// forget is for a space whose bucket was created or deleted.
-func (c *cursor) forget(space string) {
+// forgetSpace is for a space whose bucket was created or deleted.
+func (c *cursor) forgetSpace(space string) {
 	delete(c.bySpace, space)
 	c.space = ""
-	c.in = nil
+	c.entries = nil
 }
 
 func (c *cursor) Find(space string, key []byte) ([]byte, bool) {
-	if c.walking {
-		c.endWalk()
+	if c.mustCheckCounts {
+		c.endScan()
 	}
-	if !c.enter(space) {
+	if !c.useSpace(space) {
 		return nil, false
 	}
-	k, stored := c.in.Seek(key)
-	if bytes.Equal(k, key) {
+	found, stored := c.entries.Seek(key)
+	if bytes.Equal(found, key) {
 		return stored, true
 	}
-	if c.leaves.pending() {
-		c.leaves.check(c.in.Bucket(), key, key)
+	// The key may only seem absent, because its leaf counts too few entries.
+	if c.counts.Pending() {
+		c.counts.Check(c.entries.Bucket(), key, key)
 	}
 	return nil, false
 }
 
 func (c *cursor) Seek(space string, start, end []byte, reverse bool) (key, stored []byte) {
-	c.endWalk()
-	if !c.enter(space) {
+	c.endScan()
+	if !c.useSpace(space) {
 		return nil, nil
 	}
 	c.reverse = reverse
-	c.walking = c.leaves.pending()
-	c.exhausted = false
+	c.mustCheckCounts = c.counts.Pending()
+	c.reachedTo = false
 	if !reverse {
-		c.origin = start
-		c.bound = end
-		key, stored = c.in.Seek(start)
+		c.from = start
+		c.to = end
+		key, stored = c.entries.Seek(start)
 		if key != nil && string(key) < string(start) {
-			return c.misplaced()
+			return c.failOutOfOrder()
 		}
-		return c.below(key, stored)
+		return c.acceptForward(key, stored)
 	}
-	c.origin = end
-	c.bound = start
+	c.from = end
+	c.to = start
 	key, stored = c.lastBelow(end)
 	if key != nil && len(end) > 0 && string(key) >= string(end) {
-		return c.misplaced()
+		return c.failOutOfOrder()
 	}
-	return c.from(key, stored)
+	return c.acceptReverse(key, stored)
 }
 
+// lastBelow moves to the last entry below end. An empty end is no bound.
 func (c *cursor) lastBelow(end []byte) (key, stored []byte) {
 	if len(end) > 0 {
-		key, _ = c.in.Seek(end)
+		key, _ = c.entries.Seek(end)
 		if key != nil {
-			return c.in.Prev()
+			return c.entries.Prev()
 		}
 	}
-	return c.in.Last()
+	return c.entries.Last()
 }
 
 func (c *cursor) Next() (key, stored []byte) {
 	if c.reverse {
-		return c.from(c.in.Prev())
+		return c.acceptReverse(c.entries.Prev())
 	}
-	return c.below(c.in.Next())
+	return c.acceptForward(c.entries.Next())
 }
 
-// Skip compares only the last of the keys that it passes with the bound, while that is inside.
+// Skip implements [embedded.Skipper]. It passes up to 16 entries, and saves time by comparing
+// only the last of their keys with the range's end, unless that one is past it.
 func (c *cursor) Skip() (skipped int, key, stored []byte) {
 	var passed [16][]byte
 	for {
-		key, stored = c.in.Next()
-		if _, plain := expiry.Plain(stored); !plain || skipped == len(passed) {
+		key, stored = c.entries.Next()
+		if !embedded.NeverExpires(stored) || skipped == len(passed) {
 			break
 		}
 		passed[skipped] = key
 		skipped++
 	}
-	if skipped > 0 && c.beyond(passed[skipped-1]) {
-		c.exhausted = true
-		return slices.IndexFunc(passed[:skipped], c.beyond), nil, nil
+	if skipped > 0 && c.pastEnd(passed[skipped-1]) {
+		c.reachedTo = true
+		return slices.IndexFunc(passed[:skipped], c.pastEnd), nil, nil
 	}
-	key, stored = c.below(key, stored)
+	key, stored = c.acceptForward(key, stored)
 	return skipped, key, stored
 }
 
-func (c *cursor) beyond(key []byte) bool { return len(c.bound) > 0 && string(key) >= string(c.bound) }
+// pastEnd reports whether a forward scan has left its range at key.
+func (c *cursor) pastEnd(key []byte) bool { return len(c.to) > 0 && string(key) >= string(c.to) }
 
-func (c *cursor) below(key, stored []byte) (_, _ []byte) {
-	if c.beyond(key) {
-		c.exhausted = true
+// acceptForward returns the entry that a forward scan has moved to, or nils if that ends the scan.
+func (c *cursor) acceptForward(key, stored []byte) (_, _ []byte) {
+	if c.pastEnd(key) {
+		c.reachedTo = true
 		return nil, nil
 	}
-	return c.step(key, stored)
+	return c.accept(key, stored)
 }
 
-func (c *cursor) from(key, stored []byte) (_, _ []byte) {
-	if string(key) < string(c.bound) {
-		c.exhausted = true
+// acceptReverse is acceptForward for a scan in reverse.
+func (c *cursor) acceptReverse(key, stored []byte) (_, _ []byte) {
+	if string(key) < string(c.to) {
+		c.reachedTo = true
 		return nil, nil
 	}
-	return c.step(key, stored)
+	return c.accept(key, stored)
 }
 
-func (c *cursor) step(key, stored []byte) (_, _ []byte) {
-	check := c.before == nil || c.reverse
-	c.before = c.last
-	c.last = key
-	if len(key) > maxKey || check && !c.inOrder() {
-		return c.misplaced()
+// accept records a key that is within the range, and fails the scan if the key is damaged.
+func (c *cursor) accept(key, stored []byte) (_, _ []byte) {
+	checkOrder := c.previousKey == nil || c.reverse
+	c.previousKey = c.lastKey
+	c.lastKey = key
+	if len(key) > bbolt.MaxKeySize || (checkOrder && !c.lastKeysInOrder()) {
+		return c.failOutOfOrder()
 	}
 	return key, stored
 }
 
-func (c *cursor) inOrder() bool {
-	if c.before == nil || c.last == nil {
+func (c *cursor) lastKeysInOrder() bool {
+	if c.previousKey == nil || c.lastKey == nil {
 		return true
 	}
-	order := bytes.Compare(c.before, c.last)
-	return order != 0 && order > 0 == c.reverse
+	order := bytes.Compare(c.previousKey, c.lastKey)
+	if c.reverse {
+		return order > 0
+	}
+	return order < 0
 }
 
-// endWalk guards its look at the keys, which may be what ended the walk with a fault.
-func (c *cursor) endWalk() {
-	if c.walking || c.before != nil && c.last != nil {
-		if err := guard(c.checkWalk); err != nil {
+func (c *cursor) failOutOfOrder() (_, _ []byte) {
+	c.err = errOutOfOrder
+	return nil, nil
+}
+
+// endScan makes the checks that are due when a scan ends. It recovers from faults itself,
+// since it may be running because one of these very keys has caused a fault.
+func (c *cursor) endScan() {
+	if c.mustCheckCounts || (c.previousKey != nil && c.lastKey != nil) {
+		if err := recoverDamage(c.checkScan); err != nil {
 			c.err = err
 		}
 	}
-	c.walking = false
-	c.before = nil
-	c.last = nil
+	c.mustCheckCounts = false
+	c.previousKey = nil
+	c.lastKey = nil
 }
 
-func (c *cursor) checkWalk() error {
-	if !c.inOrder() {
-		return errMisplaced
+// checkScan checks the order of a scan's last two keys, and the counts of the leaves that it passed.
+func (c *cursor) checkScan() error {
+	if !c.lastKeysInOrder() {
+		return errOutOfOrder
 	}
-	if !c.walking {
+	if !c.mustCheckCounts {
 		return nil
 	}
-	reached := c.last
-	if c.exhausted || reached == nil {
-		reached = c.bound
+	reached := c.lastKey
+	if c.reachedTo || reached == nil {
+		reached = c.to
 	}
 	if c.reverse {
-		c.leaves.check(c.in.Bucket(), reached, c.origin)
+		c.counts.Check(c.entries.Bucket(), reached, c.from)
 	} else {
-		c.leaves.check(c.in.Bucket(), c.origin, reached)
+		c.counts.Check(c.entries.Bucket(), c.from, reached)
 	}
 	return nil
 }
 
-var errMisplaced = damaged("a key is out of order")
-
-func (c *cursor) misplaced() (_, _ []byte) {
-	c.err = errMisplaced
-	return nil, nil
-}
-
-func (c *cursor) Spaces() (spaces []string) {
+func (c *cursor) Spaces() []string {
+	var spaces []string
 	root := c.tx.Cursor()
 	for name, _ := root.First(); name != nil; name, _ = root.Next() {
 		spaces = append(spaces, string(name))
@@ -226,12 +244,12 @@ func (c *cursor) Spaces() (spaces []string) {
 	return spaces
 }
 
-// Done has none of bbolt's errors to give: it panics instead.
+// Done returns the damage that the cursor has found. bbolt's reads have no errors: they panic.
 func (c *cursor) Done() error {
-	c.endWalk()
+	c.endScan()
 	err := c.err
-	c.origin = nil
-	c.bound = nil
+	c.from = nil
+	c.to = nil
 	c.err = nil
 	return err
 }

@@ -69,5 +69,5 @@ func TestAnotherProcessMayWriteInTheMidstOfOpen(t *testing.T) {
 	for _, count := range []int{1000, 100, 100} {
 		rewrite(must(openFile(path, false)), count)
 	}
-	rewrite(must(openToWrite(path, inspected.unchecked)), 1000)
+	rewrite(must(openToWrite(path, inspected.layout)), 1000)
 }

@@ -5,7 +5,6 @@ import (
 
 	"go.etcd.io/bbolt"
 
-	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/stores"
 )
 
@@ -15,9 +14,6 @@ const (
 	markerBucket  = "\x00kvmap"
 	formatVersion = 1
 )
-
-// maxKey is the longest key that bbolt stores.
-const maxKey = bbolt.MaxKeySize
 
 // createSpace puts a checksum of the name in the bucket's sequence number. Without
 // one, a flipped bit in the name would hide the whole space.
@@ -29,25 +25,31 @@ func createSpace(tx *bbolt.Tx, space string) error {
 	return b.SetSequence(uint64(crc32.ChecksumIEEE([]byte(space))))
 }
 
-// wellNamed accepts a bucket without a checksum, and leaves the mark to checkFormat.
-func wellNamed(name []byte, sequence uint64) bool {
+// validBucket reports whether a bucket's name has the checksum that createSpace gave it.
+// It accepts a bucket without one, and leaves the marker to checkFormat.
+func validBucket(name []byte, sequence uint64) bool {
 	return sequence == 0 || sequence == uint64(crc32.ChecksumIEEE(name)) || string(name) == markerBucket
 }
 
 // checkFormat accepts a file of kvmap's, and one that never had a commit.
 func checkFormat(tx *bbolt.Tx) error {
-	if marker := tx.Bucket([]byte(markerBucket)); marker != nil {
-		if v := marker.Sequence(); v != formatVersion {
-			return errs.New(stores.ErrUnsupported, "the file has format %d, and this program reads format %d: use a newer kvmap", v, formatVersion)
+	marker := tx.Bucket([]byte(markerBucket))
+	if marker == nil {
+		if tx.ID() > 1 { // the ID that bbolt gives a new file
+			return stores.Errorf(stores.ErrInvalid,
+				"this is another application's bbolt file, or kvmap's mark in it is damaged: give kvmap a file of its own")
 		}
-	} else if tx.ID() > 1 {
-		return errs.New(stores.ErrInvalid, "this is another application's bbolt file, or kvmap's mark in it is damaged: give kvmap a file of its own")
+		return nil
+	}
+	if version := marker.Sequence(); version != formatVersion {
+		return stores.Errorf(stores.ErrUnsupported,
+			"the file has format %d, and this program reads format %d: use a newer kvmap", version, formatVersion)
 	}
 	return nil
 }
 
-// mark claims a file without buckets.
-func mark(db *bbolt.DB) error {
+// writeMarker adds the marker to a file without buckets, and checks that of any other.
+func writeMarker(db *bbolt.DB) error {
 	tx, err := db.Begin(true)
 	if err != nil {
 		return err

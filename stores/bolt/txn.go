@@ -4,13 +4,15 @@ import (
 	"go.etcd.io/bbolt"
 
 	"github.com/kvmap/kvmap/stores"
+	"github.com/kvmap/kvmap/stores/bolt/internal/pages"
 	"github.com/kvmap/kvmap/stores/kit/expiry"
 )
 
+// txn is an [embedded.Txn] on a bbolt write transaction.
 type txn struct {
 	cursor
-	unchecked *unchecked
-	changed   bool
+	checker *pages.WriteChecker
+	changed bool // so there is something to commit
 	// scattered holds the spaces with a write far from their end.
 	scattered map[string]bool
 }
@@ -25,15 +27,16 @@ func (t *txn) Apply(writes []*stores.Write) error {
 	var bucket *bbolt.Bucket
 	for i, w := range writes {
 		var err error
-		if w.Delete && !t.enter(w.Space) {
+		if w.Delete && !t.useSpace(w.Space) {
 			continue
 		}
 		if w.Space != space {
 			space = w.Space
-			if bucket, err = t.bucketFor(w); err != nil {
+			bucket, err = t.bucketFor(w)
+			if err != nil {
 				return err
 			}
-			t.unchecked.beforeWrites(bucket, writes[i:])
+			t.checker.BeforeWrites(bucket, writes[i:])
 		}
 		if w.Delete {
 			err = bucket.Delete(w.Key)
@@ -43,24 +46,24 @@ func (t *txn) Apply(writes []*stores.Write) error {
 			err = bucket.Put(w.Key, values[start:])
 		}
 		if err != nil {
-			return damaged(err)
+			return pages.Damaged(err.Error()) // the batch was admitted, so the fault is the file's
 		}
 		t.changed = true
 	}
 	return nil
 }
 
-// bucketFor returns the bucket for a batch's first write in a space. Pages are
-// left nearly full where keys ascend, since none will be put between them.
+// bucketFor returns the bucket for a batch's first write in a space, and creates it if need be.
+// It has pages left nearly full where keys ascend, since none will be put between them.
 func (t *txn) bucketFor(first *stores.Write) (*bbolt.Bucket, error) {
-	if !t.enter(first.Space) {
+	if !t.useSpace(first.Space) {
 		if err := createSpace(t.tx, first.Space); err != nil {
-			return nil, damaged(err)
+			return nil, pages.Damaged(err.Error())
 		}
-		t.forget(first.Space)
-		t.enter(first.Space)
+		t.forgetSpace(first.Space)
+		t.useSpace(first.Space)
 	}
-	bucket := t.in.Bucket()
+	bucket := t.entries.Bucket()
 	bucket.FillPercent = 0.95
 	if t.scattered[first.Space] || !t.nearEnd(first.Key) {
 		if t.scattered == nil {
@@ -72,26 +75,27 @@ func (t *txn) bucketFor(first *stores.Write) (*bbolt.Bucket, error) {
 	return bucket, nil
 }
 
-// nearEnd allows for concurrent writers, whose ascending keys arrive a little out of order.
+// nearEnd reports whether key sorts among the last few of the current space, or after them.
+// The slack is for concurrent writers, whose ascending keys arrive a little out of order.
 func (t *txn) nearEnd(key []byte) bool {
 	const slack = 64
-	k, _ := t.in.Seek(key)
+	k, _ := t.entries.Seek(key)
 	for n := 0; k != nil && n < slack; n++ {
-		k, _ = t.in.Next()
+		k, _ = t.entries.Next()
 	}
 	return k == nil
 }
 
 func (t *txn) Drop(spaces ...string) error {
 	for _, space := range spaces {
-		if !t.enter(space) {
+		if !t.useSpace(space) {
 			continue
 		}
-		t.unchecked.beforeWalk(t.in.Bucket())
+		t.checker.BeforeDrop(t.entries.Bucket())
 		if err := t.tx.DeleteBucket([]byte(space)); err != nil {
-			return damaged(err)
+			return pages.Damaged(err.Error())
 		}
-		t.forget(space)
+		t.forgetSpace(space)
 		t.changed = true
 	}
 	return nil

@@ -6,10 +6,11 @@ import (
 	"github.com/kvmap/kvmap/stores"
 )
 
+// cursor is an [embedded.Cursor] on a tree that holds the entries of all spaces.
 type cursor struct {
 	tree *btree.BTreeG[item]
 	iter btree.IterG[item]
-	walk stores.Range
+	scan stores.Range // the one under way
 }
 
 func (c *cursor) Find(space string, key []byte) ([]byte, bool) {
@@ -19,7 +20,7 @@ func (c *cursor) Find(space string, key []byte) ([]byte, bool) {
 
 func (c *cursor) Seek(space string, start, end []byte, reverse bool) (key, stored []byte) {
 	c.iter.Init(c.tree, false)
-	c.walk = stores.Range{Space: space, Start: start, End: end, Reverse: reverse}
+	c.scan = stores.Range{Space: space, Start: start, End: end, Reverse: reverse}
 	if !reverse {
 		return c.entry(c.iter.Seek(item{space: space, key: start}))
 	}
@@ -30,20 +31,22 @@ func (c *cursor) Seek(space string, start, end []byte, reverse bool) (key, store
 	if c.iter.Seek(bound) {
 		return c.entry(c.iter.Prev())
 	}
+	// Nothing follows the range, so it ends with the tree.
 	c.iter.Init(c.tree, false)
 	return c.entry(c.iter.Last())
 }
 
 func (c *cursor) Next() (key, stored []byte) {
-	if c.walk.Reverse {
+	if c.scan.Reverse {
 		return c.entry(c.iter.Prev())
 	}
 	return c.entry(c.iter.Next())
 }
 
+// entry returns where the scan has moved to, given the result of that move.
 func (c *cursor) entry(valid bool) (key, stored []byte) {
 	it := c.iter.Item()
-	if !valid || it.space != c.walk.Space || !stores.Within(it.key, c.walk.Start, c.walk.End) {
+	if !valid || it.space != c.scan.Space || !stores.Within(it.key, c.scan.Start, c.scan.End) {
 		return nil, nil
 	}
 	return it.key, it.stored
@@ -58,7 +61,7 @@ func (c *cursor) Spaces() (spaces []string) {
 }
 
 func (c *cursor) Done() error {
-	c.walk = stores.Range{}
+	c.scan = stores.Range{}
 	return nil
 }
 

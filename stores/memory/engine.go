@@ -15,6 +15,7 @@ import (
 // the tree cannot fail and so is never undone.
 type engine struct{ cursor }
 
+// item is an entry. Items are ordered by space, and then by key.
 type item struct {
 	space       string
 	key, stored []byte
@@ -41,7 +42,7 @@ func (e *engine) Close() error {
 }
 
 func (e *engine) Apply(writes []*stores.Write) error {
-	var space string
+	var space string // a copy, which the items of one space share
 	for _, w := range writes {
 		if w.Delete {
 			e.tree.Delete(item{space: w.Space, key: w.Key})
@@ -50,6 +51,7 @@ func (e *engine) Apply(writes []*stores.Write) error {
 		if space != w.Space {
 			space = strings.Clone(w.Space)
 		}
+		// One allocation holds the key and the value.
 		n := len(w.Key)
 		both := append(make([]byte, 0, n+expiry.StoredSize(w.Value, w.Expires)), w.Key...)
 		both = expiry.Append(both, w.Value, w.Expires)

@@ -9,7 +9,6 @@ package memory
 import (
 	"context"
 
-	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/stores"
 	"github.com/kvmap/kvmap/stores/internal/embedded"
 )
@@ -17,7 +16,8 @@ import (
 func init() {
 	stores.Register("mem", func(_ context.Context, url string, opts stores.Options) (stores.Store, error) {
 		if url != "mem:" && url != "mem://" {
-			return nil, errs.New(stores.ErrInvalid, "a store in memory has no name or settings: its URL is mem:, and each Open gives a new one")
+			return nil, stores.Errorf(stores.ErrInvalid,
+				"a store in memory has no name or settings: its URL is mem:, and each Open gives a new one")
 		}
 		return newStore(opts), nil
 	})
@@ -26,6 +26,7 @@ func init() {
 // Store is a [stores.Store] in memory.
 type Store struct{ *store }
 
+// store keeps the name of the embedded field unexported.
 type store = embedded.Store
 
 // New returns an empty store.

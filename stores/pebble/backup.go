@@ -17,38 +17,53 @@ func (s *Store) Backup(ctx context.Context, dir string) error {
 	if err := os.Mkdir(dir, 0o700); err != nil {
 		return err
 	}
-	to, err := openEngine(dir, false)
-	if err == nil {
-		// Unlike Pebble's own checkpoint, this works on a store that is open read-only.
-		err = embedded.WithSnapshot(ctx, s.store, func(current embedded.Snapshot) error { return to.fill(ctx, current.(snapshot).state) })
-		err = errors.Join(explain(err), to.Close())
-	}
-	if err != nil {
+	if err := s.copyTo(ctx, dir); err != nil {
 		return errors.Join(err, os.RemoveAll(dir))
 	}
 	return nil
 }
 
-func (e *engine) fill(ctx context.Context, from *pebble.Snapshot) (err error) {
-	const bytesPerBatch = 1 << 20
+// copyTo copies entry by entry. Unlike Pebble's own checkpoint, that works on a store that is open read-only.
+func (s *Store) copyTo(ctx context.Context, dir string) error {
+	to, err := openEngine(dir, false)
+	if err != nil {
+		return err
+	}
+	err = embedded.WithSnapshot(ctx, s.store, func(current embedded.Snapshot) error {
+		return to.copyFrom(ctx, current.(snapshot).state)
+	})
+	return errors.Join(explain(err), to.Close())
+}
+
+func (e *engine) copyFrom(ctx context.Context, from *pebble.Snapshot) (err error) {
 	entries, err := from.NewIter(nil)
 	if err != nil {
 		return err
 	}
 	defer func() { err = cmp.Or(err, entries.Close()) }()
-	for more := entries.First(); more && err == nil; {
-		batch := e.db.NewBatch()
-		for ; more && err == nil && batch.Len() < bytesPerBatch; more = entries.Next() {
-			err = batch.Set(entries.Key(), entries.Value(), nil)
+	for entries.First(); entries.Valid(); {
+		if err := e.copyBatch(ctx, entries); err != nil {
+			return err
 		}
-		err = cmp.Or(err, ctx.Err())
-		if err == nil {
-			err = batch.Commit(pebble.NoSync)
-		}
-		err = cmp.Or(err, batch.Close(), e.fs.Failure())
-	}
-	if err != nil {
-		return err
 	}
 	return cmp.Or(entries.Error(), e.db.Flush(), e.fs.Failure())
+}
+
+// copyBatch writes about a megabyte of entries without a sync, and moves past them.
+func (e *engine) copyBatch(ctx context.Context, entries *pebble.Iterator) error {
+	const bytesPerBatch = 1 << 20
+	batch := e.db.NewBatch()
+	defer func() { _ = batch.Close() }() // fails only if called twice
+	for ; entries.Valid() && batch.Len() < bytesPerBatch; entries.Next() {
+		if err := batch.Set(entries.Key(), entries.Value(), nil); err != nil {
+			return err
+		}
+	}
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	if err := batch.Commit(pebble.NoSync); err != nil {
+		return err
+	}
+	return e.fs.Failure()
 }

@@ -10,32 +10,34 @@ import (
 
 	"github.com/cockroachdb/pebble/v2"
 
-	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/stores"
 	"github.com/kvmap/kvmap/stores/internal/embedded"
 	"github.com/kvmap/kvmap/stores/pebble/internal/pebblefs"
 )
 
+// engine is an [embedded.Engine] on a Pebble database.
 type engine struct {
 	db       *pebble.DB
 	fs       *pebblefs.FS
 	lock     *pebble.Lock
-	spaces   spaces
-	ceilings ceilings
+	prefixes prefixTable // as of the last commit
+	// highestKeys holds, for the spaces that the writer has looked in, a key that none
+	// exceeds. It answers the Absent checks of ascending keys without a lookup.
+	highestKeys map[string][]byte
 }
 
 // Snapshot is taken between commits. Reading the database itself would not do:
 // Pebble shows a batch before it has synced it.
 func (e *engine) Snapshot() (embedded.Snapshot, error) {
-	return snapshot{e.db.NewSnapshot(), e.spaces}, nil
+	return snapshot{state: e.db.NewSnapshot(), prefixes: e.prefixes}, nil
 }
 
 type snapshot struct {
-	state  *pebble.Snapshot
-	spaces spaces
+	state    *pebble.Snapshot
+	prefixes prefixTable
 }
 
-func (s snapshot) Cursor() embedded.Cursor { return &cursor{from: s.state, spaces: s.spaces} }
+func (s snapshot) Cursor() embedded.Cursor { return &cursor{from: s.state, prefixes: s.prefixes} }
 
 func (s snapshot) Release() { _ = s.state.Close() } // it has no error to give
 
@@ -43,20 +45,24 @@ func (e *engine) Update(fn func(embedded.Txn) error, _ func()) error {
 	if err := e.failure(); err != nil {
 		return err
 	}
-	t := &txn{cursor: cursor{from: e.db, spaces: e.spaces}, ceilings: e.ceilings, db: e.db, batch: e.db.NewBatch()}
+	t := &txn{cursor: cursor{from: e.db, prefixes: e.prefixes}, db: e.db, batch: e.db.NewBatch(), highestKeys: e.highestKeys}
 	defer func() { _ = t.batch.Close() }() // fails only if called twice
-	if err := fn(t); err != nil || t.batch.Empty() {
+	if err := fn(t); err != nil {
 		return err
 	}
-	err := t.batch.Commit(pebble.Sync)
-	e.fs.Fail(err)
-	if err := e.failure(); err != nil {
-		return errs.New(stores.ErrUnknownOutcome, "%v: %w", stores.ErrUnknownOutcome, err)
+	if t.batch.Empty() {
+		return nil
 	}
-	e.spaces = t.spaces
+	// The file system hides a write's error from Pebble, so a Commit that succeeds proves nothing.
+	e.fs.Fail(t.batch.Commit(pebble.Sync))
+	if err := e.failure(); err != nil {
+		return stores.Errorf(stores.ErrUnknownOutcome, "%v: %w", stores.ErrUnknownOutcome, err)
+	}
+	e.prefixes = t.prefixes
 	return nil
 }
 
+// failure returns why the engine takes no more writes, or nil.
 func (e *engine) failure() error {
 	if err := e.fs.Failure(); err != nil {
 		return fmt.Errorf("the Pebble store takes no writes until it is closed and opened again, after this error: %w", err)
@@ -65,9 +71,9 @@ func (e *engine) failure() error {
 }
 
 func (e *engine) compact(ctx context.Context) error {
-	// Pebble keeps spent logs for reuse. Each flush swaps one for an empty log.
-	e.fs.Shrink.Store(true)
-	defer e.fs.Shrink.Store(false)
+	// Pebble keeps old logs for reuse. Each flush swaps one for an empty log.
+	e.fs.ShrinkLogs.Store(true)
+	defer e.fs.ShrinkLogs.Store(false)
 	for range memTables + 2 {
 		if err := cmp.Or(e.failure(), ctx.Err()); err != nil {
 			return err
@@ -76,7 +82,8 @@ func (e *engine) compact(ctx context.Context) error {
 			return err
 		}
 	}
-	err := e.db.Compact(ctx, []byte{0}, bytes.Repeat([]byte{0xFF}, binary.MaxVarintLen64), false)
+	aboveAllPrefixes := bytes.Repeat([]byte{0xFF}, binary.MaxVarintLen64)
+	err := e.db.Compact(ctx, []byte{0}, aboveAllPrefixes, false)
 	return cmp.Or(e.failure(), explain(err))
 }
 

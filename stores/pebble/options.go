@@ -29,7 +29,7 @@ func options(fs *pebblefs.FS, readOnly bool) *pebble.Options {
 		ReadOnly:           readOnly,
 		Comparer:           &comparer,
 		FormatMajorVersion: pebble.FormatTableFormatV6,
-		Logger:             quiet{},
+		Logger:             silentLogger{},
 		EventListener:      listener(fs),
 
 		CacheSize:                   192 << 20, // memtables count against it
@@ -64,10 +64,11 @@ func listener(fs *pebblefs.FS) *pebble.EventListener {
 	}
 }
 
-type quiet struct{}
+// silentLogger keeps Pebble out of the application's log.
+type silentLogger struct{}
 
-func (quiet) Infof(string, ...any)  {}
-func (quiet) Errorf(string, ...any) {}
+func (silentLogger) Infof(string, ...any)  {}
+func (silentLogger) Errorf(string, ...any) {}
 
 // Fatalf must not return. Errors from the disk never reach it, which leaves bugs in Pebble.
-func (quiet) Fatalf(format string, args ...any) { panic(fmt.Sprintf(format, args...)) }
+func (silentLogger) Fatalf(format string, args ...any) { panic(fmt.Sprintf(format, args...)) }

@@ -26,6 +26,7 @@ type Store struct {
 	engine *engine
 }
 
+// store keeps the name of the embedded field unexported.
 type store = embedded.Store
 
 // Open opens the store in dir. Unless opts.ReadOnly is set, it creates a missing
@@ -46,11 +47,11 @@ func Open(ctx context.Context, dir string, opts stores.Options) (*Store, error) 
 	if err != nil {
 		return nil, fmt.Errorf("open %s: %w", dir, err)
 	}
-	return &Store{s, e}, nil
+	return &Store{store: s, engine: e}, nil
 }
 
 // Compact rewrites the store in its smallest form, beside reads and commits.
 // Pebble compacts by itself as it goes, so this is never required.
 func (s *Store) Compact(ctx context.Context) error {
-	return embedded.Writing(ctx, s.store, func() error { return s.engine.compact(ctx) })
+	return embedded.WithWriteAccess(ctx, s.store, func() error { return s.engine.compact(ctx) })
 }

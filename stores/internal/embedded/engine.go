@@ -1,5 +1,6 @@
 // Package embedded makes a [stores.Store] of an ordered engine that this process
 // owns. It adds checks, stamps, expiry and group commit to the engine's bytes.
+// The bolt, Pebble and memory drivers are each an [Engine].
 //
 // There is one writer at a time. After each durable transaction it publishes a
 // snapshot, which every read shares until the next. So reads take no lock, do
@@ -8,24 +9,26 @@ package embedded
 
 import "github.com/kvmap/kvmap/stores"
 
-// Engine is what a driver supplies. Its values are in the form of expiry.Append.
+// Engine is what a driver supplies. It stores each value in the form of expiry.Append,
+// and returns it so: that is what "stored" means below.
 type Engine interface {
 	// Snapshot returns the latest durable state. It is called during an Update
-	// only if that has yielded.
+	// only if that has called releaseSnapshot.
 	Snapshot() (Snapshot, error)
 	// Update runs fn and makes its writes durable. It does not sync if there are
 	// none. Unless the error matches ErrUnknownOutcome, it leaves none behind.
 	// Calls do not overlap.
 	//
-	// Calling yield, from any goroutine, has the published snapshot released once
-	// the reads under way end. It is for a writer that may be waiting for that.
-	Update(fn func(Txn) error, yield func()) error
+	// An engine that cannot finish while a snapshot is open calls releaseSnapshot, from
+	// any goroutine. The published snapshot is then released once the reads under way end.
+	Update(fn func(Txn) error, releaseSnapshot func()) error
 	Close() error
 }
 
 // Snapshot is a state that does not change. It is safe for concurrent use.
 type Snapshot interface {
-	// Cursor returns a cursor that serves many calls, and is then abandoned.
+	// Cursor returns a cursor that serves many calls. It is not closed, so it must
+	// hold nothing after Done.
 	Cursor() Cursor
 	Release()
 }
@@ -33,10 +36,10 @@ type Snapshot interface {
 // Cursor reads for one goroutine. The bytes that it returns are valid until its
 // next call. After a failure it finds nothing, and Done says why.
 type Cursor interface {
-	// Find looks a key up, and ends any walk.
+	// Find looks a key up, and ends any scan.
 	Find(space string, key []byte) (stored []byte, found bool)
-	// Seek starts a walk over a range that is not inverted, and Next continues
-	// it. A nil key is the end. A Txn is never walked in reverse.
+	// Seek starts a scan of a range whose start is below its end, and Next continues
+	// it. A nil key is the end. A Txn is never scanned in reverse.
 	Seek(space string, start, end []byte, reverse bool) (key, stored []byte)
 	Next() (key, stored []byte)
 	// Spaces lists, in order, at least the spaces that have entries.
@@ -47,15 +50,19 @@ type Cursor interface {
 
 // Skipper is a Cursor that counts entries faster than it returns them.
 type Skipper interface {
-	// Skip is Next for a forward walk, but first passes over some entries that
+	// Skip is Next for a forward scan, but first passes over some entries that
 	// never expire, and says how many.
 	Skip() (skipped int, key, stored []byte)
 }
 
+// NeverExpires reports whether a stored value has the one-byte header of a value without
+// an expiry. Unlike expiry.Split it is inlined, which scans and counts gain by.
+func NeverExpires(stored []byte) bool { return len(stored) > 0 && stored[0] == 0 }
+
 // Txn is the writer's transaction. It reads its own writes.
 type Txn interface {
 	Cursor
-	// Apply makes writes, sorted by space and key, that a crash must not part.
+	// Apply makes writes that are sorted by space and key. A crash must keep all or none.
 	Apply(writes []*stores.Write) error
 	// Drop removes spaces, all or none. A missing one is no error.
 	Drop(spaces ...string) error
@@ -64,10 +71,10 @@ type Txn interface {
 // Config says how to treat an engine.
 type Config struct {
 	ReadOnly bool
-	// Background lets the store start goroutines: one that removes expired entries,
-	// which otherwise commits do, and scouts for bulk gets.
+	// Background lets the store start goroutines: one that deletes expired entries,
+	// which otherwise commits do, and those that prefetch for bulk gets.
 	Background bool
-	// Blame, if set, is called while a panic or a memory fault unwinds a read. It
+	// PanicToError, if set, is called while a panic or a memory fault unwinds a read. It
 	// returns the error to give instead, or nil if the engine is not the cause.
-	Blame func(panicked any) error
+	PanicToError func(panicked any) error
 }

@@ -9,12 +9,12 @@ import (
 	"github.com/kvmap/kvmap/stores/kit/check"
 )
 
-// reader serves one call at a time, and keeps its cursor while the published
-// snapshot stays the same.
+// reader serves one call at a time, and waits in a pool between calls. It keeps its
+// cursor while the published snapshot stays the same.
 type reader struct {
 	view
-	lease  *lease
-	stripe uint32
+	snapshot *sharedSnapshot // the one that the cursor reads
+	stripe   uint32          // which of a snapshot's counters it uses
 }
 
 // read runs fn on the published snapshot.
@@ -23,37 +23,40 @@ func (s *Store) read(ctx context.Context, fn func(*reader) error) error {
 		return err
 	}
 	r := s.readers.Get().(*reader)
-	l, err := s.current.acquire(r.stripe)
+	snapshot, err := s.snapshots.acquire(r.stripe)
 	if err != nil {
 		return err
 	}
-	return s.readLease(r, l, fn)
+	return s.readSnapshot(r, snapshot, fn)
 }
 
-// readLease runs fn on a snapshot that r has been counted into, and leaves it.
-func (s *Store) readLease(r *reader, l *lease, fn func(*reader) error) (err error) {
-	if r.lease != l {
-		r.lease = l
-		r.cursor = l.snapshot.Cursor()
+// readSnapshot runs fn on a snapshot that r has entered, and then leaves it.
+func (s *Store) readSnapshot(r *reader, snapshot *sharedSnapshot, fn func(*reader) error) (err error) {
+	if r.snapshot != snapshot {
+		r.snapshot = snapshot
+		r.cursor = snapshot.Cursor()
 	}
 	r.clock = 0
-	defer s.endRead(r, debug.SetPanicOnFault(true), &err)
+	// A damaged file can point outside its memory map. That must be a panic, and not end the process.
+	oldPanicOnFault := debug.SetPanicOnFault(true)
+	defer s.endRead(r, oldPanicOnFault, &err)
 	return fn(r)
 }
 
-func (s *Store) endRead(r *reader, panicOnFault bool, err *error) {
-	debug.SetPanicOnFault(panicOnFault)
+// endRead is deferred by readSnapshot. It sets *err if the cursor failed or the engine panicked.
+func (s *Store) endRead(r *reader, oldPanicOnFault bool, err *error) {
+	debug.SetPanicOnFault(oldPanicOnFault)
 	if failure := r.cursor.Done(); failure != nil {
 		*err = failure
 	}
-	r.lease.leave(r.stripe)
-	if s.config.Blame != nil {
-		if p := recover(); p != nil {
-			*err = s.config.Blame(p)
+	r.snapshot.leave(r.stripe)
+	if s.config.PanicToError != nil {
+		if panicked := recover(); panicked != nil {
+			*err = s.config.PanicToError(panicked)
 			if *err == nil {
-				panic(p)
+				panic(panicked)
 			}
-			return
+			return // the reader is not used again, since its cursor may be in any state
 		}
 	}
 	s.readers.Put(r)
@@ -62,27 +65,30 @@ func (s *Store) endRead(r *reader, panicOnFault bool, err *error) {
 // Get visits each key that is present.
 func (s *Store) Get(ctx context.Context, keys []stores.Key, visit func(i int, e stores.Entry) error) error {
 	return s.read(ctx, func(r *reader) (err error) {
-		scout := s.sendScout(r.lease, keys)
-		defer scout.recall()
+		prefetch := s.startPrefetch(r.snapshot, keys)
+		defer prefetch.stop()
 		for i := range keys {
 			if (i+1)%contextInterval == 0 && ctx.Err() != nil {
 				return ctx.Err()
 			}
 			var e stores.Entry
 			var found bool
-			if f, scouted := scout.take(i); scouted {
-				e = stores.Entry{Key: keys[i].Bytes, Value: f.value, Expires: f.expires}
-				found = f.live
+			if result, ok := prefetch.result(i); ok {
+				e = stores.Entry{Key: keys[i].Bytes, Value: result.value, Expires: result.expires}
+				found = result.found
 			} else {
 				found, err = r.find(keys[i].Space, keys[i].Bytes, &e)
-			}
-			if found {
-				if keys[i].Stamp {
-					e.Stamp = check.Stamp(&e)
+				if err != nil {
+					return err
 				}
-				err = visit(i, e)
 			}
-			if err != nil {
+			if !found {
+				continue
+			}
+			if keys[i].Stamp {
+				e.Stamp = check.Stamp(&e)
+			}
+			if err := visit(i, e); err != nil {
 				return err
 			}
 		}
@@ -91,13 +97,17 @@ func (s *Store) Get(ctx context.Context, keys []stores.Key, visit func(i int, e 
 }
 
 // Scan visits the entries of each range in turn.
-func (s *Store) Scan(ctx context.Context, ranges []stores.Range, visit func(i int, e stores.Entry) (bool, error)) ([]stores.Scanned, error) {
+func (s *Store) Scan(
+	ctx context.Context, ranges []stores.Range, visit func(i int, e stores.Entry) (bool, error),
+) ([]stores.Scanned, error) {
 	results := make([]stores.Scanned, len(ranges))
-	err := s.read(ctx, func(r *reader) (err error) {
-		for i := 0; i < len(ranges) && err == nil; i++ {
-			_, err = r.walk(ctx, &ranges[i], i, visit, &results[i])
+	err := s.read(ctx, func(r *reader) error {
+		for i := range ranges {
+			if _, err := r.scan(ctx, &ranges[i], i, visit, &results[i]); err != nil {
+				return err
+			}
 		}
-		return err
+		return nil
 	})
 	if err != nil {
 		return nil, err
@@ -109,22 +119,29 @@ func (s *Store) Scan(ctx context.Context, ranges []stores.Range, visit func(i in
 func (s *Store) Count(ctx context.Context, rng stores.Range) (n int, err error) {
 	rng.Stamp = false
 	err = s.read(ctx, func(r *reader) (err error) {
-		n, err = r.walk(ctx, &rng, 0, nil, nil)
+		n, err = r.scan(ctx, &rng, 0, nil, nil)
 		return err
 	})
-	return n, err
+	if err != nil {
+		return 0, err
+	}
+	return n, nil
 }
 
 // Spaces lists the spaces in order.
 func (s *Store) Spaces(ctx context.Context) (spaces []string, err error) {
 	err = s.read(ctx, func(r *reader) error {
-		spaces = slices.DeleteFunc(r.cursor.Spaces(), hidden)
+		spaces = slices.DeleteFunc(r.cursor.Spaces(), isReserved)
 		return nil
 	})
-	return spaces, err
+	if err != nil {
+		return nil, err
+	}
+	return spaces, nil
 }
 
-// WithSnapshot runs fn on the published snapshot, as a call that Close waits for.
+// WithSnapshot runs fn on the published snapshot, as a call that Close waits for. It is not a
+// method, because each driver's public type would inherit it.
 func WithSnapshot(ctx context.Context, s *Store, fn func(Snapshot) error) error {
-	return s.read(ctx, func(r *reader) error { return fn(r.lease.snapshot) })
+	return s.read(ctx, func(r *reader) error { return fn(r.snapshot.Snapshot) })
 }

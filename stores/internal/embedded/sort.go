@@ -24,12 +24,13 @@ func sorted(writes []stores.Write) []*stores.Write {
 		})
 		return result
 	}
+	// Many writes sort faster space by space, and by the first bytes of their keys.
 	bySpace := make(map[string][]sortKey, few)
 	for i := range writes {
 		w := &writes[i]
 		var head [8]byte
 		copy(head[:], w.Key)
-		bySpace[w.Space] = append(bySpace[w.Space], sortKey{binary.BigEndian.Uint64(head[:]), i})
+		bySpace[w.Space] = append(bySpace[w.Space], sortKey{head: binary.BigEndian.Uint64(head[:]), index: i})
 	}
 	for _, space := range slices.Sorted(maps.Keys(bySpace)) {
 		keys := bySpace[space]
@@ -37,17 +38,17 @@ func sorted(writes []stores.Write) []*stores.Write {
 			if a.head != b.head {
 				return cmp.Compare(a.head, b.head)
 			}
-			return bytes.Compare(writes[a.place].Key, writes[b.place].Key)
+			return bytes.Compare(writes[a.index].Key, writes[b.index].Key)
 		})
 		for _, k := range keys {
-			result = append(result, &writes[k.place])
+			result = append(result, &writes[k.index])
 		}
 	}
 	return result
 }
 
-// sortKey settles most comparisons without following a pointer.
+// sortKey decides most comparisons without following a pointer.
 type sortKey struct {
 	head  uint64 // the key's first bytes
-	place int
+	index int    // in the writes
 }

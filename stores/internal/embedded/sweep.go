@@ -2,7 +2,6 @@ package embedded
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"log/slog"
 	"time"
@@ -13,43 +12,60 @@ import (
 
 const (
 	sweepInterval = time.Second
-	// sweepBatch bounds how long a commit waits for the sweep.
+	// sweepBatch is the most index entries in one transaction. It bounds how long a commit waits for the sweep.
 	sweepBatch = 2000
 )
 
+// startSweeper starts the goroutine that deletes expired entries.
 func (s *Store) startSweeper() {
 	ctx, cancel := context.WithCancel(context.Background())
 	stopped := make(chan struct{})
-	s.stopSweeper = func() { cancel(); <-stopped }
+	s.stopSweeper = func() {
+		cancel()
+		<-stopped
+	}
 	go func() {
 		defer close(stopped)
-		for tick := time.Tick(sweepInterval); ; {
-			select {
-			case <-ctx.Done():
-				return
-			case <-tick:
-			}
-			for more := true; more && ctx.Err() == nil; {
-				s.writer.Lock()
-				more = s.sweep()
-				s.writer.Unlock()
-			}
-		}
+		s.sweepPeriodically(ctx)
 	}()
 }
 
-// sweep removes a batch of expired entries, and reports whether to go on. It is
-// for the holder of s.writer. A space that fails is left for the next sweep:
-// its entries stay hidden, and the first failure in a row is logged.
-func (s *Store) sweep() bool {
+func (s *Store) sweepPeriodically(ctx context.Context) {
+	tick := time.Tick(sweepInterval)
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-tick:
+		}
+		// Commits get their turn between the batches.
+		for more := true; more && ctx.Err() == nil; {
+			s.writer.Lock()
+			more = s.sweepOnce()
+			s.writer.Unlock()
+		}
+	}
+}
+
+// sweepAll deletes every expired entry. The caller holds s.writer.
+func (s *Store) sweepAll() {
+	for more := true; more; {
+		more = s.sweepOnce()
+	}
+}
+
+// sweepOnce deletes one batch of expired entries, and reports whether there may be more.
+// A space that fails is left for the next sweep, and its expired entries stay hidden from
+// reads meanwhile. The caller holds s.writer.
+func (s *Store) sweepOnce() (more bool) {
 	var clock expiry.Clock
-	for space, due := range s.due {
-		if !clock.Passed(due) {
+	for space, earliest := range s.nextExpiry {
+		if !clock.Passed(earliest) {
 			continue
 		}
 		var next int64
 		err := s.update(func(txn Txn) (err error) {
-			next, err = sweepSpace(txn, space, due, &clock)
+			next, err = sweepSpace(txn, space, earliest, &clock)
 			return err
 		})
 		if err != nil {
@@ -59,40 +75,53 @@ func (s *Store) sweep() bool {
 			continue
 		}
 		delete(s.sweepLogs, space)
-		s.due[space] = next
 		if next == 0 {
-			delete(s.due, space)
+			delete(s.nextExpiry, space)
+		} else {
+			s.nextExpiry[space] = next
 		}
 		return true
 	}
 	return false
 }
 
-// sweepSpace settles the listings that are due at or after from: it removes each
-// one's entry, or lists it again if it lives on. It returns the time of the next
-// listing in the space, or 0 if there is none.
+// sweepSpace removes a batch of the index entries whose time has passed, starting at from. For
+// each it deletes the entry itself if that has expired, or else indexes it again at its real
+// expiry. It returns the earliest time left in the index, or 0 if that is empty.
 func sweepSpace(txn Txn, space string, from int64, clock *expiry.Clock) (next int64, err error) {
-	index := expiry.IndexSpace(space)
+	index := indexSpace(space)
 	var writes []stores.Write
-	for k, _ := txn.Seek(index, expiry.IndexKey(from, nil), nil, false); k != nil; k, _ = txn.Next() {
-		if expires, _ := expiry.SplitIndexKey(k); !clock.Passed(expires) || len(writes) == sweepBatch {
+	for indexed, _ := txn.Seek(index, indexKey(from, nil), nil, false); indexed != nil; indexed, _ = txn.Next() {
+		expires, _ := splitIndexKey(indexed)
+		if !clock.Passed(expires) || len(writes) == sweepBatch {
 			next = expires
 			break
 		}
-		writes = append(writes, stores.Write{Space: index, Key: bytes.Clone(k), Delete: true})
+		writes = append(writes, stores.Write{Space: index, Key: bytes.Clone(indexed), Delete: true})
 	}
-	for _, listed := range writes {
-		_, key := expiry.SplitIndexKey(listed.Key)
-		switch expires := storedExpiry(txn, space, key); {
-		case clock.Passed(expires):
+
+	// The lookups come after the scan, since a Find would end it.
+	removed := writes
+	for i := range removed {
+		_, key := splitIndexKey(removed[i].Key)
+		expires := storedExpiry(txn, space, key)
+		if clock.Passed(expires) {
 			writes = append(writes, stores.Write{Space: space, Key: key, Delete: true})
-		case expires != 0:
-			writes = append(writes, listing(space, key, expires, false))
-			next = min(cmp.Or(next, expires), expires)
+		} else if expires != 0 {
+			writes = append(writes, stores.Write{Space: index, Key: indexKey(expires, key)})
+			if next == 0 || expires < next {
+				next = expires
+			}
 		}
 	}
-	if err := txn.Done(); err != nil || writes == nil {
-		return next, err
+	if err := txn.Done(); err != nil {
+		return 0, err
 	}
-	return next, txn.Apply(sorted(writes))
+	if len(writes) == 0 {
+		return next, nil
+	}
+	if err := txn.Apply(sorted(writes)); err != nil {
+		return 0, err
+	}
+	return next, nil
 }

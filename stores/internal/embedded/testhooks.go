@@ -22,8 +22,7 @@ func (h TestHooks) SweepAll() {
 	s := h.store
 	s.writer.Lock()
 	defer s.writer.Unlock()
-	for s.sweep() {
-	}
+	s.sweepAll()
 }
 
 // Held returns how many entries a space has in the engine, expired or not.
@@ -39,7 +38,7 @@ func (h TestHooks) Held(space string) (n int, err error) {
 }
 
 // Committing returns how many commits are under way.
-func (h TestHooks) Committing() int { return int(h.store.history.committing.Load()) }
+func (h TestHooks) Committing() int { return int(h.store.committing.Load()) }
 
 // Pause holds up the writer. If the function it returns is given a space, that
 // is dropped before any waiting commit is applied.

@@ -19,14 +19,15 @@ type view struct {
 // contextInterval is how many entries a long call reads between looks at its context.
 const contextInterval = 1024
 
-// Lookup implements check.State.
+// Lookup implements [check.State].
 func (v *view) Lookup(space string, key []byte) (e stores.Entry, found bool, err error) {
 	found, err = v.find(space, key, &e)
 	return e, found, err
 }
 
+// find is Lookup into the caller's entry, which saves a copy on the path of every get.
 func (v *view) find(space string, key []byte, e *stores.Entry) (found bool, err error) {
-	if len(key) == 0 || hidden(space) {
+	if len(key) == 0 || isReserved(space) {
 		return false, nil
 	}
 	stored, found := v.cursor.Find(space, key)
@@ -38,59 +39,70 @@ func (v *view) find(space string, key []byte, e *stores.Entry) (found bool, err 
 	return found, err
 }
 
+// decode takes the header off a stored value. live says that the entry has not expired.
 func (v *view) decode(space string, key, stored []byte) (value []byte, expires int64, live bool, err error) {
 	value, expires, ok := expiry.Split(stored)
-	if !ok || len(value) > MaxValue {
-		return nil, 0, false, errs.New(stores.ErrCorrupt, "space %s: the entry with key %s is damaged", space, errs.Brief(key))
+	if !ok || len(value) > maxValue {
+		return nil, 0, false, stores.Errorf(stores.ErrCorrupt, "space %s: the entry with key %s is damaged", space, errs.Brief(key))
 	}
 	return value, expires, !v.clock.Passed(expires), nil
 }
 
-// RangeStamp implements check.State.
+// RangeStamp implements [check.State].
 func (v *view) RangeStamp(space string, start, end []byte) (stores.Stamp, error) {
+	r := stores.Range{Space: space, Start: start, End: end, Stamp: true}
 	var result stores.Scanned
-	_, err := v.walk(context.Background(), &stores.Range{Space: space, Start: start, End: end, Stamp: true}, 0, nil, &result)
-	return result.Stamp, err
+	if _, err := v.scan(context.Background(), &r, 0, nil, &result); err != nil {
+		return stores.Stamp{}, err
+	}
+	return result.Stamp, nil
 }
 
 type scanVisit = func(i int, e stores.Entry) (more bool, err error)
 
-// walk goes over the range at place i of a call, and returns how many entries it
-// has. Without a visit it sets no Resume.
-func (v *view) walk(ctx context.Context, r *stores.Range, i int, visit scanVisit, result *stores.Scanned) (n int, err error) {
+// scan goes over one range, and returns how many entries it has. i is passed on to visit.
+// If visit is nil, result gets no Resume, and may be nil too unless the range asks for a stamp.
+func (v *view) scan(ctx context.Context, r *stores.Range, i int, visit scanVisit, result *stores.Scanned) (n int, err error) {
 	var skipper Skipper
 	if visit == nil && !r.Stamp && !r.Reverse && r.Limit == 0 {
 		skipper, _ = v.cursor.(Skipper)
 	}
-	step := 0
-	for key, stored := v.seek(r); key != nil; {
-		step++
+	key, stored := v.seek(r)
+	for step := 1; key != nil; step++ {
 		if step%contextInterval == 0 && ctx.Err() != nil {
 			return 0, ctx.Err()
 		}
+		var value []byte
 		var expires int64
-		value, live := expiry.Plain(stored)
-		if !live || len(value) > MaxValue {
-			if value, expires, live, err = v.decode(r.Space, key, stored); err != nil {
+		live := true
+		if NeverExpires(stored) && len(stored)-1 <= maxValue { // the common case, without a call
+			value = stored[1:]
+		} else {
+			value, expires, live, err = v.decode(r.Space, key, stored)
+			if err != nil {
 				return 0, err
 			}
 		}
+
 		if live {
 			n++
 			if r.Stamp {
 				check.Include(&result.Stamp, &stores.Entry{Key: key, Value: value, Expires: expires})
 			}
 			if visit != nil {
-				if more, err := visit(i, stores.Entry{Key: key, Value: value, Expires: expires}); err != nil {
+				more, err := visit(i, stores.Entry{Key: key, Value: value, Expires: expires})
+				if err != nil {
 					return 0, err
-				} else if !more || n == r.Limit {
+				}
+				if !more || n == r.Limit {
 					result.Resume = bytes.Clone(key)
-					break
+					return n, nil
 				}
 			} else if n == r.Limit {
-				break
+				return n, nil
 			}
 		}
+
 		if skipper == nil {
 			key, stored = v.cursor.Next()
 		} else {
@@ -102,13 +114,15 @@ func (v *view) walk(ctx context.Context, r *stores.Range, i int, visit scanVisit
 	return n, nil
 }
 
+// seek moves to the first entry of what is left of a range. A nil key means that there is none.
 func (v *view) seek(r *stores.Range) (key, stored []byte) {
 	start, end := r.Bounds()
-	if hidden(r.Space) || !stores.Within(start, nil, end) {
+	if isReserved(r.Space) || !stores.Within(start, nil, end) {
 		return nil, nil
 	}
 	return v.cursor.Seek(r.Space, start, end, r.Reverse)
 }
 
-// hidden reports whether a name is one that engines keep for themselves.
-func hidden(space string) bool { return space == "" || space[0] <= ' ' }
+// isReserved reports whether a name is kept for the store's own use, as that of an expiry
+// index is. To callers such a space is empty.
+func isReserved(space string) bool { return space == "" || space[0] <= ' ' }

@@ -6,16 +6,15 @@ import (
 
 	"github.com/kvmap/kvmap/stores"
 	"github.com/kvmap/kvmap/stores/kit/check"
-	"github.com/kvmap/kvmap/stores/kit/expiry"
 )
 
 // commit is a batch on its way to the engine.
 type commit struct {
 	checks []stores.Check
 	writes []*stores.Write // sorted
-	// checked says that the checks held after the transaction checkedAt.
-	checked   bool
-	checkedAt uint64
+	// checkedEarly says that the checks held after the transaction checkedAt.
+	checkedEarly bool
+	checkedAt    uint64
 }
 
 // Commit applies all of the batch if its checks hold, and otherwise none.
@@ -26,11 +25,14 @@ func (s *Store) Commit(ctx context.Context, b *stores.Batch) error {
 	if len(b.Writes) == 0 {
 		return s.read(ctx, func(r *reader) error { return check.All(&r.view, b.Checks) })
 	}
-	return Writing(ctx, s, func() error {
+	return WithWriteAccess(ctx, s, func() error {
 		c := &commit{checks: b.Checks, writes: sorted(b.Writes)}
-		defer s.history.committing.Add(-1)
-		if err := s.precheck(ctx, c, s.history.committing.Add(1) > 1); err != nil {
-			return err
+		mustWait := s.committing.Add(1) > 1
+		defer s.committing.Add(-1)
+		if mustWait {
+			if err := s.checkEarly(ctx, c); err != nil {
+				return err
+			}
 		}
 		return s.queue.Commit(ctx, c, b.Size())
 	})
@@ -38,8 +40,8 @@ func (s *Store) Commit(ctx context.Context, b *stores.Batch) error {
 
 // DropSpace removes a space's entries, all at once.
 func (s *Store) DropSpace(ctx context.Context, space string) error {
-	return Writing(ctx, s, func() error {
-		if hidden(space) {
+	return WithWriteAccess(ctx, s, func() error {
+		if isReserved(space) {
 			return nil
 		}
 		s.writer.Lock()
@@ -48,39 +50,41 @@ func (s *Store) DropSpace(ctx context.Context, space string) error {
 	})
 }
 
-// drop is for the holder of s.writer.
+// drop removes a space and its expiry index. The caller holds s.writer.
 func (s *Store) drop(space string) error {
-	s.history.forget()
-	return s.update(func(txn Txn) error { return txn.Drop(space, expiry.IndexSpace(space)) })
+	s.history.recordAllKeys()
+	return s.update(func(txn Txn) error { return txn.Drop(space, indexSpace(space)) })
 }
 
-// Writing runs fn if the store takes writes, as a call that Close waits for.
-func Writing(ctx context.Context, s *Store, fn func() error) error {
+// WithWriteAccess runs fn if the store takes writes, as a call that Close waits for. It is not
+// a method, because each driver's public type would inherit it.
+func WithWriteAccess(ctx context.Context, s *Store, fn func() error) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	s.open.RLock()
-	defer s.open.RUnlock()
-	switch {
-	case s.closed:
+	s.writeCalls.RLock()
+	defer s.writeCalls.RUnlock()
+	if s.closed {
 		return errClosed
-	case s.config.ReadOnly:
+	}
+	if s.config.ReadOnly {
 		return errReadOnly
 	}
 	return fn()
 }
 
-// update is for the holder of s.writer. After an unknown outcome, reads stay on
-// the last state that is known to be durable.
+// update runs a transaction and publishes its result. After an unknown outcome, reads stay
+// on the last state that is known to be durable. The caller holds s.writer.
 func (s *Store) update(fn func(Txn) error) error {
-	err := s.engine.Update(fn, s.current.withdraw)
-	if err == nil {
-		s.current.publish()
-		s.history.published.Add(1)
+	if err := s.engine.Update(fn, s.snapshots.unpublish); err != nil {
+		return err
 	}
-	return err
+	s.snapshots.publish()
+	s.history.published.Add(1)
+	return nil
 }
 
+// applyGroup is the [group.Apply] of the store's queue.
 func (s *Store) applyGroup(commits []*commit, refused []error) error {
 	s.writer.Lock()
 	defer s.writer.Unlock()
@@ -92,7 +96,7 @@ func (s *Store) applyGroup(commits []*commit, refused []error) error {
 			if refused[i] != nil {
 				continue
 			}
-			s.history.note(c.writes)
+			s.history.record(c.writes)
 			if err := txn.Apply(writes); err != nil {
 				return err
 			}
@@ -100,19 +104,22 @@ func (s *Store) applyGroup(commits []*commit, refused []error) error {
 		return nil
 	})
 	if !s.config.Background {
-		for s.sweep() {
-		}
+		s.sweepAll()
 	}
 	return err
 }
 
 // prepare does all the reading for a commit, and returns what to write.
-func (s *Store) prepare(v *view, c *commit) (writes []*stores.Write, err error) {
-	if !s.history.vouches(c) {
-		err = check.All(v, c.checks)
+func (s *Store) prepare(v *view, c *commit) ([]*stores.Write, error) {
+	if !s.history.checksStillHold(c) {
+		if err := check.All(v, c.checks); err != nil {
+			// A cursor that has failed finds nothing, so its error is the real cause.
+			return nil, cmp.Or(v.cursor.Done(), err)
+		}
 	}
-	if err == nil {
-		writes = s.withIndexWrites(v, c.writes)
+	writes := s.withIndexWrites(v, c.writes)
+	if err := v.cursor.Done(); err != nil {
+		return nil, err
 	}
-	return writes, cmp.Or(v.cursor.Done(), err)
+	return writes, nil
 }

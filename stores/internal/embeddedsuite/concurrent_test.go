@@ -14,7 +14,7 @@ import (
 	"github.com/kvmap/kvmap/stores/memory"
 )
 
-// The list is long enough for a scout, and its values pass what one may copy.
+// The list is long enough to be prefetched, and its values pass what a prefetcher may copy.
 func TestALongGetVisitsEachLiveKeyOnceWithItsValue(t *testing.T) {
 	const n = 3000
 	value := func(i int) []byte { return bytes.Repeat(number(i), i%500) }

@@ -12,15 +12,16 @@ import (
 )
 
 // File writes up to the first n bytes of a file over themselves, and syncs it. The
-// caller must keep other writers out. Not for a file with POSIX locks, which closing drops.
+// caller must keep other writers out. Do not use it on a file that this process has POSIX
+// locks on: closing any handle to a file drops those.
 func File(path string, n int64) error {
 	f, err := os.OpenFile(path, os.O_RDWR, 0)
 	if err != nil {
 		return err
 	}
 	_, err = io.Copy(io.NewOffsetWriter(f, 0), io.NewSectionReader(f, 0, n))
-	if err == nil {
-		err = f.Sync()
+	if err != nil {
+		return errors.Join(err, f.Close())
 	}
-	return errors.Join(err, f.Close())
+	return errors.Join(f.Sync(), f.Close())
 }

@@ -1,11 +1,24 @@
-// Package expiry is the stored form of expiry for engines that lack it: a header
-// on each value, and an index by time. docs/format-stores.md specifies both.
+// Package expiry gives entries an expiry on an engine that has none of its own.
+//
+// The contract has two demands. An expired entry is absent to every read and check at
+// once, and it is deleted from the engine soon after. A driver meets them like this:
+//
+//   - Commit stores each value behind a header, with [Append].
+//   - Each read takes the header off with [Split], and asks a [Clock] whether the expiry has
+//     passed. So reads are right however late the entry is deleted.
+//   - A background task, the sweep, deletes expired entries and reports its outcome to a
+//     [SweepLog]. It must not delete an entry that was written again after the sweep read it.
+//
+// An expiry is a Unix time in milliseconds, or 0 for never, as in stores.Entry.
+//
+// # The header
+//
+// A value that never expires follows the byte 00. Any other follows the byte FF, the
+// expiry (8 bytes, big-endian) and a parity byte. This form is stable, so a driver may
+// keep it on disk.
 package expiry
 
-import (
-	"encoding/binary"
-	"time"
-)
+import "encoding/binary"
 
 // The tags differ in every bit, and a time is followed by a parity byte, so a
 // flipped bit reads as damage and never as another expiry.
@@ -13,10 +26,10 @@ const (
 	tagNever = 0x00
 	tagTimed = 0xFF
 
-	timedHeader = 1 + 8 + 1
+	timedHeader = 1 + 8 + 1 // the tag, the time and the parity
 )
 
-// StoredSize returns the length of what Append appends.
+// StoredSize returns the length of what [Append] appends.
 func StoredSize(value []byte, expires int64) int {
 	if expires == 0 {
 		return 1 + len(value)
@@ -27,49 +40,33 @@ func StoredSize(value []byte, expires int64) int {
 // Append appends the stored form of a value and its expiry to dst.
 func Append(dst, value []byte, expires int64) []byte {
 	if expires == 0 {
-		return append(append(dst, tagNever), value...)
+		dst = append(dst, tagNever)
+		return append(dst, value...)
 	}
-	dst = binary.BigEndian.AppendUint64(append(dst, tagTimed), uint64(expires))
-	return append(append(dst, parity(expires)), value...)
+	dst = append(dst, tagTimed)
+	dst = binary.BigEndian.AppendUint64(dst, uint64(expires))
+	dst = append(dst, parity(expires))
+	return append(dst, value...)
 }
 
-// Plain is Split for the common case, small enough to be inlined. It reports
-// false unless the value never expires.
-func Plain(stored []byte) (value []byte, ok bool) {
-	if len(stored) > 0 && stored[0] == tagNever {
-		return stored[1:], true
-	}
-	return nil, false
-}
-
-// Split undoes Append. It reports false if the header is damaged.
+// Split undoes [Append]. The value is a part of stored, and not a copy. It reports
+// false if the header is damaged, for which a driver returns stores.ErrCorrupt.
 func Split(stored []byte) (value []byte, expires int64, ok bool) {
+	if len(stored) > 0 && stored[0] == tagNever {
+		return stored[1:], 0, true
+	}
 	if len(stored) < timedHeader || stored[0] != tagTimed {
-		value, ok = Plain(stored)
-		return value, 0, ok
+		return nil, 0, false
 	}
 	expires = int64(binary.BigEndian.Uint64(stored[1:]))
 	return stored[timedHeader:], expires, stored[timedHeader-1] == parity(expires)
 }
 
-// parity is not zero for a zero time, so that a zeroed header is damage too.
+// parity is the complement of the XOR of a time's bytes. The complement makes a header
+// whose time and parity were zeroed count as damage too.
 func parity(t int64) byte {
 	t ^= t >> 32
 	t ^= t >> 16
-	return ^byte(t ^ t>>8)
-}
-
-// Clock is the time of one call. The zero value asks the system when it is
-// first needed, which for most calls is never.
-type Clock int64
-
-// Passed reports whether an entry with this expiry is gone.
-func (c *Clock) Passed(expires int64) bool {
-	if expires == 0 {
-		return false
-	}
-	if *c == 0 {
-		*c = Clock(time.Now().UnixMilli())
-	}
-	return expires <= int64(*c)
+	t ^= t >> 8
+	return ^byte(t)
 }

@@ -11,44 +11,46 @@ import (
 var seed = maphash.MakeSeed()
 
 // keySet lists keys without repeats. It finds them by hash so as not to copy
-// them. Two keys with one hash cost no more than a repeat in the list.
+// them. If two keys have one hash, the worst result is a repeat in the list.
 type keySet struct {
 	keys   []stores.Key
-	places map[uint64]int
+	byHash map[uint64]int // an index in keys
 }
 
-// add returns the key's place. The listed key asks for all that any repeat does.
-func (s *keySet) add(key stores.Key) (place int) {
-	if s.places == nil {
-		s.places = make(map[uint64]int, cap(s.keys))
+// add returns the key's index in s.keys. The listed key gets Stamp and Fresh if any repeat has them.
+func (s *keySet) add(key stores.Key) (index int) {
+	if s.byHash == nil {
+		s.byHash = make(map[uint64]int, cap(s.keys))
 	}
 	hash := maphash.Bytes(seed, key.Bytes) + 31*maphash.String(seed, key.Space)
-	if place, ok := s.places[hash]; ok {
-		if listed := &s.keys[place]; listed.Space == key.Space && bytes.Equal(listed.Bytes, key.Bytes) {
+	if index, ok := s.byHash[hash]; ok {
+		listed := &s.keys[index]
+		if listed.Space == key.Space && bytes.Equal(listed.Bytes, key.Bytes) {
 			listed.Stamp = listed.Stamp || key.Stamp
 			listed.Fresh = listed.Fresh || key.Fresh
-			return place
+			return index
 		}
 	}
-	s.places[hash] = len(s.keys)
+	s.byHash[hash] = len(s.keys)
 	s.keys = append(s.keys, key)
 	return len(s.keys) - 1
 }
 
-// fetchDistinct fetches each key once, and visits each of its places.
+// fetchDistinct fetches each key once, and visits it once for each time that it is in keys.
 func fetchDistinct(ctx context.Context, fetch Fetch, keys []stores.Key, visit func(i int, e stores.Entry) error) error {
 	set := keySet{keys: make([]stores.Key, 0, len(keys))}
-	// The places of a key form a chain that starts in last, and are numbered from 1.
+	// The repeats of a key form a linked list. last has its head for each distinct key, and
+	// previous has the links. Both hold an index in keys plus 1, so that 0 ends the list.
 	last := make([]int, len(keys))
-	before := make([]int, len(keys))
+	previous := make([]int, len(keys))
 	for i, key := range keys {
-		place := set.add(key)
-		before[i] = last[place]
-		last[place] = i + 1
+		distinct := set.add(key)
+		previous[i] = last[distinct]
+		last[distinct] = i + 1
 	}
-	return fetch(ctx, set.keys, func(place int, e stores.Entry) error {
-		for n := last[place]; n > 0; n = before[n-1] {
-			if err := visit(n-1, e); err != nil {
+	return fetch(ctx, set.keys, func(distinct int, e stores.Entry) error {
+		for link := last[distinct]; link > 0; link = previous[link-1] {
+			if err := visit(link-1, e); err != nil {
 				return err
 			}
 		}

@@ -1,9 +1,25 @@
-// Package merge lets concurrent single gets share a request to a server.
+// Package merge lets concurrent gets of one key share a request to the engine. Where
+// each request is a round trip, that multiplies the gets that a busy program can make.
 //
-// Nobody waits for company. A get that finds a free lane is sent at once, from
-// its caller's goroutine. Those that find none form the next request, which
-// leaves when a lane is free. A request takes no get once it is sent, so no
-// answer is older than its question.
+// A driver writes a [Fetch] that reads a list of keys, and makes a [Getter] of it with
+// [New]. Its Get method calls [Getter.Get], and its Close method calls [Getter.Wait]
+// before it closes the connection.
+//
+// # When gets are merged
+//
+// A get is never delayed in the hope that others arrive. While fewer than three requests
+// are in flight, it is sent at once from its caller's goroutine, and allocates nothing.
+// Otherwise it joins the next request. That is sent when one in flight ends, when it has
+// 512 keys, or after 100 ms. A request takes no more gets once it is sent, so every get
+// sees the commits that returned before it began.
+//
+// A get of several keys is a request of its own, in which each key appears once.
+//
+// # Failures
+//
+// A caller whose context ends returns at once, and the request goes on for the others. If
+// a merged request fails other than by a timeout, each of its gets is tried again alone,
+// so that one damaged entry fails only the caller that asked for it.
 package merge
 
 import (
@@ -16,13 +32,13 @@ import (
 )
 
 const (
-	// lanes is how many requests may be under way before gets are merged. With
+	// maxInFlight is how many requests may be under way before gets are merged. With
 	// one, two callers on a slow network would each wait for the other.
-	lanes = 3
-	// maxKeys is the size at which a request leaves without waiting for a lane.
+	maxInFlight = 3
+	// maxKeys is the size at which a request is sent without waiting for another to end.
 	maxKeys = 512
-	// patience is how long requests may hold every lane before they count as hung.
-	patience = 100 * time.Millisecond
+	// maxWait is how long a request waits to be sent. Those in flight then count as hung.
+	maxWait = 100 * time.Millisecond
 )
 
 // Fetch is a driver's own [stores.Store.Get]. It is given each key once, is
@@ -32,31 +48,36 @@ type Fetch func(ctx context.Context, keys []stores.Key, visit func(i int, e stor
 
 // Getter is the Get of a store. It is safe for concurrent use.
 type Getter struct {
-	fetch Fetch
-	sent  sync.WaitGroup
+	fetch   Fetch
+	running sync.WaitGroup // the goroutines of merged requests
 
-	mu   sync.Mutex
-	busy int // lanes taken in this era
-	// era grows when hung requests are written off, so that they free no lane.
-	era  uint64
-	next *request
+	mu       sync.Mutex
+	inFlight int // the requests of this epoch that are under way
+	// epoch grows when the requests in flight count as hung. Those of an earlier
+	// epoch are not part of inFlight, so they do not lower it when they end.
+	epoch uint64
+	next  *request // the one that gets are joining, or nil
 }
 
 // New returns a Getter that reads through fetch.
 func New(fetch Fetch) *Getter { return &Getter{fetch: fetch} }
 
-// Get is [stores.Store.Get], for a store that is open. Only a get of one key is
-// merged with others. An entry can have a stamp that only a repeat asked for.
+// Get is [stores.Store.Get], for a store that is open. An entry can have a stamp that
+// its key did not ask for, if a repeat of the key did.
 func (g *Getter) Get(ctx context.Context, keys []stores.Key, visit func(i int, e stores.Entry) error) error {
-	if err := ctx.Err(); err != nil || len(keys) == 0 {
+	if err := ctx.Err(); err != nil {
 		return err
+	}
+	if len(keys) == 0 {
+		return nil
 	}
 	if len(keys) > 1 {
 		return fetchDistinct(ctx, g.fetch, keys, visit)
 	}
-	r, place, era := g.enter(keys[0])
+
+	r, index, epoch := g.startOrJoin(keys[0])
 	if r == nil {
-		defer g.release(era)
+		defer g.finish(epoch)
 		return g.fetch(ctx, keys, visit)
 	}
 	select {
@@ -65,94 +86,101 @@ func (g *Getter) Get(ctx context.Context, keys []stores.Key, visit func(i int, e
 		g.leave(r)
 		return ctx.Err()
 	}
-	switch {
-	case r.err == nil && r.answers[place].found:
-		return visit(0, r.answers[place].Entry)
-	case r.err == nil || len(r.keys) == 1 || errors.Is(r.err, context.DeadlineExceeded):
-		return r.err
+	if r.err != nil {
+		if len(r.keys) == 1 || errors.Is(r.err, context.DeadlineExceeded) {
+			return r.err
+		}
+		// The fault may lie with another caller's key.
+		return g.fetch(ctx, keys, visit)
 	}
-	// The fault may lie with another caller's key.
-	return g.fetch(ctx, keys, visit)
+	if !r.results[index].found {
+		return nil
+	}
+	return visit(0, r.results[index].entry)
 }
 
 // Wait returns once the requests that their callers abandoned have ended. A
 // store calls it in Close, after its last Get has returned.
-func (g *Getter) Wait() { g.sent.Wait() }
+func (g *Getter) Wait() { g.running.Wait() }
 
-// enter takes a lane in the returned era, or else a place in the next request.
-func (g *Getter) enter(key stores.Key) (r *request, place int, era uint64) {
+// startOrJoin adds key to the next request, and returns that and the key's index in it.
+// If the request is nil, the caller fetches the key itself, and then calls finish with the epoch.
+func (g *Getter) startOrJoin(key stores.Key) (r *request, index int, epoch uint64) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if g.busy < lanes {
-		g.busy++
-		return nil, 0, g.era
+	if g.inFlight < maxInFlight {
+		g.inFlight++
+		return nil, 0, g.epoch
 	}
 	if g.next == nil {
 		g.next = g.newRequest()
 	}
 	r = g.next
-	place = r.add(key)
+	index = r.join(key)
 	if len(r.keys) == maxKeys {
-		g.send()
+		g.sendNext()
 	}
-	return r, place, 0
+	return r, index, 0
 }
 
+// newRequest returns a request that sends itself if it is still waiting after maxWait.
 func (g *Getter) newRequest() *request {
 	r := &request{done: make(chan struct{})}
-	r.stalled = time.AfterFunc(patience, func() {
+	r.waitTimer = time.AfterFunc(maxWait, func() {
 		g.mu.Lock()
 		defer g.mu.Unlock()
 		if g.next == r {
-			g.era = g.era + 1
-			g.busy = 0
-			g.send()
+			g.epoch++
+			g.inFlight = 0
+			g.sendNext()
 		}
 	})
 	return r
 }
 
-func (g *Getter) release(era uint64) {
+// finish records the end of a request that began in epoch, and sends the next if there is room.
+func (g *Getter) finish(epoch uint64) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if era != g.era {
+	if epoch != g.epoch {
 		return
 	}
-	g.busy--
-	if g.busy < lanes && g.next != nil {
-		g.send()
+	g.inFlight--
+	if g.inFlight < maxInFlight && g.next != nil {
+		g.sendNext()
 	}
 }
 
-// send starts the next request on a goroutine of its own, so that it depends
-// on none of its callers. It is for the holder of g.mu.
-func (g *Getter) send() {
+// sendNext starts the next request on a goroutine of its own, so that it depends
+// on none of its callers. The caller holds g.mu.
+func (g *Getter) sendNext() {
 	r := g.next
-	era := g.era
+	epoch := g.epoch
 	g.next = nil
-	g.busy = g.busy + 1
-	r.stalled.Stop()
-	var ctx context.Context
-	ctx, r.cancel = context.WithCancel(context.Background())
-	g.sent.Go(func() {
-		defer r.cancel()
+	g.inFlight++
+	r.waitTimer.Stop()
+	ctx, cancel := context.WithCancel(context.Background())
+	r.cancel = cancel
+	g.running.Go(func() {
+		defer cancel()
 		r.run(ctx, g.fetch)
-		g.release(era)
+		g.finish(epoch)
 		close(r.done)
 	})
 }
 
-// leave ends a request that nobody waits for any more.
+// leave takes a caller off a request, and ends the request if that was the last.
 func (g *Getter) leave(r *request) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	r.callers--
-	switch {
-	case r.callers > 0:
-	case r == g.next:
-		r.stalled.Stop()
-		g.next = nil
-	default:
-		r.cancel()
+	if r.callers > 0 {
+		return
 	}
+	if r == g.next {
+		r.waitTimer.Stop()
+		g.next = nil
+		return
+	}
+	r.cancel()
 }

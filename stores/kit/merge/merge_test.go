@@ -52,13 +52,13 @@ func (s *server) serve(ctx context.Context, keys []stores.Key, visit func(int, s
 	}
 }
 
-// whileBusy runs a test once every lane is taken, by the calls that it is given.
+// whileBusy runs a test once no more requests may be in flight, and gives it those that are.
 func whileBusy(t *testing.T, test func(s *server, first []*call)) {
 	synctest.Test(t, func(t *testing.T) {
 		s := &server{T: t, calls: make(chan *call, 2*maxKeys)}
 		s.Getter = New(s.serve)
 		var first []*call
-		for range lanes {
+		for range maxInFlight {
 			s.get(t.Context(), "first")
 			first = append(first, s.wantCall("first"))
 		}
@@ -167,7 +167,7 @@ func TestAbandonedRequestEnds(t *testing.T) {
 		ctx, cancel := context.WithCancel(s.Context())
 		s.get(ctx, "unsent")
 		cancel()
-		time.Sleep(2 * patience)
+		time.Sleep(2 * maxWait)
 		s.wantNoCall()
 
 		ctx, cancel = context.WithCancel(s.Context())
@@ -182,12 +182,12 @@ func TestAbandonedRequestEnds(t *testing.T) {
 	})
 }
 
-func TestHungRequestsGiveUpTheirLanes(t *testing.T) {
+func TestHungRequestsDoNotHoldUpLaterGets(t *testing.T) {
 	whileBusy(t, func(s *server, first []*call) {
 		s.get(s.Context(), "a")
-		time.Sleep(patience)
+		time.Sleep(maxWait)
 		s.wantCall("a")
-		for range lanes - 1 {
+		for range maxInFlight - 1 {
 			s.get(s.Context(), "b")
 			s.wantCall("b")
 		}

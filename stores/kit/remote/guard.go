@@ -1,5 +1,3 @@
-// Package remote holds what the drivers of stores that processes share have in
-// common: their URLs, the refusals that need no server, and scanning in pages.
 package remote
 
 import (
@@ -7,18 +5,23 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/stores"
 )
 
 var (
-	errClosed   = errs.New(stores.ErrClosed, "the store is closed")
-	errReadOnly = errs.New(stores.ErrInvalid, "the store was opened read-only")
+	errClosed   = stores.Errorf(stores.ErrClosed, "the store is closed")
+	errReadOnly = stores.Errorf(stores.ErrInvalid, "the store was opened read-only")
 )
 
-// Guard returns a store that passes a call on to engine only if the store is
-// open, the context is live and the call is allowed. The engine gets no empty
-// or inadmissible batch, and one Close, after its last call.
+// Guard returns a store that passes a call on to engine only if the store is open and
+// the context has not ended. With opts.ReadOnly it refuses writes and DropSpace.
+//
+// So the engine's Commit gets only batches that are not empty, that pass
+// [stores.Capabilities.Admit] and whose checks are of known kinds. Its Close is called
+// once, after its other calls have returned.
+//
+// The result has the methods of [stores.Store] and no others. To offer more, such as
+// CheckIntegrity, embed it in a type of your own.
 func Guard(engine stores.Store, opts stores.Options) stores.Store {
 	return &guard{engine: engine, readOnly: opts.ReadOnly}
 }
@@ -32,8 +35,8 @@ type guard struct {
 	closing sync.Once
 }
 
-// enter read-locks g.calls unless it fails. Only Close can keep it from the
-// lock, and that is not waited for.
+// enter admits a call, which must then read-unlock g.calls. Only Close takes the write
+// lock, so a call that cannot have the read lock at once is refused.
 func (g *guard) enter(ctx context.Context) error {
 	if err := ctx.Err(); err != nil {
 		return err
@@ -58,7 +61,9 @@ func (g *guard) Get(ctx context.Context, keys []stores.Key, visit func(int, stor
 	return g.engine.Get(ctx, keys, visit)
 }
 
-func (g *guard) Scan(ctx context.Context, ranges []stores.Range, visit func(int, stores.Entry) (bool, error)) ([]stores.Scanned, error) {
+func (g *guard) Scan(
+	ctx context.Context, ranges []stores.Range, visit func(int, stores.Entry) (bool, error),
+) ([]stores.Scanned, error) {
 	if err := g.enter(ctx); err != nil {
 		return nil, err
 	}
@@ -82,12 +87,15 @@ func (g *guard) Commit(ctx context.Context, b *stores.Batch) error {
 	if g.readOnly && len(b.Writes) > 0 {
 		return errReadOnly
 	}
-	if err := g.Capabilities().Admit(b); err != nil || len(b.Checks)+len(b.Writes) == 0 {
+	if err := g.Capabilities().Admit(b); err != nil {
 		return err
+	}
+	if len(b.Checks)+len(b.Writes) == 0 {
+		return nil
 	}
 	for i := range b.Checks {
 		if c := &b.Checks[i]; c.Kind < stores.Absent || c.Kind > stores.RangeUnchanged {
-			return errs.New(stores.ErrInvalid, "space %s: unknown kind of check %d", c.Space, c.Kind)
+			return stores.Errorf(stores.ErrInvalid, "space %s: unknown kind of check %d", c.Space, c.Kind)
 		}
 	}
 	return g.engine.Commit(ctx, b)

@@ -7,69 +7,83 @@ import (
 	"github.com/kvmap/kvmap/stores/kit/expiry"
 )
 
-const (
-	// openPage is the size of a page where the caller may stop at any entry.
-	openPage = 1000
-	// MaxPage is the most entries that a Pager is asked for in one range.
-	MaxPage = 10_000
-)
+// MaxPage is the most entries that a [Pager] is asked for in one range.
+const MaxPage = 10_000
 
-// Page is the first entries of a range, with those that have expired.
+// defaultPage is the size of a page for a range without a limit, whose caller may stop at any entry.
+const defaultPage = 1000
+
+// Page is the first entries of a range, in the order of the scan.
 type Page struct {
+	// Entries may include expired ones, and may be fewer than the range's Limit. Their
+	// bytes must stay valid until Scan returns.
 	Entries []stores.Entry
-	// More says that entries may follow. Entries is then not empty.
+	// More says that entries may follow. Entries must then not be empty.
 	More bool
-	// Now is the time at which to judge expiry.
+	// Now is the time by which to judge expiry. If it is zero, the system's clock is used.
 	Now expiry.Clock
-	// Stamp is that of a range that starts with this page, before any entry.
+	// Stamp is the stamp of a scan that begins with this page, before any entry is included.
+	// It is zero for the digests of package check. An engine with revisions puts one here.
 	Stamp stores.Stamp
 }
 
 // Pager is an ordered engine that is read in pages.
 type Pager interface {
-	// Pages makes one request, and returns a page for the first range and for as
-	// many that follow as fit. The ranges have a Limit and no Resume.
+	// Pages makes one request. It returns a page for the first range, and for as many
+	// of those that follow as fit. Each range has a Limit and no Resume. Its Start may be
+	// past its End, and then it is empty.
 	Pages(ctx context.Context, ranges []stores.Range) ([]Page, error)
 	// Include adds the next entry to a range's stamp.
 	Include(stamp *stores.Stamp, e *stores.Entry)
 }
 
-// Scan is [stores.Store.Scan].
-func Scan(ctx context.Context, pager Pager, ranges []stores.Range, visit func(int, stores.Entry) (bool, error)) ([]stores.Scanned, error) {
+// Scan is [stores.Store.Scan] for a Pager. It asks for the first pages of all the ranges
+// together, so that short ranges share a request.
+func Scan(
+	ctx context.Context, pager Pager, ranges []stores.Range, visit func(i int, e stores.Entry) (more bool, err error),
+) ([]stores.Scanned, error) {
 	cursors := make([]Cursor, len(ranges))
 	requests := make([]stores.Range, len(ranges))
 	for i, r := range ranges {
 		cursors[i] = NewCursor(r)
-		requests[i] = request(&cursors[i], r.Limit)
+		requests[i] = pageRequest(&cursors[i], r.Limit)
 	}
+
 	scanned := make([]stores.Scanned, len(ranges))
-	var pages []Page
+	var firstPages []Page // of the ranges from i on, as far as they have been read
 	for i := range ranges {
 		var err error
-		if len(pages) == 0 {
-			if pages, err = pager.Pages(ctx, requests[i:]); err != nil {
+		if len(firstPages) == 0 {
+			firstPages, err = pager.Pages(ctx, requests[i:])
+			if err != nil {
 				return nil, err
 			}
 		}
-		scanned[i], err = scanRange(ctx, pager, &cursors[i], pages[0], func(e stores.Entry) (bool, error) { return visit(i, e) })
+		visitEntry := func(e stores.Entry) (bool, error) { return visit(i, e) }
+		scanned[i], err = scanRange(ctx, pager, &cursors[i], firstPages[0], visitEntry)
 		if err != nil {
 			return nil, err
 		}
-		pages = pages[1:]
+		firstPages = firstPages[1:]
 	}
 	return scanned, nil
 }
 
-func request(c *Cursor, size int) stores.Range {
-	if size <= 0 {
-		size = openPage
+// pageRequest returns the range to ask a Pager for, to get up to limit more entries.
+func pageRequest(c *Cursor, limit int) stores.Range {
+	if limit <= 0 {
+		limit = defaultPage
 	}
-	return c.Page(min(size, MaxPage))
+	return c.Page(min(limit, MaxPage))
 }
 
-func scanRange(ctx context.Context, pager Pager, c *Cursor, page Page, visit func(stores.Entry) (bool, error)) (s stores.Scanned, err error) {
+// scanRange visits the entries of one range, given its first page.
+func scanRange(
+	ctx context.Context, pager Pager, c *Cursor, page Page, visit func(stores.Entry) (bool, error),
+) (stores.Scanned, error) {
+	var result stores.Scanned
 	if c.Stamp {
-		s.Stamp = page.Stamp
+		result.Stamp = page.Stamp
 	}
 	for {
 		for i := 0; i < len(page.Entries) && !c.Done; i++ {
@@ -79,22 +93,22 @@ func scanRange(ctx context.Context, pager Pager, c *Cursor, page Page, visit fun
 				continue
 			}
 			if c.Stamp {
-				pager.Include(&s.Stamp, e)
+				pager.Include(&result.Stamp, e)
 			}
 			more, err := visit(*e)
-			c.Visited(e.Key, more)
 			if err != nil {
-				return s, err
+				return stores.Scanned{}, err
 			}
+			c.Visited(e.Key, more)
 		}
-		s.Resume = c.Resumption()
 		if c.Done || !page.More {
-			return s, nil
+			result.Resume = c.Resumption()
+			return result, nil
 		}
-		// A whole page at least, or a small limit would crawl over expired entries.
-		pages, err := pager.Pages(ctx, []stores.Range{request(c, max(c.Limit, openPage))})
+		// Ask for a whole page at least, or a small limit would take many requests to pass expired entries.
+		pages, err := pager.Pages(ctx, []stores.Range{pageRequest(c, max(c.Limit, defaultPage))})
 		if err != nil {
-			return s, err
+			return stores.Scanned{}, err
 		}
 		page = pages[0]
 	}

@@ -10,63 +10,80 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-
-	"github.com/kvmap/kvmap/internal/errs"
-	"github.com/kvmap/kvmap/stores"
 )
 
 // URL is SCHEME://[USER:PASSWORD@]HOST[:PORT][,HOST[:PORT]...][/PATH][?PARAMETERS].
 type URL struct {
 	User, Password string
-	Addrs          []string
-	Path           string // without the first slash
+	Addrs          []string // each as HOST:PORT
+	Path           string   // without the first slash
 	Settings
-	TLS    *tls.Config // nil for none
+	// TLS is nil unless the URL has tls=true, tls_ca=FILE, or tls_cert=FILE and tls_key=FILE.
+	TLS *tls.Config
+	// Params has all of the parameters, each with one value.
 	Params url.Values
 }
 
 var (
 	tlsParams = []string{"tls", "tls_ca", "tls_cert", "tls_key"}
 
-	// An @ after the hosts is refused, since what passes for a host or a path
-	// may then be a part of the password.
-	urlPattern  = regexp.MustCompile(`^[a-z]+://([^/?#]*@)?([^/?#@]+)(?:/([^?#@]*))?(?:\?([^#@]*))?$`)
+	// The groups are the login, the hosts, the path and the query. An @ after the hosts is
+	// refused, since what looks like a host or a path may then be a part of the password.
+	urlPattern = regexp.MustCompile(`^[a-z]+://([^/?#]*@)?([^/?#@]+)(?:/([^?#@]*))?(?:\?([^#@]*))?$`)
+	// The groups are a name or IPv4 address, an IPv6 address, and the port.
 	hostPattern = regexp.MustCompile(`^(?:([\w.-]+)|\[([0-9A-Fa-f:.]+)\])(?::(\d{1,5}))?$`)
 
-	errMalformed = errs.New(stores.ErrInvalid,
-		"the store's URL is malformed: write SCHEME://USER:PASSWORD@HOST:PORT?NAME=VALUE, with any of / ? # @ %% in a password or value percent-encoded")
+	// errMalformed stands in for the errors of net/url, which quote the URL.
+	errMalformed = invalid("the store's URL is malformed: write SCHEME://USER:PASSWORD@HOST:PORT?NAME=VALUE, " +
+		"with any of / ? # @ %% in a password or value percent-encoded")
 )
 
-// ParseURL reads a URL that may have the given parameters beside the shared
-// ones. Its errors quote nothing that could be a password.
+// ParseURL parses a URL, and reads the TLS files that it names. The scheme must be lower-case
+// letters. params names the driver's own parameters, as for [ReadParams]. The errors quote
+// nothing that could be a password.
 func ParseURL(text, defaultPort string, params ...string) (*URL, error) {
 	parts := urlPattern.FindStringSubmatch(text)
 	if parts == nil {
 		return nil, errMalformed
 	}
-	login, loginErr := url.Parse("//" + parts[1] + "host")
-	query, queryErr := url.ParseQuery(parts[4])
-	if loginErr != nil || queryErr != nil {
+	login, err := url.Parse("//" + parts[1] + "host")
+	if err != nil {
 		return nil, errMalformed
 	}
-	u := &URL{User: login.User.Username(), Path: parts[3], Params: query}
-	u.Password, _ = login.User.Password()
-	for host := range strings.SplitSeq(parts[2], ",") {
-		addr := hostPattern.FindStringSubmatch(host)
-		if addr == nil {
-			return nil, errMalformed
-		}
-		u.Addrs = append(u.Addrs, net.JoinHostPort(addr[1]+addr[2], cmp.Or(addr[3], defaultPort)))
+	addrs, err := parseHosts(parts[2], defaultPort)
+	if err != nil {
+		return nil, err
 	}
-	return u, u.readParams(slices.Concat(tlsParams, params))
+	query, err := url.ParseQuery(parts[4])
+	if err != nil {
+		return nil, errMalformed
+	}
+	settings, err := ReadParams(query, slices.Concat(tlsParams, params)...)
+	if err != nil {
+		return nil, err
+	}
+
+	u := &URL{User: login.User.Username(), Addrs: addrs, Path: parts[3], Settings: settings, Params: query}
+	u.Password, _ = login.User.Password()
+	if slices.ContainsFunc(tlsParams, query.Has) {
+		u.TLS, err = loadTLS(query.Get("tls_ca"), query.Get("tls_cert"), query.Get("tls_key"))
+		if err != nil {
+			return nil, err
+		}
+	}
+	return u, nil
 }
 
-func (u *URL) readParams(known []string) (err error) {
-	if u.Settings, err = ReadParams(u.Params, known...); err != nil || !slices.ContainsFunc(tlsParams, u.Params.Has) {
-		return err
+func parseHosts(list, defaultPort string) ([]string, error) {
+	var addrs []string
+	for host := range strings.SplitSeq(list, ",") {
+		parts := hostPattern.FindStringSubmatch(host)
+		if parts == nil {
+			return nil, errMalformed
+		}
+		addrs = append(addrs, net.JoinHostPort(cmp.Or(parts[1], parts[2]), cmp.Or(parts[3], defaultPort)))
 	}
-	u.TLS, err = loadTLS(u.Params.Get("tls_ca"), u.Params.Get("tls_cert"), u.Params.Get("tls_key"))
-	return err
+	return addrs, nil
 }
 
 func loadTLS(caFile, certFile, keyFile string) (*tls.Config, error) {
@@ -74,17 +91,17 @@ func loadTLS(caFile, certFile, keyFile string) (*tls.Config, error) {
 	if caFile != "" {
 		pem, err := os.ReadFile(caFile)
 		if err != nil {
-			return nil, errs.New(stores.ErrInvalid, "tls_ca: %w", err)
+			return nil, invalid("tls_ca: %w", err)
 		}
 		config.RootCAs = x509.NewCertPool()
 		if !config.RootCAs.AppendCertsFromPEM(pem) {
-			return nil, errs.New(stores.ErrInvalid, "tls_ca: %s has no PEM certificate", caFile)
+			return nil, invalid("tls_ca: %s has no PEM certificate", caFile)
 		}
 	}
 	if certFile != "" || keyFile != "" {
 		pair, err := tls.LoadX509KeyPair(certFile, keyFile)
 		if err != nil {
-			return nil, errs.New(stores.ErrInvalid, "tls_cert and tls_key must name a certificate and its key: %w", err)
+			return nil, invalid("tls_cert and tls_key must name a certificate and its key: %w", err)
 		}
 		config.Certificates = []tls.Certificate{pair}
 	}

@@ -10,17 +10,20 @@ import (
 type file struct {
 	vfs.File
 	fs *FS
-	// A table reports errors, because it would be read back. Pebble survives them.
-	table bool
-	close func() error
+	// isTable marks a file whose errors are reported, because Pebble would read it back.
+	// Pebble survives an error on a table.
+	isTable bool
+	close   func() error // closes File once
 }
 
-func (fs *FS) wrap(f vfs.File, table bool) *file {
-	return &file{File: f, fs: fs, table: table, close: sync.OnceValue(f.Close)}
+func (fs *FS) wrap(f vfs.File, isTable bool) *file {
+	return &file{File: f, fs: fs, isTable: isTable, close: sync.OnceValue(f.Close)}
 }
 
+// change is FS.change, but hides the error unless f is a table.
 func (f *file) change(op func() error) error {
-	if err := f.fs.change(op); f.table && err != nil {
+	err := f.fs.change(op)
+	if err != nil && f.isTable {
 		_ = f.close() // Pebble does not close a table that it cannot sync
 		return err
 	}
@@ -55,5 +58,5 @@ func (f *file) Preallocate(_, _ int64) error { return nil }
 
 func (f *file) Close() error {
 	f.fs.Fail(f.close())
-	return f.change(func() error { return nil })
+	return f.change(func() error { return nil }) // reports any failure, for a table
 }

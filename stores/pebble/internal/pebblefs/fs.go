@@ -1,9 +1,9 @@
 // Package pebblefs keeps write errors away from Pebble, which answers one on its
 // log or manifest by ending the process.
 //
-// The first error cuts the disk off, as a power failure would: nothing on it
-// changes again, and Pebble carries on in memory so that it can be read and
-// closed. Whoever commits must ask Failure before believing Pebble.
+// After the first error nothing on the disk is changed again, so it is left as a power
+// failure would leave it. Pebble is told that its writes succeed, and carries on in memory
+// so that it can be read and closed. So a commit has succeeded only if [FS.Failure] is nil after it.
 package pebblefs
 
 import (
@@ -25,19 +25,19 @@ const RetryPause = 50 * time.Millisecond
 // FS is the file system of one store.
 type FS struct {
 	vfs.FS
-	// Shrink makes a reused log start empty. Otherwise it keeps its length, which
+	// ShrinkLogs makes a reused log start empty. Otherwise it keeps its length, which
 	// spares each sync a write of the file's metadata.
-	Shrink atomic.Bool
+	ShrinkLogs atomic.Bool
 
 	failure atomic.Pointer[error]
 	memory  *vfs.MemFS // of the files created after the failure
-	spent   spentLogs
+	oldLogs oldLogs
 }
 
 // New returns an FS over Base.
 func New() *FS { return &FS{FS: Base, memory: vfs.NewMem()} }
 
-// Fail cuts the disk off, unless err is nil.
+// Fail stops all changes to the disk, unless err is nil.
 func (fs *FS) Fail(err error) {
 	if err != nil {
 		cause := err // keeps the common path from allocating
@@ -45,7 +45,7 @@ func (fs *FS) Fail(err error) {
 	}
 }
 
-// Failure returns the error that cut the disk off, or nil.
+// Failure returns the error that stopped changes to the disk, or nil.
 func (fs *FS) Failure() error {
 	if err := fs.failure.Load(); err != nil {
 		return *err
@@ -53,7 +53,7 @@ func (fs *FS) Failure() error {
 	return nil
 }
 
-// change runs op unless the disk is cut off, and returns the failure, if any.
+// change runs op unless there has been a failure. It returns that failure, or the error of op.
 func (fs *FS) change(op func() error) error {
 	if fs.Failure() == nil {
 		fs.Fail(op())
@@ -65,7 +65,8 @@ func (fs *FS) change(op func() error) error {
 func (fs *FS) Create(name string, category vfs.DiskWriteCategory) (vfs.File, error) {
 	// Pebble syncs a manifest's name only with that of the marker which points to it, and
 	// the lock's name no sooner. A power cut could keep the later name and lose the earlier.
-	if base := fs.PathBase(name); strings.HasPrefix(base, "MANIFEST-") || strings.HasPrefix(base, "marker.manifest.") {
+	base := fs.PathBase(name)
+	if strings.HasPrefix(base, "MANIFEST-") || strings.HasPrefix(base, "marker.manifest.") {
 		_ = fs.change(func() error { return fs.syncDir(fs.PathDir(name)) })
 	}
 	return fs.create(name, category, func() (vfs.File, error) { return fs.FS.Create(name, category) })
@@ -81,23 +82,24 @@ func (fs *FS) syncDir(name string) error {
 
 // ReuseForWrite implements vfs.FS.
 func (fs *FS) ReuseForWrite(old, name string, category vfs.DiskWriteCategory) (vfs.File, error) {
-	if fs.Shrink.Load() {
+	if fs.ShrinkLogs.Load() {
 		_ = fs.Remove(old) // the next Open removes it too
 		return fs.Create(name, category)
 	}
 	return fs.create(name, category, func() (vfs.File, error) { return fs.FS.ReuseForWrite(old, name, category) })
 }
 
+// create makes a file with onDisk, or after a failure in memory.
 func (fs *FS) create(name string, category vfs.DiskWriteCategory, onDisk func() (vfs.File, error)) (vfs.File, error) {
 	var f vfs.File
 	err := fs.change(func() (err error) {
 		f, err = onDisk()
 		return err
 	})
-	switch {
-	case f != nil:
+	if f != nil {
 		return fs.wrap(f, strings.HasSuffix(name, ".sst")), nil
-	case category == "pebble-compaction": // could fill the memory, and no commit waits for one
+	}
+	if category == "pebble-compaction" { // could fill the memory, and no commit waits for one
 		time.Sleep(RetryPause)
 		return nil, err
 	}
@@ -106,10 +108,11 @@ func (fs *FS) create(name string, category vfs.DiskWriteCategory, onDisk func() 
 
 // Open implements vfs.FS.
 func (fs *FS) Open(name string, opts ...vfs.OpenOption) (vfs.File, error) {
-	if f, err := fs.memory.Open(fs.PathBase(name)); err == nil {
-		return f, nil
+	f, err := fs.memory.Open(fs.PathBase(name))
+	if err != nil { // it was not created after a failure
+		return fs.FS.Open(name, opts...)
 	}
-	return fs.FS.Open(name, opts...)
+	return f, nil
 }
 
 // OpenDir implements vfs.FS.
@@ -123,7 +126,7 @@ func (fs *FS) OpenDir(name string) (vfs.File, error) {
 
 // Remove implements vfs.FS. Pebble survives its errors.
 func (fs *FS) Remove(name string) error {
-	if fs.spent.hold(name) {
+	if fs.oldLogs.postpone(name) {
 		return nil
 	}
 	if fs.Failure() == nil {

@@ -10,7 +10,7 @@ import (
 type mark struct {
 	name string
 	size int64
-	sum  uint32
+	sum  uint32 // the CRC-32C of those bytes
 }
 
 // slotSize is the room for a mark. docs/format-stores.md specifies the bytes.
@@ -18,8 +18,8 @@ const slotSize = 64
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
-// place returns the offset of m's slot.
-func (m mark) place() int64 {
+// offset returns where m's slot is in the file of marks.
+func (m mark) offset() int64 {
 	if isLog(m.name) {
 		return 0
 	}
@@ -37,7 +37,11 @@ func (m mark) encode(slot *[slotSize]byte) {
 // decode reports false for a slot that is torn, or was never written.
 func decode(slot []byte) (m mark, ok bool) {
 	if len(slot) < slotSize || binary.BigEndian.Uint32(slot) != crc32.Checksum(slot[4:], castagnoli) {
-		return m, false
+		return mark{}, false
 	}
-	return mark{string(bytes.TrimRight(slot[16:], "\x00")), int64(binary.BigEndian.Uint64(slot[4:])), binary.BigEndian.Uint32(slot[12:])}, true
+	return mark{
+		size: int64(binary.BigEndian.Uint64(slot[4:])),
+		sum:  binary.BigEndian.Uint32(slot[12:]),
+		name: string(bytes.TrimRight(slot[16:], "\x00")),
+	}, true
 }

@@ -2,9 +2,9 @@
 // reads each up to the first record that is invalid, takes that for a write cut
 // short, and deletes what came after.
 //
-// So each sync of either is noted in one more file: how many bytes are on the disk,
-// and their checksum. The note is written after the sync and is not synced itself.
-// A power cut can lose it or tear it, and then it only vouches for less.
+// So each sync of either is recorded in one more file, as a mark: how many bytes are on
+// the disk, and their checksum. The mark is written after the sync and is not synced itself.
+// A power cut can lose it or tear it, and then fewer bytes are checked.
 package watermark
 
 import (
@@ -16,7 +16,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 )
 
-// FileName is that of the marks, in the store's directory.
+// FileName names the file of marks, in the store's directory.
 const FileName = "SYNCED"
 
 // FS is a file system that keeps the marks of one directory.
@@ -25,8 +25,8 @@ type FS struct {
 	dir string
 
 	mu    sync.Mutex
-	marks vfs.File // opened for the first mark
-	slot  [slotSize]byte
+	marks vfs.File       // opened for the first mark
+	slot  [slotSize]byte // a buffer
 }
 
 // New returns an FS over disk.
@@ -35,13 +35,13 @@ func New(disk vfs.FS, dir string) *FS { return &FS{FS: disk, dir: dir} }
 // Create implements vfs.FS.
 func (fs *FS) Create(path string, category vfs.DiskWriteCategory) (vfs.File, error) {
 	f, err := fs.FS.Create(path, category)
-	return fs.follow(f, path), err
+	return fs.track(f, path), err
 }
 
 // ReuseForWrite implements vfs.FS.
 func (fs *FS) ReuseForWrite(old, path string, category vfs.DiskWriteCategory) (vfs.File, error) {
 	f, err := fs.FS.ReuseForWrite(old, path, category)
-	return fs.follow(f, path), err
+	return fs.track(f, path), err
 }
 
 // Unwrap implements vfs.FS.
@@ -53,7 +53,7 @@ func (fs *FS) Lock(path string) (io.Closer, error) {
 	if err != nil {
 		return nil, err
 	}
-	return lock{held, fs}, nil
+	return lock{held: held, fs: fs}, nil
 }
 
 type lock struct {
@@ -63,22 +63,24 @@ type lock struct {
 
 func (l lock) Close() error {
 	if l.fs.marks != nil {
-		_ = l.fs.marks.Close() // as in note
+		_ = l.fs.marks.Close() // a mark that is lost does no harm
 	}
 	return l.held.Close()
 }
 
 func isLog(name string) bool { return strings.HasSuffix(name, ".log") }
 
-func (fs *FS) follow(f vfs.File, path string) vfs.File {
-	if name := fs.PathBase(path); f != nil && (isLog(name) || strings.HasPrefix(name, "MANIFEST-")) {
-		return &file{f, fs, mark{name: name}}
+// track returns f, wrapped to record its syncs if it is a log or a manifest. f may be nil.
+func (fs *FS) track(f vfs.File, path string) vfs.File {
+	name := fs.PathBase(path)
+	if f != nil && (isLog(name) || strings.HasPrefix(name, "MANIFEST-")) {
+		return &file{File: f, fs: fs, written: mark{name: name}}
 	}
 	return f
 }
 
-// note has no error to give: the sync has succeeded, and the earlier mark stays true.
-func (fs *FS) note(m mark) {
+// record writes a mark. It has no error to give: the sync has succeeded, and the earlier mark stays true.
+func (fs *FS) record(m mark) {
 	fs.mu.Lock()
 	defer fs.mu.Unlock()
 	if fs.marks == nil {
@@ -89,7 +91,7 @@ func (fs *FS) note(m mark) {
 		fs.marks = f
 	}
 	m.encode(&fs.slot)
-	_, _ = fs.marks.WriteAt(fs.slot[:], m.place())
+	_, _ = fs.marks.WriteAt(fs.slot[:], m.offset())
 }
 
 // file is a log or a manifest, which Pebble writes from its start and syncs between writes.
@@ -103,17 +105,18 @@ func (f *file) Write(p []byte) (int, error) {
 	sum := crc32.Update(f.written.sum, castagnoli, p) // first, since a write may change p
 	n, err := f.File.Write(p)
 	f.written.sum = sum
-	f.written.size = f.written.size + int64(n)
+	f.written.size += int64(n)
 	return n, err
 }
 
-func (f *file) Sync() error { return f.synced(f.File.Sync()) }
+func (f *file) Sync() error { return f.syncAndRecord(f.File.Sync) }
 
-func (f *file) SyncData() error { return f.synced(f.File.SyncData()) }
+func (f *file) SyncData() error { return f.syncAndRecord(f.File.SyncData) }
 
-func (f *file) synced(err error) error {
-	if err == nil {
-		f.fs.note(f.written)
+func (f *file) syncAndRecord(syncFile func() error) error {
+	if err := syncFile(); err != nil {
+		return err
 	}
-	return err
+	f.fs.record(f.written)
+	return nil
 }

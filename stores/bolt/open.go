@@ -1,0 +1,224 @@
+package bolt
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strconv"
+	"strings"
+	"time"
+
+	"go.etcd.io/bbolt"
+	berrors "go.etcd.io/bbolt/errors"
+
+	"github.com/kvmap/kvmap/internal/dirsync"
+	"github.com/kvmap/kvmap/stores"
+	"github.com/kvmap/kvmap/stores/bolt/internal/pages"
+	"github.com/kvmap/kvmap/stores/internal/resync"
+)
+
+// pageSize measured best: 4 KiB pages read and load more slowly, and 16 KiB ones commit more slowly.
+const pageSize = 8 << 10
+
+// initialMap is the first size of the memory map. It is large where that costs only address
+// space, since growing the map stops readers. On Windows the file is as large as its map.
+var initialMap = func() int {
+	if runtime.GOOS == "windows" || strconv.IntSize == 32 {
+		return 4 << 20
+	}
+	return 1 << 30
+}()
+
+var errLostMeta = stores.Errorf(stores.ErrCorrupt, "one of the bbolt file's two records of its last commits is destroyed. "+
+	"If the file was not closed properly before that, its last commit may be lost: restore it from a backup, "+
+	"or accept it as it is by writing to it or by compacting it into a new file")
+
+func openFile(path string, readOnly bool) (*engine, error) {
+	info, err := os.Stat(path)
+	if errors.Is(err, fs.ErrNotExist) && !readOnly {
+		if err := create(path); err != nil {
+			return nil, err
+		}
+		return openToWrite(path, nil)
+	}
+	if err != nil {
+		return nil, errors.Unwrap(err) // without the path, which the caller adds
+	}
+	if err := checkPath(path, info); err != nil {
+		return nil, err
+	}
+	if info.Size() == 0 {
+		if readOnly {
+			return nil, stores.Errorf(stores.ErrInvalid, "the file is empty, and cannot be set up read-only")
+		}
+		return openToWrite(path, nil)
+	}
+
+	// When bbolt opens a file to write, it follows pointers in it. So they are inspected first.
+	inspected, err := openInspected(path, readOnly)
+	if err != nil {
+		return nil, err
+	}
+	if readOnly {
+		return inspected, nil
+	}
+	if err := inspected.Close(); err != nil {
+		return nil, err
+	}
+	e, err := openToWrite(path, inspected.layout)
+	if err != nil {
+		return nil, err
+	}
+	e.lostMeta = inspected.lostMeta
+	return e, nil
+}
+
+// checkPath refuses, without opening it, what cannot be a bbolt file.
+func checkPath(path string, info fs.FileInfo) error {
+	switch {
+	case info.IsDir():
+		return stores.Errorf(stores.ErrInvalid, "this is a directory, and a bbolt store is a file")
+	case !info.Mode().IsRegular():
+		return stores.Errorf(stores.ErrInvalid, "this is not a regular file")
+	case exists(path+"-shm") && exists(path+"-wal"):
+		// Opening and closing it would drop the locks that SQLite holds on it in this process.
+		return stores.Errorf(stores.ErrInvalid, "the -wal and -shm files beside it mark this as an SQLite database: "+
+			"write sqlite: before the path, or remove them if they are left from an earlier file")
+	}
+	return nil
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}
+
+// create makes a whole file appear at once, so that a crash or a full disk
+// leaves no part of one.
+func create(path string) error {
+	temp, err := os.CreateTemp(filepath.Dir(path), ".kvmap-new-*")
+	if errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("the directory %s is missing: create it first: %w", filepath.Dir(path), fs.ErrNotExist)
+	}
+	if err != nil {
+		return errors.Unwrap(err) // without the temporary name
+	}
+	defer os.Remove(temp.Name())
+	if err := temp.Close(); err != nil {
+		return err
+	}
+	db, err := bbolt.Open(temp.Name(), 0o600, &bbolt.Options{PageSize: pageSize})
+	if err != nil {
+		return err
+	}
+	if err := db.Close(); err != nil {
+		return err
+	}
+	// A link, unlike a rename, cannot replace a file that another process has just
+	// made. On a file system without links, bbolt creates the file in place.
+	_ = os.Link(temp.Name(), path)
+	return nil
+}
+
+// openInspected opens a file for reading, and inspects it. Unless readOnly is set, it
+// also repairs the meta pages and inspects what a writer relies on.
+func openInspected(path string, readOnly bool) (*engine, error) {
+	e, err := openLocked(path, bbolt.Options{ReadOnly: true})
+	if err != nil {
+		return nil, err
+	}
+	err = recoverDamage(func() error {
+		lost, err := pages.RepairMeta(e.file, readOnly)
+		if err != nil {
+			return err
+		}
+		e.lostMeta = lost
+		return e.db.View(func(tx *bbolt.Tx) error {
+			layout, err := pages.Inspect(e.file, tx, !readOnly)
+			if err != nil {
+				return err
+			}
+			e.setLayout(layout)
+			return checkFormat(tx)
+		})
+	})
+	if err != nil {
+		return nil, errors.Join(err, e.db.Close())
+	}
+	if e.lostMeta {
+		slog.Warn("kvmap: a bbolt file is damaged", "path", path, "error", errLostMeta)
+	}
+	return e, nil
+}
+
+// openToWrite takes the layout that an inspection found, or nil if there was none.
+func openToWrite(path string, layout *pages.Layout) (*engine, error) {
+	// The default free list gives out the lowest pages, which keeps a commit's writes
+	// together. With the hash map a lone insert took a third longer.
+	e, err := openLocked(path, bbolt.Options{InitialMmapSize: initialMap})
+	if err != nil {
+		return nil, err
+	}
+	if err := e.prepareToWrite(path, layout); err != nil {
+		return nil, errors.Join(err, e.db.Close())
+	}
+	return e, nil
+}
+
+func (e *engine) prepareToWrite(path string, layout *pages.Layout) error {
+	// A commit reuses the pages of the last but one, so the last one's meta page must be on the disk.
+	if err := resync.File(path, 2*e.file.PageSize); err != nil {
+		return err
+	}
+	err := recoverDamage(func() error {
+		return e.db.View(func(tx *bbolt.Tx) (err error) {
+			// The file's lock was free after the inspection, so another process may have written.
+			if layout == nil || layout.TxID != tx.ID() {
+				layout, err = pages.Inspect(e.file, tx, true)
+			}
+			return err
+		})
+	})
+	if err != nil {
+		return err
+	}
+	e.setLayout(layout)
+	err = recoverDamage(func() error { return writeMarker(e.db) })
+	return errors.Join(err, dirsync.Parent(path))
+}
+
+// openLocked has bbolt open and lock the file. The engine has no layout yet.
+func openLocked(path string, opts bbolt.Options) (*engine, error) {
+	var handle *os.File
+	opts.PageSize = pageSize
+	opts.NoStatistics = true
+	opts.Timeout = 200 * time.Millisecond // for a process that is just ending
+	opts.OpenFile = func(name string, flag int, mode fs.FileMode) (*os.File, error) {
+		file, err := os.OpenFile(name, flag, mode)
+		handle = file
+		return file, err
+	}
+	db, err := bbolt.Open(path, 0o600, &opts)
+	if err != nil {
+		return nil, explainOpen(err)
+	}
+	file := &pages.File{Handle: handle, PageSize: int64(db.Info().PageSize), ValidBucket: validBucket}
+	return &engine{db: db, file: file}, nil
+}
+
+func explainOpen(err error) error {
+	switch {
+	case errors.Is(err, berrors.ErrTimeout):
+		return errors.New("the file is in use by another process, or is already open in this one: close it there first")
+	case errors.Is(err, berrors.ErrVersionMismatch), errors.Is(err, berrors.ErrChecksum):
+		return pages.Damaged(err.Error())
+	case errors.Is(err, berrors.ErrInvalid), strings.Contains(err.Error(), "file size too small"):
+		return stores.Errorf(stores.ErrCorrupt, "this is not a bbolt file, or it is truncated or damaged (%w); "+
+			"another store's file needs its scheme, such as sqlite:", err)
+	}
+	return err
+}
