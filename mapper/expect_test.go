@@ -12,9 +12,9 @@ import (
 	"github.com/kvmap/kvmap/stores"
 )
 
-func newDB(t testing.TB, store stores.Store, opts ...mapper.Option) *mapper.DB {
+func newDB(t testing.TB, store stores.Store) *mapper.DB {
 	t.Helper()
-	db, err := mapper.New(t.Context(), store, opts...)
+	db, err := mapper.New(t.Context(), store)
 	ok(t, err)
 	t.Cleanup(func() { ok(t, db.Close()) })
 	return db

@@ -136,7 +136,8 @@ func (m *qModel[K]) reopen(indexes int) {
 		m.indexes = append(m.indexes, index)
 		if !m.caps.Atomic {
 			continue // it only guides the queries
-		} else if strings.Contains(index, "+") {
+		}
+		if strings.Contains(index, "+") {
 			indexed = append(indexed, mapper.Tag("_", kind+"="+index))
 		} else {
 			indexed = append(indexed, mapper.Tag(index, kind))

@@ -246,7 +246,7 @@ func TestALoopInKeyOrderMeetsEachRecordOnceThoughItMovesInTheIndex(t *testing.T)
 	for item, err := range items.Where(mapper.Ge("Rank", 0), mapper.Lt("Rank", 30)).OrderBy("ID").All(t.Context()) {
 		ok(t, err)
 		seen = append(seen, item.ID)
-		item.Rank = item.Rank + 10
+		item.Rank += 10
 		ok(t, items.Put(t.Context(), item))
 	}
 	qEqual(t, seen, qRange(1, 600))

@@ -168,7 +168,7 @@ func pebbleBuffers() (size int64) {
 			var frame runtime.Frame
 			frame, more = frames.Next()
 			if bufferSite.MatchString(frame.Function) {
-				size = size + r.InUseBytes()
+				size += r.InUseBytes()
 				more = false
 			}
 		}

@@ -149,7 +149,7 @@ func (l *lifecycle) expect(users iter.Seq2[*user, error], n int, meets func(*use
 			l.Fatalf("after %+v came %+v, %v", last, u, err)
 		}
 		last = u
-		n = n - 1
+		n--
 	}
 	if n != 0 {
 		l.Fatalf("%d results are missing", n)
