@@ -31,6 +31,9 @@ func TestARecordLivesTwoMinutesFromItsLastRefresh(t *testing.T) {
 }
 
 func TestTheFileAndTheHeapStopGrowingUnderAnHourOfExpiringKeys(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it takes seconds to simulate the hour")
+	}
 	synctest.Test(t, func(t *testing.T) {
 		path := filepath.Join(t.TempDir(), "vold.db")
 		store, err := stores.Open(t.Context(), path, stores.Options{})

@@ -61,6 +61,9 @@ func (c caller) putLargeSources(n int, letter string) {
 }
 
 func TestConcurrentReadsOfALargeKeyKeepToTheMemoryLimit(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it takes seconds to fill the memory limit")
+	}
 	for name, request := range map[string]string{
 		"one name":      "GET /?k",
 		"several names": "GET /?k&other",

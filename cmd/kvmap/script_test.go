@@ -24,6 +24,9 @@ func TestScriptsOnPostgreSQL(t *testing.T) {
 }
 
 func TestScriptsOnAerospike(t *testing.T) {
+	if testing.Short() {
+		t.Skip("-short leaves out the tests that need a server")
+	}
 	url, _, _ := strings.Cut(os.Getenv("KVMAP_AEROSPIKE_URL"), "?")
 	if url == "" {
 		t.Skip("set KVMAP_AEROSPIKE_URL to aerospike://HOST/NAMESPACE")

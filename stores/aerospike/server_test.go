@@ -27,6 +27,9 @@ type server struct {
 
 func connect(t testing.TB) *server {
 	t.Helper()
+	if testing.Short() {
+		t.Skip("-short leaves out the tests that need a server")
+	}
 	url := os.Getenv("KVMAP_AEROSPIKE_URL")
 	if url == "" {
 		t.Skip("set KVMAP_AEROSPIKE_URL to aerospike://HOST/NAMESPACE, for a namespace with nsup-period above 0")

@@ -19,6 +19,9 @@ func rewrite(t *testing.T, store stores.Store, round int) {
 }
 
 func TestOverlappingReadsDoNotGrowTheWALWithoutBound(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it takes seconds to fill the WAL")
+	}
 	synctest.Test(t, func(t *testing.T) {
 		const readTime = 40 * time.Millisecond
 		path := newPath(t)
@@ -54,6 +57,9 @@ func TestOverlappingReadsDoNotGrowTheWALWithoutBound(t *testing.T) {
 }
 
 func TestTheWALShrinksAfterALongReadThatWritesOutlasted(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it takes seconds to fill the WAL")
+	}
 	synctest.Test(t, func(t *testing.T) {
 		path := newPath(t)
 		store := open(t, path)
