@@ -32,7 +32,8 @@ func (a *app) abandon(ctx context.Context, entity string) error {
 			if err := untyped.ForgetImport(ctx, db, s); err != nil {
 				return err
 			}
-			if err := report(a, map[string][]string{"abandoned": s.Names()}, "abandoned an import, whose records stay in %s", whereabouts(s)); err != nil {
+			result := map[string][]string{"abandoned": s.Names()}
+			if err := report(a, result, "abandoned an import, whose records stay in %s", describeRecords(s)); err != nil {
 				return err
 			}
 		}
@@ -40,6 +41,7 @@ func (a *app) abandon(ctx context.Context, entity string) error {
 	})
 }
 
+// abandonDamaged forgets every import, since a damaged state does not say which it is of.
 func (a *app) abandonDamaged(ctx context.Context, db *core.DB) error {
 	if err := untyped.ForgetImports(ctx, db); err != nil {
 		return err
@@ -47,8 +49,8 @@ func (a *app) abandonDamaged(ctx context.Context, db *core.DB) error {
 	return report(a, map[string][]string{"abandoned": {}}, "abandoned every import, whose records stay")
 }
 
-// whereabouts names an import's entities, with the integer keys that it reserved.
-func whereabouts(s *untyped.ImportState) string {
+// describeRecords names an import's entities, with the integer keys that it reserved.
+func describeRecords(s *untyped.ImportState) string {
 	places := s.Names()
 	for i, name := range places {
 		if part := s.Entities[name]; part.Keys.First > 0 {

@@ -39,9 +39,10 @@ func (a *app) aerospikeCommand() *cobra.Command {
 func (a *app) digestCommand() *cobra.Command {
 	var kind string
 	cmd := &cobra.Command{
-		Use:     "digest SET KEY",
-		Short:   "Print the digest of a key, with no server",
-		Long:    "Print the digest of a key, with no server. An entity's set has its name, or is\nPREFIX/ENTITY if the store's URL has a prefix. A map's entity is kv.MAP.",
+		Use:   "digest SET KEY",
+		Short: "Print the digest of a key, with no server",
+		Long: `Print the digest of a key, with no server. An entity's set has its name, or is
+PREFIX/ENTITY if the store's URL has a prefix. A map's entity is kv.MAP.`,
 		Example: "  kvmap aerospike digest sessions s1\n  kvmap aerospike digest users 42 --type int",
 		Args:    cobra.ExactArgs(2),
 		RunE: func(_ *cobra.Command, args []string) error {
@@ -56,22 +57,28 @@ func (a *app) digestCommand() *cobra.Command {
 	return cmd
 }
 
-func digestOf(set, key, kind string) (d aerospike.Digest, _ error) {
-	number, noNumber := strconv.ParseInt(key, 10, 64)
-	raw, noBase64 := base64.StdEncoding.DecodeString(key)
+// digestOf reads a key as the type that --type names, or as a string if that is empty.
+func digestOf(set, key, kind string) (aerospike.Digest, error) {
+	number, numberErr := strconv.ParseInt(key, 10, 64)
+	isNumber := numberErr == nil
+	raw, base64Err := base64.StdEncoding.DecodeString(key)
+	isBase64 := base64Err == nil
 	switch {
-	case kind == "" && noNumber == nil:
-		return d, errs.New(errs.ErrInvalid, "%s has one digest as a number and another as text: add --type int or --type string", key)
+	case kind == "" && isNumber:
+		return aerospike.Digest{}, errs.New(errs.ErrInvalid,
+			"%s has one digest as a number and another as text: add --type int or --type string", key)
 	case kind == "" || kind == "string":
 		return aerospike.DigestOf(set, key), nil
-	case kind == "int" && noNumber == nil:
+	case kind == "int" && isNumber:
 		return aerospike.DigestOf(set, number), nil
-	case kind == "bytes" && noBase64 == nil:
+	case kind == "bytes" && isBase64:
 		return aerospike.DigestOf(set, raw), nil
 	}
-	return d, errs.New(errs.ErrInvalid, "%q is no key of --type %s: the types are string, int, and bytes in base64", key, kind)
+	return aerospike.Digest{}, errs.New(errs.ErrInvalid,
+		"%q is no key of --type %s: the types are string, int, and bytes in base64", key, kind)
 }
 
+// byDigest returns the RunE of a command whose one argument is a digest.
 func (a *app) byDigest(show func(context.Context, stores.Store, aerospike.Digest) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
 		d, err := aerospike.ParseDigest(args[0])
@@ -88,7 +95,8 @@ func (a *app) printKey(ctx context.Context, store stores.Store, d aerospike.Dige
 		return err
 	}
 	text := browse.KeyText(entity.PlainKey(key.Bytes))
-	return list(a, []map[string]string{{"set": key.Set, "key": text}}, []string{"SET", "KEY"}, func(map[string]string) []string { return []string{key.Set, text} })
+	found := []map[string]string{{"set": key.Set, "key": text}}
+	return list(a, found, []string{"SET", "KEY"}, func(map[string]string) []string { return []string{key.Set, text} })
 }
 
 func (a *app) printRecord(ctx context.Context, store stores.Store, d aerospike.Digest) error {
@@ -100,17 +108,22 @@ func (a *app) printRecord(ctx context.Context, store stores.Store, d aerospike.D
 	if err != nil {
 		return err
 	}
-	if u, unknown := all.Find(r.Key.Space); unknown == nil && r.Entry != nil {
-		document, err := u.Open(*r.Entry)
-		if err != nil {
-			return err
-		}
-		return a.show(ctx, all, u, nil, untyped.Document{Key: r.Entry.Key, Value: document})
+	e, err := all.Find(r.Key.Space)
+	if err != nil || r.Entry == nil { // it is no record of an entity
+		return a.printBins(r.Bins)
 	}
+	document, err := e.Open(*r.Entry)
+	if err != nil {
+		return err
+	}
+	return a.show(ctx, all, e, nil, untyped.Document{Key: r.Entry.Key, Value: document})
+}
+
+func (a *app) printBins(values map[string]any) error {
 	var bins []map[string]string
-	for _, name := range slices.Sorted(maps.Keys(r.Bins)) {
-		value := fmt.Sprint(r.Bins[name])
-		if raw, ok := r.Bins[name].([]byte); ok {
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		value := fmt.Sprint(values[name])
+		if raw, ok := values[name].([]byte); ok {
 			value = base64.StdEncoding.EncodeToString(raw)
 		}
 		bins = append(bins, map[string]string{"bin": name, "value": value})

@@ -27,56 +27,62 @@ writers first.`,
 		Example: "  kvmap copy --store app.db postgres://app@db.example.com/app\n  kvmap copy redis://localhost sessions",
 		Args:    cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if source, _ := a.url(); source == args[0] {
-				return errs.New(errs.ErrInvalid, "the destination is the store itself")
-			}
 			opts.Entities = args[1:]
-			copied := map[string]int{}
-			var imports []work
-			err := withProgress("opening", func(p *terminal.Progress) error {
-				opts.Progress = func(at migrate.Progress) {
-					p.Set(at.Phase+" "+at.Entity+":", at.Done, at.Total)
-					copied[at.Entity] = at.Done
-				}
-				return a.withExisting(cmd.Context(), reading, func(from stores.Store) (err error) {
-					if err := hasEntities(cmd.Context(), from, opts.Entities); err != nil {
-						return err
-					}
-					imports, err = unfinishedImports(cmd.Context(), core.New(from))
-					if err != nil {
-						return err
-					}
-					return withDestination(cmd.Context(), args[0], func(to stores.Store) error { return migrate.Copy(cmd.Context(), from, to, opts) })
-				})
-			})
-			if errors.Is(err, errs.ErrExists) && !opts.Overwrite {
-				return fmt.Errorf("%w, with --overwrite", err)
-			} else if err != nil {
-				return err
-			}
-			if err := printUnfinished(os.Stderr, imports); err != nil {
-				return err
-			}
-			total := 0
-			for _, n := range copied {
-				total += n
-			}
-			return report(a, map[string]int{"copied": total}, "copied and verified %s", counted(total, "record"))
+			return a.copy(cmd.Context(), args[0], opts)
 		},
 	}
 	cmd.Flags().BoolVar(&opts.Overwrite, "overwrite", false, "replace, whole, the entities that have records in the destination")
 	return cmd
 }
 
-// hasEntities comes before the destination is opened, so that arguments in the
+func (a *app) copy(ctx context.Context, destination string, opts migrate.CopyOptions) error {
+	if source, _ := a.url(); source == destination { // withExisting reports a missing URL
+		return errs.New(errs.ErrInvalid, "the destination is the store itself")
+	}
+	copied := map[string]int{}
+	var imports []work
+	err := withProgress("opening", func(p *terminal.Progress) error {
+		opts.Progress = func(at migrate.Progress) {
+			p.Set(at.Phase+" "+at.Entity+":", at.Done, at.Total)
+			copied[at.Entity] = at.Done
+		}
+		return a.withExisting(ctx, reading, func(from stores.Store) (err error) {
+			if err := requireEntities(ctx, from, opts.Entities); err != nil {
+				return err
+			}
+			imports, err = unfinishedImports(ctx, core.New(from))
+			if err != nil {
+				return err
+			}
+			return withDestination(ctx, destination, func(to stores.Store) error { return migrate.Copy(ctx, from, to, opts) })
+		})
+	})
+	if errors.Is(err, errs.ErrExists) && !opts.Overwrite {
+		return fmt.Errorf("%w, with --overwrite", err)
+	}
+	if err != nil {
+		return err
+	}
+	if err := printUnfinished(os.Stderr, imports); err != nil {
+		return err
+	}
+	total := 0
+	for _, n := range copied {
+		total += n
+	}
+	return report(a, map[string]int{"copied": total}, "copied and verified %s", counted(total, "record"))
+}
+
+// requireEntities is called before the destination is opened, so that arguments in the
 // wrong order create no store.
-func hasEntities(ctx context.Context, store stores.Store, names []string) error {
+func requireEntities(ctx context.Context, store stores.Store, names []string) error {
 	if len(names) == 0 {
 		return nil
 	}
 	all, err := untyped.Load(ctx, core.New(store))
-	if err == nil {
-		_, err = all.Choose(names)
+	if err != nil {
+		return err
 	}
+	_, err = all.Choose(names)
 	return err
 }

@@ -17,7 +17,7 @@ import (
 	"github.com/kvmap/kvmap/stores"
 )
 
-// summary is what entities prints of one.
+// summary is what the entities command prints of an entity.
 type summary struct {
 	Name string `json:"name"`
 	// Records is nil while a migration or a copy keeps readers out.
@@ -46,7 +46,9 @@ func (a *app) entitiesCommand() *cobra.Command {
 		ValidArgsFunction: a.completeEntity,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return a.withExisting(cmd.Context(), reading, func(store stores.Store) error {
-				return useCatalog(cmd.Context(), store, func(db *core.DB, all untyped.Catalog) error { return a.entities(cmd.Context(), db, all, args) })
+				return useCatalog(cmd.Context(), store, func(db *core.DB, all untyped.Catalog) error {
+					return a.entities(cmd.Context(), db, all, args)
+				})
 			})
 		},
 	}
@@ -62,12 +64,12 @@ func (a *app) entities(ctx context.Context, db *core.DB, all untyped.Catalog, na
 		return err
 	}
 	summaries := make([]summary, len(chosen))
-	for i, u := range chosen {
-		summaries[i], err = summarize(ctx, u)
+	for i, e := range chosen {
+		summaries[i], err = summarize(ctx, e)
 		if err != nil {
 			return err
 		}
-		summaries[i].Unfinished = slices.DeleteFunc(slices.Clone(unfinished), func(w work) bool { return !w.concerns(u.Name) })
+		summaries[i].Unfinished = slices.DeleteFunc(slices.Clone(unfinished), func(w work) bool { return !w.concerns(e.Name) })
 	}
 	if err := list(a, summaries, []string{"ENTITY", "RECORDS", "CODEC", "KEY", "INDEXES"}, summary.row); err != nil {
 		return err
@@ -75,8 +77,11 @@ func (a *app) entities(ctx context.Context, db *core.DB, all untyped.Catalog, na
 	if len(names) == 0 {
 		return printUnfinished(a.remarks(), unfinished)
 	}
-	if err := printUnfinished(a.remarks(), summaries[0].Unfinished); err != nil || a.json {
+	if err := printUnfinished(a.remarks(), summaries[0].Unfinished); err != nil {
 		return err
+	}
+	if a.json { // the summary has the fields
+		return nil
 	}
 	fmt.Println()
 	return list(a, summaries[0].Fields, []string{"FIELD", "TYPE", "TAGS"}, func(f browse.Field) []string {
@@ -84,9 +89,9 @@ func (a *app) entities(ctx context.Context, db *core.DB, all untyped.Catalog, na
 	})
 }
 
-func summarize(ctx context.Context, u *untyped.Entity) (s summary, err error) {
-	s = summary{Name: u.Name, Codecs: slices.Clone(u.Codecs), Key: u.Key, Indexes: []string{}, Fields: browse.Describe(u.Entity)}
-	for _, x := range u.Indexes {
+func summarize(ctx context.Context, e *untyped.Entity) (summary, error) {
+	s := summary{Name: e.Name, Codecs: slices.Clone(e.Codecs), Key: e.Key, Indexes: []string{}, Fields: browse.Describe(e.Entity)}
+	for _, x := range e.Indexes {
 		name := strings.Join(x.Fields, "+")
 		if x.Unique {
 			name += " (unique)"
@@ -96,10 +101,13 @@ func summarize(ctx context.Context, u *untyped.Entity) (s summary, err error) {
 		}
 		s.Indexes = append(s.Indexes, name)
 	}
-	if u.State == catalog.Replacing || u.State == catalog.Copying {
+	if e.State == catalog.Replacing || e.State == catalog.Copying {
 		return s, nil
 	}
-	records, err := u.Count(ctx, query.Spec{})
+	records, err := e.Count(ctx, query.Spec{})
+	if err != nil {
+		return summary{}, err
+	}
 	s.Records = &records
-	return s, err
+	return s, nil
 }

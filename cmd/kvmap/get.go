@@ -27,16 +27,16 @@ func (a *app) getCommand() *cobra.Command {
 		Args:              cobra.MinimumNArgs(2),
 		ValidArgsFunction: a.completeEntity,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return a.withEntity(cmd.Context(), reading, args[0], func(all untyped.Catalog, u *untyped.Entity) error {
-				keys, err := browse.Keys(&a.input, u, args[1:])
+			return a.withEntity(cmd.Context(), reading, args[0], func(all untyped.Catalog, e *untyped.Entity) error {
+				keys, err := browse.Keys(&a.input, e, args[1:])
 				if err != nil {
 					return err
 				}
-				records, err := u.Get(cmd.Context(), keys)
+				records, err := e.Get(cmd.Context(), keys)
 				if err != nil {
 					return err
 				}
-				return a.show(cmd.Context(), all, u, joins, records...)
+				return a.show(cmd.Context(), all, e, joins, records...)
 			})
 		},
 	}

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"io"
 	"os"
 	"slices"
 	"strings"
@@ -17,6 +18,7 @@ import (
 	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/internal/format/doc"
 	"github.com/kvmap/kvmap/internal/format/jsondoc"
+	"github.com/kvmap/kvmap/internal/format/shape"
 	"github.com/kvmap/kvmap/internal/query"
 	"github.com/kvmap/kvmap/kv"
 	"github.com/kvmap/kvmap/mapper"
@@ -27,7 +29,12 @@ import (
 const mapPrefix = "kv."
 
 func (a *app) kvCommand() *cobra.Command {
-	return group("kv", "Get, set, list and delete plain keys and values", a.kvGetCommand(), a.kvSetCommand(), a.kvListCommand(), &cobra.Command{
+	return group("kv", "Get, set, list and delete plain keys and values",
+		a.kvGetCommand(), a.kvSetCommand(), a.kvListCommand(), a.kvDeleteCommand())
+}
+
+func (a *app) kvDeleteCommand() *cobra.Command {
+	return &cobra.Command{
 		Use:     "delete MAP KEY...",
 		Short:   "Delete keys",
 		Example: "  kvmap kv delete settings motd",
@@ -35,7 +42,7 @@ func (a *app) kvCommand() *cobra.Command {
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return a.delete(cmd.Context(), mapPrefix+args[0], args[1:], false)
 		},
-	})
+	}
 }
 
 // withMap is withEntity for a map, with the path to its values.
@@ -44,15 +51,15 @@ func (a *app) withMap(ctx context.Context, opts stores.Options, name string, use
 }
 
 func useMap(all untyped.Catalog, name string, use func(*untyped.Entity, *doc.Path) error) error {
-	u, err := all.Find(mapPrefix + name)
+	e, err := all.Find(mapPrefix + name)
 	if err != nil {
 		return errs.New(errs.ErrNotFound, "the store has no map %q: see kv list, or make it with kv set --create", name)
 	}
-	path, err := doc.Resolve(u.Type, "Value", false)
+	path, err := doc.Resolve(e.Type, "Value", false)
 	if err != nil {
 		return err
 	}
-	return use(u, path)
+	return use(e, path)
 }
 
 func (a *app) kvGetCommand() *cobra.Command {
@@ -62,12 +69,12 @@ func (a *app) kvGetCommand() *cobra.Command {
 		Example: "  kvmap kv get settings motd",
 		Args:    cobra.ExactArgs(2),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return a.withMap(cmd.Context(), reading, args[0], func(u *untyped.Entity, path *doc.Path) error {
-				keys, err := browse.Keys(&a.input, u, args[1:])
+			return a.withMap(cmd.Context(), reading, args[0], func(e *untyped.Entity, path *doc.Path) error {
+				keys, err := browse.Keys(&a.input, e, args[1:])
 				if err != nil {
 					return err
 				}
-				found, err := u.Get(cmd.Context(), keys)
+				found, err := e.Get(cmd.Context(), keys)
 				if err != nil {
 					return err
 				}
@@ -79,18 +86,23 @@ func (a *app) kvGetCommand() *cobra.Command {
 
 func (a *app) printValue(path *doc.Path, document []byte) error {
 	value, err := path.Value(document)
-	var text []byte
-	if err == nil && a.json {
-		text, err = jsondoc.Append(nil, path.Type, value)
-	} else if err == nil {
-		var plain string
-		plain, err = browse.Text(path.Type, value)
-		text = []byte(plain)
+	if err != nil {
+		return err
 	}
-	if err == nil {
-		_, err = terminal.Guard(os.Stdout).Write(append(text, '\n'))
+	text, err := a.valueText(path.Type, value)
+	if err != nil {
+		return err
 	}
+	_, err = io.WriteString(terminal.Guard(os.Stdout), text+"\n")
 	return err
+}
+
+func (a *app) valueText(t *shape.Type, value []byte) (string, error) {
+	if !a.json {
+		return browse.Text(t, value)
+	}
+	text, err := jsondoc.Append(nil, t, value)
+	return string(text), err
 }
 
 func (a *app) kvSetCommand() *cobra.Command {
@@ -108,12 +120,12 @@ func (a *app) kvSetCommand() *cobra.Command {
 			} else if cmd.Flags().Changed("ttl") {
 				return errs.New(errs.ErrInvalid, "--ttl is %v: give a time above 0, such as 10m", ttl)
 			}
-			set := func(u *untyped.Entity, _ *doc.Path) error {
-				value, err := a.input.Word(u.Type.Field("Value").Type, args[2])
+			set := func(e *untyped.Entity, _ *doc.Path) error {
+				value, err := a.input.Word(e.Type.Field("Value").Type, args[2])
 				if err != nil {
 					return err
 				}
-				_, err = u.Put(cmd.Context(), mapEntry(args[1], value, expires), replace)
+				_, err = e.Put(cmd.Context(), mapEntry(args[1], value, expires), replace)
 				return err
 			}
 			if create {
@@ -128,10 +140,15 @@ func (a *app) kvSetCommand() *cobra.Command {
 	return cmd
 }
 
+// mapEntry returns the document of a kv.Entry, whose value is given in msgpack.
 func mapEntry(key string, value []byte, expires time.Time) []byte {
-	entry := msgp.AppendString(msgp.AppendString(msgp.AppendMapHeader(nil, 3), "Key"), key)
-	entry = append(msgp.AppendString(entry, "Value"), value...)
-	return doc.AppendTime(msgp.AppendString(entry, "Expires"), expires)
+	entry := msgp.AppendMapHeader(nil, 3)
+	entry = msgp.AppendString(entry, "Key")
+	entry = msgp.AppendString(entry, key)
+	entry = msgp.AppendString(entry, "Value")
+	entry = append(entry, value...)
+	entry = msgp.AppendString(entry, "Expires")
+	return doc.AppendTime(entry, expires)
 }
 
 // withNewMap is withMap that creates a missing store and map. For those it first
@@ -143,8 +160,8 @@ func (a *app) withNewMap(ctx context.Context, name string, use func(*untyped.Ent
 		}
 		return useCatalog(ctx, store, func(_ *core.DB, all untyped.Catalog) error { return useMap(all, name, use) })
 	}
-	missing := a.withMap(ctx, reading, name, func(*untyped.Entity, *doc.Path) error { return nil })
-	if missing != nil {
+	err := a.withMap(ctx, reading, name, func(*untyped.Entity, *doc.Path) error { return nil })
+	if err != nil { // the store or the map is missing
 		if err := withURL(ctx, "mem:", writing, createAndUse); err != nil {
 			return err
 		}
@@ -152,10 +169,14 @@ func (a *app) withNewMap(ctx context.Context, name string, use func(*untyped.Ent
 	return a.withStore(ctx, writing, createAndUse)
 }
 
+// createMap makes a map of strings, unless the store has one of that name.
 func createMap(ctx context.Context, store stores.Store, name string) error {
 	all, err := untyped.Load(ctx, core.New(store))
-	if err != nil || slices.Contains(all.Names(), mapPrefix+name) {
+	if err != nil {
 		return err
+	}
+	if slices.Contains(all.Names(), mapPrefix+name) {
+		return nil
 	}
 	db, err := mapper.New(ctx, store)
 	if err != nil {
@@ -175,11 +196,13 @@ func (a *app) kvListCommand() *cobra.Command {
 			if len(args) == 0 {
 				return a.withCatalog(cmd.Context(), reading, a.listMaps)
 			}
-			var s search
+			var s queryFlags
 			if len(args) > 1 {
 				s.Conds = []query.Cond{{Op: query.Prefix, Field: "Key", Value: args[1]}}
 			}
-			return a.withMap(cmd.Context(), reading, args[0], func(u *untyped.Entity, _ *doc.Path) error { return a.search(cmd.Context(), nil, u, s) })
+			return a.withMap(cmd.Context(), reading, args[0], func(e *untyped.Entity, _ *doc.Path) error {
+				return a.search(cmd.Context(), nil, e, s)
+			})
 		},
 	}
 }

@@ -6,6 +6,7 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"os/signal"
 	"syscall"
@@ -19,4 +20,19 @@ func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
 	os.Exit(run(ctx))
+}
+
+// run runs the command line, and returns the exit code.
+func run(ctx context.Context) int {
+	a := new(app)
+	cmd, err := a.root().ExecuteContextC(ctx)
+	if err != nil && !a.started {
+		printError(fmt.Errorf("%w%s\nusage: %s\nsee %s --help", err, guessCommand(cmd, err), cmd.UseLine(), cmd.CommandPath()))
+		return exitUsage
+	}
+	if err != nil {
+		printError(err)
+		return exitCode(err)
+	}
+	return 0
 }

@@ -12,15 +12,15 @@ import (
 	"github.com/kvmap/kvmap/internal/query"
 )
 
-// search is the settings of query.
-type search struct {
+// queryFlags is the settings of the query command.
+type queryFlags struct {
 	query.Spec
 	joins          []string
 	count, explain bool
 }
 
 func (a *app) queryCommand() *cobra.Command {
-	var s search
+	var s queryFlags
 	cmd := &cobra.Command{
 		Use:   "query ENTITY [CONDITION...]",
 		Short: "Print the records that meet all the conditions",
@@ -38,11 +38,12 @@ for an element. The value null is nil, and one in double quotes is a JSON string
 		ValidArgsFunction: a.completeEntity,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			s.Limited = cmd.Flags().Changed("limit")
-			return a.withEntity(cmd.Context(), reading, args[0], func(all untyped.Catalog, u *untyped.Entity) (err error) {
-				if s.Conds, err = browse.Conditions(&a.input, u, args[1:]); err != nil {
+			return a.withEntity(cmd.Context(), reading, args[0], func(all untyped.Catalog, e *untyped.Entity) (err error) {
+				s.Conds, err = browse.Conditions(&a.input, e, args[1:])
+				if err != nil {
 					return err
 				}
-				return a.search(cmd.Context(), all, u, s)
+				return a.search(cmd.Context(), all, e, s)
 			})
 		},
 	}
@@ -56,31 +57,36 @@ for an element. The value null is nil, and one in double quotes is a JSON string
 	return cmd
 }
 
-func (a *app) search(ctx context.Context, all untyped.Catalog, u *untyped.Entity, s search) error {
+func (a *app) search(ctx context.Context, all untyped.Catalog, e *untyped.Entity, s queryFlags) error {
 	switch {
 	case s.explain:
-		plan, err := u.Explain(s.Spec)
+		plan, err := e.Explain(s.Spec)
 		if err != nil {
 			return err
 		}
 		return report(a, map[string]string{"plan": plan}, "%s", plan)
 	case s.count:
-		n, err := u.Count(ctx, s.Spec)
+		n, err := e.Count(ctx, s.Spec)
 		if err != nil {
 			return err
 		}
 		return report(a, n, "%d", n)
 	}
-	p, err := a.newPrinter(all, u, s.joins, false)
+	return a.printResults(ctx, all, e, s)
+}
+
+func (a *app) printResults(ctx context.Context, all untyped.Catalog, e *untyped.Entity, s queryFlags) error {
+	p, err := a.newPrinter(all, e, s.joins, linePerRecord)
 	if err != nil {
 		return err
 	}
 	found := 0
-	err = u.Select(ctx, s.Spec, func(chunk []untyped.Document) error {
+	err = e.Select(ctx, s.Spec, func(chunk []untyped.Document) error {
 		found += len(chunk)
 		return p.print(ctx, chunk)
 	})
-	if err != nil || found > 0 || s.Limited && s.Limit == 0 {
+	wantedNone := s.Limited && s.Limit == 0
+	if err != nil || found > 0 || wantedNone {
 		return errors.Join(err, p.table.Flush())
 	}
 	_, err = fmt.Fprintln(a.remarks(), "no records")

@@ -84,12 +84,14 @@ func refuseUnknownTopics(root *cobra.Command) {
 
 func showHelp(cmd *cobra.Command, _ []string) error { return cmd.Help() }
 
+// start runs before any command, once its arguments and flags are parsed.
 func (a *app) start(*cobra.Command, []string) (err error) {
 	a.started = true
 	if a.zone == "" {
 		return nil
 	}
-	if a.input.Zone, err = time.LoadLocation(a.zone); err != nil {
+	a.input.Zone, err = time.LoadLocation(a.zone)
+	if err != nil {
 		return errs.New(errs.ErrInvalid, "--zone is %q: give UTC, Local or the like of Europe/Prague", a.zone)
 	}
 	return nil

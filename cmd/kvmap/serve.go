@@ -19,11 +19,16 @@ import (
 	"github.com/kvmap/kvmap/vold"
 )
 
-// service is the settings of serve.
+// service is the settings of the serve command.
 type service struct {
 	vold.Config
-	addr, tokenFile, certFile, keyFile, logLevel string
-	networks, proxies                            []string
+	addr      string
+	tokenFile string
+	certFile  string
+	keyFile   string
+	logLevel  string
+	networks  []string
+	proxies   []string
 }
 
 func (a *app) serveCommand() *cobra.Command {
@@ -48,7 +53,7 @@ GET /healthz is a health check, and GET /metrics is for Prometheus.`,
 			if err := s.configure(cmd.ErrOrStderr(), a.json); err != nil {
 				return err
 			}
-			if _, err := a.url(); err != nil {
+			if _, err := a.url(); err != nil { // no store is given
 				a.store = "vold.db"
 			}
 			return s.run(cmd.Context(), a)
@@ -84,13 +89,16 @@ func (s *service) configure(log io.Writer, inJSON bool) (err error) {
 	if s.Lifetime <= 0 {
 		return errs.New(errs.ErrInvalid, "--lifetime is %v: give a time above 0, such as 2m", s.Lifetime)
 	}
-	if s.Networks, err = parseNetworks("allow-net", s.networks); err != nil {
+	s.Networks, err = parseNetworks("allow-net", s.networks)
+	if err != nil {
 		return err
 	}
-	if s.TrustedProxies, err = parseNetworks("trust-proxy", s.proxies); err != nil {
+	s.TrustedProxies, err = parseNetworks("trust-proxy", s.proxies)
+	if err != nil {
 		return err
 	}
-	if s.Logger, err = serviceLogger(log, s.logLevel, inJSON); err != nil {
+	s.Logger, err = serviceLogger(log, s.logLevel, inJSON)
+	if err != nil {
 		return err
 	}
 	s.Token, err = readToken(s.tokenFile)
@@ -164,7 +172,8 @@ func (s *service) run(ctx context.Context, a *app) error {
 }
 
 func (s *service) listen() (listener net.Listener, scheme string, err error) {
-	if listener, err = s.Listen(s.addr); err != nil {
+	listener, err = s.Listen(s.addr)
+	if err != nil {
 		return nil, "", err
 	}
 	if s.certFile == "" && s.keyFile == "" {

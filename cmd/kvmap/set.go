@@ -21,20 +21,20 @@ The version rises. If one is given, it must be the stored one.`,
 		Args:              cobra.MinimumNArgs(3),
 		ValidArgsFunction: a.completeEntity,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return a.withEntity(cmd.Context(), writing, args[0], func(all untyped.Catalog, u *untyped.Entity) error {
-				keys, err := browse.Keys(&a.input, u, args[1:2])
+			return a.withEntity(cmd.Context(), writing, args[0], func(all untyped.Catalog, e *untyped.Entity) error {
+				keys, err := browse.Keys(&a.input, e, args[1:2])
 				if err != nil {
 					return err
 				}
-				assignments, err := browse.ReadAssignments(&a.input, u, args[2:])
+				assignments, err := browse.ReadAssignments(&a.input, e, args[2:])
 				if err != nil {
 					return err
 				}
-				written, err := u.Modify(cmd.Context(), keys[0], assignments.Apply)
+				written, err := e.Modify(cmd.Context(), keys[0], assignments.Apply)
 				if err != nil {
 					return err
 				}
-				return a.show(cmd.Context(), all, u, nil, written)
+				return a.show(cmd.Context(), all, e, nil, written)
 			})
 		},
 	}

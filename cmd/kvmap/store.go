@@ -7,9 +7,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"time"
-
-	"github.com/spf13/cobra"
 
 	"github.com/kvmap/kvmap/internal/catalog"
 	"github.com/kvmap/kvmap/internal/cli/draft"
@@ -20,7 +17,11 @@ import (
 	"github.com/kvmap/kvmap/stores"
 )
 
-var reading, writing = stores.Options{ReadOnly: true}, stores.Options{}
+// The two ways to open a store.
+var (
+	reading = stores.Options{ReadOnly: true}
+	writing = stores.Options{}
+)
 
 // url returns the URL of the store.
 func (a *app) url() (string, error) {
@@ -49,21 +50,22 @@ func withURL(ctx context.Context, url string, opts stores.Options, use func(stor
 	return errors.Join(err, store.Close())
 }
 
-// withExisting is withStore for a command that a mistyped path or namespace must
-// not give a new or an empty store.
+// withExisting is withStore that refuses a missing store, so that a mistyped path or
+// namespace gives neither a new store nor an empty result. It opens read-only first,
+// since that creates nothing.
 func (a *app) withExisting(ctx context.Context, opts stores.Options, use func(stores.Store) error) error {
 	url, err := a.url()
 	if err != nil {
 		return err
 	}
 	store, err := stores.Open(ctx, url, reading)
-	if !opts.ReadOnly && mayBeMended(url, err) {
+	if !opts.ReadOnly && mayBeRepairable(url, err) {
 		return withURL(ctx, url, opts, use)
 	}
 	if err != nil {
 		return explainMissing(url, err)
 	}
-	if err := mustExist(ctx, store); err != nil {
+	if err := requireUsed(ctx, store); err != nil {
 		return errors.Join(err, store.Close())
 	}
 	if opts.ReadOnly {
@@ -75,9 +77,9 @@ func (a *app) withExisting(ctx context.Context, opts stores.Options, use func(st
 	return withURL(ctx, url, opts, use)
 }
 
-// mayBeMended reports whether an error is of a damaged bbolt file. Opening that to write
-// mends a meta page where it can, and otherwise fails as well, with nothing changed.
-func mayBeMended(url string, err error) bool {
+// mayBeRepairable reports whether an error is of a damaged bbolt file. Opening that to write
+// repairs a meta page where it can, and otherwise fails as well, with nothing changed.
+func mayBeRepairable(url string, err error) bool {
 	file, _ := fileurl.Parse(url)
 	return file.Scheme == fileurl.Bolt && errors.Is(err, errs.ErrCorrupt)
 }
@@ -91,9 +93,9 @@ func explainMissing(url string, err error) error {
 	return fmt.Errorf("%w\na copy, an import or a backup into it has not finished: unless that is running, run it again", err)
 }
 
-// mustExist is for a namespace of a database, which opens whether or not anything
-// was ever stored in it. A store that one process owns has a mark of its own.
-func mustExist(ctx context.Context, store stores.Store) error {
+// requireUsed returns ErrNotFound for a namespace of a database that has never held
+// anything, which opens like any other. A missing file fails to open, so needs no check.
+func requireUsed(ctx context.Context, store stores.Store) error {
 	if store.Capabilities().Owned {
 		return nil
 	}
@@ -114,6 +116,7 @@ func (a *app) withCatalog(ctx context.Context, opts stores.Options, use func(unt
 	})
 }
 
+// useCatalog loads a store's entities for use, and shows the key in its error as a command takes it.
 func useCatalog(ctx context.Context, store stores.Store, use func(*core.DB, untyped.Catalog) error) error {
 	db := core.New(store)
 	all, err := untyped.Load(ctx, db)
@@ -125,29 +128,10 @@ func useCatalog(ctx context.Context, store stores.Store, use func(*core.DB, unty
 
 func (a *app) withEntity(ctx context.Context, opts stores.Options, name string, use func(untyped.Catalog, *untyped.Entity) error) error {
 	return a.withCatalog(ctx, opts, func(all untyped.Catalog) error {
-		u, err := all.Find(name)
+		e, err := all.Find(name)
 		if err != nil {
 			return err
 		}
-		return use(all, u)
+		return use(all, e)
 	})
-}
-
-// completeEntities offers the store's entities to the shell.
-func (a *app) completeEntities(cmd *cobra.Command, _ []string, _ string) (names []string, _ cobra.ShellCompDirective) {
-	ctx, cancel := context.WithTimeout(cmd.Context(), 2*time.Second)
-	defer cancel()
-	_ = a.withCatalog(ctx, reading, func(all untyped.Catalog) error { // a completion has nowhere to show an error
-		names = all.Names()
-		return nil
-	})
-	return names, cobra.ShellCompDirectiveNoFileComp
-}
-
-// completeEntity is completeEntities for the first argument only.
-func (a *app) completeEntity(cmd *cobra.Command, args []string, begun string) ([]string, cobra.ShellCompDirective) {
-	if len(args) > 0 {
-		return nil, cobra.ShellCompDirectiveNoFileComp
-	}
-	return a.completeEntities(cmd, args, begun)
 }

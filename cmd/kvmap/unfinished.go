@@ -33,10 +33,13 @@ func (w work) concerns(entity string) bool {
 	return len(w.Entities) == 0 || slices.Contains(w.Entities, entity)
 }
 
+// closes reports whether the work keeps others out of an entity.
 func (w work) closes(entity string) bool {
 	return (w.Kind == "migration" || w.Kind == "copy") && slices.Contains(w.Entities, entity)
 }
 
+// unfinishedWork lists all that the store has. If the state of an import is damaged, it
+// returns the rest beside the error.
 func unfinishedWork(ctx context.Context, db *core.DB) ([]work, error) {
 	entities, err := catalog.All(ctx, db.Store)
 	if err != nil {
@@ -72,7 +75,8 @@ func unfinishedMigration(step string, entities []*catalog.Entity) []work {
 	if len(closed) > 0 {
 		message += ", and keeps writers out of " + strings.Join(closed, ", ")
 	}
-	return []work{{Kind: "migration", Entities: closed, Message: message + ": unless it is running, run the program that has the step again"}}
+	message += ": unless it is running, run the program that has the step again"
+	return []work{{Kind: "migration", Entities: closed, Message: message}}
 }
 
 func unfinishedCopy(entities []*catalog.Entity) []work {
@@ -100,7 +104,8 @@ func unfinishedIndexes(entities []*catalog.Entity) (all []work) {
 				continue
 			}
 			index := strings.Join(x.Fields, "+")
-			message := fmt.Sprintf("the index %s of %s is not built yet: unless it is running, start the program that declares it", index, e.Name)
+			message := fmt.Sprintf("the index %s of %s is not built yet: unless it is running, start the program that declares it",
+				index, e.Name)
 			all = append(all, work{Kind: "index", Entities: []string{e.Name}, Index: index, Message: message})
 		}
 	}

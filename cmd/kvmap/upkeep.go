@@ -18,7 +18,9 @@ func (a *app) backupCommand() *cobra.Command {
 a store of the same kind. Only SQLite can be backed up while a program has it open.`,
 		Example: "  kvmap backup --store app.db monday.db\n  kvmap verify --store monday.db",
 		Args:    cobra.ExactArgs(1),
-		RunE:    func(cmd *cobra.Command, args []string) error { return a.rewrite(cmd.Context(), args[0], upkeep.Backup) },
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return a.writeCopy(cmd.Context(), args[0], upkeep.Backup)
+		},
 	}
 }
 
@@ -36,14 +38,13 @@ no INTEGER PRIMARY KEY. A file with such a table needs --renumber-rowids, or a P
 		Args:    cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) > 0 {
-				return a.rewrite(cmd.Context(), args[0], upkeep.CompactInto)
+				return a.writeCopy(cmd.Context(), args[0], upkeep.CompactInto)
 			}
 			compact := upkeep.Compact
 			if renumber {
 				compact = upkeep.CompactRenumbering
 			}
-			err := a.maintain(cmd.Context(), writing, "compacting", compact)
-			if err != nil {
+			if err := a.maintain(cmd.Context(), writing, "compacting", compact); err != nil {
 				return err
 			}
 			return report(a, map[string]bool{"compacted": true}, "compacted")
@@ -53,16 +54,23 @@ no INTEGER PRIMARY KEY. A file with such a table needs --renumber-rowids, or a P
 	return cmd
 }
 
-// rewrite writes the store anew at a path.
-func (a *app) rewrite(ctx context.Context, path string, write func(ctx context.Context, store stores.Store, url, path string) error) error {
-	err := a.maintain(ctx, reading, "writing "+path, func(ctx context.Context, store stores.Store, url string) error { return write(ctx, store, url, path) })
+// upkeepFunc works on the store that was opened from url.
+type upkeepFunc func(ctx context.Context, store stores.Store, url string) error
+
+// copyFunc writes a copy of that store to a path.
+type copyFunc func(ctx context.Context, store stores.Store, url, path string) error
+
+func (a *app) writeCopy(ctx context.Context, path string, write copyFunc) error {
+	err := a.maintain(ctx, reading, "writing "+path, func(ctx context.Context, store stores.Store, url string) error {
+		return write(ctx, store, url, path)
+	})
 	if err != nil {
 		return err
 	}
 	return report(a, map[string]string{"wrote": path}, "wrote %s", path)
 }
 
-func (a *app) maintain(ctx context.Context, opts stores.Options, stage string, work func(ctx context.Context, store stores.Store, url string) error) error {
+func (a *app) maintain(ctx context.Context, opts stores.Options, stage string, work upkeepFunc) error {
 	url, err := a.url()
 	if err != nil {
 		return err

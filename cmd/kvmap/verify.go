@@ -43,16 +43,17 @@ to do, and gives the exit code 7.`,
 
 func (a *app) verify(ctx context.Context) error {
 	var problems []problem
-	var verdict error
-	err := a.withWatched(ctx, reading, func(db *core.DB, all untyped.Catalog) error {
-		unfinished, unlisted := unfinishedWork(ctx, db)
+	var problemsErr error
+	err := a.withScanProgress(ctx, reading, func(db *core.DB, all untyped.Catalog) error {
+		// A failure to list the unfinished work must not hide the findings.
+		unfinished, listErr := unfinishedWork(ctx, db)
 		findings, err := integrity.Verify(ctx, db)
 		problems = listProblems(all, unfinished, findings)
-		verdict = judge(unfinished, findings)
-		return errors.Join(unlisted, withoutClosed(err, unfinished))
+		problemsErr = errorForProblems(unfinished, findings)
+		return errors.Join(listErr, withoutClosed(err, unfinished))
 	})
 	if len(problems) > 0 {
-		return errors.Join(err, verdict, list(a, problems, []string{"PROBLEM", "ENTITY", "KEY", "FIELD", "DETAIL"}, problem.row))
+		return errors.Join(err, problemsErr, list(a, problems, []string{"PROBLEM", "ENTITY", "KEY", "FIELD", "DETAIL"}, problem.row))
 	}
 	if err != nil || a.json {
 		return err
@@ -65,20 +66,27 @@ func (p problem) row() []string { return []string{p.Kind, p.Entity, p.Key, p.Fie
 
 func listProblems(all untyped.Catalog, unfinished []work, findings []integrity.Finding) (problems []problem) {
 	for _, w := range unfinished {
-		problems = append(problems, problem{Kind: "unfinished " + w.Kind, Entity: strings.Join(w.Entities, ","), Field: w.Index, Message: w.Message})
+		entities := strings.Join(w.Entities, ",")
+		problems = append(problems, problem{Kind: "unfinished " + w.Kind, Entity: entities, Field: w.Index, Message: w.Message})
 	}
 	for _, f := range findings {
-		p := problem{Kind: mapper.ProblemKind(f.Fault).String(), Entity: f.Entity, Field: f.Field, Message: f.Err.Error()}
-		if u, err := all.Find(f.Entity); err == nil && f.Key != nil {
-			p.Key = browse.TypedKeyText(u.KeyType(), f.Key)
-		}
-		problems = append(problems, p)
+		kind := mapper.ProblemKind(f.Fault).String()
+		problems = append(problems, problem{Kind: kind, Entity: f.Entity, Key: keyOf(all, f), Field: f.Field, Message: f.Err.Error()})
 	}
 	return problems
 }
 
-// judge returns the error that gives verify its exit code.
-func judge(unfinished []work, findings []integrity.Finding) error {
+// keyOf returns a finding's key as a command takes it, or "".
+func keyOf(all untyped.Catalog, f integrity.Finding) string {
+	e, err := all.Find(f.Entity)
+	if err != nil || f.Key == nil {
+		return ""
+	}
+	return browse.TypedKeyText(e.KeyType(), f.Key)
+}
+
+// errorForProblems returns the error that gives verify its exit code.
+func errorForProblems(unfinished []work, findings []integrity.Finding) error {
 	faults := 0
 	for _, f := range findings {
 		if f.Fault != integrity.DanglingRef {
@@ -89,7 +97,8 @@ func judge(unfinished []work, findings []integrity.Finding) error {
 	case faults > 0 && len(unfinished) > 0:
 		return errs.New(errs.ErrCorrupt, "found %s: finish the unfinished work first, and verify again", counted(faults, "problem"))
 	case faults > 0:
-		return errs.New(errs.ErrCorrupt, "found %s: reindex repairs indexes, and put --replace or delete repairs records", counted(faults, "problem"))
+		return errs.New(errs.ErrCorrupt,
+			"found %s: reindex repairs indexes, and put --replace or delete repairs records", counted(faults, "problem"))
 	case len(unfinished) > 0:
 		return errs.New(errUnfinished, "the store has unfinished work: finish it, and verify again")
 	}
@@ -112,28 +121,4 @@ func withoutClosed(err error, unfinished []work) error {
 		kept = append(kept, withoutClosed(part, unfinished))
 	}
 	return errors.Join(kept...)
-}
-
-func (a *app) reindexCommand() *cobra.Command {
-	return &cobra.Command{
-		Use:               "reindex [ENTITY [INDEX...]]",
-		Short:             "Repair indexes in place: all, an entity's, or those named",
-		Example:           "  kvmap reindex\n  kvmap reindex users City City+Created",
-		ValidArgsFunction: a.completeEntity,
-		RunE: func(cmd *cobra.Command, args []string) error {
-			named := min(len(args), 1)
-			var chosen untyped.Catalog
-			err := a.withWatched(cmd.Context(), writing, func(_ *core.DB, all untyped.Catalog) (err error) {
-				chosen, err = all.Choose(args[:named])
-				for i := 0; err == nil && i < len(chosen); i++ {
-					err = chosen[i].Reindex(cmd.Context(), args[named:])
-				}
-				return err
-			})
-			if err != nil {
-				return err
-			}
-			return report(a, map[string][]string{"reindexed": chosen.Names()}, "the indexes are right")
-		},
-	}
 }

@@ -20,54 +20,57 @@ type assignment struct {
 	path *doc.Path
 	// parents lead to the structs around the field, the outermost first.
 	parents []*doc.Path
-	value   []byte
+	// value is in msgpack.
+	value []byte
 }
 
 // ReadAssignments reads words such as City=Brno.
-func ReadAssignments(in *jsondoc.Input, u *untyped.Entity, words []string) (Assignments, error) {
+func ReadAssignments(in *jsondoc.Input, e *untyped.Entity, words []string) (Assignments, error) {
 	var all Assignments
 	for _, word := range words {
 		field, text, found := strings.Cut(word, "=")
 		if !found {
 			return nil, errs.New(errs.ErrInvalid, "%q sets nothing: write FIELD=VALUE", word)
 		}
-		a, err := readAssignment(in, u, strings.TrimSpace(field), text)
+		a, err := readAssignment(in, e, strings.TrimSpace(field), text)
 		if err != nil {
-			return nil, errs.InRecord(u.Name, nil, err)
+			return nil, errs.InRecord(e.Name, nil, err)
 		}
 		if slices.ContainsFunc(all, a.overlaps) {
-			return nil, errs.InRecord(u.Name, nil, errs.InField(field, errs.New(errs.ErrInvalid, "it is given twice")))
+			return nil, errs.InRecord(e.Name, nil, errs.InField(field, errs.New(errs.ErrInvalid, "it is given twice")))
 		}
 		all = append(all, a)
 	}
 	return all, nil
 }
 
+// overlaps reports whether the two fields are the same, or one is inside the other.
 func (a assignment) overlaps(b assignment) bool {
-	x := a.path.Name + "."
-	y := b.path.Name + "."
-	return strings.HasPrefix(x, y) || strings.HasPrefix(y, x)
+	first := a.path.Name + "."
+	second := b.path.Name + "."
+	return strings.HasPrefix(first, second) || strings.HasPrefix(second, first)
 }
 
-func readAssignment(in *jsondoc.Input, u *untyped.Entity, field, text string) (a assignment, err error) {
-	names, t, err := u.Type.Lookup(field)
+func readAssignment(in *jsondoc.Input, e *untyped.Entity, field, text string) (assignment, error) {
+	names, t, err := e.Type.Lookup(field)
 	if err != nil {
-		return a, err
+		return assignment{}, err
 	}
+	var a assignment
 	for i := range names {
 		if a.path != nil {
 			a.parents = append(a.parents, a.path)
 		}
-		a.path, err = doc.Resolve(u.Type, strings.Join(names[:i+1], "."), false)
+		a.path, err = doc.Resolve(e.Type, strings.Join(names[:i+1], "."), false)
 		if err != nil {
-			return a, err
+			return assignment{}, err
 		}
 	}
 	if a.path.Many {
-		return a, errs.InField(field, errs.New(errs.ErrInvalid, "it is inside a list: set the whole list, as JSON"))
+		return assignment{}, errs.InField(field, errs.New(errs.ErrInvalid, "it is inside a list: set the whole list, as JSON"))
 	}
 	switch {
-	case text == never && a.path.Name == u.Expires:
+	case text == never && a.path.Name == e.Expires:
 		a.value = doc.Zero(t)
 	case text == "null" && t.Nullable():
 		a.value = doc.Nil
@@ -77,7 +80,7 @@ func readAssignment(in *jsondoc.Input, u *untyped.Entity, field, text string) (a
 		a.value, err = operand(in, t, text)
 	}
 	if err != nil {
-		return a, errs.InField(field, err)
+		return assignment{}, errs.InField(field, err)
 	}
 	return a, nil
 }
@@ -87,7 +90,7 @@ func readAssignment(in *jsondoc.Input, u *untyped.Entity, field, text string) (a
 func (all Assignments) Apply(document []byte) (_ []byte, err error) {
 	for _, a := range all {
 		for _, parent := range a.parents {
-			document, err = parent.Edit(nil, document, allocate)
+			document, err = parent.Edit(nil, document, zeroIfNil)
 			if err != nil {
 				return nil, err
 			}
@@ -100,7 +103,7 @@ func (all Assignments) Apply(document []byte) (_ []byte, err error) {
 	return document, nil
 }
 
-func allocate(value []byte) ([]byte, error) {
+func zeroIfNil(value []byte) ([]byte, error) {
 	if msgp.IsNil(value) {
 		return doc.Zero(&shape.Type{Kind: shape.Struct}), nil
 	}

@@ -1,10 +1,7 @@
 package browse
 
 import (
-	"encoding/base64"
-	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -20,46 +17,69 @@ const never = "never"
 
 // Text renders a value as JSON, but without the quotes around a string.
 func Text(t *shape.Type, value []byte) (string, error) {
-	if text, _, err := msgp.ReadStringZC(value); err == nil {
-		return string(text), nil
+	if msgp.NextType(value) == msgp.StrType {
+		text, _, err := msgp.ReadStringBytes(value)
+		return text, err
 	}
 	text, err := jsondoc.Append(nil, t, value)
-	if err == nil && text[0] == '"' {
-		text, err = jsontext.AppendUnquote(nil, text)
+	if err != nil {
+		return "", err
 	}
+	if text[0] != '"' {
+		return string(text), nil
+	}
+	text, err = jsontext.AppendUnquote(nil, text)
 	return string(text), err
 }
 
-// Cells renders some fields of a document of type t.
+// Cells renders some fields of a document of type t. A field that it lacks is "".
 func Cells(t *shape.Type, document []byte, fields []string) ([]string, error) {
 	cells := make([]string, len(fields))
-	return cells, doc.Pairs(document, func(key, value []byte) error {
+	err := doc.Pairs(document, func(key, value []byte) error {
 		name, _, err := doc.Name(key)
-		for i := 0; err == nil && i < len(fields); i++ {
-			if fields[i] == string(name) {
-				cells[i], err = Text(t.Field(fields[i]).Type, value)
+		if err != nil {
+			return err
+		}
+		for i, field := range fields {
+			if field != string(name) {
+				continue
+			}
+			cells[i], err = Text(t.Field(field).Type, value)
+			if err != nil {
+				return err
 			}
 		}
-		return err
+		return nil
 	})
+	if err != nil {
+		return nil, err
+	}
+	return cells, nil
 }
 
 // RecordCells is Cells for a record of the view, with a word for no expiry.
 func (v *View) RecordCells(document []byte, fields []string) ([]string, error) {
 	cells, err := Cells(v.Type, document, fields)
-	i := slices.Index(fields, v.entity.Expires)
-	if i < 0 || err != nil {
-		return cells, err
+	if err != nil {
+		return nil, err
 	}
-	at, unparsed := time.Parse(time.RFC3339Nano, cells[i])
-	if cells[i] == "" || cells[i] == "null" || unparsed == nil && at.IsZero() {
+	if i := slices.Index(fields, v.entity.Expires); i >= 0 && isNoTime(cells[i]) {
 		cells[i] = never
 	}
 	return cells, nil
 }
 
-// Fields returns the names of a struct's fields, without that which holds what is
-// unknown of a message.
+// isNoTime reports whether a cell shows a time that is absent, nil or zero.
+func isNoTime(cell string) bool {
+	at, err := time.Parse(time.RFC3339Nano, cell)
+	if err != nil {
+		return cell == "" || cell == "null"
+	}
+	return at.IsZero()
+}
+
+// Fields returns the names of a struct's fields. It leaves out the one that holds the
+// unknown fields of a protobuf message.
 func Fields(t *shape.Type) (names []string) {
 	for _, f := range t.Fields {
 		if f.Name != shape.Unknown {
@@ -67,46 +87,4 @@ func Fields(t *shape.Type) (names []string) {
 		}
 	}
 	return names
-}
-
-// TypedKeyText is KeyText for a key of type t, which tells a UUID from other bytes.
-func TypedKeyText(t *shape.Type, key any) string {
-	parts, several := key.([]any)
-	if !several {
-		parts = []any{key}
-	}
-	var leaves []*shape.Type
-	t.Leaves(nil, func(_ []string, leaf *shape.Type) { leaves = append(leaves, leaf) })
-	if len(leaves) != len(parts) { // the key is damaged
-		return KeyText(key)
-	}
-	texts := make([]string, len(parts))
-	for i, part := range parts {
-		texts[i] = KeyText(part)
-		raw, isBytes := part.([]byte)
-		if !isBytes {
-			continue
-		}
-		if text, err := Text(leaves[i], msgp.AppendBytes(nil, raw)); err == nil {
-			texts[i] = text
-		}
-	}
-	return strings.Join(texts, ",")
-}
-
-// KeyText renders the key of an error as Keys reads it.
-func KeyText(key any) string {
-	switch k := key.(type) {
-	case []any:
-		parts := make([]string, len(k))
-		for i, part := range k {
-			parts[i] = KeyText(part)
-		}
-		return strings.Join(parts, ",")
-	case []byte:
-		return base64.StdEncoding.EncodeToString(k)
-	case time.Time:
-		return k.Format(time.RFC3339Nano)
-	}
-	return fmt.Sprint(key)
 }

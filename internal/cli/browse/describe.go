@@ -25,7 +25,7 @@ func Describe(e *catalog.Entity) (fields []Field) {
 		seen[t] = true
 		for _, name := range Fields(t) {
 			inner := t.Field(name).Type
-			fields = append(fields, Field{prefix + name, inner.String(), tags(e, prefix+name)})
+			fields = append(fields, Field{Name: prefix + name, Type: inner.String(), Tags: tags(e, prefix+name)})
 			walk(prefix+name+".", inner.Element())
 		}
 	}
@@ -33,6 +33,7 @@ func Describe(e *catalog.Entity) (fields []Field) {
 	return fields
 }
 
+// tags returns a field's tags, as its Go type would have them.
 func tags(e *catalog.Entity, field string) (tags []string) {
 	add := func(applies bool, tag string) {
 		if applies {

@@ -53,14 +53,21 @@ func CheckFree(path string) error {
 	}
 	// SQLite discards a log beside an empty file, but would apply it to a finished draft.
 	for _, log := range []string{path + "-wal", path + "-journal"} {
-		info, err := os.Stat(log)
-		if err == nil && info.Mode().IsRegular() && info.Size() > 0 {
+		if isFileWithData(log) {
 			return errs.New(errs.ErrExists, "%s is the log of an earlier SQLite file, and would corrupt the new one: "+
 				"move it to where that file went, remove it, or give another name", log)
 		}
 	}
 	_, err = os.Stat(filepath.Dir(path))
 	return err
+}
+
+func isFileWithData(path string) bool {
+	info, err := os.Stat(path)
+	if err != nil {
+		return false
+	}
+	return info.Mode().IsRegular() && info.Size() > 0
 }
 
 // Left returns the directories of a path's drafts, whose writers may be alive or not.
@@ -70,10 +77,13 @@ func Left(path string) []string {
 	var drafts []string
 	for _, e := range entries {
 		number, found := strings.CutPrefix(e.Name(), filepath.Base(path)+mark)
-		_, err := strconv.ParseUint(number, 10, 64)
-		if found && err == nil && e.IsDir() {
-			drafts = append(drafts, filepath.Join(filepath.Dir(path), e.Name()))
+		if !found || !e.IsDir() {
+			continue
 		}
+		if _, err := strconv.ParseUint(number, 10, 64); err != nil {
+			continue
+		}
+		drafts = append(drafts, filepath.Join(filepath.Dir(path), e.Name()))
 	}
 	return drafts
 }
@@ -87,6 +97,7 @@ func discard(draft, own string) {
 	}
 }
 
+// publish gives a draft its final name, unless something has that by now.
 func publish(draft, path string) error {
 	if _, err := os.Lstat(draft + "-wal"); err == nil {
 		return errors.New("SQLite could not move its log into the new file, so no store was made: make room, and run the command again")

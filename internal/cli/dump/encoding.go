@@ -20,7 +20,7 @@ func asUTF8(r io.Reader) io.Reader {
 	var order binary.ByteOrder
 	switch {
 	case err != nil && err != io.EOF:
-		return failing{err}
+		return failingReader{err}
 	case string(mark) == markUTF8:
 		_, _ = buffered.Discard(len(mark)) // they are in the buffer
 		return buffered
@@ -35,14 +35,20 @@ func asUTF8(r io.Reader) io.Reader {
 	return bufio.NewReaderSize(transform.NewReader(buffered, fromUTF16{order: order}), bufferSize)
 }
 
-const markUTF8, markUTF16 = "\ufeff", 0xfeff
+// The byte-order mark: in UTF-8, and as a unit of UTF-16.
+const (
+	markUTF8  = "\ufeff"
+	markUTF16 = 0xfeff
+)
 
-type failing struct{ err error }
+// failingReader returns an error that was met before the first Read.
+type failingReader struct{ err error }
 
-func (f failing) Read([]byte) (int, error) { return 0, f.err }
+func (f failingReader) Read([]byte) (int, error) { return 0, f.err }
 
 var errBadUTF16 = errs.New(errs.ErrInvalid, "the input is malformed UTF-16: it has a surrogate without its pair, or ends within a character")
 
+// fromUTF16 is a transform.Transformer that refuses malformed input.
 type fromUTF16 struct {
 	transform.NopResetter
 	order binary.ByteOrder
@@ -59,8 +65,8 @@ func (f fromUTF16) Transform(dst, src []byte, atEOF bool) (written, read int, er
 		case len(dst)-written < utf8.UTFMax:
 			return written, read, transform.ErrShortDst
 		}
-		written = written + utf8.EncodeRune(dst[written:], r)
-		read = read + size
+		written += utf8.EncodeRune(dst[written:], r)
+		read += size
 	}
 	return written, read, nil
 }

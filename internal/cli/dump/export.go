@@ -21,42 +21,41 @@ func Export(ctx context.Context, w io.Writer, all untyped.Catalog, names ...stri
 	if err != nil {
 		return err
 	}
-	// Without the applied steps, a new store would apply them to these records again.
-	if history, err := all.Find(entity.History); err == nil {
-		entities = slices.DeleteFunc(entities, func(u *untyped.Entity) bool { return u == history })
-		entities = slices.Insert(entities, 0, history)
-	}
+	entities = withHistoryFirst(all, entities)
 	if err := checkPages(ctx, entities); err != nil {
 		return err
 	}
-	retired, err := retiredNames(ctx, all)
+	first, err := firstLine(ctx, all, entities)
 	if err != nil {
 		return err
 	}
 	x := exporter{to: w}
-	head := directive{Kind: begin, Format: format, Retired: retired}
-	for _, u := range entities {
-		counter, err := u.Counter(ctx)
-		if err != nil {
-			return errs.InRecord(u.Name, nil, err)
-		}
-		head.Entities = append(head.Entities, schema{untyped.Declaration(u.Entity), counter})
+	if err := x.directive(first); err != nil {
+		return err
 	}
-	err = x.directive(head)
-	for i := 0; err == nil && i < len(entities); i++ {
-		u := entities[i]
-		err = x.directive(directive{Kind: records, Entity: u.Name})
-		if err == nil {
-			err = u.Each(ctx, func(d untyped.Document) error { return x.record(u, d) })
+	for _, e := range entities {
+		if err := x.directive(directive{Kind: kindRecords, Entity: e.Name}); err != nil {
+			return err
+		}
+		if err := e.Each(ctx, func(d untyped.Document) error { return x.record(e, d) }); err != nil {
+			return err
 		}
 	}
-	if err == nil {
-		err = x.directive(directive{Kind: end})
+	if err := x.directive(directive{Kind: kindEnd}); err != nil {
+		return err
 	}
-	if err == nil {
-		err = x.flush()
+	return x.flush()
+}
+
+// withHistoryFirst adds the store's applied migration steps to the chosen entities.
+// Without them, a new store would apply the steps to these records again.
+func withHistoryFirst(all, chosen untyped.Catalog) untyped.Catalog {
+	history, err := all.Find(entity.History)
+	if err != nil { // no step was ever applied
+		return chosen
 	}
-	return err
+	chosen = slices.DeleteFunc(chosen, func(e *untyped.Entity) bool { return e == history })
+	return slices.Insert(chosen, 0, history)
 }
 
 func checkPages(ctx context.Context, entities untyped.Catalog) error {
@@ -66,27 +65,42 @@ func checkPages(ctx context.Context, entities untyped.Catalog) error {
 	return integrity.CheckPages(ctx, entities.DB(), entities.Names())
 }
 
-func retiredNames(ctx context.Context, all untyped.Catalog) (migration.Retired, error) {
+func firstLine(ctx context.Context, all, chosen untyped.Catalog) (directive, error) {
+	first := directive{Kind: kindBegin, Format: formatVersion}
 	if len(all) == 0 {
-		return nil, nil
+		return first, nil
 	}
-	return migration.RetiredNames(ctx, all.DB())
+	retired, err := migration.RetiredNames(ctx, all.DB())
+	if err != nil {
+		return directive{}, err
+	}
+	first.Retired = retired
+	for _, e := range chosen {
+		counter, err := e.Counter(ctx)
+		if err != nil {
+			return directive{}, errs.InRecord(e.Name, nil, err)
+		}
+		first.Entities = append(first.Entities, schema{Entity: untyped.Declaration(e.Entity), Counter: counter})
+	}
+	return first, nil
 }
 
+// exporter gathers lines, and writes them about a buffer at a time.
 type exporter struct {
 	to    io.Writer
 	lines []byte
 }
 
-func (x *exporter) record(u *untyped.Entity, d untyped.Document) error {
-	lines, err := jsondoc.Append(x.lines, u.Type, d.Value)
-	switch {
-	case err == nil:
-		return x.endLine(lines)
-	case errors.Is(err, errs.ErrInvalid):
-		return x.directive(directive{Kind: msgpack, Document: d.Value})
+func (x *exporter) record(e *untyped.Entity, d untyped.Document) error {
+	lines, err := jsondoc.Append(x.lines, e.Type, d.Value)
+	if errors.Is(err, errs.ErrInvalid) { // JSON cannot hold it
+		return x.directive(directive{Kind: kindMsgpack, Document: d.Value})
 	}
-	return u.Fail(d.Key, err)
+	if err != nil {
+		return e.Fail(d.Key, err)
+	}
+	x.lines = lines
+	return x.endLine()
 }
 
 func (x *exporter) directive(d directive) error {
@@ -94,11 +108,11 @@ func (x *exporter) directive(d directive) error {
 	if err != nil {
 		return err
 	}
-	return x.endLine(append(x.lines, line...))
+	x.lines = append(x.lines, line...)
+	return x.endLine()
 }
 
-func (x *exporter) endLine(lines []byte) error {
-	x.lines = lines
+func (x *exporter) endLine() error {
 	x.lines = append(x.lines, '\n')
 	if len(x.lines) < bufferSize {
 		return nil

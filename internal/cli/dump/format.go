@@ -8,29 +8,36 @@ import (
 	"github.com/kvmap/kvmap/internal/engine/migration"
 )
 
-const format = 1
+// formatVersion is what an export says of itself, and the highest that an import reads.
+const formatVersion = 1
 
 // directive is a line of an export that is not a record in plain JSON.
 type directive struct {
 	Kind string `json:"$kvmap"`
 
-	Format   int               `json:"format,omitempty"`   // of begin
-	Entities []schema          `json:"entities,omitempty"` // of begin
-	Retired  migration.Retired `json:"retired,omitempty"`  // of begin
-	Entity   string            `json:"entity,omitempty"`   // of records
-	Document []byte            `json:"document,omitempty"` // of msgpack
+	// Format, Entities and Retired belong to kindBegin.
+	Format   int               `json:"format,omitempty"`
+	Entities []schema          `json:"entities,omitempty"`
+	Retired  migration.Retired `json:"retired,omitempty"`
+	// Entity belongs to kindRecords.
+	Entity string `json:"entity,omitempty"`
+	// Document belongs to kindMsgpack.
+	Document []byte `json:"document,omitempty"`
 }
 
 // The kinds of directive.
 const (
-	begin   = "export"
-	records = "records"
-	// msgpack is a record that JSON cannot hold.
-	msgpack = "msgpack"
-	// end shows that the export was not cut short.
-	end = "end"
+	// kindBegin is the first line, which has the schemas.
+	kindBegin = "export"
+	// kindRecords names the entity of the records that follow.
+	kindRecords = "records"
+	// kindMsgpack is a record that JSON cannot hold.
+	kindMsgpack = "msgpack"
+	// kindEnd shows that the export was not cut short.
+	kindEnd = "end"
 )
 
+// schema is an entity as the first line of an export declares it.
 type schema struct {
 	*catalog.Entity
 	// Counter is the highest auto key that is used or reserved.

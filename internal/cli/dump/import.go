@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
-	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -40,15 +39,19 @@ type Result struct {
 	Earlier int `json:"earlier,omitempty"`
 }
 
+// importer is one run of an import.
 type importer struct {
 	Options
 	Result
 	db      *core.DB
 	catalog untyped.Catalog
 	targets map[string]*target
-	// input has the vetted records, and journal the changes of each commit.
-	input, journal *spool
-	// found has the keys of an interrupted run's records, for checkRefs.
+
+	// input has the validated records.
+	input *spool
+	// journal has the changes of each commit, to check their references and to undo them.
+	journal *spool
+	// found has the keys of an interrupted run's records, to check their references too.
 	found *spool
 
 	// unfinished is the imports that the store had at the start.
@@ -59,20 +62,25 @@ type importer struct {
 	// resumed says that this run finishes an interrupted one.
 	resumed bool
 
-	current             *target
-	inExport, sawExport bool
+	// current is the entity whose records are being read, and openRows how many of them
+	// are in the open block of input.
+	current  *target
+	openRows int
+	// inExport says that an export has begun and not ended. The input may have several.
+	inExport  bool
+	sawExport bool
 	// steps is of the export under way, and exports has those that are checked.
 	steps   *exportSteps
 	exports []*migration.Migrated
-	rows    int // in the open block of input
 	scratch []byte
 }
 
-// Import reads all of r and then writes it, in batches. If that fails or ctx ends,
-// it takes back the records that it wrote, though not the schemas and steps. If it cannot,
-// or is killed, the next Import of the same input finishes it, and one of other
-// input into its entities is ErrUnfinished. On a store that one process owns,
+// Import reads all of r and then writes it, in batches. On a store that one process owns,
 // nothing else may write meanwhile.
+//
+// If writing fails or ctx ends, it takes back the records that it wrote, though not the
+// schemas and migration steps. If it cannot, or is killed, the next Import of the same
+// input finishes it, and one of other input into its entities is ErrUnfinished.
 func Import(ctx context.Context, db *core.DB, r io.Reader, opts Options) (_ Result, err error) {
 	im := &importer{Options: opts, db: db, targets: map[string]*target{}}
 	if im.Progress == nil {
@@ -82,7 +90,8 @@ func Import(ctx context.Context, db *core.DB, r io.Reader, opts Options) (_ Resu
 		im.Input = new(jsondoc.Input)
 	}
 	for _, s := range []**spool{&im.input, &im.journal, &im.found} {
-		if *s, err = newSpool(); err != nil {
+		*s, err = newSpool()
+		if err != nil {
 			return Result{}, err
 		}
 		defer (*s).close()
@@ -96,18 +105,8 @@ func Import(ctx context.Context, db *core.DB, r io.Reader, opts Options) (_ Resu
 	return im.Result, nil
 }
 
-func (im *importer) run(ctx context.Context, r io.Reader) (err error) {
-	if im.catalog, err = untyped.Load(ctx, im.db); err != nil {
-		return err
-	}
-	if im.Entity != "" {
-		im.current = new(target)
-		if im.current.Entity, err = im.catalog.Find(im.Entity); err != nil {
-			return err
-		}
-		im.targets[im.Entity] = im.current
-	}
-	if im.unfinished, err = untyped.Imports(ctx, im.db); err != nil {
+func (im *importer) run(ctx context.Context, r io.Reader) error {
+	if err := im.readStore(ctx); err != nil {
 		return err
 	}
 	digest, err := im.readAndDigest(ctx, r)
@@ -136,7 +135,26 @@ func (im *importer) run(ctx context.Context, r io.Reader) (err error) {
 	return im.checkRefs(ctx, im.journal)
 }
 
-// readAndDigest is read. It returns a digest of all that decides the records.
+// readStore loads what the import must know of the store before it reads the input.
+func (im *importer) readStore(ctx context.Context) (err error) {
+	im.catalog, err = untyped.Load(ctx, im.db)
+	if err != nil {
+		return err
+	}
+	if im.Entity != "" {
+		e, err := im.catalog.Find(im.Entity)
+		if err != nil {
+			return err
+		}
+		im.current = &target{Entity: e}
+		im.targets[im.Entity] = im.current
+	}
+	im.unfinished, err = untyped.Imports(ctx, im.db)
+	return err
+}
+
+// readAndDigest reads the input. It returns a digest of that and of the options that
+// decide the records, by which a later run recognizes the same import.
 func (im *importer) readAndDigest(ctx context.Context, r io.Reader) (string, error) {
 	hash := sha256.New()
 	zone := ""
@@ -144,8 +162,10 @@ func (im *importer) readAndDigest(ctx context.Context, r io.Reader) (string, err
 		zone = im.Input.Zone.String()
 	}
 	fmt.Fprintf(hash, "%q %q %t %t\n", im.Entity, zone, im.Input.IgnoreUnknown, im.Input.NullAsZero)
-	err := im.read(ctx, io.TeeReader(r, hash))
-	return hex.EncodeToString(hash.Sum(nil)), err
+	if err := im.read(ctx, io.TeeReader(r, hash)); err != nil {
+		return "", err
+	}
+	return hex.EncodeToString(hash.Sum(nil)), nil
 }
 
 // reject returns the error of a bad record, or nil to go on without it.
@@ -158,6 +178,7 @@ func (im *importer) reject(err error) error {
 	return nil
 }
 
+// declare adds the drafts to the catalog, and gives each target its entity as now stored.
 func (im *importer) declare(ctx context.Context) (err error) {
 	names := slices.Sorted(maps.Keys(im.targets))
 	for _, name := range names {
@@ -168,93 +189,15 @@ func (im *importer) declare(ctx context.Context) (err error) {
 		}
 	}
 	im.catalog, err = untyped.Load(ctx, im.db)
-	for i := 0; err == nil && i < len(names); i++ {
-		im.targets[names[i]].Entity, err = im.catalog.Find(names[i])
-	}
-	return err
-}
-
-func (im *importer) write(ctx context.Context) error {
-	loaders := map[string]*untyped.Loader{}
-	for name, t := range im.targets {
-		l, err := t.NewLoader(ctx, t.tally, t.keys)
-		if err != nil {
-			return err
-		}
-		l.Replace = im.Replace
-		l.Resumed = im.resumed
-		l.Committed = func(changes, found []untyped.Change) error { return im.committed(ctx, t, changes, found) }
-		l.Reject = func(line int, err error) error { return im.reject(atLine(line, err)) }
-		loaders[name] = l
-	}
-	for _, b := range im.input.blocks {
-		if err := im.writeBlock(ctx, loaders[b.entity], b); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (im *importer) writeBlock(ctx context.Context, l *untyped.Loader, b block) error {
-	documents, err := im.incoming(b)
 	if err != nil {
 		return err
 	}
-	t := im.targets[b.entity]
-	part := im.state.Entities[b.entity]
-	for i := range documents {
-		documents[i].Done = t.loaded+i < part.Done
-	}
-	if err := l.Load(ctx, documents); err != nil {
-		return err
-	}
-	t.loaded += len(documents)
-	part.Done = max(part.Done, t.loaded)
-	return im.save(ctx)
-}
-
-func (im *importer) incoming(b block) ([]untyped.Incoming, error) {
-	rows, err := im.input.read(b)
-	documents := make([]untyped.Incoming, len(rows))
-	for i, r := range rows {
-		documents[i] = untyped.Incoming{Document: r.Document, Line: r.line}
-	}
-	return documents, err
-}
-
-func (im *importer) committed(ctx context.Context, t *target, changes, found []untyped.Change) error {
-	if err := im.journal.addChanges(t.Name, changes); err != nil {
-		_, failed := t.Undo(context.WithoutCancel(ctx), changes)
-		return errors.Join(err, failed)
-	}
-	if err := im.found.addChanges(t.Name, found); err != nil {
-		return err
-	}
-	im.Earlier += len(found)
-	im.Imported += len(changes) + len(found)
-	im.Progress("written", len(changes)+len(found))
-	return im.heartbeat(ctx)
-}
-
-func (im *importer) checkRefs(ctx context.Context, written *spool) error {
-	for _, b := range written.blocks {
-		t := im.targets[b.entity]
-		if !t.EnforcesRefs() {
-			continue
-		}
-		changes, err := written.changes(b)
+	for _, name := range names {
+		e, err := im.catalog.Find(name)
 		if err != nil {
 			return err
 		}
-		if line, err := t.CheckRefs(ctx, changes); line > 0 {
-			return atLine(line, err)
-		} else if err != nil {
-			return err
-		}
-		im.Progress("checked", len(changes))
-		if err := im.heartbeat(ctx); err != nil {
-			return err
-		}
+		im.targets[name].Entity = e
 	}
 	return nil
 }

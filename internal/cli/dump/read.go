@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io"
 
+	"github.com/kvmap/kvmap/internal/catalog"
 	"github.com/kvmap/kvmap/internal/engine/autokey"
 	"github.com/kvmap/kvmap/internal/engine/untyped"
 	"github.com/kvmap/kvmap/internal/errs"
@@ -21,41 +22,61 @@ var errAllUnknown = errs.New(errs.ErrInvalid, "the entity has none of this objec
 // target is an entity that the input has records or a schema for.
 type target struct {
 	*untyped.Entity
-	tally untyped.Tally
+	// draft says that the store did not have the entity when the import began.
 	draft bool
-	keys  autokey.Series
-	// rows counts the entity's records in the input, and loaded those that this run has been through.
-	rows, loaded int
+	tally untyped.Tally
+	// keys are reserved for the records that have none.
+	keys autokey.Series
+	// rows counts the entity's records in the input.
+	rows int
+	// loaded counts those that this run has been through.
+	loaded int
 }
 
 // read checks all of the input and spools it. It writes nothing to the store.
 func (im *importer) read(ctx context.Context, r io.Reader) error {
-	for input := newValues(r); ctx.Err() == nil; {
+	input := newValueReader(r)
+	for ctx.Err() == nil {
 		value, line, err := input.next()
-		switch {
-		case errors.Is(err, errNoObject):
-			err = im.reject(err)
-		case errors.Is(err, io.EOF) && im.inExport:
-			return errs.New(errs.ErrInvalid, "the export is cut short: it ends after line %d without its last line", input.line)
-		case errors.Is(err, io.EOF) && input.empty():
-			return errs.New(errs.ErrInvalid, "the input is empty")
-		case errors.Is(err, io.EOF) && im.Entity == "" && !im.sawExport:
-			return ErrNoEntity
-		case errors.Is(err, io.EOF):
-			return im.turnTo(nil)
-		case err != nil:
-		case isDirective(value):
-			if err = im.directive(ctx, value, line); err != nil {
-				err = atLine(line, err)
+		if errors.Is(err, io.EOF) {
+			return im.endInput(input)
+		}
+		if errors.Is(err, errNoObject) {
+			if err := im.reject(err); err != nil {
+				return err
 			}
-		default:
-			err = im.record(value, line)
+			continue
 		}
 		if err != nil {
 			return err
 		}
+		if err := im.readObject(ctx, value, line); err != nil {
+			return err
+		}
 	}
 	return ctx.Err()
+}
+
+func (im *importer) endInput(input *valueReader) error {
+	switch {
+	case im.inExport:
+		return errs.New(errs.ErrInvalid, "the export is cut short: it ends after line %d without its last line", input.line)
+	case input.empty():
+		return errs.New(errs.ErrInvalid, "the input is empty")
+	case im.Entity == "" && !im.sawExport:
+		return ErrNoEntity
+	}
+	return im.startBlock(nil)
+}
+
+func (im *importer) readObject(ctx context.Context, object []byte, line int) error {
+	if !isDirective(object) {
+		return im.record(object, line)
+	}
+	if err := im.directive(ctx, object, line); err != nil {
+		return atLine(line, err)
+	}
+	return nil
 }
 
 // isDirective reports whether an object has the member $kvmap, in any place.
@@ -67,71 +88,100 @@ func isDirective(object []byte) bool {
 	return json.Unmarshal(object, &members) == nil && members["$kvmap"] != nil
 }
 
-func (im *importer) directive(ctx context.Context, value []byte, line int) error {
-	var d directive
-	switch err := json.Unmarshal(value, &d); {
-	case im.Entity != "":
+func (im *importer) directive(ctx context.Context, object []byte, line int) error {
+	if im.Entity != "" {
 		return errs.New(errs.ErrInvalid, "this is an export, which names its own entities: import it without naming one")
-	case d.Kind == begin && d.Format > format:
-		return errs.New(errs.ErrUnsupported, "the export has format %d, and this program reads up to %d: upgrade kvmap", d.Format, format)
-	case err != nil:
-		return errs.New(errs.ErrInvalid, "the export is malformed: %w", err)
-	case d.Kind == begin && !im.inExport:
-		im.inExport = true
-		im.sawExport = true
-		if err := im.learn(d.Entities); err != nil {
-			return err
-		}
-		im.beginSteps(d)
-		return nil
+	}
+	d, err := parseDirective(object)
+	if err != nil {
+		return err
+	}
+	switch {
+	case d.Kind == kindBegin && !im.inExport:
+		return im.beginExport(d)
 	case !im.sawExport:
-		return errs.New(errs.ErrInvalid, "the export does not begin with its first line, which has the schemas: put the lines back in their order")
-	case d.Kind == records && im.inExport && im.targets[d.Entity] != nil:
+		return errs.New(errs.ErrInvalid,
+			"the export does not begin with its first line, which has the schemas: put the lines back in their order")
+	case d.Kind == kindRecords && im.inExport && im.targets[d.Entity] != nil:
 		if err := im.beforeRecords(ctx, d.Entity); err != nil {
 			return err
 		}
-		return im.turnTo(im.targets[d.Entity])
-	case d.Kind == msgpack && im.current != nil:
+		return im.startBlock(im.targets[d.Entity])
+	case d.Kind == kindMsgpack && im.current != nil:
 		return im.rawRecord(d.Document, line)
-	case d.Kind == end && im.inExport:
-		im.inExport = false
-		if err := im.checkSteps(ctx); err != nil {
-			return err
-		}
-		return im.turnTo(nil)
+	case d.Kind == kindEnd && im.inExport:
+		return im.endExport(ctx)
 	}
 	return errs.New(errs.ErrInvalid, "the export is malformed: %.20q does not belong here", d.Kind)
 }
 
-// learn notes an export's schemas. An entity that the store has keeps its own.
-func (im *importer) learn(schemas []schema) error {
-	for _, s := range schemas {
+func parseDirective(object []byte) (directive, error) {
+	var d directive
+	err := json.Unmarshal(object, &d)
+	if d.Kind == kindBegin && d.Format > formatVersion { // that explains an error better than the error does
+		return directive{}, errs.New(errs.ErrUnsupported,
+			"the export has format %d, and this program reads up to %d: upgrade kvmap", d.Format, formatVersion)
+	}
+	if err != nil {
+		return directive{}, errs.New(errs.ErrInvalid, "the export is malformed: %w", err)
+	}
+	return d, nil
+}
+
+func (im *importer) beginExport(first directive) error {
+	im.inExport = true
+	im.sawExport = true
+	for _, s := range first.Entities {
 		if s.Entity == nil {
 			return errs.New(errs.ErrInvalid, "the export is malformed: a schema is empty")
 		}
-		t := im.targets[s.Name]
-		if t == nil {
-			u, err := im.catalog.Find(s.Name)
-			t = (&target{Entity: u, draft: err != nil})
-			if t.draft {
-				if t.Entity, err = untyped.Draft(im.db, s.Entity); err != nil {
-					return err
-				}
-			}
-			im.targets[s.Name] = t
+		t, err := im.targetFor(s.Entity)
+		if err != nil {
+			return err
 		}
+		im.targets[s.Name] = t
 		t.tally.Highest = max(t.tally.Highest, s.Counter)
 	}
+	im.beginSteps(first)
 	return nil
 }
 
-func (im *importer) turnTo(next *target) (err error) {
+func (im *importer) endExport(ctx context.Context) error {
+	im.inExport = false
+	if err := im.checkSteps(ctx); err != nil {
+		return err
+	}
+	return im.startBlock(nil)
+}
+
+// targetFor returns the target for an entity of an export. One that the store has keeps
+// its own schema.
+func (im *importer) targetFor(declared *catalog.Entity) (*target, error) {
+	if t := im.targets[declared.Name]; t != nil {
+		return t, nil
+	}
+	stored, err := im.catalog.Find(declared.Name)
+	if !errors.Is(err, errs.ErrNotFound) {
+		return &target{Entity: stored}, err
+	}
+	draft, err := untyped.Draft(im.db, declared)
+	if err != nil {
+		return nil, err
+	}
+	return &target{Entity: draft, draft: true}, nil
+}
+
+// startBlock ends the open block of the input, and makes the next records those of a
+// target, which may be nil.
+func (im *importer) startBlock(next *target) error {
 	if im.current != nil {
-		err = im.input.endBlock(im.current.Name)
+		if err := im.input.endBlock(im.current.Name); err != nil {
+			return err
+		}
 	}
 	im.current = next
-	im.rows = 0
-	return err
+	im.openRows = 0
+	return nil
 }
 
 func (im *importer) record(value []byte, line int) error {
@@ -143,7 +193,7 @@ func (im *importer) record(value []byte, line int) error {
 	if err != nil {
 		return im.reject(atLine(line+newlines(value[:offset]), err))
 	}
-	if n, _, _ := doc.MapHeader(document); n == 0 && im.Input.IgnoreUnknown && bytes.ContainsRune(value, '"') {
+	if im.Input.IgnoreUnknown && lostAllFields(value, document) {
 		return im.reject(atLine(line, errAllUnknown))
 	}
 	key, err := im.current.Validate(document, &im.current.tally)
@@ -153,6 +203,13 @@ func (im *importer) record(value []byte, line int) error {
 	return im.keep(key, document, line)
 }
 
+// lostAllFields reports whether a JSON object has members, and its document has none.
+func lostAllFields(object, document []byte) bool {
+	fields, _, _ := doc.MapHeader(document) // the parser has just made it
+	return fields == 0 && bytes.ContainsRune(object, '"')
+}
+
+// rawRecord takes a document that an export has in msgpack.
 func (im *importer) rawRecord(document []byte, line int) error {
 	if _, err := doc.Normalize(nil, im.current.Type, document); err != nil {
 		return err
@@ -165,18 +222,22 @@ func (im *importer) rawRecord(document []byte, line int) error {
 }
 
 // The size at which a block of the input ends.
-const blockRows, blockBytes = 4000, 4 << 20
+const (
+	blockRows  = 4000
+	blockBytes = 4 << 20
+)
 
+// keep holds a valid record back until all of the input is read.
 func (im *importer) keep(key, document []byte, line int) error {
 	if im.readingSteps() {
 		return im.keepStep(key, document)
 	}
-	im.input.add(row{untyped.Document{Key: key, Value: document}, line, 0})
+	im.input.add(row{Document: untyped.Document{Key: key, Value: document}, line: line})
 	im.current.rows++
-	im.rows++
-	if im.rows < blockRows && len(im.input.open) < blockBytes {
+	im.openRows++
+	if im.openRows < blockRows && len(im.input.open) < blockBytes {
 		return nil
 	}
-	im.Progress("read", im.rows)
-	return im.turnTo(im.current)
+	im.Progress("read", im.openRows)
+	return im.startBlock(im.current)
 }

@@ -14,13 +14,16 @@ import (
 // ErrUnfinished says that an interrupted import stands in the way of this one.
 var ErrUnfinished = errors.New("an import is unfinished")
 
-func unfinished(format string, args ...any) error {
+func errUnfinishedf(format string, args ...any) error {
 	return errs.New(errors.Join(errs.ErrConflict, ErrUnfinished), format, args...)
 }
 
 // A live import saves its state every heartbeatInterval. One that has not done so
 // for silenceLimit counts as interrupted.
-const heartbeatInterval, silenceLimit = time.Second, 5 * time.Second
+const (
+	heartbeatInterval = time.Second
+	silenceLimit      = 5 * time.Second
+)
 
 // earlierRun returns the interrupted import of this input, or nil. One of other
 // input into the same entities is an error, since the two may share rows.
@@ -31,21 +34,23 @@ func (im *importer) earlierRun(ctx context.Context, digest string) (*untyped.Imp
 			continue
 		}
 		alive, err := im.alive(ctx, s)
-		switch {
-		case err != nil:
+		if err != nil {
 			return nil, err
+		}
+		switch {
 		case alive && s.Digest == digest:
 			return nil, errs.New(errs.ErrConflict, "another process is importing the same input")
 		case s.Digest == digest:
-			return s, im.resumable(s)
+			return s, im.checkResumable(s)
 		case !alive:
-			obstacle = unfinished("%v, and its input or flags were not these: run it again first", s)
+			obstacle = errUnfinishedf("%v, and its input or flags were not these: run it again first", s)
 		}
 	}
 	return nil, obstacle
 }
 
-// alive watches an import for a sign of its process.
+// alive reports whether an import's process still saves its state. That takes up to
+// silenceLimit. On a store that one process owns, there is no other process.
 func (im *importer) alive(ctx context.Context, s *untyped.ImportState) (bool, error) {
 	const pause = heartbeatInterval / 4
 	if im.db.Capabilities.Owned {
@@ -56,7 +61,8 @@ func (im *importer) alive(ctx context.Context, s *untyped.ImportState) (bool, er
 		if err != nil {
 			return false, err
 		}
-		if !slices.ContainsFunc(now, func(is *untyped.ImportState) bool { return is.Owner == s.Owner && is.Saves == s.Saves }) {
+		unchanged := func(other *untyped.ImportState) bool { return other.Owner == s.Owner && other.Saves == s.Saves }
+		if !slices.ContainsFunc(now, unchanged) {
 			return true, nil
 		}
 		time.Sleep(pause)
@@ -64,15 +70,15 @@ func (im *importer) alive(ctx context.Context, s *untyped.ImportState) (bool, er
 	return false, nil
 }
 
-// resumable returns why an interrupted run's place in the input cannot be trusted.
-func (im *importer) resumable(s *untyped.ImportState) error {
+// checkResumable returns why an interrupted run's place in the input cannot be trusted.
+func (im *importer) checkResumable(s *untyped.ImportState) error {
 	for name, t := range im.targets {
 		part := s.Entities[name]
 		if part == nil && t.rows == 0 {
 			continue
 		}
 		if part == nil || t.draft || part.Epoch != t.Epoch || part.Rows != t.rows || part.Keyless != t.tally.Keyless {
-			return unfinished("%v, and cannot go on, since %s has been migrated, copied over or declared anew", s, name)
+			return errUnfinishedf("%v, and cannot go on, since %s has been migrated, copied over or declared anew", s, name)
 		}
 	}
 	return nil
@@ -104,9 +110,9 @@ func (im *importer) begin(ctx context.Context, digest string, earlier *untyped.I
 	im.Replace = im.Replace || state.Replace
 	state.Replace = im.Replace
 	state.TakingBack = false
-	owner := state.Owner
+	previousOwner := state.Owner
 	state.Owner = rand.Text()
-	if err := untyped.SaveImport(context.WithoutCancel(ctx), im.db, state, owner); err != nil {
+	if err := untyped.SaveImport(context.WithoutCancel(ctx), im.db, state, previousOwner); err != nil {
 		return err
 	}
 	im.state = state
@@ -120,6 +126,7 @@ func (im *importer) save(ctx context.Context) error {
 	return untyped.SaveImport(context.WithoutCancel(ctx), im.db, im.state, im.state.Owner)
 }
 
+// heartbeat saves the state if that is due, to show that the import is alive.
 func (im *importer) heartbeat(ctx context.Context) error {
 	if time.Since(im.saved) < heartbeatInterval {
 		return nil
@@ -127,6 +134,7 @@ func (im *importer) heartbeat(ctx context.Context) error {
 	return im.save(ctx)
 }
 
+// forget deletes the import's state from the store, if it is there.
 func (im *importer) forget(ctx context.Context) error {
 	if im.state == nil {
 		return nil

@@ -11,7 +11,7 @@ import (
 )
 
 // spool keeps blocks of rows in a temporary file, to be read in any order. It
-// holds in memory only a few words for each.
+// holds in memory only where each block is.
 type spool struct {
 	file   *os.File
 	size   int64
@@ -65,7 +65,7 @@ func Drain(r io.Reader, use func(io.Reader) error) error {
 // addChanges makes a block of changes.
 func (s *spool) addChanges(entity string, changes []untyped.Change) error {
 	for _, c := range changes {
-		s.add(row{untyped.Document{Key: c.Key, Value: c.Old}, c.Line, c.Sum})
+		s.add(row{Document: untyped.Document{Key: c.Key, Value: c.Old}, line: c.Line, sum: c.Sum})
 	}
 	return s.endBlock(entity)
 }
@@ -73,18 +73,23 @@ func (s *spool) addChanges(entity string, changes []untyped.Change) error {
 // changes returns a block that addChanges made.
 func (s *spool) changes(b block) ([]untyped.Change, error) {
 	rows, err := s.read(b)
+	if err != nil {
+		return nil, err
+	}
 	changes := make([]untyped.Change, len(rows))
 	for i, r := range rows {
 		changes[i] = untyped.Change{Key: r.Key, Old: r.Value, Sum: r.sum, Line: r.line}
 	}
-	return changes, err
+	return changes, nil
 }
 
 func (s *spool) add(r row) {
-	s.open = binary.AppendUvarint(binary.AppendUvarint(s.open, uint64(r.line)), uint64(r.sum))
-	for _, part := range [][]byte{r.Key, r.Value} {
-		s.open = append(binary.AppendUvarint(s.open, uint64(len(part))), part...)
-	}
+	s.open = binary.AppendUvarint(s.open, uint64(r.line))
+	s.open = binary.AppendUvarint(s.open, uint64(r.sum))
+	s.open = binary.AppendUvarint(s.open, uint64(len(r.Key)))
+	s.open = append(s.open, r.Key...)
+	s.open = binary.AppendUvarint(s.open, uint64(len(r.Value)))
+	s.open = append(s.open, r.Value...)
 }
 
 // endBlock makes a block of the rows that were added since the last.
@@ -95,8 +100,8 @@ func (s *spool) endBlock(entity string) error {
 	if _, err := s.file.WriteAt(s.open, s.size); err != nil {
 		return fmt.Errorf("%w: make room, or name another folder for temporary files in TMPDIR", err)
 	}
-	s.blocks = append(s.blocks, block{entity, s.size, len(s.open)})
-	s.size = s.size + int64(len(s.open))
+	s.blocks = append(s.blocks, block{entity: entity, offset: s.size, size: len(s.open)})
+	s.size += int64(len(s.open))
 	s.open = s.open[:0]
 	return nil
 }
@@ -120,7 +125,12 @@ func (s *spool) read(b block) (rows []row, err error) {
 		return p
 	}
 	for len(data) > 0 {
-		rows = append(rows, row{line: int(number()), sum: uint32(number()), Document: untyped.Document{Key: part(), Value: part()}})
+		var r row
+		r.line = int(number())
+		r.sum = uint32(number())
+		r.Key = part()
+		r.Value = part()
+		rows = append(rows, r)
 	}
 	return rows, nil
 }

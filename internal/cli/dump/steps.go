@@ -16,17 +16,19 @@ type exportSteps struct {
 	migration.Migrated
 	// awaited says that the records of the steps are still to come.
 	awaited bool
+	// checked says that the steps have been compared with those of the store.
 	checked bool
 }
 
-func (im *importer) beginSteps(head directive) {
-	im.steps = &exportSteps{Migrated: migration.Migrated{History: migration.History{}, Retired: head.Retired}}
-	for _, s := range head.Entities {
+func (im *importer) beginSteps(first directive) {
+	im.steps = &exportSteps{Migrated: migration.Migrated{History: migration.History{}, Retired: first.Retired}}
+	for _, s := range first.Entities {
 		im.steps.Schemas = append(im.steps.Schemas, s.Entity)
 		im.steps.awaited = im.steps.awaited || s.Name == entity.History
 	}
 }
 
+// readingSteps reports whether the records being read are an export's applied migration steps.
 func (im *importer) readingSteps() bool {
 	return im.inExport && im.current != nil && im.current.Name == entity.History
 }
@@ -53,13 +55,16 @@ func (im *importer) beforeRecords(ctx context.Context, name string) error {
 	return im.checkSteps(ctx)
 }
 
+// checkSteps refuses an export whose records have had other steps than the store's, or
+// than those of an earlier export in the same input.
 func (im *importer) checkSteps(ctx context.Context) error {
 	if im.steps.checked {
 		return nil
 	}
 	im.steps.checked = true
 	if len(im.exports) > 0 && !maps.Equal(im.exports[0].History, im.steps.History) {
-		return errs.New(errs.ErrSchema, "this export's records have had %s, and those of the one before it %s: import them into different stores",
+		return errs.New(errs.ErrSchema,
+			"this export's records have had %s, and those of the one before it %s: import them into different stores",
 			im.steps.History, im.exports[0].History)
 	}
 	im.exports = append(im.exports, &im.steps.Migrated)

@@ -12,8 +12,8 @@ import (
 
 var errNothingImported = errors.New("nothing was imported")
 
-// takeBack undoes an import that failed for a cause, and returns what is left of
-// it. The state stays in the store as long as any record may.
+// takeBack undoes an import that failed for a cause. It always returns an error, which
+// tells the user what is left. The state stays in the store as long as any record may.
 func (im *importer) takeBack(ctx context.Context, cause error) error {
 	const remedy = "run the same import again to finish it, or abandon it"
 	if im.state == nil {
@@ -27,7 +27,7 @@ func (im *importer) takeBack(ctx context.Context, cause error) error {
 		return fmt.Errorf("part of the input stays imported, since taking it back failed too: %w\n%s", err, remedy)
 	case errors.Is(cause, errs.ErrUnknownOutcome):
 		return fmt.Errorf("one batch may stay imported: %s", remedy)
-	case im.resumed && slices.ContainsFunc(im.state.Names(), func(name string) bool { return !im.targets[name].reclaimable() }):
+	case im.resumed && slices.ContainsFunc(im.state.Names(), func(name string) bool { return !im.targets[name].canUndoEarlierRuns() }):
 		return fmt.Errorf("the records of the interrupted run stay imported: %s", remedy)
 	case left > 0:
 		return fmt.Errorf("the records that others changed meanwhile stay imported, %d in all: %s", left, remedy)
@@ -44,9 +44,10 @@ func (im *importer) releaseKeys(ctx context.Context) error {
 	return nil
 }
 
-// reclaimable reports whether the records of an interrupted run can be taken back.
-// Under auto keys they replaced nothing, but others may have come to refer to them.
-func (t *target) reclaimable() bool {
+// canUndoEarlierRuns reports whether the records of an interrupted run can be taken back
+// without its journal. They must all have auto keys, so that they replaced nothing, and
+// no record may have come to refer to them.
+func (t *target) canUndoEarlierRuns() bool {
 	return t.tally.Keyless == uint64(t.rows) && len(t.Referrers) == 0
 }
 
@@ -69,7 +70,7 @@ func (im *importer) undo(ctx context.Context) (left int, err error) {
 		left += n
 	}
 	for name, t := range im.targets {
-		if !im.resumed || !t.reclaimable() {
+		if !im.resumed || !t.canUndoEarlierRuns() {
 			continue
 		}
 		n, err := im.undoEarlierRuns(ctx, name)
@@ -81,6 +82,7 @@ func (im *importer) undo(ctx context.Context) (left int, err error) {
 	return left, nil
 }
 
+// undoEarlierRuns deletes the records that any run of this input has inserted into an entity.
 func (im *importer) undoEarlierRuns(ctx context.Context, entity string) (left int, err error) {
 	t := im.targets[entity]
 	loader, err := t.NewLoader(ctx, t.tally, t.keys)

@@ -23,65 +23,84 @@ func atLine(line int, err error) error { return fmt.Errorf("line %d: %w", line, 
 
 func newlines(text []byte) int { return bytes.Count(text, []byte{'\n'}) }
 
-// values splits JSON Lines, or an array, into values, and counts the lines.
-type values struct {
+// valueReader splits JSON Lines, or an array, into values, and counts the lines.
+type valueReader struct {
+	// input is limited anew for each value.
 	input  io.LimitedReader
 	tokens *jsontext.Decoder
-	line   int
-	// closed says that the input was an array, which has ended.
-	closed bool
+	// line is where the last value ended.
+	line int
+	// arrayEnded says that the input was an array, and its bracket has closed.
+	arrayEnded bool
 }
 
 // empty reports whether the input has had nothing but blanks so far.
-func (v *values) empty() bool { return v.tokens.InputOffset() == 0 }
+func (v *valueReader) empty() bool { return v.tokens.InputOffset() == 0 }
 
-func newValues(r io.Reader) *values {
-	v := &values{line: 1}
+func newValueReader(r io.Reader) *valueReader {
+	v := &valueReader{line: 1}
 	v.input.R = asUTF8(r)
-	v.tokens = jsontext.NewDecoder(&v.input, jsontext.AllowDuplicateNames(true)) // Input names the field
+	v.tokens = jsontext.NewDecoder(&v.input, jsontext.AllowDuplicateNames(true)) // jsondoc.Input refuses them, and names the field
 	return v
 }
 
-// next returns a value, valid until the next call, and the line that it begins
-// on. After the last it returns io.EOF.
-func (v *values) next() (value jsontext.Value, line int, err error) {
-	for err == nil && value == nil {
+// next returns an object, valid until the next call, and the line that it begins on.
+// After the last it returns io.EOF. After errNoObject, reading can go on.
+func (v *valueReader) next() (jsontext.Value, int, error) {
+	for {
 		v.input.N = int64(MaxValue)
 		kind := v.tokens.PeekKind()
-		unread := v.tokens.UnreadBuffer()
-		line = v.line + newlines(unread[:len(unread)-len(bytes.TrimLeft(unread, " \t\r\n,"))])
-		if v.closed && kind != 0 {
+		line := v.nextLine()
+		if v.arrayEnded && kind != 0 {
 			return nil, line, atLine(line, errAfterArray)
 		}
-		if kind == ']' || kind == '[' && v.empty() {
-			v.closed = kind == ']'
-			_, err = v.tokens.ReadToken()
-		} else {
-			value, err = v.tokens.ReadValue()
+		if kind == ']' || kind == '[' && v.empty() { // a bracket around all of the records
+			v.arrayEnded = kind == ']'
+			if _, err := v.tokens.ReadToken(); err != nil {
+				return nil, line, v.explain(err, line)
+			}
+			v.line = line
+			continue
 		}
-		if err == nil {
-			v.line = line + newlines(value)
+		value, err := v.tokens.ReadValue()
+		if err != nil {
+			return nil, line, v.explain(err, line)
 		}
+		v.line = line + newlines(value)
+		if value.Kind() != '{' {
+			return nil, line, atLine(line, errNoObject)
+		}
+		return value, line, nil
+	}
+}
+
+// nextLine returns the line of the token that the decoder has peeked at.
+func (v *valueReader) nextLine() int {
+	unread := v.tokens.UnreadBuffer()
+	separators := len(unread) - len(bytes.TrimLeft(unread, " \t\r\n,"))
+	return v.line + newlines(unread[:separators])
+}
+
+// explain rewords the decoder's error for the value that begins on a line.
+func (v *valueReader) explain(err error, line int) error {
+	if v.input.N == 0 {
+		return atLine(line, doc.ErrTooBig)
+	}
+	if errors.Is(err, errBadUTF16) {
+		return atLine(line, errBadUTF16)
 	}
 	syntax, malformed := errors.AsType[*jsontext.SyntacticError](err)
-	switch {
-	case err != nil && v.input.N == 0:
-		err = atLine(line, doc.ErrTooBig)
-	case errors.Is(err, errBadUTF16):
-		err = atLine(line, errBadUTF16)
-	case malformed:
-		unread := v.tokens.UnreadBuffer()
-		before := unread[:min(max(int(syntax.ByteOffset-v.tokens.InputOffset()), 0), len(unread))]
-		where := v.line + newlines(bytes.TrimRight(before, " \t\r\n"))
-		err = jsondoc.NotJSON(err)
-		if where > line {
-			err = fmt.Errorf("%w, on line %d", err, where)
-		}
-		err = atLine(line, err)
-	case err == nil && value.Kind() != '{':
-		return value, line, atLine(line, errNoObject)
+	if !malformed {
+		return err
 	}
-	return value, line, err
+	unread := v.tokens.UnreadBuffer()
+	offset := min(max(int(syntax.ByteOffset-v.tokens.InputOffset()), 0), len(unread))
+	errorLine := v.line + newlines(bytes.TrimRight(unread[:offset], " \t\r\n"))
+	err = jsondoc.NotJSON(err)
+	if errorLine > line {
+		err = fmt.Errorf("%w, on line %d", err, errorLine)
+	}
+	return atLine(line, err)
 }
 
 var (
@@ -91,11 +110,12 @@ var (
 
 // One returns the document for the only JSON object in r.
 func One(r io.Reader, in *jsondoc.Input, t *shape.Type) ([]byte, error) {
-	input := newValues(r)
+	input := newValueReader(r)
 	value, line, err := input.next()
 	if errors.Is(err, io.EOF) {
 		return nil, errs.New(errs.ErrInvalid, "the input is empty: give a record as a JSON object")
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, err
 	}
 	document, offset, err := in.Parse(nil, t, value)

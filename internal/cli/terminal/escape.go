@@ -28,7 +28,7 @@ func Escape(text, keep string) string {
 		switch {
 		case r == utf8.RuneError && !strings.HasPrefix(text[i:], string(utf8.RuneError)):
 			fmt.Fprintf(&b, `\x%02x`, text[i])
-		case !unicode.IsControl(r) && (r < utf8.RuneSelf || !unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp)) || strings.ContainsRune(keep, r):
+		case !actsOnTerminal(r) || strings.ContainsRune(keep, r):
 			b.WriteRune(r)
 		case r == '\n':
 			b.WriteString(`\n`)
@@ -39,6 +39,14 @@ func Escape(text, keep string) string {
 		}
 	}
 	return b.String()
+}
+
+// actsOnTerminal reports whether a character controls, reorders or breaks the text around it.
+func actsOnTerminal(r rune) bool {
+	if unicode.IsControl(r) {
+		return true
+	}
+	return r >= utf8.RuneSelf && unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp)
 }
 
 // Guard returns w, or for a terminal a writer that escapes all but line breaks

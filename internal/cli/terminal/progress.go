@@ -53,7 +53,8 @@ func (p *Progress) Set(stage string, done, total int) {
 	p.total = total
 }
 
-// erase uses blanks, since a console of Windows may not take escape sequences.
+// erase returns the text that erases the line. It uses blanks, since a Windows console
+// may not take escape sequences.
 func (p *Progress) erase() string {
 	if p.shown == 0 {
 		return ""

@@ -35,12 +35,14 @@ func (t *Table) Row(cells ...string) error {
 		}
 		shown[i] = Escape(cell, "")
 	}
-	_, err := io.WriteString(t.columns, strings.Join(shown, "\t")+"\n")
+	if _, err := io.WriteString(t.columns, strings.Join(shown, "\t")+"\n"); err != nil {
+		return err
+	}
 	t.rows++
-	if t.rows%1000 == 0 && err == nil {
+	if t.rows%1000 == 0 {
 		return t.Flush()
 	}
-	return err
+	return nil
 }
 
 // Flush prints the rows that are waiting.

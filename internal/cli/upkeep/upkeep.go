@@ -27,7 +27,7 @@ func isSQLite(url string) bool {
 // Backup copies the store, which was opened from url, to a path that is not taken.
 // It refuses a damaged store, whose backup would come to replace the sound ones.
 func Backup(ctx context.Context, store stores.Store, url, path string) error {
-	return rewrite(ctx, store, path, func(unfinished string) error {
+	return writeCopy(ctx, store, path, func(unfinished string) error {
 		switch s := store.(type) {
 		case *bolt.Store:
 			f, err := os.OpenFile(unfinished, os.O_WRONLY|os.O_CREATE, 0o600)
@@ -76,11 +76,11 @@ func CompactInto(ctx context.Context, store stores.Store, url, path string) erro
 		return Backup(ctx, store, url, path) // which writes only the live entries
 	}
 	file, _ := fileurl.Parse(url)
-	return rewrite(ctx, store, path, func(unfinished string) error { return bolt.Compact(file.Path, unfinished) })
+	return writeCopy(ctx, store, path, func(unfinished string) error { return bolt.Compact(file.Path, unfinished) })
 }
 
-// rewrite lets write make a file or a directory of the store, unless a record is damaged.
-func rewrite(ctx context.Context, store stores.Store, path string, write func(unfinished string) error) error {
+// writeCopy lets write make a file or a directory of the store, unless a record is damaged.
+func writeCopy(ctx context.Context, store stores.Store, path string, write func(unfinished string) error) error {
 	if fileurl.HasScheme(path) { // --store would never find it
 		return errs.New(errs.ErrInvalid, "the destination is a URL: give a plain path, or use copy for another kind of store")
 	}

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"path/filepath"
 	"runtime/debug"
 
@@ -15,48 +14,8 @@ import (
 	"github.com/kvmap/kvmap/internal/cli/terminal"
 	"github.com/kvmap/kvmap/internal/engine/core"
 	"github.com/kvmap/kvmap/internal/engine/untyped"
-	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/stores"
 )
-
-func (a *app) exportCommand() *cobra.Command {
-	return &cobra.Command{
-		Use:   "export [ENTITY...]",
-		Short: "Write entities, with their schemas, to standard output as JSON Lines",
-		Long: `Write all entities or the named ones, with their schemas, to standard output as
-JSON Lines. Import gives them back. For the records alone, use query --json.
-The record of applied migration steps goes along: only a new store, or one that has
-had the same steps, takes the export.
-
-An export is no snapshot: stop the writers, or export a backup.`,
-		Example:           "  kvmap export > app.jsonl\n  kvmap export users addresses | gzip > users.jsonl.gz",
-		ValidArgsFunction: a.completeEntities,
-		RunE: func(cmd *cobra.Command, args []string) error {
-			return a.export(cmd.Context(), args)
-		},
-	}
-}
-
-func (a *app) export(ctx context.Context, names []string) error {
-	var imports []work
-	export := func(db *core.DB, all untyped.Catalog) (err error) {
-		imports, err = unfinishedImports(ctx, db)
-		if err != nil {
-			return err
-		}
-		return dump.Export(ctx, terminal.Guard(os.Stdout), all, names...)
-	}
-	var err error
-	if terminal.Is(os.Stdout) { // where progress would mix with the lines
-		err = a.withExisting(ctx, reading, func(store stores.Store) error { return useCatalog(ctx, store, export) })
-	} else {
-		err = a.withWatched(ctx, reading, export)
-	}
-	if err != nil {
-		return err
-	}
-	return printUnfinished(os.Stderr, imports)
-}
 
 func (a *app) importCommand() *cobra.Command {
 	opts := dump.Options{Input: &a.input}
@@ -87,7 +46,9 @@ is imported. If the process is killed, run the same command again to finish.`,
 				return a.abandon(cmd.Context(), opts.Entity)
 			}
 			opts.Source = sourceName(args[0])
-			return withInput(cmd.Context(), args[0], func(input io.Reader) error { return a.load(cmd, input, opts, skip) })
+			return withInput(cmd.Context(), args[0], func(input io.Reader) error {
+				return a.importFrom(cmd.Context(), input, opts, skip)
+			})
 		},
 	}
 	flags := cmd.Flags()
@@ -108,38 +69,18 @@ func sourceName(file string) string {
 	return filepath.Base(file)
 }
 
-// withInput opens a file, or standard input for "-". It reads a pipe to its end
-// first, since the other end may need the store that the import will lock.
-func withInput(ctx context.Context, name string, use func(io.Reader) error) (err error) {
-	file := os.Stdin
-	if name != "-" {
-		if file, err = os.Open(name); err != nil {
-			return err
-		}
-		defer file.Close()
-	}
-	switch info, err := file.Stat(); {
-	case err != nil:
-		return err
-	case info.IsDir():
-		return errs.New(errs.ErrInvalid, "%s is a directory: give a file of JSON", name)
-	case info.Mode().IsRegular():
-		return use(file)
-	}
-	return dump.Drain(interruptible(ctx, file), use)
-}
-
-func (a *app) load(cmd *cobra.Command, input io.Reader, opts dump.Options, skip bool) error {
-	debug.SetGCPercent(300) // an import keeps little and discards much, so collections would take a sixth of its time
+func (a *app) importFrom(ctx context.Context, input io.Reader, opts dump.Options, skip bool) error {
+	// An import keeps little and discards much, so collections would take a sixth of its time.
+	debug.SetGCPercent(300)
 	var result dump.Result
 	err := withProgress("opening", func(p *terminal.Progress) error {
 		opts.Progress = func(stage string, n int) { p.Add("records "+stage+":", n) }
 		if skip {
-			opts.Skip = func(err error) { p.Aside(func() { complain(fmt.Errorf("skipped %w", err)) }) }
+			opts.Skip = func(err error) { p.Aside(func() { printError(fmt.Errorf("skipped %w", err)) }) }
 		}
-		return a.withImportStore(cmd.Context(), opts.Entity, func(store stores.Store) error {
-			return useCatalog(cmd.Context(), store, func(db *core.DB, _ untyped.Catalog) (err error) {
-				result, err = dump.Import(cmd.Context(), db, input, opts)
+		return a.withImportStore(ctx, opts.Entity, func(store stores.Store) error {
+			return useCatalog(ctx, store, func(db *core.DB, _ untyped.Catalog) (err error) {
+				result, err = dump.Import(ctx, db, input, opts)
 				return err
 			})
 		})

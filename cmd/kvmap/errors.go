@@ -1,0 +1,87 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/kvmap/kvmap/internal/cli/browse"
+	"github.com/kvmap/kvmap/internal/cli/dump"
+	"github.com/kvmap/kvmap/internal/cli/terminal"
+	"github.com/kvmap/kvmap/internal/engine/untyped"
+	"github.com/kvmap/kvmap/internal/errs"
+	"github.com/kvmap/kvmap/internal/format/jsondoc"
+	"github.com/kvmap/kvmap/internal/format/shape"
+)
+
+// hints names the flag that gets past an error.
+var hints = []struct {
+	cause error
+	hint  string
+}{
+	{untyped.ErrOccupied, "to write over it, add --replace"},
+	{untyped.ErrWouldCascade, "to allow that, add --cascade"},
+	{jsondoc.ErrNoZone, "say which zone such times are in, as with --zone UTC"},
+	{jsondoc.ErrNull, "give a value, or import with --null-as-zero"},
+	{dump.ErrUnfinished, "or, to keep what it wrote and forget it, run import --abandon"},
+	{dump.ErrNoEntity, "name the entity with --entity"},
+}
+
+// printError prints an error, with the hints for it at the end of its first line.
+func printError(err error) {
+	first, rest, more := strings.Cut(err.Error(), "\n")
+	if errors.Is(err, context.Canceled) {
+		first = strings.Replace(first, context.Canceled.Error(), "interrupted", 1)
+	}
+	for _, h := range hints {
+		if errors.Is(err, h.cause) {
+			first += ": " + h.hint
+		}
+	}
+	if more {
+		first += "\n" + rest
+	}
+	fmt.Fprintln(os.Stderr, "kvmap:", terminal.Escape(hidePasswords(first, os.Args), "\n\t"))
+}
+
+// reworded is an error with another text.
+type reworded struct {
+	error
+	text string
+}
+
+func (r reworded) Error() string { return r.text }
+func (r reworded) Unwrap() error { return r.error }
+
+// withKeyText shows an error's key as a command takes it. A plain string keeps
+// its quotes.
+func withKeyText(all untyped.Catalog, err error) error {
+	at, placed := errors.AsType[*errs.Error](err)
+	if !placed || at.Key == nil {
+		return err
+	}
+	e, findErr := all.Find(at.Entity)
+	if findErr != nil || e.KeyType().Kind == shape.String {
+		return err
+	}
+	brief := at.Entity + " " + errs.Brief(at.Key)
+	whole := at.Entity + " " + browse.TypedKeyText(e.KeyType(), at.Key)
+	return reworded{error: err, text: strings.Replace(err.Error(), brief, whole, 1)}
+}
+
+// password matches the part of a store's URL that may hold one.
+var password = regexp.MustCompile(`://.*:.*@|(?i:password)=[^&]+`)
+
+// hidePasswords removes from a message the passwords in the command's arguments. An error
+// repeats a URL that was given in the place of another argument.
+func hidePasswords(message string, args []string) string {
+	for _, secret := range password.FindAllString(strings.Join(args, "&\n"), -1) {
+		quoted := strconv.Quote(secret)
+		message = strings.NewReplacer(secret, "…", quoted[1:len(quoted)-1], "…").Replace(message)
+	}
+	return message
+}

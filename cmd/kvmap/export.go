@@ -1,0 +1,53 @@
+package main
+
+import (
+	"context"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/kvmap/kvmap/internal/cli/dump"
+	"github.com/kvmap/kvmap/internal/cli/terminal"
+	"github.com/kvmap/kvmap/internal/engine/core"
+	"github.com/kvmap/kvmap/internal/engine/untyped"
+	"github.com/kvmap/kvmap/stores"
+)
+
+func (a *app) exportCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "export [ENTITY...]",
+		Short: "Write entities, with their schemas, to standard output as JSON Lines",
+		Long: `Write all entities or the named ones, with their schemas, to standard output as
+JSON Lines. Import gives them back. For the records alone, use query --json.
+The record of applied migration steps goes along: only a new store, or one that has
+had the same steps, takes the export.
+
+An export is no snapshot: stop the writers, or export a backup.`,
+		Example:           "  kvmap export > app.jsonl\n  kvmap export users addresses | gzip > users.jsonl.gz",
+		ValidArgsFunction: a.completeEntities,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return a.export(cmd.Context(), args)
+		},
+	}
+}
+
+func (a *app) export(ctx context.Context, names []string) error {
+	var imports []work
+	export := func(db *core.DB, all untyped.Catalog) (err error) {
+		imports, err = unfinishedImports(ctx, db)
+		if err != nil {
+			return err
+		}
+		return dump.Export(ctx, terminal.Guard(os.Stdout), all, names...)
+	}
+	var err error
+	if terminal.Is(os.Stdout) { // where progress would mix with the lines
+		err = a.withExisting(ctx, reading, func(store stores.Store) error { return useCatalog(ctx, store, export) })
+	} else {
+		err = a.withScanProgress(ctx, reading, export)
+	}
+	if err != nil {
+		return err
+	}
+	return printUnfinished(os.Stderr, imports)
+}

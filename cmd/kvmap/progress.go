@@ -1,0 +1,54 @@
+package main
+
+import (
+	"context"
+	"io"
+	"os"
+
+	"github.com/kvmap/kvmap/internal/cli/terminal"
+	"github.com/kvmap/kvmap/internal/engine/core"
+	"github.com/kvmap/kvmap/internal/engine/untyped"
+	"github.com/kvmap/kvmap/stores"
+)
+
+// withProgress shows the progress of work, if standard error is a terminal.
+func withProgress(stage string, work func(*terminal.Progress) error) error {
+	to := io.Discard
+	if terminal.Is(os.Stderr) {
+		to = os.Stderr
+	}
+	p := terminal.StartProgress(to, stage)
+	defer p.Stop()
+	return work(p)
+}
+
+// progressStore is a store that counts, as progress, the entries that are scanned.
+type progressStore struct {
+	stores.Store
+	progress *terminal.Progress
+}
+
+func (s progressStore) Scan(ctx context.Context, ranges []stores.Range, visit func(int, stores.Entry) (bool, error)) ([]stores.Scanned, error) {
+	n := 0
+	defer func() { s.progress.Add("entries read:", n) }()
+	return s.Store.Scan(ctx, ranges, func(i int, e stores.Entry) (bool, error) {
+		n++
+		return visit(i, e)
+	})
+}
+
+// withScanProgress runs long work that goes over the store's entries, and shows how many it has read.
+func (a *app) withScanProgress(ctx context.Context, opts stores.Options, work func(*core.DB, untyped.Catalog) error) error {
+	return withProgress("opening", func(p *terminal.Progress) error {
+		return a.withExisting(ctx, opts, func(store stores.Store) error {
+			return useCatalog(ctx, progressStore{Store: store, progress: p}, work)
+		})
+	})
+}
+
+var _ stores.IntegrityChecker = progressStore{}
+
+// CheckIntegrity passes the call on, which embedding a [stores.Store] does not.
+func (s progressStore) CheckIntegrity(ctx context.Context, spaces ...string) error {
+	return stores.CheckIntegrity(ctx, s.Store, spaces...)
+}

@@ -1,0 +1,175 @@
+package browse
+
+import (
+	"bytes"
+	"encoding/json"
+	"regexp"
+	"strings"
+
+	"github.com/tinylib/msgp/msgp"
+
+	"github.com/kvmap/kvmap/internal/engine/untyped"
+	"github.com/kvmap/kvmap/internal/errs"
+	"github.com/kvmap/kvmap/internal/format/doc"
+	"github.com/kvmap/kvmap/internal/format/jsondoc"
+	"github.com/kvmap/kvmap/internal/format/shape"
+	"github.com/kvmap/kvmap/internal/query"
+)
+
+// conditionPattern matches a field, an operator and a value.
+var conditionPattern = regexp.MustCompile(`(?s)^\s*([^\s=!<>^]+)\s*(!=|<=|>=|\^=|==?|<|>|\sin\s)\s*(.*)$`)
+
+// comparisons has the operators that go by order. The others test equality.
+var comparisons = map[string]query.Op{"<": query.Lt, "<=": query.Le, ">": query.Gt, ">=": query.Ge, "^=": query.Prefix}
+
+// Conditions reads conditions such as Age>=18.
+func Conditions(in *jsondoc.Input, e *untyped.Entity, words []string) ([]query.Cond, error) {
+	conds := make([]query.Cond, len(words))
+	for i, word := range words {
+		cond, err := readCondition(in, e, word)
+		if err != nil {
+			return nil, err
+		}
+		conds[i] = cond
+	}
+	return conds, nil
+}
+
+func readCondition(in *jsondoc.Input, e *untyped.Entity, word string) (query.Cond, error) {
+	parts := conditionPattern.FindStringSubmatch(word)
+	if parts == nil {
+		return query.Cond{}, errs.New(errs.ErrInvalid,
+			"%q is no condition: write a field, one of = != < <= > >= ^= in, and a value, all in quotes for the shell", word)
+	}
+	field := parts[1]
+	op := strings.TrimSpace(parts[2])
+	text := parts[3]
+	if err := refuseForeignSyntax(word, op, text); err != nil {
+		return query.Cond{}, err
+	}
+	_, t, err := e.Type.Lookup(field)
+	if err != nil {
+		return query.Cond{}, errs.InRecord(e.Name, nil, err)
+	}
+	cond, err := compare(in, t.Element(), op, text)
+	if err != nil {
+		return query.Cond{}, errs.InRecord(e.Name, nil, errs.InField(field, err))
+	}
+	cond.Field = field
+	if op == "!=" {
+		return query.Cond{Op: query.Not, Value: []query.Cond{cond}}, nil
+	}
+	return cond, nil
+}
+
+var (
+	foreignOperator = regexp.MustCompile(`^[^=!<>^]*(<>|=[<>~]|[!=]==|<<|>>)`)
+	conjunction     = regexp.MustCompile(`(?i)\s(and|or|&&|\|\|)\s+[\w.]+(\s*(!=|\^=|[=<>])|\sin\s)`)
+	singleQuoted    = regexp.MustCompile(`(?s)^'.*'$`)
+)
+
+// refuseForeignSyntax refuses the syntax of other languages, which would pass for part of
+// a string and quietly match the wrong records.
+func refuseForeignSyntax(word, op, text string) error {
+	var advice string
+	switch {
+	case foreignOperator.MatchString(word) && op != "in":
+		advice = "the operators are = != < <= > >= ^= in"
+	case json.Valid([]byte(text)):
+		return nil
+	case conjunction.MatchString(text):
+		advice = "give each condition as an argument of its own, and all must hold"
+	case singleQuoted.MatchString(text), op == "in" && strings.HasPrefix(text, "("):
+		advice = "write values without single quotes or parentheses"
+	default:
+		return nil
+	}
+	return errs.New(errs.ErrInvalid, "%q is ambiguous: %s; to mean the very text, put the value in double quotes", word, advice)
+}
+
+// compare returns the condition on a value of type t, without its field. It takes != for =.
+func compare(in *jsondoc.Input, t *shape.Type, op, text string) (query.Cond, error) {
+	comparison, byOrder := comparisons[op]
+	switch {
+	case text == "null" && byOrder:
+		return query.Cond{Op: comparison}, nil
+	case text == "null" && op != "in":
+		return query.Cond{Op: query.Eq}, nil
+	case t.Width() == 0:
+		return query.Cond{}, errs.New(errs.ErrInvalid, "a %s can only be compared with null", t)
+	case op == "in":
+		return among(in, t, text)
+	}
+	value, err := operand(in, t, text)
+	if err != nil {
+		return query.Cond{}, err
+	}
+	if !byOrder { // an encoded value can be of any type, even one that has no Go value here
+		encoded, err := doc.AppendTuple(nil, t, value)
+		return query.Cond{Op: query.In, Value: query.Tuples{encoded}}, err
+	}
+	cond := query.Cond{Op: comparison}
+	if t.Kind == shape.Time {
+		cond.Value, _, err = doc.ReadTime(value)
+	} else {
+		cond.Value, _, err = msgp.ReadIntfBytes(value)
+	}
+	return cond, err
+}
+
+// operand reads a word, or a JSON string for what a word cannot say.
+func operand(in *jsondoc.Input, t *shape.Type, text string) ([]byte, error) {
+	if strings.HasPrefix(text, `"`) {
+		value, _, err := in.Parse(nil, t, []byte(text))
+		return value, err
+	}
+	return in.Word(t, text)
+}
+
+// among returns the condition for "in": values with commas between them, or a JSON array.
+func among(in *jsondoc.Input, t *shape.Type, text string) (query.Cond, error) {
+	var all query.Tuples
+	err := eachListed(in, t, text, func(value []byte) error {
+		if bytes.Equal(value, doc.Nil) {
+			return errNullInList
+		}
+		encoded, err := doc.AppendTuple(nil, t, value)
+		if err != nil {
+			return err
+		}
+		all = append(all, encoded)
+		return nil
+	})
+	if err != nil {
+		return query.Cond{}, err
+	}
+	return query.Cond{Op: query.In, Value: all}, nil
+}
+
+var errNullInList = errs.New(errs.ErrInvalid, "in takes no null: compare with = null")
+
+// eachListed visits the values after "in", in msgpack.
+func eachListed(in *jsondoc.Input, t *shape.Type, text string, visit func(value []byte) error) error {
+	if strings.HasPrefix(text, "[") {
+		nullable := &shape.Type{Kind: shape.Pointer, Elem: t}
+		list, _, err := in.Parse(nil, &shape.Type{Kind: shape.List, Elem: nullable}, []byte(text))
+		if err != nil {
+			return err
+		}
+		return doc.Elements(list, visit)
+	}
+	for word := range strings.SplitSeq(text, ",") {
+		word = strings.TrimSpace(word)
+		if word == "null" {
+			return errNullInList
+		}
+		value, err := operand(in, t, word)
+		if err != nil {
+			return err
+		}
+		if err := visit(value); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,103 @@
+package dump
+
+import (
+	"context"
+	"errors"
+
+	"github.com/kvmap/kvmap/internal/engine/untyped"
+)
+
+// write sends the spooled records to the store, in the order of the input.
+func (im *importer) write(ctx context.Context) error {
+	loaders := map[string]*untyped.Loader{}
+	for name, t := range im.targets {
+		l, err := t.NewLoader(ctx, t.tally, t.keys)
+		if err != nil {
+			return err
+		}
+		l.Replace = im.Replace
+		l.Resumed = im.resumed
+		l.Committed = func(changes, found []untyped.Change) error { return im.committed(ctx, t, changes, found) }
+		l.Reject = func(line int, err error) error { return im.reject(atLine(line, err)) }
+		loaders[name] = l
+	}
+	for _, b := range im.input.blocks {
+		if err := im.writeBlock(ctx, loaders[b.entity], b); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// writeBlock writes a block of the input, and saves how far the import has come.
+func (im *importer) writeBlock(ctx context.Context, l *untyped.Loader, b block) error {
+	documents, err := im.incoming(b)
+	if err != nil {
+		return err
+	}
+	t := im.targets[b.entity]
+	part := im.state.Entities[b.entity]
+	for i := range documents {
+		documents[i].Done = t.loaded+i < part.Done
+	}
+	if err := l.Load(ctx, documents); err != nil {
+		return err
+	}
+	t.loaded += len(documents)
+	part.Done = max(part.Done, t.loaded)
+	return im.save(ctx)
+}
+
+func (im *importer) incoming(b block) ([]untyped.Incoming, error) {
+	rows, err := im.input.read(b)
+	if err != nil {
+		return nil, err
+	}
+	documents := make([]untyped.Incoming, len(rows))
+	for i, r := range rows {
+		documents[i] = untyped.Incoming{Document: r.Document, Line: r.line}
+	}
+	return documents, nil
+}
+
+// committed notes one of a loader's commits. One that cannot go in the journal is undone
+// at once, since takeBack would not know of it.
+func (im *importer) committed(ctx context.Context, t *target, changes, found []untyped.Change) error {
+	if err := im.journal.addChanges(t.Name, changes); err != nil {
+		_, undoErr := t.Undo(context.WithoutCancel(ctx), changes)
+		return errors.Join(err, undoErr)
+	}
+	if err := im.found.addChanges(t.Name, found); err != nil {
+		return err
+	}
+	im.Earlier += len(found)
+	im.Imported += len(changes) + len(found)
+	im.Progress("written", len(changes)+len(found))
+	return im.heartbeat(ctx)
+}
+
+// checkRefs runs after all writes, since a record may come before its target.
+func (im *importer) checkRefs(ctx context.Context, written *spool) error {
+	for _, b := range written.blocks {
+		t := im.targets[b.entity]
+		if !t.EnforcesRefs() {
+			continue
+		}
+		changes, err := written.changes(b)
+		if err != nil {
+			return err
+		}
+		line, err := t.CheckRefs(ctx, changes)
+		if line > 0 {
+			return atLine(line, err)
+		}
+		if err != nil {
+			return err
+		}
+		im.Progress("checked", len(changes))
+		if err := im.heartbeat(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
