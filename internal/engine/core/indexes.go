@@ -22,6 +22,8 @@ type indexWriter struct {
 	releases []uniqueEntry
 	// pendingSince is the transaction's count of changes when the first of those was added.
 	pendingSince int
+	// knownFree is nil unless [Writer.SkipUniqueChecks] was called.
+	knownFree func(x *index.Index, key []byte) bool
 
 	oldEntries index.Entries
 	newEntries index.Entries
@@ -135,7 +137,8 @@ func (w *indexWriter) prefetchHolders(ctx context.Context) error {
 
 // claim takes an entry that the transaction has not read as free, for the commit to check.
 func (w *indexWriter) claim(ctx context.Context, e uniqueEntry) error {
-	if w.tx.Presume(e.index.Space, e.key, false) {
+	knownFree := w.knownFree != nil && w.knownFree(e.index, e.key)
+	if !knownFree && w.tx.Presume(e.index.Space, e.key, false) {
 		holder, _, err := w.tx.One(ctx, e.index.Space, e.key)
 		if err != nil {
 			return err
@@ -146,6 +149,13 @@ func (w *indexWriter) claim(ctx context.Context, e uniqueEntry) error {
 	}
 	w.tx.Put(e.index.Space, e.key, e.recordKey, e.expires)
 	return nil
+}
+
+// SkipUniqueChecks lets a bulk load save the lookup of unique values. The writer calls
+// knownFree with each entry that it is about to add to a unique index, and does not check
+// one for which that returns true. So the index must have no other writer.
+func (w *Writer) SkipUniqueChecks(knownFree func(x *index.Index, key []byte) bool) {
+	w.indexes.knownFree = knownFree
 }
 
 func (e uniqueEntry) errTakenBy(holder []byte) error {

@@ -59,8 +59,8 @@ func (tx *Tx) Write(ctx context.Context, fn func(*Writer) error) (err error) {
 	return err
 }
 
-// WriteOnce is Write for a [Part], whose keys another writer has assigned. The
-// transaction must fail if it does.
+// WriteOnce is Write for mutations that have their keys already, such as a [Part]'s. It
+// undoes nothing, so if it fails, the transaction or an enclosing Undoable must too.
 func (tx *Tx) WriteOnce(ctx context.Context, fn func(*Writer) error) error {
 	return tx.NewWriter().run(ctx, fn)
 }
