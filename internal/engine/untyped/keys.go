@@ -13,6 +13,8 @@ type Tally struct {
 	Highest uint64
 	// Keyless is how many of the documents need an auto key.
 	Keyless uint64
+
+	documents uint64
 }
 
 // Validate checks that the entity can hold a document, and adds that to a tally. It
@@ -31,6 +33,7 @@ func (e *Entity) Validate(document []byte, tally *Tally) ([]byte, error) {
 	if _, err := s.Encode(document); err != nil {
 		return nil, err
 	}
+	tally.documents++
 	if keyless {
 		tally.Keyless++
 		return nil, nil

@@ -52,6 +52,7 @@ type Loader struct {
 
 	entity *Entity
 	sizer  *batch.Sizer
+	filter *uniqueFilter
 	keys   autokey.Series
 	// keysUsed is how many of keys have been given out.
 	keysUsed uint64
@@ -60,7 +61,11 @@ type Loader struct {
 // NewLoader returns a Loader for the tallied documents, with the keys that were reserved
 // for them.
 func (e *Entity) NewLoader(ctx context.Context, tally Tally, keys autokey.Series) (*Loader, error) {
-	l := &Loader{entity: e, sizer: batch.NewSizer(), keys: keys}
+	filter, err := e.newUniqueFilter(ctx, tally.documents)
+	if err != nil {
+		return nil, err
+	}
+	l := &Loader{entity: e, sizer: batch.NewSizer(), filter: filter, keys: keys}
 	if e.db.Sharded() {
 		l.sizer = batch.SizerUpTo(1)
 	}
@@ -137,8 +142,11 @@ func (l *Loader) commit(ctx context.Context, documents []Incoming) (bytes int, _
 	return done.tx.Bytes, nil
 }
 
+// writeBatch is a way to write a batch: together, or one by one.
+type writeBatch func(*loadTx, context.Context, []Incoming) error
+
 // transact runs write in a transaction, and returns the last run of that.
-func (l *Loader) transact(ctx context.Context, documents []Incoming, write func(*loadTx, context.Context, []Incoming) error) (*loadTx, error) {
+func (l *Loader) transact(ctx context.Context, documents []Incoming, write writeBatch) (*loadTx, error) {
 	var run *loadTx
 	err := l.entity.db.RunBatch(ctx, len(documents), func(tx *core.Tx) error {
 		s, err := tx.Use(ctx, l.entity.handle)

@@ -33,13 +33,14 @@ type refusal struct {
 	err  error
 }
 
-// writeTogether writes all of the documents or none.
+// writeTogether writes the documents, and stops at the first that is refused.
 func (l *loadTx) writeTogether(ctx context.Context, documents []Incoming) error {
 	if err := l.prefetch(ctx, documents); err != nil {
 		return err
 	}
-	return l.tx.Write(ctx, func(w *core.Writer) error {
+	return l.tx.WriteOnce(ctx, func(w *core.Writer) error {
 		w.SkipRefs = true
+		w.SkipUniqueChecks(l.filter.add)
 		for _, d := range documents {
 			if err := l.write(ctx, w, d); err != nil {
 				return err
@@ -57,7 +58,7 @@ func (l *loadTx) writeEach(ctx context.Context, documents []Incoming) error {
 	}
 	for i, d := range documents {
 		before := len(l.changes)
-		err := l.writeTogether(ctx, documents[i:i+1])
+		err := l.tx.Undoable(func() error { return l.writeTogether(ctx, documents[i:i+1]) })
 		if isRefusal(err) {
 			l.changes = l.changes[:before]
 			l.refusals = append(l.refusals, refusal{line: d.Line, err: err})
