@@ -91,7 +91,8 @@ func (c Copy) checkSupported(ctx context.Context, e *catalog.Entity, sources []*
 	for _, target := range targets {
 		copied := slices.ContainsFunc(sources, func(source *catalog.Entity) bool { return source.Name == target.Name })
 		if target.Type == nil && !copied {
-			err := errs.New(errs.ErrInvalid, "it has an enforced reference to %s, which the destination lacks: copy that too", target.Name)
+			err := errs.New(errs.ErrInvalid, "it has an enforced reference to %s, which the destination lacks: copy that too",
+				target.Name)
 			return errs.InRecord(e.Name, nil, err)
 		}
 	}

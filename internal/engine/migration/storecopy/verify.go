@@ -108,7 +108,8 @@ func (c Copy) verifyEntity(ctx context.Context, name string) error {
 	findings, err := integrity.VerifyEntity(ctx, c.To, name, entity.Reference.Enforced)
 	if len(findings) > 0 {
 		first := findings[0]
-		err := errs.New(errs.ErrCorrupt, "%v (%d problems in all): verify and repair the source, and copy again", first.Err, len(findings))
+		err := errs.New(errs.ErrCorrupt, "%v (%d problems in all): verify and repair the source, and copy again",
+			first.Err, len(findings))
 		return errs.InRecord(name, first.Key, errs.InField(first.Field, err))
 	}
 	if errors.Is(err, payload.ErrNoCodec) { // such records have been compared byte for byte
