@@ -27,7 +27,7 @@ func FinishBuilds(ctx context.Context, h *core.Handle) error {
 	var failures error
 	for _, x := range s.Indexers {
 		if x.Building && modelNeeds(s, x) {
-			failures = errors.Join(failures, Build(ctx, h.DB(), s, x))
+			failures = errors.Join(failures, build(ctx, h.DB(), s, x))
 		}
 	}
 	if failures != nil {
@@ -46,10 +46,10 @@ func modelNeeds(s *entity.Schema, x *index.Index) bool {
 	})
 }
 
-// Build adds the existing records to an index that writers already keep up. It commits
+// build adds the existing records to an index that writers already keep up. It commits
 // its progress as it goes, so any process can carry it on. If the records cannot be in
 // the index, it removes that from the catalog.
-func Build(ctx context.Context, db *core.DB, s *entity.Schema, x *index.Index) error {
+func build(ctx context.Context, db *core.DB, s *entity.Schema, x *index.Index) error {
 	b := builder{db: db, schema: s, index: x, sizer: batch.NewSizer()}
 	err := b.addRecords(ctx)
 	impossible := errors.Is(err, errs.ErrExists) || errors.Is(err, errs.ErrTooLarge)
@@ -96,7 +96,7 @@ func (b builder) addRecords(ctx context.Context) error {
 		return err
 	}
 	if b.schema.Writable() == nil { // an earlier try may have died before it freed its index
-		if err := DropRemovedIndexes(ctx, b.db, b.schema.Entity); err != nil {
+		if err := dropRemovedIndexes(ctx, b.db, b.schema.Entity); err != nil {
 			return err
 		}
 	}

@@ -36,7 +36,7 @@ func Reindex(ctx context.Context, h *core.Handle, names []string) error {
 	if err := repair(ctx, db, s, s.Indexers); err != nil {
 		return errs.InRecord(s.Name, nil, err)
 	}
-	return errs.InRecord(s.Name, nil, DropRemovedIndexes(ctx, db, s.Entity))
+	return errs.InRecord(s.Name, nil, dropRemovedIndexes(ctx, db, s.Entity))
 }
 
 func indexesNamed(s *entity.Schema, names []string) ([]*index.Index, error) {
@@ -55,9 +55,9 @@ func indexesNamed(s *entity.Schema, names []string) ([]*index.Index, error) {
 	return indexes, nil
 }
 
-// DropRemovedIndexes frees what a crash left of indexes that a catalog entry no longer
+// dropRemovedIndexes frees what a crash left of indexes that a catalog entry no longer
 // has. Their numbers are never used again.
-func DropRemovedIndexes(ctx context.Context, db *core.DB, e *catalog.Entity) error {
+func dropRemovedIndexes(ctx context.Context, db *core.DB, e *catalog.Entity) error {
 	for id := 1; id <= e.LastIndex; id++ {
 		if slices.ContainsFunc(e.Indexes, func(x catalog.Index) bool { return x.ID == id }) {
 			continue
