@@ -152,8 +152,8 @@ func TestCommitThatLosesItsConnectionIsAppliedAtMostOnce(t *testing.T) {
 			err := dropping(t, proxy, "Reykjavik", answered, func() error {
 				return errorOf(b.users.Modify(ctx, ada.ID, func(u *user) error {
 					u.City = "Reykjavik"
-					u.Visits = u.Visits + 1
-					runs = runs + 1
+					u.Visits++
+					runs++
 					return nil
 				}))
 			})

@@ -7,7 +7,7 @@ import (
 	"go.etcd.io/bbolt"
 
 	"github.com/kvmap/kvmap/stores/bolt/internal/pages"
-	"github.com/kvmap/kvmap/stores/internal/embedded"
+	"github.com/kvmap/kvmap/stores/kit/expiry"
 )
 
 // cursor is an [embedded.Cursor]. It keeps a bbolt cursor for each space that it has
@@ -140,7 +140,8 @@ func (c *cursor) Skip() (skipped int, key, stored []byte) {
 	var passed [16][]byte
 	for {
 		key, stored = c.entries.Next()
-		if !embedded.NeverExpires(stored) || skipped == len(passed) {
+		_, expires, ok := expiry.Split(stored)
+		if !ok || expires != 0 || skipped == len(passed) {
 			break
 		}
 		passed[skipped] = key

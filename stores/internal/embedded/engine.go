@@ -55,10 +55,6 @@ type Skipper interface {
 	Skip() (skipped int, key, stored []byte)
 }
 
-// NeverExpires reports whether a stored value has the one-byte header of a value without
-// an expiry. Unlike expiry.Split it is inlined, which scans and counts gain by.
-func NeverExpires(stored []byte) bool { return len(stored) > 0 && stored[0] == 0 }
-
 // Txn is the writer's transaction. It reads its own writes.
 type Txn interface {
 	Cursor

@@ -72,12 +72,9 @@ func (v *view) scan(ctx context.Context, r *stores.Range, i int, visit scanVisit
 		if step%contextInterval == 0 && ctx.Err() != nil {
 			return 0, ctx.Err()
 		}
-		var value []byte
-		var expires int64
-		live := true
-		if NeverExpires(stored) && len(stored)-1 <= maxValue { // the common case, without a call
-			value = stored[1:]
-		} else {
+		// Split is inlined, so an entry that never expires costs no call.
+		value, expires, live := expiry.Split(stored)
+		if !live || expires != 0 || len(value) > maxValue {
 			value, expires, live, err = v.decode(r.Space, key, stored)
 			if err != nil {
 				return 0, err
