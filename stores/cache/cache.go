@@ -9,7 +9,6 @@ package cache
 import (
 	"context"
 	"hash/maphash"
-	"sync/atomic"
 	"time"
 
 	"github.com/dgraph-io/ristretto/v2"
@@ -33,8 +32,7 @@ type Store struct {
 	keyCounters   [4096]writeCounter
 	spaceCounters [256]writeCounter
 
-	calls        callCounter
-	hits, misses atomic.Uint64
+	calls callCounter
 }
 
 // Stats counts the keys that Get was asked for, except those that bypassed the cache.
@@ -74,19 +72,27 @@ func New(store stores.Store, maxBytes int64, maxStale time.Duration) (*Store, er
 	if err != nil {
 		return nil, err
 	}
-	return &Store{
+	s := &Store{
 		store:    store,
 		maxBytes: maxBytes,
 		maxStale: maxStale,
 		created:  time.Now(),
 		items:    items,
 		seed:     maphash.MakeSeed(),
-		calls:    callCounter{left: make(chan struct{}, 1)},
-	}, nil
+	}
+	s.calls.init()
+	return s, nil
 }
 
 // Stats returns the counts since New.
-func (s *Store) Stats() Stats { return Stats{Hits: s.hits.Load(), Misses: s.misses.Load()} }
+func (s *Store) Stats() Stats {
+	var total Stats
+	for i := range s.calls.stripes {
+		total.Hits += s.calls.stripes[i].hits.Load()
+		total.Misses += s.calls.stripes[i].misses.Load()
+	}
+	return total
+}
 
 // Capabilities returns those of the store behind the cache.
 func (s *Store) Capabilities() stores.Capabilities { return s.store.Capabilities() }

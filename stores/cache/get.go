@@ -22,10 +22,11 @@ func bypasses(k stores.Key) bool { return k.Stamp || k.Fresh }
 
 // Get answers what it can from memory, and asks the store for the rest in one Get.
 func (s *Store) Get(ctx context.Context, keys []stores.Key, visit func(i int, e stores.Entry) error) error {
-	if err := s.calls.enter(ctx); err != nil {
+	counts, err := s.calls.enter(ctx)
+	if err != nil {
 		return err
 	}
-	defer s.calls.leave()
+	defer s.calls.leave(counts)
 	if s.maxStale > 0 {
 		// A writer reads with a stamp, and may find that another process has changed
 		// the entry. Whoever then reads the key again must see that too, so it is evicted.
@@ -38,7 +39,7 @@ func (s *Store) Get(ctx context.Context, keys []stores.Key, visit func(i int, e 
 	if !slices.ContainsFunc(keys, func(k stores.Key) bool { return !bypasses(k) }) {
 		return s.store.Get(ctx, keys, visit)
 	}
-	misses, err := s.visitHits(keys, visit)
+	misses, err := s.visitHits(counts, keys, visit)
 	if err != nil {
 		return err
 	}
@@ -49,13 +50,13 @@ func (s *Store) Get(ctx context.Context, keys []stores.Key, visit func(i int, e 
 }
 
 // visitHits visits the keys that the cache can answer, and returns the others.
-func (s *Store) visitHits(keys []stores.Key, visit func(int, stores.Entry) error) ([]miss, error) {
+func (s *Store) visitHits(counts *stripe, keys []stores.Key, visit func(int, stores.Entry) error) ([]miss, error) {
 	var now time.Duration
 	if s.maxStale > 0 {
 		now = s.uptime()
 	}
 	var hits uint64
-	defer func() { s.hits.Add(hits) }()
+	defer func() { counts.hits.Add(hits) }()
 	var misses []miss
 	for i := range keys {
 		k := &keys[i]
@@ -66,7 +67,7 @@ func (s *Store) visitHits(keys []stores.Key, visit func(int, stores.Entry) error
 		hash := s.hash(k.Space, k.Bytes)
 		it := s.lookup(hash, k, now)
 		if it == nil {
-			s.misses.Add(1)
+			counts.misses.Add(1)
 			misses = append(misses, miss{index: i, hash: hash, cacheable: true})
 			continue
 		}

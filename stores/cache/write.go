@@ -16,16 +16,17 @@ const unknownOutcomeWindow = time.Minute
 // fails, it drops those that b checks too, as another process may have changed
 // them. After [stores.ErrUnknownOutcome], written keys stay out for a minute.
 func (s *Store) Commit(ctx context.Context, b *stores.Batch) error {
-	if err := s.calls.enter(ctx); err != nil {
+	counts, err := s.calls.enter(ctx)
+	if err != nil {
 		return err
 	}
-	defer s.calls.leave()
+	defer s.calls.leave(counts)
 
 	counters := make([]*writeCounter, 0, 8)
 	for i := range b.Writes {
 		counters = append(counters, s.beginWrite(b.Writes[i].Space, b.Writes[i].Key))
 	}
-	err := s.writeAndEnd(counters, func() error { return s.store.Commit(ctx, b) })
+	err = s.writeAndEnd(counters, func() error { return s.store.Commit(ctx, b) })
 	if err != nil {
 		for i := range b.Checks {
 			s.beginWrite(b.Checks[i].Space, b.Checks[i].Key).end()
@@ -36,10 +37,11 @@ func (s *Store) Commit(ctx context.Context, b *stores.Batch) error {
 
 // DropSpace drops the space's entries from the cache, whatever the outcome.
 func (s *Store) DropSpace(ctx context.Context, space string) error {
-	if err := s.calls.enter(ctx); err != nil {
+	counts, err := s.calls.enter(ctx)
+	if err != nil {
 		return err
 	}
-	defer s.calls.leave()
+	defer s.calls.leave(counts)
 
 	counter := s.spaceCounter(space)
 	counter.begin()
