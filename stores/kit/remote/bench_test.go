@@ -63,8 +63,8 @@ func compareGets(b *testing.B, server *servertest.Server, prefix string, raw raw
 					must(b, store.Get(ctx, keys[:n], func(int, stores.Entry) error { return nil }))
 					between := b.Elapsed()
 					must(b, raw(ctx, names[:n]))
-					ours += float64(between-start)
-					theirs += float64(b.Elapsed()-between)
+					ours += float64(between - start)
+					theirs += float64(b.Elapsed() - between)
 				}
 				b.ReportMetric(ours/float64(b.N), "ns/op")
 				b.ReportMetric(ours/theirs, "x-raw")
