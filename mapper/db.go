@@ -127,6 +127,9 @@ func (db *DB) View(ctx context.Context, fn func(ctx context.Context) error) erro
 
 // CacheStats returns the cache's hits and misses, which are zero without one.
 func (db *DB) CacheStats() cache.Stats {
+	if db.core() == nil {
+		return cache.Stats{}
+	}
 	cached, ok := db.core().Driver.(*cache.Store)
 	if !ok {
 		return cache.Stats{}

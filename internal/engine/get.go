@@ -29,12 +29,15 @@ func (c *Collection) Get(ctx context.Context, key mem.Pointer, with join.Tree) (
 
 // GetMany returns the record for each key, or nil where there is none.
 func (c *Collection) GetMany(ctx context.Context, keys Keys, with join.Tree) ([]mem.Pointer, error) {
+	if keys.Len == 0 { // this needs no schema, so it works even if the entity is gone
+		if _, err := c.db.TxOf(ctx); err != nil {
+			return nil, err
+		}
+		return []mem.Pointer{}, ctx.Err()
+	}
 	r, err := c.newReader(ctx, with)
 	if err != nil {
 		return nil, err
-	}
-	if keys.Len == 0 {
-		return []mem.Pointer{}, ctx.Err()
 	}
 	g := getters.Get().(*getter)
 	defer g.release()

@@ -30,7 +30,11 @@ type keyRequest struct {
 // A generated key is for one call of the function that [Tx.Write] runs, so make the
 // mutations inside that.
 func (w *Writer) AssignKeys(ctx context.Context, mutations ...*Mutation) error {
-	w.keyed = mutations
+	if w.keyed == nil {
+		w.keyed = slices.Clip(mutations) // the usual single call needs no copy
+	} else {
+		w.keyed = append(w.keyed, mutations...)
+	}
 	var requests []keyRequest
 	for _, m := range mutations {
 		if err := w.bind(ctx, m); err != nil {

@@ -63,11 +63,25 @@ func (w *Writer) readOld(ctx context.Context, m *Mutation) (oldRecord, error) {
 			return oldRecord{}, err
 		}
 	}
-	old, err := w.tx.Record(ctx, m.Schema, m.Key)
+	e, found, err := w.tx.One(ctx, m.Schema.Space, m.Key)
+	// If the store itself reports damage, the record may be whole, and the commit could
+	// not check that it is unchanged. So that is overwritten only on request.
+	if errors.Is(err, errs.ErrCorrupt) && m.Expect == EvenDamaged {
+		return w.forgetDamaged(ctx, m)
+	}
+	if err != nil || !found {
+		return oldRecord{}, errs.InRecord(m.Schema.Name, nil, err)
+	}
+	old, err := openRecord(m.Schema, e)
 	if errors.Is(err, errs.ErrCorrupt) && m.replacesDamage() {
-		return oldRecord{damaged: true}, w.indexes.purge(ctx, m.Schema, m.Key)
+		return w.forgetDamaged(ctx, m)
 	}
 	return oldRecord{Record: old}, err
+}
+
+// forgetDamaged removes the index entries of the damaged record that a mutation replaces.
+func (w *Writer) forgetDamaged(ctx context.Context, m *Mutation) (oldRecord, error) {
+	return oldRecord{damaged: true}, w.indexes.purge(ctx, m.Schema, m.Key)
 }
 
 func (m *Mutation) replacesDamage() bool {

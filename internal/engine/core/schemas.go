@@ -110,8 +110,9 @@ func (c *Schemas) replace(t *table, next *entity.Layout) {
 	if !migrated {
 		return
 	}
-	if _, err := t.preferred.Load().Schema(); err != nil { // the Go type no longer suits the entity
-		t.preferred.Store(c.newHandle(t, nil))
+	preferred := t.preferred.Load()
+	if _, err := preferred.Schema(); err != nil { // the Go type no longer suits the entity
+		t.preferred.CompareAndSwap(preferred, c.newHandle(t, nil)) // Register may have just given it another
 	}
 }
 

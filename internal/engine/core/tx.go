@@ -84,13 +84,17 @@ func (tx *Tx) Record(ctx context.Context, s *entity.Schema, key []byte) (entity.
 	if err != nil || !found {
 		return entity.Record{}, errs.InRecord(s.Name, nil, err)
 	}
+	return openRecord(s, e)
+}
+
+func openRecord(s *entity.Schema, e stores.Entry) (entity.Record, error) {
 	opener := entity.Opener{Schema: s}
 	document, err := opener.OpenDoc(e)
 	if err != nil {
 		return entity.Record{}, err
 	}
 	if err := s.CheckIndexable(opener.Record); err != nil {
-		return entity.Record{}, s.Fail(key, err)
+		return entity.Record{}, s.Fail(e.Key, err)
 	}
 	return entity.Record{Record: opener.Record, Document: document, Expires: e.Expires}, nil
 }

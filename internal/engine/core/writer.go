@@ -70,8 +70,9 @@ func (tx *Tx) Apply(ctx context.Context, mutations ...*Mutation) error {
 	return tx.Write(ctx, func(w *Writer) error { return w.Apply(ctx, mutations...) })
 }
 
-// NewWriter returns a Writer that only assigns keys, for mutations that other
-// transactions will apply.
+// NewWriter returns a bare Writer. Outside this package it is only for assigning keys to
+// mutations that other transactions will apply: [Tx.Write] checks unique values at the
+// end, and nothing does for this one.
 func (tx *Tx) NewWriter() *Writer { return &Writer{tx: tx, indexes: indexWriter{tx: tx}} }
 
 // Tx returns the transaction that the writer writes in.

@@ -6,6 +6,7 @@ import (
 	"github.com/kvmap/kvmap/internal/engine/core"
 	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/internal/mem"
+	"github.com/kvmap/kvmap/mock"
 	"github.com/kvmap/kvmap/stores"
 )
 
@@ -134,5 +135,23 @@ func TestAStagedHandleWritesToItsOwnSpace(t *testing.T) {
 		if got := must(f.store.Count(ctx, stores.Range{Space: space})); got != records {
 			t.Errorf("%s has %d records", space, got)
 		}
+	}
+}
+
+func TestDamageThatTheStoreReportsIsNotTakenForADamagedRecord(t *testing.T) {
+	f := newFixture(t)
+	want(t, f.put(f.document(user{ID: 1, Email: "a"})), nil)
+	f.store.On(mock.Get).Fail(errs.ErrCorrupt)
+	want(t, f.write(&core.Mutation{Key: key(1)}), errs.ErrCorrupt)
+	f.holds(user{ID: 1, Email: "a", Version: 1})
+}
+
+func TestTheCounterPassesTheKeysOfEveryCallOfAssignKeys(t *testing.T) {
+	f := newFixture(t)
+	want(t, f.put(f.document(user{Email: "a"})), nil)
+	// Key 8 lies in the block that is now reserved, so only 9000 can move the counter.
+	want(t, f.put(f.document(user{ID: 9000, Email: "c"}), f.document(user{ID: 8, Email: "d"})), nil)
+	if counter := must(f.db.Counters.Stored(t.Context(), "users")); counter < 9000 {
+		t.Errorf("the counter is at %d", counter)
 	}
 }

@@ -70,7 +70,7 @@ func (g *graph) prepare(ctx context.Context) error {
 // write applies the nodes in order. Roots with one key count as successive writes.
 // Related structs with one key are copies of a record, which must agree.
 func write(ctx context.Context, w *core.Writer, nodes []*node) error {
-	type copied struct{ copy, original *node }
+	type copied struct{ duplicate, original *node }
 	var copies []copied
 	mutations := make([]*core.Mutation, 0, len(nodes))
 	written := make(map[address]*node, len(nodes))
@@ -86,8 +86,8 @@ func write(ctx context.Context, w *core.Writer, nodes []*node) error {
 		return err
 	}
 	for _, c := range copies {
-		if err := matchCopy(w.Tx(), c.copy, c.original); err != nil {
-			return c.copy.fail(err)
+		if err := matchCopy(w.Tx(), c.duplicate, c.original); err != nil {
+			return c.duplicate.fail(err)
 		}
 	}
 	return nil
