@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"slices"
 	"sync"
 
 	"github.com/kvmap/kvmap/internal/engine/entity"
@@ -16,6 +17,10 @@ import (
 type Keys struct {
 	First mem.Pointer
 	Len   int
+}
+
+func (k Keys) at(s *entity.Schema, i int) mem.Pointer {
+	return mem.Add(k.First, uintptr(i)*s.Model.KeyPlan.Shape.Go.Size())
 }
 
 // Get returns the record with a key, or ErrNotFound.
@@ -61,7 +66,11 @@ func (r *reader) get(ctx context.Context, key mem.Pointer) (mem.Pointer, error) 
 // getter is the state of a get. It is pooled, since all of it escapes to the heap
 // through the store's interface.
 type getter struct {
-	keyEncoder
+	// keys is the request, whose encoded keys are in bytes.
+	keys    []stores.Key
+	bytes   []byte
+	scratch []byte
+
 	opener  entity.Opener
 	results []mem.Pointer
 	// single backs results for a get of one key.
@@ -103,37 +112,15 @@ func (g *getter) get(ctx context.Context, r *reader, keys Keys) ([]mem.Pointer, 
 	})
 }
 
-// keyEncoder turns Go keys into a request to the store.
-type keyEncoder struct {
-	keys    []stores.Key
-	bytes   []byte
-	scratch []byte
-}
-
-// encode appends to e.keys.
-func (e *keyEncoder) encode(s *entity.Schema, keys Keys) (err error) {
-	size := s.Model.KeyPlan.Shape.Go.Size()
+// encode appends the request for some keys to g.keys.
+func (g *getter) encode(s *entity.Schema, keys Keys) (err error) {
 	for i := range keys.Len {
-		start := len(e.bytes)
-		e.bytes, err = s.AppendKey(e.bytes, &e.scratch, mem.Add(keys.First, uintptr(i)*size))
+		start := len(g.bytes)
+		g.bytes, err = s.AppendKey(g.bytes, &g.scratch, keys.at(s, i))
 		if err != nil {
 			return err
 		}
-		end := len(e.bytes)
-		e.keys = append(e.keys, stores.Key{Space: s.Space, Bytes: e.bytes[start:end:end]})
+		g.keys = append(g.keys, stores.Key{Space: s.Space, Bytes: slices.Clip(g.bytes[start:])})
 	}
 	return nil
-}
-
-// encodeKeys returns the encoded form of each key.
-func encodeKeys(s *entity.Schema, keys Keys) ([][]byte, error) {
-	var e keyEncoder
-	if err := e.encode(s, keys); err != nil {
-		return nil, err
-	}
-	encoded := make([][]byte, len(e.keys))
-	for i, key := range e.keys {
-		encoded[i] = key.Bytes
-	}
-	return encoded, nil
 }

@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"bytes"
 	"context"
 	"slices"
 	"sync"
@@ -125,9 +124,7 @@ func (q *Query) deleteMatching(ctx context.Context, tx *core.Tx, keys query.Tupl
 		if err != nil {
 			return 0, err
 		}
-		for _, key := range chunk {
-			matching = append(matching, bytes.Clone(key))
-		}
+		matching = append(matching, chunk...)
 	}
 	return len(matching), tx.Apply(ctx, core.Deletions(q.Collection.Handle, matching)...)
 }

@@ -110,7 +110,7 @@ func (s *search) nextKeys(ctx context.Context) (query.Tuples, error) {
 	return s.keys(), nil
 }
 
-// keys returns those of the last chunk, if the cursor tracks them. They are valid until the next.
+// keys returns those of the last chunk, if the cursor tracks them. They are valid until release.
 func (s *search) keys() query.Tuples {
 	positions := s.cursor.Positions()
 	keys := make(query.Tuples, len(positions))

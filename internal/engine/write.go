@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"slices"
 
 	"github.com/kvmap/kvmap/internal/engine/core"
 	"github.com/kvmap/kvmap/internal/engine/entity"
@@ -56,18 +57,19 @@ func (c *Collection) Modify(
 
 // saveUnderKey writes a request's one root, unless it has lost the key that it was read by.
 func saveUnderKey(ctx context.Context, tx *core.Tx, s *entity.Schema, request *save.Request, key mem.Pointer) error {
-	encoded, err := s.AppendKey(nil, new([]byte), key)
+	var scratch []byte
+	encoded, err := s.AppendKey(nil, &scratch, key)
 	if err != nil {
 		return err
 	}
-	if !s.HasKey(request.Roots[0], encoded) {
+	if !s.HasKey(request.Roots[0], encoded, &scratch) {
 		return s.FailInKey(encoded, errKeyChanged)
 	}
 	if err := request.InTx(ctx, tx); err != nil {
 		return err
 	}
 	// Saving sets ref fields, which may be in the key.
-	if len(request.Saving) > 0 && !s.HasKey(request.Roots[0], encoded) {
+	if len(request.Saving) > 0 && !s.HasKey(request.Roots[0], encoded, &scratch) {
 		return s.FailInKey(encoded, errKeyChanged)
 	}
 	return nil
@@ -85,7 +87,7 @@ func (c *Collection) Delete(ctx context.Context, keys Keys) error {
 		if err != nil {
 			return err
 		}
-		encoded, err := encodeKeys(s, keys)
+		encoded, err := appendKeys(make([][]byte, 0, keys.Len), s, keys)
 		if err != nil {
 			return err
 		}
@@ -98,11 +100,25 @@ func (c *Collection) deleteEach(ctx context.Context, keys Keys) error {
 	if err != nil {
 		return err
 	}
-	encoded, err := encodeKeys(s, keys)
+	encoded, err := appendKeys(nil, s, keys)
 	if err != nil {
 		return err
 	}
 	return core.PartialError(c.Handle.DeleteEach(ctx, s, encoded, func(tx *core.Tx, i int) error {
 		return tx.Apply(ctx, &core.Mutation{Entity: c.Handle, Key: encoded[i]})
 	}))
+}
+
+// appendKeys appends the encoded form of each key.
+func appendKeys(encoded [][]byte, s *entity.Schema, keys Keys) (_ [][]byte, err error) {
+	var all, scratch []byte
+	for i := range keys.Len {
+		start := len(all)
+		all, err = s.AppendKey(all, &scratch, keys.at(s, i))
+		if err != nil {
+			return nil, err
+		}
+		encoded = append(encoded, slices.Clip(all[start:]))
+	}
+	return encoded, nil
 }

@@ -31,6 +31,8 @@ type Tx struct {
 	explicitKeys autokey.Explicit
 	// edits is nil unless RecordEdits was called.
 	edits EditLog
+	// firstWriter saves an allocation, since most transactions have only one.
+	firstWriter Writer
 
 	writing          atomic.Bool
 	writesOverlapped atomic.Bool
@@ -39,17 +41,21 @@ type Tx struct {
 // DB returns the DB that the transaction is in.
 func (tx *Tx) DB() *DB { return tx.db }
 
-// Undoable runs fn, and undoes its writes if it fails.
+// Undoable runs fn, and undoes its writes if it fails or panics. Use it and not the
+// embedded Try, which would leave their references to be enforced.
 func (tx *Tx) Undoable(fn func() error) error {
-	return tx.Try(func() error {
-		written := len(tx.written)
-		deleted := len(tx.deleted)
-		tx.OnDiscard(func() {
+	written := len(tx.written)
+	deleted := len(tx.deleted)
+	succeeded := false
+	defer func() {
+		if !succeeded {
 			tx.written = tx.written[:written]
 			tx.deleted = tx.deleted[:deleted]
-		})
-		return fn()
-	})
+		}
+	}()
+	err := tx.Try(fn)
+	succeeded = err == nil
+	return err
 }
 
 // Use returns the schema to write an entity with, or ErrSchema if a migration or a

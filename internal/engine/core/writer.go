@@ -73,7 +73,15 @@ func (tx *Tx) Apply(ctx context.Context, mutations ...*Mutation) error {
 // NewWriter returns a bare Writer. Outside this package it is only for assigning keys to
 // mutations that other transactions will apply: [Tx.Write] checks unique values at the
 // end, and nothing does for this one.
-func (tx *Tx) NewWriter() *Writer { return &Writer{tx: tx, indexes: indexWriter{tx: tx}} }
+func (tx *Tx) NewWriter() *Writer {
+	w := &tx.firstWriter
+	if w.tx != nil {
+		w = new(Writer)
+	}
+	w.tx = tx
+	w.indexes.tx = tx
+	return w
+}
 
 // Tx returns the transaction that the writer writes in.
 func (w *Writer) Tx() *Tx { return w.tx }

@@ -54,9 +54,9 @@ func (s *Schema) AppendKeyOf(dst []byte, scratch *[]byte, p mem.Pointer) (_ []by
 	return doc.AppendTuple(dst, s.KeyField.Type, *scratch)
 }
 
-// HasKey reports whether the struct at p has an encoded key.
-func (s *Schema) HasKey(p mem.Pointer, key []byte) bool {
-	own, err := s.AppendKeyOf(nil, new([]byte), p)
+// HasKey reports whether the struct at p has an encoded key. It reuses *scratch.
+func (s *Schema) HasKey(p mem.Pointer, key []byte, scratch *[]byte) bool {
+	own, err := s.AppendKeyOf(nil, scratch, p)
 	return err == nil && bytes.Equal(own, key)
 }
 

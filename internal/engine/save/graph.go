@@ -12,7 +12,7 @@ import (
 
 // graph is the structs that one write saves, and the relations between them.
 type graph struct {
-	request *Request
+	request Request
 	writer  *core.Writer
 	tx      *core.Tx
 	// perRecord says that tx only prepares the nodes, for a transaction each.
@@ -84,12 +84,8 @@ type edge struct {
 
 // collect adds the roots, and all that Saving leads to from them.
 func (g *graph) collect() error {
-	r := g.request
-	g.nodes = make([]node, 0, len(r.Roots))
-	if len(r.Roots) > 1 || len(r.Saving) > 0 {
-		g.places = make(map[identity]int, len(r.Roots))
-		g.saved = map[slot]bool{}
-	}
+	r := &g.request
+	g.allocate()
 	for i, p := range r.Roots {
 		if p == nil {
 			return errs.InRecord(r.Binding.Name(), nil, errs.New(errs.ErrInvalid, "entity %d of %d is nil", i+1, len(r.Roots)))
@@ -105,11 +101,28 @@ func (g *graph) collect() error {
 			return err
 		}
 	}
-	g.mutations = make([]*core.Mutation, len(g.nodes))
+	g.mutations = slices.Grow(g.mutations, len(g.nodes))
 	for i := range g.nodes {
-		g.mutations[i] = &g.nodes[i].Mutation
+		g.mutations = append(g.mutations, &g.nodes[i].Mutation)
 	}
 	return nil
+}
+
+// allocate makes room for the roots. The usual write, of one struct, takes one allocation.
+func (g *graph) allocate() {
+	roots := len(g.request.Roots)
+	if roots > 1 || len(g.request.Saving) > 0 {
+		g.nodes = make([]node, 0, roots)
+		g.places = make(map[identity]int, roots)
+		g.saved = map[slot]bool{}
+		return
+	}
+	var single struct {
+		nodes     [1]node
+		mutations [1]*core.Mutation
+	}
+	g.nodes = single.nodes[:0]
+	g.mutations = single.mutations[:0]
 }
 
 // add returns the place of a struct's node, which it adds if need be.

@@ -29,7 +29,7 @@ type Request struct {
 // InTx makes the write in a transaction, all or nothing.
 func (r *Request) InTx(ctx context.Context, tx *core.Tx) error {
 	err := tx.Write(ctx, func(w *core.Writer) error {
-		g := graph{request: r, writer: w, tx: tx}
+		g := graph{request: *r, writer: w, tx: tx}
 		if err := g.prepare(ctx); err != nil {
 			return err
 		}

@@ -12,7 +12,7 @@ import (
 // shardedSave is a write of several records on a sharded store. It prepares their graph
 // as a whole, and commits each record on its own, related records first.
 type shardedSave struct {
-	request *Request
+	request Request
 	// written has the structs that an earlier attempt has stored.
 	written map[identity]bool
 	roots   int
@@ -29,7 +29,7 @@ type shardedSave struct {
 // [errs.PartialError]. It returns how many roots it wrote, and the bytes that it sent.
 func (r *Request) PerRecord(ctx context.Context) (roots, bytes int, failed error) {
 	db := r.Binding.Handle.DB()
-	s := shardedSave{request: r, written: map[identity]bool{}}
+	s := shardedSave{request: *r, written: map[identity]bool{}}
 	for range core.KeyAttempts {
 		err := db.Run(ctx, func(tx *core.Tx) error { return s.prepare(ctx, tx) })
 		if err != nil && failed != nil {

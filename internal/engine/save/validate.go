@@ -95,7 +95,7 @@ func (g *graph) validateEach(ctx context.Context) error {
 		if err := g.callValidate(ctx, n); err != nil {
 			return n.fail(err)
 		}
-		if !n.Schema.HasKey(n.p, n.Key) {
+		if !n.Schema.HasKey(n.p, n.Key, &g.scratch) {
 			return n.Schema.FailInKey(n.Key, errs.New(errs.ErrInvalid, "Validate changed the key: normalise it before the write"))
 		}
 	}
