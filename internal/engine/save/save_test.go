@@ -1,0 +1,171 @@
+package save_test
+
+import (
+	"errors"
+	"testing"
+
+	"github.com/kvmap/kvmap/internal/engine"
+	"github.com/kvmap/kvmap/internal/errs"
+	"github.com/kvmap/kvmap/internal/mem"
+	"github.com/kvmap/kvmap/mock"
+)
+
+type team struct {
+	_       struct{} `kv:"entity=teams"`
+	ID      int64    `kv:"key,auto"`
+	Name    string
+	Version int `kv:"version"`
+}
+
+type player struct {
+	_      struct{} `kv:"entity=players"`
+	ID     int64    `kv:"key,auto"`
+	TeamID int64    `kv:"ref=teams"`
+	Team   *team    `kv:"join=TeamID"`
+	Age    int
+}
+
+var errUnborn = errors.New("the age is negative")
+
+func (p *player) Validate() error {
+	if p.Age < 0 {
+		return errUnborn
+	}
+	return nil
+}
+
+type fixture struct {
+	*testing.T
+	store   *mock.Store
+	players *engine.Collection
+}
+
+func newFixture(t *testing.T, store *mock.Store) fixture {
+	return fixture{T: t, store: store, players: register[player](t, engine.New(store))}
+}
+
+// eachStore runs a test where a write is one transaction, and where it is one for each record.
+func eachStore(t *testing.T, test func(*testing.T, fixture)) {
+	t.Run("atomic", func(t *testing.T) { test(t, newFixture(t, mock.NewStore())) })
+	t.Run("sharded", func(t *testing.T) { test(t, newFixture(t, mock.NewShardedStore())) })
+}
+
+// save puts players with their teams.
+func (f fixture) save(players ...*player) error {
+	return f.players.Put(f.Context(), mem.Untyped(players), must(f.players.Extend(nil, []string{"Team"})), false)
+}
+
+func (f fixture) insert(players ...*player) error {
+	return f.players.Put(f.Context(), mem.Untyped(players), must(f.players.Extend(nil, []string{"Team"})), true)
+}
+
+// get returns a player with its team.
+func (f fixture) get(id int64) *player {
+	return mem.As[player](must(f.players.Get(f.Context(), mem.Of(&id), must(f.players.Extend(nil, []string{"Team"})))))
+}
+
+func TestAGeneratedKeyReachesTheRefFieldsThatNeedIt(t *testing.T) {
+	eachStore(t, func(t *testing.T, f fixture) {
+		shared := &team{Name: "red"}
+		want(t, f.save(&player{Team: shared}, &player{Team: shared}), nil)
+		equal(t, shared, &team{ID: 1, Name: "red", Version: 1})
+		equal(t, f.get(2), &player{ID: 2, TeamID: 1, Team: shared})
+	})
+}
+
+func TestAFailedValidateWritesNothingAndRestoresEveryStruct(t *testing.T) {
+	eachStore(t, func(t *testing.T, f fixture) {
+		valid := &player{Team: &team{}}
+		calls := callsOf(f.store, func() { want(t, f.save(valid, &player{Age: -1}), errUnborn) })
+		equal(t, calls.Count(mock.Commit), 0)
+		equal(t, valid, &player{Team: &team{}})
+	})
+}
+
+func TestAnUnknownOutcomeKeepsKeysAndRestoresVersions(t *testing.T) {
+	f := newFixture(t, mock.NewStore())
+	f.store.On(mock.Commit).FailAfter(nil)
+	p := &player{Team: &team{}}
+	want(t, f.save(p), errs.ErrUnknownOutcome)
+	equal(t, p, &player{ID: 1, TeamID: 1, Team: &team{ID: 1}})
+}
+
+func TestOfARefAndItsJoinTheOneThatChangedWins(t *testing.T) {
+	eachStore(t, func(t *testing.T, f fixture) {
+		want(t, f.save(&player{ID: 1, Team: &team{ID: 1}}, &player{ID: 2, Team: &team{ID: 2}}), nil)
+
+		byRef := f.get(1)
+		byRef.TeamID = 2
+		want(t, f.save(byRef), nil)
+		equal(t, byRef.Team, nil)
+		equal(t, f.get(1).TeamID, 2)
+
+		byJoin := f.get(1)
+		byJoin.Team = &team{ID: 3}
+		want(t, f.save(byJoin), nil)
+		equal(t, f.get(1).TeamID, 3)
+
+		byBoth := f.get(1)
+		byBoth.TeamID = 1
+		byBoth.Team = &team{ID: 4}
+		want(t, f.save(byBoth), errs.ErrInvalid)
+		equal(t, f.get(1).TeamID, 3)
+	})
+}
+
+func TestAWriteWithoutSavingRefusesToDropARelatedRecord(t *testing.T) {
+	eachStore(t, func(t *testing.T, f fixture) {
+		players := mem.Untyped([]*player{{ID: 1, Team: &team{Name: "new"}}})
+		want(t, f.players.Put(t.Context(), players, nil, false), errs.ErrInvalid)
+	})
+}
+
+func TestCopiesOfARelatedRecordAreWrittenOnceAndMustAgree(t *testing.T) {
+	eachStore(t, func(t *testing.T, f fixture) {
+		second := &team{ID: 1}
+		want(t, f.save(&player{Team: &team{ID: 1}}, &player{Team: second}), nil)
+		equal(t, second.Version, 1)
+		equal(t, f.get(2).Team, second)
+
+		want(t, f.save(&player{Team: &team{ID: 2, Name: "a"}}, &player{Team: &team{ID: 2, Name: "b"}}), errs.ErrInvalid)
+	})
+}
+
+func TestInsertLeavesAnEqualRelatedRecordAloneAndRefusesAnother(t *testing.T) {
+	eachStore(t, func(t *testing.T, f fixture) {
+		red := &team{Name: "red"}
+		want(t, f.insert(&player{Team: red}), nil)
+		want(t, f.insert(&player{Team: red}), nil)
+		equal(t, f.get(2).Team.Version, 1)
+		red.Name = "blue"
+		want(t, f.insert(&player{Team: red}), errs.ErrExists)
+	})
+}
+
+func TestAKeyThatAnotherProcessHasTakenIsGeneratedAgain(t *testing.T) {
+	eachStore(t, func(t *testing.T, f fixture) {
+		want(t, f.save(&player{Team: &team{}}), nil)
+		want(t, newFixture(t, f.store).save(&player{Team: &team{ID: 2, Name: "theirs"}}), nil)
+		mine := &player{Team: &team{Name: "mine"}}
+		want(t, f.save(mine), nil)
+		if mine.TeamID == 2 {
+			t.Fatal("the other process's team was replaced")
+		}
+		equal(t, f.get(mine.ID), mine)
+	})
+}
+
+func TestOnAShardedStoreOnlyThoseWhoReferToAFailedRecordAreSkipped(t *testing.T) {
+	f := newFixture(t, mock.NewShardedStore())
+	f.store.On(mock.Commit).In("teams").Fail(nil)
+	skipped := &player{Team: &team{}}
+	alone := &player{}
+	partial, ok := errors.AsType[*errs.PartialError](f.save(skipped, alone))
+	if !ok || len(partial.Failed) != 2 {
+		t.Fatalf("got %v, want two failures", partial)
+	}
+	want(t, partial.Failed[0], errs.ErrSkipped)
+	want(t, partial.Failed[1], mock.ErrInjected)
+	equal(t, skipped, &player{Team: &team{}})
+	equal(t, f.get(alone.ID), alone)
+}
