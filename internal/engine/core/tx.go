@@ -31,6 +31,8 @@ type Tx struct {
 	explicitKeys autokey.Explicit
 	// edits is nil unless RecordEdits was called.
 	edits EditLog
+	// isPart says that it commits a [Part], whose call has seen to the lease already.
+	isPart bool
 	// firstWriter saves an allocation, since most transactions have only one.
 	firstWriter Writer
 
@@ -65,14 +67,16 @@ func (tx *Tx) Use(ctx context.Context, h *Handle) (*entity.Schema, error) {
 	if h.staged {
 		return h.Schema()
 	}
-	if tx.db.Sharded() {
+	if tx.db.Sharded() && !tx.isPart {
 		return h.SchemaToWrite(ctx)
 	}
 	s, err := h.Schema()
 	if err != nil {
 		return nil, err
 	}
-	tx.Presume(catalog.MarkerSpace, s.MarkerKey, true)
+	if !tx.db.Sharded() {
+		tx.Presume(catalog.MarkerSpace, s.MarkerKey, true)
+	}
 	return s, s.Writable()
 }
 

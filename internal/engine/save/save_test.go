@@ -3,7 +3,10 @@ package save_test
 import (
 	"errors"
 	"testing"
+	"testing/synctest"
+	"time"
 
+	"github.com/kvmap/kvmap/internal/catalog"
 	"github.com/kvmap/kvmap/internal/engine"
 	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/internal/mem"
@@ -168,4 +171,15 @@ func TestOnAShardedStoreOnlyThoseWhoReferToAFailedRecordAreSkipped(t *testing.T)
 	want(t, partial.Failed[1], mock.ErrInjected)
 	equal(t, skipped, &player{Team: &team{}})
 	equal(t, f.get(alone.ID), alone)
+}
+
+func TestALongWriteOnAShardedStoreReadsTheCatalogOnlyAtItsStart(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := newFixture(t, mock.NewShardedStore())
+		f.store.On(mock.Commit).Always().Delay(2 * time.Second) // longer than a lease
+		reads := f.store.On(mock.Get).In(catalog.Space).Always().Delay(time.Millisecond)
+		time.Sleep(2 * time.Second)
+		want(t, f.save(&player{ID: 1, Team: &team{ID: 1}}, &player{ID: 2, Team: &team{ID: 2}}), nil)
+		equal(t, reads.Struck(), 2) // one for each entity
+	})
 }
