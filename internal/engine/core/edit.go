@@ -29,9 +29,9 @@ func (tx *Tx) Remember(p mem.Pointer, edit Edit) {
 	}
 }
 
-// SetField gives a key or ref field of the struct at p a msgpack value, and reports
-// whether that changed it. The value stays if the commit may have happened, so that
-// the caller can look for the record.
+// SetField gives a ref field of the struct at p a msgpack value, and reports
+// whether that changed it. Like a generated key, the value stays if the commit may have
+// happened, so that the caller can look for the record.
 func (tx *Tx) SetField(field *schema.Field, p mem.Pointer, value []byte) (changed bool, _ error) {
 	undo, err := setField(field, p, value)
 	if undo == nil {

@@ -66,9 +66,7 @@ func addToRequests(requests []keyRequest, m *Mutation) []keyRequest {
 		requests = append(requests, keyRequest{counter: counter})
 	}
 	s := m.Schema
-	// A program whose type lacks the tag does not expect its keys to be set.
-	wantsAuto := m.Value.form != structForm || s.Model.Entity.Auto
-	if wantsAuto && s.ZeroKey.Is(m.Key) {
+	if m.Value.NeedsAutoKey(s, m.Key) {
 		requests[i].keyless = append(requests[i].keyless, m)
 	} else if autokey.Counts(s.Layout) {
 		requests[i].explicit = append(requests[i].explicit, autokey.Number(m.Key))
@@ -78,11 +76,7 @@ func addToRequests(requests []keyRequest, m *Mutation) []keyRequest {
 
 // ReadKey sets a mutation's Key from its value again, and reports whether that changed it.
 func (w *Writer) ReadKey(m *Mutation) (changed bool, err error) {
-	if m.Value.form == structForm {
-		w.key, err = m.Schema.AppendKeyOf(w.key[:0], &w.scratch, m.Value.pointer)
-	} else {
-		w.key, err = m.Schema.KeyField.AppendTuple(w.key[:0], m.Value.document)
-	}
+	w.key, err = m.Value.AppendKey(w.key[:0], &w.scratch, m.Schema)
 	if err != nil || bytes.Equal(w.key, m.Key) {
 		return false, err
 	}
@@ -126,14 +120,13 @@ func (w *Writer) takeNumbers(ctx context.Context, request keyRequest) (uint64, e
 }
 
 // setKey puts a msgpack value in the key field of a mutation's value.
-func (w *Writer) setKey(m *Mutation, value []byte) (err error) {
-	if m.Value.form == structForm {
-		_, err = w.tx.SetField(m.Schema.Model.Key, m.Value.pointer, value)
-	} else {
-		m.Value.document, err = m.Schema.WithKey(m.Value.document, value)
-	}
+func (w *Writer) setKey(m *Mutation, value []byte) error {
+	undo, err := m.Value.SetKey(m.Schema, value)
 	if err != nil {
 		return err
+	}
+	if undo != nil {
+		w.tx.Remember(m.Value.pointer, Edit{Undo: undo, KeepIfUnknown: true})
 	}
 	_, err = w.ReadKey(m)
 	return err

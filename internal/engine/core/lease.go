@@ -17,23 +17,25 @@ import (
 //     renew that by asking for the entry's marker along with what they want.
 //   - A sharded store has no markers, so the first call after a lease reads the entry.
 //   - On a store that one process owns there is no lease. The entry is good until a
-//     migration or a copy in this process raises schemaEpoch.
+//     migration or a copy in this process raises migrationCount.
 const (
 	schemaLease = time.Second
 	// renewAfter is the age from which a read renews a lease.
 	renewAfter = schemaLease / 4
 )
 
-// schemaEpoch is for the whole process, since several DBs can share one open store.
-var schemaEpoch atomic.Uint64
+// migrationCount counts the calls of WaitForReaders. It is for the whole process, since several DBs can share one open store.
+var migrationCount atomic.Uint64
 
 // schemaCheck is the moment before a request that found a catalog entry current.
 type schemaCheck struct {
-	at    time.Time
-	epoch uint64
+	at         time.Time
+	migrations uint64
 }
 
-func newSchemaCheck() *schemaCheck { return &schemaCheck{at: time.Now(), epoch: schemaEpoch.Load()} }
+func newSchemaCheck() *schemaCheck {
+	return &schemaCheck{at: time.Now(), migrations: migrationCount.Load()}
+}
 
 // age goes by the time of day too, since the monotonic clock stops while a machine sleeps.
 func (c *schemaCheck) age() time.Duration {
@@ -43,7 +45,7 @@ func (c *schemaCheck) age() time.Duration {
 
 // WaitForReaders returns once no reader relies on a catalog entry from before the call.
 func (c *Schemas) WaitForReaders(ctx context.Context) error {
-	schemaEpoch.Add(1)
+	migrationCount.Add(1)
 	if c.db.Capabilities.Owned {
 		return nil
 	}
@@ -69,10 +71,10 @@ func (h *Handle) cacheIsGood(ctx context.Context) bool {
 	case checked == nil:
 		return false
 	case h.db.Capabilities.Owned:
-		return checked.epoch == schemaEpoch.Load()
+		return checked.migrations == migrationCount.Load()
 	case !h.db.Sharded():
 		return checked.age() < schemaLease
-	case checked.epoch != schemaEpoch.Load():
+	case checked.migrations != migrationCount.Load():
 		return false
 	}
 	return checked.age() < schemaLease || h.renewOnShard(ctx, checked)
@@ -96,6 +98,6 @@ func (h *Handle) renewOnShard(ctx context.Context, checked *schemaCheck) bool {
 	case entries[0].Generation > h.Layout().Generation:
 		return false
 	}
-	h.table.checked.CompareAndSwap(checked, &schemaCheck{at: renewedAt, epoch: checked.epoch})
+	h.table.checked.CompareAndSwap(checked, &schemaCheck{at: renewedAt, migrations: checked.migrations})
 	return true
 }

@@ -78,3 +78,31 @@ func Edited(document []byte) Value { return Value{form: editedForm, document: do
 func Encoded(r *entity.Record) Value {
 	return Value{form: encodedForm, document: r.Document, record: r}
 }
+
+// Document returns the document of a value that is no struct.
+func (v *Value) Document() []byte { return v.document }
+
+// AppendKey appends the value's encoded key. It reuses *scratch.
+func (v *Value) AppendKey(dst []byte, scratch *[]byte, s *entity.Schema) ([]byte, error) {
+	if v.form == structForm {
+		return s.AppendKeyOf(dst, scratch, v.pointer)
+	}
+	return s.KeyField.AppendTuple(dst, v.document)
+}
+
+// NeedsAutoKey reports whether a value with this encoded key is to get a generated one.
+// A program whose type lacks the tag does not expect its keys to be set.
+func (v *Value) NeedsAutoKey(s *entity.Schema, key []byte) bool {
+	return s.Auto && s.ZeroKey.Is(key) && (v.form != structForm || s.Model.Entity.Auto)
+}
+
+// SetKey gives the value a key from package autokey. [Writer.AssignKeys] does that inside
+// a transaction. An import and a migration do it beforehand, since their keys must be the
+// same in every run. The result undoes the change to a struct, and may be nil.
+func (v *Value) SetKey(s *entity.Schema, key []byte) (undo func(), err error) {
+	if v.form == structForm {
+		return setField(s.Model.Key, v.pointer, key)
+	}
+	v.document, err = s.KeyField.Edit(nil, v.document, func([]byte) ([]byte, error) { return key, nil })
+	return nil, err
+}

@@ -16,7 +16,7 @@ import (
 //  3. applies the rule for versions,
 //  4. encodes the value,
 //  5. writes the record with its index entries,
-//  6. and tells those who follow changes.
+//  6. and tells the loops that are under way.
 //
 // Unique values are checked at the end, so the records of one Writer may swap them.
 // References are checked at the end of the transaction.
@@ -213,7 +213,7 @@ func (tx *Tx) keyTooLong(key []byte) bool {
 	return limit > 0 && len(key) > limit
 }
 
-// beforePut tells those who follow changes of a record that is about to be written.
+// beforePut tells the loops over queries of a record that is about to be written.
 func (w *Writer) beforePut(m *Mutation, old *oldRecord, next *entity.Record) {
 	w.tx.db.Loops.NotePut(w.tx.Tx, m.Schema.Space, m.Key, old.Document, next.Document)
 	m.Entity.table.puts.Add(1)

@@ -60,11 +60,6 @@ func (s *Schema) HasKey(p mem.Pointer, key []byte, scratch *[]byte) bool {
 	return err == nil && bytes.Equal(own, key)
 }
 
-// WithKey returns a copy of a document whose key field has a msgpack value.
-func (l *Layout) WithKey(document, value []byte) ([]byte, error) {
-	return l.KeyField.Edit(nil, document, func([]byte) ([]byte, error) { return value, nil })
-}
-
 // FailInKey places an error in the key field of the record with an encoded key,
 // which may be nil.
 func (s *Schema) FailInKey(key []byte, err error) error {

@@ -153,18 +153,19 @@ func (t *transformer) add(ctx context.Context, c *conversion, target int, p mem.
 // assignKey generates the key of the struct at p, if it is auto and zero. An integer
 // comes from the stage's counter, which is committed with the records.
 func (t *transformer) assignKey(s *entity.Schema, p mem.Pointer, counter uint64) error {
-	key, err := s.AppendKeyOf(nil, &t.scratch, p)
+	value := core.Struct(p)
+	key, err := value.AppendKey(nil, &t.scratch, s)
 	if err != nil {
 		return err
 	}
-	if !s.Auto || !s.ZeroKey.Is(key) {
+	if !value.NeedsAutoKey(s, key) {
 		return nil
 	}
-	value, err := autokey.Append(nil, s.Layout, counter+1)
+	generated, err := autokey.Append(nil, s.Layout, counter+1)
 	if err != nil {
 		return err
 	}
-	if err := s.Model.Key.Set(p, value); err != nil {
+	if _, err := value.SetKey(s, generated); err != nil {
 		return autokey.ErrExhausted(s)
 	}
 	return nil

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/kvmap/kvmap/internal/engine/autokey"
+	"github.com/kvmap/kvmap/internal/engine/core"
 	"github.com/kvmap/kvmap/internal/errs"
 )
 
@@ -22,12 +23,13 @@ type Tally struct {
 // the store.
 func (e *Entity) Validate(document []byte, tally *Tally) ([]byte, error) {
 	s := e.schema
-	key, err := s.KeyField.AppendTuple(nil, document)
+	value := core.Document(document)
+	key, err := value.AppendKey(nil, nil, s)
 	if err != nil {
 		return nil, err
 	}
-	keyless := s.ZeroKey.Is(key)
-	if keyless && !s.Auto {
+	keyless := value.NeedsAutoKey(s, key)
+	if !keyless && s.ZeroKey.Is(key) {
 		return nil, errs.InField(s.Key, errs.New(errs.ErrInvalid, "the key is missing or zero"))
 	}
 	if _, err := s.Encode(document); err != nil {
@@ -64,13 +66,13 @@ func (e *Entity) ReleaseKeys(ctx context.Context, keys autokey.Series) error {
 
 // withAutoKey returns a copy of a document that has the nth key of a series.
 func (e *Entity) withAutoKey(document []byte, keys autokey.Series, n uint64) (Document, error) {
-	document, err := e.schema.WithKey(document, keys.Value(e.schema.Layout, n))
+	value := core.Document(document)
+	if _, err := value.SetKey(e.schema, keys.Value(e.schema.Layout, n)); err != nil {
+		return Document{}, err
+	}
+	key, err := value.AppendKey(nil, nil, e.schema)
 	if err != nil {
 		return Document{}, err
 	}
-	key, err := e.schema.KeyField.AppendTuple(nil, document)
-	if err != nil {
-		return Document{}, err
-	}
-	return Document{Key: key, Value: document}, nil
+	return Document{Key: key, Value: value.Document()}, nil
 }
