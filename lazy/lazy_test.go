@@ -19,26 +19,26 @@ import (
 	"github.com/kvmap/kvmap/lazy"
 )
 
-// letters loads each member's note, which is one letter, in upper case.
+// letters loads each member's lookup, which is one letter, in upper case.
 type letters struct {
 	loads []string
-	fail  func(notes string) error
+	fail  func(lookups string) error
 	view  deferred.View
 }
 
 func (l *letters) View(context.Context) (deferred.View, error) { return l.view, nil }
 
-func (*letters) Members(notes []byte) [][]byte { return slices.Collect(slices.Chunk(notes, 1)) }
+func (*letters) Members(lookups []byte) [][]byte { return slices.Collect(slices.Chunk(lookups, 1)) }
 
-func (l *letters) Load(_ context.Context, notes [][]byte) (values []any, err error) {
+func (l *letters) Load(_ context.Context, lookups [][]byte) (values []any, err error) {
 	time.Sleep(time.Second)
-	all := string(slices.Concat(notes...))
+	all := string(slices.Concat(lookups...))
 	l.loads = append(l.loads, all)
 	if l.fail != nil && l.fail(all) != nil {
 		return nil, l.fail(all)
 	}
-	for _, note := range notes {
-		values = append(values, strings.ToUpper(string(note)))
+	for _, lookup := range lookups {
+		values = append(values, strings.ToUpper(string(lookup)))
 	}
 	return values, nil
 }
@@ -54,7 +54,7 @@ func withGroup(t *testing.T, size int, test func(*testing.T, *letters, []lazy.Va
 		values := make([]lazy.Value[string], size)
 		group := deferred.NewGroup(l, len(values))
 		for i := range values {
-			group.Notes = append(group.Notes, byte('a'+i))
+			group.Lookups = append(group.Lookups, byte('a'+i))
 			*mem.As[deferred.Handle](mem.Of(&values[i])) = deferred.Handle{Group: group, Index: int32(i), State: deferred.Pending}
 		}
 		test(t, l, values)
@@ -117,8 +117,8 @@ func TestAFailedLoadIsTriedAgain(t *testing.T) {
 
 func TestADamagedSiblingFailsAlone(t *testing.T) {
 	withSiblings(t, func(t *testing.T, l *letters, values []lazy.Value[string]) {
-		l.fail = func(notes string) error {
-			if strings.Contains(notes, "b") {
+		l.fail = func(lookups string) error {
+			if strings.Contains(lookups, "b") {
 				return errs.ErrCorrupt
 			}
 			return nil

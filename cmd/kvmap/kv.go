@@ -121,7 +121,7 @@ func (a *app) kvSetCommand() *cobra.Command {
 				return errs.New(errs.ErrInvalid, "--ttl is %v: give a time above 0, such as 10m", ttl)
 			}
 			set := func(e *untyped.Entity, _ *doc.Path) error {
-				value, err := a.input.Word(e.Type.Field("Value").Type, args[2])
+				value, err := a.input.ParseArgument(e.Type.Field("Value").Type, args[2])
 				if err != nil {
 					return err
 				}

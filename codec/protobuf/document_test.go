@@ -231,7 +231,7 @@ func TestAnOldProgramKeepsWhatItDoesNotKnow(t *testing.T) {
 		all := catalogType(&testpb.OrderV1{}, &testpb.OrderV2{})
 		read := &testpb.OrderV1{}
 		c.change(must(read, wire.Unmarshal(must(wire.Marshal(c.stored)), read)))
-		kept, err := doc.Keep(nil, all, describe(read, nil).Shape(), toDoc(all, read), toDoc(all, c.stored))
+		kept, err := doc.KeepUndeclared(nil, all, describe(read, nil).Shape(), toDoc(all, read), toDoc(all, c.stored))
 		if err != nil {
 			t.Errorf("%s: %v", name, err)
 		} else if got := fromDoc(all, kept, &testpb.OrderV2{}); !proto.Equal(got, c.want) {

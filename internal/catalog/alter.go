@@ -45,7 +45,7 @@ func (e *Entity) editField(field string, change func(owner *shape.Type, f *shape
 // name in the same struct. It also returns that field of the copy.
 func (e *Entity) WithFieldRenamed(field, name string) (next *Entity, renamed *shape.Field, err error) {
 	newPath := field[:strings.LastIndex(field, ".")+1] + name
-	if e.Holds(newPath) {
+	if e.HasNested(newPath) {
 		return nil, nil, e.fieldError(newPath, errs.ErrExists, "the store has that field already: drop it first")
 	}
 	next = e.editField(field, func(_ *shape.Type, f *shape.Field) {
@@ -54,7 +54,7 @@ func (e *Entity) WithFieldRenamed(field, name string) (next *Entity, renamed *sh
 		renamed = f
 	})
 	next.renamePaths(field, newPath)
-	next.Retire(e.Type)
+	next.RetireFields(e.Type)
 	return next, renamed, nil
 }
 
@@ -95,7 +95,7 @@ func (e *Entity) WithoutField(field string) (*Entity, error) {
 	next := e.editField(field, func(owner *shape.Type, f *shape.Field) {
 		owner.Fields = slices.DeleteFunc(owner.Fields, func(other *shape.Field) bool { return other == f })
 	})
-	gone := func(path string) bool { return !next.Holds(path) }
+	gone := func(path string) bool { return !next.HasNested(path) }
 	// A struct that is compared as a whole cannot lose a part.
 	for _, path := range e.indexedAndRefFields() {
 		if isWithin(field, path) && path != field && !gone(path) {
@@ -114,7 +114,7 @@ func (e *Entity) WithoutField(field string) (*Entity, error) {
 	if err := next.checkRefsAreIndexed(); err != nil {
 		return nil, err
 	}
-	next.Retire(e.Type)
+	next.RetireFields(e.Type)
 	next.RetireTags(e)
 	return next, nil
 }
@@ -154,9 +154,9 @@ func (e *Entity) checkRefsAreIndexed() error {
 	return nil
 }
 
-// Repointed returns a copy whose references to one entity lead to another, and
+// WithRefsRetargeted returns a copy whose references to one entity lead to another, and
 // whether it has any such reference.
-func (e *Entity) Repointed(from, to string) (next *Entity, changed bool) {
+func (e *Entity) WithRefsRetargeted(from, to string) (next *Entity, changed bool) {
 	next = e.Clone()
 	for i, ref := range e.Refs {
 		if ref.Entity == from {

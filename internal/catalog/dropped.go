@@ -71,7 +71,7 @@ func (e *Entity) provides(tag Tag) bool {
 // RetireTags sets e.Dropped to the tags that the previous entry has or had dropped, and
 // that e lacks. It leaves out those of fields that are gone, which Retired covers.
 func (e *Entity) RetireTags(previous *Entity) {
-	isGone := func(field string) bool { return field != entityField && !e.Holds(field) }
+	isGone := func(field string) bool { return field != entityField && !e.HasNested(field) }
 	var dropped []Tag
 	for _, tag := range slices.Concat(previous.Dropped, previous.tags()) {
 		if e.provides(tag) || slices.Contains(dropped, tag) {

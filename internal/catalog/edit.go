@@ -120,8 +120,8 @@ func (e *Edit) Replace(ctx context.Context, next *Entity, state State) error {
 	// Save deletes the marker of entry.Generation, which may not be the stored one.
 	e.tx.Delete(MarkerSpace, previous.Marker())
 
-	targets := next.Enforced()
-	for _, name := range slices.Concat(previous.Enforced(), targets) {
+	targets := next.EnforcedTargets()
+	for _, name := range slices.Concat(previous.EnforcedTargets(), targets) {
 		target, err := e.Change(ctx, name)
 		if err != nil {
 			return err

@@ -9,16 +9,16 @@ import (
 )
 
 // Has reports whether the entity has a field that a query or an index can name.
-// Unlike Holds, it does not look into maps.
+// Unlike HasNested, it does not look into maps.
 func (e *Entity) Has(field string) bool {
 	_, err := doc.Resolve(e.Type, field, false)
 	return err == nil
 }
 
-// Holds reports whether the entity has a field, at any depth in lists and maps.
-func (e *Entity) Holds(field string) bool { return e.Type != nil && e.FieldType(field) != nil }
+// HasNested reports whether the entity has a field, at any depth in lists and maps.
+func (e *Entity) HasNested(field string) bool { return e.Type != nil && e.FieldType(field) != nil }
 
-// FieldType returns the type of a field, as Holds finds it, or nil.
+// FieldType returns the type of a field, as HasNested finds it, or nil.
 func (e *Entity) FieldType(field string) *shape.Type {
 	t := e.Type
 	for name := range strings.SplitSeq(field, ".") {

@@ -19,8 +19,8 @@ type Ref struct {
 
 func (r Ref) enforced() bool { return r.OnDelete != "" }
 
-// Enforced returns the targets of the entity's enforced references.
-func (e *Entity) Enforced() (targets []string) {
+// EnforcedTargets returns the targets of the entity's enforced references.
+func (e *Entity) EnforcedTargets() (targets []string) {
 	for _, ref := range e.Refs {
 		if ref.enforced() {
 			targets = append(targets, ref.Entity)

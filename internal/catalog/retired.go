@@ -7,16 +7,16 @@ import (
 	"github.com/kvmap/kvmap/internal/format/shape"
 )
 
-// Retire adds to e.Retired the fields of a previous type that e lacks, and removes
+// RetireFields adds to e.Retired the fields of a previous type that e lacks, and removes
 // those that e has again. previous may be nil.
-func (e *Entity) Retire(previous *shape.Type) {
+func (e *Entity) RetireFields(previous *shape.Type) {
 	retired := slices.Clone(e.Retired)
 	if previous != nil {
 		retired = append(retired, lostFields(previous, e.Type)...)
 	}
 	slices.Sort(retired)
 	retired = slices.Compact(retired)
-	e.Retired = slices.DeleteFunc(retired, e.Holds)
+	e.Retired = slices.DeleteFunc(retired, e.HasNested)
 }
 
 // checkNotRetired refuses a program that still declares an entity, a field or a tag
@@ -28,7 +28,7 @@ func (e *Entity) checkNotRetired(declared *Entity) error {
 		return e.schemaError("a migration has %s: %s", e.Gone, remedy)
 	}
 	for _, field := range e.Retired {
-		if declared.Holds(field) {
+		if declared.HasNested(field) {
 			return e.fieldError(field, errs.ErrSchema, "a migration has renamed or dropped it: %s", remedy)
 		}
 	}

@@ -47,8 +47,8 @@ func (it *iteration) run(ctx context.Context) (err error) {
 	if it.search, err = it.query.start(ctx, query.StreamChunk); err != nil {
 		return err
 	}
-	it.movable = it.search.plan.Movable()
-	it.search.cursor.Track = it.tx != nil || it.movable
+	it.movable = it.search.plan.MayRepeatAfterWrite()
+	it.search.cursor.TrackPositions = it.tx != nil || it.movable
 	err = it.yieldAll(ctx)
 	it.search.release()
 	return err
@@ -100,7 +100,7 @@ func (it *iteration) yieldChunk(ctx context.Context, results []mem.Pointer) (mor
 			return false, err
 		}
 		var key []byte
-		if s.cursor.Track {
+		if s.cursor.TrackPositions {
 			key = s.plan.KeyAt(s.cursor.Positions()[i])
 		}
 		if it.tx != nil && it.tx.ChangedSince(s.reader.Schema.Space, key, readAt) {

@@ -81,7 +81,7 @@ func (q Query) Page(ctx context.Context, cursor string, size int) (_ []mem.Point
 			return nil, "", err
 		}
 	}
-	s.cursor.Track = true
+	s.cursor.TrackPositions = true
 	results, err := s.reader.read(ctx, func(source txn.Reader) ([]mem.Pointer, error) {
 		results, err := s.cursor.List(ctx, source)
 		if err != nil || len(results) <= size {

@@ -47,7 +47,7 @@ func (q *Query) start(ctx context.Context, chunk int) (*search, error) {
 
 // among returns a search for those of some records that are results of the query.
 func (q *Query) among(r reader, keys query.Tuples) (*search, error) {
-	plan, err := r.Schema.Queries.Among(keys, q.Conds)
+	plan, err := r.Schema.Queries.PlanForKeys(keys, q.Conds)
 	if err != nil {
 		return nil, err
 	}
@@ -98,7 +98,7 @@ func (s *search) rest(ctx context.Context) ([]mem.Pointer, error) {
 
 // nextKeys is next for a search that wants only the keys.
 func (s *search) nextKeys(ctx context.Context) (query.Tuples, error) {
-	s.cursor.Track = true
+	s.cursor.TrackPositions = true
 	s.skipStructs()
 	err := s.reader.Read(ctx, func(source txn.Reader) error {
 		_, err := s.cursor.Next(ctx, source)

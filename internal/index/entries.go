@@ -10,13 +10,13 @@ import (
 // Entry is one entry of an index.
 type Entry struct {
 	Key []byte
-	// Claim says that this is a unique entry, and not a plain one.
-	Claim bool
+	// Unique says that this is a unique entry, and not a plain one.
+	Unique bool
 }
 
 // Value returns the value to store for the entry, given the key of its record.
 func (e Entry) Value(recordKey []byte) []byte {
-	if e.Claim {
+	if e.Unique {
 		return recordKey
 	}
 	return nil
@@ -65,11 +65,11 @@ func (es *Entries) add(x *Index, recordKey, document, element []byte) (err error
 			return err
 		}
 	}
-	unique := x.Claims(buffer[start:])
+	unique := x.HasUniqueEntry(buffer[start:])
 	if !unique {
 		buffer = append(buffer, recordKey...)
 	}
-	es.List = append(es.List, Entry{Key: slices.Clip(buffer[start:]), Claim: unique})
+	es.List = append(es.List, Entry{Key: slices.Clip(buffer[start:]), Unique: unique})
 	es.buffer = buffer
 	return nil
 }

@@ -7,7 +7,7 @@
 //   - A unique entry's key is the indexed values alone, so that two records cannot
 //     both have it. Its value is the record's key.
 //
-// A unique index has plain entries too, for values that may repeat: see [Index.Claims].
+// A unique index has plain entries too, for values that may repeat: see [Index.HasUniqueEntry].
 package index
 
 import (
@@ -61,10 +61,10 @@ func New(e *catalog.Entity, def catalog.Index) (*Index, error) {
 // Name returns the stored names of the fields, joined by plus signs.
 func (x *Index) Name() string { return strings.Join(x.Fields, "+") }
 
-// Claims reports whether a tuple of values, one for each column, gets a unique entry.
+// HasUniqueEntry reports whether a tuple of values, one for each column, gets a unique entry.
 // It does in a unique index, unless one of the values is nil or a zero reference.
 // Those mean "no value", which any number of records may have.
-func (x *Index) Claims(values []byte) bool {
+func (x *Index) HasUniqueEntry(values []byte) bool {
 	if !x.Unique {
 		return false
 	}

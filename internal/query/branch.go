@@ -140,7 +140,7 @@ func (b *branch) spansAreWholeKeys() bool {
 	if !b.allColumnsArePoints() {
 		return false
 	}
-	return b.index == nil || !slices.ContainsFunc(b.spans, func(s span) bool { return !b.index.Claims(s.lo) })
+	return b.index == nil || !slices.ContainsFunc(b.spans, func(s span) bool { return !b.index.HasUniqueEntry(s.lo) })
 }
 
 // givesOrder reports whether a scan of b, in the direction of p.reverse, finds

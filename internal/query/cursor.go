@@ -32,8 +32,8 @@ type Cursor[R any] struct {
 	Chunk int
 	// Filter, if set, says which rows to keep, before the offset and the limit.
 	Filter func(ctx context.Context, rows []R) (keep []bool, err error)
-	// Track asks for Positions.
-	Track bool
+	// TrackPositions asks for Positions.
+	TrackPositions bool
 	// Fresh keeps a cache from answering.
 	Fresh bool
 
@@ -154,7 +154,7 @@ func (c *Cursor[R]) start() {
 		c.onFetchedRecord = c.addFetchedRecord
 	}
 	if p.mode == sorted || p.afterSortKey != nil {
-		c.Track = true
+		c.TrackPositions = true
 	}
 }
 

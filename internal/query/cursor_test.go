@@ -103,7 +103,7 @@ func TestAFailureOfTheStoreEndsAQuery(t *testing.T) {
 func TestProgressTellsWhichPartOfAnIndexHasBeenRead(t *testing.T) {
 	f := newFixture(t, someUsers(50)...) // one of each age from 0 to 49
 	plan := f.plan(f.table(), orderBy(where(adult), "Age"))
-	if !plan.Movable() || f.plan(f.table(), where(inOslo)).Movable() {
+	if !plan.MayRepeatAfterWrite() || f.plan(f.table(), where(inOslo)).MayRepeatAfterWrite() {
 		t.Fatal("a record can move within a range of an index, and not within one value")
 	}
 	cursor := newCursor(plan, 10)
@@ -113,7 +113,7 @@ func TestProgressTellsWhichPartOfAnIndexHasBeenRead(t *testing.T) {
 	_, err = cursor.Next(t.Context(), f.store)
 	ok(t, err)
 	for age, want := range map[int]bool{17: false, 18: true, 26: true, 28: false} {
-		if got := progress.Passed(f.encode(user{ID: 99, Age: age})); got != want {
+		if got := progress.HasRead(f.encode(user{ID: 99, Age: age})); got != want {
 			t.Errorf("age %d was passed: %t", age, got)
 		}
 	}
@@ -137,7 +137,7 @@ func TestAPageCursorIsOnlyForItsOwnOrder(t *testing.T) {
 
 func TestAmongKeepsTheKeysThatExistAndMatch(t *testing.T) {
 	f := newFixture(t, someUsers(12)...)
-	plan, err := f.table().Among(query.Tuples{keyOf(8), keyOf(5), keyOf(400), keyOf(4)}, []query.Cond{inOslo})
+	plan, err := f.table().PlanForKeys(query.Tuples{keyOf(8), keyOf(5), keyOf(400), keyOf(4)}, []query.Cond{inOslo})
 	ok(t, err)
 	wantIDs(t, f.list(plan, 4), 4, 8)
 }
@@ -159,7 +159,7 @@ func TestCandidatesServesManyPlansWithOneScan(t *testing.T) {
 		sortKeys := map[int][]byte{}
 		for _, key := range candidates[i] {
 			id := idOf(key)
-			sortKey, matches, err := plans[i].Rank(f.encode(users[id-1]))
+			sortKey, matches, err := plans[i].MatchAndSortKey(f.encode(users[id-1]))
 			ok(t, err)
 			if matches {
 				ids = append(ids, id)

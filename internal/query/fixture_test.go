@@ -161,7 +161,7 @@ func (f *fixture[T]) listByPages(table *query.Table, spec query.Spec, size int) 
 			ok(f.t, plan.StartAfter(pageCursor))
 		}
 		cursor := newCursor(plan, query.BulkChunk)
-		cursor.Track = true
+		cursor.TrackPositions = true
 		page, err := cursor.List(f.t.Context(), f.store)
 		ok(f.t, err)
 		if len(page) > 0 && slices.Contains(all, page[0]) {

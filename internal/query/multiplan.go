@@ -43,9 +43,9 @@ func Candidates(ctx context.Context, r txn.Reader, plans []*Plan) ([][][]byte, e
 	return keys, nil
 }
 
-// Rank reports whether a candidate satisfies the plan's conditions, and if so returns
+// MatchAndSortKey reports whether a candidate satisfies the plan's conditions, and if so returns
 // bytes that sort it among the results.
-func (p *Plan) Rank(key, document []byte) (sortKey []byte, matches bool, err error) {
+func (p *Plan) MatchAndSortKey(key, document []byte) (sortKey []byte, matches bool, err error) {
 	var m matcher
 	matches, err = m.matchesAll(p.predicates, document)
 	if err != nil || !matches {

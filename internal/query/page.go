@@ -148,7 +148,7 @@ func (p *Plan) spanAfter(b *branch, values scalarValues) span {
 	switch {
 	case b.index == nil:
 		return p.spanPast(seek)
-	case b.index.Claims(seek): // another record may have these unique values by now
+	case b.index.HasUniqueEntry(seek): // another record may have these unique values by now
 		return p.spanFrom(seek)
 	}
 	return p.spanPast(append(seek, p.afterKey...))

@@ -93,9 +93,9 @@ func (t *Table) PlanInto(p *Plan, spec Spec) error {
 	return nil
 }
 
-// Among plans a query that gets the records with the given keys, and keeps those
+// PlanForKeys plans a query that gets the records with the given keys, and keeps those
 // that satisfy conds.
-func (t *Table) Among(keys Tuples, conds []Cond) (*Plan, error) {
+func (t *Table) PlanForKeys(keys Tuples, conds []Cond) (*Plan, error) {
 	p := &Plan{table: t, spec: Spec{Conds: conds}}
 	if err := p.bindSpec(); err != nil {
 		return nil, errs.InRecord(t.entity.Name, nil, err)
@@ -165,9 +165,9 @@ func (p *Plan) UsesIndex() bool {
 	return slices.ContainsFunc(p.branches, func(b branch) bool { return b.index != nil })
 }
 
-// Movable reports whether a write can move a record from the part of the branches
+// MayRepeatAfterWrite reports whether a write can move a record from the part of the branches
 // that a cursor has read to the part that it has not, so that it is found twice.
-func (p *Plan) Movable() bool {
+func (p *Plan) MayRepeatAfterWrite() bool {
 	if p.mode != streamed {
 		return false
 	}

@@ -7,7 +7,7 @@ import (
 	"github.com/kvmap/kvmap/stores"
 )
 
-// Progress is a snapshot of how far a Cursor on a Movable plan has read. It stays
+// Progress is a snapshot of how far a Cursor has read, where MayRepeatAfterWrite holds. It stays
 // valid while the cursor reads on. The zero value has read nothing.
 type Progress struct {
 	// branches are those that were begun. All but the last were finished.
@@ -28,8 +28,8 @@ func (c *Cursor[R]) Progress() Progress {
 	}
 }
 
-// Passed reports whether a record with this document lies in the part that was read.
-func (p Progress) Passed(key, document []byte) bool {
+// HasRead reports whether a record with this document lies in the part that was read.
+func (p Progress) HasRead(key, document []byte) bool {
 	var entries index.Entries
 	for i := range p.branches {
 		x := p.branches[i].index

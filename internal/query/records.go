@@ -116,14 +116,14 @@ func (c *Cursor[R]) addFetchedRecord(i int, e stores.Entry) error {
 
 func (c *Cursor[R]) addEmptyRows(n int) {
 	c.rows = append(c.rows, make([]R, n)...)
-	if c.Track {
+	if c.TrackPositions {
 		c.positions = append(c.positions, make([][]byte, n)...)
 	}
 }
 
 // setRow makes the open record the ith row.
 func (c *Cursor[R]) setRow(i int) (err error) {
-	if c.Track {
+	if c.TrackPositions {
 		c.positions[i] = bytes.Clone(c.position)
 	}
 	c.rows[i], err = c.Rows.Make()
@@ -142,7 +142,7 @@ func (c *Cursor[R]) openAndTest(key, value, entryKey []byte) (isResult bool, err
 	testOrigin := entryKey != nil || c.source.branchIndex > 0
 
 	var document []byte
-	if testPredicates || testOrigin || c.Track && len(p.order) > 0 {
+	if testPredicates || testOrigin || c.TrackPositions && len(p.order) > 0 {
 		document, err = c.Rows.Doc()
 		if err != nil {
 			return false, err
@@ -160,7 +160,7 @@ func (c *Cursor[R]) openAndTest(key, value, entryKey []byte) (isResult bool, err
 			return false, err
 		}
 	}
-	if !c.Track {
+	if !c.TrackPositions {
 		return true, nil
 	}
 	c.position, err = p.appendPosition(c.position[:0], key, document)

@@ -35,7 +35,7 @@ func (p *Plan) keyStreams(limit int) []*keyStream {
 			stream := &keyStream{
 				branch:     b,
 				next:       stores.Range{Space: b.space, Start: s.lo, End: s.hi, Reverse: p.reverse},
-				inKeyOrder: b.index == nil || b.allColumnsArePoints() && !b.index.Claims(s.lo),
+				inKeyOrder: b.index == nil || b.allColumnsArePoints() && !b.index.HasUniqueEntry(s.lo),
 			}
 			if stream.inKeyOrder {
 				stream.next.Limit = limit

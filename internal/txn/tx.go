@@ -44,8 +44,8 @@ type Tx struct {
 	}
 }
 
-// Own returns a copy of b that lives as long as the run.
-func (tx *Tx) Own(b []byte) []byte {
+// CopyBytes returns a copy of b that lives as long as the run.
+func (tx *Tx) CopyBytes(b []byte) []byte {
 	tx.mu.Lock()
 	defer tx.mu.Unlock()
 	return tx.copies.Clone(b)
@@ -68,8 +68,8 @@ func (tx *Tx) Get(ctx context.Context, keys []stores.Key, visit func(int, stores
 	return nil
 }
 
-// One is Get for a single key.
-func (tx *Tx) One(ctx context.Context, space string, key []byte) (e stores.Entry, found bool, err error) {
+// GetOne is Get for a single key.
+func (tx *Tx) GetOne(ctx context.Context, space string, key []byte) (e stores.Entry, found bool, err error) {
 	tx.mu.Lock()
 	k := tx.state(space, key)
 	known := k.known

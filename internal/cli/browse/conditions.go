@@ -123,7 +123,7 @@ func operand(in *jsondoc.Input, t *shape.Type, text string) ([]byte, error) {
 		value, _, err := in.Parse(nil, t, []byte(text))
 		return value, err
 	}
-	return in.Word(t, text)
+	return in.ParseArgument(t, text)
 }
 
 // among returns the condition for "in": values with commas between them, or a JSON array.

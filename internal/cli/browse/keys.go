@@ -55,7 +55,7 @@ func readKey(in *jsondoc.Input, t *shape.Type, word string) ([]byte, error) {
 }
 
 func appendKeyPart(key []byte, in *jsondoc.Input, t *shape.Type, word string) ([]byte, error) {
-	value, err := in.Word(t, word)
+	value, err := in.ParseArgument(t, word)
 	if err != nil {
 		return nil, err
 	}

@@ -18,7 +18,7 @@ var counterSealer = record.NewSealer(catalog.CounterSpace)
 
 // Read returns an entity's stored counter, which is 0 if it has none.
 func Read(ctx context.Context, tx *txn.Tx, name string) (uint64, error) {
-	e, found, err := tx.One(ctx, catalog.CounterSpace, catalog.Key(name))
+	e, found, err := tx.GetOne(ctx, catalog.CounterSpace, catalog.Key(name))
 	if err != nil || !found {
 		return 0, err
 	}

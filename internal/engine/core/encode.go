@@ -60,7 +60,7 @@ func encodeDocument(m *Mutation, old *oldRecord, version []byte) (entity.Record,
 	case editedForm:
 		// A plugin's record is rewritten by way of the Go type, which must hold all of it.
 		if s.HasUnknownFields && !record.BuiltIn(old.Codec) {
-			if err := s.Converter.Intact(old.Record.Record); err != nil {
+			if err := s.Converter.CheckLossless(old.Record.Record); err != nil {
 				return entity.Record{}, err
 			}
 		}

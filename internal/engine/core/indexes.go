@@ -67,7 +67,7 @@ func (w *indexWriter) updateOne(s *entity.Schema, x *index.Index, key []byte, ol
 	for _, e := range w.oldEntries.List {
 		switch {
 		case w.newEntries.Has(e.Key):
-		case e.Claim && x.Building:
+		case e.Unique && x.Building:
 			w.holdBack(&w.releases, uniqueEntry{schema: s, index: x, key: e.Key, recordKey: key})
 		case !w.tx.keyTooLong(e.Key): // the store cannot have a longer one
 			w.tx.Delete(x.Space, e.Key)
@@ -81,7 +81,7 @@ func (w *indexWriter) updateOne(s *entity.Schema, x *index.Index, key []byte, ol
 			return errs.InField(s.GoName(x.Fields...), errs.New(errs.ErrTooLarge,
 				"its index entry would have %d bytes, and the store's limit is %d: index a hash or a prefix of the value",
 				len(e.Key), w.tx.db.Capabilities.MaxKey))
-		case e.Claim && (!had || x.Building):
+		case e.Unique && (!had || x.Building):
 			w.holdBack(&w.claims, uniqueEntry{schema: s, index: x, key: e.Key, recordKey: key, expires: next.Expires})
 		default:
 			w.tx.Put(x.Space, e.Key, e.Value(key), next.Expires)
@@ -94,7 +94,7 @@ func (w *indexWriter) holdBack(list *[]uniqueEntry, e uniqueEntry) {
 	if !w.pending() {
 		w.pendingSince = w.tx.Changes()
 	}
-	e.key = w.tx.Own(e.key)
+	e.key = w.tx.CopyBytes(e.key)
 	*list = append(*list, e)
 }
 
@@ -104,7 +104,7 @@ func (w *indexWriter) flush(ctx context.Context) error {
 		return err
 	}
 	for _, e := range w.releases {
-		holder, _, err := w.tx.One(ctx, e.index.Space, e.key)
+		holder, _, err := w.tx.GetOne(ctx, e.index.Space, e.key)
 		if err != nil {
 			return err
 		}
@@ -139,7 +139,7 @@ func (w *indexWriter) prefetchHolders(ctx context.Context) error {
 func (w *indexWriter) claim(ctx context.Context, e uniqueEntry) error {
 	knownFree := w.knownFree != nil && w.knownFree(e.index, e.key)
 	if !knownFree && w.tx.Presume(e.index.Space, e.key, false) {
-		holder, _, err := w.tx.One(ctx, e.index.Space, e.key)
+		holder, _, err := w.tx.GetOne(ctx, e.index.Space, e.key)
 		if err != nil {
 			return err
 		}

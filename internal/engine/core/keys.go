@@ -80,7 +80,7 @@ func (w *Writer) ReadKey(m *Mutation) (changed bool, err error) {
 	if err != nil || bytes.Equal(w.key, m.Key) {
 		return false, err
 	}
-	m.Key = w.tx.Own(w.key)
+	m.Key = w.tx.CopyBytes(w.key)
 	return true, nil
 }
 

@@ -63,7 +63,7 @@ func (w *Writer) readOld(ctx context.Context, m *Mutation) (oldRecord, error) {
 			return oldRecord{}, err
 		}
 	}
-	e, found, err := w.tx.One(ctx, m.Schema.Space, m.Key)
+	e, found, err := w.tx.GetOne(ctx, m.Schema.Space, m.Key)
 	// If the store itself reports damage, the record may be whole, and the commit could
 	// not check that it is unchanged. So that is overwritten only on request.
 	if errors.Is(err, errs.ErrCorrupt) && m.Expect == EvenDamaged {
@@ -119,7 +119,7 @@ func (w *Writer) keyIsTaken(ctx context.Context, m *Mutation) (bool, error) {
 		}
 	}
 	if w.readsKey(m) {
-		if _, _, err := w.tx.One(ctx, space, m.Key); err != nil {
+		if _, _, err := w.tx.GetOne(ctx, space, m.Key); err != nil {
 			return false, err
 		}
 	}

@@ -50,7 +50,7 @@ func (h *Handle) SchemaToWrite(ctx context.Context) (*entity.Schema, error) {
 // written under one, so that the fields which were added are kept.
 func (w *Writer) adoptSchemaOfOld(ctx context.Context, m *Mutation) error {
 	s := m.Schema
-	e, found, err := w.tx.One(ctx, s.Space, m.Key)
+	e, found, err := w.tx.GetOne(ctx, s.Space, m.Key)
 	if err != nil || !found {
 		return s.Fail(m.Key, err)
 	}

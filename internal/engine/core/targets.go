@@ -57,7 +57,7 @@ func (tx *Tx) targets(ctx context.Context) ([]target, error) {
 				continue
 			}
 			err := ref.Targets(current.Document, func(key []byte) error {
-				targets = append(targets, target{holder: holder, ref: ref, key: tx.Own(key)})
+				targets = append(targets, target{holder: holder, ref: ref, key: tx.CopyBytes(key)})
 				return nil
 			})
 			if err != nil {
@@ -72,7 +72,7 @@ func (tx *Tx) targets(ctx context.Context) ([]target, error) {
 func (tx *Tx) stillDeleted(ctx context.Context) ([]changedRecord, error) {
 	var deleted []changedRecord
 	for _, d := range tx.deleted {
-		_, putAgain, err := tx.One(ctx, d.schema.Space, d.key)
+		_, putAgain, err := tx.GetOne(ctx, d.schema.Space, d.key)
 		if err != nil {
 			return nil, err
 		}

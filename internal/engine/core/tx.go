@@ -90,7 +90,7 @@ func (tx *Tx) Prefetch(ctx context.Context, keys []stores.Key) error {
 
 // Record returns the record under a key, as the transaction has left it so far.
 func (tx *Tx) Record(ctx context.Context, s *entity.Schema, key []byte) (entity.Record, error) {
-	e, found, err := tx.One(ctx, s.Space, key)
+	e, found, err := tx.GetOne(ctx, s.Space, key)
 	if err != nil || !found {
 		return entity.Record{}, errs.InRecord(s.Name, nil, err)
 	}

@@ -70,11 +70,11 @@ func (s *Schema) Equal(p, q mem.Pointer) (bool, error) {
 // model lacks. It returns ErrSchema where a plugin codec would lose them.
 func (s *Schema) KeepUnknownFields(next, old Record) ([]byte, error) {
 	if !record.BuiltIn(old.Codec) {
-		return next.Document, s.Converter.Intact(old.Record)
+		return next.Document, s.Converter.CheckLossless(old.Record)
 	}
 	if !record.BuiltIn(next.Codec) {
 		return nil, errs.New(errs.ErrSchema, "the record may have fields that this program lacks, which the codec %s would lose: "+
 			"declare them, or drop them with a migration", next.Codec)
 	}
-	return doc.Keep(nil, s.Type, s.Model.Entity.Type, next.Document, old.Document)
+	return doc.KeepUndeclared(nil, s.Type, s.Model.Entity.Type, next.Document, old.Document)
 }

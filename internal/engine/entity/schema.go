@@ -58,7 +58,7 @@ func Bind(l *Layout, model *schema.Model, ordered bool) (*Schema, error) {
 	s.HasUnknownFields = merged.Partial
 	s.indexesUnknownFields = slices.ContainsFunc(l.Indexes, func(x catalog.Index) bool { return s.LacksAny(x.Fields) })
 	usesPlugin := slices.ContainsFunc(l.Codecs, func(codec string) bool { return !record.BuiltIn(codec) })
-	s.RunsUserCode = model.Plan == nil || model.Plan.CallsOut() || usesPlugin
+	s.RunsUserCode = model.Plan == nil || model.Plan.RunsUserCode() || usesPlugin
 	return s, nil
 }
 
@@ -96,5 +96,5 @@ func (s *Schema) CheckIndexable(rec record.Record) error {
 	if !s.indexesUnknownFields || record.BuiltIn(rec.Codec) {
 		return nil
 	}
-	return s.Converter.Intact(rec)
+	return s.Converter.CheckLossless(rec)
 }

@@ -73,7 +73,7 @@ func (b *Branch) appendJob(jobs []*job, owners []mem.Pointer) ([]*job, error) {
 	fill := func(i int, found []mem.Pointer) {
 		l.Fill(owners[i], found, deferred.Handle{Group: group, Index: int32(i), State: deferred.Loaded})
 	}
-	return append(jobs, &job{link: l, lookups: l.Members(group.Notes), deliver: fill, next: b.Next}), nil
+	return append(jobs, &job{link: l, lookups: l.Members(group.Lookups), deliver: fill, next: b.Next}), nil
 }
 
 // loadLevels runs some jobs, and then those that follow from their records.

@@ -83,7 +83,7 @@ func (b *backrefs) openChild(opener *entity.Opener, owner int, e stores.Entry) (
 	if err != nil {
 		return nil, err
 	}
-	sortKey, matches, err := b.plans[owner].Rank(e.Key, document)
+	sortKey, matches, err := b.plans[owner].MatchAndSortKey(e.Key, document)
 	if err != nil || !matches {
 		return nil, opener.Schema.Fail(e.Key, err)
 	}

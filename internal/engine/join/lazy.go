@@ -14,7 +14,7 @@ import (
 func (l *Link) NewGroup(owners []mem.Pointer) (_ *deferred.Group, err error) {
 	group := deferred.NewGroup(l, len(owners))
 	for _, owner := range owners {
-		group.Notes, err = l.Lookup.Append(group.Notes, owner)
+		group.Lookups, err = l.Lookup.Append(group.Lookups, owner)
 		if err != nil {
 			return nil, l.Fail(err)
 		}
@@ -67,7 +67,7 @@ func (l *Link) View(ctx context.Context) (deferred.View, error) {
 	}
 	// Other processes and expiry change the target without this DB's knowing.
 	drifts := !target.DB().Capabilities.Owned || target.Layout().Expires != ""
-	return deferred.View{Changes: target.Commits(), Drifts: drifts}, nil
+	return deferred.View{Changes: target.Commits(), ChangesUncounted: drifts}, nil
 }
 
 // Members implements [deferred.Loader]. It splits a group's lookup values.
@@ -88,7 +88,7 @@ func (l *Link) Load(ctx context.Context, lookups [][]byte) ([]any, error) {
 		return nil, err
 	}
 	values := make([]any, len(lookups))
-	only := &job{link: l, lookups: lookups, deliver: func(i int, found []mem.Pointer) { values[i] = l.Box(found) }}
+	only := &job{link: l, lookups: lookups, deliver: func(i int, found []mem.Pointer) { values[i] = l.AsFieldValue(found) }}
 	if err := loadLevels(ctx, source, []*job{only}); err != nil {
 		return nil, err
 	}

@@ -39,7 +39,7 @@ func (l *Loop) Advance(keys [][]byte, progress query.Progress) (repeated []bool)
 func (l *Loop) notePut(key, old, next []byte) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.progress.Passed(key, old) && !l.progress.Passed(key, next) {
+	if l.progress.HasRead(key, old) && !l.progress.HasRead(key, next) {
 		l.moved[string(key)] = true
 	}
 }

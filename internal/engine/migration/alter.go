@@ -24,7 +24,7 @@ func (m *Migrator) RenameField(ctx context.Context, name, field, newName string)
 	helper := "rename " + name + " " + field + " to " + newName
 	named := subject{entity: name, kind: aField, part: field}
 	return m.runChange(ctx, helper, named, func(source *catalog.Entity) (*change, error) {
-		if !source.Holds(field) {
+		if !source.HasNested(field) {
 			return nil, nil
 		}
 		next, renamed, err := source.WithFieldRenamed(field, newName)
@@ -40,7 +40,7 @@ func (m *Migrator) RenameField(ctx context.Context, name, field, newName string)
 func (m *Migrator) DropField(ctx context.Context, name, field string) error {
 	named := subject{entity: name, kind: aField, part: field}
 	return m.runChange(ctx, "drop "+name+" "+field, named, func(source *catalog.Entity) (*change, error) {
-		if !source.Holds(field) {
+		if !source.HasNested(field) {
 			return nil, nil
 		}
 		next, err := source.WithoutField(field)
@@ -95,7 +95,7 @@ func (m *Migrator) RenameEntity(ctx context.Context, from, to string) error {
 	return m.runChange(ctx, "rename "+from+" to "+to, subject{entity: from}, func(source *catalog.Entity) (_ *change, err error) {
 		c := new(change)
 		if source.Type != nil {
-			next, _ := source.Repointed(from, to)
+			next, _ := source.WithRefsRetargeted(from, to)
 			next.Name = to
 			c, err = planProjection(source, next, reshape.Projection{})
 			if err != nil {

@@ -69,7 +69,7 @@ func newJob(helper string, source *catalog.Entity, c *change) *job {
 		Source:     source.Name,
 		Clears:     c.sourceEntry == nil || c.sourceEntry.Type == nil,
 		HasReaders: source.Type != nil,
-		Frozen:     slices.Concat([]string{source.Name}, source.Referrers, source.Enforced()),
+		Frozen:     slices.Concat([]string{source.Name}, source.Referrers, source.EnforcedTargets()),
 	}
 }
 
@@ -133,7 +133,7 @@ func (j *job) addStage(ctx context.Context, tx *txn.Tx, edit *catalog.Edit, next
 	})
 	j.NewIndexes = append(j.NewIndexes, next.IndexSpaces()...)
 	j.HasReaders = j.HasReaders || current.Type != nil
-	j.Frozen = slices.Concat(j.Frozen, []string{next.Name}, next.Enforced(), current.Referrers)
+	j.Frozen = slices.Concat(j.Frozen, []string{next.Name}, next.EnforcedTargets(), current.Referrers)
 	return nil
 }
 
@@ -208,7 +208,7 @@ func (j *job) redirectRefs(ctx context.Context, tx *txn.Tx, edit *catalog.Edit, 
 		if err != nil {
 			return err
 		}
-		next, _ := e.Repointed(j.Source, newName)
+		next, _ := e.WithRefsRetargeted(j.Source, newName)
 		if err := edit.Replace(ctx, next, e.State); err != nil {
 			return err
 		}

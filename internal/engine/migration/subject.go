@@ -52,7 +52,7 @@ func (s subject) requirePart(e *catalog.Entity) error {
 	switch {
 	case s.kind == anIndex && !slices.Contains(e.IndexNames(), s.part):
 		return s.errAbsent(s.part, e.IndexNames())
-	case s.kind != aField || e.Holds(s.part):
+	case s.kind != aField || e.HasNested(s.part):
 		return nil
 	case e.Type == nil:
 		return s.errAbsent(s.part, nil)

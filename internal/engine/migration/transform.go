@@ -92,7 +92,7 @@ func (t Transform) plan(source *catalog.Entity) (*change, error) {
 	}
 	successor := c.targets[successorTarget].entry
 	successor.Retired = source.Retired
-	successor.Retire(t.Old.Entity.Type)
+	successor.RetireFields(t.Old.Entity.Type)
 	successor.RetireTags(source)
 	if successor.Name != source.Name {
 		c.rename(source.Name, successor.Name)
@@ -124,7 +124,7 @@ func (t Transform) checkNames(oldName string) error {
 		return nil
 	}
 	for _, model := range t.targetModels() {
-		if _, usesOldName := model.Entity.Repointed(oldName, newName); usesOldName {
+		if _, usesOldName := model.Entity.WithRefsRetargeted(oldName, newName); usesOldName {
 			return errs.New(errs.ErrInvalid, "%s refers to it by this name, which is going: tag the field ref=%s", model.Go, newName)
 		}
 	}

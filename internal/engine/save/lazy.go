@@ -66,7 +66,7 @@ func (g *graph) hasSameLookup(field slot, handle *deferred.Handle) bool {
 		return false // rebind reports it
 	}
 	g.scratch = lookup
-	return bytes.Equal(lookup, handle.Group.Note(int(handle.Index)))
+	return bytes.Equal(lookup, handle.Group.Lookup(int(handle.Index)))
 }
 
 // rebind makes one group of some owners' lazy fields.

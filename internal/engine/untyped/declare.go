@@ -47,7 +47,7 @@ func draftSchema(db *core.DB, declared *catalog.Entity) (*entity.Schema, error) 
 	if err := declared.Check(); err != nil {
 		return nil, err
 	}
-	if db.Sharded() && len(declared.Indexes)+len(declared.Enforced()) > 0 {
+	if db.Sharded() && len(declared.Indexes)+len(declared.EnforcedTargets()) > 0 {
 		return nil, errs.New(errs.ErrUnsupported, "the store is sharded, so it cannot keep an index or ondelete")
 	}
 	layout, err := entity.NewLayout(declared)

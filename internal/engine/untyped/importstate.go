@@ -129,7 +129,7 @@ func ForgetImports(ctx context.Context, db *core.DB) error {
 func changeImport(ctx context.Context, db *core.DB, digest, owner string, change func(tx *core.Tx, key []byte)) error {
 	key := catalog.Key(digest)
 	return db.Run(ctx, func(tx *core.Tx) error {
-		e, found, err := tx.One(ctx, importSpace, key)
+		e, found, err := tx.GetOne(ctx, importSpace, key)
 		if err != nil {
 			return err
 		}

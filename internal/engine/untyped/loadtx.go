@@ -121,7 +121,7 @@ func (l *loadTx) replace(ctx context.Context, w *core.Writer, d Incoming) error 
 	if _, err := l.tx.Record(ctx, l.schema, d.Key); err != nil && !errors.Is(err, errs.ErrCorrupt) {
 		return err
 	}
-	stored, _, err := l.tx.One(ctx, l.schema.Space, d.Key)
+	stored, _, err := l.tx.GetOne(ctx, l.schema.Space, d.Key)
 	if err != nil {
 		return err
 	}

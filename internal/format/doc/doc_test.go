@@ -69,7 +69,7 @@ func TestKeep(t *testing.T) {
 		{"an element edited", `{"List":[{"N":1,"New":7}]}`, `{"List":[{"N":2}]}`, ambiguous},
 		{"a twin removed", `{"List":[{"New":7},{"New":8}]}`, `{"List":[{}]}`, ambiguous},
 	} {
-		got, err := doc.Keep(nil, of[newer](), of[older](), parse(c.next), parse(c.prev))
+		got, err := doc.KeepUndeclared(nil, of[newer](), of[older](), parse(c.next), parse(c.prev))
 		if c.want == ambiguous && !errors.Is(err, errs.ErrSchema) || c.want != ambiguous && (err != nil || show(got) != c.want) {
 			t.Errorf("%s: got %s, %v", c.name, show(got), err)
 		}
@@ -149,7 +149,7 @@ func FuzzDocument(f *testing.F) {
 	f.Add(seed)
 	path := must(doc.Resolve(of[newer](), "List.Pair", true))
 	f.Fuzz(func(t *testing.T, b []byte) {
-		_, _ = doc.Keep(nil, of[newer](), of[older](), seed, b)
+		_, _ = doc.KeepUndeclared(nil, of[newer](), of[older](), seed, b)
 		_, _ = path.Edit(nil, b, func([]byte) ([]byte, error) { return nil, nil })
 		_, _ = jsondoc.Append(nil, of[newer](), b)
 		if once, err := doc.Normalize(nil, of[newer](), b); err == nil {

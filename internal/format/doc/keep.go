@@ -10,7 +10,7 @@ import (
 	"github.com/kvmap/kvmap/internal/format/shape"
 )
 
-// Keep lets an older program rewrite a record without losing the fields that
+// KeepUndeclared lets an older program rewrite a record without losing the fields that
 // newer programs have added. It appends updated, the document that the program
 // wrote with its declared type, plus the fields of old that only the stored type
 // has.
@@ -22,7 +22,7 @@ import (
 // A protobuf message keeps the fields that its program does not know, so updated
 // may have undeclared fields of its own. Those take precedence over old's, as does
 // any member of a oneof that updated has set.
-func Keep(dst []byte, stored, declared *shape.Type, updated, old []byte) ([]byte, error) {
+func KeepUndeclared(dst []byte, stored, declared *shape.Type, updated, old []byte) ([]byte, error) {
 	return typePair{stored: stored, declared: declared}.keep(dst, updated, old)
 }
 

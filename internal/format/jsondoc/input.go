@@ -242,9 +242,9 @@ func appendSignedOrUnsigned(dst []byte, kind shape.Kind, n int64) []byte {
 	return msgp.AppendInt64(dst, n)
 }
 
-// Word returns the encoded value for an argument on a command line. What JSON
+// ParseArgument returns the encoded value for an argument on a command line. What JSON
 // would put in quotes is written without them; anything else is JSON.
-func (in *Input) Word(t *shape.Type, text string) ([]byte, error) {
+func (in *Input) ParseArgument(t *shape.Type, text string) ([]byte, error) {
 	kind := t.Target().Kind
 	if kind == shape.String || kind == shape.Text {
 		return msgp.AppendString(nil, text), nil

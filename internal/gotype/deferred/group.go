@@ -13,10 +13,10 @@ import (
 type Loader interface {
 	// View returns what a load made with ctx would see.
 	View(ctx context.Context) (View, error)
-	// Members splits a group's Notes into those of each member.
-	Members(notes []byte) [][]byte
-	// Load returns the value for each member's note.
-	Load(ctx context.Context, notes [][]byte) ([]any, error)
+	// Members splits a group's Lookups into those of each member.
+	Members(lookups []byte) [][]byte
+	// Load returns the value for each member's lookup.
+	Load(ctx context.Context, lookups [][]byte) ([]any, error)
 }
 
 // Run is one run of a transaction.
@@ -28,15 +28,15 @@ type Run interface {
 // Group is one lazy field of the entities that were read together.
 type Group struct {
 	Loader Loader
-	// Notes has the note of each member, one after another. They are copied from the
+	// Lookups has the lookup of each member, one after another. They are copied from the
 	// entities, since other goroutines may be changing those when one member loads.
-	Notes []byte
+	Lookups []byte
 
 	mu    sync.Mutex
 	state *groupState // made by the first Get, which most groups never see
 	count int32
-	// smallNotes backs Notes in a group of one, which saves a single get an allocation.
-	smallNotes [20]byte
+	// smallLookups backs Lookups in a group of one, which saves a single get an allocation.
+	smallLookups [20]byte
 }
 
 // groupState is what a group needs once it loads. Group.mu guards it.
@@ -55,7 +55,7 @@ type groupState struct {
 // sibling, and may then go stale and be fetched again. Once its own Get has returned
 // the value, it is loaded, and changes only if that Get's transaction is discarded.
 type member struct {
-	note      []byte
+	lookup    []byte
 	value     any
 	fetched   bool
 	view      View // of the fetch
@@ -70,9 +70,9 @@ type View struct {
 	Run Run
 	// Changes rises with each write that could change a value.
 	Changes uint64
-	// Drifts says that values can also change in ways that Changes does not count,
+	// ChangesUncounted says that values can also change in ways that Changes does not count,
 	// such as by the writes of another process.
-	Drifts bool
+	ChangesUncounted bool
 }
 
 // maxDrift is how long a fetched value stays fresh in a view that drifts.
@@ -80,16 +80,16 @@ const maxDrift = time.Second
 
 // isFresh reports whether the fetched value may be returned in the given view.
 func (m *member) isFresh(now View) bool {
-	return m.fetched && m.view == now && (!now.Drifts || time.Since(m.fetchedAt) < maxDrift)
+	return m.fetched && m.view == now && (!now.ChangesUncounted || time.Since(m.fetchedAt) < maxDrift)
 }
 
-// NewGroup returns a group of count members, whose notes the caller appends.
+// NewGroup returns a group of count members, whose lookups the caller appends.
 func NewGroup(loader Loader, count int) *Group {
-	const usualNoteSize = 16
+	const usualLookupSize = 16
 	g := &Group{Loader: loader, count: int32(count)}
-	g.Notes = g.smallNotes[:0]
+	g.Lookups = g.smallLookups[:0]
 	if count > 1 {
-		g.Notes = make([]byte, 0, usualNoteSize*count)
+		g.Lookups = make([]byte, 0, usualLookupSize*count)
 	}
 	return g
 }
@@ -133,8 +133,8 @@ func (g *Group) Get(ctx context.Context, i int) (any, error) {
 func (g *Group) members() []member {
 	if g.state == nil {
 		g.state = &groupState{members: make([]member, g.count)}
-		for i, note := range g.Loader.Members(g.Notes) {
-			g.state.members[i].note = note
+		for i, lookup := range g.Loader.Members(g.Lookups) {
+			g.state.members[i].lookup = lookup
 		}
 	}
 	return g.state.members
@@ -144,7 +144,7 @@ func (g *Group) members() []member {
 func (g *Group) forget(m *member) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	*m = member{note: m.note}
+	*m = member{lookup: m.lookup}
 }
 
 // fetchOrWait waits for the fetch under way, or else makes one for member i. The member
@@ -162,8 +162,8 @@ func (g *Group) fetchOrWait(ctx context.Context, i int, now View) error {
 			return ctx.Err()
 		}
 	}
-	wanted, notes := s.toFetch(i, now)
-	values, err := g.loadUnlocked(ctx, notes)
+	wanted, lookups := s.toFetch(i, now)
+	values, err := g.loadUnlocked(ctx, lookups)
 	if len(wanted) > 1 && (errors.Is(err, errs.ErrCorrupt) || errors.Is(err, errs.ErrSchema)) {
 		s.oneByOne = true
 		return nil
@@ -188,7 +188,7 @@ func (g *Group) fetchOrWait(ctx context.Context, i int, now View) error {
 // on each side as were used from the last fetch. So a loop that writes after each Get
 // does not fetch all the rest every time, and after a single write the fetches soon
 // grow large again. A value left from a transaction that has ended counts as never fetched.
-func (s *groupState) toFetch(i int, now View) (members []*member, notes [][]byte) {
+func (s *groupState) toFetch(i int, now View) (members []*member, lookups [][]byte) {
 	radius := len(s.members)
 	if s.oneByOne {
 		radius = 0
@@ -199,14 +199,14 @@ func (s *groupState) toFetch(i int, now View) (members []*member, notes [][]byte
 	for j := range candidates {
 		if m := &candidates[j]; !m.loaded {
 			members = append(members, m)
-			notes = append(notes, m.note)
+			lookups = append(lookups, m.lookup)
 		}
 	}
-	return members, notes
+	return members, lookups
 }
 
 // loadUnlocked calls the Loader with g.mu released, and makes other Gets wait for it.
-func (g *Group) loadUnlocked(ctx context.Context, notes [][]byte) ([]any, error) {
+func (g *Group) loadUnlocked(ctx context.Context, lookups [][]byte) ([]any, error) {
 	s := g.state
 	s.fetchDone = make(chan struct{})
 	g.mu.Unlock()
@@ -215,15 +215,15 @@ func (g *Group) loadUnlocked(ctx context.Context, notes [][]byte) ([]any, error)
 		close(s.fetchDone)
 		s.fetchDone = nil
 	}()
-	return g.Loader.Load(ctx, notes)
+	return g.Loader.Load(ctx, lookups)
 }
 
-// Note returns the note of member i.
-func (g *Group) Note(i int) []byte {
+// Lookup returns the lookup of member i.
+func (g *Group) Lookup(i int) []byte {
 	if g.count == 1 {
-		return g.Notes
+		return g.Lookups
 	}
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	return g.members()[i].note
+	return g.members()[i].lookup
 }

@@ -4,7 +4,7 @@
 // Group, with a member for each entity. The first Get on any member fetches the values
 // of its siblings too, so a loop over the entities costs one bulk get.
 //
-// A member's note is a few bytes that say what it loads, such as the keys in its ref
+// A member's lookup is a few bytes that say what it loads, such as the keys in its ref
 // field. The Loader defines their form.
 package deferred
 

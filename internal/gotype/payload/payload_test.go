@@ -185,10 +185,10 @@ func TestRewriteDoesNotChangeAnInterfaceInAPluginsRecord(t *testing.T) {
 
 func TestAPluginsRecordIsIntactOnlyIfTheTypeHoldsAllOfIt(t *testing.T) {
 	c := converter[user](t, pluginName)
-	if err := c.Intact(stored(pluginName, adaPayloads[pluginName])); err != nil {
+	if err := c.CheckLossless(stored(pluginName, adaPayloads[pluginName])); err != nil {
 		t.Error(err)
 	}
-	if err := c.Intact(stored(pluginName, `{"ID":7,"Name":"Ada","Cache":"","Age":36}`)); !errors.Is(err, errs.ErrSchema) {
+	if err := c.CheckLossless(stored(pluginName, `{"ID":7,"Name":"Ada","Cache":"","Age":36}`)); !errors.Is(err, errs.ErrSchema) {
 		t.Errorf("with a field that the type lacks: got %v", err)
 	}
 }

@@ -86,10 +86,10 @@ func (c *Converter) pluginDoc(rec record.Record) ([]byte, error) {
 	return c.Doc(new([]byte), rec)
 }
 
-// Intact returns ErrSchema if rewriting a plugin's record with the model's type could
+// CheckLossless returns ErrSchema if rewriting a plugin's record with the model's type could
 // lose data. The only proof that it would not is that decoding the record and encoding
 // it again gives the same bytes.
-func (c *Converter) Intact(rec record.Record) error {
+func (c *Converter) CheckLossless(rec record.Record) error {
 	p, err := c.pluginValue(rec)
 	if err != nil {
 		return err

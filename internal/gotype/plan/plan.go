@@ -129,8 +129,8 @@ func (n *Node) Lossy() bool {
 	return n.reaches(map[*Node]bool{}, func(n *Node) bool { return n.kind == shape.Any || n.kind == shape.Opaque })
 }
 
-// CallsOut reports whether decoding with n can run the application's code.
-func (n *Node) CallsOut() bool {
+// RunsUserCode reports whether decoding with n can run the application's code.
+func (n *Node) RunsUserCode() bool {
 	return n.reaches(map[*Node]bool{}, func(n *Node) bool { return n.kind.Marshals() })
 }
 

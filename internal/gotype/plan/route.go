@@ -27,14 +27,14 @@ func (n *Node) Route(names []string) Route {
 // Last returns the field at the end of the route.
 func (r Route) Last() *Field { return r[len(r)-1] }
 
-// Listed reports whether the route goes through a list before its end. It then leads
+// ThroughList reports whether the route goes through a list before its end. It then leads
 // to any number of fields, so In, Create, Append and Set must not be used.
-func (r Route) Listed() bool {
+func (r Route) ThroughList() bool {
 	return slices.ContainsFunc(r[:len(r)-1], func(f *Field) bool { return f.Node.Shape.Target().Kind == shape.List })
 }
 
-// Indirect reports whether the last field is promoted through a pointer.
-func (r Route) Indirect() bool { return r.Last().via != nil }
+// ThroughEmbeddedPointer reports whether the last field is promoted through a pointer.
+func (r Route) ThroughEmbeddedPointer() bool { return r.Last().via != nil }
 
 // In returns the address of the field, or nil if a pointer on the way is nil.
 func (r Route) In(p mem.Pointer) mem.Pointer {

@@ -58,7 +58,7 @@ func (b *builder) addRelation(at nestedStruct, f *plan.Field) error {
 	if f.Tag.Join != "" {
 		return b.resolveJoin(r, at)
 	}
-	if r.field.Listed() {
+	if r.field.ThroughList() {
 		return invalid("backref does not work inside a list")
 	}
 	return nil
@@ -69,7 +69,7 @@ func (b *builder) addRelation(at nestedStruct, f *plan.Field) error {
 func (b *builder) resolveJoin(r *Relation, at nestedStruct) error {
 	owner := at.node()
 	names, t, err := owner.Shape.Lookup(r.Tag.Join)
-	ownedByEntity := err != nil && !r.field.Listed()
+	ownedByEntity := err != nil && !r.field.ThroughList()
 	if ownedByEntity {
 		owner = b.Plan
 		names, t, err = owner.Shape.Lookup(r.Tag.Join)
@@ -88,7 +88,7 @@ func (b *builder) resolveJoin(r *Relation, at nestedStruct) error {
 	switch {
 	case r.RefEntity == "":
 		return invalid("join=%s: that field needs a tag ref=ENTITY", r.Tag.Join)
-	case route.Listed() || list && t.Target().Elem.Target().Kind == shape.List:
+	case route.ThroughList() || list && t.Target().Elem.Target().Kind == shape.List:
 		return invalid("join=%s: those keys lie inside a list; put the join field beside them", r.Tag.Join)
 	case list && !r.Many:
 		return invalid("join=%s: a list of keys needs a []*T or lazy.Many[T]", r.Tag.Join)

@@ -12,14 +12,14 @@ import (
 
 // Direct reports whether the entity is the only owner, with no pointer between it and the field.
 func (r *Relation) Direct() bool {
-	return len(r.owners) == 0 && len(r.field) == 1 && !r.field.Indirect()
+	return len(r.owners) == 0 && len(r.field) == 1 && !r.field.ThroughEmbeddedPointer()
 }
 
 // Owners appends the owners within the entity at p.
 func (r *Relation) Owners(dst []mem.Pointer, p mem.Pointer) []mem.Pointer {
 	start := len(dst)
 	dst = r.owners.Structs(dst, p)
-	if len(r.field) == 1 && !r.field.Indirect() {
+	if len(r.field) == 1 && !r.field.ThroughEmbeddedPointer() {
 		return dst
 	}
 	// Leave out the owners whose field is behind a nil pointer. Filling it in would
@@ -68,8 +68,8 @@ func (r *Relation) Snapshot(owner mem.Pointer) (restore func()) {
 	return func() { r.Fill(owner, records, handle) }
 }
 
-// Box returns records as the value of the field's type.
-func (r *Relation) Box(records []mem.Pointer) any {
+// AsFieldValue returns records as the value of the field's type.
+func (r *Relation) AsFieldValue(records []mem.Pointer) any {
 	v := reflect.New(r.valueType)
 	r.store(v.UnsafePointer(), records)
 	return v.Elem().Interface()

@@ -52,7 +52,7 @@ func (b *builder) collectTags(at nestedStruct) error {
 	for _, f := range at.node().Fields {
 		names := append(slices.Clip(at.names), f.Name())
 		goPath := at.prefix + f.GoName
-		if f.Tag.Active() {
+		if f.Tag.HasEffect() {
 			b.tagged = append(b.tagged, taggedField{tag: f.Tag, goPath: goPath, names: names, typ: f.Node.Shape})
 		}
 		inner := nestedStruct{nodes: append(slices.Clip(at.nodes), f.Node.Element()), names: names, prefix: goPath + "."}
@@ -98,7 +98,7 @@ func (b *builder) addsTagsUnder(prefix string) bool {
 			continue
 		}
 		f, _ := tag.ParseField(text) // plan.Compile has reported any bad tag
-		if f.Active() {
+		if f.HasEffect() {
 			return true
 		}
 	}
@@ -115,7 +115,7 @@ func hasTags(n *plan.Node, seen map[*plan.Node]bool) bool {
 		return true
 	}
 	for _, f := range slices.Concat(n.Fields, n.Unstored) {
-		if f.Tag.Active() || f.Node != nil && hasTags(f.Node.Element(), seen) {
+		if f.Tag.HasEffect() || f.Node != nil && hasTags(f.Node.Element(), seen) {
 			return true
 		}
 	}

@@ -44,8 +44,8 @@ type Field struct {
 // Relation reports whether the field holds related records.
 func (f Field) Relation() bool { return f.Join != "" || f.Backref != "" }
 
-// Active reports whether the tag has any option other than name and "-".
-func (f Field) Active() bool { return f != Field{Name: f.Name, Skip: f.Skip} }
+// HasEffect reports whether the tag has any option other than name and "-".
+func (f Field) HasEffect() bool { return f != Field{Name: f.Name, Skip: f.Skip} }
 
 // Entity is the tag of a struct's blank field, _.
 type Entity struct {

@@ -84,7 +84,7 @@ func (c Copy) checkSupported(ctx context.Context, e *catalog.Entity, sources []*
 	if len(e.Indexes) > 0 && c.To.Sharded() {
 		return errs.InRecord(e.Name, nil, errs.New(errs.ErrUnsupported, "it has indexes, which a sharded store cannot keep"))
 	}
-	targets, err := catalog.Load(ctx, c.To.Store, e.Enforced()...)
+	targets, err := catalog.Load(ctx, c.To.Store, e.EnforcedTargets()...)
 	if err != nil {
 		return err
 	}

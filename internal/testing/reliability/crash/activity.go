@@ -53,7 +53,7 @@ func (a Activity) Run(ctx context.Context, url string, emit func(Event), retry f
 func (a Activity) Check(ctx context.Context, url string, log *Log) (midway bool, err error) {
 	time.Sleep(time.Hour) // on synctest's clock, until all that is meant to expire has
 	err = withDB(ctx, url, nil, func(db *mapper.DB, store stores.Store) (err error) {
-		logCopy := log.During(func() {})
+		logCopy := log.SnapshotWhile(func() {})
 		midway, err = a.check(ctx, db, logCopy)
 		if err != nil {
 			return err

@@ -65,14 +65,14 @@ func TestAFullDiskLosesNothing(t *testing.T) {
 			if log.IsNew() {
 				empty(t, disk.dir)
 			}
-			at := crash.TakeAim(random, log, 1, 20)
+			at := crash.PickCrashPoint(random, log, 1, 20)
 			room := random.Int64N(4) * random.Int64N(32<<10)
 			// Pebble takes no write after an error until it is opened again.
 			carryOn := s.engine != "pebble" && random.IntN(2) == 0
-			o := crash.Outcome{Log: log, Hit: s.runOutOfRoom(t, disk, log, at, room, carryOn)}
+			o := crash.Outcome{Log: log, InterruptedAt: s.runOutOfRoom(t, disk, log, at, room, carryOn)}
 			var err error
 			if o.Midway, err = s.checkCopy(t, disk.dir, scratch, log); err != nil {
-				t.Fatalf("the disk filled while %s: %v", o.Hit, err)
+				t.Fatalf("the disk filled while %s: %v", o.InterruptedAt, err)
 			}
 			return o
 		})
@@ -83,7 +83,7 @@ func TestAFullDiskLosesNothing(t *testing.T) {
 // With carryOn it makes room, and the work must succeed on the store that is still
 // open. Otherwise the store is closed and tried again on the full disk, and the
 // next round finds room.
-func (s scenario) runOutOfRoom(t *testing.T, disk smallDisk, log *crash.Log, at *crash.Aim, room int64, carryOn bool) (hit crash.Kind) {
+func (s scenario) runOutOfRoom(t *testing.T, disk smallDisk, log *crash.Log, at *crash.CrashPoint, room int64, carryOn bool) (hit crash.Kind) {
 	var filled crash.Kind
 	failed := func(err error) {
 		hit = filled
@@ -93,7 +93,7 @@ func (s scenario) runOutOfRoom(t *testing.T, disk smallDisk, log *crash.Log, at 
 	}
 	err := s.Run(t.Context(), s.url(disk.dir), func(e crash.Event) {
 		log.Add(e)
-		if e.IsStep() && at.Comes(log) {
+		if e.IsStep() && at.Reached(log) {
 			filled = log.Stage()
 			if err := disk.fill(room); err != nil {
 				t.Error(err)

@@ -33,7 +33,7 @@ func TestChildProcess(t *testing.T) {
 }
 
 // kill runs a child process, and returns the stage at which it was killed, unless it ended first.
-func (s scenario) kill(t *testing.T, dir string, log *crash.Log, at *crash.Aim, delay time.Duration) crash.Kind {
+func (s scenario) kill(t *testing.T, dir string, log *crash.Log, at *crash.CrashPoint, delay time.Duration) crash.Kind {
 	events, pipe, err := os.Pipe()
 	must(t, err)
 	defer events.Close()
@@ -48,7 +48,7 @@ func (s scenario) kill(t *testing.T, dir string, log *crash.Log, at *crash.Aim, 
 		var e crash.Event
 		must(t, json.Unmarshal(lines.Bytes(), &e))
 		log.Add(e)
-		if e.IsStep() && at.Comes(log) {
+		if e.IsStep() && at.Reached(log) {
 			pause := syscall.NsecToTimespec(int64(delay))
 			_ = syscall.Nanosleep(&pause, nil) // time.Sleep rounds up to a millisecond
 			must(t, child.Process.Kill())
@@ -75,7 +75,7 @@ func TestAKillLosesNothing(t *testing.T) {
 			if log.IsNew() {
 				empty(t, dir)
 			}
-			at := crash.TakeAim(random, log, 1, 20)
+			at := crash.PickCrashPoint(random, log, 1, 20)
 			delay := time.Millisecond
 			if at.From == crash.Opening {
 				delay *= 5 // no event is told inside Open
@@ -85,7 +85,7 @@ func TestAKillLosesNothing(t *testing.T) {
 			if err != nil {
 				t.Fatalf("killed while %s: %v", log.Stage(), err)
 			}
-			return crash.Outcome{Log: log, Hit: hit, Midway: midway}
+			return crash.Outcome{Log: log, InterruptedAt: hit, Midway: midway}
 		})
 	})
 }

@@ -99,9 +99,9 @@ func (l *Log) Stage() Kind {
 // IsNew reports whether no run has begun on the store.
 func (l *Log) IsNew() bool { return l.Stage() == "" }
 
-// During runs fn while no event can be added, and returns a copy of the log as it
+// SnapshotWhile runs fn while no event can be added, and returns a copy of the log as it
 // was at that time.
-func (l *Log) During(fn func()) *Log {
+func (l *Log) SnapshotWhile(fn func()) *Log {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	fn()

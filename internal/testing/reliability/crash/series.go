@@ -13,8 +13,8 @@ const maxRoundsPerStore = 20
 type Outcome struct {
 	// Log has the events up to when the run stopped.
 	Log *Log
-	// Hit is the stage at which the run was interrupted, if it was.
-	Hit Kind
+	// InterruptedAt is the stage at which the run was interrupted, if it was.
+	InterruptedAt Kind
 	// Midway is as from [Activity.Check].
 	Midway bool
 }
@@ -44,12 +44,12 @@ func series(t *testing.T, n int, round func(*testing.T, *Log) Outcome) {
 		o := round(t, log)
 		log = o.Log
 		storeRounds++
-		if o.Hit == Opening && storeRounds == 1 {
+		if o.InterruptedAt == Opening && storeRounds == 1 {
 			creating++
 		} else {
-			hits[o.Hit]++
+			hits[o.InterruptedAt]++
 		}
-		if o.Hit == Working && o.Midway {
+		if o.InterruptedAt == Working && o.Midway {
 			midway++
 		}
 		if storeRounds == maxRoundsPerStore || log.Stage() == Closing {

@@ -22,7 +22,7 @@ type failingDisk struct {
 	*simulatedDisk
 	random *rand.Rand
 	log    *crash.Log
-	at     *crash.Aim
+	at     *crash.CrashPoint
 	// failures is how many syncs are still to fail, and syncsBeforeCut how many then pass.
 	failures, syncsBeforeCut int
 	// image takes what the cut leaves.
@@ -58,7 +58,7 @@ func (d *failingDisk) decide(c seccompRequest) syscall.Errno {
 
 // step comes before each sync of a file, and reports whether that is to fail.
 func (d *failingDisk) step() (fails bool) {
-	if d.hit == "" && d.at.Comes(d.log) {
+	if d.hit == "" && d.at.Reached(d.log) {
 		d.hit = d.log.Stage()
 	}
 	switch {
@@ -76,7 +76,7 @@ func (d *failingDisk) step() (fails bool) {
 
 func (d *failingDisk) losePower() {
 	if d.logAtCut == nil {
-		d.logAtCut = d.log.During(func() { d.err = errors.Join(d.err, d.cut(d.image, crash.Survival(d.random), d.random)) })
+		d.logAtCut = d.log.SnapshotWhile(func() { d.err = errors.Join(d.err, d.cut(d.image, crash.SurvivingPercent(d.random), d.random)) })
 	}
 }
 
@@ -152,7 +152,7 @@ func cutPower(t *testing.T, s scenario, rounds int, plan func(*failingDisk)) {
 		}
 		disk, err := newSimulatedDisk(dir)
 		must(t, err)
-		d := &failingDisk{simulatedDisk: disk, random: random, log: log, at: crash.TakeAim(random, log, 12, 30), image: image}
+		d := &failingDisk{simulatedDisk: disk, random: random, log: log, at: crash.PickCrashPoint(random, log, 12, 30), image: image}
 		plan(d)
 		what := fmt.Sprintf("%d failed syncs and %d good ones", d.failures, d.syncsBeforeCut)
 		current.run(t, s, d)
@@ -161,6 +161,6 @@ func cutPower(t *testing.T, s scenario, rounds int, plan func(*failingDisk)) {
 		if err != nil {
 			t.Fatalf("a cut while %s, after %s from %s on: %v", d.logAtCut.Stage(), what, d.hit, err)
 		}
-		return crash.Outcome{Log: d.logAtCut, Hit: d.hit, Midway: midway}
+		return crash.Outcome{Log: d.logAtCut, InterruptedAt: d.hit, Midway: midway}
 	})
 }

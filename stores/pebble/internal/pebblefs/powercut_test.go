@@ -23,15 +23,15 @@ func TestAPowerCutLosesNothing(t *testing.T) {
 				if log.IsNew() {
 					disk = vfs.NewCrashableMem()
 				}
-				at := crash.TakeAim(random, log, 80, 80)
-				keep := vfs.CrashCloneCfg{UnsyncedDataPercent: crash.Survival(random), RNG: random}
+				at := crash.PickCrashPoint(random, log, 80, 80)
+				keep := vfs.CrashCloneCfg{UnsyncedDataPercent: crash.SurvivingPercent(random), RNG: random}
 				o := crash.Outcome{Log: log}
 				live := disk
 				// The run goes on after the cut, with a disk and a log that are thrown away.
 				pebblefs.Base = errorfs.Wrap(live, errorfs.InjectorFunc(func(op errorfs.Op) error {
-					if op.Kind.ReadOrWrite() == errorfs.OpIsWrite && at.Comes(log) {
-						o.Log = log.During(func() { disk = live.CrashClone(keep) })
-						o.Hit = o.Log.Stage()
+					if op.Kind.ReadOrWrite() == errorfs.OpIsWrite && at.Reached(log) {
+						o.Log = log.SnapshotWhile(func() { disk = live.CrashClone(keep) })
+						o.InterruptedAt = o.Log.Stage()
 					}
 					return nil
 				}))
@@ -41,7 +41,7 @@ func TestAPowerCutLosesNothing(t *testing.T) {
 					o.Midway, err = a.Check(t.Context(), url, o.Log)
 				}
 				if err != nil {
-					t.Fatalf("cut while %s, keeping %d%% of what was not synced: %v\n%s", o.Hit, keep.UnsyncedDataPercent, err, disk)
+					t.Fatalf("cut while %s, keeping %d%% of what was not synced: %v\n%s", o.InterruptedAt, keep.UnsyncedDataPercent, err, disk)
 				}
 				return o
 			})
