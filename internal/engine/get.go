@@ -25,8 +25,8 @@ func (k Keys) at(s *entity.Schema, i int) mem.Pointer {
 
 // Get returns the record with a key, or ErrNotFound.
 func (c *Collection) Get(ctx context.Context, key mem.Pointer, with join.Tree) (mem.Pointer, error) {
-	r, err := c.newReader(ctx, with)
-	if err != nil {
+	var r reader
+	if err := r.start(ctx, c, with); err != nil {
 		return nil, err
 	}
 	return r.get(ctx, key)
@@ -40,21 +40,24 @@ func (c *Collection) GetMany(ctx context.Context, keys Keys, with join.Tree) ([]
 		}
 		return []mem.Pointer{}, ctx.Err()
 	}
-	r, err := c.newReader(ctx, with)
-	if err != nil {
+	var r reader
+	if err := r.start(ctx, c, with); err != nil {
 		return nil, err
 	}
 	g := getters.Get().(*getter)
 	defer g.release()
 	g.results = make([]mem.Pointer, keys.Len)
-	return g.get(ctx, &r, keys)
+	if err := g.get(ctx, &r, keys); err != nil {
+		return nil, err
+	}
+	return g.results, nil
 }
 
 func (r *reader) get(ctx context.Context, key mem.Pointer) (mem.Pointer, error) {
 	g := getters.Get().(*getter)
 	defer g.release()
 	g.results = g.single[:]
-	if _, err := g.get(ctx, r, Keys{First: key, Len: 1}); err != nil {
+	if err := g.get(ctx, r, Keys{First: key, Len: 1}); err != nil {
 		return nil, err
 	}
 	if g.single[0] == nil {
@@ -100,16 +103,14 @@ func (g *getter) release() {
 	getters.Put(g)
 }
 
-// get reads records into g.results, and returns those.
-func (g *getter) get(ctx context.Context, r *reader, keys Keys) ([]mem.Pointer, error) {
+// get reads records into g.results.
+func (g *getter) get(ctx context.Context, r *reader, keys Keys) error {
 	if err := g.encode(r.Schema, keys); err != nil {
-		return nil, err
+		return err
 	}
 	g.opener.Schema = r.Schema
 	g.opener.Expect(keys.Len)
-	return r.read(ctx, func(source txn.Reader) ([]mem.Pointer, error) {
-		return g.results, source.Get(ctx, g.keys, g.visit)
-	})
+	return r.read(ctx, &g.results, func(source txn.Reader) error { return source.Get(ctx, g.keys, g.visit) })
 }
 
 // encode appends the request for some keys to g.keys.

@@ -82,13 +82,15 @@ func (q Query) Page(ctx context.Context, cursor string, size int) (_ []mem.Point
 		}
 	}
 	s.cursor.TrackPositions = true
-	results, err := s.reader.read(ctx, func(source txn.Reader) ([]mem.Pointer, error) {
-		results, err := s.cursor.List(ctx, source)
+	var results []mem.Pointer
+	err = s.reader.read(ctx, &results, func(source txn.Reader) (err error) {
+		results, err = s.cursor.List(ctx, source)
 		if err != nil || len(results) <= size {
-			return results, err
+			return err
 		}
 		next = s.plan.PageCursor(s.cursor.Positions()[size-1])
-		return results[:size:size], nil
+		results = results[:size:size]
+		return nil
 	})
 	s.release()
 	if err != nil {

@@ -23,10 +23,14 @@ type reader struct {
 	filters []func(mem.Pointer) bool
 }
 
-// newReader returns a reader from the transaction of ctx or, outside one, the store.
-func (c *Collection) newReader(ctx context.Context, with join.Tree) (reader, error) {
-	r, err := c.Handle.NewReader(ctx)
-	return reader{Reader: r, binding: c.Binding, with: with, related: r.Source()}, err
+// start readies a zero reader to read from the transaction of ctx or, outside one, the
+// store. It works in place, since copying a reader shows in the time of a get.
+func (r *reader) start(ctx context.Context, c *Collection, with join.Tree) (err error) {
+	r.Reader, err = c.Handle.NewReader(ctx)
+	r.binding = c.Binding
+	r.with = with
+	r.related = r.Source()
+	return err
 }
 
 // readerIn returns a reader for a write that is under way in tx.
@@ -38,24 +42,22 @@ func (c *Collection) readerIn(ctx context.Context, tx *core.Tx, with join.Tree) 
 	return reader{Reader: r, binding: c.Binding, with: with, related: tx.JoinSource(ctx)}, err
 }
 
-// read returns the structs that fetch decodes, some of which may be nil.
-func (r *reader) read(ctx context.Context, fetch func(txn.Reader) ([]mem.Pointer, error)) (structs []mem.Pointer, _ error) {
-	err := r.Read(ctx, func(source txn.Reader) (err error) {
-		structs, err = fetch(source)
+// read calls fetch, which decodes into *structs, and attaches their relations. Some of
+// the structs may be nil.
+func (r *reader) read(ctx context.Context, structs *[]mem.Pointer, fetch func(txn.Reader) error) error {
+	err := r.Read(ctx, fetch)
+	if err != nil || len(r.binding.Links) == 0 {
 		return err
-	})
-	if err != nil {
-		return nil, err
 	}
 	if len(r.filters) > 0 {
-		err = r.binding.Regroup(structs)
+		err = r.binding.Regroup(*structs)
 	} else {
-		err = r.binding.Attach(ctx, r.related, structs, r.with)
+		err = r.binding.Attach(ctx, r.related, *structs, r.with)
 	}
 	if err != nil {
-		return nil, errs.InRecord(r.Schema.Name, nil, err)
+		return errs.InRecord(r.Schema.Name, nil, err)
 	}
-	return structs, nil
+	return nil
 }
 
 // keep reports which structs pass every filter.

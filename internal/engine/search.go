@@ -33,15 +33,14 @@ func (s *search) release() {
 
 // start plans the query, for a search that reads up to chunk records at a time.
 func (q *Query) start(ctx context.Context, chunk int) (*search, error) {
-	r, err := q.Collection.newReader(ctx, q.With)
-	if err != nil {
-		return nil, err
-	}
 	s := searches.Get().(*search)
-	if err := r.Schema.Queries.PlanInto(&s.plan, q.Spec); err != nil {
+	if err := s.reader.start(ctx, q.Collection, q.With); err != nil {
 		return nil, err
 	}
-	q.prepare(s, r, &s.plan, chunk)
+	if err := s.reader.Schema.Queries.PlanInto(&s.plan, q.Spec); err != nil {
+		return nil, err
+	}
+	q.prepare(s, &s.plan, chunk)
 	return s, nil
 }
 
@@ -51,15 +50,14 @@ func (q *Query) among(r reader, keys query.Tuples) (*search, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := new(search)
-	q.prepare(s, r, plan, query.BulkChunk)
+	s := &search{reader: r}
+	q.prepare(s, plan, query.BulkChunk)
 	return s, nil
 }
 
-func (q *Query) prepare(s *search, r reader, plan *query.Plan, chunk int) {
-	s.reader = r
+func (q *Query) prepare(s *search, plan *query.Plan, chunk int) {
 	s.reader.filters = q.Filters
-	s.opener.Schema = r.Schema
+	s.opener.Schema = s.reader.Schema
 	s.cursor.Plan = plan
 	s.cursor.Rows = &s.opener
 	s.cursor.Chunk = chunk
@@ -87,13 +85,21 @@ func (u *undecodedRows) Doc() ([]byte, error)         { return (*entity.Opener)(
 func (u *undecodedRows) Make() (mem.Pointer, error)   { return nil, nil }
 
 // next returns the next chunk of results, which may be empty.
-func (s *search) next(ctx context.Context) ([]mem.Pointer, error) {
-	return s.reader.read(ctx, func(source txn.Reader) ([]mem.Pointer, error) { return s.cursor.Next(ctx, source) })
+func (s *search) next(ctx context.Context) (results []mem.Pointer, _ error) {
+	err := s.reader.read(ctx, &results, func(source txn.Reader) (err error) {
+		results, err = s.cursor.Next(ctx, source)
+		return err
+	})
+	return results, err
 }
 
 // rest returns all the results that are left.
-func (s *search) rest(ctx context.Context) ([]mem.Pointer, error) {
-	return s.reader.read(ctx, func(source txn.Reader) ([]mem.Pointer, error) { return s.cursor.List(ctx, source) })
+func (s *search) rest(ctx context.Context) (results []mem.Pointer, _ error) {
+	err := s.reader.read(ctx, &results, func(source txn.Reader) (err error) {
+		results, err = s.cursor.List(ctx, source)
+		return err
+	})
+	return results, err
 }
 
 // nextKeys is next for a search that wants only the keys.

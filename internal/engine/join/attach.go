@@ -14,7 +14,7 @@ import (
 // their other lazy fields. Some records may be nil.
 func (b *Binding) Attach(ctx context.Context, source txn.Reader, records []mem.Pointer, with Tree) error {
 	jobs, err := b.appendJobs(nil, records, with)
-	if err != nil {
+	if err != nil || len(jobs) == 0 {
 		return err
 	}
 	return loadLevels(ctx, source, jobs)
