@@ -65,7 +65,7 @@ func TestAFullDiskLosesNothing(t *testing.T) {
 			if log.IsNew() {
 				empty(t, disk.dir)
 			}
-			at := crash.PickCrashPoint(random, log, 1, 20)
+			at := crash.PickPoint(random, log, 1, 20)
 			room := random.Int64N(4) * random.Int64N(32<<10)
 			// Pebble takes no write after an error until it is opened again.
 			carryOn := s.engine != "pebble" && random.IntN(2) == 0
@@ -83,7 +83,7 @@ func TestAFullDiskLosesNothing(t *testing.T) {
 // With carryOn it makes room, and the work must succeed on the store that is still
 // open. Otherwise the store is closed and tried again on the full disk, and the
 // next round finds room.
-func (s scenario) runOutOfRoom(t *testing.T, disk smallDisk, log *crash.Log, at *crash.CrashPoint, room int64, carryOn bool) (hit crash.Kind) {
+func (s scenario) runOutOfRoom(t *testing.T, disk smallDisk, log *crash.Log, at *crash.Point, room int64, carryOn bool) (hit crash.Kind) {
 	var filled crash.Kind
 	failed := func(err error) {
 		hit = filled

@@ -33,7 +33,7 @@ func TestChildProcess(t *testing.T) {
 }
 
 // kill runs a child process, and returns the stage at which it was killed, unless it ended first.
-func (s scenario) kill(t *testing.T, dir string, log *crash.Log, at *crash.CrashPoint, delay time.Duration) crash.Kind {
+func (s scenario) kill(t *testing.T, dir string, log *crash.Log, at *crash.Point, delay time.Duration) crash.Kind {
 	events, pipe, err := os.Pipe()
 	must(t, err)
 	defer events.Close()
@@ -75,7 +75,7 @@ func TestAKillLosesNothing(t *testing.T) {
 			if log.IsNew() {
 				empty(t, dir)
 			}
-			at := crash.PickCrashPoint(random, log, 1, 20)
+			at := crash.PickPoint(random, log, 1, 20)
 			delay := time.Millisecond
 			if at.From == crash.Opening {
 				delay *= 5 // no event is told inside Open

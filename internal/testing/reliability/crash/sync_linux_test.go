@@ -22,7 +22,7 @@ type failingDisk struct {
 	*simulatedDisk
 	random *rand.Rand
 	log    *crash.Log
-	at     *crash.CrashPoint
+	at     *crash.Point
 	// failures is how many syncs are still to fail, and syncsBeforeCut how many then pass.
 	failures, syncsBeforeCut int
 	// image takes what the cut leaves.
@@ -152,7 +152,7 @@ func cutPower(t *testing.T, s scenario, rounds int, plan func(*failingDisk)) {
 		}
 		disk, err := newSimulatedDisk(dir)
 		must(t, err)
-		d := &failingDisk{simulatedDisk: disk, random: random, log: log, at: crash.PickCrashPoint(random, log, 12, 30), image: image}
+		d := &failingDisk{simulatedDisk: disk, random: random, log: log, at: crash.PickPoint(random, log, 12, 30), image: image}
 		plan(d)
 		what := fmt.Sprintf("%d failed syncs and %d good ones", d.failures, d.syncsBeforeCut)
 		current.run(t, s, d)

@@ -23,7 +23,7 @@ func TestAPowerCutLosesNothing(t *testing.T) {
 				if log.IsNew() {
 					disk = vfs.NewCrashableMem()
 				}
-				at := crash.PickCrashPoint(random, log, 80, 80)
+				at := crash.PickPoint(random, log, 80, 80)
 				keep := vfs.CrashCloneCfg{UnsyncedDataPercent: crash.SurvivingPercent(random), RNG: random}
 				o := crash.Outcome{Log: log}
 				live := disk

@@ -5,18 +5,18 @@ import (
 	"sync/atomic"
 )
 
-// CrashPoint is the step at which a run is to be interrupted. It counts steps and not time,
+// Point is the step at which a run is to be interrupted. It counts steps and not time,
 // so that it falls within the work on a machine of any speed.
-type CrashPoint struct {
+type Point struct {
 	// From is Working if only steps of the work count, or Opening if all do.
 	From Kind
 	left atomic.Int64 // steps to go
 }
 
-// PickCrashPoint usually picks one of the first workSteps steps of the work. Now and then,
+// PickPoint usually picks one of the first workSteps steps of the work. Now and then,
 // and more often on a new store, it picks one of the first runSteps of the whole run.
-func PickCrashPoint(random *rand.Rand, log *Log, runSteps, workSteps int64) *CrashPoint {
-	a := &CrashPoint{From: Working}
+func PickPoint(random *rand.Rand, log *Log, runSteps, workSteps int64) *Point {
+	a := &Point{From: Working}
 	steps := workSteps
 	if random.IntN(12) == 0 || (log.IsNew() && random.IntN(4) == 0) {
 		a.From = Opening
@@ -27,7 +27,7 @@ func PickCrashPoint(random *rand.Rand, log *Log, runSteps, workSteps int64) *Cra
 }
 
 // Reached counts a step, and reports whether it is the one to interrupt.
-func (a *CrashPoint) Reached(log *Log) bool {
+func (a *Point) Reached(log *Log) bool {
 	return (a.From == Opening || log.Stage() == Working) && a.left.Add(-1) == 0
 }
 
