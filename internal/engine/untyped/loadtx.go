@@ -118,6 +118,11 @@ func (l *loadTx) insert(ctx context.Context, w *core.Writer, d Incoming) (err er
 
 // replace writes a document over a record, even a damaged one.
 func (l *loadTx) replace(ctx context.Context, w *core.Writer, d Incoming) error {
+	// No earlier document may take a unique value that this one frees. Undo goes back one
+	// record at a time, and would find the value taken.
+	if err := w.CheckUnique(ctx); err != nil {
+		return err
+	}
 	if _, err := l.tx.Record(ctx, l.schema, d.Key); err != nil && !errors.Is(err, errs.ErrCorrupt) {
 		return err
 	}

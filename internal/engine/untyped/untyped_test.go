@@ -183,6 +183,22 @@ func TestUndoRestoresAllButWhatOthersHaveWritten(t *testing.T) {
 	f.wantUsers(user{ID: 1, Email: "a", Version: 1}, user{ID: 3, Email: "d", Version: 1})
 }
 
+func TestALoadRefusesAValueThatOnlyALaterRowFrees(t *testing.T) {
+	for name, first := range map[string]string{"replace": `{"ID":1,"Email":"b"}`, "insert": `{"ID":3,"Email":"b"}`} {
+		t.Run(name, func(t *testing.T) {
+			f := newFixture(t)
+			f.load(false, `{"ID":1,"Email":"a"}`, `{"ID":2,"Email":"b"}`)
+			changes, refused := f.load(true, first, `{"ID":2,"Email":"c"}`)
+			if !slices.Equal(refused, []int{1}) {
+				t.Errorf("refused the lines %v, want 1", refused)
+			}
+			_, err := f.entity.Undo(t.Context(), changes)
+			f.want(err, nil)
+			f.wantUsers(user{ID: 1, Email: "a"}, user{ID: 2, Email: "b"})
+		})
+	}
+}
+
 func TestCheckRefsNamesTheFirstLineWithoutATarget(t *testing.T) {
 	f := newFixture(t)
 	changes, _ := f.load(false, `{"ID":3,"Email":"a","Boss":1}`, `{"ID":2,"Email":"b","Boss":8}`, `{"ID":1,"Email":"c","Boss":9}`)
