@@ -1,4 +1,4 @@
-// Package merge lets concurrent gets of one key share a request to the engine. Where
+// Package merge lets concurrent single-key gets share a request to the engine. Where
 // each request is a round trip, that multiplies the gets that a busy program can make.
 //
 // A driver writes a [Fetch] that reads a list of keys, and makes a [Getter] of it with
