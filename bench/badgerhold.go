@@ -113,6 +113,39 @@ func (b badgerUsers) byAge(age int) ([]*User, error) { return b.find(badgerhold.
 func (b badgerUsers) insertShared(u *User) error { return b.insert([]*User{u}) }
 func (b badgerUsers) update(users []*User) error { return b.write(users, b.TxUpdate) }
 
+// tuneFor does nothing, since Badger joins concurrent commits by itself.
+func (b badgerUsers) tuneFor(int) {}
+
+func (b badgerUsers) fromKey(key int64, n int) ([]*User, error) {
+	return b.find(badgerhold.Where(badgerhold.Key).Ge(key).Limit(n))
+}
+
+// modify tries again after a conflict.
+func (b badgerUsers) modify(key int64, change func(*User)) (*User, error) {
+	for {
+		u := new(User)
+		err := b.Badger().Update(func(tx *badger.Txn) error {
+			if err := b.TxGet(tx, key, u); err != nil {
+				return err
+			}
+			change(u)
+			return b.TxUpdate(tx, key, u)
+		})
+		if !errors.Is(err, badger.ErrConflict) {
+			return u, err
+		}
+	}
+}
+
+func (b badgerUsers) setBio(key int64, bio string) error {
+	_, err := b.modify(key, func(u *User) { u.Bio = bio })
+	return err
+}
+
+func (b badgerUsers) addYear(key int64) (*User, error) {
+	return b.modify(key, func(u *User) { u.Age++ })
+}
+
 func compactedBadger(dir string) (int64, error) {
 	s, err := openBadger(dir)
 	if err != nil {

@@ -91,3 +91,30 @@ func (b boltholdUsers) update(users []*User) error {
 		return each(users, func(u *User) error { return b.TxUpdate(tx, u.ID, u) })
 	})
 }
+
+func (b boltholdUsers) tuneFor(clients int) { tuneBatches(b.Bolt(), clients) }
+
+func (b boltholdUsers) fromKey(key int64, n int) ([]*User, error) {
+	return b.find(bolthold.Where(bolthold.Key).Ge(key).Limit(n))
+}
+
+func (b boltholdUsers) modify(key int64, change func(*User)) (u *User, err error) {
+	err = b.Bolt().Batch(func(tx *bbolt.Tx) error {
+		u = new(User)
+		if err := b.TxGet(tx, key, u); err != nil {
+			return err
+		}
+		change(u)
+		return b.TxUpdate(tx, key, u)
+	})
+	return u, err
+}
+
+func (b boltholdUsers) setBio(key int64, bio string) error {
+	_, err := b.modify(key, func(u *User) { u.Bio = bio })
+	return err
+}
+
+func (b boltholdUsers) addYear(key int64) (*User, error) {
+	return b.modify(key, func(u *User) { u.Age++ })
+}

@@ -241,6 +241,51 @@ func (h handUsers) replace(tx *bbolt.Tx, u *User) error {
 	return errors.Join(err, h.write(tx, u))
 }
 
+// tuneBatches starts a batch once every client has joined it, or after a short wait, since
+// some of the clients may be reading.
+func tuneBatches(db *bbolt.DB, clients int) {
+	db.MaxBatchSize = clients
+	db.MaxBatchDelay = time.Millisecond
+}
+
+func (h handUsers) tuneFor(clients int) { tuneBatches(h.db, clients) }
+
+func (h handUsers) fromKey(key int64, n int) ([]*User, error) {
+	found := make([]*User, 0, n)
+	err := h.db.View(func(tx *bbolt.Tx) error {
+		c := tx.Bucket(usersBucket).Cursor()
+		for k, data := c.Seek(intKey(key)); k != nil && len(found) < n; k, data = c.Next() {
+			u, err := decode[User](data)
+			if err != nil {
+				return err
+			}
+			found = append(found, u)
+		}
+		return nil
+	})
+	return found, err
+}
+
+// modify is for a change that touches no indexed field.
+func (h handUsers) modify(key int64, change func(*User)) (u *User, err error) {
+	err = h.db.Batch(func(tx *bbolt.Tx) (err error) {
+		u, err = decode[User](tx.Bucket(usersBucket).Get(intKey(key)))
+		if err != nil {
+			return err
+		}
+		change(u)
+		return h.write(tx, u)
+	})
+	return u, err
+}
+
+func (h handUsers) setBio(key int64, bio string) error {
+	_, err := h.modify(key, func(u *User) { u.Bio = bio })
+	return err
+}
+
+func (h handUsers) addYear(key int64) (*User, error) { return h.modify(key, func(u *User) { u.Age++ }) }
+
 // compactedBolt returns the pages in use in a compacted copy.
 func compactedBolt(dir string) (size int64, err error) {
 	src, err := bbolt.Open(storePath(dir), 0o600, &bbolt.Options{ReadOnly: true})

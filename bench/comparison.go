@@ -91,8 +91,11 @@ func (c *comparison) time(op operation, units int, newTrial func(*instance) tria
 	c.progress(c.section.title, op.name)
 	trials := make([]*trial, len(c.instances))
 	for i, inst := range c.instances {
-		if err := warmPageCache(inst.dir); err != nil {
-			return err
+		// A test skips this, since Badger's sparse files take long to read even when empty.
+		if c.shrink == 1 {
+			if err := warmPageCache(inst.dir); err != nil {
+				return err
+			}
 		}
 		trials[i] = new(newTrial(inst))
 		trials[i].name = inst.name

@@ -29,6 +29,17 @@ type userQueries interface {
 	insertShared(u *User) error
 	// update replaces existing users in one commit.
 	update(users []*User) error
+
+	// The rest is for YCSB, whose clients call from several goroutines.
+
+	// tuneFor applies the settings that suit a number of clients, until the database closes.
+	tuneFor(clients int)
+	// fromKey returns the first n users from a key on, in key order.
+	fromKey(key int64, n int) ([]*User, error)
+	// setBio replaces one field of a user.
+	setBio(key int64, bio string) error
+	// addYear adds 1 to a user's age atomically, and returns the user.
+	addYear(key int64) (*User, error)
 }
 
 // database is a contender, opened in a folder.

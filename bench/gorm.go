@@ -38,7 +38,7 @@ func openGorm(dialect gorm.Dialector, writer sync.Locker) (*database, error) {
 	if err := db.AutoMigrate(&User{}, &Address{}, &Tiny{}, &Wide{}, &Large{}); err != nil {
 		return nil, errors.Join(err, pool.Close())
 	}
-	users := gormUsers{gormTable[User, int64, *User]{db}, writer}
+	users := gormUsers{gormTable[User, int64, *User]{db}, writer, pool}
 	return &database{
 		Closer:      pool,
 		userQueries: users,
@@ -81,6 +81,7 @@ func (t gormTable[T, K, P]) getMany(keys []K) ([]*T, error) {
 type gormUsers struct {
 	gormTable[User, int64, *User]
 	writer sync.Locker
+	pool   connectionPool
 }
 
 func find(q *gorm.DB) (found []*User, err error) {
@@ -117,6 +118,30 @@ func (g gormUsers) update(users []*User) error {
 	return g.db.Transaction(func(tx *gorm.DB) error {
 		return each(users, func(u *User) error { return tx.Model(&User{ID: u.ID}).UpdateColumn("city", u.City).Error })
 	})
+}
+
+// tuneFor keeps a connection open for each client, with its cache and its prepared statements.
+func (g gormUsers) tuneFor(clients int) {
+	g.pool.SetMaxOpenConns(clients)
+	g.pool.SetMaxIdleConns(clients)
+}
+
+func (g gormUsers) fromKey(key int64, n int) ([]*User, error) {
+	return find(g.db.Where("id >= ?", key).Order("id").Limit(n))
+}
+
+func (g gormUsers) setBio(key int64, bio string) error {
+	g.writer.Lock()
+	defer g.writer.Unlock()
+	return g.db.Model(&User{ID: key}).UpdateColumn("bio", bio).Error
+}
+
+// addYear is one statement, which needs no transaction around it.
+func (g gormUsers) addYear(key int64) (*User, error) {
+	g.writer.Lock()
+	defer g.writer.Unlock()
+	u := new(User)
+	return u, g.db.Raw("UPDATE users SET age = age + 1 WHERE id = ? RETURNING *", key).Find(u).Error
 }
 
 func compactedSQLite(dir string) (int64, error) {

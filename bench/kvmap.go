@@ -92,6 +92,28 @@ func (k kvmapUsers) joinAddresses(keys []int64, visit func(*User, []*Address)) e
 func (k kvmapUsers) insertShared(u *User) error { return k.users.Insert(ctx, u) }
 func (k kvmapUsers) update(users []*User) error { return k.users.Put(ctx, users...) }
 
+// tuneFor does nothing, since kvmap runs with its defaults.
+func (k kvmapUsers) tuneFor(int) {}
+
+func (k kvmapUsers) fromKey(key int64, n int) ([]*User, error) {
+	return k.users.Where(mapper.Ge("ID", key)).Limit(n).List(ctx)
+}
+
+func (k kvmapUsers) setBio(key int64, bio string) error {
+	_, err := k.users.Modify(ctx, key, func(u *User) error {
+		u.Bio = bio
+		return nil
+	})
+	return err
+}
+
+func (k kvmapUsers) addYear(key int64) (*User, error) {
+	return k.users.Modify(ctx, key, func(u *User) error {
+		u.Age++
+		return nil
+	})
+}
+
 func compactedPebble(dir string) (int64, error) {
 	// The second time round, opening has removed the logs of the first.
 	for range 2 {

@@ -92,6 +92,7 @@ func main() {
 	flag.Parse()
 
 	all := append([]workload{{"100,000 users", withUsers(targetUsers)}, {"1,000 users", withUsers(1000)}}, shapeWorkloads()...)
+	all = append(all, workload{"YCSB", runYCSB})
 	if *million {
 		all = append(all, workload{"1,000,000 users", withUsers(1_000_000)})
 	}

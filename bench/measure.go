@@ -15,10 +15,13 @@ type trial struct {
 	run  func(i int) error
 	// prepare, if set, is called before each run, and is not timed.
 	prepare func(i int)
+	// clients, if set, make the calls in place of run, all at once.
+	clients []*client
 
-	calls  int             // made so far
-	slices []time.Duration // the mean time of a call, in each slice
-	allocs float64         // of a call, in the latest slice
+	latencies *histogram      // of the clients' calls, without the warm-up slice
+	calls     int             // made so far
+	slices    []time.Duration // the mean time of a call, in each slice
+	allocs    float64         // of a call, in the latest slice
 }
 
 // cell is one contender's result. A size has bytes in place of a time.
@@ -26,6 +29,7 @@ type cell struct {
 	time   time.Duration
 	allocs float64
 	bytes  int64
+	p99    time.Duration // of a call's latency, where that is measured
 }
 
 // schedule says how long to measure: each trial gets one slice of time in each round.
@@ -56,7 +60,11 @@ func measureTrials(trials []*trial, s schedule, units int) (map[string]cell, err
 	}
 	cells := map[string]cell{}
 	for _, t := range trials {
-		cells[t.name] = cell{time: t.typical(s.mean) / time.Duration(units), allocs: t.allocs / float64(units)}
+		result := cell{time: t.typical(s.mean) / time.Duration(units), allocs: t.allocs / float64(units)}
+		if t.latencies != nil {
+			result.p99 = t.latencies.p99()
+		}
+		cells[t.name] = result
 	}
 	return cells, nil
 }
@@ -77,6 +85,9 @@ func (t *trial) typical(mean bool) time.Duration {
 // runSlice makes calls for about length, and records their mean cost. It times them
 // in bursts, since reading the allocation counter is slow.
 func (t *trial) runSlice(length time.Duration) error {
+	if t.clients != nil {
+		return t.serveSlice(length)
+	}
 	var spent cost
 	calls := 0
 	burst := 1
@@ -101,6 +112,29 @@ func (t *trial) runSlice(length time.Duration) error {
 			callsToFillSlice := int((length-spent.time)*time.Duration(calls)/spent.time) + 1
 			burst = max(min(8*calls, callsToFillSlice), 1)
 		}
+	}
+	t.slices = append(t.slices, spent.time/time.Duration(calls))
+	t.allocs = float64(spent.allocs) / float64(calls)
+	return nil
+}
+
+// serveSlice is runSlice for concurrent calls. A call's cost is the elapsed time divided by
+// their number, and so less than its latency.
+func (t *trial) serveSlice(length time.Duration) error {
+	if len(t.slices) <= 1 {
+		t.latencies = new(histogram) // the second slice drops those of the warm-up
+	}
+	var spent cost
+	var calls int
+	err := spent.add(func() (err error) {
+		calls, err = serveTogether(t.clients, length)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	for _, c := range t.clients {
+		t.latencies.drain(&c.latencies)
 	}
 	t.slices = append(t.slices, spent.time/time.Duration(calls))
 	t.allocs = float64(spent.allocs) / float64(calls)

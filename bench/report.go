@@ -3,7 +3,6 @@ package main
 import (
 	"fmt"
 	"io"
-	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -31,16 +30,23 @@ type row struct {
 // value is the time or the size, whichever the cell has.
 func (c cell) value() float64 { return float64(c.time) + float64(c.bytes) }
 
-// lead returns the best peer's result divided by the contender's, if both ran.
-func (r row) lead(t target) (ratio float64, ok bool) {
-	best := math.Inf(1)
+// bestPeer returns the result of the fastest or smallest peer, if any ran.
+func (r row) bestPeer(t target) (best cell, ok bool) {
 	for _, peer := range t.peers {
-		if c, ran := r.cells[peer]; ran {
-			best = min(best, c.value())
+		c, ran := r.cells[peer]
+		if ran && (!ok || c.value() < best.value()) {
+			best = c
+			ok = true
 		}
 	}
+	return best, ok
+}
+
+// lead returns the best peer's result divided by the contender's, if both ran.
+func (r row) lead(t target) (ratio float64, ok bool) {
+	best, peerRan := r.bestPeer(t)
 	own, ran := r.cells[t.contender]
-	return best / own.value(), ran && !math.IsInf(best, 1)
+	return best.value() / own.value(), ran && peerRan
 }
 
 // threeDigits formats a number to three significant digits, without an exponent.
@@ -55,10 +61,17 @@ func (c cell) String() string {
 		return ""
 	case c.bytes > 0:
 		return threeDigits(float64(c.bytes)/1e6) + " MB"
-	case c.time >= time.Millisecond:
-		return fmt.Sprintf("%s ms (%.0f)", threeDigits(c.time.Seconds()*1e3), c.allocs)
+	case c.p99 > 0:
+		return fmt.Sprintf("%s (%.0f), p99 %s", formatTime(c.time), c.allocs, formatTime(c.p99))
 	}
-	return fmt.Sprintf("%s µs (%.0f)", threeDigits(c.time.Seconds()*1e6), c.allocs)
+	return fmt.Sprintf("%s (%.0f)", formatTime(c.time), c.allocs)
+}
+
+func formatTime(d time.Duration) string {
+	if d >= time.Millisecond {
+		return threeDigits(d.Seconds()*1e3) + " ms"
+	}
+	return threeDigits(d.Seconds()*1e6) + " µs"
 }
 
 // verdict says how far kvmap leads in a row, and whether that meets each target.
@@ -69,17 +82,26 @@ func (s *section) verdict(r row) string {
 		if !ok {
 			continue
 		}
-		part := fmt.Sprintf("%s %.2f×", strings.TrimPrefix(t.contender, "kvmap/"), ratio)
-		switch {
-		case !s.judged || t.ratio == 0:
-		case ratio >= t.ratio:
-			part += fmt.Sprintf(" (target %s)", threeDigits(t.ratio))
-		default:
-			part += fmt.Sprintf(" (MISSES %s)", threeDigits(t.ratio))
+		parts = append(parts, s.judge(strings.TrimPrefix(t.contender, "kvmap/"), ratio, t.ratio))
+		if own := r.cells[t.contender]; own.p99 > 0 {
+			// The 99th percentile is to be no worse than that of the fastest peer.
+			best, _ := r.bestPeer(t)
+			parts = append(parts, s.judge("p99", float64(best.p99)/float64(own.p99), 1))
 		}
-		parts = append(parts, part)
 	}
 	return strings.Join(parts, ", ")
+}
+
+// judge formats a lead, with its target if it has one that applies.
+func (s *section) judge(label string, ratio, target float64) string {
+	lead := fmt.Sprintf("%s %.2f×", label, ratio)
+	switch {
+	case !s.judged || target == 0:
+		return lead
+	case ratio >= target:
+		return fmt.Sprintf("%s (target %s)", lead, threeDigits(target))
+	}
+	return fmt.Sprintf("%s (MISSES %s)", lead, threeDigits(target))
 }
 
 // printTable writes a table in Markdown, aligned for a terminal too.

@@ -31,6 +31,11 @@ func writes(name string, bolt, pebble float64) operation {
 	return operation{name: name, targets: []target{{onBolt, bolt, bboltPeers}, {onPebble, pebble, allPeers}}, writes: true}
 }
 
+// mixed returns one of YCSB's workloads. All are timed as writes are, so that their rows compare.
+func mixed(name string) operation {
+	return operation{name: name, targets: []target{{onBolt, 2, allPeers}}, writes: true}
+}
+
 var (
 	opGet     = reads("get by key", 2.5)
 	opGetMany = reads("get 100 keys", 2)

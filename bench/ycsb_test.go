@@ -1,0 +1,85 @@
+package main
+
+import (
+	"math"
+	"strings"
+	"testing"
+	"time"
+)
+
+func TestEveryContenderGivesTheRightResultsInYCSB(t *testing.T) {
+	r := quickRun(t)
+	r.shrink = 400
+	r.schedule.slice = 3 * time.Millisecond
+	var out strings.Builder
+	if err := r.all(&out, []workload{{"YCSB", runYCSB}}, ""); err != nil {
+		t.Fatal(err)
+	}
+	if got, want := strings.Count(out.String(), ", p99 "), 6*(len(contenders)+1); got != want {
+		t.Errorf("%d percentiles, want %d:\n%s", got, want, &out)
+	}
+}
+
+// careless drops updates, and the first row of a scan.
+type careless struct{ userQueries }
+
+func (careless) setBio(int64, string) error { return nil }
+
+func (c careless) fromKey(key int64, n int) ([]*User, error) { return c.userQueries.fromKey(key+1, n) }
+
+func TestAWrongResultEndsYCSB(t *testing.T) {
+	c, err := quickRun(t).newComparison("YCSB", contenders[:1])
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = c.close() }()
+	w, err := loadYCSB(c, 300)
+	if err != nil {
+		t.Fatal(err)
+	}
+	c.instances[0].userQueries = careless{c.instances[0].userQueries}
+	for _, m := range []ycsbMix{{name: "updates", write: actUpdate}, {name: "scans", readShare: 1, read: actScan}} {
+		if err := w.timeMix(m); err == nil || !strings.Contains(err.Error(), "wrong result") {
+			t.Errorf("%s: got %v, want a wrong result", m.name, err)
+		}
+	}
+}
+
+func TestYCSBRequestsHaveTheirSharesAndSkew(t *testing.T) {
+	const users, n = 100_000, 20_000
+	for _, m := range ycsbMixes {
+		var reads, rows, hottest float64
+		draws := map[int32]float64{}
+		for _, r := range m.requests(users, n)[0] {
+			if r.offset < 0 || r.offset >= users || r.rows < 1 || r.rows > longestScan {
+				t.Fatalf("%s: %+v is out of range", m.name, r)
+			}
+			if r.action == m.read {
+				reads++
+			}
+			rows += float64(r.rows)
+			draws[r.offset]++
+			hottest = max(hottest, draws[r.offset])
+		}
+		wantHottest := 0.038
+		if m.latest {
+			wantHottest = 0.078
+		}
+		if math.Abs(reads/n-m.readShare) > 0.01 || math.Abs(rows/n-50.5) > 1 || math.Abs(hottest/n-wantHottest) > 0.006 {
+			t.Errorf("%s: %.3f are reads, scans have %.1f rows, and the hottest key has %.3f", m.name, reads/n, rows/n, hottest/n)
+		}
+		if (draws[0] == hottest) != m.latest {
+			t.Errorf("%s: offset 0 has %.0f draws, and the hottest %.0f", m.name, draws[0], hottest)
+		}
+	}
+}
+
+func TestThe99thPercentileIsWithinOnePercent(t *testing.T) {
+	var h histogram
+	for i := range 1000 {
+		h.record(time.Duration(i+1) * time.Microsecond)
+	}
+	if got := h.p99(); got < 981*time.Microsecond || got > 990*time.Microsecond {
+		t.Errorf("got %v, want about 990µs", got)
+	}
+}
