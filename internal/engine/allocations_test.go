@@ -9,16 +9,17 @@ import (
 
 	"github.com/kvmap/kvmap/internal/engine"
 	"github.com/kvmap/kvmap/internal/mem"
+	"github.com/kvmap/kvmap/internal/testing/enginetest"
 	"github.com/kvmap/kvmap/stores/memory"
 )
 
 func TestAWriteOfOneRecordAllocatesLittle(t *testing.T) {
 	ctx := t.Context()
-	items := register[plainItem](t, engine.New(memory.New()))
+	items := enginetest.Register[plainItem](t, engine.New(memory.New()))
 	one := []mem.Pointer{mem.Of(&plainItem{ID: 1})}
 	key := keys(1)
 	pin := func(name string, most float64, call func() error) {
-		if got := testing.AllocsPerRun(200, func() { want(t, call(), nil) }); got > most {
+		if got := testing.AllocsPerRun(200, func() { enginetest.Want(t, call(), nil) }); got > most {
 			t.Errorf("%s allocates %v times, and may %v", name, got, most)
 		}
 	}

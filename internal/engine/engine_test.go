@@ -10,6 +10,7 @@ import (
 	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/internal/mem"
 	"github.com/kvmap/kvmap/internal/query"
+	"github.com/kvmap/kvmap/internal/testing/enginetest"
 	"github.com/kvmap/kvmap/mock"
 )
 
@@ -35,8 +36,8 @@ type fixture struct {
 func newFixture(t *testing.T, n int) fixture {
 	f := fixture{store: mock.NewStore()}
 	f.db = engine.New(f.store)
-	f.items = register[item](t, f.db)
-	equal(t, must(f.items.Import(t.Context(), sequence(n, nil), nil)), n)
+	f.items = enginetest.Register[item](t, f.db)
+	enginetest.Equal(t, enginetest.Must(f.items.Import(t.Context(), sequence(n, nil), nil)), n)
 	return f
 }
 
@@ -79,52 +80,52 @@ func idsOf(items []mem.Pointer) []int64 {
 func TestAMissingRecordIsNamedByItsKey(t *testing.T) {
 	f := newFixture(t, 1)
 	_, err := f.items.Get(t.Context(), mem.Of(new(int64(7))), nil)
-	want(t, err, errs.ErrNotFound)
-	equal(t, err.Error(), "items 7: not found")
+	enginetest.Want(t, err, errs.ErrNotFound)
+	enginetest.Equal(t, err.Error(), "items 7: not found")
 }
 
 func TestGetManyKeepsTheOrderOfItsKeysInOneRequest(t *testing.T) {
 	f := newFixture(t, 3)
-	calls := callsOf(f.store, func() {
-		equal(t, idsOf(must(f.items.GetMany(t.Context(), keys(3, 9, 1, 3), nil))), []int64{3, 0, 1, 3})
+	calls := enginetest.CallsOf(f.store, func() {
+		enginetest.Equal(t, idsOf(enginetest.Must(f.items.GetMany(t.Context(), keys(3, 9, 1, 3), nil))), []int64{3, 0, 1, 3})
 	})
-	equal(t, calls.String(), "get items 4")
+	enginetest.Equal(t, calls.String(), "get items 4")
 }
 
 func TestGetManyOfNoKeysNeedsOnlyAnOpenDB(t *testing.T) {
 	f := newFixture(t, 0)
 	ctx := t.Context()
-	for _, space := range must(f.store.Spaces(ctx)) {
-		want(t, f.store.DropSpace(ctx, space), nil)
+	for _, space := range enginetest.Must(f.store.Spaces(ctx)) {
+		enginetest.Want(t, f.store.DropSpace(ctx, space), nil)
 	}
-	want(t, f.db.Core().Schemas.Reload(ctx), nil)
+	enginetest.Want(t, f.db.Core().Schemas.Reload(ctx), nil)
 	_, err := f.items.GetMany(ctx, keys(1), nil)
-	want(t, err, errs.ErrSchema)
-	equal(t, must(f.items.GetMany(ctx, keys(), nil)), []mem.Pointer{})
+	enginetest.Want(t, err, errs.ErrSchema)
+	enginetest.Equal(t, enginetest.Must(f.items.GetMany(ctx, keys(), nil)), []mem.Pointer{})
 
-	want(t, f.db.Core().Close(), nil)
+	enginetest.Want(t, f.db.Core().Close(), nil)
 	_, err = f.items.GetMany(ctx, keys(), nil)
-	want(t, err, errs.ErrClosed)
+	enginetest.Want(t, err, errs.ErrClosed)
 }
 
 func TestPagesCoverTheResultsOnce(t *testing.T) {
 	q := newFixture(t, 5).rankedAbove(1)
 	first, cursor, err := q.Page(t.Context(), "", 2)
-	want(t, err, nil)
-	equal(t, idsOf(first), []int64{2, 3})
+	enginetest.Want(t, err, nil)
+	enginetest.Equal(t, idsOf(first), []int64{2, 3})
 	last, cursor, err := q.Page(t.Context(), cursor, 2)
-	want(t, err, nil)
-	equal(t, idsOf(last), []int64{4, 5})
-	equal(t, cursor, "")
+	enginetest.Want(t, err, nil)
+	enginetest.Equal(t, idsOf(last), []int64{4, 5})
+	enginetest.Equal(t, cursor, "")
 }
 
 func TestAFilterComesBeforeTheLimit(t *testing.T) {
 	q := newFixture(t, 9).rankedAbove(0)
 	q.Filters = append(q.Filters, func(p mem.Pointer) bool { return mem.As[item](p).ID%3 == 0 })
-	equal(t, must(q.Count(t.Context())), 3)
+	enginetest.Equal(t, enginetest.Must(q.Count(t.Context())), 3)
 	q.Limited = true
 	q.Limit = 2
-	equal(t, idsOf(must(q.List(t.Context()))), []int64{3, 6})
+	enginetest.Equal(t, idsOf(enginetest.Must(q.List(t.Context()))), []int64{3, 6})
 }
 
 func TestALoopMeetsEachRecordOnceThoughItMovesThemAhead(t *testing.T) {
@@ -133,19 +134,19 @@ func TestALoopMeetsEachRecordOnceThoughItMovesThemAhead(t *testing.T) {
 	loop := func(ctx context.Context) error {
 		met := 0
 		for p, err := range f.rankedAbove(0).All(ctx) {
-			want(t, err, nil)
+			enginetest.Want(t, err, nil)
 			met++
 			if met > n {
 				break
 			}
 			mem.As[item](p).Rank += n
-			want(t, f.put(ctx, mem.As[item](p)), nil)
+			enginetest.Want(t, f.put(ctx, mem.As[item](p)), nil)
 		}
-		equal(t, met, n)
+		enginetest.Equal(t, met, n)
 		return nil
 	}
-	want(t, loop(t.Context()), nil)
-	want(t, f.db.Core().Update(t.Context(), loop), nil)
+	enginetest.Want(t, loop(t.Context()), nil)
+	enginetest.Want(t, f.db.Core().Update(t.Context(), loop), nil)
 }
 
 func TestALoopInATransactionSkipsWhatItsBodyHasDeleted(t *testing.T) {
@@ -153,14 +154,14 @@ func TestALoopInATransactionSkipsWhatItsBodyHasDeleted(t *testing.T) {
 	var met []mem.Pointer
 	err := f.db.Core().Update(t.Context(), func(ctx context.Context) error {
 		for p, err := range f.rankedAbove(0).All(ctx) {
-			want(t, err, nil)
+			enginetest.Want(t, err, nil)
 			met = append(met, p)
-			want(t, f.items.Delete(ctx, keys(2)), nil)
+			enginetest.Want(t, f.items.Delete(ctx, keys(2)), nil)
 		}
 		return nil
 	})
-	want(t, err, nil)
-	equal(t, idsOf(met), []int64{1, 3})
+	enginetest.Want(t, err, nil)
+	enginetest.Equal(t, idsOf(met), []int64{1, 3})
 }
 
 func TestModifyRunsAgainAfterAConflictAndCannotChangeTheKey(t *testing.T) {
@@ -168,29 +169,29 @@ func TestModifyRunsAgainAfterAConflictAndCannotChangeTheKey(t *testing.T) {
 	key := mem.Of(new(int64(1)))
 	f.store.On(mock.Commit).Conflict()
 	runs := 0
-	modified := must(f.items.Modify(t.Context(), key, nil, nil, func(p mem.Pointer) error {
+	modified := enginetest.Must(f.items.Modify(t.Context(), key, nil, nil, func(p mem.Pointer) error {
 		runs++
 		mem.As[item](p).Rank += 10
 		return nil
 	}))
-	equal(t, runs, 2)
-	equal(t, mem.As[item](modified).Rank, 11)
+	enginetest.Equal(t, runs, 2)
+	enginetest.Equal(t, mem.As[item](modified).Rank, 11)
 
 	_, err := f.items.Modify(t.Context(), key, nil, nil, func(p mem.Pointer) error {
 		mem.As[item](p).ID = 2
 		return nil
 	})
-	want(t, err, errs.ErrInvalid)
-	equal(t, idsOf(must(f.rankedAbove(10).List(t.Context()))), []int64{1})
+	enginetest.Want(t, err, errs.ErrInvalid)
+	enginetest.Equal(t, idsOf(enginetest.Must(f.rankedAbove(10).List(t.Context()))), []int64{1})
 }
 
 func TestImportWritesWhatCameBeforeAnError(t *testing.T) {
 	f := newFixture(t, 0)
 	broken := errors.New("broken input")
 	written, err := f.items.Import(t.Context(), sequence(150, broken), nil)
-	want(t, err, broken)
-	equal(t, written, 150)
-	equal(t, must(f.rankedAbove(0).Count(t.Context())), 150)
+	enginetest.Want(t, err, broken)
+	enginetest.Equal(t, written, 150)
+	enginetest.Equal(t, enginetest.Must(f.rankedAbove(0).Count(t.Context())), 150)
 }
 
 func TestImportRefusesAStructThatChangesAfterItWasYielded(t *testing.T) {
@@ -200,21 +201,21 @@ func TestImportRefusesAStructThatChangesAfterItWasYielded(t *testing.T) {
 		yield(mem.Of(it), nil)
 		it.Rank = 5
 	}, nil)
-	want(t, err, errs.ErrInvalid)
-	equal(t, written, 0)
+	enginetest.Want(t, err, errs.ErrInvalid)
+	enginetest.Equal(t, written, 0)
 }
 
 func TestAQueryDeletesInBatchesAndCountsThoseBeforeAFailure(t *testing.T) {
 	f := newFixture(t, 250)
 	_, err := engine.Query{Collection: f.items}.Delete(t.Context())
-	want(t, err, errs.ErrInvalid)
+	enginetest.Want(t, err, errs.ErrInvalid)
 
 	f.store.On(mock.Commit).Nth(2).Fail(nil)
 	deleted, err := f.rankedAbove(2).Delete(t.Context())
-	want(t, err, mock.ErrInjected)
-	equal(t, deleted, 100)
-	equal(t, must(f.rankedAbove(2).Delete(t.Context())), 148)
-	equal(t, idsOf(must(f.rankedAbove(0).List(t.Context()))), []int64{1, 2})
+	enginetest.Want(t, err, mock.ErrInjected)
+	enginetest.Equal(t, deleted, 100)
+	enginetest.Equal(t, enginetest.Must(f.rankedAbove(2).Delete(t.Context())), 148)
+	enginetest.Equal(t, idsOf(enginetest.Must(f.rankedAbove(0).List(t.Context()))), []int64{1, 2})
 }
 
 func TestAQueryDoesNotDeleteARecordThatHasStoppedMatching(t *testing.T) {
@@ -224,24 +225,24 @@ func TestAQueryDoesNotDeleteARecordThatHasStoppedMatching(t *testing.T) {
 	q.Filters = append(q.Filters, func(mem.Pointer) bool {
 		if !changed {
 			changed = true
-			want(t, f.put(t.Context(), &item{ID: 2, Rank: -1}), nil)
+			enginetest.Want(t, f.put(t.Context(), &item{ID: 2, Rank: -1}), nil)
 		}
 		return true
 	})
-	equal(t, must(q.Delete(t.Context())), 1)
-	equal(t, idsOf(must(f.rankedAbove(-9).List(t.Context()))), []int64{2})
+	enginetest.Equal(t, enginetest.Must(q.Delete(t.Context())), 1)
+	enginetest.Equal(t, idsOf(enginetest.Must(f.rankedAbove(-9).List(t.Context()))), []int64{2})
 }
 
 func TestAShardedStoreDeletesEachRecordOnItsOwn(t *testing.T) {
 	store := mock.NewShardedStore()
-	items := register[plainItem](t, engine.New(store))
+	items := enginetest.Register[plainItem](t, engine.New(store))
 	ctx := t.Context()
-	want(t, items.Put(ctx, mem.Untyped([]*plainItem{{ID: 1}, {ID: 2}, {ID: 3}}), nil, false), nil)
+	enginetest.Want(t, items.Put(ctx, mem.Untyped([]*plainItem{{ID: 1}, {ID: 2}, {ID: 3}}), nil, false), nil)
 	store.On(mock.Commit).Fail(nil)
 	partial, ok := errors.AsType[*errs.PartialError](items.Delete(ctx, keys(1, 2, 3)))
 	if !ok || len(partial.Failed) != 1 {
 		t.Fatalf("got %v, want one failure", partial)
 	}
-	left := mem.Typed[plainItem](must((&engine.Query{Collection: items}).List(ctx)))
-	equal(t, left, []*plainItem{{ID: partial.Failed[0].Key.(int64)}})
+	left := mem.Typed[plainItem](enginetest.Must((&engine.Query{Collection: items}).List(ctx)))
+	enginetest.Equal(t, left, []*plainItem{{ID: partial.Failed[0].Key.(int64)}})
 }

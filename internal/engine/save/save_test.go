@@ -10,6 +10,7 @@ import (
 	"github.com/kvmap/kvmap/internal/engine"
 	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/internal/mem"
+	"github.com/kvmap/kvmap/internal/testing/enginetest"
 	"github.com/kvmap/kvmap/mock"
 )
 
@@ -44,7 +45,7 @@ type fixture struct {
 }
 
 func newFixture(t *testing.T, store *mock.Store) fixture {
-	return fixture{T: t, store: store, players: register[player](t, engine.New(store))}
+	return fixture{T: t, store: store, players: enginetest.Register[player](t, engine.New(store))}
 }
 
 // eachStore runs a test where a write is one transaction, and where it is one for each record.
@@ -55,33 +56,33 @@ func eachStore(t *testing.T, test func(*testing.T, fixture)) {
 
 // save puts players with their teams.
 func (f fixture) save(players ...*player) error {
-	return f.players.Put(f.Context(), mem.Untyped(players), must(f.players.Extend(nil, []string{"Team"})), false)
+	return f.players.Put(f.Context(), mem.Untyped(players), enginetest.Must(f.players.Extend(nil, []string{"Team"})), false)
 }
 
 func (f fixture) insert(players ...*player) error {
-	return f.players.Put(f.Context(), mem.Untyped(players), must(f.players.Extend(nil, []string{"Team"})), true)
+	return f.players.Put(f.Context(), mem.Untyped(players), enginetest.Must(f.players.Extend(nil, []string{"Team"})), true)
 }
 
 // get returns a player with its team.
 func (f fixture) get(id int64) *player {
-	return mem.As[player](must(f.players.Get(f.Context(), mem.Of(&id), must(f.players.Extend(nil, []string{"Team"})))))
+	return mem.As[player](enginetest.Must(f.players.Get(f.Context(), mem.Of(&id), enginetest.Must(f.players.Extend(nil, []string{"Team"})))))
 }
 
 func TestAGeneratedKeyReachesTheRefFieldsThatNeedIt(t *testing.T) {
 	eachStore(t, func(t *testing.T, f fixture) {
 		shared := &team{Name: "red"}
-		want(t, f.save(&player{Team: shared}, &player{Team: shared}), nil)
-		equal(t, shared, &team{ID: 1, Name: "red", Version: 1})
-		equal(t, f.get(2), &player{ID: 2, TeamID: 1, Team: shared})
+		enginetest.Want(t, f.save(&player{Team: shared}, &player{Team: shared}), nil)
+		enginetest.Equal(t, shared, &team{ID: 1, Name: "red", Version: 1})
+		enginetest.Equal(t, f.get(2), &player{ID: 2, TeamID: 1, Team: shared})
 	})
 }
 
 func TestAFailedValidateWritesNothingAndRestoresEveryStruct(t *testing.T) {
 	eachStore(t, func(t *testing.T, f fixture) {
 		valid := &player{Team: &team{}}
-		calls := callsOf(f.store, func() { want(t, f.save(valid, &player{Age: -1}), errUnborn) })
-		equal(t, calls.Count(mock.Commit), 0)
-		equal(t, valid, &player{Team: &team{}})
+		calls := enginetest.CallsOf(f.store, func() { enginetest.Want(t, f.save(valid, &player{Age: -1}), errUnborn) })
+		enginetest.Equal(t, calls.Count(mock.Commit), 0)
+		enginetest.Equal(t, valid, &player{Team: &team{}})
 	})
 }
 
@@ -89,72 +90,72 @@ func TestAnUnknownOutcomeKeepsKeysAndRestoresVersions(t *testing.T) {
 	f := newFixture(t, mock.NewStore())
 	f.store.On(mock.Commit).FailAfter(nil)
 	p := &player{Team: &team{}}
-	want(t, f.save(p), errs.ErrUnknownOutcome)
-	equal(t, p, &player{ID: 1, TeamID: 1, Team: &team{ID: 1}})
+	enginetest.Want(t, f.save(p), errs.ErrUnknownOutcome)
+	enginetest.Equal(t, p, &player{ID: 1, TeamID: 1, Team: &team{ID: 1}})
 }
 
 func TestOfARefAndItsJoinTheOneThatChangedWins(t *testing.T) {
 	eachStore(t, func(t *testing.T, f fixture) {
-		want(t, f.save(&player{ID: 1, Team: &team{ID: 1}}, &player{ID: 2, Team: &team{ID: 2}}), nil)
+		enginetest.Want(t, f.save(&player{ID: 1, Team: &team{ID: 1}}, &player{ID: 2, Team: &team{ID: 2}}), nil)
 
 		byRef := f.get(1)
 		byRef.TeamID = 2
-		want(t, f.save(byRef), nil)
-		equal(t, byRef.Team, nil)
-		equal(t, f.get(1).TeamID, 2)
+		enginetest.Want(t, f.save(byRef), nil)
+		enginetest.Equal(t, byRef.Team, nil)
+		enginetest.Equal(t, f.get(1).TeamID, 2)
 
 		byJoin := f.get(1)
 		byJoin.Team = &team{ID: 3}
-		want(t, f.save(byJoin), nil)
-		equal(t, f.get(1).TeamID, 3)
+		enginetest.Want(t, f.save(byJoin), nil)
+		enginetest.Equal(t, f.get(1).TeamID, 3)
 
 		byBoth := f.get(1)
 		byBoth.TeamID = 1
 		byBoth.Team = &team{ID: 4}
-		want(t, f.save(byBoth), errs.ErrInvalid)
-		equal(t, f.get(1).TeamID, 3)
+		enginetest.Want(t, f.save(byBoth), errs.ErrInvalid)
+		enginetest.Equal(t, f.get(1).TeamID, 3)
 	})
 }
 
 func TestAWriteWithoutSavingRefusesToDropARelatedRecord(t *testing.T) {
 	eachStore(t, func(t *testing.T, f fixture) {
 		players := mem.Untyped([]*player{{ID: 1, Team: &team{Name: "new"}}})
-		want(t, f.players.Put(t.Context(), players, nil, false), errs.ErrInvalid)
+		enginetest.Want(t, f.players.Put(t.Context(), players, nil, false), errs.ErrInvalid)
 	})
 }
 
 func TestCopiesOfARelatedRecordAreWrittenOnceAndMustAgree(t *testing.T) {
 	eachStore(t, func(t *testing.T, f fixture) {
 		second := &team{ID: 1}
-		want(t, f.save(&player{Team: &team{ID: 1}}, &player{Team: second}), nil)
-		equal(t, second.Version, 1)
-		equal(t, f.get(2).Team, second)
+		enginetest.Want(t, f.save(&player{Team: &team{ID: 1}}, &player{Team: second}), nil)
+		enginetest.Equal(t, second.Version, 1)
+		enginetest.Equal(t, f.get(2).Team, second)
 
-		want(t, f.save(&player{Team: &team{ID: 2, Name: "a"}}, &player{Team: &team{ID: 2, Name: "b"}}), errs.ErrInvalid)
+		enginetest.Want(t, f.save(&player{Team: &team{ID: 2, Name: "a"}}, &player{Team: &team{ID: 2, Name: "b"}}), errs.ErrInvalid)
 	})
 }
 
 func TestInsertLeavesAnEqualRelatedRecordAloneAndRefusesAnother(t *testing.T) {
 	eachStore(t, func(t *testing.T, f fixture) {
 		red := &team{Name: "red"}
-		want(t, f.insert(&player{Team: red}), nil)
-		want(t, f.insert(&player{Team: red}), nil)
-		equal(t, f.get(2).Team.Version, 1)
+		enginetest.Want(t, f.insert(&player{Team: red}), nil)
+		enginetest.Want(t, f.insert(&player{Team: red}), nil)
+		enginetest.Equal(t, f.get(2).Team.Version, 1)
 		red.Name = "blue"
-		want(t, f.insert(&player{Team: red}), errs.ErrExists)
+		enginetest.Want(t, f.insert(&player{Team: red}), errs.ErrExists)
 	})
 }
 
 func TestAKeyThatAnotherProcessHasTakenIsGeneratedAgain(t *testing.T) {
 	eachStore(t, func(t *testing.T, f fixture) {
-		want(t, f.save(&player{Team: &team{}}), nil)
-		want(t, newFixture(t, f.store).save(&player{Team: &team{ID: 2, Name: "theirs"}}), nil)
+		enginetest.Want(t, f.save(&player{Team: &team{}}), nil)
+		enginetest.Want(t, newFixture(t, f.store).save(&player{Team: &team{ID: 2, Name: "theirs"}}), nil)
 		mine := &player{Team: &team{Name: "mine"}}
-		want(t, f.save(mine), nil)
+		enginetest.Want(t, f.save(mine), nil)
 		if mine.TeamID == 2 {
 			t.Fatal("the other process's team was replaced")
 		}
-		equal(t, f.get(mine.ID), mine)
+		enginetest.Equal(t, f.get(mine.ID), mine)
 	})
 }
 
@@ -167,10 +168,10 @@ func TestOnAShardedStoreOnlyThoseWhoReferToAFailedRecordAreSkipped(t *testing.T)
 	if !ok || len(partial.Failed) != 2 {
 		t.Fatalf("got %v, want two failures", partial)
 	}
-	want(t, partial.Failed[0], errs.ErrSkipped)
-	want(t, partial.Failed[1], mock.ErrInjected)
-	equal(t, skipped, &player{Team: &team{}})
-	equal(t, f.get(alone.ID), alone)
+	enginetest.Want(t, partial.Failed[0], errs.ErrSkipped)
+	enginetest.Want(t, partial.Failed[1], mock.ErrInjected)
+	enginetest.Equal(t, skipped, &player{Team: &team{}})
+	enginetest.Equal(t, f.get(alone.ID), alone)
 }
 
 func TestALongWriteOnAShardedStoreReadsTheCatalogOnlyAtItsStart(t *testing.T) {
@@ -179,7 +180,7 @@ func TestALongWriteOnAShardedStoreReadsTheCatalogOnlyAtItsStart(t *testing.T) {
 		f.store.On(mock.Commit).Always().Delay(2 * time.Second) // longer than a lease
 		reads := f.store.On(mock.Get).In(catalog.Space).Always().Delay(time.Millisecond)
 		time.Sleep(2 * time.Second)
-		want(t, f.save(&player{ID: 1, Team: &team{ID: 1}}, &player{ID: 2, Team: &team{ID: 2}}), nil)
-		equal(t, reads.Struck(), 2) // one for each entity
+		enginetest.Want(t, f.save(&player{ID: 1, Team: &team{ID: 1}}, &player{ID: 2, Team: &team{ID: 2}}), nil)
+		enginetest.Equal(t, reads.Struck(), 2) // one for each entity
 	})
 }
