@@ -130,13 +130,15 @@ func (e *Entity) indexedAndRefFields() (fields []string) {
 }
 
 // WithoutIndex returns a copy that lacks the indexes on some fields, which are joined
-// by plus signs. The error says that an enforced reference needs such an index. The
-// copy is returned even then, so that the caller can see whether there was one to drop.
+// by plus signs. The error says that an enforced reference needs such an index.
 func (e *Entity) WithoutIndex(fields string) (*Entity, error) {
 	next := e.Clone()
 	next.Indexes = slices.DeleteFunc(next.Indexes, func(x Index) bool { return x.name() == fields })
 	next.RetireTags(e)
-	return next, next.checkRefsAreIndexed()
+	if err := next.checkRefsAreIndexed(); err != nil {
+		return nil, err
+	}
+	return next, nil
 }
 
 // checkRefsAreIndexed refuses an enforced reference that is neither in the key nor the

@@ -57,7 +57,6 @@ func Key(name string) []byte { return tuple.AppendString(nil, []byte(name)) }
 func (e *Entity) Marker() []byte { return tuple.AppendUint(Key(e.Name), e.Generation) }
 
 // Load returns the entries for names. One that is not stored has only its name.
-// The result has an element for each name even if there is an error.
 func Load(ctx context.Context, r txn.Reader, names ...string) ([]*Entity, error) {
 	keys := make([]stores.Key, len(names))
 	entities := make([]*Entity, len(names))
@@ -68,7 +67,10 @@ func Load(ctx context.Context, r txn.Reader, names ...string) ([]*Entity, error)
 	err := r.Get(ctx, keys, func(i int, e stores.Entry) error {
 		return errs.InRecord(names[i], nil, decode(entities[i], e))
 	})
-	return entities, err
+	if err != nil {
+		return nil, err
+	}
+	return entities, nil
 }
 
 // All returns every entry, in any order.
