@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/kvmap/kvmap/internal/errs"
+	"github.com/kvmap/kvmap/internal/txn"
 	"github.com/kvmap/kvmap/mapper"
 )
 
@@ -94,7 +95,7 @@ func (l *Lock) renewUntilEnded() {
 	defer expiry.Stop()
 	next := a.writeSentAt.Add(a.lease / 4)
 	for {
-		if err := sleep(l.ctx, time.Until(next)); err != nil {
+		if err := txn.Sleep(l.ctx, time.Until(next)); err != nil {
 			return
 		}
 		err := a.renew(l.ctx)

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/kvmap/kvmap/internal/errs"
+	"github.com/kvmap/kvmap/internal/txn"
 	"github.com/kvmap/kvmap/mapper"
 )
 
@@ -59,7 +60,7 @@ func (w *waiter) await(ctx context.Context) error {
 		if !w.waitsForLiveHolder && w.holderSeemsAlive(first, other) {
 			return ErrLocked
 		}
-		if err := sleep(ctx, pause/2+mathrand.N(pause/2)); err != nil {
+		if err := txn.Sleep(ctx, pause/2+mathrand.N(pause/2)); err != nil {
 			return fmt.Errorf("the lock is held, and a dead holder keeps it until it has been watched for %v: %w", other.Lease, err)
 		}
 	}
@@ -107,13 +108,4 @@ func (w *waiter) abandoned(r *lockRecord) bool {
 		w.seen = w.observations.earliest(w.name, observation{holder: r.Holder, version: r.Version, since: time.Now()})
 	}
 	return time.Since(w.seen.since) >= r.Lease
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
 }

@@ -184,7 +184,7 @@ func (t *transaction) prepareRerun(reruns int) error {
 	if t.caps.Owned || reruns < 2 {
 		return nil
 	}
-	return sleep(t.ctx, backoff(reruns))
+	return Sleep(t.ctx, backoff(reruns))
 }
 
 // backoff returns a random pause, so that processes which keep colliding fall out of step.
@@ -234,7 +234,8 @@ func (t *transaction) tooManyRunsError() error {
 		MaxRuns, t.conflict.failed.Space, hint)
 }
 
-func sleep(ctx context.Context, d time.Duration) error {
+// Sleep waits for d, or returns the error of ctx if that ends first.
+func Sleep(ctx context.Context, d time.Duration) error {
 	select {
 	case <-time.After(d):
 		return nil

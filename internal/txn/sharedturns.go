@@ -185,7 +185,7 @@ func (s *sharedTurns) wait(ctx context.Context, entities []string, blocks func(*
 		if turn == nil {
 			return nil
 		}
-		if err := sleep(ctx, pause/2+mathrand.N(pause/2)); err != nil {
+		if err := Sleep(ctx, pause/2+mathrand.N(pause/2)); err != nil {
 			return err
 		}
 		pause = min(2*pause, longestPoll)

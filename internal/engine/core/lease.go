@@ -8,6 +8,7 @@ import (
 
 	"github.com/kvmap/kvmap/internal/catalog"
 	"github.com/kvmap/kvmap/internal/errs"
+	"github.com/kvmap/kvmap/internal/txn"
 )
 
 // Readers cache the schema. A migration or a copy first changes the catalog entry,
@@ -49,12 +50,7 @@ func (c *Schemas) WaitForReaders(ctx context.Context) error {
 	if c.db.Capabilities.Owned {
 		return nil
 	}
-	select {
-	case <-time.After(schemaLease + schemaLease/10): // clocks run at different rates
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
+	return txn.Sleep(ctx, schemaLease+schemaLease/10) // clocks run at different rates
 }
 
 // refresh reads the entity's catalog entry again, if forced or if it may have changed.
