@@ -4,6 +4,7 @@ import (
 	"context"
 	"math"
 
+	"github.com/kvmap/kvmap/internal/query/planner"
 	"github.com/kvmap/kvmap/internal/txn"
 	"github.com/kvmap/kvmap/stores"
 )
@@ -12,22 +13,22 @@ import (
 // the spans that it scans decide every condition, it reads no record.
 func (c *Cursor[R]) Count(ctx context.Context, r txn.Reader) (int, error) {
 	p := c.Plan
-	if !p.table.ordered || c.Filter != nil || !p.exact() {
+	if !p.Table.Ordered || c.Filter != nil || !p.Exact() {
 		return c.countByChunks(ctx, r)
 	}
-	b := &p.branches[0]
-	if len(p.branches) > 1 || b.repeats {
-		p.mode = merged // a merge drops duplicates by their keys alone
+	b := &p.Branches[0]
+	if len(p.Branches) > 1 || b.Repeats {
+		p.Mode = planner.Merged // a merge drops duplicates by their keys alone
 		return c.countByChunks(ctx, r)
 	}
-	if len(b.spans) != 1 || p.spec.Limited {
+	if len(b.Spans) != 1 || p.Spec.Limited {
 		return c.countByChunks(ctx, r)
 	}
-	n, err := r.Count(ctx, stores.Range{Space: b.space, Start: b.spans[0].lo, End: b.spans[0].hi})
+	n, err := r.Count(ctx, stores.Range{Space: b.Space, Start: b.Spans[0].Lo, End: b.Spans[0].Hi})
 	if err != nil {
 		return 0, err
 	}
-	return max(n-p.spec.Offset, 0), nil
+	return max(n-p.Spec.Offset, 0), nil
 }
 
 func (c *Cursor[R]) countByChunks(ctx context.Context, r txn.Reader) (int, error) {
@@ -47,5 +48,5 @@ func (c *Cursor[R]) countByChunks(ctx context.Context, r txn.Reader) (int, error
 	if err := ctx.Err(); err != nil {
 		return 0, err
 	}
-	return max(min(n, needed)-c.Plan.spec.Offset, 0), nil
+	return max(min(n, needed)-c.Plan.Spec.Offset, 0), nil
 }

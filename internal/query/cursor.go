@@ -6,6 +6,8 @@ import (
 	"slices"
 
 	"github.com/kvmap/kvmap/internal/index"
+	"github.com/kvmap/kvmap/internal/query/cond"
+	"github.com/kvmap/kvmap/internal/query/planner"
 	"github.com/kvmap/kvmap/internal/txn"
 	"github.com/kvmap/kvmap/stores"
 )
@@ -65,7 +67,7 @@ type Cursor[R any] struct {
 
 // cursorBuffers is what a cursor keeps from one query to the next.
 type cursorBuffers struct {
-	matcher matcher
+	matcher cond.Matcher
 	entries index.Entries
 	// position and sortKey are those of the open record.
 	position, sortKey []byte
@@ -84,7 +86,7 @@ func (c *Cursor[R]) Reset() (small bool) {
 	s := &c.source
 	clear(s.ranges) // they point into the plan
 	*c = Cursor[R]{source: candidateSource{sourceBuffers: s.sourceBuffers}, cursorBuffers: c.cursorBuffers}
-	return cap(s.keys) <= 4*StreamChunk && cap(s.ranges) <= StreamChunk && cap(s.copies)+cap(c.matcher.value) <= maxBytes
+	return cap(s.keys) <= 4*StreamChunk && cap(s.ranges) <= StreamChunk && cap(s.copies)+c.matcher.BufferSize() <= maxBytes
 }
 
 // Done reports whether there are no more results.
@@ -104,7 +106,7 @@ func (c *Cursor[R]) Next(ctx context.Context, r txn.Reader) ([]R, error) {
 	switch {
 	case c.limitLeft == 0:
 		err = ctx.Err()
-	case c.Plan.mode == sorted:
+	case c.Plan.Mode == planner.Sorted:
 		err = c.readAndSortAll(ctx, r)
 	default:
 		err = c.readChunk(ctx, r)
@@ -144,16 +146,16 @@ func (c *Cursor[R]) start() {
 	p := c.Plan
 	c.started = true
 	c.source.start(p)
-	c.offsetLeft = p.spec.Offset
+	c.offsetLeft = p.Spec.Offset
 	c.limitLeft = math.MaxInt
-	if p.spec.Limited {
-		c.limitLeft = p.spec.Limit
+	if p.Spec.Limited {
+		c.limitLeft = p.Spec.Limit
 	}
 	if c.onScannedRecord == nil {
 		c.onScannedRecord = c.addScannedRecord
 		c.onFetchedRecord = c.addFetchedRecord
 	}
-	if p.mode == sorted || p.afterSortKey != nil {
+	if p.Mode == planner.Sorted || p.AfterSortKey != nil {
 		c.TrackPositions = true
 	}
 }
@@ -186,7 +188,7 @@ func (c *Cursor[R]) sizeChunk() {
 	case !c.candidatesAreResults():
 		// Nothing says how many will match, so each chunk is twice the one before.
 		smallest := minChunk
-		if c.Plan.mode == sorted {
+		if c.Plan.Mode == planner.Sorted {
 			smallest = StreamChunk
 		}
 		c.chunkSize = min(max(c.rowsNeeded(), 2*c.chunkSize, smallest), c.Chunk)
@@ -208,16 +210,16 @@ func (c *Cursor[R]) sizeChunk() {
 // the next results, before their records are read.
 func (c *Cursor[R]) candidatesAreResults() bool {
 	p := c.Plan
-	if c.Filter != nil || !p.exact() {
+	if c.Filter != nil || !p.Exact() {
 		return false
 	}
-	switch p.mode {
-	case merged:
+	switch p.Mode {
+	case planner.Merged:
 		return !c.source.mergeIsPending()
-	case streamed:
-		b := &p.branches[0]
-		recordMayBeAbsent := b.lookup && b.index == nil
-		return len(p.branches) == 1 && !b.repeats && !recordMayBeAbsent
+	case planner.Streamed:
+		b := &p.Branches[0]
+		recordMayBeAbsent := b.Lookup && b.Index == nil
+		return len(p.Branches) == 1 && !b.Repeats && !recordMayBeAbsent
 	}
 	return false
 }

@@ -1,12 +1,12 @@
-// Package query plans and runs queries over an entity's records and indexes. It
-// reads documents, and needs no Go entity type.
+// Package query runs queries over an entity's records and indexes. It reads
+// documents, and needs no Go entity type.
 //
 // A query goes through three steps:
 //
-//  1. Binding (bind.go) turns the conditions of a [Spec] into predicates. Each
-//     comparison becomes a set of spans: ranges of encoded values.
-//  2. Planning (plan.go, branch.go) picks the access paths to read, which are
-//     indexes or the records themselves, and how the results get their order.
+//  1. Package cond binds the conditions of a [Spec]. Each comparison becomes a set of
+//     ranges of encoded values, which package span defines.
+//  2. Package planner picks the access paths to read, which are indexes or the records
+//     themselves, and how the results get their order.
 //  3. A [Cursor] runs the [Plan] a chunk at a time. It finds candidate keys
 //     (source.go, merge.go), then reads and tests their records (records.go).
 //

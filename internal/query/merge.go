@@ -6,6 +6,8 @@ import (
 	"context"
 	"slices"
 
+	"github.com/kvmap/kvmap/internal/query/planner"
+	"github.com/kvmap/kvmap/internal/query/span"
 	"github.com/kvmap/kvmap/internal/txn"
 )
 
@@ -23,19 +25,19 @@ type merger struct {
 }
 
 // newMerger returns the merger for a cursor that wants some keys at a time.
-func (p *Plan) newMerger(want int) *merger {
-	m := &merger{direction: 1, last: p.afterKey}
-	if p.reverse {
+func newMerger(p *Plan, want int) *merger {
+	m := &merger{direction: 1, last: p.AfterKey}
+	if p.Reverse {
 		m.direction = -1
 	}
 	spans := 0
-	for _, b := range p.branches {
-		spans += len(b.spans)
+	for _, b := range p.Branches {
+		spans += len(b.Spans)
 	}
 	// Any one stream may hold all the wanted keys, but many streams share a budget.
 	const budget, smallestShare = 8 * BulkChunk, 8
 	share := max(budget/max(spans, 1), smallestShare)
-	m.streams = p.keyStreams(min(want, share))
+	m.streams = keyStreams(p, min(want, share))
 	m.pending = slices.Clone(m.streams)
 	return m
 }
@@ -92,7 +94,7 @@ func (s *candidateSource) mergeIsPending() bool { return s.merge != nil && !s.me
 // a wide range costs no more than one scan.
 func (s *candidateSource) prepareMerge(ctx context.Context, r txn.Reader, want int, limited bool) (ready bool, err error) {
 	if s.merge == nil {
-		s.merge = s.plan.newMerger(want)
+		s.merge = newMerger(s.plan, want)
 	}
 	m := s.merge
 	if m.ready {
@@ -125,10 +127,10 @@ func (s *candidateSource) fallBackToRecords() {
 	if s.branch != nil {
 		return
 	}
-	s.branch = &branch{accessPath: s.plan.table.primary()}
-	s.remaining = everything
+	s.branch = &planner.Branch{AccessPath: s.plan.Table.Primary()}
+	s.remaining = span.Everything
 	s.spansPerScan = 1
-	s.resume = s.plan.afterKey
+	s.resume = s.plan.AfterKey
 }
 
 // findMerged adds up to want candidates from a merger that is ready.

@@ -4,20 +4,21 @@ import (
 	"context"
 	"slices"
 
+	"github.com/kvmap/kvmap/internal/query/planner"
 	"github.com/kvmap/kvmap/internal/txn"
 )
 
 // Candidates serves a join, which has a small query for each record. It reads the
 // branches of all the plans in one scan, and returns for each plan the keys of the
-// records that may be its results. The caller gets those and passes them to Rank.
+// records that may be its results. The caller gets those and passes them to MatchAndSortKey.
 // The plans must have no offset.
 func Candidates(ctx context.Context, r txn.Reader, plans []*Plan) ([][][]byte, error) {
 	var all []*keyStream
 	ends := make([]int, len(plans)) // where each plan's streams end in all
 	for i, p := range plans {
-		streams := p.keyStreams(0)
-		if p.spec.Limited && p.mode == streamed && p.exact() && len(streams) == 1 {
-			streams[0].next.Limit = p.spec.Limit // its first entries are the results
+		streams := keyStreams(p, 0)
+		if p.Spec.Limited && p.Mode == planner.Streamed && p.Exact() && len(streams) == 1 {
+			streams[0].next.Limit = p.Spec.Limit // its first entries are the results
 		}
 		all = append(all, streams...)
 		ends[i] = len(all)
@@ -41,20 +42,4 @@ func Candidates(ctx context.Context, r txn.Reader, plans []*Plan) ([][][]byte, e
 		start = end
 	}
 	return keys, nil
-}
-
-// MatchAndSortKey reports whether a candidate satisfies the plan's conditions, and if so returns
-// bytes that sort it among the results.
-func (p *Plan) MatchAndSortKey(key, document []byte) (sortKey []byte, matches bool, err error) {
-	var m matcher
-	matches, err = m.matchesAll(p.predicates, document)
-	if err != nil || !matches {
-		return nil, false, err
-	}
-	position, err := p.appendPosition(m.value[:0], key, document)
-	if err != nil {
-		return nil, false, err
-	}
-	sortKey = make([]byte, 0, len(position)+len(p.order)+1)
-	return p.appendSortKey(sortKey, position), true, nil
 }

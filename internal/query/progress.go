@@ -4,6 +4,8 @@ import (
 	"bytes"
 
 	"github.com/kvmap/kvmap/internal/index"
+	"github.com/kvmap/kvmap/internal/query/planner"
+	"github.com/kvmap/kvmap/internal/query/span"
 	"github.com/kvmap/kvmap/stores"
 )
 
@@ -11,9 +13,9 @@ import (
 // valid while the cursor reads on. The zero value has read nothing.
 type Progress struct {
 	// branches are those that were begun. All but the last were finished.
-	branches []branch
+	branches []planner.Branch
 	// remaining and resume are as in candidateSource, for the last branch.
-	remaining []span
+	remaining []span.Span
 	resume    []byte
 	backwards bool
 }
@@ -21,10 +23,10 @@ type Progress struct {
 // Progress returns how far the cursor has read. Call it after Next.
 func (c *Cursor[R]) Progress() Progress {
 	return Progress{
-		branches:  c.Plan.branches[:c.source.branchIndex+1],
+		branches:  c.Plan.Branches[:c.source.branchIndex+1],
 		remaining: c.source.remaining,
 		resume:    bytes.Clone(c.source.resume),
-		backwards: c.Plan.scansBackwards(),
+		backwards: c.Plan.ScansBackwards(),
 	}
 }
 
@@ -32,7 +34,7 @@ func (c *Cursor[R]) Progress() Progress {
 func (p Progress) HasRead(key, document []byte) bool {
 	var entries index.Entries
 	for i := range p.branches {
-		x := p.branches[i].index
+		x := p.branches[i].Index
 		if x == nil {
 			if p.hasRead(i, key) {
 				return true
@@ -53,13 +55,13 @@ func (p Progress) HasRead(key, document []byte) bool {
 
 // hasRead reports whether a key of the ith branch's space lies in the part that was read.
 func (p Progress) hasRead(i int, key []byte) bool {
-	if !p.branches[i].spans.contains(key) {
+	if !p.branches[i].Spans.Contains(key) {
 		return false
 	}
 	if i < len(p.branches)-1 || len(p.remaining) == 0 {
 		return true
 	}
-	next := stores.Range{Start: p.remaining[0].lo, End: p.remaining[0].hi, Resume: p.resume, Reverse: p.backwards}
+	next := stores.Range{Start: p.remaining[0].Lo, End: p.remaining[0].Hi, Resume: p.resume, Reverse: p.backwards}
 	start, end := next.Bounds()
 	if p.backwards {
 		return !stores.Within(key, nil, end)

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 
+	"github.com/kvmap/kvmap/internal/query/planner"
 	"github.com/kvmap/kvmap/internal/txn"
 	"github.com/kvmap/kvmap/stores"
 )
@@ -12,8 +13,8 @@ import (
 // scans their records, or finds their keys and then gets the records.
 func (c *Cursor[R]) readRecords(ctx context.Context, r txn.Reader) error {
 	s := &c.source
-	if c.Plan.mode == merged {
-		ready, err := s.prepareMerge(ctx, r, c.chunkSize, c.Plan.spec.Limited && !c.counting)
+	if c.Plan.Mode == planner.Merged {
+		ready, err := s.prepareMerge(ctx, r, c.chunkSize, c.Plan.Spec.Limited && !c.counting)
 		if err != nil {
 			return err
 		}
@@ -23,7 +24,7 @@ func (c *Cursor[R]) readRecords(ctx context.Context, r txn.Reader) error {
 		}
 	} else {
 		s.advanceBranch()
-		if s.branch.index == nil && !s.branch.lookup {
+		if s.branch.Index == nil && !s.branch.Lookup {
 			return c.scanRecords(ctx, r)
 		}
 	}
@@ -138,18 +139,18 @@ func (c *Cursor[R]) openAndTest(key, value, entryKey []byte) (isResult bool, err
 	}
 	p := c.Plan
 	// A merge forgets which branch found a key, so its records are always tested.
-	testPredicates := p.mode == merged || !c.source.branch.exact
+	testPredicates := p.Mode == planner.Merged || !c.source.branch.Exact
 	testOrigin := entryKey != nil || c.source.branchIndex > 0
 
 	var document []byte
-	if testPredicates || testOrigin || c.TrackPositions && len(p.order) > 0 {
+	if testPredicates || testOrigin || c.TrackPositions && len(p.Order) > 0 {
 		document, err = c.Rows.Doc()
 		if err != nil {
 			return false, err
 		}
 	}
 	if testPredicates {
-		matches, err := c.matcher.matchesAll(p.predicates, document)
+		matches, err := c.matcher.MatchesAll(p.Predicates, document)
 		if err != nil || !matches {
 			return false, err
 		}
@@ -163,7 +164,7 @@ func (c *Cursor[R]) openAndTest(key, value, entryKey []byte) (isResult bool, err
 	if !c.TrackPositions {
 		return true, nil
 	}
-	c.position, err = p.appendPosition(c.position[:0], key, document)
+	c.position, err = p.AppendPosition(c.position[:0], key, document)
 	if err != nil {
 		return false, err
 	}
@@ -179,21 +180,21 @@ func (c *Cursor[R]) openAndTest(key, value, entryKey []byte) (isResult bool, err
 func (c *Cursor[R]) isFirstOccurrence(key, document, entryKey []byte) (bool, error) {
 	current := c.source.branchIndex
 	for i := range current + 1 {
-		b := &c.Plan.branches[i]
-		if b.index == nil {
-			if b.spans.contains(key) {
+		b := &c.Plan.Branches[i]
+		if b.Index == nil {
+			if b.Spans.Contains(key) {
 				return i == current, nil
 			}
 			continue
 		}
-		if err := c.entries.Derive(b.index, key, document); err != nil {
+		if err := c.entries.Derive(b.Index, key, document); err != nil {
 			return false, err
 		}
 		for _, e := range c.entries.List {
 			if i == current && bytes.Equal(e.Key, entryKey) {
 				return true, nil
 			}
-			if b.spans.contains(e.Key) {
+			if b.Spans.Contains(e.Key) {
 				return false, nil
 			}
 		}
@@ -205,11 +206,11 @@ func (c *Cursor[R]) isFirstOccurrence(key, document, entryKey []byte) (bool, err
 // and before the cutoff of a sort.
 func (c *Cursor[R]) positionIsWanted() bool {
 	p := c.Plan
-	if p.afterSortKey == nil && c.sortCutoff == nil {
+	if p.AfterSortKey == nil && c.sortCutoff == nil {
 		return true
 	}
-	c.sortKey = p.appendSortKey(c.sortKey[:0], c.position)
-	if bytes.Compare(c.sortKey, p.afterSortKey) <= 0 {
+	c.sortKey = p.AppendSortKey(c.sortKey[:0], c.position)
+	if bytes.Compare(c.sortKey, p.AfterSortKey) <= 0 {
 		return false
 	}
 	return c.sortCutoff == nil || bytes.Compare(c.sortKey, c.sortCutoff) < 0

@@ -27,7 +27,7 @@ func (c *Cursor[R]) readAndSortAll(ctx context.Context, r txn.Reader) error {
 		var sortKeys []byte
 		for i, row := range c.rows {
 			start := len(sortKeys)
-			sortKeys = c.Plan.appendSortKey(sortKeys, c.positions[i])
+			sortKeys = c.Plan.AppendSortKey(sortKeys, c.positions[i])
 			best = append(best, sortRow[R]{sortKey: sortKeys[start:], position: c.positions[i], row: row})
 		}
 		// Sort as soon as that gives a cutoff, and then each time the rows have doubled.

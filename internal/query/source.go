@@ -4,6 +4,8 @@ import (
 	"context"
 	"slices"
 
+	"github.com/kvmap/kvmap/internal/query/planner"
+	"github.com/kvmap/kvmap/internal/query/span"
 	"github.com/kvmap/kvmap/internal/txn"
 	"github.com/kvmap/kvmap/stores"
 )
@@ -13,11 +15,11 @@ import (
 type candidateSource struct {
 	plan *Plan
 	// branch is the one being read, and branchIndex its place in the plan.
-	branch      *branch
+	branch      *planner.Branch
 	branchIndex int
 	// remaining is the branch's unread spans, in the order of reading. The first of
 	// them has been read up to resume.
-	remaining []span
+	remaining []span.Span
 	resume    []byte
 	// exhausted says that every candidate has been found.
 	exhausted bool
@@ -83,10 +85,10 @@ func (s *candidateSource) advanceBranch() {
 	if s.branch != nil {
 		s.branchIndex++
 	}
-	s.branch = &s.plan.branches[s.branchIndex]
-	s.remaining = s.branch.spans
+	s.branch = &s.plan.Branches[s.branchIndex]
+	s.remaining = s.branch.Spans
 	s.spansPerScan = BulkChunk
-	if s.plan.scansBackwards() && len(s.remaining) > 1 {
+	if s.plan.ScansBackwards() && len(s.remaining) > 1 {
 		s.remaining = slices.Clone(s.remaining)
 		slices.Reverse(s.remaining)
 	}
@@ -96,7 +98,7 @@ func (s *candidateSource) advanceBranch() {
 func (s *candidateSource) finishSpans(n int) {
 	s.remaining = s.remaining[n:]
 	// A merged plan scans only its fallback, which covers all of its branches.
-	lastBranch := s.branchIndex == len(s.plan.branches)-1 || s.plan.mode == merged
+	lastBranch := s.branchIndex == len(s.plan.Branches)-1 || s.plan.Mode == planner.Merged
 	s.exhausted = lastBranch && len(s.remaining) == 0
 }
 
@@ -143,9 +145,9 @@ func (s *candidateSource) scan(ctx context.Context, r txn.Reader, want int, visi
 func (s *candidateSource) setRanges(n, limit int) {
 	s.ranges = zeroed(s.ranges, n)
 	s.collected = zeroed(s.collected, n)
-	reverse := s.plan.scansBackwards()
+	reverse := s.plan.ScansBackwards()
 	for i, next := range s.remaining[:n] {
-		s.ranges[i] = stores.Range{Space: s.branch.space, Start: next.lo, End: next.hi, Reverse: reverse, Limit: limit}
+		s.ranges[i] = stores.Range{Space: s.branch.Space, Start: next.Lo, End: next.Hi, Reverse: reverse, Limit: limit}
 	}
 	s.ranges[0].Resume = s.resume
 }
@@ -165,10 +167,10 @@ func (s *candidateSource) findKeys(ctx context.Context, r txn.Reader, want int) 
 	s.keys = s.keys[:0]
 	s.entryKeys = s.entryKeys[:0]
 	s.copies = s.copies[:0]
-	if s.plan.mode == merged {
+	if s.plan.Mode == planner.Merged {
 		return s.findMerged(ctx, r, want)
 	}
-	if s.branch.lookup {
+	if s.branch.Lookup {
 		return s.lookUp(ctx, r, want)
 	}
 	kept, err := s.scan(ctx, r, want, s.onIndexEntry)
@@ -181,7 +183,7 @@ func (s *candidateSource) findKeys(ctx context.Context, r txn.Reader, want int) 
 }
 
 func (s *candidateSource) addCandidate(key []byte) {
-	s.keys = append(s.keys, stores.Key{Space: s.plan.table.entity.Name, Bytes: key})
+	s.keys = append(s.keys, stores.Key{Space: s.plan.Table.Entity.Name, Bytes: key})
 }
 
 // addIndexEntry is the scanVisitor that makes a candidate of each index entry.
@@ -191,7 +193,7 @@ func (s *candidateSource) addIndexEntry(entryKey, value []byte) (candidates int,
 	s.copies = append(s.copies, value...)
 	both := s.copies[start:]
 	entry := stores.Entry{Key: both[:len(entryKey)], Value: both[len(entryKey):]}
-	key, err := s.branch.index.RecordKey(entry)
+	key, err := s.branch.Index.RecordKey(entry)
 	if err != nil {
 		return 0, err
 	}
@@ -204,20 +206,20 @@ func (s *candidateSource) addIndexEntry(entryKey, value []byte) (candidates int,
 func (s *candidateSource) lookUp(ctx context.Context, r txn.Reader, want int) error {
 	points := s.remaining[:min(len(s.remaining), want)]
 	s.finishSpans(len(points))
-	if s.branch.index != nil && len(points) > 0 {
+	if s.branch.Index != nil && len(points) > 0 {
 		return s.lookUpUnique(ctx, r, points)
 	}
 	for _, point := range points {
-		s.addCandidate(point.lo)
+		s.addCandidate(point.Lo)
 	}
 	return nil
 }
 
 // lookUpUnique gets entries of a unique index, and makes candidates of their records.
 // To save allocations, the request borrows keys, and the answers borrow entryKeys.
-func (s *candidateSource) lookUpUnique(ctx context.Context, r txn.Reader, points []span) error {
+func (s *candidateSource) lookUpUnique(ctx context.Context, r txn.Reader, points []span.Span) error {
 	for _, point := range points {
-		s.keys = append(s.keys, stores.Key{Space: s.branch.space, Bytes: point.lo, Fresh: true})
+		s.keys = append(s.keys, stores.Key{Space: s.branch.Space, Bytes: point.Lo, Fresh: true})
 	}
 	s.entryKeys = zeroed(s.entryKeys, len(points))
 	if err := r.Get(ctx, s.keys, s.onUniqueEntry); err != nil {
@@ -229,7 +231,7 @@ func (s *candidateSource) lookUpUnique(ctx context.Context, r txn.Reader, points
 	for i, key := range recordKeys {
 		if len(key) > 0 {
 			s.addCandidate(key)
-			s.entryKeys = append(s.entryKeys, points[i].lo)
+			s.entryKeys = append(s.entryKeys, points[i].Lo)
 		}
 	}
 	return nil

@@ -5,13 +5,15 @@ import (
 	"slices"
 
 	"github.com/kvmap/kvmap/internal/mem"
+	"github.com/kvmap/kvmap/internal/query/planner"
+	"github.com/kvmap/kvmap/internal/query/span"
 	"github.com/kvmap/kvmap/internal/txn"
 	"github.com/kvmap/kvmap/stores"
 )
 
 // keyStream is the record keys in one span of a branch.
 type keyStream struct {
-	branch *branch
+	branch *planner.Branch
 	// next is the request that reads on. Its Resume is nil once the span has ended.
 	next stores.Range
 	// inKeyOrder says that the span has its record keys in order, as one value of an
@@ -27,19 +29,19 @@ func (s *keyStream) ended() bool { return s.next.Resume == nil }
 
 // keyStreams returns a stream for each span. Those in key order read up to limit
 // entries at a time, and the others have no limit.
-func (p *Plan) keyStreams(limit int) []*keyStream {
+func keyStreams(p *Plan, limit int) []*keyStream {
 	var streams []*keyStream
-	for i := range p.branches {
-		b := &p.branches[i]
-		for _, s := range b.spans {
+	for i := range p.Branches {
+		b := &p.Branches[i]
+		for _, s := range b.Spans {
 			stream := &keyStream{
 				branch:     b,
-				next:       stores.Range{Space: b.space, Start: s.lo, End: s.hi, Reverse: p.reverse},
-				inKeyOrder: b.index == nil || b.allColumnsArePoints() && !b.index.HasUniqueEntry(s.lo),
+				next:       stores.Range{Space: b.Space, Start: s.Lo, End: s.Hi, Reverse: p.Reverse},
+				inKeyOrder: b.Index == nil || b.AllColumnsArePoints() && !b.Index.HasUniqueEntry(s.Lo),
 			}
 			if stream.inKeyOrder {
 				stream.next.Limit = limit
-				stream.next.Resume = p.pageStartIn(b, s)
+				stream.next.Resume = pageStartIn(p, b, s)
 			}
 			streams = append(streams, stream)
 		}
@@ -49,12 +51,12 @@ func (p *Plan) keyStreams(limit int) []*keyStream {
 
 // pageStartIn returns the key after which a page starts in a span that is in key
 // order, or nil to read the span from its beginning.
-func (p *Plan) pageStartIn(b *branch, s span) []byte {
-	resume := p.afterKey
-	if resume != nil && b.index != nil {
-		resume = slices.Concat(s.lo, resume)
+func pageStartIn(p *Plan, b *planner.Branch, s span.Span) []byte {
+	resume := p.AfterKey
+	if resume != nil && b.Index != nil {
+		resume = slices.Concat(s.Lo, resume)
 	}
-	if !stores.Within(resume, s.lo, s.hi) {
+	if !stores.Within(resume, s.Lo, s.Hi) {
 		return nil
 	}
 	return resume
@@ -73,7 +75,7 @@ func readStreams(ctx context.Context, r txn.Reader, streams []*keyStream) error 
 	scanned, err := r.Scan(ctx, ranges, func(i int, e stores.Entry) (more bool, err error) {
 		s := streams[i]
 		key := e.Key
-		if x := s.branch.index; x != nil {
+		if x := s.branch.Index; x != nil {
 			key, err = x.RecordKey(e)
 			if err != nil {
 				return false, err

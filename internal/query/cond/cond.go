@@ -1,4 +1,6 @@
-package query
+// Package cond has the conditions of a query. It binds a [Cond] to an entity's stored
+// fields as a [Predicate], and tests documents against that.
+package cond
 
 import (
 	"slices"
@@ -49,22 +51,4 @@ func (c Cond) Vacuous() bool {
 		return slices.ContainsFunc(operands, Cond.Vacuous)
 	}
 	return false
-}
-
-// Spec is a query as the caller wrote it.
-type Spec struct {
-	// Conds must all hold.
-	Conds []Cond
-	// Order lists the fields to sort by. One with a leading minus sign descends.
-	Order  []string
-	Offset int
-	// Limit applies if Limited is set.
-	Limit   int
-	Limited bool
-	// AnyOrder lets a query without an Order give its results in any order, and
-	// not by key.
-	AnyOrder bool
-	// Counting says that only the number of results matters. The fields in Order
-	// are validated, and then ignored.
-	Counting bool
 }

@@ -1,4 +1,4 @@
-package query
+package cond
 
 import (
 	"bytes"
@@ -9,38 +9,39 @@ import (
 	"github.com/kvmap/kvmap/internal/format/doc"
 	"github.com/kvmap/kvmap/internal/format/shape"
 	"github.com/kvmap/kvmap/internal/format/tuple"
+	"github.com/kvmap/kvmap/internal/query/span"
 )
 
 // leaf binds a comparison of the field, as the set of values for which it holds.
-func (f *field) leaf(c Cond, inline *inlineStorage) (predicate, error) {
+func (f *Field) leaf(c Cond, binder *Binder) (Predicate, error) {
 	if encoded, ok := c.Value.(Tuples); ok {
-		return predicate{op: In, path: f.elements, spans: encoded.spans()}, nil
+		return Predicate{Op: In, Path: f.elements, Spans: encoded.Spans()}, nil
 	}
 	path := f.Path
 	declared := f.declared.Target()
 	if c.Op == Contains {
 		if !f.elements.Many {
-			return predicate{}, invalid("Contains needs a list, not a %s", f.declared)
+			return Predicate{}, invalid("Contains needs a list, not a %s", f.declared)
 		}
 		path = f.elements
 		declared = declared.Element()
 	} else if f.Many {
-		return predicate{}, invalid("it lies in a list: use Contains")
+		return Predicate{}, invalid("it lies in a list: use Contains")
 	}
-	spans, err := matchingValues(c, declared, path, inline)
+	spans, err := matchingValues(c, declared, path, binder)
 	if err != nil {
-		return predicate{}, err
+		return Predicate{}, err
 	}
-	return predicate{op: In, path: path, spans: spans}, nil
+	return Predicate{Op: In, Path: path, Spans: spans}, nil
 }
 
 // matchingValues returns the values for which c holds, of a field that is declared
 // and stored as given.
-func matchingValues(c Cond, declared *shape.Type, stored *doc.Path, inline *inlineStorage) (spanSet, error) {
+func matchingValues(c Cond, declared *shape.Type, stored *doc.Path, binder *Binder) (span.Set, error) {
 	if c.Op == In {
 		return listedValues(c.Value.([]any), declared, stored)
 	}
-	buffer, set := inline.forComparison()
+	buffer, set := binder.forComparison()
 	value, err := appendLiteral(buffer, c.Value, declared, stored)
 	if err != nil {
 		return nil, err
@@ -48,16 +49,17 @@ func matchingValues(c Cond, declared *shape.Type, stored *doc.Path, inline *inli
 	return comparedValues(set, c.Op, value, declared)
 }
 
-func (values Tuples) spans() spanSet {
-	points := make(spanSet, len(values))
+// Spans returns the set of the values.
+func (values Tuples) Spans() span.Set {
+	points := make(span.Set, len(values))
 	for i, value := range values {
-		points[i] = pointSpan(slices.Clip(value))
+		points[i] = span.Point(slices.Clip(value))
 	}
-	return normalize(points)
+	return span.Normalize(points)
 }
 
 // listedValues returns the set of the arguments of In.
-func listedValues(values []any, declared *shape.Type, stored *doc.Path) (spanSet, error) {
+func listedValues(values []any, declared *shape.Type, stored *doc.Path) (span.Set, error) {
 	if len(values) == 1 && standsForElements(values[0], declared) {
 		list := reflect.ValueOf(values[0])
 		values = make([]any, list.Len())
@@ -65,15 +67,15 @@ func listedValues(values []any, declared *shape.Type, stored *doc.Path) (spanSet
 			values[i] = list.Index(i).Interface()
 		}
 	}
-	points := make(spanSet, len(values))
+	points := make(span.Set, len(values))
 	for i, value := range values {
 		encoded, err := appendLiteral(make([]byte, 0, 16), value, declared, stored)
 		if err != nil {
 			return nil, err
 		}
-		points[i] = pointSpan(encoded)
+		points[i] = span.Point(encoded)
 	}
-	return normalize(points), nil
+	return span.Normalize(points), nil
 }
 
 // standsForElements reports whether the only argument of In is a slice of values,
@@ -96,13 +98,13 @@ var (
 
 // comparedValues returns the values x of type t for which "x op value" holds. It
 // uses the memory of set, which is empty.
-func comparedValues(set spanSet, op Op, value []byte, t *shape.Type) (spanSet, error) {
-	equal := pointSpan(value)
+func comparedValues(set span.Set, op Op, value []byte, t *shape.Type) (span.Set, error) {
+	equal := span.Point(value)
 	switch op {
 	case Eq, Contains:
 		return append(set, equal), nil
 	case Ne:
-		return complement(spanSet{equal}), nil
+		return span.Complement(span.Set{equal}), nil
 	}
 	if err := checkRangeOperand(op, value, t); err != nil {
 		return nil, err
@@ -110,21 +112,21 @@ func comparedValues(set spanSet, op Op, value []byte, t *shape.Type) (spanSet, e
 	if bytes.Equal(value, nan) {
 		return nil, nil
 	}
-	s := span{lo: aboveNil}
+	s := span.Span{Lo: aboveNil}
 	if t.Kind.Float() {
-		s.lo = aboveNaN
+		s.Lo = aboveNaN
 	}
 	switch op {
 	case Lt:
-		s.hi = equal.lo
+		s.Hi = equal.Lo
 	case Le:
-		s.hi = equal.hi
+		s.Hi = equal.Hi
 	case Gt:
-		s.lo = equal.hi
+		s.Lo = equal.Hi
 	case Ge:
-		s.lo = equal.lo
+		s.Lo = equal.Lo
 	case Prefix:
-		s.lo, s.hi = tuple.PrefixBounds(equal.lo)
+		s.Lo, s.Hi = tuple.PrefixBounds(equal.Lo)
 	}
 	return append(set, s), nil
 }

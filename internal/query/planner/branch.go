@@ -1,13 +1,16 @@
-package query
+package planner
 
 import (
 	"slices"
+
+	"github.com/kvmap/kvmap/internal/query/cond"
+	"github.com/kvmap/kvmap/internal/query/span"
 )
 
-// branch is the spans of one access path that may hold results.
-type branch struct {
-	*accessPath
-	spans spanSet
+// Branch is the spans of one access path that may hold results.
+type Branch struct {
+	*AccessPath
+	Spans span.Set
 	// pointColumns counts the leading columns that are restricted to listed values,
 	// as by Eq or In.
 	pointColumns int
@@ -15,28 +18,29 @@ type branch struct {
 	constantColumns uint64
 	// hasRange says that the column after those is restricted to a selective range.
 	hasRange bool
-	// exact says that every record in the spans satisfies all the predicates.
-	exact bool
-	// repeats says that a record may be in the spans more than once, by several
+	// Exact says that every record in the spans satisfies all the predicates.
+	Exact bool
+	// Repeats says that a record may be in the spans more than once, by several
 	// elements of a list.
-	repeats bool
-	// lookup says that each span is one whole key, which a get can fetch.
-	lookup bool
+	Repeats bool
+	// Lookup says that each span is one whole key, which a get can fetch.
+	Lookup bool
 	// inOrder says that reading the spans gives the order that the query asks for.
 	inOrder bool
 }
 
-func (b *branch) isConstant(column int) bool { return b.constantColumns&(1<<column) != 0 }
+func (b *Branch) isConstant(column int) bool { return b.constantColumns&(1<<column) != 0 }
 
-func (b *branch) allColumnsArePoints() bool { return b.pointColumns == len(b.columns) }
+// AllColumnsArePoints reports whether every column is restricted to listed values.
+func (b *Branch) AllColumnsArePoints() bool { return b.pointColumns == len(b.columns) }
 
 // bestBranch returns the branch that is likely to need the least work to find the
 // records that satisfy predicates. Failing any other, that is a scan of all records.
-func (p *Plan) bestBranch(predicates []predicate) branch {
-	best := branch{accessPath: p.table.primary(), spans: everything, exact: len(predicates) == 0}
-	best.inOrder = p.table.ordered && (len(p.order) == 0 || p.givesOrder(&best))
-	for _, path := range p.table.paths {
-		if len(p.order) == 0 && leafOn(predicates, path.columns[0].Path) == nil {
+func (p *Plan) bestBranch(predicates []cond.Predicate) Branch {
+	best := Branch{AccessPath: p.Table.Primary(), Spans: span.Everything, Exact: len(predicates) == 0}
+	best.inOrder = p.Table.Ordered && (len(p.Order) == 0 || p.givesOrder(&best))
+	for _, path := range p.Table.paths {
+		if len(p.Order) == 0 && cond.LeafOn(predicates, path.columns[0].Path) == nil {
 			continue // it can help with neither a condition nor an order
 		}
 		b, usable := p.branchOn(path, predicates)
@@ -50,7 +54,7 @@ func (p *Plan) bestBranch(predicates []predicate) branch {
 // score is higher for a better branch. With no statistics to go by, it prefers a
 // condition to an order: a scan that only gives the order may pass any number of
 // records before the first match.
-func (b *branch) score() int {
+func (b *Branch) score() int {
 	// Each of these outweighs all those before it.
 	const (
 		needsNoIndex = 1 << iota
@@ -61,7 +65,7 @@ func (b *branch) score() int {
 		needsNoScan = 1 << 16
 	)
 	score := b.pointColumns * perPointColumn
-	if b.lookup || len(b.spans) == 0 {
+	if b.Lookup || len(b.Spans) == 0 {
 		score += needsNoScan
 	}
 	if b.hasRange {
@@ -70,10 +74,10 @@ func (b *branch) score() int {
 	if b.inOrder {
 		score += needsNoSort
 	}
-	if b.exact {
+	if b.Exact {
 		score += needsNoFilter
 	}
-	if b.index == nil {
+	if b.Index == nil {
 		score += needsNoIndex
 	}
 	return score
@@ -81,21 +85,21 @@ func (b *branch) score() int {
 
 // branchOn returns the branch that an access path offers for predicates, and whether
 // it is of any use.
-func (p *Plan) branchOn(path *accessPath, predicates []predicate) (b branch, usable bool) {
-	b = branch{accessPath: path, spans: everything}
+func (p *Plan) branchOn(path *AccessPath, predicates []cond.Predicate) (b Branch, usable bool) {
+	b = Branch{AccessPath: path, Spans: span.Everything}
 	used := b.restrict(predicates)
 	// A record whose list is empty has no entry. So an index on a list finds all the
 	// results only if the query asks for some elements.
-	if slices.ContainsFunc(path.columns[b.pointColumns:], func(c column) bool { return c.Many }) {
-		return branch{}, false
+	if slices.ContainsFunc(path.columns[b.pointColumns:], func(c cond.Column) bool { return c.Many }) {
+		return Branch{}, false
 	}
-	b.exact = used == len(predicates)
-	b.lookup = b.spansAreWholeKeys()
-	b.inOrder = !b.repeats && p.givesOrder(&b)
-	if b.lookup {
+	b.Exact = used == len(predicates)
+	b.Lookup = b.spansAreWholeKeys()
+	b.inOrder = !b.Repeats && p.givesOrder(&b)
+	if b.Lookup {
 		return b, true
 	}
-	return b, p.table.ordered && (b.pointColumns > 0 || b.hasRange || b.inOrder)
+	return b, p.Table.Ordered && (b.pointColumns > 0 || b.hasRange || b.inOrder)
 }
 
 // maxSpans bounds the number of spans that the values of several columns multiply to.
@@ -103,32 +107,32 @@ const maxSpans = 4096
 
 // restrict narrows the spans column by column, as far as the first that has a range
 // or no predicate. It returns how many predicates it used.
-func (b *branch) restrict(predicates []predicate) (used int) {
+func (b *Branch) restrict(predicates []cond.Predicate) (used int) {
 	for i := range b.columns {
 		c := &b.columns[i]
-		leaf := leafOn(predicates, c.Path)
+		leaf := cond.LeafOn(predicates, c.Path)
 		if leaf == nil {
 			break
 		}
 		if i == 0 {
-			b.spans = leaf.spans
+			b.Spans = leaf.Spans
 		} else {
-			if len(b.spans)*len(leaf.spans) > max(maxSpans, len(b.spans), len(leaf.spans)) {
+			if len(b.Spans)*len(leaf.Spans) > max(maxSpans, len(b.Spans), len(leaf.Spans)) {
 				break
 			}
-			b.spans = crossProduct(b.spans, leaf.spans)
+			b.Spans = span.CrossProduct(b.Spans, leaf.Spans)
 		}
 		used++
-		if !leaf.spans.onlyPoints() {
-			b.hasRange = leaf.spans.selective()
+		if !leaf.Spans.OnlyPoints() {
+			b.hasRange = leaf.Spans.Selective()
 			break
 		}
 		b.pointColumns++
-		if len(leaf.spans) == 1 {
+		if len(leaf.Spans) == 1 {
 			b.constantColumns |= 1 << i
 		}
-		if len(leaf.spans) > 1 && c.Many {
-			b.repeats = true
+		if len(leaf.Spans) > 1 && c.Many {
+			b.Repeats = true
 		}
 	}
 	return used
@@ -136,11 +140,11 @@ func (b *branch) restrict(predicates []predicate) (used int) {
 
 // spansAreWholeKeys reports whether each span is the key of a record, or of an entry
 // in a unique index. Other index entries end with a record key, which is not known.
-func (b *branch) spansAreWholeKeys() bool {
-	if !b.allColumnsArePoints() {
+func (b *Branch) spansAreWholeKeys() bool {
+	if !b.AllColumnsArePoints() {
 		return false
 	}
-	return b.index == nil || !slices.ContainsFunc(b.spans, func(s span) bool { return !b.index.HasUniqueEntry(s.lo) })
+	return b.Index == nil || !slices.ContainsFunc(b.Spans, func(s span.Span) bool { return !b.Index.HasUniqueEntry(s.Lo) })
 }
 
 // givesOrder reports whether a scan of b, in the direction of p.reverse, finds
@@ -148,11 +152,11 @@ func (b *branch) spansAreWholeKeys() bool {
 //
 // The scan sorts by the branch's columns and then by the key, and the query by its
 // fields and then by the key. This compares the two lists scalar by scalar.
-func (p *Plan) givesOrder(b *branch) bool {
-	if len(b.spans) <= 1 && b.lookup {
+func (p *Plan) givesOrder(b *Branch) bool {
+	if len(b.Spans) <= 1 && b.Lookup {
 		return true // one record at most
 	}
-	if len(b.spans) <= 1 && len(p.order) == 0 && b.allColumnsArePoints() {
+	if len(b.Spans) <= 1 && len(p.Order) == 0 && b.AllColumnsArePoints() {
 		return true // the entries for one value are in key order
 	}
 	// decided has the scalars that cannot reorder records any more: those that are
@@ -161,17 +165,17 @@ func (p *Plan) givesOrder(b *branch) bool {
 	scanOrder := make([]string, 0, 8)
 	for i, c := range b.columns {
 		if !b.isConstant(i) {
-			scanOrder = append(scanOrder, c.scalars...)
+			scanOrder = append(scanOrder, c.Scalars...)
 		} else if !c.Many {
-			decided = append(decided, c.scalars...)
+			decided = append(decided, c.Scalars...)
 		}
 	}
-	key := p.table.key().scalars
+	key := p.Table.key().Scalars
 	scanOrder = append(scanOrder, key...)
 
-	for i := range len(p.order) + 1 {
+	for i := range len(p.Order) + 1 {
 		wanted := p.sortFieldAt(i)
-		for _, scalar := range wanted.scalars {
+		for _, scalar := range wanted.Scalars {
 			if slices.Contains(decided, scalar) {
 				continue
 			}
@@ -181,7 +185,7 @@ func (p *Plan) givesOrder(b *branch) bool {
 			for slices.Contains(decided, scanOrder[0]) { // ends at the latest on a part of the key
 				scanOrder = scanOrder[1:]
 			}
-			if scanOrder[0] != scalar || wanted.descending != p.reverse {
+			if scanOrder[0] != scalar || wanted.descending != p.Reverse {
 				return false
 			}
 			decided = append(decided, scalar)
@@ -192,11 +196,11 @@ func (p *Plan) givesOrder(b *branch) bool {
 
 // sortFieldAt returns the ith field of the order, or after the last one the key,
 // which breaks ties.
-func (p *Plan) sortFieldAt(i int) sortField {
-	if i < len(p.order) {
-		return p.order[i]
+func (p *Plan) sortFieldAt(i int) SortField {
+	if i < len(p.Order) {
+		return p.Order[i]
 	}
-	return sortField{column: p.table.key(), descending: p.reverse}
+	return SortField{Column: p.Table.key(), descending: p.Reverse}
 }
 
 func containsAll(set, names []string) bool {
@@ -206,16 +210,16 @@ func containsAll(set, names []string) bool {
 // splitOnOr replaces the plan's one branch with a branch for each operand of an Or,
 // if each of those is narrower than it.
 func (p *Plan) splitOnOr() {
-	for i, pr := range p.predicates {
-		if pr.op != Or {
+	for i, pr := range p.Predicates {
+		if pr.Op != cond.Or {
 			continue
 		}
-		if len(pr.operands) == 0 { // Or() matches nothing, so the branch has no spans
-			p.branches[0] = branch{accessPath: p.table.primary(), exact: true, lookup: true, inOrder: true}
+		if len(pr.Operands) == 0 { // Or() matches nothing, so the branch has no spans
+			p.Branches[0] = Branch{AccessPath: p.Table.Primary(), Exact: true, Lookup: true, inOrder: true}
 			return
 		}
 		if union := p.unionFor(i); union != nil {
-			p.branches = union
+			p.Branches = union
 			return
 		}
 	}
@@ -223,13 +227,13 @@ func (p *Plan) splitOnOr() {
 
 // unionFor returns a branch for each operand of the ith predicate, which is an Or.
 // It returns nil if one of them would be no narrower than the plan's present branch.
-func (p *Plan) unionFor(i int) []branch {
-	operands := p.predicates[i].operands
-	union := make([]branch, 0, len(operands))
+func (p *Plan) unionFor(i int) []Branch {
+	operands := p.Predicates[i].Operands
+	union := make([]Branch, 0, len(operands))
 	for _, operand := range operands {
-		others := slices.Delete(slices.Clone(p.predicates), i, i+1)
-		b := p.bestBranch(appendAnd(others, operand))
-		narrower := b.pointColumns > 0 || b.hasRange && !p.branches[0].hasRange
+		others := slices.Delete(slices.Clone(p.Predicates), i, i+1)
+		b := p.bestBranch(cond.AppendAnd(others, operand))
+		narrower := b.pointColumns > 0 || b.hasRange && !p.Branches[0].hasRange
 		if !narrower {
 			return nil
 		}

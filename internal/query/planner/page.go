@@ -1,4 +1,4 @@
-package query
+package planner
 
 import (
 	"bytes"
@@ -9,6 +9,8 @@ import (
 
 	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/internal/format/tuple"
+	"github.com/kvmap/kvmap/internal/query/cond"
+	"github.com/kvmap/kvmap/internal/query/span"
 )
 
 // A page cursor is a checksum and a position, in base64. Users keep page cursors,
@@ -28,17 +30,17 @@ func (p *Plan) PageCursor(position []byte) string {
 func (p *Plan) StartAfter(cursor string) error {
 	position, values := p.parsePageCursor(cursor)
 	if values == nil {
-		return errs.InRecord(p.table.entity.Name, nil,
-			invalid("the cursor is damaged, or belongs to a different query: one with another entity or OrderBy"))
+		return errs.InRecord(p.Table.Entity.Name, nil,
+			errs.New(errs.ErrInvalid, "the cursor is damaged, or belongs to a different query: one with another entity or OrderBy"))
 	}
-	p.afterSortKey = p.appendSortKey(nil, position)
-	p.afterKey = p.KeyAt(position)
+	p.AfterSortKey = p.AppendSortKey(nil, position)
+	p.AfterKey = p.KeyAt(position)
 
-	// Every record is compared with afterSortKey. A scan that gives the order can
+	// Every record is compared with AfterSortKey. A scan that gives the order can
 	// also seek past the earlier ones, and so not read them at all.
-	b := &p.branches[0]
-	if p.mode == streamed && !b.lookup && len(b.spans) > 0 && b.constantsMatch(values) {
-		b.spans = intersect(b.spans, spanSet{p.spanAfter(b, values)})
+	b := &p.Branches[0]
+	if p.Mode == Streamed && !b.Lookup && len(b.Spans) > 0 && b.constantsMatch(values) {
+		b.Spans = span.Intersect(b.Spans, span.Set{p.spanAfter(b, values)})
 	}
 	return nil
 }
@@ -53,7 +55,7 @@ func (p *Plan) parsePageCursor(cursor string) (position []byte, values scalarVal
 	sum := raw[:checksumSize]
 	position = raw[checksumSize:]
 	// The checksum of a cursor from the first release covers its conditions too.
-	if !bytes.Equal(sum, p.checksum(position, nil)) && !bytes.Equal(sum, p.checksum(position, p.predicates)) {
+	if !bytes.Equal(sum, p.checksum(position, nil)) && !bytes.Equal(sum, p.checksum(position, p.Predicates)) {
 		return nil, nil
 	}
 	return position, p.splitPosition(position)
@@ -62,26 +64,26 @@ func (p *Plan) parsePageCursor(cursor string) (position []byte, values scalarVal
 // checksum ties a position to the query's entity and order, and to some predicates.
 // It catches damage and mix-ups. Anyone can compute it, which is harmless: a position
 // can only narrow a query.
-func (p *Plan) checksum(position []byte, predicates []predicate) []byte {
+func (p *Plan) checksum(position []byte, predicates []cond.Predicate) []byte {
 	h := sha256.New()
-	fmt.Fprintf(h, "%q %x", p.table.entity.Name, position)
-	for _, f := range p.order {
+	fmt.Fprintf(h, "%q %x", p.Table.Entity.Name, position)
+	for _, f := range p.Order {
 		fmt.Fprintf(h, " %q %t", f.Name, f.descending)
 	}
 	writePredicates(h, predicates)
 	return h.Sum(nil)[:checksumSize]
 }
 
-func writePredicates(w io.Writer, predicates []predicate) {
+func writePredicates(w io.Writer, predicates []cond.Predicate) {
 	for _, pr := range predicates {
-		fmt.Fprintf(w, " %s(", pr.op)
-		if pr.path != nil {
-			fmt.Fprintf(w, "%q %t", pr.path.Name, pr.path.Many)
+		fmt.Fprintf(w, " %s(", pr.Op)
+		if pr.Path != nil {
+			fmt.Fprintf(w, "%q %t", pr.Path.Name, pr.Path.Many)
 		}
-		for _, s := range pr.spans {
-			fmt.Fprintf(w, " %x-%x", s.lo, s.hi)
+		for _, s := range pr.Spans {
+			fmt.Fprintf(w, " %x-%x", s.Lo, s.Hi)
 		}
-		writePredicates(w, pr.operands)
+		writePredicates(w, pr.Operands)
 		fmt.Fprint(w, ")")
 	}
 }
@@ -92,8 +94,8 @@ type scalarValues map[string][]byte
 // splitPosition returns nil for a malformed position.
 func (p *Plan) splitPosition(position []byte) scalarValues {
 	values := scalarValues{}
-	for i := range len(p.order) + 1 {
-		for _, scalar := range p.sortFieldAt(i).scalars {
+	for i := range len(p.Order) + 1 {
+		for _, scalar := range p.sortFieldAt(i).Scalars {
 			rest, err := tuple.Skip(position, 1)
 			if err != nil {
 				return nil
@@ -111,10 +113,10 @@ func (p *Plan) splitPosition(position []byte) scalarValues {
 // constantsMatch reports whether a position has the values of the branch's constant
 // columns. One from a query with other conditions may not, and then its other values
 // do not say where in the branch to go on.
-func (b *branch) constantsMatch(values scalarValues) bool {
-	points := b.spans[0].lo
+func (b *Branch) constantsMatch(values scalarValues) bool {
+	points := b.Spans[0].Lo
 	for i, c := range b.columns[:b.pointColumns] {
-		for _, scalar := range c.scalars {
+		for _, scalar := range c.Scalars {
 			point, rest := cutTuple(points, 1)
 			points = rest
 			if b.isConstant(i) && values[scalar] != nil && !bytes.Equal(values[scalar], point) {
@@ -127,17 +129,17 @@ func (b *branch) constantsMatch(values scalarValues) bool {
 
 // spanAfter returns the keys that can follow a position, in a branch that gives the
 // query's order. It rebuilds the key that the position's record has in the branch.
-func (p *Plan) spanAfter(b *branch, values scalarValues) span {
+func (p *Plan) spanAfter(b *Branch, values scalarValues) span.Span {
 	var seek []byte
-	points := b.spans[0].lo
+	points := b.Spans[0].Lo
 	for i, c := range b.columns {
-		point, rest := cutTuple(points, len(c.scalars))
+		point, rest := cutTuple(points, len(c.Scalars))
 		points = rest
 		if b.isConstant(i) {
 			seek = append(seek, point...)
 			continue
 		}
-		for _, scalar := range c.scalars {
+		for _, scalar := range c.Scalars {
 			if values[scalar] == nil {
 				// The columns so far include the record key, so the position ends here.
 				return p.spanFrom(seek)
@@ -146,26 +148,26 @@ func (p *Plan) spanAfter(b *branch, values scalarValues) span {
 		}
 	}
 	switch {
-	case b.index == nil:
+	case b.Index == nil:
 		return p.spanPast(seek)
-	case b.index.HasUniqueEntry(seek): // another record may have these unique values by now
+	case b.Index.HasUniqueEntry(seek): // another record may have these unique values by now
 		return p.spanFrom(seek)
 	}
-	return p.spanPast(append(seek, p.afterKey...))
+	return p.spanPast(append(seek, p.AfterKey...))
 }
 
 // spanFrom returns the keys that begin with prefix, and all that the scan reaches later.
-func (p *Plan) spanFrom(prefix []byte) span {
-	if p.reverse {
-		return span{hi: tuple.After(prefix)}
+func (p *Plan) spanFrom(prefix []byte) span.Span {
+	if p.Reverse {
+		return span.Span{Hi: tuple.After(prefix)}
 	}
-	return span{lo: prefix}
+	return span.Span{Lo: prefix}
 }
 
 // spanPast is spanFrom without the keys that begin with prefix.
-func (p *Plan) spanPast(prefix []byte) span {
-	if p.reverse {
-		return span{hi: prefix}
+func (p *Plan) spanPast(prefix []byte) span.Span {
+	if p.Reverse {
+		return span.Span{Hi: prefix}
 	}
-	return span{lo: tuple.After(prefix)}
+	return span.Span{Lo: tuple.After(prefix)}
 }

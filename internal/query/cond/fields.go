@@ -1,0 +1,81 @@
+package cond
+
+import (
+	"maps"
+	"strings"
+	"sync/atomic"
+
+	"github.com/kvmap/kvmap/internal/format/doc"
+	"github.com/kvmap/kvmap/internal/format/shape"
+)
+
+// Fields resolves the names that queries give to an entity's fields. It is safe for concurrent use.
+type Fields struct {
+	stored *shape.Type
+	// declared has the names and Go types that conditions are written in.
+	declared *shape.Type
+	// cached has the names resolved so far. The map is replaced, never changed.
+	cached atomic.Pointer[map[string]*Field]
+}
+
+// NewFields returns the fields of a stored type, under the names of a declared one.
+func NewFields(stored, declared *shape.Type) *Fields {
+	fs := &Fields{stored: stored, declared: declared}
+	fs.cached.Store(&map[string]*Field{})
+	return fs
+}
+
+// Column is a field that an access path or a query sorts by.
+type Column struct {
+	*doc.Path
+	// Scalars names the values that make up the field, one for each element of its
+	// tuple. A struct has several, and other fields have only their own name.
+	Scalars []string
+}
+
+// NewColumn returns the column for the values at a path.
+func NewColumn(p *doc.Path) Column {
+	c := Column{Path: p}
+	if p.Type.Width() == 0 {
+		return c
+	}
+	p.Type.Leaves([]string{p.Name}, func(names []string, _ *shape.Type) {
+		c.Scalars = append(c.Scalars, strings.Join(names, "."))
+	})
+	return c
+}
+
+// Field is a field that a query names.
+type Field struct {
+	Column
+	// elements leads to each element of a list. For other fields it is the same as Path.
+	elements *doc.Path
+	declared *shape.Type
+}
+
+// maxCachedFields bounds Fields.cached, since a recursive type has endless paths.
+const maxCachedFields = 1000
+
+// Resolve returns the field for a dotted path of Go names.
+func (fs *Fields) Resolve(name string) (*Field, error) {
+	cached := *fs.cached.Load()
+	if f := cached[name]; f != nil {
+		return f, nil
+	}
+	storedNames, declared, err := fs.declared.Lookup(name)
+	if err != nil {
+		return nil, err
+	}
+	whole, err := doc.Resolve(fs.stored, strings.Join(storedNames, "."), false)
+	if err != nil {
+		return nil, err
+	}
+	f := &Field{Column: NewColumn(whole), declared: declared}
+	f.elements, _ = doc.Resolve(fs.stored, whole.Name, true) // the name has just resolved
+	if len(cached) < maxCachedFields {
+		cached = maps.Clone(cached)
+		cached[strings.Clone(name)] = f
+		fs.cached.Store(&cached)
+	}
+	return f, nil
+}

@@ -1,0 +1,84 @@
+package planner
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/kvmap/kvmap/internal/catalog"
+	"github.com/kvmap/kvmap/internal/format/doc"
+	"github.com/kvmap/kvmap/internal/format/shape"
+	"github.com/kvmap/kvmap/internal/index"
+	"github.com/kvmap/kvmap/internal/query/cond"
+)
+
+// Table is an entity as the planner sees it. It is safe for concurrent use.
+type Table struct {
+	Entity *catalog.Entity
+	// declared has the names and Go types that conditions are written in.
+	declared *shape.Type
+	fields   *cond.Fields
+	// Ordered says that the store scans in key order, and so can scan a range.
+	Ordered bool
+	// paths are what the planner chooses from. The first is the primary one.
+	paths []*AccessPath
+}
+
+// AccessPath is a space whose keys are sorted by some columns: an index, or the
+// records themselves.
+type AccessPath struct {
+	Space   string
+	Index   *index.Index // nil for the records
+	columns []cond.Column
+}
+
+// NewTable returns the table for an entity in a store that is ordered or not.
+// Conditions name fields as the declared type does.
+func NewTable(e *catalog.Entity, declared *shape.Type, key *doc.Path, indexes []*index.Index, ordered bool) *Table {
+	t := &Table{Entity: e, declared: declared, fields: cond.NewFields(e.Type, declared), Ordered: ordered}
+	t.paths = []*AccessPath{{Space: e.Name, columns: []cond.Column{cond.NewColumn(key)}}}
+	if key.Type.Kind == shape.Struct {
+		t.paths = append(t.paths, t.pathByKeyParts())
+	}
+	for _, x := range indexes {
+		if x.Building {
+			continue // it may lack older records
+		}
+		path := &AccessPath{Space: x.Space, Index: x}
+		for _, c := range x.Columns {
+			path.columns = append(path.columns, cond.NewColumn(c))
+		}
+		t.paths = append(t.paths, path)
+	}
+	return t
+}
+
+// pathByKeyParts returns the records with a column for each field of a struct key,
+// so that conditions on its leading fields narrow a scan.
+func (t *Table) pathByKeyParts() *AccessPath {
+	path := &AccessPath{Space: t.Entity.Name}
+	for _, name := range t.key().Scalars {
+		part, _ := doc.Resolve(t.Entity.Type, name, false) // the names come from this type
+		path.columns = append(path.columns, cond.NewColumn(part))
+	}
+	return path
+}
+
+// Primary returns the records, with their whole key as the one column.
+func (t *Table) Primary() *AccessPath { return t.paths[0] }
+
+func (t *Table) key() cond.Column { return t.Primary().columns[0] }
+
+// describe names an access path by its Go fields.
+func (t *Table) describe(path *AccessPath) string {
+	if path.Index == nil {
+		return "key"
+	}
+	fields := slices.Clone(path.Index.Fields)
+	for i, f := range fields {
+		fields[i] = t.declared.GoPath(strings.Split(f, "."))
+	}
+	if path.Index.Unique {
+		return "unique index " + strings.Join(fields, "+")
+	}
+	return "index " + strings.Join(fields, "+")
+}
