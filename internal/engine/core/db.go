@@ -1,5 +1,5 @@
-// Package core has what every use of a store shares: the cache of the catalog, the
-// running of transactions, the one [Reader] and the one [Writer].
+// Package core has what every use of a store shares: the running of transactions, the one
+// [Reader] and the one [Writer].
 //
 // It knows an entity by its catalog entry. A Go type is an addition, so the writer
 // keeps up indexes and references that the running program does not declare.
@@ -12,6 +12,8 @@ import (
 	"github.com/kvmap/kvmap/internal/catalog"
 	"github.com/kvmap/kvmap/internal/engine/autokey"
 	"github.com/kvmap/kvmap/internal/engine/loops"
+	"github.com/kvmap/kvmap/internal/engine/schemas"
+	"github.com/kvmap/kvmap/internal/engine/tracker"
 	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/internal/txn"
 	"github.com/kvmap/kvmap/stores"
@@ -30,26 +32,33 @@ type DB struct {
 	Loops loops.Set
 
 	runner  *txn.Runner
-	tracker *writeTracker
+	tracker *tracker.Store
 	closed  atomic.Bool
 }
 
 // New returns the DB for a store.
 func New(store stores.Store) *DB {
-	db := &DB{Driver: store, Capabilities: store.Capabilities(), tracker: &writeTracker{Store: store}}
-	db.Schemas = newSchemas(db)
+	db := &DB{Driver: store, Capabilities: store.Capabilities(), tracker: &tracker.Store{Store: store}}
+	db.Schemas = &Schemas{db: db}
 	db.Store = db.tracker
 	switch {
 	case db.Sharded():
-		db.runner = txn.NewRunner(noScans{db.Store}, db.Schemas.onCheckFailed)
+		db.runner = txn.NewRunner(noScans{db.Store}, db.Schemas.OnCheckFailed)
 	case db.Capabilities.Owned:
-		db.runner = txn.NewRunner(db.Store, db.Schemas.onCheckFailed)
+		db.runner = txn.NewRunner(db.Store, db.Schemas.OnCheckFailed)
 	default:
-		db.Store = leaseRenewer{Store: db.tracker, schemas: db.Schemas}
-		db.runner = txn.NewRunner(db.Store, db.Schemas.onCheckFailed)
+		db.Store = db.Schemas.RenewingLeases(db.tracker)
+		db.runner = txn.NewRunner(db.Store, db.Schemas.OnCheckFailed)
 		db.runner.ShareTurns(catalog.MarkerSpace) // commits check a key in that space anyway
 	}
 	db.Counters = autokey.Store{Runner: db.runner, Records: db.Store, Ordered: db.Capabilities.Ordered}
+	db.Schemas.Init(schemas.Config{
+		Driver:       store,
+		Store:        db.Store,
+		Capabilities: db.Capabilities,
+		Sharded:      db.Sharded(),
+		Counters:     db.Counters,
+	})
 	return db
 }
 
@@ -74,13 +83,18 @@ func (db *DB) CheckOpen() error {
 // Sharded reports whether a transaction can hold only one record.
 func (db *DB) Sharded() bool { return !db.Capabilities.Atomic || !db.Capabilities.Ordered }
 
+// DryRun calls fn with a ctx that can write to no DB but scratch.
+func (db *DB) DryRun(ctx context.Context, scratch *DB, fn func(context.Context) error) error {
+	return db.tracker.DryRun(ctx, scratch.tracker, fn)
+}
+
 // EditCatalog runs fn in a transaction of its own that changes catalog entries. On a
 // sharded store it commits them one by one.
 func (db *DB) EditCatalog(ctx context.Context, fn func(*txn.Tx) error) error {
 	if !db.Sharded() {
 		return db.runner.Run(ctx, fn)
 	}
-	return txn.NewRunner(entryByEntry{db.Store}, db.Schemas.onCheckFailed).Run(ctx, fn)
+	return txn.NewRunner(entryByEntry{db.Store}, db.Schemas.OnCheckFailed).Run(ctx, fn)
 }
 
 // Declare merges declarations of entities into the catalog.

@@ -82,7 +82,7 @@ func (p *Part) addTo(stages [][]*Part) (_ [][]*Part, err error) {
 // CommitParts runs each part in a transaction of its own: those of one stage at the
 // same time, and the stages in order. It leaves the outcomes in the parts.
 //
-// The caller renews the leases first, as [Handle.SchemaToWrite] does. If the parts did,
+// The caller renews the leases first, as SchemaToWrite does. If the parts did,
 // all of them would ask the catalog's shard at once, and wait for it if it hangs.
 func (db *DB) CommitParts(ctx context.Context, stages ...[]*Part) {
 	var breaker batch.Breaker

@@ -92,7 +92,7 @@ func (r *Reader) checkAfter(ctx context.Context, readErr error) error {
 // records or indexes under what was just read.
 func (r *Reader) checkSchemaCurrent(ctx context.Context) error {
 	wasClosed := r.Schema.State != "" && r.Schema.Readable() != nil
-	if err := r.handle.refresh(ctx, wasClosed); err != nil {
+	if err := r.handle.Refresh(ctx, wasClosed); err != nil {
 		return err
 	}
 	latest := r.handle.Layout()

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/kvmap/kvmap/internal/engine/entity"
 	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/internal/txn"
 	"github.com/kvmap/kvmap/stores"
@@ -31,19 +30,6 @@ func (tx *Tx) JoinSource(ctx context.Context) txn.Reader {
 		return tx.db.Uncached()
 	}
 	return tx.Tx
-}
-
-// SchemaToWrite is [Tx.Use] for a sharded store, where it needs no transaction.
-func (h *Handle) SchemaToWrite(ctx context.Context) (*entity.Schema, error) {
-	wasClosed := h.Layout().State != ""
-	if err := h.refresh(ctx, wasClosed); err != nil {
-		return nil, err
-	}
-	s, err := h.Schema()
-	if err != nil {
-		return nil, err
-	}
-	return s, s.Writable()
 }
 
 // adoptSchemaOfOld gives a mutation a later schema if the record that it replaces was

@@ -64,7 +64,7 @@ func (tx *Tx) Undoable(fn func() error) error {
 // copy has closed it. The commit checks that the schema is still current. On a sharded
 // store it cannot, so Use relies on the lease.
 func (tx *Tx) Use(ctx context.Context, h *Handle) (*entity.Schema, error) {
-	if h.staged {
+	if h.Staged() {
 		return h.Schema()
 	}
 	if tx.db.Sharded() && !tx.isPart {

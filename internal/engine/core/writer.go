@@ -216,7 +216,7 @@ func (tx *Tx) keyTooLong(key []byte) bool {
 // beforePut tells the loops over queries of a record that is about to be written.
 func (w *Writer) beforePut(m *Mutation, old *oldRecord, next *entity.Record) {
 	w.tx.db.Loops.NotePut(w.tx.Tx, m.Schema.Space, m.Key, old.Document, next.Document)
-	m.Entity.table.puts.Add(1)
+	m.Entity.CountPut()
 }
 
 func (w *Writer) delete(m *Mutation, old *oldRecord) error {

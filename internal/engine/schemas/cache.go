@@ -1,4 +1,8 @@
-package core
+// Package schemas is a DB's cache of the catalog, and binds its entries to Go types.
+//
+// A commit checks that the entries it used are current. A read relies on a lease:
+// see lease.go.
+package schemas
 
 import (
 	"bytes"
@@ -16,13 +20,24 @@ import (
 	"github.com/kvmap/kvmap/stores"
 )
 
-// Schemas is a DB's cache of the catalog. A commit checks that the entries it used
-// are current, and a read relies on a lease: see lease.go.
-type Schemas struct {
-	db *DB
+// Cache has the catalog entries that a DB has loaded.
+type Cache struct {
+	config Config
 
 	mu     sync.Mutex
 	tables map[string]*table
+}
+
+// Config is what a Cache needs of its DB.
+type Config struct {
+	// Driver is the store as it was opened, for its optional methods.
+	Driver stores.Store
+	// Store is what to read through.
+	Store        stores.Store
+	Capabilities stores.Capabilities
+	// Sharded says that a commit holds one key, so that the store has no markers.
+	Sharded  bool
+	Counters autokey.Store
 }
 
 // table is what the DB keeps for an entity, whichever Go types it has.
@@ -40,26 +55,31 @@ type table struct {
 // recordCache is a store that keeps records in memory.
 type recordCache interface{ Forget(space string) }
 
-func newSchemas(db *DB) *Schemas { return &Schemas{db: db, tables: map[string]*table{}} }
+// Init makes the zero Cache ready for use. It is no constructor, since the store and
+// the counters in config may refer to the cache.
+func (c *Cache) Init(config Config) {
+	c.config = config
+	c.tables = map[string]*table{}
+}
 
 // table returns nil for an entity that was never loaded.
-func (c *Schemas) table(name string) *table {
+func (c *Cache) table(name string) *table {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.tables[name]
 }
 
 // Names returns the entities that have been loaded.
-func (c *Schemas) Names() []string {
+func (c *Cache) Names() []string {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return slices.Collect(maps.Keys(c.tables))
 }
 
 // Load reads the catalog entries of some entities, in one request.
-func (c *Schemas) Load(ctx context.Context, names ...string) error {
+func (c *Cache) Load(ctx context.Context, names ...string) error {
 	sent := newSchemaCheck()
-	entries, err := catalog.Load(ctx, c.db.Store, names...)
+	entries, err := catalog.Load(ctx, c.config.Store, names...)
 	if err != nil {
 		return err
 	}
@@ -74,10 +94,10 @@ func (c *Schemas) Load(ctx context.Context, names ...string) error {
 }
 
 // Reload is Load for all the entities that have been loaded before.
-func (c *Schemas) Reload(ctx context.Context) error { return c.Load(ctx, c.Names()...) }
+func (c *Cache) Reload(ctx context.Context) error { return c.Load(ctx, c.Names()...) }
 
 // install puts an entry in the cache, unless that has a later one.
-func (c *Schemas) install(e *catalog.Entity) (*table, error) {
+func (c *Cache) install(e *catalog.Entity) (*table, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	t := c.tables[e.Name]
@@ -89,7 +109,7 @@ func (c *Schemas) install(e *catalog.Entity) (*table, error) {
 		return nil, errs.InRecord(e.Name, nil, err)
 	}
 	if t == nil {
-		t = &table{counter: autokey.NewCounter(c.db.Counters)}
+		t = &table{counter: autokey.NewCounter(c.config.Counters)}
 		t.layout.Store(next)
 		t.preferred.Store(c.newHandle(t, nil))
 		c.tables[e.Name] = t
@@ -99,11 +119,11 @@ func (c *Schemas) install(e *catalog.Entity) (*table, error) {
 	return t, nil
 }
 
-func (c *Schemas) replace(t *table, next *entity.Layout) {
+func (c *Cache) replace(t *table, next *entity.Layout) {
 	was := t.layout.Load()
 	migrated := was.Epoch != next.Epoch
 	// Old records can be read, and so cached, until the entity is open again.
-	if cache, ok := c.db.Driver.(recordCache); ok && (migrated || was.State != next.State) {
+	if cache, ok := c.config.Driver.(recordCache); ok && (migrated || was.State != next.State) {
 		cache.Forget(next.Name)
 	}
 	t.layout.Store(next)
@@ -118,7 +138,7 @@ func (c *Schemas) replace(t *table, next *entity.Layout) {
 
 // Entity returns a handle with the Go type that the program last registered for an
 // entity, or with none.
-func (c *Schemas) Entity(ctx context.Context, name string) (*Handle, error) {
+func (c *Cache) Entity(ctx context.Context, name string) (*Handle, error) {
 	if t := c.table(name); t != nil && t.layout.Load().Type != nil {
 		return t.preferred.Load(), nil
 	}
@@ -129,12 +149,12 @@ func (c *Schemas) Entity(ctx context.Context, name string) (*Handle, error) {
 }
 
 // Typed returns a handle with a Go type. Its entity must have been loaded.
-func (c *Schemas) Typed(model *schema.Model) *Handle {
+func (c *Cache) Typed(model *schema.Model) *Handle {
 	return c.newHandle(c.table(model.Entity.Name), model)
 }
 
 // Untyped returns a handle with no Go type, for an entry that the caller has read.
-func (c *Schemas) Untyped(e *catalog.Entity) (*Handle, error) {
+func (c *Cache) Untyped(e *catalog.Entity) (*Handle, error) {
 	t, err := c.install(e)
 	if err != nil {
 		return nil, err
@@ -143,7 +163,7 @@ func (c *Schemas) Untyped(e *catalog.Entity) (*Handle, error) {
 }
 
 // KeyValue is [entity.Schema.KeyValue] for any entity, with its Go type if it has one.
-func (c *Schemas) KeyValue(name string, key []byte) any {
+func (c *Cache) KeyValue(name string, key []byte) any {
 	t := c.table(name)
 	if t == nil {
 		return entity.PlainKey(key)
@@ -156,12 +176,12 @@ func (c *Schemas) KeyValue(name string, key []byte) any {
 }
 
 // Describe names a record of any entity in a message.
-func (c *Schemas) Describe(name string, key []byte) string {
+func (c *Cache) Describe(name string, key []byte) string {
 	return name + " " + errs.Brief(c.KeyValue(name, key))
 }
 
-// onCheckFailed reloads the catalog when a commit finds that an entry has changed.
-func (c *Schemas) onCheckFailed(ctx context.Context, check stores.Check) error {
+// OnCheckFailed reloads the catalog when a commit finds that an entry has changed.
+func (c *Cache) OnCheckFailed(ctx context.Context, check stores.Check) error {
 	if check.Space != catalog.MarkerSpace {
 		return nil
 	}
@@ -179,10 +199,10 @@ func (c *Schemas) onCheckFailed(ctx context.Context, check stores.Check) error {
 
 // requireMarker is for a commit that missed the marker of an entry which has not
 // changed. If the marker is really lost, every further run would fail too.
-func (c *Schemas) requireMarker(ctx context.Context, l *entity.Layout) error {
+func (c *Cache) requireMarker(ctx context.Context, l *entity.Layout) error {
 	found := false
 	marker := []stores.Key{{Space: catalog.MarkerSpace, Bytes: l.MarkerKey, Fresh: true}}
-	err := c.db.Store.Get(ctx, marker, func(int, stores.Entry) error {
+	err := c.config.Store.Get(ctx, marker, func(int, stores.Entry) error {
 		found = true
 		return nil
 	})

@@ -1,4 +1,6 @@
-package core
+// Package tracker counts a DB's writes, so that lazy fields can tell what is stale, and
+// keeps those of a dry run out of a real store.
+package tracker
 
 import (
 	"context"
@@ -9,9 +11,8 @@ import (
 	"github.com/kvmap/kvmap/stores"
 )
 
-// writeTracker is the store that all of a DB's writes pass through. It counts them,
-// so that lazy fields can tell what is stale, and keeps those of a dry run out.
-type writeTracker struct {
+// Store is the store that all of a DB's writes pass through.
+type Store struct {
 	stores.Store
 	// counts has an *atomic.Uint64 for each space that was asked about.
 	counts sync.Map
@@ -19,8 +20,8 @@ type writeTracker struct {
 	dryRuns atomic.Int32
 }
 
-// commits returns a number that rises before each later write to a space returns.
-func (t *writeTracker) commits(space string) uint64 {
+// Commits returns a number that rises before each later write to a space returns.
+func (t *Store) Commits(space string) uint64 {
 	count, ok := t.counts.Load(space)
 	if !ok {
 		count, _ = t.counts.LoadOrStore(space, new(atomic.Uint64))
@@ -28,14 +29,14 @@ func (t *writeTracker) commits(space string) uint64 {
 	return count.(*atomic.Uint64).Load()
 }
 
-func (t *writeTracker) count(space string) {
+func (t *Store) count(space string) {
 	if count, ok := t.counts.Load(space); ok {
 		count.(*atomic.Uint64).Add(1)
 	}
 }
 
 // Commit counts an attempt that fails too, since it may have taken effect.
-func (t *writeTracker) Commit(ctx context.Context, b *stores.Batch) error {
+func (t *Store) Commit(ctx context.Context, b *stores.Batch) error {
 	if len(b.Writes) > 0 && t.closedByDryRun(ctx) {
 		return errDryRun
 	}
@@ -48,7 +49,8 @@ func (t *writeTracker) Commit(ctx context.Context, b *stores.Batch) error {
 	return err
 }
 
-func (t *writeTracker) DropSpace(ctx context.Context, space string) error {
+// DropSpace counts as one write.
+func (t *Store) DropSpace(ctx context.Context, space string) error {
 	if t.closedByDryRun(ctx) {
 		return errDryRun
 	}
@@ -62,15 +64,15 @@ var errDryRun = errs.New(errs.ErrInvalid,
 // dryRunKey finds, in the ctx of a dry run, the tracker of the one store that it may write.
 type dryRunKey struct{}
 
-func (t *writeTracker) closedByDryRun(ctx context.Context) bool {
-	scratch, inDryRun := ctx.Value(dryRunKey{}).(*writeTracker)
+func (t *Store) closedByDryRun(ctx context.Context) bool {
+	scratch, inDryRun := ctx.Value(dryRunKey{}).(*Store)
 	return t.dryRuns.Load() > 0 || inDryRun && scratch != t
 }
 
-// DryRun calls fn with a ctx that can write to no DB but scratch. Meanwhile db takes
+// DryRun calls fn with a ctx that can write to no store but scratch. Meanwhile t takes
 // no write with any ctx, since fn may use another.
-func (db *DB) DryRun(ctx context.Context, scratch *DB, fn func(context.Context) error) error {
-	db.tracker.dryRuns.Add(1)
-	defer db.tracker.dryRuns.Add(-1)
-	return fn(context.WithValue(ctx, dryRunKey{}, scratch.tracker))
+func (t *Store) DryRun(ctx context.Context, scratch *Store, fn func(context.Context) error) error {
+	t.dryRuns.Add(1)
+	defer t.dryRuns.Add(-1)
+	return fn(context.WithValue(ctx, dryRunKey{}, scratch))
 }

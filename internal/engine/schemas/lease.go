@@ -1,4 +1,4 @@
-package core
+package schemas
 
 import (
 	"context"
@@ -45,20 +45,20 @@ func (c *schemaCheck) age() time.Duration {
 }
 
 // WaitForReaders returns once no reader relies on a catalog entry from before the call.
-func (c *Schemas) WaitForReaders(ctx context.Context) error {
+func (c *Cache) WaitForReaders(ctx context.Context) error {
 	migrationCount.Add(1)
-	if c.db.Capabilities.Owned {
+	if c.config.Capabilities.Owned {
 		return nil
 	}
 	return txn.Sleep(ctx, schemaLease+schemaLease/10) // clocks run at different rates
 }
 
-// refresh reads the entity's catalog entry again, if forced or if it may have changed.
-func (h *Handle) refresh(ctx context.Context, force bool) error {
+// Refresh reads the entity's catalog entry again, if forced or if it may have changed.
+func (h *Handle) Refresh(ctx context.Context, force bool) error {
 	if !force && h.cacheIsGood(ctx) {
 		return nil
 	}
-	return errs.InRecord(h.name, nil, h.db.Schemas.Load(ctx, h.name))
+	return errs.InRecord(h.name, nil, h.cache.Load(ctx, h.name))
 }
 
 func (h *Handle) cacheIsGood(ctx context.Context) bool {
@@ -66,9 +66,9 @@ func (h *Handle) cacheIsGood(ctx context.Context) bool {
 	switch {
 	case checked == nil:
 		return false
-	case h.db.Capabilities.Owned:
+	case h.cache.config.Capabilities.Owned:
 		return checked.migrations == migrationCount.Load()
-	case !h.db.Sharded():
+	case !h.cache.config.Sharded:
 		return checked.age() < schemaLease
 	case checked.migrations != migrationCount.Load():
 		return false
@@ -83,7 +83,7 @@ func (h *Handle) renewOnShard(ctx context.Context, checked *schemaCheck) bool {
 	bounded, cancel := context.WithTimeout(ctx, schemaLease/2)
 	defer cancel()
 	renewedAt := time.Now()
-	entries, err := catalog.Load(bounded, h.db.Store, h.name)
+	entries, err := catalog.Load(bounded, h.cache.config.Store, h.name)
 	switch {
 	case errors.Is(ctx.Err(), context.Canceled):
 		return true

@@ -1,4 +1,4 @@
-package core
+package schemas
 
 import (
 	"context"
@@ -9,16 +9,20 @@ import (
 	"github.com/kvmap/kvmap/stores"
 )
 
-// leaseRenewer is a shared store whose reads also renew the leases of the entities
-// that they touch, so that a renewal costs no round trip.
+// RenewingLeases wraps a shared store, so that its reads also renew the leases of the
+// entities that they touch. A renewal then costs no round trip.
+func (c *Cache) RenewingLeases(store stores.Store) stores.Store {
+	return leaseRenewer{Store: store, cache: c}
+}
+
 type leaseRenewer struct {
 	stores.Store
-	schemas *Schemas
+	cache *Cache
 }
 
 // renewal is the leases that one request renews.
 type renewal struct {
-	schemas *Schemas
+	cache *Cache
 	// lastSpace saves a lookup, since neighbours in a request mostly share their space.
 	lastSpace string
 	tables    []*table
@@ -34,7 +38,7 @@ func (r *renewal) add(space string) {
 	}
 	r.lastSpace = space
 	name, _, _ := strings.Cut(space, "$")
-	t := r.schemas.table(name)
+	t := r.cache.table(name)
 	if t == nil || slices.Contains(r.tables, t) {
 		return
 	}
@@ -55,7 +59,7 @@ func (r *renewal) confirm(found []int) {
 }
 
 func (s leaseRenewer) Get(ctx context.Context, keys []stores.Key, visit func(int, stores.Entry) error) error {
-	due := renewal{schemas: s.schemas}
+	due := renewal{cache: s.cache}
 	for i := range keys {
 		due.add(keys[i].Space)
 	}
@@ -81,7 +85,7 @@ func (s leaseRenewer) Get(ctx context.Context, keys []stores.Key, visit func(int
 func (s leaseRenewer) Scan(
 	ctx context.Context, ranges []stores.Range, visit func(int, stores.Entry) (bool, error),
 ) ([]stores.Scanned, error) {
-	due := renewal{schemas: s.schemas}
+	due := renewal{cache: s.cache}
 	for i := range ranges {
 		due.add(ranges[i].Space)
 	}
