@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/kvmap/kvmap/internal/format/doc"
+	"github.com/kvmap/kvmap/internal/mem"
 )
 
 // Entry is one entry of an index.
@@ -29,6 +30,11 @@ type Entries struct {
 	List []Entry
 	// buffer holds the keys, one after another.
 	buffer []byte
+}
+
+// Recycled returns an empty Entries that takes over the memory of es.
+func (es *Entries) Recycled() Entries {
+	return Entries{List: mem.Recycle(es.List), buffer: mem.Recycle(es.buffer)}
 }
 
 // Derive sets the list to the entries of a record. That is one entry, or in an index

@@ -5,15 +5,14 @@ import (
 
 	"github.com/tidwall/btree"
 
-	"github.com/kvmap/kvmap/internal/mem"
 	"github.com/kvmap/kvmap/stores"
 )
 
 // spaceState is what a run knows of one space.
 type spaceState struct {
 	name string
-	// keys is filled only once the run has more than maxUnindexedKeys in all spaces.
-	keys map[string]*keyState
+	// number is the space's place in Tx.spaces.
+	number uint32
 	// hasWrites says that the run has written here, even if it undid that later.
 	hasWrites bool
 	// sortedPuts has the keys that the run has put. The first scan that needs it builds it.
@@ -25,7 +24,7 @@ type spaceState struct {
 	overwrittenUpTo map[scanOrigin][]byte
 }
 
-// maxUnindexedKeys is the most keys for which a linear search is faster than a map.
+// maxUnindexedKeys is the most keys for which a linear search is faster than a keyIndex.
 const maxUnindexedKeys = 16
 
 // keyState is what a run knows of one key.
@@ -62,6 +61,10 @@ func (v *keyView) live() bool {
 	return v.present && (v.expires == 0 || !v.written || v.expires > time.Now().UnixMilli())
 }
 
+func (k *keyState) is(s *spaceState, key []byte) bool {
+	return k.space == s && string(k.key) == string(key)
+}
+
 func (k *keyState) entry() stores.Entry {
 	return stores.Entry{Key: k.key, Value: k.value, Expires: k.expires}
 }
@@ -85,52 +88,54 @@ func (tx *Tx) space(name string) *spaceState {
 		s = new(spaceState)
 	}
 	s.name = name
+	s.number = uint32(len(tx.spaces))
 	tx.spaces = append(tx.spaces, s)
 	return s
 }
 
 // findState returns the state of a key, or nil if it has none. The caller holds mu.
 func (tx *Tx) findState(s *spaceState, key []byte) *keyState {
+	k, _ := tx.search(s, key)
+	return k
+}
+
+// search is findState, and also returns the key's hash if the run has an index.
+func (tx *Tx) search(s *spaceState, key []byte) (_ *keyState, hash uint32) {
 	if len(tx.keys) > maxUnindexedKeys {
-		return s.keys[string(key)]
+		hash = hashKey(s, key)
+		return tx.index.find(tx.keys, hash, s, key), hash
 	}
 	for _, k := range tx.keys {
-		if k.space == s && string(k.key) == string(key) {
-			return k
+		if k.is(s, key) {
+			return k, 0
 		}
 	}
-	return nil
+	return nil, 0
 }
 
 // state returns the state of a key, which it adds if it is new. The caller holds mu.
 func (tx *Tx) state(space string, key []byte) *keyState {
 	s := tx.space(space)
-	if k := tx.findState(s, key); k != nil {
+	k, hash := tx.search(s, key)
+	if k != nil {
 		return k
 	}
 	if len(tx.unusedKeys) == 0 {
-		const mostAtOnce = 512
+		const mostAtOnce = 256
 		tx.unusedKeys = make([]keyState, min(len(tx.keys), mostAtOnce))
 	}
-	k := &tx.unusedKeys[0]
+	k = &tx.unusedKeys[0]
 	tx.unusedKeys = tx.unusedKeys[1:]
 	k.space = s
 	k.key = tx.copies.Clone(key)
 	tx.keys = append(tx.keys, k)
 	switch {
-	case len(tx.keys) == maxUnindexedKeys+1: // findState uses the maps from now on
-		for _, each := range tx.keys {
-			each.addToMap()
+	case len(tx.keys) == maxUnindexedKeys+1: // search uses the index from now on
+		for place, each := range tx.keys {
+			tx.index.add(hashKey(each.space, each.key), place)
 		}
 	case len(tx.keys) > maxUnindexedKeys:
-		k.addToMap()
+		tx.index.add(hash, len(tx.keys)-1)
 	}
 	return k
-}
-
-func (k *keyState) addToMap() {
-	if k.space.keys == nil {
-		k.space.keys = map[string]*keyState{}
-	}
-	k.space.keys[mem.String(k.key)] = k
 }

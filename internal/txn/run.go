@@ -47,11 +47,13 @@ func (r *Runner) Run(ctx context.Context, fn func(*Tx) error) error {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		err := t.runOnce(&Tx{Reruns: reruns, store: r.store}, fn)
-		if t.conflict == nil {
-			return err
+		tx := &Tx{Reruns: reruns, store: r.store}
+		err := t.runOnce(tx, fn)
+		if t.conflict != nil {
+			err = t.prepareRerun(reruns)
 		}
-		if err := t.prepareRerun(reruns); err != nil {
+		tx.releaseBuffers()
+		if t.conflict == nil || err != nil {
 			return err
 		}
 	}
@@ -75,6 +77,7 @@ type transaction struct {
 
 // conflict is a commit that a check refused.
 type conflict struct {
+	// batch is valid until the next run.
 	batch  *stores.Batch
 	failed stores.Check
 	// presumed says that the check came from Tx.Presume, so no other writer need be involved.

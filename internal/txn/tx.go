@@ -2,6 +2,7 @@ package txn
 
 import (
 	"context"
+	"slices"
 	"sync"
 
 	"github.com/kvmap/kvmap/internal/mem"
@@ -20,9 +21,12 @@ type Tx struct {
 	spaces []*spaceState
 	// keys are all that the run has touched, in the order of their first use.
 	keys []*keyState
+	// index is filled only once there are more than maxUnindexedKeys.
+	index keyIndex
 	// rangeChecks has a check for each range that the run has scanned.
 	rangeChecks []stores.Check
-	undoLog     []undoRecord
+	// borrowed is what buffers returns.
+	borrowed *buffers
 	// changes is what Changes returns.
 	changes int
 	// wrongPresumption says that a key which was presumed present has been read and
@@ -53,7 +57,8 @@ func (tx *Tx) CopyBytes(b []byte) []byte {
 
 // Get reads keys, from the store only where the run has not seen them yet.
 func (tx *Tx) Get(ctx context.Context, keys []stores.Key, visit func(int, stores.Entry) error) error {
-	states, err := tx.load(ctx, keys)
+	var one [1]*keyState
+	states, err := tx.load(ctx, one[:0], keys)
 	if err != nil {
 		return err
 	}
@@ -75,38 +80,35 @@ func (tx *Tx) GetOne(ctx context.Context, space string, key []byte) (e stores.En
 	known := k.known
 	tx.mu.Unlock()
 	if !known {
-		if _, err := tx.load(ctx, []stores.Key{{Space: space, Bytes: k.key}}); err != nil {
+		var one [1]*keyState
+		if _, err := tx.load(ctx, one[:0], []stores.Key{{Space: space, Bytes: k.key}}); err != nil {
 			return stores.Entry{}, false, err
 		}
 	}
 	return k.entry(), k.live(), nil
 }
 
-// load returns the state of each key, after reading those that are not known yet.
-func (tx *Tx) load(ctx context.Context, keys []stores.Key) ([]*keyState, error) {
+// load appends the state of each key, after reading those that are not known yet.
+func (tx *Tx) load(ctx context.Context, states []*keyState, keys []stores.Key) ([]*keyState, error) {
 	tx.mu.Lock()
 	defer tx.mu.Unlock()
-	states := make([]*keyState, len(keys))
-	var unknown []*keyState
-	var request []stores.Key
-	for i, key := range keys {
+	states = slices.Grow(states, len(keys))
+	b := tx.buffers()
+	defer b.emptyRequest()
+	for _, key := range keys {
 		k := tx.state(key.Space, key.Bytes)
-		states[i] = k
+		states = append(states, k)
 		if k.known {
 			continue
 		}
-		if request == nil {
-			unknown = make([]*keyState, 0, len(keys)-i)
-			request = make([]stores.Key, 0, len(keys)-i)
-		}
 		k.known = true // set early, to keep a repeated key out of the request
-		unknown = append(unknown, k)
-		request = append(request, stores.Key{Space: key.Space, Bytes: k.key, Stamp: true})
+		b.requested = append(b.requested, k)
+		b.request = append(b.request, stores.Key{Space: k.space.name, Bytes: k.key, Stamp: true})
 	}
-	if request == nil {
+	if len(b.request) == 0 {
 		return states, ctx.Err()
 	}
-	if err := tx.readFromStore(ctx, request, unknown); err != nil {
+	if err := tx.readFromStore(ctx, b.request, b.requested); err != nil {
 		return nil, err
 	}
 	return states, nil
@@ -246,10 +248,14 @@ func (tx *Tx) ChangedSince(space string, key []byte, count int) bool {
 }
 
 // batch returns the run's checks, and its writes if asked. The checks of single keys
-// come first, and checked has the state of each of those.
-func (tx *Tx) batch(withWrites bool) (b *stores.Batch, checked []*keyState) {
+// come first, and checked has the state of each of those. Both are valid until the next
+// call, or releaseBuffers.
+func (tx *Tx) batch(withWrites bool) (_ *stores.Batch, checked []*keyState) {
 	tx.mu.Lock()
 	defer tx.mu.Unlock()
+	buffers := tx.buffers()
+	buffers.emptyBatch()
+	b := &buffers.batch
 	var checks, writes int
 	for _, k := range tx.keys {
 		if k.check != 0 {
@@ -259,16 +265,14 @@ func (tx *Tx) batch(withWrites bool) (b *stores.Batch, checked []*keyState) {
 			writes++
 		}
 	}
-	b = &stores.Batch{
-		Checks: make([]stores.Check, 0, checks+len(tx.rangeChecks)),
-		Writes: make([]stores.Write, 0, writes),
-	}
-	checked = make([]*keyState, 0, checks)
+	b.Checks = slices.Grow(b.Checks, checks+len(tx.rangeChecks))
+	b.Writes = slices.Grow(b.Writes, writes)
+	buffers.checked = slices.Grow(buffers.checked, checks)
 	for _, k := range tx.keys {
 		space := k.space.name
 		if k.check != 0 {
 			b.Checks = append(b.Checks, stores.Check{Kind: k.check, Space: space, Key: k.key, Stamp: k.stamp})
-			checked = append(checked, k)
+			buffers.checked = append(buffers.checked, k)
 		}
 		if k.written && withWrites {
 			w := stores.Write{Space: space, Key: k.key, Value: k.value, Expires: k.expires, Delete: !k.present}
@@ -276,5 +280,5 @@ func (tx *Tx) batch(withWrites bool) (b *stores.Batch, checked []*keyState) {
 		}
 	}
 	b.Checks = append(b.Checks, tx.rangeChecks...)
-	return b, checked
+	return b, buffers.checked
 }

@@ -34,17 +34,18 @@ func (tx *Tx) OnFailure(call func()) {
 // appendUndo doubles a full log, which takes fewer allocations than append does.
 // The caller holds mu.
 func (tx *Tx) appendUndo(u undoRecord) {
-	if len(tx.undoLog) == cap(tx.undoLog) {
-		tx.undoLog = slices.Grow(tx.undoLog, max(len(tx.undoLog), 8))
+	b := tx.buffers()
+	if len(b.undoLog) == cap(b.undoLog) {
+		b.undoLog = slices.Grow(b.undoLog, max(len(b.undoLog), 8))
 	}
-	tx.undoLog = append(tx.undoLog, u)
+	b.undoLog = append(b.undoLog, u)
 }
 
 // Try runs fn under a savepoint: if it fails or panics, its writes are undone. The
 // checks for its reads stay.
 func (tx *Tx) Try(fn func() error) error {
 	tx.mu.Lock()
-	savepoint := len(tx.undoLog)
+	savepoint := len(tx.buffers().undoLog)
 	tx.mu.Unlock()
 	succeeded := false
 	defer func() {
@@ -62,9 +63,10 @@ func (tx *Tx) Try(fn func() error) error {
 // rollBack undoes the log from its end back to a savepoint, which is an earlier length.
 func (tx *Tx) rollBack(savepoint int, outcomeUnknown bool) {
 	tx.mu.Lock()
-	savepoint = min(savepoint, len(tx.undoLog))
-	undone := slices.Clone(tx.undoLog[savepoint:])
-	tx.undoLog = tx.undoLog[:savepoint]
+	b := tx.buffers()
+	savepoint = min(savepoint, len(b.undoLog))
+	undone := slices.Clone(b.undoLog[savepoint:])
+	b.undoLog = slices.Delete(b.undoLog, savepoint, len(b.undoLog))
 	slices.Reverse(undone)
 	for _, u := range undone {
 		if u.key != nil {

@@ -7,6 +7,7 @@ import (
 	"github.com/kvmap/kvmap/internal/engine/entity"
 	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/internal/index"
+	"github.com/kvmap/kvmap/internal/mem"
 	"github.com/kvmap/kvmap/internal/txn"
 	"github.com/kvmap/kvmap/stores"
 )
@@ -39,6 +40,15 @@ type uniqueEntry struct {
 }
 
 func (e uniqueEntry) storeKey() stores.Key { return stores.Key{Space: e.index.Space, Bytes: e.key} }
+
+// recycled returns an indexWriter that has nothing of w but its memory.
+func (w *indexWriter) recycled() indexWriter {
+	return indexWriter{
+		claims:     mem.Recycle(w.claims),
+		oldEntries: w.oldEntries.Recycled(),
+		newEntries: w.newEntries.Recycled(),
+	}
+}
 
 func (w *indexWriter) pending() bool { return len(w.claims) > 0 || len(w.releases) > 0 }
 
@@ -117,7 +127,7 @@ func (w *indexWriter) flush(ctx context.Context) error {
 			return err
 		}
 	}
-	w.claims = w.claims[:0]
+	w.claims = mem.Recycle(w.claims)
 	w.releases = w.releases[:0]
 	return nil
 }

@@ -33,8 +33,6 @@ type Tx struct {
 	edits EditLog
 	// isPart says that it commits a [Part], whose call has seen to the lease already.
 	isPart bool
-	// firstWriter saves an allocation, since most transactions have only one.
-	firstWriter Writer
 
 	writing          atomic.Bool
 	writesOverlapped atomic.Bool

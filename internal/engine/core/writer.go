@@ -3,9 +3,11 @@ package core
 import (
 	"context"
 	"errors"
+	"sync"
 
 	"github.com/kvmap/kvmap/internal/engine/entity"
 	"github.com/kvmap/kvmap/internal/errs"
+	"github.com/kvmap/kvmap/internal/mem"
 	"github.com/kvmap/kvmap/stores"
 )
 
@@ -44,11 +46,12 @@ type Writer struct {
 }
 
 // Write calls fn with a Writer, and applies all of its mutations or none. It calls fn
-// again if a generated key was taken.
+// again if a generated key was taken. The Writer is valid only until fn returns.
 func (tx *Tx) Write(ctx context.Context, fn func(*Writer) error) (err error) {
 	for attempt := range KeyAttempts {
 		err = tx.Undoable(func() error {
 			w := tx.NewWriter()
+			defer w.release()
 			w.retrying = attempt > 0
 			return w.run(ctx, fn)
 		})
@@ -62,7 +65,9 @@ func (tx *Tx) Write(ctx context.Context, fn func(*Writer) error) (err error) {
 // WriteOnce is Write for mutations that have their keys already, such as a [Part]'s. It
 // undoes nothing, so if it fails, the transaction or an enclosing Undoable must too.
 func (tx *Tx) WriteOnce(ctx context.Context, fn func(*Writer) error) error {
-	return tx.NewWriter().run(ctx, fn)
+	w := tx.NewWriter()
+	defer w.release()
+	return w.run(ctx, fn)
 }
 
 // Apply is Write for mutations whose keys are set.
@@ -74,13 +79,24 @@ func (tx *Tx) Apply(ctx context.Context, mutations ...*Mutation) error {
 // mutations that other transactions will apply: [Tx.Write] checks unique values at the
 // end, and nothing does for this one.
 func (tx *Tx) NewWriter() *Writer {
-	w := &tx.firstWriter
-	if w.tx != nil {
-		w = new(Writer)
-	}
+	w := writerPool.Get().(*Writer)
 	w.tx = tx
 	w.indexes.tx = tx
 	return w
+}
+
+var writerPool = sync.Pool{New: func() any { return new(Writer) }}
+
+// release leaves the writer's buffers to a later one.
+func (w *Writer) release() {
+	*w = Writer{
+		indexes: w.indexes.recycled(),
+		encoded: mem.Recycle(w.encoded),
+		sealed:  mem.Recycle(w.sealed),
+		key:     mem.Recycle(w.key),
+		scratch: mem.Recycle(w.scratch),
+	}
+	writerPool.Put(w)
 }
 
 // Tx returns the transaction that the writer writes in.
