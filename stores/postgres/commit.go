@@ -176,10 +176,15 @@ func (c *commit) queueChecks(r *request, p *spaceBatch) {
 		return nil
 	}
 	if len(p.checkKeys) > 0 {
+		args := []any{p.checkKeys, p.checkWants, p.checkIndexes}
+		mayFail := "true"
+		if len(p.checkKeys) >= minBulkKeys && p.checksOnlyAbsence() {
+			mayFail, args = p.table.anyRowSQL(p.checkKeys, args)
+		}
 		r.queueRows(`SELECT min(c.place), `+blockWritesSQL+` FROM unnest($1::bytea[], $2::bytea[], $3::int[]) c(checked, wanted, place)
-			WHERE c.wanted IS DISTINCT FROM (SELECT CASE WHEN length(c.wanted) > 0 THEN `+entryStampSQL+` ELSE '' END
+			WHERE `+mayFail+` AND c.wanted IS DISTINCT FROM (SELECT CASE WHEN length(c.wanted) > 0 THEN `+entryStampSQL+` ELSE '' END
 				FROM `+p.table.name+` t WHERE key = c.checked AND `+unexpiredAtCommitSQL+`) HAVING count(*) > 0`,
-			[]any{p.checkKeys, p.checkWants, p.checkIndexes}, dest, fail)
+			args, dest, fail)
 	}
 	for _, i := range p.rangeChecks {
 		check := &c.Checks[i]
@@ -194,10 +199,19 @@ func (p *spaceBatch) queueWrites(r *request) {
 	if len(p.deleteKeys) > 0 {
 		r.queueExec(`DELETE FROM `+p.table.name+` WHERE key = ANY ($1::bytea[]) AND `+writesAllowedSQL, p.deleteKeys)
 	}
-	if len(p.putKeys) > 0 {
-		r.queueExec(`INSERT INTO `+p.table.name+` AS t (key, value, expires)
-			SELECT * FROM unnest($1::bytea[], $2::bytea[], $3::bigint[]) WHERE `+writesAllowedSQL+`
-			ON CONFLICT (key) DO UPDATE SET value = excluded.value, expires = excluded.expires`,
-			p.putKeys, p.putValues, p.putExpires)
+	if len(p.putKeys) >= minBulkKeys {
+		p.queueBulkPuts(r)
+	} else if len(p.putKeys) > 0 {
+		r.queueExec(p.table.insertSQL()+orReplaceSQL, p.putKeys, p.putValues, p.putExpires)
 	}
 }
+
+// insertSQL inserts the keys, values and expiries in $1 to $3. It ends in a WHERE clause. In a FROM
+// clause, unnest would first copy the rows, and spill them to disk if they are large.
+func (t *table) insertSQL() string {
+	return `INSERT INTO ` + t.name + ` AS t (key, value, expires)
+		SELECT unnest($1::bytea[]), unnest($2::bytea[]), unnest($3::bigint[]) WHERE ` + writesAllowedSQL
+}
+
+// orReplaceSQL makes an insert replace the rows that it meets.
+const orReplaceSQL = ` ON CONFLICT (key) DO UPDATE SET value = excluded.value, expires = excluded.expires`

@@ -34,7 +34,10 @@ type connection struct {
 	server   serverState // as last seen
 	requests int         // how many it has carried, counting the current one
 	prepared statementCache
+	args     arguments       // of the statement that is being written
 	tracer   pgx.BatchTracer // the application's, or nil
+	// hasPlannerSettings says that plannerSettingsSQL holds for the whole session.
+	hasPlannerSettings bool
 
 	// These interrupt the socket when a context ends: waitWatcher at once, and transferWatcher after
 	// transferGrace.

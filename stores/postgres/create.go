@@ -84,7 +84,7 @@ func (r *request) defineTable(space string) {
 			%[7]s
 		END IF; END`,
 		quoteLiteral(r.schema), quoteLiteral(name), t.name,
-		sqlstore.Quote(name+" key"), sqlstore.Quote(name+" expiry"), quoteLiteral(space), r.shareTable(t))))
+		sqlstore.Quote(primaryKeyName(name)), sqlstore.Quote(name+" expiry"), quoteLiteral(space), r.shareTable(t))))
 }
 
 var literalEscaper = strings.NewReplacer(`\`, `\\`, `'`, `''`)

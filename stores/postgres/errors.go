@@ -70,6 +70,8 @@ func (r *request) handleFailure(err error) (again bool, _ error) {
 		return true, err
 	case "40001", "40P01": // serialization failure, deadlock
 		return true, err
+	case "23505": // a program that takes no locks added a key during a plain insert
+		return violatesPrimaryKey(err), err
 	case "26000": // a pooler or the application discards prepared statements
 		r.conn.prepared.capacity = 0
 		return true, err
@@ -115,6 +117,12 @@ func withoutRepeats(err error) error {
 }
 
 func unknownOutcome(err error) error { return fmt.Errorf("%w: %w", stores.ErrUnknownOutcome, err) }
+
+// violatesPrimaryKey tells a table's own key from a constraint that an administrator has added.
+func violatesPrimaryKey(err error) bool {
+	failure, ok := errors.AsType[*pgconn.PgError](err)
+	return ok && failure.ConstraintName == primaryKeyName(failure.TableName)
+}
 
 // sqlState returns the code of an error from the server, or "" for any other error.
 func sqlState(err error) string {

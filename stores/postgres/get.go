@@ -7,8 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/jackc/pgx/v5/pgtype"
-
 	"github.com/kvmap/kvmap/stores"
 )
 
@@ -16,6 +14,9 @@ import (
 const maxGetKeys = 10_000
 
 func (e *engine) Get(ctx context.Context, keys []stores.Key, visit func(int, stores.Entry) error) error {
+	if len(keys) > 1 {
+		return e.fetch(ctx, keys, visit) // its sort brings repeated keys together, so it need not be spared them
+	}
 	return e.gets.Get(ctx, keys, visit)
 }
 
@@ -25,7 +26,6 @@ type bulkGet struct {
 	keys    []stores.Key
 	visit   func(int, stores.Entry) error
 	visited []bool
-	entry   stores.Entry // the row just read
 }
 
 // tableLookup is the keys to read from one table, as indexes into bulkGet.keys, sorted by key.
@@ -56,9 +56,7 @@ func (e *engine) fetch(ctx context.Context, keys []stores.Key, visit func(int, s
 
 // build queues the queries for the keys at the given indexes, which are sorted by space and key.
 func (g *bulkGet) build(r *request, indexes []int) {
-	if len(indexes) > 1 {
-		r.forceIndexScans()
-	}
+	r.needsIndexScans = len(indexes) > 1
 	lookups := make([]tableLookup, 0, 4)
 	for len(indexes) > 0 {
 		space := g.keys[indexes[0]].Space
@@ -78,22 +76,23 @@ func (g *bulkGet) build(r *request, indexes []int) {
 }
 
 func (g *bulkGet) queue(r *request, l tableLookup) {
-	dest := entryColumns(&g.entry)
 	if len(l.indexes) == 1 {
 		key := g.keys[l.indexes[0]].Bytes
-		r.queueRows(l.table.getOne, []any{key}, dest[1:], func() error { return g.visitRow(r, l.indexes[0]) })
+		r.queueEntries(l.table.getOne, []any{key}, func(e stores.Entry) error { return g.visitRow(r, l.indexes[0], e) })
 		return
 	}
-	keys := make([][]byte, len(l.indexes))
+	keys := make(byteaArray, len(l.indexes))
 	for i, index := range l.indexes {
 		keys[i] = g.keys[index].Bytes
 	}
-	r.queueRows(l.table.getMany, []any{keys}, dest, func() error {
+	next := 0 // the key after that of the last row, which is the likeliest, since an index scan is in order
+	r.queueEntries(l.table.getMany, []any{keys}, func(e stores.Entry) error {
+		if next == len(keys) || !bytes.Equal(keys[next], e.Key) {
+			next, _ = slices.BinarySearchFunc(keys, e.Key, bytes.Compare)
+		}
 		// The server returns one row for a key, however often the caller asked for it.
-		key := g.entry.Key
-		first, _ := slices.BinarySearchFunc(keys, key, bytes.Compare)
-		for i := first; i < len(keys) && bytes.Equal(keys[i], key); i++ {
-			if err := g.visitRow(r, l.indexes[i]); err != nil {
+		for ; next < len(keys) && bytes.Equal(keys[next], e.Key); next++ {
+			if err := g.visitRow(r, l.indexes[next], e); err != nil {
 				return err
 			}
 		}
@@ -101,22 +100,16 @@ func (g *bulkGet) queue(r *request, l tableLookup) {
 	})
 }
 
-// visitRow passes the row just read to the caller, as the entry of the key at index.
-func (g *bulkGet) visitRow(r *request, index int) error {
+// visitRow passes a row to the caller, as the entry of the key at index.
+func (g *bulkGet) visitRow(r *request, index int, entry stores.Entry) error {
 	if g.visited[index] {
 		return nil
 	}
 	g.visited[index] = true
-	entry := g.entry
 	entry.Key = g.keys[index].Bytes
 	if g.keys[index].Stamp {
 		entry.Stamp = entryStamp(&entry)
 	}
 	r.visitErr = g.visit(index, entry)
 	return r.visitErr
-}
-
-// entryColumns returns scan targets that read key, value and expires into e, without copying.
-func entryColumns(e *stores.Entry) []any {
-	return []any{(*pgtype.DriverBytes)(&e.Key), (*pgtype.DriverBytes)(&e.Value), &e.Expires}
 }

@@ -91,9 +91,10 @@ const (
 	blockWritesSQL = `set_config('kvmap.refused', 'yes', true)`
 	// writesAllowedSQL tests that flag. Every write of a commit has it in its WHERE clause.
 	writesAllowedSQL = `current_setting('kvmap.refused') = 'no'`
-	// unexpiredAtCommitSQL is like unexpiredSQL, but uses the time that lockSQL read, so that all of a
-	// commit's checks agree on it.
-	unexpiredAtCommitSQL = `(expires = 0 OR expires > (SELECT current_setting('kvmap.now')::bigint))`
+	// commitTimeSQL is the time that lockSQL read, so that all of a commit's checks agree on it.
+	commitTimeSQL = `(SELECT current_setting('kvmap.now')::bigint)`
+	// unexpiredAtCommitSQL is like unexpiredSQL, at that time.
+	unexpiredAtCommitSQL = `(expires = 0 OR expires > ` + commitTimeSQL + `)`
 
 	// lockSQL takes the locks in $1, exclusively where $2 says so, and then reads the clock. It returns
 	// the server's state, and blocks the writes if the server is not durable, unless $3 is true. The
@@ -101,7 +102,7 @@ const (
 	// middle of a request.
 	lockSQL = `SELECT ` + serverStateSQL + `, concat(set_config('kvmap.now', ` + serverTimeSQL + `::text, true),
 		set_config('kvmap.refused', CASE WHEN $3::boolean OR ` + settingsOffSQL + ` = '' THEN 'no' ELSE 'yes' END, true),
-		set_config('tcp_keepalives_idle', '10', true), set_config('tcp_keepalives_interval', '2', true), ` + forceIndexScansSQL + `)
+		set_config('tcp_keepalives_idle', '10', true), set_config('tcp_keepalives_interval', '2', true), ` + plannerSettingsSQL + `)
 		FROM (SELECT count(CASE WHEN exclusive THEN pg_advisory_xact_lock(id) ELSE pg_advisory_xact_lock_shared(id) END) AS n
 			FROM unnest($1::bigint[], $2::boolean[]) l(id, exclusive)) taken WHERE n >= 0`
 )

@@ -16,9 +16,8 @@ import (
 type statement struct {
 	sql  string
 	args []any
-	dest []any
-	// onRow is called for every row, after the row is scanned into dest.
-	onRow func() error
+	// onRow is called for every row, whose columns are valid until it returns.
+	onRow func(*pgconn.ResultReader) error
 	// onSuccess is called once the statement has succeeded.
 	onSuccess func(pgconn.CommandTag)
 
@@ -57,13 +56,14 @@ func (r *request) exchange(ctx context.Context) error {
 
 // write sends all the statements in one flush.
 func (r *request) write(ctx context.Context) error {
-	var args arguments
+	args := &r.conn.args
+	defer args.trim()
 	for i := range r.statements {
 		s := &r.statements[i]
 		if err := args.encode(r.conn.TypeMap(), s.args); err != nil {
 			return err
 		}
-		r.writeStatement(s, &args)
+		r.writeStatement(s, args)
 	}
 	r.conn.transferWatcher.Watch(ctx)
 	defer r.conn.transferWatcher.Unwatch()
@@ -139,20 +139,16 @@ func (r *request) readResult(ctx context.Context, s *statement) (tag pgconn.Comm
 		return reader.Close()
 	}
 	// The rows stay open after an error, since closing them waits for the rest.
-	rows := pgx.RowsFromResultReader(r.conn.TypeMap(), reader)
-	for rows.Next() {
+	for reader.NextRow() {
 		// A commit reads on after its context ends: its answer is short, and tells the outcome.
 		if !r.isCommit && ctx.Err() != nil {
 			return tag, ctx.Err()
 		}
-		if err := rows.Scan(s.dest...); err != nil {
-			return tag, err
-		}
-		if err := s.onRow(); err != nil {
+		if err := s.onRow(reader); err != nil {
 			return tag, err
 		}
 	}
-	return rows.CommandTag(), rows.Err()
+	return reader.Close()
 }
 
 // readDescription reads the results of deallocating and preparing a statement.

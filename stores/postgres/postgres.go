@@ -117,18 +117,18 @@ type Config struct {
 // New returns a store that borrows connections from pool, and leaves no setting
 // changed on them. Its Close leaves the pool open.
 func New(ctx context.Context, pool *pgxpool.Pool, cfg Config) (stores.Store, error) {
-	return start(ctx, pool, cfg, func() {})
+	return start(ctx, pool, cfg, false)
 }
 
 // engine is the driver's [sqlstore.Engine]. Every operation builds a request and passes it to send.
 type engine struct {
-	pool      *pgxpool.Pool
-	closePool func()        // does nothing if the pool is the application's
-	timeout   time.Duration // for one request, with its retries
-	schema    string
-	readOnly  bool
-	relaxed   bool
-	gets      *merge.Getter
+	pool     *pgxpool.Pool
+	ownsPool bool          // or else it is the application's
+	timeout  time.Duration // for one request, with its retries
+	schema   string
+	readOnly bool
+	relaxed  bool
+	gets     *merge.Getter
 	// draining counts the connections that still hold the answer to a failed request.
 	draining     sync.WaitGroup
 	drainTimeout time.Duration
@@ -137,25 +137,25 @@ type engine struct {
 	tables sync.Map
 }
 
-// start checks the server and returns the store. It calls closePool if it fails.
-func start(ctx context.Context, pool *pgxpool.Pool, cfg Config, closePool func()) (stores.Store, error) {
-	schema, err := sqlstore.Prefix(cfg.Namespace)
-	if err != nil {
-		closePool()
-		return nil, err
-	}
+// start checks the server and returns the store. If it fails, it closes a pool that it owns.
+func start(ctx context.Context, pool *pgxpool.Pool, cfg Config, ownsPool bool) (stores.Store, error) {
 	e := &engine{
 		pool:         pool,
-		closePool:    closePool,
+		ownsPool:     ownsPool,
 		timeout:      cmp.Or(cfg.Timeout, time.Minute),
-		schema:       schema,
 		readOnly:     cfg.ReadOnly,
 		relaxed:      cfg.Relaxed,
 		drainTimeout: drainTimeout,
 	}
 	e.gets = merge.New(e.fetch)
+	schema, err := sqlstore.Prefix(cfg.Namespace)
+	if err != nil {
+		e.closePool()
+		return nil, err
+	}
+	e.schema = schema
 	if err := e.checkServer(ctx); err != nil {
-		closePool()
+		e.closePool()
 		return nil, err
 	}
 	return sqlstore.New(e, cfg.Options, sweepInterval), nil
@@ -177,4 +177,11 @@ func (e *engine) Close() error {
 	e.draining.Wait()
 	e.closePool()
 	return nil
+}
+
+// closePool closes the pool, unless it is the application's.
+func (e *engine) closePool() {
+	if e.ownsPool {
+		closeWithTimeout(e.pool)
+	}
 }

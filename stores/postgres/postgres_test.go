@@ -140,6 +140,7 @@ func TestEachCallIsOneRoundTrip(t *testing.T) {
 		"a get over two spaces": func() error { return store.Get(ctx, append(keys("things", 100), keys("$catalog", 1)...), ignore) },
 		"a count":               func() error { _, err := store.Count(ctx, all); return err },
 		"an insert":             func() error { next++; return store.Commit(ctx, insert(next-1, next)) },
+		"a large insert":        func() error { next += bulk; return store.Commit(ctx, insert(next-bulk, next)) },
 		"checks alone":          func() error { return store.Commit(ctx, &stores.Batch{Checks: checks}) },
 		"a write, range checked": func() error {
 			return store.Commit(ctx, &stores.Batch{Checks: checks, Writes: put("$catalog", 1, 2).Writes})

@@ -2,11 +2,13 @@ package postgres
 
 import (
 	"context"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"slices"
 	"time"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/kvmap/kvmap/stores"
@@ -33,6 +35,8 @@ type request struct {
 
 	// unprepared says that the statements are too rare to be worth preparing.
 	unprepared bool
+	// needsIndexScans says that the statements must be planned under plannerSettingsSQL.
+	needsIndexScans bool
 	// checksServer says that a statement checks the server before any reads or writes.
 	checksServer bool
 
@@ -97,6 +101,7 @@ func (r *request) attempt(ctx context.Context) (again bool, err error) {
 	}
 	r.conn = connectionOf(pooled.Conn())
 	r.conn.requests++
+	setsSession := r.prependPlannerSettings()
 	if r.needsServerCheck() {
 		r.statements = slices.Insert(r.statements, 0, r.serverCheck("SELECT "+serverStateSQL, nil))
 	}
@@ -113,6 +118,9 @@ func (r *request) attempt(ctx context.Context) (again bool, err error) {
 		return r.handleFailure(err)
 	}
 	answered = true
+	if setsSession { // only now, since a failure rolls the settings back
+		r.conn.hasPlannerSettings = true
+	}
 	return false, nil
 }
 
@@ -126,23 +134,38 @@ func (r *request) onSuccess(done func(pgconn.CommandTag)) {
 	r.statements[len(r.statements)-1].onSuccess = done
 }
 
-// queueRows queues a query. Each of its rows is scanned into dest, and then onRow is called.
-func (r *request) queueRows(query string, args, dest []any, onRow func() error) {
-	r.statements = append(r.statements, statement{sql: query, args: args, dest: dest, onRow: onRow})
+// query returns the statement for a query. Each of its rows is scanned into dest, and then onRow is called.
+func (r *request) query(sql string, args, dest []any, onRow func() error) statement {
+	return statement{sql: sql, args: args, onRow: func(row *pgconn.ResultReader) error {
+		if err := pgx.ScanRow(r.conn.TypeMap(), row.FieldDescriptions(), row.Values(), dest...); err != nil {
+			return err
+		}
+		return onRow()
+	}}
+}
+
+// queueRows queues a query.
+func (r *request) queueRows(sql string, args, dest []any, onRow func() error) {
+	r.statements = append(r.statements, r.query(sql, args, dest, onRow))
+}
+
+// queueEntries queues a query that selects key, value and expires, and calls onEntry for each row.
+// The entry's bytes are valid until that returns.
+func (r *request) queueEntries(sql string, args []any, onEntry func(stores.Entry) error) {
+	r.statements = append(r.statements, statement{sql: sql, args: args, onRow: func(row *pgconn.ResultReader) error {
+		columns := row.Values()
+		expires := columns[2]
+		if len(expires) != 8 {
+			return stores.Errorf(stores.ErrCorrupt, "a row's expires is NULL or no bigint: undo the change to its table")
+		}
+		return onEntry(stores.Entry{Key: columns[0], Value: columns[1], Expires: int64(binary.BigEndian.Uint64(expires))})
+	}})
 }
 
 // queueRow queues a query of one row or none.
 func (r *request) queueRow(query string, args []any, dest ...any) {
 	r.queueRows(query, args, dest, func() error { return nil })
 }
-
-// forceIndexScansSQL makes the rest of the transaction use generic plans and index scans. Otherwise
-// the server plans a query with a LIMIT or an array anew each time, and keeps scanning a whole
-// table that was small when it was last analyzed.
-const forceIndexScansSQL = `set_config('plan_cache_mode', 'force_generic_plan', true), set_config('enable_seqscan', 'off', true),
-	set_config('enable_bitmapscan', 'off', true), set_config('jit', 'off', true)`
-
-func (r *request) forceIndexScans() { r.queueExec("SELECT " + forceIndexScansSQL) }
 
 // table returns a space's table from the cache, or nil if it has none there. After a nil, the
 // request must call confirmMissingTables before it queues anything that relies on the space being

@@ -63,13 +63,17 @@ func (e *engine) scanPage(ctx context.Context, cursors []rangeScan) error {
 			}
 		}
 		r.confirmMissingTables()
-		r.forceIndexScans()
-		// Once that has run, the missing tables are confirmed, and their ranges are known to be empty.
-		r.onSuccess(func(pgconn.CommandTag) {
+		r.needsIndexScans = true
+		skipEmpty := func(pgconn.CommandTag) {
 			for i := range cursors {
 				cursors[i].Done = tables[i] == nil
 			}
-		})
+		}
+		if len(r.missing) > 0 {
+			r.onSuccess(skipEmpty) // their ranges are known to be empty only once that is confirmed
+		} else {
+			skipEmpty(pgconn.CommandTag{})
+		}
 		for i, t := range tables {
 			if t != nil {
 				cursors[i].queue(r, t, i == len(cursors)-1)
@@ -86,9 +90,8 @@ func (c *rangeScan) queue(r *request, t *table, paged bool) {
 	}
 	from, args := t.rangeClauses(page.Start, page.End, rowLimit(&page))
 	query := "SELECT key, value, expires" + from + " AND " + unexpiredSQL + orderByKey(c.Reverse) + " LIMIT $1::bigint"
-	var entry stores.Entry
 	read := 0
-	r.queueRows(query, args, entryColumns(&entry), func() error {
+	r.queueEntries(query, args, func(entry stores.Entry) error {
 		read++
 		if !c.Done {
 			r.visitErr = c.visitRow(&entry)
@@ -126,7 +129,7 @@ func (e *engine) Count(ctx context.Context, rng stores.Range) (n int, err error)
 		r.confirmMissingTables()
 		if t != nil {
 			from, args := t.rangeClauses(start, end, rowLimit(&rng))
-			r.forceIndexScans()
+			r.needsIndexScans = true
 			r.queueRow("SELECT count(*) FROM (SELECT"+from+" AND "+unexpiredSQL+" LIMIT $1::bigint) r", args, &n)
 		}
 	})

@@ -62,15 +62,11 @@ func (e *engine) checkServer(ctx context.Context) error {
 func (r *request) serverCheck(query string, args []any, more ...any) statement {
 	r.checksServer = true
 	var server serverState
-	return statement{
-		sql:  query,
-		args: args,
-		dest: append([]any{&server.settingsOff, &server.standby, &server.backendPID}, more...),
-		onRow: func() error {
-			r.conn.server = server
-			return r.checkServerState(server)
-		},
-	}
+	dest := append([]any{&server.settingsOff, &server.standby, &server.backendPID}, more...)
+	return r.query(query, args, dest, func() error {
+		r.conn.server = server
+		return r.checkServerState(server)
+	})
 }
 
 // needsServerCheck reports whether the request must check the server before it

@@ -86,7 +86,7 @@ func (e *engine) Sweep(ctx context.Context, space string, limit int) (deleted in
 	err = e.send(ctx, func(r *request) {
 		if t := r.table(space); t != nil {
 			r.unprepared = true // or the sweep of many tables would evict the statements in use
-			r.forceIndexScans()
+			r.needsIndexScans = true
 			r.queueExec(`DELETE FROM `+t.name+` WHERE key = ANY (ARRAY (SELECT key FROM `+t.name+` AS t
 				WHERE expires <> 0 AND expires <= (SELECT `+serverTimeSQL+` - 1000) LIMIT $1::bigint FOR UPDATE SKIP LOCKED))`, limit)
 			r.onSuccess(func(tag pgconn.CommandTag) { deleted = int(tag.RowsAffected()) })

@@ -20,6 +20,9 @@ func tableName(space string) string {
 	return fmt.Sprintf("%.23s %.16x", space, sha256.Sum256([]byte(space)))
 }
 
+// primaryKeyName returns the name of a table's primary key, unquoted.
+func primaryKeyName(table string) string { return table + " key" }
+
 const (
 	// serverTimeSQL is the server's time in Unix milliseconds.
 	serverTimeSQL = `floor(date_part('epoch', clock_timestamp()) * 1000)::bigint`
@@ -33,7 +36,7 @@ const (
 // table holds the SQL for one space's table.
 type table struct {
 	name    string // quoted, with its schema
-	getOne  string // selects value and expires for the key in $1
+	getOne  string // selects key, value and expires for the key in $1
 	getMany string // selects key, value and expires for the array of keys in $1
 }
 
@@ -41,7 +44,7 @@ func (e *engine) newTable(space string) *table {
 	name := sqlstore.Quote(e.schema) + "." + sqlstore.Quote(tableName(space))
 	return &table{
 		name:    name,
-		getOne:  "SELECT value, expires FROM " + name + " WHERE key = $1::bytea AND (expires = 0 OR expires > " + serverTimeSQL + ")",
+		getOne:  "SELECT key, value, expires FROM " + name + " WHERE key = $1::bytea AND (expires = 0 OR expires > " + serverTimeSQL + ")",
 		getMany: "SELECT key, value, expires FROM " + name + " WHERE key = ANY ($1::bytea[]) AND " + unexpiredSQL,
 	}
 }

@@ -1,6 +1,7 @@
 package postgres_test
 
 import (
+	"errors"
 	"fmt"
 	"log/slog"
 	"strings"
@@ -113,5 +114,15 @@ func TestFailedSweepIsLoggedOnceAndSparesNoOtherSpace(t *testing.T) {
 	}
 	if len(logged) > 0 {
 		t.Errorf("logged again: %s", <-logged)
+	}
+}
+
+func TestReadOfATableWithAnAlteredColumnIsAnError(t *testing.T) {
+	pool := newPool(t, "")
+	store := borrow(t, pool, "altered")
+	must(t, store.Commit(t.Context(), put("users", 0, 1)))
+	execute(t, pool, "ALTER TABLE kvmap_altered.users ALTER expires TYPE integer")
+	if err := store.Get(t.Context(), keys("users", 1), ignore); !errors.Is(err, stores.ErrCorrupt) {
+		t.Errorf("got %v, want ErrCorrupt", err)
 	}
 }

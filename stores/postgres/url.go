@@ -74,7 +74,7 @@ func startOnOwnPool(ctx context.Context, poolConfig *pgxpool.Config, cfg Config)
 	if err != nil {
 		return nil, stores.Errorf(stores.ErrInvalid, "the PostgreSQL URL: %w", err)
 	}
-	return start(ctx, pool, cfg, func() { closeWithTimeout(pool) })
+	return start(ctx, pool, cfg, true)
 }
 
 func closeWithTimeout(pool *pgxpool.Pool) {
