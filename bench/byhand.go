@@ -37,9 +37,17 @@ type handTable[T, K any, P record[T, K]] struct {
 	index func(tx *bbolt.Tx, r *T) error
 }
 
-// bboltOptions are for both peers on bbolt. They also set MaxBatchSize to the
+// bboltOptions are for both peers on bbolt. A list of free pages that is not synced is rebuilt
+// at the next start, and loses nothing. The peers also set MaxBatchSize to the
 // number of writers: by default a batch waits 10 ms for 1,000 of them.
-func bboltOptions() *bbolt.Options { return &bbolt.Options{InitialMmapSize: 1 << 30} }
+func bboltOptions() *bbolt.Options {
+	return &bbolt.Options{
+		InitialMmapSize: 1 << 30,
+		NoFreelistSync:  true,
+		FreelistType:    bbolt.FreelistMapType,
+		NoStatistics:    true,
+	}
+}
 
 func openByHand(dir string) (*database, error) {
 	db, err := bbolt.Open(storePath(dir), 0o600, bboltOptions())

@@ -42,21 +42,21 @@ var chart = template.Must(template.New("").Funcs(template.FuncMap{
 {{end}}</svg>
 `))
 
-// writeChart draws each target that is set against all the peers.
+// writeChart draws the lead in each row that has a target.
 func writeChart(path string, s *section) error {
 	var bars []bar
 	y := 60.0
 	for _, store := range []string{onBolt, onPebble} {
 		for _, r := range s.rows {
 			for _, t := range r.targets {
-				againstAllPeers := t.ratio > 0 && len(t.peers) == len(allPeers)
-				if t.contender != store || !againstAllPeers || r.name == opSize.name {
+				if t.contender != store || t.ratio == 0 || r.name == opSize.name {
 					continue
 				}
-				ratio, ok := r.lead(t)
+				own, best, ok := r.compare(t)
 				if !ok {
 					continue
 				}
+				ratio := best.value() / own.value()
 				name := strings.TrimPrefix(store, "kvmap/")
 				bars = append(bars, bar{Label: r.name, Store: name, Ratio: ratio, Y: y, Width: chartLength(ratio)})
 				y += 24

@@ -2,7 +2,6 @@ package main
 
 import (
 	"io"
-	"io/fs"
 	"path/filepath"
 	"time"
 )
@@ -61,6 +60,10 @@ type contender struct {
 	open func(dir string) (*database, error)
 	// compacted returns the size of a closed database without its free space.
 	compacted func(dir string) (int64, error)
+	// flush, if set, does the work that a closed database has left for its next start.
+	flush func(dir string) error
+	// scansFor names the operations for which it reads a whole table or index.
+	scansFor []string
 }
 
 // The contenders' names.
@@ -74,31 +77,15 @@ const (
 )
 
 var contenders = []contender{
-	{onBolt, openKvmap("bolt"), compactedBolt},
-	{onPebble, openKvmap("pebble"), compactedPebble},
-	{byHand, openByHand, compactedBolt},
-	{boltHold, openBolthold, compactedBolt},
-	{badgerHold, openBadgerhold, compactedBadger},
-	{gormSQLite, openGormSQLite, compactedSQLite},
+	{name: onBolt, open: openKvmap("bolt"), compacted: compactedBolt},
+	{name: onPebble, open: openKvmap("pebble"), compacted: compactedPebble, flush: flushPebble},
+	{name: byHand, open: openByHand, compacted: compactedBolt},
+	{name: boltHold, open: openBolthold, compacted: compactedBolt, scansFor: []string{opUnique.name, opRange.name, ycsbScans}},
+	{name: badgerHold, open: openBadgerhold, compacted: compactedBadger, scansFor: []string{opCount.name, opRange.name, ycsbScans}},
+	{name: gormSQLite, open: openGormSQLite, compacted: compactedSQLite},
 }
 
 func storePath(dir string) string { return filepath.Join(dir, "store") }
-
-// diskSize returns the bytes in a file, or in the files of a folder.
-func diskSize(path string) (size int64, err error) {
-	err = filepath.WalkDir(path, func(_ string, entry fs.DirEntry, err error) error {
-		if err != nil || entry.IsDir() {
-			return err
-		}
-		info, err := entry.Info()
-		if err != nil {
-			return err
-		}
-		size += info.Size()
-		return nil
-	})
-	return size, err
-}
 
 // join calls visit with each user, and its addresses in order. By hand, that is a
 // bulk get for each level.

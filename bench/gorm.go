@@ -17,6 +17,18 @@ func connectGorm(dialect gorm.Dialector) (*gorm.DB, error) {
 	return gorm.Open(dialect, config)
 }
 
+// sqlitePragmas are the fastest settings that keep every commit durable.
+var sqlitePragmas = []string{
+	"busy_timeout=10000",
+	"journal_mode=WAL",
+	"synchronous=FULL",
+	"cache_size=-2097152", // 2 GiB, where a million users and their addresses take under 600 MB
+	// A commit empties the cache of every other connection, which then reads from the map.
+	"mmap_size=2147418112",
+	"temp_store=MEMORY",
+	"wal_autocheckpoint=8192", // 32 MiB, as much as kvmap's log holds
+}
+
 func sqliteDialect(dir string) gorm.Dialector {
 	return sqlite.New(sqlite.Config{DriverName: sqliteDriver, DSN: storePath(dir) + sqliteSettings})
 }

@@ -114,6 +114,16 @@ func (k kvmapUsers) addYear(key int64) (*User, error) {
 	})
 }
 
+// flushPebble turns the log into a table, which Pebble does when it opens and not when it closes.
+// Closing waits for a compaction that this starts.
+func flushPebble(dir string) error {
+	store, err := pebble.Open(ctx, storePath(dir), stores.Options{})
+	if err != nil {
+		return err
+	}
+	return store.Close()
+}
+
 func compactedPebble(dir string) (int64, error) {
 	// The second time round, opening has removed the logs of the first.
 	for range 2 {

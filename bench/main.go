@@ -3,10 +3,14 @@
 //
 //	go -C bench run .
 //
-// The tables go to standard output, and progress to standard error.
+// The tables go to standard output. Progress, and at the end the targets that were
+// missed, go to standard error. To profile one contender's row:
+//
+//	go -C bench run . -workloads '^100,000 users' -contenders kvmap/bolt -only unique -cpuprofile cpu.prof
 package main
 
 import (
+	"errors"
 	"flag"
 	"fmt"
 	"io"
@@ -25,15 +29,26 @@ type run struct {
 	// These choose, by name, the operations, contenders and workloads to run.
 	only, contenders, workloads *regexp.Regexp
 	schedule                    schedule
+	loadLimit                   time.Duration
+	withAllocs                  bool
+	profile                     string // the file for the next row's CPU profile, or ""
 	// shrink divides the number of records, for a test.
 	shrink   int
 	progress func(section, step string)
 	sections []*section
 }
 
-var defaultSchedule = schedule{rounds: 15, slice: 25 * time.Millisecond}
+// schedule says how long to measure each contender in a row.
+type schedule struct {
+	rounds int // of slices, for a read
+	slice  time.Duration
+	turns  int // for a write
+	turn   time.Duration
+}
 
-// workload is a section of the report that can be run.
+var defaultSchedule = schedule{rounds: 15, slice: 25 * time.Millisecond, turns: 2, turn: 750 * time.Millisecond}
+
+// workload is a part of the report that can be run.
 type workload struct {
 	title string
 	run   func(r *run, title string) error
@@ -71,45 +86,53 @@ func regexpFlag(name, usage string, into **regexp.Regexp) {
 	})
 }
 
+func (r *run) defineFlags() {
+	flag.StringVar(&r.dir, "dir", "",
+		"the `folder` for the databases, which must be on a real disk (default: the temporary folder)")
+	flag.StringVar(&r.profile, "cpuprofile", "", "write a CPU profile of the first row that is timed to this `file`")
+	flag.BoolVar(&r.withAllocs, "allocs", false, "show the allocations of each operation")
+	flag.IntVar(&r.schedule.rounds, "rounds", defaultSchedule.rounds, "slices of time for each contender in a read")
+	flag.DurationVar(&r.schedule.slice, "slice", defaultSchedule.slice, "the length of a slice")
+	flag.IntVar(&r.schedule.turns, "turns", defaultSchedule.turns, "turns for each contender in a write or in YCSB")
+	flag.DurationVar(&r.schedule.turn, "turn", defaultSchedule.turn, "the length of a turn, before the store is closed")
+	flag.DurationVar(&r.loadLimit, "limit", 2*time.Minute, "leave out a peer whose load takes longer than this")
+	regexpFlag("only", "time only the rows whose name or kind matches this `regexp`; "+
+		"the kinds are loading, sizes, reading, writing and YCSB", &r.only)
+	regexpFlag("contenders", "enter only the contenders that match this `regexp`", &r.contenders)
+	regexpFlag("workloads", "run only the workloads whose titles match this `regexp`", &r.workloads)
+}
+
 func main() {
 	log.SetFlags(0)
 	start := time.Now()
 	progress := func(section, step string) { log.Printf("%4.0fs  %s: %s", time.Since(start).Seconds(), section, step) }
 	r := &run{shrink: 1, progress: progress}
-	million := flag.Bool("million", false, "also run with 1,000,000 users, which takes much longer")
+	r.defineFlags()
+	million := flag.Bool("million", false, "run with 1,000,000 users instead, which takes much longer")
 	servers := flag.Bool("servers", false, "run on PostgreSQL and Redis instead, which must be installed")
 	chartPath := flag.String("chart", "../docs/chart.svg",
 		"where a whole run at the usual pace writes its chart; empty for none")
-	profile := flag.String("cpuprofile", "", "write a CPU profile, whose samples are labelled by op, to this `file`")
-	flag.StringVar(&r.dir, "dir", "",
-		"the `folder` for the databases, which must be on a real disk (default: the temporary folder)")
-	flag.IntVar(&r.schedule.rounds, "rounds", defaultSchedule.rounds, "slices of time for each contender and operation")
-	flag.DurationVar(&r.schedule.slice, "slice", defaultSchedule.slice,
-		"the length of a slice; writes get three times as long")
-	regexpFlag("only", "time only the operations that match this `regexp`", &r.only)
-	regexpFlag("contenders", "enter only the contenders that match this `regexp`", &r.contenders)
-	regexpFlag("workloads", "run only the tables whose titles match this `regexp`", &r.workloads)
 	flag.Parse()
 
 	all := append([]workload{{"100,000 users", withUsers(targetUsers)}, {"1,000 users", withUsers(1000)}}, shapeWorkloads()...)
-	all = append(all, workload{"YCSB", runYCSB})
 	if *million {
-		all = append(all, workload{"1,000,000 users", withUsers(1_000_000)})
+		all = []workload{{"1,000,000 users", withUsers(1_000_000)}}
 	}
 	if *servers {
 		all = serverWorkloads
 	}
-	if r.schedule.rounds < 1 || r.schedule.slice <= 0 {
-		log.Fatal("-rounds and -slice must be above 0")
+	if s := r.schedule; s.rounds < 1 || s.slice <= 0 || s.turns < 1 || s.turn <= 0 {
+		log.Fatal("-rounds, -slice, -turns and -turn must be above 0")
 	}
 	if r.only.String()+r.contenders.String() != "" || r.schedule != defaultSchedule {
 		*chartPath = "" // only a whole run may replace the chart
 	}
-	err := profiled(*profile, func() error { return r.all(os.Stdout, all, *chartPath) })
+	err := r.all(os.Stdout, all, *chartPath)
 	cancel()
 	if err != nil {
 		log.Fatal(err)
 	}
+	printMisses(os.Stderr, r.sections)
 }
 
 // all runs the chosen workloads, and prints their tables.
@@ -120,34 +143,41 @@ func (r *run) all(out io.Writer, workloads []workload, chartPath string) error {
 		if !r.workloads.MatchString(w.title) {
 			continue
 		}
-		if err := w.run(r, w.title); err != nil {
+		printed := len(r.sections)
+		err := w.run(r, w.title)
+		for _, s := range r.sections[printed:] { // also after a failure, since a run is long
+			s.print(out, r.withAllocs)
+		}
+		if err != nil {
 			return fmt.Errorf("%s: %w", w.title, err)
 		}
-		r.sections[len(r.sections)-1].print(out)
 	}
-	target := slices.IndexFunc(r.sections, func(s *section) bool { return s.users == targetUsers })
-	if target < 0 {
+	if !slices.ContainsFunc(r.sections, func(s *section) bool { return len(s.rows) > 0 }) {
+		return errors.New("-workloads and -only choose no row")
+	}
+	charted := slices.IndexFunc(r.sections, func(s *section) bool { return s.charted })
+	if charted < 0 || chartPath == "" {
 		return nil
 	}
-	if last := r.sections[len(r.sections)-1]; last.users > targetUsers {
-		printGrowth(out, r.sections[target], last)
-	}
-	if chartPath == "" {
-		return nil
-	}
-	return writeChart(chartPath, r.sections[target])
+	return writeChart(chartPath, r.sections[charted])
 }
 
-// profiled runs work, and writes its CPU profile to path unless that is "".
-func profiled(path string, work func() error) error {
-	if path == "" {
+// chosen reports whether the flags choose any of some operations.
+func (r *run) chosen(ops ...operation) bool {
+	return slices.ContainsFunc(ops, func(op operation) bool { return r.only.MatchString(op.name) || r.only.MatchString(op.kind) })
+}
+
+// profiled runs work, and writes its CPU profile if one is still wanted.
+func (r *run) profiled(work func() error) error {
+	if r.profile == "" {
 		return work()
 	}
-	file, err := os.Create(path)
+	file, err := os.Create(r.profile)
 	if err != nil {
 		return err
 	}
 	defer file.Close()
+	r.profile = ""
 	if err := pprof.StartCPUProfile(file); err != nil {
 		return err
 	}

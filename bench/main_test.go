@@ -21,20 +21,32 @@ func quickRun(t *testing.T) *run {
 		only:       anything,
 		contenders: anything,
 		workloads:  anything,
-		schedule:   schedule{rounds: 1, slice: time.Millisecond},
+		schedule:   schedule{rounds: 1, slice: time.Millisecond, turns: 1, turn: 3 * time.Millisecond},
+		loadLimit:  time.Hour,
 		progress:   func(string, string) {},
 	}
 }
 
 func TestEveryContenderGivesTheRightResults(t *testing.T) {
 	r := quickRun(t)
+	r.shrink = 250
 	var out strings.Builder
-	if err := r.all(&out, append(shapeWorkloads(), workload{"users", withUsers(300)}), ""); err != nil {
+	if err := r.all(&out, append(shapeWorkloads(), workload{"users", withUsers(targetUsers / r.shrink)}), ""); err != nil {
 		t.Fatal(err)
 	}
-	users := r.sections[len(r.sections)-1]
-	if len(users.rows) != 14 || len(users.columns) != len(contenders) {
+	users := r.sections[len(r.sections)-2]
+	if len(users.rows) != 15 || len(users.columns) != len(contenders) {
 		t.Fatalf("%d operations by %d contenders:\n%s", len(users.rows), len(users.columns), &out)
+	}
+	for _, row := range r.sections[len(r.sections)-1].rows {
+		for _, c := range contenders {
+			if row.cells[c.name].p99 == 0 {
+				t.Errorf("%s has no percentile in YCSB %s", c.name, row.name)
+			}
+		}
+	}
+	if strings.Contains(out.String(), "target") || !strings.Contains(out.String(), ycsbScans) {
+		t.Errorf("want tables with YCSB and without targets:\n%s", &out)
 	}
 	path := filepath.Join(t.TempDir(), "chart.svg")
 	if err := writeChart(path, users); err != nil {
@@ -76,7 +88,7 @@ func TestAWrongResultEndsTheRun(t *testing.T) {
 	}
 	defer func() { _ = c.close() }()
 	w := newUserWorkload(c, 300)
-	if err := load(c, opLoad, w.users, batchSize, usersOf); err != nil {
+	if err := errors.Join(w.loadUsers(opLoad, 0), c.openAll()); err != nil {
 		t.Fatal(err)
 	}
 	c.instances[0].userQueries = shortCity{c.instances[0].userQueries}

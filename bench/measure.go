@@ -2,7 +2,6 @@ package main
 
 import (
 	"fmt"
-	"math/rand/v2"
 	"runtime"
 	"slices"
 	"time"
@@ -11,148 +10,55 @@ import (
 // trial is one contender's part in an operation. Its ith call of run does the
 // same work as every other contender's, and checks the result.
 type trial struct {
-	name string
+	inst *instance
 	run  func(i int) error
-	// prepare, if set, is called before each run, and is not timed.
-	prepare func(i int)
 	// clients, if set, make the calls in place of run, all at once.
 	clients []*client
 
-	latencies *histogram      // of the clients' calls, without the warm-up slice
-	calls     int             // made so far
-	slices    []time.Duration // the mean time of a call, in each slice
-	allocs    float64         // of a call, in the latest slice
+	calls   int       // made so far
+	samples []cost    // one for each slice or turn that counts
+	latency histogram // of the clients' calls
 }
 
-// cell is one contender's result. A size has bytes in place of a time.
-type cell struct {
-	time   time.Duration
-	allocs float64
-	bytes  int64
-	p99    time.Duration // of a call's latency, where that is measured
-}
-
-// schedule says how long to measure: each trial gets one slice of time in each round.
-type schedule struct {
-	rounds int
-	slice  time.Duration
-	// mean reports the mean slice and not the median. The slow slices of a write are
-	// part of its work.
-	mean bool
-}
-
-// measureTrials gives each trial a slice of time in turn, so that noise falls on all
-// alike. An extra round at the start warms them up. A call counts as units operations.
-func measureTrials(trials []*trial, s schedule, units int) (map[string]cell, error) {
-	random := rand.New(rand.NewPCG(4, 4))
-	for round := range s.rounds + 1 {
-		// The order changes, so that none always follows the same one's background work.
-		for _, i := range random.Perm(len(trials)) {
-			t := trials[i]
-			// One that is far behind is not worth more of the run's time.
-			if round > 1 && t.slices[len(t.slices)-1] > max(10*fastest(trials), s.slice) {
-				continue
-			}
-			if err := t.runSlice(s.slice); err != nil {
-				return nil, fmt.Errorf("%s: %w", t.name, err)
-			}
-		}
-	}
-	cells := map[string]cell{}
-	for _, t := range trials {
-		result := cell{time: t.typical(s.mean) / time.Duration(units), allocs: t.allocs / float64(units)}
-		if t.latencies != nil {
-			result.p99 = t.latencies.p99()
-		}
-		cells[t.name] = result
-	}
-	return cells, nil
-}
-
-// typical returns the median or the mean time of a call, without the warm-up slice.
-func (t *trial) typical(mean bool) time.Duration {
-	warm := slices.Sorted(slices.Values(t.slices[1:]))
-	if !mean {
-		return warm[len(warm)/2]
-	}
-	var average time.Duration
-	for _, d := range warm {
-		average += d / time.Duration(len(warm))
-	}
-	return average
-}
-
-// runSlice makes calls for about length, and records their mean cost. It times them
-// in bursts, since reading the allocation counter is slow.
-func (t *trial) runSlice(length time.Duration) error {
-	if t.clients != nil {
-		return t.serveSlice(length)
-	}
+// runFor makes calls for about length, and at least one.
+func (t *trial) runFor(length time.Duration) (cost, error) {
 	var spent cost
-	calls := 0
-	burst := 1
-	for spent.time < length {
-		if t.prepare != nil {
-			t.prepare(t.calls)
-		}
-		err := spent.add(func() error {
-			for i := range burst {
-				if err := t.run(t.calls + i); err != nil {
-					return err
-				}
-			}
-			return nil
-		})
-		if err != nil {
+	err := spent.add(func() (err error) {
+		if t.clients != nil {
+			spent.calls, err = serveTogether(t.clients, length)
 			return err
 		}
-		calls += burst
-		t.calls += burst
-		if t.prepare == nil {
-			callsToFillSlice := int((length-spent.time)*time.Duration(calls)/spent.time) + 1
-			burst = max(min(8*calls, callsToFillSlice), 1)
-		}
-	}
-	t.slices = append(t.slices, spent.time/time.Duration(calls))
-	t.allocs = float64(spent.allocs) / float64(calls)
-	return nil
-}
-
-// serveSlice is runSlice for concurrent calls. A call's cost is the elapsed time divided by
-// their number, and so less than its latency.
-func (t *trial) serveSlice(length time.Duration) error {
-	if len(t.slices) <= 1 {
-		t.latencies = new(histogram) // the second slice drops those of the warm-up
-	}
-	var spent cost
-	var calls int
-	err := spent.add(func() (err error) {
-		calls, err = serveTogether(t.clients, length)
+		spent.calls, err = t.repeat(length)
 		return err
 	})
-	if err != nil {
-		return err
-	}
-	for _, c := range t.clients {
-		t.latencies.drain(&c.latencies)
-	}
-	t.slices = append(t.slices, spent.time/time.Duration(calls))
-	t.allocs = float64(spent.allocs) / float64(calls)
-	return nil
+	return spent, err
 }
 
-func fastest(trials []*trial) time.Duration {
-	best := trials[0].slices[0]
-	for _, t := range trials {
-		best = min(best, slices.Min(t.slices))
+// repeat calls run in bursts, since reading the clock would add to the time of a quick call.
+func (t *trial) repeat(length time.Duration) (calls int, err error) {
+	start := time.Now()
+	for burst := 1; ; {
+		for range burst {
+			if err := t.run(t.calls); err != nil {
+				return 0, err
+			}
+			t.calls++
+		}
+		calls += burst
+		elapsed := max(time.Since(start), 1)
+		if elapsed >= length {
+			return calls, nil
+		}
+		callsToFill := int((length - elapsed) * time.Duration(calls) / elapsed)
+		burst = max(min(calls, callsToFill/2), 1)
 	}
-	return best
 }
 
-// cost is the time and the allocations of some work.
+// cost is the time and the allocations of some calls.
 type cost struct {
 	time   time.Duration
 	allocs uint64
+	calls  int
 }
 
 func (c *cost) add(work func() error) error {
@@ -164,6 +70,37 @@ func (c *cost) add(work func() error) error {
 	runtime.ReadMemStats(&after)
 	c.allocs += after.Mallocs - before.Mallocs
 	return err
+}
+
+func (c cost) perCall() time.Duration { return c.time / time.Duration(c.calls) }
+
+// cell returns the cost of one operation, where a call counts as units of them.
+func (c cost) cell(units int) cell {
+	operations := c.calls * units
+	return cell{time: c.time / time.Duration(operations), allocs: float64(c.allocs) / float64(operations)}
+}
+
+func median(samples []cost) cost {
+	sorted := slices.SortedFunc(slices.Values(samples), func(a, b cost) int { return int(a.perCall() - b.perCall()) })
+	return sorted[len(sorted)/2]
+}
+
+func total(samples []cost) (sum cost) {
+	for _, s := range samples {
+		sum.time += s.time
+		sum.allocs += s.allocs
+		sum.calls += s.calls
+	}
+	return sum
+}
+
+// isBehind reports whether t is a peer that has so far taken more than factor times as long as
+// another. Its time then decides no lead, and is not worth more of the run's.
+func (t *trial) isBehind(trials []*trial, factor float64) bool {
+	isMeasuredPeer := func(t *trial) bool { return t.inst.isPeer() && len(t.samples) > 0 }
+	return isMeasuredPeer(t) && slices.ContainsFunc(trials, func(other *trial) bool {
+		return isMeasuredPeer(other) && float64(total(t.samples).perCall()) > factor*float64(total(other.samples).perCall())
+	})
 }
 
 // expect returns err, or else compares a result's digest with the one worked out

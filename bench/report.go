@@ -12,41 +12,72 @@ import (
 
 // section is one table of the report.
 type section struct {
-	title   string
-	users   int  // 0 for a workload without them
-	judged  bool // the targets apply
-	columns []string
-	rows    []row
+	title       string
+	fullTargets bool
+	charted     bool
+	columns     []string
+	rows        []row
 }
-
-// targetUsers is the size that the targets are set for.
-const targetUsers = 100_000
 
 type row struct {
 	operation
 	cells map[string]cell
 }
 
+// cell is one contender's result. A size has bytes in place of a time.
+type cell struct {
+	time   time.Duration
+	allocs float64
+	bytes  int64
+	p99    time.Duration // of a call's latency, where that is measured
+	alone  time.Duration // of a read that was timed beside a writer
+	// leftOut is set in place of a result, to one of the reasons below.
+	leftOut string
+}
+
+// The reasons for which a peer has no result.
+const (
+	slowLoad = "left out: load"
+	fullScan = "left out: scans"
+)
+
+var footnotes = map[string]string{
+	slowLoad: "the peer's load passed the time limit",
+	fullScan: "the peer reads a whole table or index for each call, and so is timed only up to 100,000 users",
+}
+
 // value is the time or the size, whichever the cell has.
 func (c cell) value() float64 { return float64(c.time) + float64(c.bytes) }
 
-// bestPeer returns the result of the fastest or smallest peer, if any ran.
-func (r row) bestPeer(t target) (best cell, ok bool) {
+func (c cell) slowdown() float64 { return float64(c.time) / float64(c.alone) }
+
+// compare returns the results of a target's contender and of its best peer, if both have one.
+func (r row) compare(t target) (own, best cell, ok bool) {
 	for _, peer := range t.peers {
-		c, ran := r.cells[peer]
-		if ran && (!ok || c.value() < best.value()) {
+		c := r.cells[peer]
+		if c.value() > 0 && (best.value() == 0 || c.value() < best.value()) {
 			best = c
-			ok = true
 		}
 	}
-	return best, ok
+	own = r.cells[t.contender]
+	return own, best, own.value() > 0 && best.value() > 0
 }
 
-// lead returns the best peer's result divided by the contender's, if both ran.
-func (r row) lead(t target) (ratio float64, ok bool) {
-	best, peerRan := r.bestPeer(t)
-	own, ran := r.cells[t.contender]
-	return best.value() / own.value(), ran && peerRan
+// leads says how many times better than the best peer kvmap is in a row.
+func (r row) leads() string {
+	var parts []string
+	for _, t := range r.targets {
+		own, best, ok := r.compare(t)
+		if !ok {
+			continue
+		}
+		lead := fmt.Sprintf("%s %.2f×", strings.TrimPrefix(t.contender, "kvmap/"), best.value()/own.value())
+		if own.p99 > 0 {
+			lead += fmt.Sprintf(" / %.2f×", float64(best.p99)/float64(own.p99))
+		}
+		parts = append(parts, lead)
+	}
+	return strings.Join(parts, ", ")
 }
 
 // threeDigits formats a number to three significant digits, without an exponent.
@@ -57,14 +88,16 @@ func threeDigits(v float64) string {
 
 func (c cell) String() string {
 	switch {
-	case c == cell{}:
-		return ""
+	case c.value() == 0:
+		return c.leftOut
 	case c.bytes > 0:
 		return threeDigits(float64(c.bytes)/1e6) + " MB"
 	case c.p99 > 0:
-		return fmt.Sprintf("%s (%.0f), p99 %s", formatTime(c.time), c.allocs, formatTime(c.p99))
+		return formatTime(c.time) + " / " + formatTime(c.p99)
+	case c.alone > 0:
+		return fmt.Sprintf("%s, %.2f× alone", formatTime(c.time), c.slowdown())
 	}
-	return fmt.Sprintf("%s (%.0f)", formatTime(c.time), c.allocs)
+	return formatTime(c.time)
 }
 
 func formatTime(d time.Duration) string {
@@ -74,34 +107,39 @@ func formatTime(d time.Duration) string {
 	return threeDigits(d.Seconds()*1e6) + " µs"
 }
 
-// verdict says how far kvmap leads in a row, and whether that meets each target.
-func (s *section) verdict(r row) string {
-	var parts []string
-	for _, t := range r.targets {
-		ratio, ok := r.lead(t)
-		if !ok {
-			continue
-		}
-		parts = append(parts, s.judge(strings.TrimPrefix(t.contender, "kvmap/"), ratio, t.ratio))
-		if own := r.cells[t.contender]; own.p99 > 0 {
-			// The 99th percentile is to be no worse than that of the fastest peer.
-			best, _ := r.bestPeer(t)
-			parts = append(parts, s.judge("p99", float64(best.p99)/float64(own.p99), 1))
-		}
+// print writes the section's table, unless it has no rows.
+func (s *section) print(out io.Writer, withAllocs bool) {
+	if len(s.rows) == 0 {
+		return
 	}
-	return strings.Join(parts, ", ")
-}
-
-// judge formats a lead, with its target if it has one that applies.
-func (s *section) judge(label string, ratio, target float64) string {
-	lead := fmt.Sprintf("%s %.2f×", label, ratio)
-	switch {
-	case !s.judged || target == 0:
-		return lead
-	case ratio >= target:
-		return fmt.Sprintf("%s (target %s)", lead, threeDigits(target))
+	var reasons []string
+	rows := make([][]string, len(s.rows))
+	for i, r := range s.rows {
+		rows[i] = []string{r.name}
+		for _, name := range s.columns {
+			c := r.cells[name]
+			text := c.String()
+			if withAllocs && c.allocs > 0 {
+				text += fmt.Sprintf(" (%.0f)", c.allocs)
+			}
+			if c.leftOut != "" && !slices.Contains(reasons, c.leftOut) {
+				reasons = append(reasons, c.leftOut)
+			}
+			rows[i] = append(rows[i], text)
+		}
+		rows[i] = append(rows[i], r.leads())
 	}
-	return fmt.Sprintf("%s (MISSES %s)", lead, threeDigits(target))
+	unit := "time"
+	if s.rows[0].kind == kindYCSB {
+		unit += " / 99th percentile"
+	}
+	if withAllocs {
+		unit += " (allocations)"
+	}
+	printTable(out, s.title, slices.Concat([]string{unit}, s.columns, []string{"lead over the best peer"}), rows)
+	for _, reason := range reasons {
+		fmt.Fprintf(out, "\n%q: %s.\n", reason, footnotes[reason])
+	}
 }
 
 // printTable writes a table in Markdown, aligned for a terminal too.
@@ -112,40 +150,4 @@ func printTable(out io.Writer, title string, header []string, rows [][]string) {
 		fmt.Fprintln(w, "| "+strings.Join(cells, "\t| ")+"\t|")
 	}
 	w.Flush()
-}
-
-func (s *section) print(out io.Writer) {
-	rows := make([][]string, len(s.rows))
-	for i, r := range s.rows {
-		rows[i] = []string{r.name}
-		for _, name := range s.columns {
-			rows[i] = append(rows[i], r.cells[name].String())
-		}
-		rows[i] = append(rows[i], s.verdict(r))
-	}
-	header := slices.Concat([]string{"time (allocations)"}, s.columns, []string{"lead over the best peer"})
-	printTable(out, s.title, header, rows)
-}
-
-// printGrowth shows how kvmap's time for each record grows with their number.
-func printGrowth(out io.Writer, small, large *section) {
-	var rows [][]string
-	for i, r := range large.rows {
-		scale := 1.0
-		if r.name == opScan.name || r.name == opSize.name { // these cover every record
-			scale = float64(large.users) / float64(small.users)
-		}
-		cells := []string{r.name}
-		for _, name := range []string{onBolt, onPebble} {
-			growth := r.cells[name].value() / small.rows[i].cells[name].value() / scale
-			verdict := ""
-			if growth > 1.5 {
-				verdict = " (MISSES)"
-			}
-			cells = append(cells, fmt.Sprintf("%.2f×%s", growth, verdict))
-		}
-		rows = append(rows, cells)
-	}
-	const title = "Cost of a record at 1,000,000 users against 100,000 (target: at most 1.5×)"
-	printTable(out, title, []string{"", onBolt, onPebble}, rows)
 }

@@ -25,23 +25,6 @@ const (
 
 const serverUsers = 20_000
 
-var (
-	// The raw client fetches bytes and decodes nothing, so it is the limit.
-	opRawGet     = operation{name: opGet.name, targets: []target{{onServer, 1 / 1.2, []string{rawClient}}}}
-	opRawGetMany = operation{name: opGetMany.name, targets: opRawGet.targets}
-	opServerJoin = operation{name: opJoin.name, targets: []target{{onServer, 2, []string{serverPeer}}}}
-	opReaders    = operation{name: "gets by 64 readers", targets: opServerJoin.targets}
-
-	opZipf = operation{
-		name:    "Zipf gets, a warm cache with room for all",
-		targets: []target{{withCache, 10, []string{onServer}}},
-	}
-	opZipfTight = operation{
-		name:    "Zipf gets, room for a quarter",
-		targets: []target{{withCache, 0, []string{onServer}}},
-	}
-)
-
 // serverKind is an engine with its peer and its raw client.
 type serverKind struct {
 	engine *servertest.Engine
@@ -85,13 +68,12 @@ func (k serverKind) run(r *run, title string) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, c.close()) }()
-	c.section.judged = true
+	c.section.fullTargets = true
 	w := newUserWorkload(c, serverUsers/r.shrink)
 	return inSequence(
-		func() error { return load(c, operation{name: opLoad.name}, w.users, batchSize, usersOf) },
-		func() error {
-			return load(c, operation{name: opLoadAddresses.name}, w.addresses, batchSize, addressesOf)
-		},
+		func() error { return w.loadUsers(opServerLoad, 0) },
+		func() error { return w.loadAddresses(opServerLoadAddresses) },
+		c.openAll,
 		func() error { return w.timeJoin(opServerJoin) },
 		w.timeReaders,
 		func() error { return w.timeBesideRaw(k, server.BaseURL()) },
@@ -100,23 +82,17 @@ func (k serverKind) run(r *run, title string) (err error) {
 	)
 }
 
-func (w *userWorkload) getOne(inst *instance, i int) error {
-	return getChecked[User, int64](w.sample, inst.users, i)
-}
-
 func (w *userWorkload) timeReaders() error {
 	const eachReader = 50
-	return w.time(opReaders, writers*eachReader, func(inst *instance) trial {
-		return trial{run: func(i int) error {
-			return together(func(reader int) error {
-				for j := range eachReader {
-					if err := w.getOne(inst, (i*writers+reader)*eachReader+j); err != nil {
-						return err
-					}
+	return w.timeSlices(opReaders, writers*eachReader, func(inst *instance, i int) error {
+		return together(func(reader int) error {
+			for j := range eachReader {
+				if err := w.getOne(inst, (i*writers+reader)*eachReader+j); err != nil {
+					return err
 				}
-				return nil
-			})
-		}}
+			}
+			return nil
+		})
 	})
 }
 
@@ -175,6 +151,9 @@ const cachedUser = 512
 // timeZipf times gets of a skewed choice of keys, with a cache of cachePerUser bytes
 // for each user.
 func (w *userWorkload) timeZipf(op operation, url string, cachePerUser int64) error {
+	if !w.chosen(op) {
+		return nil
+	}
 	cached, err := openKvmapURL(url, mapper.Cache(int64(len(w.users))*cachePerUser, time.Minute))
 	if err != nil {
 		return err

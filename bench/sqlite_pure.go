@@ -2,10 +2,12 @@
 
 package main
 
-import _ "modernc.org/sqlite" // the driver that needs no C compiler
+import (
+	"net/url"
 
-const (
-	sqliteDriver   = "sqlite"
-	sqliteSettings = "?_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)&_pragma=busy_timeout(10000)" +
-		"&_pragma=cache_size(-1048576)&_time_format=sqlite"
+	_ "modernc.org/sqlite" // the driver that needs no C compiler
 )
+
+const sqliteDriver = "sqlite"
+
+var sqliteSettings = "?" + url.Values{"_pragma": sqlitePragmas, "_time_format": {"sqlite"}}.Encode()

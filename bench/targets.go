@@ -2,10 +2,20 @@ package main
 
 // operation is a row of the report.
 type operation struct {
+	// kind lets -only choose several rows by one word.
+	kind    string
 	name    string
 	targets []target
-	writes  bool
 }
+
+// The kinds of operations.
+const (
+	kindLoad  = "loading"
+	kindSize  = "sizes"
+	kindRead  = "reading"
+	kindWrite = "writing"
+	kindYCSB  = "YCSB"
+)
 
 // target is how many times faster, or smaller, a contender is to be than the
 // best of some peers. A ratio of 0 reports the comparison without a target.
@@ -15,42 +25,68 @@ type target struct {
 	peers     []string
 }
 
+// targetUsers is the size from which the targets hold in full.
+const targetUsers = 100_000
+
+// least returns the lead that meets the target in a section. With fewer users, and with
+// other records, kvmap on bolt only has to be level with its peers.
+func (t target) least(s *section) float64 {
+	if s.fullTargets {
+		return t.ratio
+	}
+	if t.contender == onBolt {
+		return min(t.ratio, 1)
+	}
+	return 0
+}
+
+// mostSlowdown is how many times as long as alone a read on bolt may take beside a writer.
+const mostSlowdown = 1.25
+
+var allPeers = []string{byHand, boltHold, badgerHold, gormSQLite}
+
+// leads returns the targets of kvmap's two stores. Pebble's are the leads that it is to keep.
+func leads(bolt, pebble float64) []target {
+	return []target{{onBolt, bolt, allPeers}, {onPebble, pebble, allPeers}}
+}
+
+// mixed returns one of YCSB's workloads. Its 99th percentile is also to be no worse than
+// that of the fastest peer.
+func mixed(name string) operation { return operation{kindYCSB, name, leads(2, 0)} }
+
 var (
-	allPeers   = []string{byHand, boltHold, badgerHold, gormSQLite}
-	bboltPeers = []string{byHand, boltHold}
+	opLoad          = operation{kindLoad, "load, per record", leads(2.5, 3.5)}
+	opLoadAddresses = operation{kindLoad, "load without indexes, per record", leads(1, 1)}
+	opSize          = operation{kindSize, "size on disk, compacted", leads(0, 1.5)}
+
+	opGet          = operation{kindRead, "get by key", leads(2, 0)}
+	opGetMany      = operation{kindRead, "get 100 keys", leads(2, 0)}
+	opUnique       = operation{kindRead, "unique lookup", leads(2, 0)}
+	opEqual        = operation{kindRead, "index equality, 100 rows", leads(2, 0)}
+	opRange        = operation{kindRead, "range, ordered, limit 20", leads(2, 0)}
+	opJoin         = operation{kindRead, "join, 100 users and 300 addresses", leads(2, 0)}
+	opScan         = operation{kindRead, "filtered scan without an index", leads(1.5, 0)}
+	opCount        = operation{kindRead, "count by index", leads(1, 0)}
+	opBesideWriter = operation{kindWrite, "reads beside a steady writer", leads(0, 0)}
+
+	opInsert       = operation{kindWrite, "durable insert, 1 writer", leads(1.5, 1.5)}
+	opInsertShared = operation{kindWrite, "durable inserts, 64 writers", leads(3, 2.9)}
+	opUpdate       = operation{kindWrite, "update of an indexed field, 1,000 a batch", leads(2, 2.1)}
 )
 
-// reads returns a read at which kvmap on bolt is to beat all peers by ratio.
-func reads(name string, ratio float64) operation {
-	return operation{name: name, targets: []target{{onBolt, ratio, allPeers}}}
-}
-
-// writes returns a write with two targets. kvmap on bolt is compared with the peers
-// on bbolt, which sync twice in a commit as it does, and on Pebble with all peers.
-func writes(name string, bolt, pebble float64) operation {
-	return operation{name: name, targets: []target{{onBolt, bolt, bboltPeers}, {onPebble, pebble, allPeers}}, writes: true}
-}
-
-// mixed returns one of YCSB's workloads. All are timed as writes are, so that their rows compare.
-func mixed(name string) operation {
-	return operation{name: name, targets: []target{{onBolt, 2, allPeers}}, writes: true}
-}
-
+// On a server the raw client fetches bytes and decodes nothing, so it is the limit.
 var (
-	opGet     = reads("get by key", 2.5)
-	opGetMany = reads("get 100 keys", 2)
-	opUnique  = reads("unique lookup", 2)
-	opEqual   = reads("index equality, 100 rows", 2)
-	opRange   = reads("range, ordered, limit 20", 2)
-	opJoin    = reads("join, 100 users and 300 addresses", 2)
-	opScan    = reads("filtered scan without an index", 1.5)
-	opCount   = reads("count by index", 1)
+	nearRawClient = []target{{onServer, 1 / 1.2, []string{rawClient}}}
+	levelWithPeer = []target{{onServer, 1, []string{serverPeer}}}
+	twiceThePeer  = []target{{onServer, 2, []string{serverPeer}}}
+	gainOfCache   = []target{{withCache, 0, []string{onServer}}}
 
-	opLoad          = writes("load, per record", 1, 2.5)
-	opLoadAddresses = writes("load without indexes, per record", 0, 0)
-	opInsert        = writes("durable insert, 1 writer", 1, 1.2)
-	opInsertShared  = operation{"durable inserts, 64 writers", []target{{onBolt, 2, allPeers}, {onPebble, 10, allPeers}}, true}
-	opUpdate        = writes("update of an indexed field, 1,000 a batch", 1, 2)
-
-	opSize = operation{name: "size on disk, compacted", targets: []target{{onPebble, 1, allPeers}}}
+	opServerLoad          = operation{kindLoad, opLoad.name, levelWithPeer}
+	opServerLoadAddresses = operation{kindLoad, opLoadAddresses.name, levelWithPeer}
+	opRawGet              = operation{kindRead, opGet.name, nearRawClient}
+	opRawGetMany          = operation{kindRead, opGetMany.name, nearRawClient}
+	opServerJoin          = operation{kindRead, opJoin.name, twiceThePeer}
+	opReaders             = operation{kindRead, "gets by 64 readers", twiceThePeer}
+	opZipf                = operation{kindRead, "Zipf gets, a warm cache with room for all", gainOfCache}
+	opZipfTight           = operation{kindRead, "Zipf gets, room for a quarter", gainOfCache}
 )

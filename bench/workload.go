@@ -59,19 +59,27 @@ func (s sample[K]) bulk(i int) (start int, keys []K, digest uint64) {
 	return start, s.keys[start : start+bulkKeys], digest
 }
 
-// timeGets compares every record once, which also fills each instance's caches,
-// and then times gets by key.
-func timeGets[T, K any, P record[T, K]](
-	c *comparison, records []*T, s sample[K], pick func(*database) table[T, K], same func(a, b *T) bool,
-) error {
-	for _, inst := range c.instances {
-		for _, want := range records {
-			got, err := pick(inst.database).get(P(want).key())
-			if err != nil || !same(got, want) {
-				return errors.Join(fmt.Errorf("%s: record %v does not come back equal", inst.name, P(want).key()), err)
+// readBack compares every record once, which also fills the caches of each instance.
+func readBack[T, K any, P record[T, K]](c *comparison, records []*T, pick func(*database) table[T, K], same func(a, b *T) bool) error {
+	return c.eachLoaded(func(inst *instance) error {
+		for chunk := range slices.Chunk(records, bulkKeys) {
+			keys := make([]K, len(chunk))
+			for i, r := range chunk {
+				keys[i] = P(r).key()
+			}
+			found, err := pick(inst.database).getMany(keys)
+			if err != nil {
+				return err
+			}
+			if slices.Contains(found, nil) || !slices.EqualFunc(found, chunk, same) {
+				return fmt.Errorf("the records from %v on do not come back equal", keys[0])
 			}
 		}
-	}
+		return nil
+	})
+}
+
+func timeGets[T, K any, P record[T, K]](c *comparison, s sample[K], pick func(*database) table[T, K]) error {
 	return errors.Join(
 		c.timeRead(opGet, func(inst *instance, i int) error { return getChecked[T, K, P](s, pick(inst.database), i) }),
 		c.timeRead(opGetMany, func(inst *instance, i int) error { return getManyChecked[T, K, P](s, pick(inst.database), i) }),
@@ -105,14 +113,14 @@ func runShape[T any, P record[T, string]](
 		return err
 	}
 	defer func() { err = errors.Join(err, c.close()) }()
-	if err := load(c, opLoad, records, batch, pick); err != nil {
-		return err
-	}
-	if err := c.measureSizes(); err != nil {
-		return err
-	}
 	same := func(a, b *T) bool { return reflect.DeepEqual(a, b) }
-	return timeGets[T, string, P](c, records, newSample[T, string, P](records), pick, same)
+	return inSequence(
+		func() error { return loader[T, string]{records: records, batch: batch, pick: pick}.load(c, opLoad) },
+		c.measureSizes,
+		c.openAll,
+		func() error { return readBack[T, string, P](c, records, pick, same) },
+		func() error { return timeGets[T, string, P](c, newSample[T, string, P](records), pick) },
+	)
 }
 
 // userWorkload is the users and addresses, and the right answers about them.
@@ -121,8 +129,7 @@ type userWorkload struct {
 	sample[int64]
 	users     []*User
 	addresses []*Address
-	// changed is the users that each instance has written since its load.
-	changed map[*instance]map[int64]*User
+	bios      []string // what updates write
 }
 
 func usersOf(d *database) table[User, int64]        { return d.users }
@@ -136,10 +143,28 @@ func sameUser(a, b *User) bool {
 
 func newUserWorkload(c *comparison, n int) *userWorkload {
 	g := newGenerator(1, n)
-	w := &userWorkload{comparison: c, addresses: generate(3*n, g.address), changed: map[*instance]map[int64]*User{}}
+	w := &userWorkload{comparison: c, addresses: generate(3*n, g.address)}
 	w.users = generate(n, func(id int64) *User { return g.user(id, 3*n) })
 	w.sample = newSample[User, int64](w.users)
+	for range 1009 { // a prime, so that a list of requests that repeats writes other values
+		w.bios = append(w.bios, g.text(len(w.users[0].Bio)))
+	}
 	return w
+}
+
+func (w *userWorkload) loadUsers(op operation, repeats int) error {
+	return loader[User, int64]{records: w.users, batch: batchSize, pick: usersOf, repeats: repeats}.load(w.comparison, op)
+}
+
+func (w *userWorkload) loadAddresses(op operation) error {
+	if !w.chosen(op, opJoin) {
+		return nil
+	}
+	return loader[Address, int64]{records: w.addresses, batch: batchSize, pick: addressesOf}.load(w.comparison, op)
+}
+
+func (w *userWorkload) getOne(inst *instance, i int) error {
+	return getChecked[User, int64](w.sample, inst.users, i)
 }
 
 // runUsers is the main workload, on n users.
@@ -149,21 +174,40 @@ func runUsers(r *run, title string, n int) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, c.close()) }()
-	c.section.users = n
-	c.section.judged = n == targetUsers
+	c.section.fullTargets = n >= targetUsers/r.shrink
+	c.section.charted = n == targetUsers
+	c.skipScans = n > targetUsers/r.shrink
+	repeats := 0
+	if !c.section.fullTargets {
+		repeats = 4 // one load of so few is over in milliseconds
+	}
 	w := newUserWorkload(c, n)
 	return inSequence(
-		func() error { return load(c, opLoad, w.users, batchSize, usersOf) },
+		func() error { return w.loadUsers(opLoad, repeats) },
 		c.measureSizes,
-		func() error { return load(c, opLoadAddresses, w.addresses, batchSize, addressesOf) },
-		func() error { return timeGets(c, w.users, w.sample, usersOf, sameUser) },
+		func() error { return w.loadAddresses(opLoadAddresses) },
+		w.timeReads,
+		w.timeBesideWriter,
+		w.timeYCSB,
+		w.timeUpdates,
+		w.timeInserts,
+	)
+}
+
+// timeReads needs the users as they were loaded.
+func (w *userWorkload) timeReads() error {
+	if !w.chosen(opGet, opGetMany, opUnique, opEqual, opCount, opRange, opJoin, opScan) {
+		return nil
+	}
+	return inSequence(
+		w.openAll,
+		func() error { return readBack(w.comparison, w.users, usersOf, sameUser) },
+		func() error { return timeGets(w.comparison, w.sample, usersOf) },
 		w.timeUnique,
 		w.timeCity,
 		w.timeRange,
 		func() error { return w.timeJoin(opJoin) },
 		w.timeScan,
-		w.timeUpdates,
-		w.timeInserts,
 	)
 }
 
@@ -252,6 +296,13 @@ func (w *userWorkload) timeRange() error {
 }
 
 func (w *userWorkload) timeJoin(op operation) error {
+	if !w.chosen(op) {
+		return nil
+	}
+	err := w.eachLoaded(func(inst *instance) error { return touchPages[Address](inst.addresses, len(w.addresses)) })
+	if err != nil {
+		return err
+	}
 	wants := make([]uint64, 4096)
 	for i := range wants {
 		start, _, _ := w.bulk(i)

@@ -10,6 +10,7 @@ import (
 // client makes requests of one instance, each as soon as the last is answered.
 type client struct {
 	workload *ycsbWorkload
+	id       int
 	inst     *instance
 	keys     *keySequence
 	latest   bool
@@ -46,7 +47,7 @@ func (c *client) do(r request) error {
 	}
 	switch r.action {
 	case actUpdate:
-		bio := c.workload.bios[c.made%len(c.workload.bios)]
+		bio := c.workload.bios[(c.made*ycsbClients+c.id)%len(c.workload.bios)]
 		c.bios[key] = bio
 		return c.inst.setBio(key, bio)
 	case actInsert:

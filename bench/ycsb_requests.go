@@ -36,10 +36,13 @@ var ycsbMixes = []ycsbMix{
 	{name: "C: reads only", readShare: 1, read: actRead},
 	{name: "F: 50% reads, 50% read-modify-writes", readShare: 0.5, read: actRead, write: actModify},
 	{name: "D: 95% reads of the latest, 5% inserts", readShare: 0.95, read: actRead, write: actInsert, latest: true},
-	{name: "E: 95% scans, 5% inserts", readShare: 0.95, read: actScan, write: actInsert},
+	{name: ycsbScans, readShare: 0.95, read: actScan, write: actInsert},
 }
 
-const longestScan = 100
+const (
+	ycsbScans   = "E: 95% scans, 5% inserts"
+	longestScan = 100
+)
 
 // request is one step of a client.
 type request struct {

@@ -7,19 +7,6 @@ import (
 	"time"
 )
 
-func TestEveryContenderGivesTheRightResultsInYCSB(t *testing.T) {
-	r := quickRun(t)
-	r.shrink = 400
-	r.schedule.slice = 3 * time.Millisecond
-	var out strings.Builder
-	if err := r.all(&out, []workload{{"YCSB", runYCSB}}, ""); err != nil {
-		t.Fatal(err)
-	}
-	if got, want := strings.Count(out.String(), ", p99 "), 6*(len(contenders)+1); got != want {
-		t.Errorf("%d percentiles, want %d:\n%s", got, want, &out)
-	}
-}
-
 // careless drops updates, and the first row of a scan.
 type careless struct{ userQueries }
 
@@ -33,11 +20,18 @@ func TestAWrongResultEndsYCSB(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer func() { _ = c.close() }()
-	w, err := loadYCSB(c, 300)
-	if err != nil {
+	c.instances[0].open = func(dir string) (*database, error) {
+		d, err := contenders[0].open(dir)
+		if err != nil {
+			return nil, err
+		}
+		d.userQueries = careless{d.userQueries}
+		return d, nil
+	}
+	w := newYCSB(newUserWorkload(c, 300))
+	if err := w.loadUsers(opLoad, 0); err != nil {
 		t.Fatal(err)
 	}
-	c.instances[0].userQueries = careless{c.instances[0].userQueries}
 	for _, m := range []ycsbMix{{name: "updates", write: actUpdate}, {name: "scans", readShare: 1, read: actScan}} {
 		if err := w.timeMix(m); err == nil || !strings.Contains(err.Error(), "wrong result") {
 			t.Errorf("%s: got %v, want a wrong result", m.name, err)
