@@ -5,6 +5,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/redis/rueidis"
+
 	"github.com/kvmap/kvmap/stores"
 	"github.com/kvmap/kvmap/stores/kit/expiry"
 	"github.com/kvmap/kvmap/stores/redis/internal/transport"
@@ -58,15 +60,10 @@ func firstKeys(keys []stores.Key, n int) []stores.Key {
 
 // getSome makes one request, and returns how many of the keys the reply covered.
 func (p *primary) getSome(ctx context.Context, keys []stores.Key, visit func(int, stores.Entry) error) (int, error) {
-	reply, err := p.getCall(keys).read(ctx, getScript)
+	now, values, err := p.fetch(ctx, keys)
 	if err != nil {
 		return 0, err
 	}
-	serverTime, values, err := splitLeadingInt(&reply)
-	if err != nil {
-		return 0, err
-	}
-	now := expiry.Clock(serverTime)
 	for i := range values {
 		if values[i].IsNil() {
 			continue
@@ -86,6 +83,58 @@ func (p *primary) getSome(ctx context.Context, keys []stores.Key, visit func(int
 		}
 	}
 	return len(values), nil
+}
+
+// fetch returns the stored values of the first keys, at least one, and the server's time. That may be
+// 0 if no value expires.
+func (p *primary) fetch(ctx context.Context, keys []stores.Key) (expiry.Clock, []rueidis.RedisMessage, error) {
+	if len(keys) == 1 {
+		return p.fetchOne(ctx, &keys[0])
+	}
+	// Only a script can end a reply when its page is full.
+	var now expiry.Clock
+	send := func(ctx context.Context, cmd transport.Command) (reply rueidis.RedisMessage, err error) {
+		now, reply, err = p.readWithTime(ctx, cmd)
+		return reply, err
+	}
+	c := p.getCall(keys)
+	reply, err := getScript.run(ctx, send, c.keys, c.args)
+	if err != nil {
+		return 0, nil, err
+	}
+	values, err := reply.ToArray()
+	return now, values, err
+}
+
+// fetchOne does not ask for the time until the store has met a value that expires.
+func (p *primary) fetchOne(ctx context.Context, key *stores.Key) (expiry.Clock, []rueidis.RedisMessage, error) {
+	cmd := transport.Command{"HGET", p.valuesKey(key.Space), string(key.Bytes)}
+	if !p.readExpiring.Load() {
+		values, err := p.readApproved(ctx, cmd)
+		if err != nil {
+			return 0, nil, err
+		}
+		if _, expires, _ := expiry.Split(storedBytes(&values[0])); expires == 0 {
+			return 0, values, nil
+		}
+		p.readExpiring.Store(true)
+	}
+	now, value, err := p.readWithTime(ctx, cmd)
+	return now, []rueidis.RedisMessage{value}, err
+}
+
+// readWithTime returns the server's time and the reply to a command. The time is taken first, since
+// a later one could hide an entry that was renewed in between.
+func (p *primary) readWithTime(ctx context.Context, cmd transport.Command) (expiry.Clock, rueidis.RedisMessage, error) {
+	replies, err := p.readApproved(ctx, transport.Command{"TIME"}, cmd)
+	if err != nil {
+		return 0, rueidis.RedisMessage{}, err
+	}
+	parts, err := replies[0].AsIntSlice() // seconds and microseconds
+	if err != nil {
+		return 0, rueidis.RedisMessage{}, err
+	}
+	return expiry.Clock(parts[0]*1000 + parts[1]/1000), replies[1], nil
 }
 
 // getCall returns the KEYS and ARGV of get.lua. It copies all the keys into one allocation.

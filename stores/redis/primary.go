@@ -24,6 +24,8 @@ type primary struct {
 	// wroteExpiring says that the store wrote entries that expire, so Close must sweep. Otherwise a
 	// program that always exits before the first sweep would never remove them.
 	wroteExpiring atomic.Bool
+	// readExpiring says that a get of one key has met an entry that expires.
+	readExpiring atomic.Bool
 
 	stopSweeper context.CancelFunc
 	sweeper     sync.WaitGroup
@@ -32,7 +34,7 @@ type primary struct {
 func newPrimary(c *transport.Conn, config Config, runID string) *primary {
 	ctx, cancel := context.WithCancel(context.Background())
 	p := &primary{conn: c, prefix: config.prefix(), serverCheck: &serverCheck{config: config}, stopSweeper: cancel}
-	p.serverCheck.runID.Store(&runID)
+	p.serverCheck.approved.Store(&approvedServer{runID: runID})
 	p.singleGets = merge.New(p.getAll)
 	if !config.ReadOnly {
 		p.sweeper.Go(func() { p.maintain(ctx) })

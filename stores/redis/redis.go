@@ -40,6 +40,10 @@
 // its calls are [stores.ErrUnsupported], with the cause, until the server passes. A
 // store that may write also looks once a second for settings that have changed.
 //
+// A get knows that server by the name that the store gave the connection, which begins
+// with kvmap-, and knows a primary by WAIT 0 0. Where CLIENT SETNAME, CLIENT GETNAME or
+// WAIT is refused, and on the application's client, it asks for INFO, which is slower.
+//
 // A commit whose answer is lost is [stores.ErrUnknownOutcome] and is not sent
 // again. A server at its maxmemory refuses a whole commit, unless that only deletes.
 //
@@ -67,6 +71,7 @@
 // Such a request has a connection to itself, and so has a commit whose deadline is over
 // 10 seconds away. The store opens up to 64 of those to a server. While 16 requests that
 // their callers have left are unanswered, calls to that server wait and send nothing.
+// A store whose URL names one server also keeps up to four connections for reads alone.
 //
 // # Limits on one primary
 //
@@ -79,7 +84,8 @@
 // A commit takes one round trip. So does a get or a scan of up to 10,000 entries or
 // 2 MiB, with up to 1,000 from each range that has no limit. So does a count, unless
 // over 100,000 expired entries await removal. Concurrent gets of one key each share a
-// request.
+// request. A get may take a second round trip if it is the first on its connection, or
+// the store's first of an entry that expires.
 //
 // # Keys on one primary
 //

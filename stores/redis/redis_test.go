@@ -314,7 +314,7 @@ func TestConcurrentGetsShareRequests(t *testing.T) {
 		})
 	}
 	group.Wait()
-	if requests := calls(do, "evalsha"); requests == 0 || requests >= readers*each {
+	if requests := calls(do, "evalsha") + calls(do, "hget"); requests == 0 || requests >= readers*each {
 		t.Errorf("%d gets took %d requests, want fewer", readers*each, requests)
 	}
 }

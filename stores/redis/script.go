@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/sha1"
 	"embed"
-	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -23,7 +22,7 @@ const maxPageBytes = 2 << 20
 
 var (
 	// Each script is some files of lua/lib, followed by its own.
-	getScript     = loadScript("lib/primary", "lib/values", "get")
+	getScript     = loadScript("lib/values", "get")
 	membersScript = loadScript("lib/primary", "members")
 	dropScript    = loadScript("lib/primary", "drop")
 	scanScript    = loadScript("lib/primary", "lib/spaces", "lib/values", "scan")
@@ -100,28 +99,18 @@ func (c *scriptCall) write(ctx context.Context, s script) (rueidis.RedisMessage,
 	return c.run(ctx, s, c.conn.Write)
 }
 
-// maxInspections bounds the tries of a call whose requests keep reaching a server that was not
-// inspected.
-const maxInspections = 3
-
-// run runs the script on a server that has passed inspection. Any other server refuses the script
-// before it does anything, so it is safe to inspect that one and try again.
-func (c *scriptCall) run(ctx context.Context, s script, send sender) (rueidis.RedisMessage, error) {
-	for range maxInspections {
-		runID, err := c.serverCheck.approvedRunID(ctx, c.conn)
-		if err != nil {
-			return rueidis.RedisMessage{}, err
+// run runs a script that begins with primary.lua. A server other than the approved one refuses that
+// before it does anything.
+func (c *scriptCall) run(ctx context.Context, s script, send sender) (reply rueidis.RedisMessage, err error) {
+	err = c.serverCheck.onApproved(ctx, c.conn, func(server *approvedServer) error {
+		reply, err = s.run(ctx, send, c.keys, append(c.args, server.runID))
+		if transport.HasErrorCode(err, "UNINSPECTED") {
+			return errUninspected
 		}
-		reply, err := s.run(ctx, send, c.keys, append(c.args, *runID))
-		if !transport.HasErrorCode(err, "UNINSPECTED") {
-			return reply, err
-		}
-		c.serverCheck.revoke(runID)
-	}
-	return rueidis.RedisMessage{}, errServerKeepsChanging
+		return err
+	})
+	return reply, err
 }
-
-var errServerKeepsChanging = errors.New("requests to Redis keep reaching different servers: the address must lead to one primary")
 
 // sender is a connection's ReadOne or Write.
 type sender func(context.Context, transport.Command) (rueidis.RedisMessage, error)

@@ -17,42 +17,72 @@ const (
 	failoverPause = 50 * time.Millisecond
 )
 
-// serverCheck remembers the run_id of the server that passed inspection. A restart changes that ID.
-// Every script receives it, and does nothing if the server has another or is a replica. So a
+// serverCheck remembers the server that passed inspection, by its run_id, which a restart changes.
+// Every request makes sure that it has reached that server, and that this is still a primary. So a
 // connection that has come to lead to another server can do no harm.
 type serverCheck struct {
-	config Config
-	runID  atomic.Pointer[string] // nil while no server is approved
+	config   Config
+	approved atomic.Pointer[approvedServer] // nil while there is none
 }
 
-// approvedRunID returns the ID of the approved server. If there is none, it inspects the server
-// first.
-func (s *serverCheck) approvedRunID(ctx context.Context, c *transport.Conn) (*string, error) {
-	if runID := s.runID.Load(); runID != nil {
-		return runID, nil
+// maxInspections bounds the tries of a call whose requests keep reaching a server that was not
+// inspected.
+const maxInspections = 3
+
+var (
+	errUninspected         = errors.New("the server has restarted, or is not the primary")
+	errServerKeepsChanging = errors.New("requests to Redis keep reaching different servers: the address must lead to one primary")
+)
+
+// onApproved calls request with the approved server. If that returns errUninspected it must have
+// changed nothing, and is called again after an inspection.
+func (s *serverCheck) onApproved(ctx context.Context, c *transport.Conn, request func(*approvedServer) error) error {
+	for try := 1; try <= maxInspections; try++ {
+		server, err := s.approve(ctx, c)
+		if err != nil {
+			return err
+		}
+		if err := request(server); !errors.Is(err, errUninspected) {
+			return err
+		}
+		s.revoke(server)
+		// The inspection reached one server and the request another. After an address has moved, older
+		// connections stay with the old server.
+		if try > 1 && !c.UsesSentinel() {
+			c.Redial(ctx)
+		}
 	}
-	id, err := s.findPrimary(ctx, c)
+	return errServerKeepsChanging
+}
+
+// approve returns the approved server. If there is none, it inspects the server first.
+func (s *serverCheck) approve(ctx context.Context, c *transport.Conn) (*approvedServer, error) {
+	if server := s.approved.Load(); server != nil {
+		return server, nil
+	}
+	runID, err := s.findPrimary(ctx, c)
 	if errors.Is(err, stores.ErrUnsupported) {
 		return nil, fmt.Errorf("the server has changed since the store was opened: %w", err)
 	}
 	if err != nil {
 		return nil, err
 	}
-	s.runID.Store(&id)
-	return &id, nil
+	server := &approvedServer{runID: runID}
+	s.approved.Store(server)
+	return server, nil
 }
 
-// revoke withdraws an ID that approvedRunID returned, unless another has been approved since.
-func (s *serverCheck) revoke(runID *string) { s.runID.CompareAndSwap(runID, nil) }
+// revoke withdraws a server's approval, unless another has been approved since.
+func (s *serverCheck) revoke(server *approvedServer) { s.approved.CompareAndSwap(server, nil) }
 
 // recheck inspects the approved server again, for settings that change while it runs.
 func (s *serverCheck) recheck(ctx context.Context, c *transport.Conn) {
-	runID := s.runID.Load()
-	if runID == nil {
+	server := s.approved.Load()
+	if server == nil {
 		return
 	}
 	if _, err := inspect(ctx, c, s.config); errors.Is(err, stores.ErrUnsupported) {
-		s.revoke(runID)
+		s.revoke(server)
 	}
 }
 

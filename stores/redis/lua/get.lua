@@ -2,9 +2,9 @@
 --
 -- KEYS: for each run, its space's hash of values.
 -- ARGV: for each run, its length and then its keys.
--- Returns the time, and then the stored values of as many keys as fit a page.
+-- Returns the stored values of as many keys as fit a page.
 
-local reply = {now()}
+local reply = {}
 local at = 1
 for _, hash in ipairs(KEYS) do
   local last = at + ARGV[at]

@@ -19,16 +19,19 @@ const redialInterval = time.Second
 // read-only, so rueidis neither retries one without end nor sends it to a replica.
 type Conn struct {
 	*clientState
-	// background keeps every request off the shared connections. Two commands at once switch such a
-	// connection to pipelining for good, which slows a lone caller.
+	// background keeps every request on exclusive connections. Two commands at once switch a shared
+	// one to pipelining for good, which slows a lone caller.
 	background bool
 }
 
 // clientState is what a Conn shares with its background copy.
 type clientState struct {
-	current atomic.Pointer[rueidis.Client]
+	current atomic.Pointer[clients]
 	// option is what the client was made from. It is nil if the client is the application's.
 	option *rueidis.ClientOption
+
+	// directReads is a semaphore, with an element for each read on a direct connection.
+	directReads chan struct{}
 
 	backlog *backlog
 	// shards has the backlogs of a cluster's primaries, or is nil.
@@ -43,59 +46,27 @@ type clientState struct {
 }
 
 // Borrow returns a Conn on a client that belongs to someone else. Its Close leaves the client open.
-func Borrow(client rueidis.Client) *Conn {
-	state := &clientState{backlog: newBacklog()}
-	state.current.Store(&client)
+func Borrow(client rueidis.Client) *Conn { return newConn(&clients{main: client}, nil) }
+
+func newConn(current *clients, option *rueidis.ClientOption) *Conn {
+	state := &clientState{option: option, directReads: make(chan struct{}, maxDirect), backlog: newBacklog()}
+	state.current.Store(current)
 	return &Conn{clientState: state}
 }
 
 // Dial returns a Conn on a new client.
 func Dial(ctx context.Context, option rueidis.ClientOption) (*Conn, error) {
-	client, err := newClient(ctx, option)
+	dialed, err := dialClients(ctx, option)
 	if err != nil {
 		return nil, err
 	}
-	c := Borrow(client)
-	c.option = &option
-	return c, nil
-}
-
-// newClient is rueidis.NewClient with a context.
-func newClient(ctx context.Context, option rueidis.ClientOption) (rueidis.Client, error) {
-	if err := ctx.Err(); err != nil {
-		return nil, err
-	}
-	connected := make(chan rueidis.Client)
-	failed := make(chan error, 1)
-	go func() {
-		client, err := rueidis.NewClient(option)
-		if err != nil {
-			if client != nil {
-				client.Close()
-			}
-			failed <- explainTimeout(err)
-			return
-		}
-		select {
-		case connected <- client:
-		case <-ctx.Done():
-			client.Close()
-		}
-	}()
-	select {
-	case client := <-connected:
-		return client, nil
-	case err := <-failed:
-		return nil, err
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	}
+	return newConn(dialed, &option), nil
 }
 
 // Redial replaces the store's own client, since its address may lead to another
 // server by now. It reports whether it did.
 func (c *Conn) Redial(ctx context.Context) bool {
-	if !c.owned() || !c.redialing.TryLock() {
+	if !c.Owned() || !c.redialing.TryLock() {
 		return false
 	}
 	defer c.redialing.Unlock()
@@ -103,19 +74,19 @@ func (c *Conn) Redial(ctx context.Context) bool {
 		return false
 	}
 	c.redialed = time.Now()
-	client, err := newClient(ctx, *c.option)
+	dialed, err := dialClients(ctx, *c.option)
 	if err != nil {
 		return false
 	}
-	old := *c.current.Swap(&client)
-	c.closing.Go(old.Close)
+	old := c.current.Swap(dialed)
+	c.closing.Go(old.close)
 	return true
 }
 
 // Close closes the client, unless it is borrowed.
 func (c *Conn) Close() {
-	if c.owned() {
-		c.Client().Close()
+	if c.Owned() {
+		c.current.Load().close()
 		c.closing.Wait()
 	}
 }
@@ -134,7 +105,7 @@ func (c *Conn) UseShardBacklogs() { c.shards = newShardBacklogs() }
 func (c *Conn) AssignSlots(addr string, first, last int) { c.shards.assign(addr, first, last) }
 
 // Client returns the current client, which [Conn.Redial] may replace.
-func (c *Conn) Client() rueidis.Client { return *c.current.Load() }
+func (c *Conn) Client() rueidis.Client { return c.current.Load().main }
 
 // IsCluster reports whether the client talks to a whole Redis Cluster.
 func (c *Conn) IsCluster() bool { return c.Client().Mode() == rueidis.ClientModeCluster }
@@ -142,4 +113,5 @@ func (c *Conn) IsCluster() bool { return c.Client().Mode() == rueidis.ClientMode
 // UsesSentinel reports whether the client finds its primary through Sentinel.
 func (c *Conn) UsesSentinel() bool { return c.Client().Mode() == rueidis.ClientModeSentinel }
 
-func (c *Conn) owned() bool { return c.option != nil }
+// Owned reports whether the client is the store's own, and not the application's.
+func (c *Conn) Owned() bool { return c.option != nil }

@@ -12,9 +12,21 @@ import (
 	"github.com/kvmap/kvmap/stores"
 )
 
-// A request goes over one of two kinds of connection. On a shared one it is pipelined with
-// others, and rueidis breaks the connection when a reply takes longer than SharedTimeout. On an
-// exclusive one, from the pool for blocking commands, only a context ends it.
+// connKind is the kind of connection that a request goes over.
+type connKind int
+
+const (
+	// On a shared connection a request is pipelined with others, and rueidis breaks the connection
+	// when a reply takes longer than SharedTimeout.
+	shared connKind = iota
+	// A direct connection has one request at a time, and the same timeout. The sender's goroutine
+	// writes and reads it, where a shared one has two of its own to wake. That saves a third of a
+	// round trip on a fast network.
+	direct
+	// On an exclusive connection, from the pool for blocking commands, only a context ends a request.
+	exclusive
+)
+
 const (
 	// SharedTimeout is the client's ConnWriteTimeout, and equals the default of rueidis.
 	SharedTimeout = 10 * time.Second
@@ -32,9 +44,15 @@ const (
 // Read sends commands that are safe to repeat, in one round trip to each shard. It
 // tries at least twice, since an idle connection is found to be broken only when it is used.
 func (c *Conn) Read(ctx context.Context, commands ...Command) ([]rueidis.RedisMessage, error) {
-	exclusive := c.background || RequestSize(commands...) > LargeRequest || c.linkIsSlow()
+	kind := shared
+	if c.current.Load().direct != nil {
+		kind = direct
+	}
+	if c.background || RequestSize(commands...) > LargeRequest || c.linkIsSlow() {
+		kind = exclusive
+	}
 	for tries := 1; ; tries++ {
-		replies, err := c.send(ctx, commands, exclusive)
+		replies, err := c.send(ctx, commands, kind)
 		if err == nil {
 			return replies, nil
 		}
@@ -42,7 +60,12 @@ func (c *Conn) Read(ctx context.Context, commands ...Command) ([]rueidis.RedisMe
 		if IsServerError(err) || ctx.Err() != nil || !again {
 			return nil, fmt.Errorf("read from Redis: %w", err)
 		}
-		exclusive = exclusive || errors.Is(err, context.DeadlineExceeded)
+		if errors.Is(err, context.DeadlineExceeded) {
+			kind = exclusive
+		} else if kind == direct {
+			kind = shared
+			tries-- // a restart breaks the idle connections of both kinds
+		}
 	}
 }
 
@@ -62,9 +85,12 @@ func (c *Conn) ReadOne(ctx context.Context, cmd Command) (rueidis.RedisMessage, 
 func (c *Conn) Write(ctx context.Context, cmd Command) (rueidis.RedisMessage, error) {
 	// An application's client with a ConnLifetime sends again whatever is under way
 	// when a shared connection expires.
-	exclusive := c.background || !c.owned() || RequestSize(cmd) > LargeRequest || outlastsSharedTimeout(ctx)
+	kind := shared
+	if c.background || !c.Owned() || RequestSize(cmd) > LargeRequest || outlastsSharedTimeout(ctx) {
+		kind = exclusive
+	}
 	for {
-		replies, err := c.send(ctx, []Command{cmd}, exclusive)
+		replies, err := c.send(ctx, []Command{cmd}, kind)
 		if err == nil {
 			return replies[0], nil
 		}
@@ -91,17 +117,17 @@ func (c *Conn) linkIsSlow() bool {
 // send returns as soon as ctx ends. That is not left to rueidis, which ignores a
 // context while it waits for a connection or for room in its queue, and lets one
 // caller's deadline break the connection that others share.
-func (c *Conn) send(ctx context.Context, commands []Command, exclusive bool) ([]rueidis.RedisMessage, error) {
-	if exclusive {
+func (c *Conn) send(ctx context.Context, commands []Command, kind connKind) ([]rueidis.RedisMessage, error) {
+	if kind == exclusive {
 		return c.backlogOf(commands).await(ctx, func() ([]rueidis.RedisMessage, error) {
 			return c.sendExclusive(ctx, commands)
 		})
 	}
 	if ctx.Done() == nil {
-		return c.pipeline(ctx, commands, false)
+		return c.pipeline(ctx, commands, kind)
 	}
 	return c.backlogOf(commands).await(ctx, func() ([]rueidis.RedisMessage, error) {
-		return c.pipeline(context.WithoutCancel(ctx), commands, false)
+		return c.pipeline(context.WithoutCancel(ctx), commands, kind)
 	})
 }
 
@@ -125,7 +151,7 @@ func (c *Conn) sendExclusive(ctx context.Context, commands []Command) ([]rueidis
 	}
 
 	start := time.Now()
-	replies, err := c.pipeline(detached, commands, true)
+	replies, err := c.pipeline(detached, commands, exclusive)
 	if errors.Is(err, context.Canceled) {
 		return nil, timeoutError{os.ErrDeadlineExceeded}
 	}
@@ -133,7 +159,7 @@ func (c *Conn) sendExclusive(ctx context.Context, commands []Command) ([]rueidis
 	// connection, and nothing was sent. That does not hold for an application's client, which can have
 	// others in hooks or to renew a login.
 	timeout, timedOut := errors.AsType[timeoutError](err)
-	if timedOut && c.owned() && errors.Is(timeout.cause, context.DeadlineExceeded) {
+	if timedOut && c.Owned() && errors.Is(timeout.cause, context.DeadlineExceeded) {
 		return nil, unsentError{err}
 	}
 	if err != nil {
@@ -145,16 +171,26 @@ func (c *Conn) sendExclusive(ctx context.Context, commands []Command) ([]rueidis
 	return replies, nil
 }
 
-// pipeline hands the commands to the client, and returns their replies or the first error.
-func (c *Conn) pipeline(ctx context.Context, commands []Command, exclusive bool) ([]rueidis.RedisMessage, error) {
-	client := c.Client()
+// pipeline hands the commands to the client, and returns their replies or the first error. If
+// every direct connection is in use, a shared one stands in.
+func (c *Conn) pipeline(ctx context.Context, commands []Command, kind connKind) ([]rueidis.RedisMessage, error) {
+	current := c.current.Load()
+	client := current.main
+	if kind == direct {
+		select {
+		case c.directReads <- struct{}{}:
+			defer func() { <-c.directReads }()
+			client = current.direct
+		default:
+		}
+	}
 	if len(commands) == 1 {
-		reply, err := replyOf(client.Do(ctx, build(client, commands[0], exclusive)))
+		reply, err := replyOf(client.Do(ctx, build(client, commands[0], kind)))
 		return []rueidis.RedisMessage{reply}, err
 	}
 	built := make([]rueidis.Completed, len(commands))
 	for i, cmd := range commands {
-		built[i] = build(client, cmd, exclusive)
+		built[i] = build(client, cmd, kind)
 	}
 	replies := make([]rueidis.RedisMessage, len(commands))
 	for i, result := range client.DoMulti(ctx, built...) {
@@ -167,9 +203,9 @@ func (c *Conn) pipeline(ctx context.Context, commands []Command, exclusive bool)
 	return replies, nil
 }
 
-func build(client rueidis.Client, cmd Command, exclusive bool) rueidis.Completed {
+func build(client rueidis.Client, cmd Command, kind connKind) rueidis.Completed {
 	var built rueidis.Completed
-	if exclusive {
+	if kind == exclusive {
 		built = client.B().Arbitrary(cmd...).Blocking()
 	} else {
 		built = client.B().Arbitrary(cmd...).Build()

@@ -1,6 +1,6 @@
--- Every script on one primary begins with this. It refuses to run on a server that the
--- store has not inspected. The last of ARGV is the inspected server's run_id, and is
--- removed here, so the other files do not see it.
+-- Every script on one primary but get.lua begins with this. It refuses to run on a server
+-- that the store has not inspected. The last of ARGV is the inspected server's run_id, and
+-- is removed here, so the other files do not see it.
 
 local call = redis.call
 

@@ -18,7 +18,7 @@ local function append_values(list, hash, keys, first, last)
   local stride = 1
   while first <= last and room > 0 do
     local stop = first + stride - 1
-    local found = call('HMGET', hash, unpack(keys, first, stop < last and stop or last))
+    local found = redis.call('HMGET', hash, unpack(keys, first, stop < last and stop or last))
     for i = 1, #found do
       local stored = found[i]
       list[n + i] = stored
