@@ -25,7 +25,7 @@ func (s *Store) Backup(ctx context.Context, dir string) error {
 
 // copyTo copies entry by entry. Unlike Pebble's own checkpoint, that works on a store that is open read-only.
 func (s *Store) copyTo(ctx context.Context, dir string) error {
-	to, err := openEngine(dir, false)
+	to, err := openEngine(dir, Config{})
 	if err != nil {
 		return err
 	}

@@ -17,9 +17,9 @@ import (
 	"github.com/kvmap/kvmap/stores/pebble/internal/watermark"
 )
 
-func openEngine(dir string, readOnly bool) (*engine, error) {
+func openEngine(dir string, cfg Config) (*engine, error) {
 	disk := pebblefs.New()
-	dir, err := prepareDirectory(disk, dir, readOnly)
+	dir, err := prepareDirectory(disk, dir, cfg.ReadOnly)
 	if err != nil {
 		return nil, err
 	}
@@ -31,10 +31,10 @@ func openEngine(dir string, readOnly bool) (*engine, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := marks.Check(readOnly); err != nil {
+	if err := marks.Check(cfg.ReadOnly); err != nil {
 		return nil, errors.Join(err, lock.Close())
 	}
-	opts := options(disk, readOnly)
+	opts := options(disk, cfg)
 	opts.Lock = lock
 	db, err := pebble.Open(dir, opts)
 	if err != nil {

@@ -1,6 +1,7 @@
 package pebble
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -21,19 +22,28 @@ const (
 // memTables is how many may be waiting to be flushed before commits wait too.
 const memTables = 3
 
-func options(fs *pebblefs.FS, readOnly bool) *pebble.Options {
+// The sizes of the cache. Memtables count against it, and so a small one has smaller memtables.
+const (
+	defaultCache = 192 << 20
+	minCache     = 8 << 20
+	maxCache     = 1 << 40
+	cacheRange   = "from 8 MiB to 1 TiB"
+)
+
+func options(fs *pebblefs.FS, cfg Config) *pebble.Options {
+	cacheSize := cmp.Or(cfg.CacheSize, defaultCache)
 	comparer := *pebble.DefaultComparer
 	comparer.Name = formatName
 	o := &pebble.Options{
 		FS:                 fs,
-		ReadOnly:           readOnly,
+		ReadOnly:           cfg.ReadOnly,
 		Comparer:           &comparer,
 		FormatMajorVersion: pebble.FormatTableFormatV6,
 		Logger:             silentLogger{},
 		EventListener:      listener(fs),
 
-		CacheSize:                   192 << 20, // memtables count against it
-		MemTableSize:                16 << 20,
+		CacheSize:                   cacheSize,
+		MemTableSize:                uint64(min(16<<20, cacheSize/8)),
 		MemTableStopWritesThreshold: memTables,
 		L0CompactionThreshold:       4,
 		// A commit must not wait for compactions, which a damaged table stops for good.

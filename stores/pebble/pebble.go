@@ -3,8 +3,11 @@
 //
 // A commit is on disk when it returns, and commits that arrive during a sync
 // share the next one. One process at a time may open a directory, even read-only.
-// Its cache and write buffers hold up to 192 MiB. With what the allocator keeps, a
-// process with a large and busy store takes up to about 550 MiB.
+//
+// By default its cache and write buffers hold up to 192 MiB. With what the allocator keeps, a
+// process with a large and busy store then takes up to about 550 MiB. Reads slow down once the
+// data outgrows the cache. To size it, open pebble:DIR?cache_size=1GiB, with a whole number
+// of MiB or GiB, or call [New].
 //
 // After an error from the disk, such as its being full, the store can still be
 // read but refuses writes until it is opened again.
@@ -18,7 +21,13 @@ import (
 	"github.com/kvmap/kvmap/stores/internal/embedded"
 )
 
-func init() { embedded.Register("pebble", Open) }
+// Config says how [New] opens a directory.
+type Config struct {
+	stores.Options
+	// CacheSize is the bytes for the cache and the write buffers together, from 8 MiB
+	// to 1 TiB. Zero means 192 MiB.
+	CacheSize int64
+}
 
 // Store is a [stores.Store] in a Pebble directory.
 type Store struct {
@@ -36,14 +45,22 @@ type store = embedded.Store
 // another application's ([stores.ErrInvalid]) and one in a newer format
 // ([stores.ErrUnsupported]).
 func Open(ctx context.Context, dir string, opts stores.Options) (*Store, error) {
+	return New(ctx, dir, Config{Options: opts})
+}
+
+// New is [Open] with the driver's own settings.
+func New(ctx context.Context, dir string, cfg Config) (*Store, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	e, err := openEngine(dir, opts.ReadOnly)
+	if cfg.CacheSize != 0 && (cfg.CacheSize < minCache || cfg.CacheSize > maxCache) {
+		return nil, stores.Errorf(stores.ErrInvalid, "Pebble's cache cannot have %d bytes: give a size %s", cfg.CacheSize, cacheRange)
+	}
+	e, err := openEngine(dir, cfg)
 	if err != nil {
 		return nil, fmt.Errorf("open %s: %w", dir, err)
 	}
-	s, err := embedded.New(e, embedded.Config{ReadOnly: opts.ReadOnly, Background: true})
+	s, err := embedded.New(e, embedded.Config{ReadOnly: cfg.ReadOnly, Background: true})
 	if err != nil {
 		return nil, fmt.Errorf("open %s: %w", dir, err)
 	}
