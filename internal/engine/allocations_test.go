@@ -23,10 +23,10 @@ func TestAWriteOfOneRecordAllocatesLittle(t *testing.T) {
 			t.Errorf("%s allocates %v times, and may %v", name, got, most)
 		}
 	}
-	pin("a put", 30, func() error { return items.Put(ctx, one, nil, false) })
-	pin("a modify", 40, func() error {
+	pin("a put", 20, func() error { return items.Put(ctx, one, nil, false) })
+	pin("a modify", 27, func() error {
 		_, err := items.Modify(ctx, key.First, nil, nil, func(mem.Pointer) error { return nil })
 		return err
 	})
-	pin("a delete", 25, func() error { return items.Delete(ctx, key) })
+	pin("a delete", 20, func() error { return items.Delete(ctx, key) })
 }

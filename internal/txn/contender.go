@@ -29,6 +29,8 @@ type contender struct {
 	// whose check failed in the latest.
 	losses int
 	lostOn keySet
+	// committed is what it has written, once it has committed with a reservation.
+	committed keySet
 
 	runBegan time.Time
 	// firstRunTime is how long the function took when nobody was waiting for it. That
@@ -83,6 +85,7 @@ func (c *contender) needsWholeSpace(failed stores.Check) bool {
 }
 
 // waitToCommit waits until b writes nothing that a transaction ahead in the queue read.
+// It returns a [*stores.CheckError] if one of those has meanwhile written what b checks.
 func (c *contender) waitToCommit(ctx context.Context, b *stores.Batch) error {
 	if c.queue.length.Load() == 0 {
 		return nil
@@ -101,7 +104,33 @@ func (c *contender) waitToCommit(ctx context.Context, b *stores.Batch) error {
 		return nil
 	}
 	blocker := c.reserve(readsOf(b.Checks...), writes, toCommit)
-	return c.queue.wait(ctx, c.reservation, blocker, toCommit)
+	if err := c.queue.wait(ctx, c.reservation, blocker, toCommit); err != nil {
+		return err
+	}
+	return foreseeConflict(b, c.queue.overwrittenIn(c.reservation))
+}
+
+// foreseeConflict returns the error that the store would give b after some writes, or nil.
+// That saves a request while others wait. It errs only if the run had seen those writes, or
+// they changed nothing, and then costs a rerun.
+func foreseeConflict(b *stores.Batch, written keySet) error {
+	if written == nil {
+		return nil
+	}
+	for i, check := range b.Checks {
+		read, ok := readOf(check)
+		if ok && spansOverlap([]span{read}, written[check.Space]) {
+			return &stores.CheckError{Index: i}
+		}
+	}
+	return nil
+}
+
+// noteCommit is called once the store has taken b.
+func (c *contender) noteCommit(b *stores.Batch) {
+	if c.reservation != nil {
+		c.committed = writesOf(b.Writes)
+	}
 }
 
 // reserve adds keys to the transaction's reservation, and joins the queue if it has
@@ -118,7 +147,7 @@ func (c *contender) reserve(reads, writes keySet, reason waitReason) (blocker <-
 func (c *contender) leaveQueue() {
 	c.endRun()
 	if c.reservation != nil {
-		c.queue.remove(c.reservation)
+		c.queue.remove(c.reservation, c.committed)
 		c.reservation = nil
 	}
 }

@@ -23,21 +23,28 @@ func (s span) endsAfter(key []byte) bool { return len(s.End) == 0 || bytes.Compa
 // keySet is a set of keys: for each space, spans that are sorted and disjoint.
 type keySet map[string][]span
 
-// readsOf returns the keys where a write can make one of the checks fail. It leaves
-// out the keys of Present checks, which only a delete can fail.
+// readsOf returns the keys where a write can make one of the checks fail.
 func readsOf(checks ...stores.Check) keySet {
 	set := keySet{}
 	for _, check := range checks {
-		read := keySpan(check.Key)
-		if check.Kind == stores.RangeUnchanged {
-			read = span{Start: check.Key, End: check.End}
-		}
-		empty := !read.endsAfter(read.Start)
-		if check.Kind != stores.Present && !empty {
+		if read, ok := readOf(check); ok {
 			set[check.Space] = append(set[check.Space], read)
 		}
 	}
 	return set.normalize()
+}
+
+// readOf returns the keys of a check. It reports false for an empty range, and for a
+// Present check, which only a delete can fail.
+func readOf(check stores.Check) (_ span, ok bool) {
+	if check.Kind == stores.Present {
+		return span{}, false
+	}
+	read := keySpan(check.Key)
+	if check.Kind == stores.RangeUnchanged {
+		read = span{Start: check.Key, End: check.End}
+	}
+	return read, read.endsAfter(read.Start)
 }
 
 func writesOf(writes []stores.Write) keySet {

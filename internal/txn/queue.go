@@ -21,8 +21,8 @@ type conflictQueue struct {
 	length atomic.Int32
 }
 
-// reservation is one transaction's place in the queue. Only that transaction and its
-// timer change it, and they hold the queue's lock to do so.
+// reservation is one transaction's place in the queue. But for overwritten, only that
+// transaction and its timer change it. Each change needs the queue's lock.
 type reservation struct {
 	reads, writes keySet
 	// released is closed, and isReleased set, when others need no longer wait: the
@@ -31,6 +31,9 @@ type reservation struct {
 	isReleased bool
 	// running is set while the transaction's function is running.
 	running *reservedRun
+	// overwritten is the writes of the first transaction ahead that has committed some
+	// of reads since they were set, or nil.
+	overwritten keySet
 }
 
 // waitReason is what a transaction in the queue is waiting to do.
@@ -60,17 +63,31 @@ func (q *conflictQueue) reserve(r *reservation, reads, writes keySet, reason wai
 	}
 	r.reads = reads
 	r.writes = writes
+	r.overwritten = nil
 	return r, q.blocker(r, reason)
 }
 
-// remove takes r out of the queue, and wakes those that wait for it.
-func (q *conflictQueue) remove(r *reservation) {
+// remove takes r out of the queue, and wakes those that wait for it. committed is what
+// its transaction has written, or nil.
+func (q *conflictQueue) remove(r *reservation, committed keySet) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	r.release()
 	i := slices.Index(q.reservations, r)
 	q.reservations = slices.Delete(q.reservations, i, i+1)
 	q.length.Add(-1)
+	for _, later := range q.reservations[i:] {
+		if later.overwritten == nil && committed.overlaps(later.reads) {
+			later.overwritten = committed
+		}
+	}
+}
+
+// overwrittenIn returns r.overwritten.
+func (q *conflictQueue) overwrittenIn(r *reservation) keySet {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return r.overwritten
 }
 
 // timeOut wakes those that wait for r, which keeps its place. released is the channel

@@ -144,6 +144,10 @@ func (t *transaction) commit(tx *Tx, withWrites bool) error {
 		return nil
 	}
 	err := t.send(b)
+	if err == nil {
+		t.contender.noteCommit(b)
+		return nil
+	}
 	if refused, ok := errors.AsType[*stores.CheckError](err); ok && refused.Index >= 0 && refused.Index < len(b.Checks) {
 		i := refused.Index
 		t.conflict = &conflict{batch: b, failed: b.Checks[i], presumed: i < len(checked) && checked[i].presumed}
