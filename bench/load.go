@@ -20,9 +20,19 @@ type loader[T, K any] struct {
 
 var errSlowLoad = errors.New("the load passed its time limit")
 
-// load runs even if the flags leave out its row, since the other rows need the records.
+// addLoad is addRow for a load, which runs even if the flags leave out its row: the other rows need the records.
+func (c *comparison) addLoad(op operation, measure func([]*instance, map[string]cell) error) error {
+	if !c.chosen(op) {
+		return measure(c.loaded(), map[string]cell{})
+	}
+	return c.addRow(op, measure)
+}
+
 func (l loader[T, K]) load(c *comparison, op operation) error {
-	measure := func(instances []*instance, cells map[string]cell) error {
+	if !c.chosen(op) {
+		l.repeats = 0
+	}
+	return c.addLoad(op, func(instances []*instance, cells map[string]cell) error {
 		for _, inst := range instances {
 			c.progress(c.section.title, op.name+": "+inst.name)
 			spent, err := l.repeat(inst, c.loadLimit)
@@ -37,12 +47,7 @@ func (l loader[T, K]) load(c *comparison, op operation) error {
 			cells[inst.name] = spent.cell(1)
 		}
 		return nil
-	}
-	if !c.chosen(op) {
-		l.repeats = 0
-		return measure(c.loaded(), map[string]cell{})
-	}
-	return c.addRow(op, measure)
+	})
 }
 
 func (l loader[T, K]) repeat(inst *instance, limit time.Duration) (cost, error) {

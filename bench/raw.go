@@ -1,6 +1,7 @@
 package main
 
 import (
+	"encoding/binary"
 	"strconv"
 
 	"github.com/jackc/pgx/v5"
@@ -41,7 +42,12 @@ func loadRaw(raw rawStore, users []*User) ([]int, error) {
 type rawPostgres struct{ *pgxpool.Pool }
 
 func openRawPostgres(url string) (rawStore, error) {
-	pool, err := pgxpool.New(ctx, url)
+	config, err := pgxpool.ParseConfig(url)
+	if err != nil {
+		return nil, err
+	}
+	config.ConnConfig.RuntimeParams["plan_cache_mode"] = "force_generic_plan"
+	pool, err := pgxpool.NewWithConfig(ctx, config)
 	if err != nil {
 		return nil, err
 	}
@@ -63,17 +69,32 @@ func (r rawPostgres) store(values [][]byte) error {
 }
 
 func (r rawPostgres) fetch(keys []int64) (size int, err error) {
-	var rows pgx.Rows
-	if len(keys) == 1 {
-		rows, err = r.Query(ctx, "SELECT value FROM raw WHERE key = $1", keys[0])
-	} else {
-		rows, err = r.Query(ctx, "SELECT value FROM unnest($1::bigint[]) AS wanted JOIN raw ON key = wanted", keys)
+	if len(keys) > 1 {
+		return r.fetchMany(keys)
 	}
+	rows, err := r.Query(ctx, "SELECT value FROM raw WHERE key = $1", keys[0])
 	if err != nil {
 		return 0, err
 	}
 	for rows.Next() {
 		size += len(rows.RawValues()[0])
+	}
+	return size, rows.Err()
+}
+
+// fetchMany uses ANY, which is quicker than a join, but returns a repeated key only once.
+func (r rawPostgres) fetchMany(keys []int64) (size int, err error) {
+	rows, err := r.Query(ctx, "SELECT key, value FROM raw WHERE key = ANY ($1)", keys)
+	if err != nil {
+		return 0, err
+	}
+	sizes := make(map[int64]int, len(keys))
+	for rows.Next() {
+		row := rows.RawValues()
+		sizes[int64(binary.BigEndian.Uint64(row[0]))] = len(row[1])
+	}
+	for _, key := range keys {
+		size += sizes[key]
 	}
 	return size, rows.Err()
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"fmt"
 	"math/rand/v2"
 	"slices"
 	"sync"
@@ -71,15 +72,36 @@ func (k serverKind) run(r *run, title string) (err error) {
 	c.section.fullTargets = true
 	w := newUserWorkload(c, serverUsers/r.shrink)
 	return inSequence(
-		func() error { return w.loadUsers(opServerLoad, 0) },
-		func() error { return w.loadAddresses(opServerLoadAddresses) },
 		c.openAll,
+		func() error { return loadInTurns(c, opServerLoad, w.users, usersOf) },
+		func() error { return loadInTurns(c, opServerLoadAddresses, w.addresses, addressesOf) },
 		func() error { return w.timeJoin(opServerJoin) },
 		w.timeReaders,
 		func() error { return w.timeBesideRaw(k, server.BaseURL()) },
 		func() error { return w.timeZipf(opZipf, url, 2*cachedUser) },
 		func() error { return w.timeZipf(opZipfTight, url, cachedUser/4) },
 	)
+}
+
+// loadInTurns gives each contender a batch in turn, since closing a client would not end a server's work.
+// The first record is not timed: kvmap creates its tables for it, as a peer did when it was opened.
+func loadInTurns[T any](c *comparison, op operation, records []*T, pick func(*database) table[T, int64]) error {
+	if err := c.eachLoaded(func(inst *instance) error { return pick(inst.database).insert(records[:1]) }); err != nil {
+		return err
+	}
+	return c.addLoad(op, func(instances []*instance, cells map[string]cell) error {
+		costs := make([]cost, len(instances))
+		for batch := range slices.Chunk(records[1:], batchSize) {
+			for i, inst := range instances {
+				if err := costs[i].add(func() error { return pick(inst.database).insert(batch) }); err != nil {
+					return fmt.Errorf("%s: %w", inst.name, err)
+				}
+				costs[i].calls += len(batch)
+				cells[inst.name] = costs[i].cell(1)
+			}
+		}
+		return nil
+	})
 }
 
 func (w *userWorkload) timeReaders() error {

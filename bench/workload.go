@@ -152,15 +152,15 @@ func newUserWorkload(c *comparison, n int) *userWorkload {
 	return w
 }
 
-func (w *userWorkload) loadUsers(op operation, repeats int) error {
-	return loader[User, int64]{records: w.users, batch: batchSize, pick: usersOf, repeats: repeats}.load(w.comparison, op)
+func (w *userWorkload) loadUsers(repeats int) error {
+	return loader[User, int64]{records: w.users, batch: batchSize, pick: usersOf, repeats: repeats}.load(w.comparison, opLoad)
 }
 
-func (w *userWorkload) loadAddresses(op operation) error {
-	if !w.chosen(op, opJoin) {
+func (w *userWorkload) loadAddresses() error {
+	if !w.chosen(opLoadAddresses, opJoin) {
 		return nil
 	}
-	return loader[Address, int64]{records: w.addresses, batch: batchSize, pick: addressesOf}.load(w.comparison, op)
+	return loader[Address, int64]{records: w.addresses, batch: batchSize, pick: addressesOf}.load(w.comparison, opLoadAddresses)
 }
 
 func (w *userWorkload) getOne(inst *instance, i int) error {
@@ -183,9 +183,9 @@ func runUsers(r *run, title string, n int) (err error) {
 	}
 	w := newUserWorkload(c, n)
 	return inSequence(
-		func() error { return w.loadUsers(opLoad, repeats) },
+		func() error { return w.loadUsers(repeats) },
 		c.measureSizes,
-		func() error { return w.loadAddresses(opLoadAddresses) },
+		w.loadAddresses,
 		w.timeReads,
 		w.timeBesideWriter,
 		w.timeYCSB,

@@ -29,7 +29,7 @@ func TestAWrongResultEndsYCSB(t *testing.T) {
 		return d, nil
 	}
 	w := newYCSB(newUserWorkload(c, 300))
-	if err := w.loadUsers(opLoad, 0); err != nil {
+	if err := w.loadUsers(0); err != nil {
 		t.Fatal(err)
 	}
 	for _, m := range []ycsbMix{{name: "updates", write: actUpdate}, {name: "scans", readShare: 1, read: actScan}} {
