@@ -4,10 +4,12 @@ import (
 	"context"
 	"sync"
 
+	"github.com/kvmap/kvmap/internal/engine/core"
 	"github.com/kvmap/kvmap/internal/engine/entity"
 	"github.com/kvmap/kvmap/internal/mem"
 	"github.com/kvmap/kvmap/internal/query"
 	"github.com/kvmap/kvmap/internal/txn"
+	"github.com/kvmap/kvmap/stores"
 )
 
 // search is a query under way. It is pooled, with its plan and its buffers.
@@ -17,9 +19,15 @@ type search struct {
 	reader reader
 	// plan is what the cursor runs, unless it was given another.
 	plan query.Plan
+	// onNewRows is newRows, bound once because binding allocates.
+	onNewRows func() query.Rows[mem.Pointer]
 }
 
-var searches = sync.Pool{New: func() any { return new(search) }}
+var searches = sync.Pool{New: func() any {
+	s := new(search)
+	s.onNewRows = s.newRows
+	return s
+}}
 
 // release ends the search. Its results stay valid.
 func (s *search) release() {
@@ -41,7 +49,29 @@ func (q *Query) start(ctx context.Context, chunk int) (*search, error) {
 		return nil, err
 	}
 	q.prepare(s, &s.plan, chunk)
+	if s.mayScanInParallel(q.Collection.db) {
+		s.cursor.NewRows = s.onNewRows
+	}
 	return s, nil
+}
+
+// mayScanInParallel is false in a transaction, which notes what each scan covers, and
+// where decoding runs the application's code, which may not be safe for concurrent use.
+func (s *search) mayScanInParallel(db *core.DB) bool {
+	if s.reader.Schema.RunsUserCode || s.reader.InTransaction() {
+		return false
+	}
+	scanner, ok := db.Driver.(stores.ParallelScanner)
+	return ok && scanner.ScansInParallel()
+}
+
+// newRows returns rows like those of the cursor, for another goroutine.
+func (s *search) newRows() query.Rows[mem.Pointer] {
+	opener := &entity.Opener{Schema: s.reader.Schema}
+	if _, undecoded := s.cursor.Rows.(*undecodedRows); undecoded {
+		return (*undecodedRows)(opener)
+	}
+	return opener
 }
 
 // among returns a search for those of some records that are results of the query.

@@ -18,7 +18,11 @@ const maxStreamBytes = 4 << 20
 type chunk[R any] struct {
 	rows      []R
 	positions [][]byte
+	// counted is how many more results there are, for a cursor that wants only their number.
+	counted int
 }
+
+func (c *chunk[R]) size() int { return len(c.rows) + c.counted }
 
 // slice keeps only the rows in [from, to).
 func (c *chunk[R]) slice(from, to int) {

@@ -2,7 +2,6 @@ package query
 
 import (
 	"context"
-	"math"
 
 	"github.com/kvmap/kvmap/internal/query/planner"
 	"github.com/kvmap/kvmap/internal/txn"
@@ -34,16 +33,19 @@ func (c *Cursor[R]) Count(ctx context.Context, r txn.Reader) (int, error) {
 func (c *Cursor[R]) countByChunks(ctx context.Context, r txn.Reader) (int, error) {
 	c.start()
 	c.counting = true
+	if c.beginParallel() {
+		defer c.endParallel()
+	}
 	needed := c.rowsNeeded()
 	n := 0
 	for c.limitLeft > 0 && n < needed && !c.source.exhausted {
 		c.chunk = chunk[R]{}
 		// No row is returned, so the cursor reads as if it had to skip all that are left.
-		c.offsetLeft = min(needed-n, math.MaxInt32)
+		c.offsetLeft = needed - n
 		if err := c.readChunk(ctx, r); err != nil {
 			return 0, err
 		}
-		n += len(c.rows)
+		n += c.size()
 	}
 	if err := ctx.Err(); err != nil {
 		return 0, err

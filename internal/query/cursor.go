@@ -38,6 +38,9 @@ type Cursor[R any] struct {
 	TrackPositions bool
 	// Fresh keeps a cache from answering.
 	Fresh bool
+	// NewRows, if set, lets List and Count divide a large scan among goroutines. It returns
+	// the Rows for one more. It and the reader must be safe for concurrent use.
+	NewRows func() Rows[R]
 
 	source        candidateSource
 	started, done bool
@@ -61,6 +64,11 @@ type Cursor[R any] struct {
 	// scanCap is 0 until a scan reaches maxStreamBytes. From then on it is the most
 	// records to ask for, since a server reads them all however soon the visit stops.
 	scanCap int
+	// scannedRows is how many rows the scans of records have made so far.
+	scannedRows int
+
+	isParallel bool
+	parallel   parallelScan[R]
 
 	cursorBuffers
 }
@@ -125,6 +133,9 @@ func (c *Cursor[R]) Next(ctx context.Context, r txn.Reader) ([]R, error) {
 
 // List returns all the results that are left.
 func (c *Cursor[R]) List(ctx context.Context, r txn.Reader) ([]R, error) {
+	if c.beginParallel() {
+		defer c.endParallel()
+	}
 	rows, err := c.Next(ctx, r)
 	if err != nil {
 		return nil, err
@@ -153,7 +164,7 @@ func (c *Cursor[R]) start() {
 	}
 	if c.onScannedRecord == nil {
 		c.onScannedRecord = c.addScannedRecord
-		c.onFetchedRecord = c.addFetchedRecord
+		c.onFetchedRecord = func(i int, e stores.Entry) error { return c.addFetchedRecord(i, e.Key, e.Value) }
 	}
 	if p.Mode == planner.Sorted || p.AfterSortKey != nil {
 		c.TrackPositions = true

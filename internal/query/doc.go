@@ -9,6 +9,7 @@
 //     themselves, and how the results get their order.
 //  3. A [Cursor] runs the [Plan] a chunk at a time. It finds candidate keys
 //     (source.go, merge.go), then reads and tests their records (records.go).
+//     It divides a large scan among idle cores (parallel.go).
 //
 // The same spans drive the scan of an index and the test of a record, so an index
 // cannot change a result.

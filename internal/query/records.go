@@ -6,13 +6,15 @@ import (
 
 	"github.com/kvmap/kvmap/internal/query/planner"
 	"github.com/kvmap/kvmap/internal/txn"
-	"github.com/kvmap/kvmap/stores"
 )
 
 // readRecords adds the results among the next candidates to the chunk. It either
 // scans their records, or finds their keys and then gets the records.
 func (c *Cursor[R]) readRecords(ctx context.Context, r txn.Reader) error {
 	s := &c.source
+	if len(s.remaining) == 0 && len(c.parallel.parts) > 0 {
+		return c.joinPart()
+	}
 	if c.Plan.Mode == planner.Merged {
 		ready, err := s.prepareMerge(ctx, r, c.chunkSize, c.Plan.Spec.Limited && !c.counting)
 		if err != nil {
@@ -24,6 +26,9 @@ func (c *Cursor[R]) readRecords(ctx context.Context, r txn.Reader) error {
 		}
 	} else {
 		s.advanceBranch()
+		if c.mayDivide() {
+			return c.scanInParallel(ctx, r)
+		}
 		if s.branch.Index == nil && !s.branch.Lookup {
 			return c.scanRecords(ctx, r)
 		}
@@ -40,6 +45,9 @@ func (c *Cursor[R]) scanRecords(ctx context.Context, r txn.Reader) error {
 		want = min(want, c.scanCap)
 	}
 	c.scannedBytes = 0
+	if c.Plan.Spec.Limited && want <= StreamChunk && !c.counting && c.candidatesAreResults() {
+		c.rows = make([]R, 0, want) // a small limit is usually reached
+	}
 	kept, err := c.source.scan(ctx, r, want, c.onScannedRecord)
 	if err != nil {
 		return err
@@ -69,7 +77,9 @@ func (c *Cursor[R]) addScannedRecord(key, value []byte) (rows int, err error) {
 		c.source.stopScan = true
 		c.scanCap = c.source.visited + 1
 	}
-	c.Rows.Expect(len(c.rows)) // the best guess is as many again
+	// The best guess is those that there is room for, or else as many again.
+	c.Rows.Expect(max(cap(c.rows)-len(c.rows), c.scannedRows))
+	c.scannedRows++
 	c.addEmptyRows(1)
 	if err := c.setRow(len(c.rows) - 1); err != nil {
 		return 0, err
@@ -101,13 +111,13 @@ func (c *Cursor[R]) fetchRecords(ctx context.Context, r txn.Reader) error {
 }
 
 // addFetchedRecord is the visit of fetchRecords.
-func (c *Cursor[R]) addFetchedRecord(i int, e stores.Entry) error {
+func (c *Cursor[R]) addFetchedRecord(i int, key, value []byte) error {
 	row := c.placeholders + i
 	var entryKey []byte
 	if len(c.source.entryKeys) > 0 {
 		entryKey = c.source.entryKeys[row]
 	}
-	isResult, err := c.openAndTest(e.Key, e.Value, entryKey)
+	isResult, err := c.openAndTest(key, value, entryKey)
 	if err != nil || !isResult {
 		return err
 	}

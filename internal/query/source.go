@@ -59,7 +59,8 @@ type sourceBuffers struct {
 	ranges    []stores.Range
 	collected []int
 
-	// These are methods of the source, bound once because binding allocates.
+	// These are methods of the source, bound once because binding allocates. An entry is
+	// taken apart at once, since it is too large to pass on in registers.
 	onScanned     func(int, stores.Entry) (bool, error)
 	onIndexEntry  scanVisitor
 	onUniqueEntry func(int, stores.Entry) error
@@ -71,7 +72,7 @@ func zeroed[T any](s []T, n int) []T { return append(s[:0], make([]T, n)...) }
 func (s *candidateSource) start(p *Plan) {
 	s.plan = p
 	if s.onScanned == nil {
-		s.onScanned = s.visitScanned
+		s.onScanned = func(i int, e stores.Entry) (bool, error) { return s.visitScanned(i, e.Key, e.Value) }
 		s.onIndexEntry = s.addIndexEntry
 		s.onUniqueEntry = s.noteUniqueEntry
 	}
@@ -152,8 +153,8 @@ func (s *candidateSource) setRanges(n, limit int) {
 	s.ranges[0].Resume = s.resume
 }
 
-func (s *candidateSource) visitScanned(i int, e stores.Entry) (more bool, err error) {
-	s.collected[i], err = s.visit(e.Key, e.Value)
+func (s *candidateSource) visitScanned(i int, key, value []byte) (more bool, err error) {
+	s.collected[i], err = s.visit(key, value)
 	if err != nil {
 		return false, err
 	}

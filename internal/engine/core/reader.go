@@ -51,6 +51,12 @@ func (h *Handle) ReaderFrom(source txn.Reader) (Reader, error) {
 // Source returns where the reader reads, for readers of related entities.
 func (r *Reader) Source() txn.Reader { return r.source }
 
+// InTransaction reports whether the source is a transaction.
+func (r *Reader) InTransaction() bool {
+	_, isTx := r.source.(*txn.Tx)
+	return isTx
+}
+
 // Read calls read, which opens and decodes records in its visits, with an
 // [entity.Opener] of the reader's Schema. If Read fails, the results must be dropped.
 func (r *Reader) Read(ctx context.Context, read func(source txn.Reader) error) error {

@@ -4,6 +4,7 @@ package span
 
 import (
 	"bytes"
+	"encoding/binary"
 	"slices"
 	"sort"
 
@@ -134,4 +135,26 @@ func CrossProduct(points, next Set) Set {
 		}
 	}
 	return product
+}
+
+// Midpoint returns a key about halfway between lo and a greater hi, taking them as
+// fractions. It returns nil if they are too close.
+func Midpoint(lo, hi []byte) []byte {
+	common := 0
+	for common < min(len(lo), len(hi)) && lo[common] == hi[common] {
+		common++
+	}
+	from := leadingWord(lo[common:])
+	to := leadingWord(hi[common:])
+	if to <= from || to-from < 2 {
+		return nil
+	}
+	return binary.BigEndian.AppendUint64(slices.Clone(lo[:common]), from+(to-from)/2)
+}
+
+// leadingWord returns the first 8 bytes of b, padded with zeros, as a number.
+func leadingWord(b []byte) uint64 {
+	var word [8]byte
+	copy(word[:], b)
+	return binary.BigEndian.Uint64(word[:])
 }

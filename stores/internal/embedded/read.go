@@ -115,6 +115,9 @@ func (s *Store) Scan(
 	return results, nil
 }
 
+// ScansInParallel implements [stores.ParallelScanner].
+func (s *Store) ScansInParallel() bool { return s.config.Background }
+
 // Count returns how many entries Scan would visit.
 func (s *Store) Count(ctx context.Context, rng stores.Range) (n int, err error) {
 	rng.Stamp = false
