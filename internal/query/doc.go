@@ -6,7 +6,8 @@
 //  1. Package cond binds the conditions of a [Spec]. Each comparison becomes a set of
 //     ranges of encoded values, which package span defines.
 //  2. Package planner picks the access paths to read, which are indexes or the records
-//     themselves, and how the results get their order.
+//     themselves, and how the results get their order. It does so once for each
+//     shape of query.
 //  3. A [Cursor] runs the [Plan] a chunk at a time. It finds candidate keys
 //     (source.go, merge.go), then reads and tests their records (records.go).
 //     It divides a large scan among idle cores (parallel.go).

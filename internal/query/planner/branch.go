@@ -11,6 +11,8 @@ import (
 type Branch struct {
 	*AccessPath
 	Spans span.Set
+	// restrictedColumns counts the leading columns that narrow the spans, each by one predicate.
+	restrictedColumns int
 	// pointColumns counts the leading columns that are restricted to listed values,
 	// as by Eq or In.
 	pointColumns int
@@ -87,13 +89,13 @@ func (b *Branch) score() int {
 // it is of any use.
 func (p *Plan) branchOn(path *AccessPath, predicates []cond.Predicate) (b Branch, usable bool) {
 	b = Branch{AccessPath: path, Spans: span.Everything}
-	used := b.restrict(predicates)
+	b.restrict(predicates)
 	// A record whose list is empty has no entry. So an index on a list finds all the
 	// results only if the query asks for some elements.
 	if slices.ContainsFunc(path.columns[b.pointColumns:], func(c cond.Column) bool { return c.Many }) {
 		return Branch{}, false
 	}
-	b.Exact = used == len(predicates)
+	b.Exact = b.restrictedColumns == len(predicates)
 	b.Lookup = b.spansAreWholeKeys()
 	b.inOrder = !b.Repeats && p.givesOrder(&b)
 	if b.Lookup {
@@ -106,23 +108,19 @@ func (p *Plan) branchOn(path *AccessPath, predicates []cond.Predicate) (b Branch
 const maxSpans = 4096
 
 // restrict narrows the spans column by column, as far as the first that has a range
-// or no predicate. It returns how many predicates it used.
-func (b *Branch) restrict(predicates []cond.Predicate) (used int) {
+// or no predicate.
+func (b *Branch) restrict(predicates []cond.Predicate) {
 	for i := range b.columns {
 		c := &b.columns[i]
 		leaf := cond.LeafOn(predicates, c.Path)
 		if leaf == nil {
 			break
 		}
-		if i == 0 {
-			b.Spans = leaf.Spans
-		} else {
-			if len(b.Spans)*len(leaf.Spans) > max(maxSpans, len(b.Spans), len(leaf.Spans)) {
-				break
-			}
-			b.Spans = span.CrossProduct(b.Spans, leaf.Spans)
+		if len(b.Spans)*len(leaf.Spans) > max(maxSpans, len(b.Spans), len(leaf.Spans)) {
+			break
 		}
-		used++
+		b.narrow(i, leaf.Spans)
+		b.restrictedColumns++
 		if !leaf.Spans.OnlyPoints() {
 			b.hasRange = leaf.Spans.Selective()
 			break
@@ -135,7 +133,15 @@ func (b *Branch) restrict(predicates []cond.Predicate) (used int) {
 			b.Repeats = true
 		}
 	}
-	return used
+}
+
+// narrow restricts a column to some values, after all the columns before it.
+func (b *Branch) narrow(column int, values span.Set) {
+	if column == 0 {
+		b.Spans = values
+		return
+	}
+	b.Spans = span.CrossProduct(b.Spans, values)
 }
 
 // spansAreWholeKeys reports whether each span is the key of a record, or of an entry

@@ -75,12 +75,27 @@ func (t *Table) PlanInto(p *Plan, spec Spec) error {
 	if err := p.bindSpec(); err != nil {
 		return errs.InRecord(t.Entity.Name, nil, err)
 	}
+	var shape queryShape
+	if !p.shape(&shape) {
+		p.choose()
+		return nil
+	}
+	if cached := t.cache.get(&shape); cached != nil {
+		p.follow(cached)
+		return nil
+	}
+	p.choose()
+	t.cache.add(&shape, p.Branches[0], p.Mode)
+	return nil
+}
+
+// choose sets the branches and the mode of a bound query.
+func (p *Plan) choose() {
 	p.Branches = append(p.inline.branches[:0], p.bestBranch(p.Predicates))
 	if p.Branches[0].pointColumns == 0 {
 		p.splitOnOr()
 	}
 	p.Mode = p.chooseMode()
-	return nil
 }
 
 // PlanForKeys plans a query that gets the records with the given keys, and keeps those
@@ -147,7 +162,12 @@ func (p *Plan) ScansBackwards() bool { return p.Reverse && p.Mode != Sorted }
 
 // Exact reports whether every candidate satisfies the predicates.
 func (p *Plan) Exact() bool {
-	return !slices.ContainsFunc(p.Branches, func(b Branch) bool { return !b.Exact })
+	for i := range p.Branches {
+		if !p.Branches[i].Exact {
+			return false
+		}
+	}
+	return true
 }
 
 // UsesIndex reports whether the plan reads an index.

@@ -21,6 +21,9 @@ type Table struct {
 	Ordered bool
 	// paths are what the planner chooses from. The first is the primary one.
 	paths []*AccessPath
+	// zeroRefs has the encoded zero value of each optional reference in a unique index.
+	zeroRefs [][]byte
+	cache    choiceCache
 }
 
 // AccessPath is a space whose keys are sorted by some columns: an index, or the
@@ -46,6 +49,9 @@ func NewTable(e *catalog.Entity, declared *shape.Type, key *doc.Path, indexes []
 		path := &AccessPath{Space: x.Space, Index: x}
 		for _, c := range x.Columns {
 			path.columns = append(path.columns, cond.NewColumn(c))
+			if x.Unique && slices.Contains(x.Optional, c.Name) {
+				t.zeroRefs = append(t.zeroRefs, doc.ZeroTuple(c.Type))
+			}
 		}
 		t.paths = append(t.paths, path)
 	}

@@ -15,15 +15,15 @@ import (
 // Span is the tuples from lo up to, but not including, hi. A nil bound is open.
 type Span struct {
 	Lo, Hi []byte
-	// point says that the span is one value: the tuple lo, and every key that begins with it.
-	point bool
+	// IsPoint says that the span is one value: the tuple lo, and every key that begins with it.
+	IsPoint bool
 }
 
 // Point returns the span of one value. It appends to value, so that both bounds
 // share its memory if it has spare capacity.
 func Point(value []byte) Span {
 	hi := tuple.AppendAfter(value)
-	return Span{Lo: hi[:len(value):len(value)], Hi: slices.Clip(hi), point: true}
+	return Span{Lo: hi[:len(value):len(value)], Hi: slices.Clip(hi), IsPoint: true}
 }
 
 func (s Span) empty() bool { return s.Hi != nil && bytes.Compare(s.Lo, s.Hi) >= 0 }
@@ -45,7 +45,11 @@ var Everything = Set{{}}
 // Contains reports whether a tuple is in the set.
 func (set Set) Contains(t []byte) bool {
 	if len(set) == 1 {
-		return stores.Within(t, set[0].Lo, set[0].Hi)
+		s := &set[0]
+		if s.IsPoint && len(t) <= len(s.Lo) {
+			return bytes.Equal(t, s.Lo)
+		}
+		return stores.Within(t, s.Lo, s.Hi)
 	}
 	i := sort.Search(len(set), func(i int) bool { return bytes.Compare(set[i].Lo, t) > 0 })
 	return i > 0 && stores.Within(t, set[i-1].Lo, set[i-1].Hi)
@@ -53,7 +57,7 @@ func (set Set) Contains(t []byte) bool {
 
 // OnlyPoints reports whether each span is one value.
 func (set Set) OnlyPoints() bool {
-	return !slices.ContainsFunc(set, func(s Span) bool { return !s.point })
+	return !slices.ContainsFunc(set, func(s Span) bool { return !s.IsPoint })
 }
 
 // Selective reports whether the set is bounded at one end at least. One that is
@@ -73,7 +77,7 @@ func Normalize(spans []Span) Set {
 			set = append(set, s)
 		case set[last].endsBefore(s):
 			set[last].Hi = s.Hi
-			set[last].point = false
+			set[last].IsPoint = false
 		}
 	}
 	return set
@@ -87,7 +91,7 @@ func Intersect(a, b Set) Set {
 		if b[0].endsBefore(a[0]) {
 			a, b = b, a
 		}
-		s := Span{Lo: a[0].Lo, Hi: a[0].Hi, point: a[0].point || b[0].point}
+		s := Span{Lo: a[0].Lo, Hi: a[0].Hi, IsPoint: a[0].IsPoint || b[0].IsPoint}
 		if bytes.Compare(b[0].Lo, s.Lo) > 0 {
 			s.Lo = b[0].Lo
 		}
@@ -123,7 +127,7 @@ func CrossProduct(points, next Set) Set {
 	for _, p := range points {
 		for _, s := range next {
 			switch {
-			case s.point:
+			case s.IsPoint:
 				// s.hi is s.lo and one more byte, which leaves Point its spare capacity.
 				value := slices.Concat(p.Lo, s.Hi)[:len(p.Lo)+len(s.Lo)]
 				product = append(product, Point(value))
