@@ -19,7 +19,7 @@ type Opener struct {
 	Key    []byte
 	Record record.Record
 
-	// document is nil until Doc is called.
+	// document is nil until Doc is called, unless it is the payload itself.
 	document []byte
 	scratch  []byte
 	decoder  plan.Decoder
@@ -29,12 +29,15 @@ type Opener struct {
 func (o *Opener) Expect(n int) { o.decoder.Expect(n) }
 
 // Open checks a stored value's envelope.
-func (o *Opener) Open(key, value []byte) (err error) {
+func (o *Opener) Open(key, value []byte) error {
 	o.Key = key
 	o.document = nil
-	o.Record, err = o.Schema.Sealer.Open(key, value)
-	if err != nil {
+	if err := o.Schema.Sealer.OpenInto(&o.Record, key, value); err != nil {
+		o.Record = record.Record{}
 		return o.Schema.Fail(key, err)
+	}
+	if o.Schema.Converter.IsDocument(o.Record.Codec) {
+		o.document = o.Record.Payload
 	}
 	return nil
 }

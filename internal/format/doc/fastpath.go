@@ -49,11 +49,11 @@ var fixedSizes = func() (sizes [256]uint8) {
 	return sizes
 }()
 
-// fixedSize returns the size of the first value in b. It returns 0 if the first
+// fixedSize returns the size of the value at an offset in b. It returns 0 if the first
 // byte does not determine it, or if b is too short to hold it.
-func fixedSize(b []byte) int {
-	if len(b) == 0 || int(fixedSizes[b[0]]) > len(b) {
+func fixedSize(b []byte, at int) int {
+	if at >= len(b) || int(fixedSizes[b[at]]) > len(b)-at {
 		return 0
 	}
-	return int(fixedSizes[b[0]])
+	return int(fixedSizes[b[at]])
 }

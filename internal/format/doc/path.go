@@ -30,6 +30,8 @@ type step struct {
 	name  string // of the field; empty for a list
 	zero  []byte // the encoded zero value of the field or element
 	array bool   // the list has a fixed length
+	// expected has the struct's fields in their usual order, up to and including this one.
+	expected []FieldName
 }
 
 func (s *step) intoList() bool { return s.name == "" }
@@ -40,16 +42,27 @@ func (s *step) intoList() bool { return s.name == "" }
 func Resolve(t *shape.Type, name string, elements bool) (*Path, error) {
 	p := &Path{Name: name}
 	for part := range strings.SplitSeq(name, ".") {
-		f := p.enter(t, true).Field(part)
+		parent := p.enter(t, true)
+		f := parent.Field(part)
 		if f == nil {
 			return nil, errs.InField(name, errs.New(errs.ErrSchema, "no such stored field"))
 		}
 		t = f.Type
-		p.steps = append(p.steps, step{name: part, zero: Zero(t)})
+		p.steps = append(p.steps, step{name: part, zero: Zero(t), expected: namesUpTo(parent, f)})
 	}
 	p.Type = p.enter(t, elements)
 	p.Nullable = p.Nullable || p.Type.Nullable()
 	return p, nil
+}
+
+func namesUpTo(t *shape.Type, last *shape.Field) (names []FieldName) {
+	for _, f := range t.Fields {
+		names = append(names, NewFieldName(f.Name))
+		if f == last {
+			break
+		}
+	}
+	return names
 }
 
 // enter returns the type inside t's pointers and, if asked, its lists. It records
@@ -90,6 +103,32 @@ func (s *step) field(b []byte) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
+	// An offset costs less than slicing b at each step.
+	at := 0
+	for i := range s.expected {
+		name := &s.expected[i]
+		if i == n || !name.IsAt(b, at) {
+			return s.search(b[at:], n-i)
+		}
+		at += name.Len()
+		if i == len(s.expected)-1 {
+			return b[at:], nil
+		}
+		size := fixedSize(b, at)
+		if size == 0 {
+			value, _, err := Split(b[at:])
+			if err != nil {
+				return nil, err
+			}
+			size = len(value)
+		}
+		at += size
+	}
+	return s.search(b, n) // a step that expects no order
+}
+
+// search is field for the next n fields of a struct, which may have any order.
+func (s *step) search(b []byte, n int) (_ []byte, err error) {
 	for ; n > 0; n-- {
 		name, rest, short := ShortString(b)
 		if !short {
@@ -100,7 +139,7 @@ func (s *step) field(b []byte) ([]byte, error) {
 		if string(name) == s.name {
 			return rest, nil
 		}
-		if size := fixedSize(rest); size > 0 {
+		if size := fixedSize(rest, 0); size > 0 {
 			b = rest[size:]
 			continue
 		}

@@ -84,29 +84,36 @@ var errChecksum = errs.New(errs.ErrCorrupt, "the record is damaged: its checksum
 
 // Open checks an envelope and returns its record. The payload points into value.
 func (s Sealer) Open(key, value []byte) (r Record, err error) {
+	if err := s.OpenInto(&r, key, value); err != nil {
+		return Record{}, err
+	}
+	return r, nil
+}
+
+// OpenInto is Open into the caller's record, which saves a scan a copy of each.
+func (s Sealer) OpenInto(r *Record, key, value []byte) error {
 	if len(value) < bodyStart+minBodySize {
-		return Record{}, errChecksum
+		return errChecksum
 	}
 	if binary.BigEndian.Uint32(value[checksumStart:]) != s.checksum(key, value[bodyStart:]) {
-		return Record{}, errChecksum
+		return errChecksum
 	}
 	codec := int(value[bodyStart])
 	if value[0] != formatVersion || codec >= len(builtIn) {
-		return Record{}, errs.New(errs.ErrCorrupt,
+		return errs.New(errs.ErrCorrupt,
 			"the record has format %d and codec %d: it is damaged, or from a later kvmap", value[0], codec)
 	}
 	rest := value[bodyStart+1:]
-	if codec != pluginCodec {
-		r.Codec = builtIn[codec]
-	} else if nameEnd := 1 + int(rest[0]); nameEnd <= len(rest) {
+	r.Codec = builtIn[codec]
+	if nameEnd := 1 + int(rest[0]); codec == pluginCodec && nameEnd <= len(rest) {
 		r.Codec = string(rest[1:nameEnd])
 		rest = rest[nameEnd:]
 	}
 	generation, n := binary.Uvarint(rest)
 	if n <= 0 || r.Codec == "" {
-		return Record{}, errs.New(errs.ErrCorrupt, "the record's envelope is malformed")
+		return errs.New(errs.ErrCorrupt, "the record's envelope is malformed")
 	}
 	r.Generation = generation
 	r.Payload = rest[n:]
-	return r, nil
+	return nil
 }

@@ -40,6 +40,11 @@ func New(stored *shape.Type, model *schema.Model) *Converter {
 	return c
 }
 
+// IsDocument reports whether a payload in a codec is its own document.
+func (c *Converter) IsDocument(codec string) bool {
+	return codec == record.Msgpack && c.messages == nil
+}
+
 // Doc returns the document for a record. The result is either the record's own
 // payload, or lies in *scratch and is valid until that is next used.
 func (c *Converter) Doc(scratch *[]byte, rec record.Record) (document []byte, err error) {

@@ -32,31 +32,25 @@ func (a *arena) begin(size int) {
 	a.size = size
 }
 
-// take returns n zero bytes, aligned to 8 if asked. A chunk is aligned, and its length
-// is a multiple of 8. Aligned pieces come off its end, which so stays aligned, and the
-// others off its front.
-func (a *arena) take(n int, aligned bool) []byte {
-	padded := n
-	if aligned {
-		padded = roundUpTo8(n)
-	}
+// startChunk replaces the chunk with one of at least n bytes, sized for the records still to come.
+func (a *arena) startChunk(n int) {
+	expected := min(a.size*min(a.records, maxChunk), maxChunk) // the inner min prevents overflow
+	a.bytes = make([]byte, roundUpTo8(max(n, expected)))
+}
+
+// take returns n zero bytes, aligned to 8. A chunk is aligned, and its length is a multiple
+// of 8. These pieces come off its end, which so stays aligned, and those of clone off its front.
+func (a *arena) take(n int) []byte {
+	padded := roundUpTo8(n)
 	if padded > len(a.bytes) {
 		if padded > maxPiece {
 			return make([]byte, padded)[:n:n]
 		}
-		// Size the chunk for the records still to come. The inner min prevents overflow.
-		expected := min(a.size*min(a.records, maxChunk), maxChunk)
-		a.bytes = make([]byte, roundUpTo8(max(padded, expected)))
+		a.startChunk(padded)
 	}
-	var piece []byte
-	if aligned {
-		start := len(a.bytes) - padded
-		piece = a.bytes[start:]
-		a.bytes = a.bytes[:start]
-	} else {
-		piece = a.bytes
-		a.bytes = a.bytes[n:]
-	}
+	start := len(a.bytes) - padded
+	piece := a.bytes[start:]
+	a.bytes = a.bytes[:start]
 	return piece[:n:n]
 }
 
@@ -67,7 +61,11 @@ func (a *arena) clone(v []byte) []byte {
 	if len(v) > maxPiece {
 		return append([]byte(nil), v...) // skips zeroing the memory first
 	}
-	piece := a.take(len(v), false)
+	if len(v) > len(a.bytes) {
+		a.startChunk(len(v))
+	}
+	piece := a.bytes[:len(v):len(v)]
+	a.bytes = a.bytes[len(v):]
 	copy(piece, v)
 	return piece
 }
@@ -76,7 +74,7 @@ func (a *arena) clone(v []byte) []byte {
 // live in a chunk of bytes, where the garbage collector would not see them.
 func (a *arena) newValue(n *Node) mem.Pointer {
 	if n.pointerFree {
-		return mem.Data(a.take(int(n.size), true))
+		return mem.Data(a.take(int(n.size)))
 	}
 	return mem.New(n.Shape.Go)
 }
@@ -88,7 +86,7 @@ func (a *arena) makeSlice(list *Node, p mem.Pointer, count int) mem.Pointer {
 	case count == 0:
 		*mem.As[[]struct{}](p) = []struct{}{} // empty and not nil, whatever the element type
 	case elem.pointerFree:
-		*s = mem.Slice{Data: mem.Data(a.take(count*int(elem.size), true)), Len: count, Cap: count}
+		*s = mem.Slice{Data: mem.Data(a.take(count*int(elem.size))), Len: count, Cap: count}
 	case elem.kind == shape.String:
 		if count > len(a.strings) {
 			expected := min(count*min(a.records, maxStringChunk), maxStringChunk)

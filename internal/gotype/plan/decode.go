@@ -1,8 +1,6 @@
 package plan
 
 import (
-	"bytes"
-	"encoding/binary"
 	"math"
 	"reflect"
 	"time"
@@ -164,8 +162,8 @@ func (d *Decoder) structValue(n *Node, p mem.Pointer, b []byte) ([]byte, error) 
 	// first compared with the one after the last, and only then looked up.
 	next := 0
 	for range count {
-		if next < len(n.Fields) && n.Fields[next].isNext(b) {
-			b = b[len(n.Fields[next].encodedName):]
+		if next < len(n.Fields) && n.Fields[next].expectedName.IsAt(b, 0) {
+			b = b[n.Fields[next].expectedName.Len():]
 		} else {
 			if next, b, err = n.lookUpField(b); err != nil {
 				return nil, err
@@ -187,23 +185,11 @@ func (d *Decoder) structValue(n *Node, p mem.Pointer, b []byte) ([]byte, error) 
 	return b, nil
 }
 
-// isNext reports whether b begins with the field's encoded name. Most names fit in
-// 8 bytes, and take one comparison: the shift drops the bytes that follow the name.
-func (f *Field) isNext(b []byte) bool {
-	if len(f.encodedName) <= 8 && len(b) >= 8 {
-		return binary.LittleEndian.Uint64(b)<<f.nameShift == f.nameWord
-	}
-	return bytes.HasPrefix(b, f.encodedName)
-}
-
-// setName sets the stored name, and the forms of it that isNext compares.
+// setName sets the stored name, in the forms that the encoder and the decoder use.
 func (f *Field) setName(name string) {
 	f.name = name
 	f.encodedName = msgp.AppendString(nil, name)
-	var word [8]byte
-	used := copy(word[:], f.encodedName)
-	f.nameShift = uint8(64 - 8*used)
-	f.nameWord = binary.LittleEndian.Uint64(word[:]) << f.nameShift
+	f.expectedName = doc.NewFieldName(name)
 }
 
 // lookUpField reads a field's name and returns its index in n.Fields. For an unknown

@@ -10,6 +10,7 @@ import (
 	"reflect"
 	"sync"
 
+	"github.com/kvmap/kvmap/internal/format/doc"
 	"github.com/kvmap/kvmap/internal/format/shape"
 	"github.com/kvmap/kvmap/internal/gotype/tag"
 	"github.com/kvmap/kvmap/internal/mem"
@@ -39,12 +40,9 @@ type Field struct {
 	// Node is nil for an unstored field.
 	Node *Node
 
-	name        string
-	encodedName []byte
-	// nameWord is encodedName as a little-endian number, shifted left by nameShift
-	// bits so that it ends at the top of the word. See isNext.
-	nameWord  uint64
-	nameShift uint8
+	name         string
+	encodedName  []byte
+	expectedName doc.FieldName
 	// via lists the embedded pointers between the struct and a promoted field. Offset
 	// counts from the target of the last one, or else from the struct.
 	via    []embeddedPointer
