@@ -15,7 +15,7 @@ const maxGetKeys = 10_000
 
 func (e *engine) Get(ctx context.Context, keys []stores.Key, visit func(int, stores.Entry) error) error {
 	if len(keys) > 1 {
-		return e.fetch(ctx, keys, visit) // its sort brings repeated keys together, so it need not be spared them
+		return e.fetch(ctx, keys, visit) // it handles repeated keys itself, which is cheaper than removing them
 	}
 	return e.gets.Get(ctx, keys, visit)
 }

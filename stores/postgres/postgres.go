@@ -37,7 +37,8 @@
 // each other. Checks of one key do not. A commit that writes has a whole space to
 // itself if it checks a range there. Past 64 keys, it has the spaces where it
 // names the most to itself too. A commit without writes takes no lock. Rows
-// changed by other programs bypass these locks.
+// changed by other programs bypass these locks. A commit that puts 128 keys or more
+// into a space is faster if all of them are new, and faster still if they ascend.
 //
 // When a connection breaks, a read goes on over another. A commit that had been
 // sent is [stores.ErrUnknownOutcome], and is not sent again, unless the server
