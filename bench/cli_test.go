@@ -25,18 +25,23 @@ CREATE UNIQUE INDEX by_email ON users (Email); CREATE INDEX by_city ON users (Ci
 type shell struct {
 	dir string
 	cpu time.Duration
+	// before, if set, is arguments with which kvmap is run before each timed run.
+	before []string
 }
 
-func newShell(b *testing.B) *shell {
+func needSQLite3(b *testing.B) {
 	if _, err := exec.LookPath("sqlite3"); err != nil {
 		b.Skip(err)
 	}
+}
+
+func newShell(b *testing.B, n int) *shell {
 	s := &shell{dir: b.TempDir()}
 	if out, err := exec.CommandContext(ctx, "go", "build", "-C", "..", "-o", s.dir, "./cmd/kvmap").CombinedOutput(); err != nil {
 		b.Fatal(err, string(out))
 	}
-	g := newGenerator(1, cliUsers)
-	users := generate(cliUsers, func(id int64) *User { return g.user(id, cliUsers) })
+	g := newGenerator(1, n)
+	users := generate(n, func(id int64) *User { return g.user(id, n) })
 	db, err := mapper.Open(ctx, filepath.Join(s.dir, "app.db"))
 	if err != nil {
 		b.Fatal(err)
@@ -84,15 +89,22 @@ func (s *shell) run(b *testing.B, output, program string, args ...string) {
 	s.cpu += cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()
 }
 
-// time benchmarks a whole process, whose output must have mark n times.
+// time benchmarks a whole process, whose output must have mark n times, unless that is empty.
 func (s *shell) time(b *testing.B, name, mark string, n int, program string, args ...string) {
 	b.Run(name, func(b *testing.B) {
 		s.cpu = 0
 		for b.Loop() {
+			if s.before != nil {
+				b.StopTimer()
+				cpu := s.cpu
+				s.run(b, "output", "kvmap", s.before...)
+				s.cpu = cpu
+				b.StartTimer()
+			}
 			s.run(b, "output", program, args...)
 			b.StopTimer()
 			out, err := os.ReadFile(filepath.Join(s.dir, "output"))
-			if err := errors.Join(err, os.RemoveAll(filepath.Join(s.dir, "new"))); err != nil || strings.Count(string(out), mark) != n {
+			if err := errors.Join(err, os.RemoveAll(filepath.Join(s.dir, "new"))); err != nil || mark != "" && strings.Count(string(out), mark) != n {
 				b.Fatalf("wrong result: %.200s, %v", out, err)
 			}
 			b.StartTimer()
@@ -102,7 +114,8 @@ func (s *shell) time(b *testing.B, name, mark string, n int, program string, arg
 }
 
 func BenchmarkCLIExport(b *testing.B) {
-	s := newShell(b)
+	needSQLite3(b)
+	s := newShell(b, cliUsers)
 	s.run(b, "output", "sqlite3", "app.sqlite", cliTable, ".import --csv users.csv users")
 	s.run(b, "output", "kvmap", "copy", "--store", "app.db", "pebble:data")
 	s.time(b, "kvmap bolt", `"Email":`, cliUsers, "kvmap", "export", "users", "--store", "app.db")
@@ -111,8 +124,10 @@ func BenchmarkCLIExport(b *testing.B) {
 }
 
 func BenchmarkCLIImport(b *testing.B) {
-	s := newShell(b)
+	needSQLite3(b)
+	s := newShell(b, cliUsers)
 	s.run(b, "users.jsonl", "kvmap", "export", "users", "--store", "app.db")
+	s.time(b, "kvmap bolt", fmt.Sprint(cliUsers), 1, "kvmap", "import", "users.jsonl", "--store", "new")
 	s.time(b, "kvmap pebble", fmt.Sprint(cliUsers), 1, "kvmap", "import", "users.jsonl", "--store", "pebble:new")
 	s.time(b, "sqlite3", fmt.Sprint(cliUsers), 1, "sqlite3", "new", cliTable, ".import --csv users.csv users", "SELECT total_changes()")
 }

@@ -213,3 +213,25 @@ func BenchmarkHTTPPrefix(b *testing.B) {
 		}
 	}
 }
+
+// BenchmarkHTTPCalls makes each call of the protocol through vold.Client, one at a time, with
+// one key and with a hundred.
+func BenchmarkHTTPCalls(b *testing.B) {
+	atSizes(b, func(g *blog) {
+		client := vold.Client{URL: "http://" + serveVold(g.B, g.n)}
+		for _, n := range []int{1, 100} {
+			keys := make([]vold.Key, n)
+			entries := make([]vold.Entry, n)
+			for i := range keys {
+				keys[i] = vold.Key{Scope: "/c/s1/", Name: httpName(i * g.n / n)}
+				entries[i] = vold.Entry{Key: keys[i], Values: []string{httpValue(i)}}
+			}
+			put := func() { check(g.B, client.Put(ctx, entries...)) }
+			g.between(fmt.Sprint("DELETE/", n), n, put, func() { check(g.B, client.Delete(ctx, keys...)) })
+			put()
+			g.each(fmt.Sprint("PUT/", n), n, put)
+			g.each(fmt.Sprint("POST/", n), n, func() { check(g.B, client.Refresh(ctx, keys...)) })
+			g.each(fmt.Sprint("GET/", n), n, func() { g.expect(len(must(client.Get(ctx, keys...))), n) })
+		}
+	})
+}
