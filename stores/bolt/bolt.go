@@ -5,8 +5,13 @@
 // share the next one. Reads take no lock and go on beside the writer. One process
 // at a time may open a file, or any number with ReadOnly.
 //
-// Damage to the file is [stores.ErrCorrupt], from Open or from the call that meets
-// it. bbolt has no checksums on entries: a changed byte in a key or value is for
+// While commits follow one another closely, they go to a log first, whose name is the
+// file's with -kvmap-log added. After Close, or about a second without writes, the file
+// holds everything and the log is gone. A crash leaves the log, and Open then needs it:
+// never delete it, and move or copy it with the file.
+//
+// Damage to the file or its log is [stores.ErrCorrupt], from Open or from the call that
+// meets it. bbolt has no checksums on entries: a changed byte in a key or value is for
 // the layer above to find. [Store.CheckIntegrity] checks all the rest.
 //
 // The file reuses freed pages but does not shrink. [Compact] makes a smaller one.
@@ -15,7 +20,6 @@ package bolt
 import (
 	"context"
 	"fmt"
-	"io"
 
 	"github.com/kvmap/kvmap/stores"
 	"github.com/kvmap/kvmap/stores/internal/embedded"
@@ -24,7 +28,10 @@ import (
 func init() { embedded.Register("bolt", Open) }
 
 // Store is a [stores.Store] in a bbolt file.
-type Store struct{ *store }
+type Store struct {
+	*store
+	engine *engine
+}
 
 // store keeps the name of the embedded field unexported.
 type store = embedded.Store
@@ -41,7 +48,7 @@ func Open(ctx context.Context, path string, opts stores.Options) (*Store, error)
 	if path == "" {
 		return nil, stores.Errorf(stores.ErrInvalid, "the bbolt file's path is empty")
 	}
-	e, err := openFile(path, opts.ReadOnly)
+	e, err := openEngine(path, opts.ReadOnly)
 	if err != nil {
 		return nil, fmt.Errorf("open %s: %w", path, err)
 	}
@@ -49,7 +56,7 @@ func Open(ctx context.Context, path string, opts stores.Options) (*Store, error)
 	if err != nil {
 		return nil, fmt.Errorf("open %s: %w", path, err)
 	}
-	return &Store{s}, nil
+	return &Store{store: s, engine: e}, nil
 }
 
 // CheckIntegrity implements [stores.IntegrityChecker].
@@ -57,31 +64,4 @@ func (s *Store) CheckIntegrity(ctx context.Context, spaces ...string) error {
 	return embedded.WithSnapshot(ctx, s.store, func(current embedded.Snapshot) error {
 		return current.(snapshot).checkIntegrity(ctx, spaces)
 	})
-}
-
-// Backup writes a consistent copy of the file to w, beside reads and commits. If
-// the file's pages are damaged, it writes nothing and returns [stores.ErrCorrupt].
-// Only a commit that outgrows the file's memory map waits for it, and other calls
-// then wait too, so w must not call the store.
-func (s *Store) Backup(ctx context.Context, w io.Writer) error {
-	return embedded.WithSnapshot(ctx, s.store, func(current embedded.Snapshot) error {
-		if err := current.(snapshot).checkIntegrity(ctx, nil); err != nil {
-			return err
-		}
-		_, err := current.(snapshot).tx.WriteTo(contextWriter{ctx, w})
-		return err
-	})
-}
-
-// contextWriter fails its writes once ctx has ended.
-type contextWriter struct {
-	ctx context.Context
-	io.Writer
-}
-
-func (w contextWriter) Write(p []byte) (int, error) {
-	if err := w.ctx.Err(); err != nil {
-		return 0, err
-	}
-	return w.Writer.Write(p)
 }

@@ -86,7 +86,7 @@ func TestOpenRefusesAndSparesOtherFiles(t *testing.T) {
 		return err
 	})
 	must(t, open(t, newer).Close())
-	withBBolt(t, newer, func(tx *bbolt.Tx) error { return tx.Bucket([]byte("\x00kvmap")).SetSequence(2) })
+	withBBolt(t, newer, func(tx *bbolt.Tx) error { return tx.Bucket([]byte("\x00kvmap")).SetSequence(3) })
 
 	for path, want := range map[string]error{
 		foreign:                      stores.ErrInvalid,

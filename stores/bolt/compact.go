@@ -14,10 +14,10 @@ import (
 )
 
 // Compact copies the store at src, which no writer may have open, to a new file
-// dst that has no free pages. If it fails, as it does where the pages of a space are
-// damaged, it removes dst.
+// dst that has no free pages and needs no log. If it fails, as it does where the pages
+// of a space are damaged, it removes dst.
 func Compact(src, dst string) error {
-	from, err := openFile(src, true)
+	from, err := openEngine(src, true)
 	if err != nil {
 		return fmt.Errorf("open %s: %w", src, err)
 	}
@@ -30,8 +30,12 @@ func Compact(src, dst string) error {
 		_ = os.Remove(dst) // the first error is the one to report
 		return err
 	}
-	err = recoverDamage(func() error { return copyAll(to, from) })
-	err = errors.Join(err, to.Close(), dirsync.Parent(dst))
+	err = recoverDamage(func() error { return copyAll(to, from.file) })
+	err = errors.Join(err, to.Close())
+	if err == nil && from.needsLog() {
+		err = completeCopy(dst, *from.checkpointer.tables.Load())
+	}
+	err = errors.Join(err, dirsync.Parent(dst))
 	if err != nil {
 		_ = os.Remove(dst) // as above
 		return err
@@ -44,9 +48,9 @@ func openExclusive(name string, flag int, mode fs.FileMode) (*os.File, error) {
 	return os.OpenFile(name, flag|os.O_EXCL, mode)
 }
 
-func copyAll(to *bbolt.DB, from *engine) error {
+func copyAll(to *bbolt.DB, from *file) error {
 	err := from.db.View(func(tx *bbolt.Tx) error {
-		return pages.CheckSpaces(context.Background(), from.file, tx, from.layout.Spaces())
+		return pages.CheckSpaces(context.Background(), from.pages, tx, from.layout.Spaces())
 	})
 	if err != nil {
 		return err
@@ -54,4 +58,18 @@ func copyAll(to *bbolt.DB, from *engine) error {
 	const bytesPerCommit = 16 << 20
 	to.AllocSize = minGrowth
 	return bbolt.Compact(to, from.db, bytesPerCommit)
+}
+
+// completeCopy is for a copy of a file that needs its log. It adds the log's commits, so that the copy needs none.
+func completeCopy(path string, logged tables) error {
+	f, err := openToWrite(path, nil)
+	if err != nil {
+		return err
+	}
+	noProgress := func(float64) {}
+	if err := f.writeTable(logged.frozen, marker{needsLog: true}, noProgress); err != nil {
+		return errors.Join(err, f.close())
+	}
+	err = f.writeTable(logged.active, marker{}, noProgress)
+	return errors.Join(err, f.close())
 }

@@ -1,149 +1,198 @@
 package bolt
 
 import (
+	"errors"
 	"fmt"
+	"log/slog"
 	"sync"
-	"sync/atomic"
-
-	"go.etcd.io/bbolt"
+	"time"
 
 	"github.com/kvmap/kvmap/stores"
-	"github.com/kvmap/kvmap/stores/bolt/internal/pages"
+	"github.com/kvmap/kvmap/stores/bolt/internal/wal"
 	"github.com/kvmap/kvmap/stores/internal/embedded"
 )
 
-// engine is an [embedded.Engine] on a bbolt file.
+// engine is an [embedded.Engine] on a bbolt file with a write-ahead log in front of it.
+//
+// A commit becomes durable in one of two ways. Usually it is appended to the log, and a checkpoint
+// moves it into the file later. Or it is flushed: all that the log has goes into the file, then the
+// commit itself, and the log is removed. That is for a commit that comes alone, is very large or
+// drops a space, and for any that the log cannot take.
 type engine struct {
-	db   *bbolt.DB
-	file *pages.File
-	// layout is where the leaves were at Open. The checkers check those before they are relied on.
-	layout        *pages.Layout
-	countCheckers map[string]*pages.CountChecker // by space
-	writeChecker  *pages.WriteChecker
-	// lostMeta says that Open found a meta page destroyed.
-	lostMeta bool
+	file         *file
+	checkpointer *checkpointer
+	logPath      string
+	readOnly     bool
 
-	writing sync.Mutex // held during Update
-	wrote   bool       // since Open
-	// unsynced is the ID of the transaction being committed, or of one whose sync
-	// failed, or 0. bbolt shows a transaction to new readers before that sync.
-	unsynced atomic.Int64
-	// failure is the error of a failed sync, after which the engine takes no writes.
-	failure error
-
-	// stuck is set if bbolt panicked while it held its locks, which happens when
-	// the start of the file is destroyed under it. Any call that needs them would hang.
-	stuck atomic.Bool
+	writing sync.Mutex // held during Update, and guards the fields below
+	closed  bool
+	// logged is the position after the last commit in the log that the file needs, if it needs one.
+	logged wal.Position
+	// log is that log, if it can take more commits.
+	log        *wal.Log
+	lastCommit time.Time
+	burst      int // counts the commits since the last pause or flush of a log
+	// noLogUntil holds off another try after a log has failed.
+	noLogUntil time.Time
+	idleTimer  *time.Timer
 }
 
-var errStuck = pages.Damaged("it was overwritten or truncated while it was open")
+// maxLogged is the size of the largest commit that is logged. It would fill a table by itself.
+const maxLogged = 16 << 20
 
-func (e *engine) setLayout(layout *pages.Layout) {
-	e.layout = layout
-	e.countCheckers = pages.NewCountCheckers(e.file, layout)
-	e.writeChecker = pages.NewWriteChecker(e.file, layout)
-}
-
-func (e *engine) begin(writable bool) (tx *bbolt.Tx, err error) {
-	if e.stuck.Load() {
-		return nil, errStuck
-	}
-	damage := recoverDamage(func() error {
-		tx, err = e.db.Begin(writable)
-		return nil
-	})
-	if damage != nil {
-		e.stuck.Store(true)
-		return nil, errStuck
-	}
-	return tx, err
-}
-
-func (e *engine) Snapshot() (embedded.Snapshot, error) {
-	tx, err := e.begin(false)
-	if err != nil {
-		return nil, err
-	}
-	if int64(tx.ID()) == e.unsynced.Load() {
-		// This state may not be on the disk, so wait for the outcome of its sync.
-		e.writing.Lock()
-		defer e.writing.Unlock()
-		if e.failure != nil {
-			_ = tx.Rollback() // fails only if called twice
-			return nil, e.failure
-		}
-	}
-	return snapshot{engine: e, tx: tx}, nil
-}
-
-func (e *engine) Update(fn func(embedded.Txn) error, releaseSnapshot func()) error {
+// Start implements [embedded.Starter]. It flushes the log that a crash has left. If that fails,
+// as on a full disk, the store can still be read, and each write tries again.
+func (e *engine) Start(publisher embedded.Publisher) {
 	e.writing.Lock()
 	defer e.writing.Unlock()
-	if e.failure != nil {
-		return e.failure
+	e.file.publisher = publisher
+	if e.readOnly || e.flush(nil) == nil {
+		return
 	}
-	return recoverDamage(func() error {
-		tx, err := e.begin(true)
-		if err != nil {
-			return err
-		}
-		defer tx.Rollback() //nolint:errcheck // after Commit it has nothing to do
-		t := &txn{cursor: cursor{tx: tx}, checker: e.writeChecker}
-		if err := fn(t); err != nil {
-			return err
-		}
-		if !t.changed {
-			return nil
-		}
-		e.wrote = true
-		stopWatching := e.watchForRemap(releaseSnapshot)
-		defer stopWatching()
-		return e.commit(tx)
-	})
+	e.flushWhenIdle()
 }
 
-// The file grows by an eighth at a time, within these bounds, since each step costs a sync.
-// bbolt's own step is maxGrowth even for a tiny file.
-const (
-	minGrowth = 256 << 10
-	maxGrowth = 16 << 20
-)
-
-func (e *engine) commit(tx *bbolt.Tx) error {
-	e.db.AllocSize = int(min(max(tx.Size()/8, minGrowth), maxGrowth))
-	id := tx.ID()
-	e.unsynced.Store(int64(id))
-	err := tx.Commit()
-	if err != nil && e.isVisible(id) {
-		// Which pages are free now depends on what reached the disk, so no further write is safe.
-		e.failure = fmt.Errorf("%s could not be synced (%w): close the store and open it again", e.db.Path(), err)
-		return stores.Errorf(stores.ErrUnknownOutcome, "%v: %w", stores.ErrUnknownOutcome, e.failure)
+func (e *engine) Update(fn func(embedded.Txn) error) error {
+	e.writing.Lock()
+	defer e.writing.Unlock()
+	if err := e.file.failed(); err != nil {
+		return err
 	}
-	e.unsynced.Store(0)
-	if err != nil {
-		return fmt.Errorf("nothing was committed to %s: %w", e.db.Path(), err)
+	t, fileSize, err := e.stage(fn)
+	if err != nil || t.isEmpty() {
+		return err
+	}
+	defer func() { e.lastCommit = time.Now() }()
+	if !e.prepareLog(t) {
+		return e.flush(t)
+	}
+	if err := e.log.Append(t.batches); err != nil {
+		return e.flushAfterLogFailure(t, err)
+	}
+	e.logged = e.log.Last()
+	e.checkpointer.setActive(t.active)
+	full := e.activeSize() >= min(max(int(min(fileSize/2, 1<<30)), limits.minTable), limits.maxTable)
+	if full || t.active.Skipped() > limits.maxSkipped {
+		e.startCheckpoint()
 	}
 	return nil
 }
 
-// isVisible reports whether a transaction got as far as writing its meta page.
-func (e *engine) isVisible(id int) bool {
-	visible := false
-	_ = e.db.View(func(tx *bbolt.Tx) error { // fails only if growing the map failed, which comes earlier
-		visible = tx.ID() == id
-		return nil
+// stage runs fn, once there is room for its writes, and changes nothing.
+func (e *engine) stage(fn func(embedded.Txn) error) (t *txn, fileSize int64, err error) {
+	e.waitForRoom()
+	s, err := e.snapshot()
+	if err != nil {
+		return nil, 0, err
+	}
+	defer s.Release()
+	t = &txn{checker: e.file.writeChecker}
+	t.tables = s.tables
+	t.file = cursor{tx: s.tx, countCheckers: e.file.countCheckers}
+	err = recoverDamage(func() error {
+		fileSize = s.tx.Size()
+		return fn(t)
 	})
-	return visible
+	return t, fileSize, err
+}
+
+// activeSize returns the bytes that the active table takes, in the log and at most in memory.
+func (e *engine) activeSize() int {
+	if e.log == nil {
+		return 0
+	}
+	return e.log.Size() + e.checkpointer.tables.Load().active.Overhead()
+}
+
+func (e *engine) waitForRoom() {
+	size := e.activeSize()
+	if e.checkpointer.throttle(size) == nil && size >= limits.maxTable {
+		e.startCheckpoint()
+	}
+}
+
+// startCheckpoint does nothing while one is running.
+func (e *engine) startCheckpoint() {
+	if e.checkpointer.freeze(e.logged) && e.log != nil {
+		e.log.Rotate()
+	}
+	e.checkpointer.start()
+}
+
+// flush puts all that is logged in the file, and then t, which may be nil. The file then needs no log.
+func (e *engine) flush(t *txn) error {
+	if t == nil && !e.needsLog() {
+		return nil
+	}
+	for !e.checkpointer.tables.Load().isEmpty() {
+		e.startCheckpoint()
+		if err := e.checkpointer.wait(); err != nil {
+			return err
+		}
+	}
+	if err := e.file.failed(); err != nil {
+		return err
+	}
+	err := e.file.update(func(w *fileWriter) error {
+		if t != nil {
+			if err := t.writeTo(w); err != nil {
+				return err
+			}
+		}
+		if !e.needsLog() {
+			return nil
+		}
+		return putMarker(w.tx, marker{Position: e.logged})
+	})
+	if err != nil && t != nil && e.file.failed() != nil {
+		return unknownOutcome(err)
+	}
+	if err != nil {
+		return err
+	}
+	e.removeLog()
+	return nil
+}
+
+// flushAfterLogFailure commits t, which the log has failed to take. If that works, it no
+// longer matters whether t is in the log.
+func (e *engine) flushAfterLogFailure(t *txn, logErr error) error {
+	e.stopLogging(logErr)
+	err := e.flush(t)
+	if err != nil && errors.Is(logErr, wal.ErrUnsynced) {
+		return unknownOutcome(errors.Join(logErr, err))
+	}
+	return err
+}
+
+func unknownOutcome(cause error) error {
+	return stores.Errorf(stores.ErrUnknownOutcome, "%v: %w", stores.ErrUnknownOutcome, cause)
 }
 
 func (e *engine) Close() error {
-	if e.stuck.Load() {
-		return errStuck
+	e.writing.Lock()
+	defer e.writing.Unlock()
+	e.closed = true
+	if e.readOnly {
+		return e.file.close()
 	}
-	if e.wrote && e.failure == nil {
-		// An empty commit puts the last one in both meta pages, so that either may be lost.
-		// If it fails, the file is as a crash would leave it.
-		_ = recoverDamage(func() error { return e.db.Update(func(*bbolt.Tx) error { return nil }) })
+	if e.idleTimer != nil {
+		e.idleTimer.Stop()
 	}
-	return e.db.Close()
+	err := e.flush(nil)
+	if err != nil {
+		e.closeLog()
+		err = fmt.Errorf("no commit is lost, but the latest may be only in %s, so keep that with the bbolt file: %w", e.logPath, err)
+	}
+	return errors.Join(err, e.file.close())
+}
+
+// stopLogging has commits flushed for a while.
+func (e *engine) stopLogging(cause error) {
+	const retryAfter = time.Minute
+	if e.noLogUntil.IsZero() {
+		slog.Warn("kvmap: commits are slower, since they cannot go through a log", "path", e.logPath, "error", cause)
+	}
+	e.noLogUntil = time.Now().Add(retryAfter)
+	e.closeLog()
 }

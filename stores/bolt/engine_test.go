@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/kvmap/kvmap/stores"
+	"github.com/kvmap/kvmap/stores/bolt/internal/memtable"
 	"github.com/kvmap/kvmap/stores/internal/embedded"
 )
 
@@ -17,30 +18,62 @@ func UseSmallMap(t *testing.T) {
 	t.Cleanup(func() { initialMap = usual })
 }
 
+// UseSmallTables makes a checkpoint follow every few commits, and take several steps.
+func UseSmallTables(t *testing.T) {
+	usual := limits
+	limits.minTable = 32 << 10
+	limits.maxTable = 128 << 10
+	limits.step = 32 << 10
+	t.Cleanup(func() { limits = usual })
+}
+
+// Pause holds up commits and the idle flush, and waits for the checkpoint. Until resume
+// is called, the store's files are as a kill would leave them.
+func (s *Store) Pause() (resume func()) {
+	s.engine.writing.Lock()
+	_ = s.engine.checkpointer.wait()
+	return s.engine.writing.Unlock
+}
+
+// LoggedWrites returns how many writes the tables hold.
+func (s *Store) LoggedWrites() int {
+	current := s.engine.checkpointer.tables.Load()
+	return current.active.Writes() + current.frozen.Writes()
+}
+
+// HoldFile keeps every checkpoint waiting until release is called.
+func (s *Store) HoldFile(t *testing.T) (release func()) {
+	tx, err := s.engine.file.db.Begin(true)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return func() { _ = tx.Rollback() }
+}
+
 func TestATransactionWhoseSyncFailedIsNeverRead(t *testing.T) {
-	e, err := openFile(filepath.Join(t.TempDir(), "test.db"), false)
+	e, err := openEngine(filepath.Join(t.TempDir(), "test.db"), false)
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer e.Close()
-	current, err := e.Snapshot()
+	current, err := e.snapshot()
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer current.Release()
 
 	// The state of a commit that has written its meta page and is syncing it.
-	e.writing.Lock()
-	e.unsynced.Store(int64(current.(snapshot).tx.ID()))
+	e.file.syncing.Lock()
+	e.file.unsynced.Store(int64(current.tx.ID()))
 	failure := errors.New("sync failed")
 	go func() {
-		e.failure = failure
-		e.writing.Unlock()
+		e.file.failure.Store(&failure)
+		e.file.syncing.Unlock()
 	}()
 	if _, err := e.Snapshot(); !errors.Is(err, failure) {
 		t.Errorf("a snapshot gave %v", err)
 	}
-	if err := e.Update(func(embedded.Txn) error { return nil }, nil); !errors.Is(err, failure) {
+	if err := e.Update(func(embedded.Txn) error { return nil }); !errors.Is(err, failure) {
 		t.Errorf("a later write gave %v", err)
 	}
 }
@@ -48,24 +81,25 @@ func TestATransactionWhoseSyncFailedIsNeverRead(t *testing.T) {
 // Open lets go of the lock between inspecting a file and opening it to write.
 func TestAnotherProcessMayWriteInTheMidstOfOpen(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "test.db")
-	must := func(e *engine, err error) *engine {
+	must := func(f *file, err error) *file {
 		t.Helper()
 		if err != nil {
 			t.Fatal(err)
 		}
-		return e
+		return f
 	}
-	rewrite := func(e *engine, count int) {
+	rewrite := func(f *file, count int) {
 		t.Helper()
 		var writes []*stores.Write
 		for i := range count {
 			writes = append(writes, &stores.Write{Space: "s", Key: fmt.Appendf(nil, "%08d", i), Value: make([]byte, 200)})
 		}
-		must(e, errors.Join(e.Update(func(txn embedded.Txn) error { return txn.Apply(writes) }, func() {}), e.Close()))
+		commit := &txn{batches: [][]byte{memtable.Encode(writes)}}
+		must(f, errors.Join(f.update(commit.writeTo), f.close()))
 	}
 	rewrite(must(openFile(path, false)), 1000)
 	inspected := must(openInspected(path, false))
-	must(inspected, inspected.Close())
+	must(inspected, inspected.close())
 	for _, count := range []int{1000, 100, 100} {
 		rewrite(must(openFile(path, false)), count)
 	}

@@ -1,69 +1,103 @@
 package bolt
 
 import (
+	"encoding/binary"
 	"hash/crc32"
 
 	"go.etcd.io/bbolt"
 
 	"github.com/kvmap/kvmap/stores"
+	"github.com/kvmap/kvmap/stores/bolt/internal/pages"
+	"github.com/kvmap/kvmap/stores/bolt/internal/wal"
 )
 
 // markerBucket says that a file is kvmap's. Its sequence number is the version
 // of the layout, which docs/format-stores.md specifies.
 const (
-	markerBucket  = "\x00kvmap"
-	formatVersion = 1
+	markerBucket = "\x00kvmap"
+	// formatWhole is a file that holds everything, and formatNeedsLog one that does not. A release
+	// that has no log refuses the second, which it would otherwise open as an older state.
+	formatWhole    = 1
+	formatNeedsLog = 2
+	// positionKey, in that bucket, holds the position up to which the file has its latest log's commits.
+	positionKey = "log"
 )
+
+// marker is the contents of markerBucket.
+type marker struct {
+	needsLog bool
+	wal.Position
+}
 
 // createSpace puts a checksum of the name in the bucket's sequence number. Without
 // one, a flipped bit in the name would hide the whole space.
-func createSpace(tx *bbolt.Tx, space string) error {
+func createSpace(tx *bbolt.Tx, space string) (*bbolt.Bucket, error) {
 	b, err := tx.CreateBucket([]byte(space))
 	if err != nil {
-		return err
+		return nil, err
 	}
-	return b.SetSequence(uint64(crc32.ChecksumIEEE([]byte(space))))
+	return b, b.SetSequence(uint64(crc32.ChecksumIEEE([]byte(space))))
 }
 
 // validBucket reports whether a bucket's name has the checksum that createSpace gave it.
-// It accepts a bucket without one, and leaves the marker to checkFormat.
+// It accepts a bucket without one, and leaves the marker to readMarker.
 func validBucket(name []byte, sequence uint64) bool {
 	return sequence == 0 || sequence == uint64(crc32.ChecksumIEEE(name)) || string(name) == markerBucket
 }
 
-// checkFormat accepts a file of kvmap's, and one that never had a commit.
-func checkFormat(tx *bbolt.Tx) error {
-	marker := tx.Bucket([]byte(markerBucket))
-	if marker == nil {
-		if tx.ID() > 1 { // the ID that bbolt gives a new file
-			return stores.Errorf(stores.ErrInvalid,
-				"this is another application's bbolt file, or kvmap's mark in it is damaged: give kvmap a file of its own")
-		}
-		return nil
-	}
-	if version := marker.Sequence(); version != formatVersion {
-		return stores.Errorf(stores.ErrUnsupported,
-			"the file has format %d, and this program reads format %d: use a newer kvmap", version, formatVersion)
-	}
-	return nil
+// hasNoSpaces reports whether a file has no bucket but the marker, which sorts first.
+func hasNoSpaces(tx *bbolt.Tx) bool {
+	name, _ := tx.Cursor().Last()
+	return name == nil || string(name) == markerBucket
 }
 
-// writeMarker adds the marker to a file without buckets, and checks that of any other.
-func writeMarker(db *bbolt.DB) error {
-	tx, err := db.Begin(true)
+// readMarker accepts a file of kvmap's, and one that never had a commit.
+func readMarker(tx *bbolt.Tx) (marker, error) {
+	bucket := tx.Bucket([]byte(markerBucket))
+	if bucket == nil {
+		if tx.ID() > 1 { // the ID that bbolt gives a new file
+			return marker{}, stores.Errorf(stores.ErrInvalid,
+				"this is another application's bbolt file, or kvmap's mark in it is damaged: give kvmap a file of its own")
+		}
+		return marker{}, nil
+	}
+	version := bucket.Sequence()
+	if version != formatWhole && version != formatNeedsLog {
+		return marker{}, stores.Errorf(stores.ErrUnsupported,
+			"the file has format %d, and this program reads formats up to %d: use a newer kvmap", version, formatNeedsLog)
+	}
+	m := marker{needsLog: version == formatNeedsLog, Position: parsePosition(bucket.Get([]byte(positionKey)))}
+	if m.needsLog && m.Log == 0 {
+		return marker{}, pages.Damaged("it needs a log, and does not say which")
+	}
+	return m, nil
+}
+
+// parsePosition returns the zero position for a value that is missing or damaged.
+func parsePosition(value []byte) wal.Position {
+	if len(value) != 8+8+4 || binary.BigEndian.Uint32(value[16:]) != crc32.ChecksumIEEE(value[:16]) {
+		return wal.Position{}
+	}
+	return wal.Position{Log: wal.ID(binary.BigEndian.Uint64(value)), Sequence: binary.BigEndian.Uint64(value[8:])}
+}
+
+func putMarker(tx *bbolt.Tx, m marker) error {
+	bucket, err := tx.CreateBucketIfNotExists([]byte(markerBucket))
 	if err != nil {
 		return err
 	}
-	defer tx.Rollback() //nolint:errcheck // after Commit it has nothing to do
-	if name, _ := tx.Cursor().First(); name != nil {
-		return checkFormat(tx) // another process may have set it up since it was inspected
+	version := uint64(formatWhole)
+	if m.needsLog {
+		version = formatNeedsLog
 	}
-	marker, err := tx.CreateBucket([]byte(markerBucket))
-	if err != nil {
+	if err := bucket.SetSequence(version); err != nil {
 		return err
 	}
-	if err := marker.SetSequence(formatVersion); err != nil {
-		return err
+	if m.Log == 0 {
+		return nil
 	}
-	return (&engine{db: db}).commit(tx)
+	value := binary.BigEndian.AppendUint64(nil, uint64(m.Log))
+	value = binary.BigEndian.AppendUint64(value, m.Sequence)
+	value = binary.BigEndian.AppendUint32(value, crc32.ChecksumIEEE(value))
+	return bucket.Put([]byte(positionKey), value)
 }

@@ -37,7 +37,24 @@ var errLostMeta = stores.Errorf(stores.ErrCorrupt, "one of the bbolt file's two 
 	"If the file was not closed properly before that, its last commit may be lost: restore it from a backup, "+
 	"or accept it as it is by writing to it or by compacting it into a new file")
 
-func openFile(path string, readOnly bool) (*engine, error) {
+// openEngine opens a file, and reads its log if it needs one. It starts nothing in the background.
+func openEngine(path string, readOnly bool) (*engine, error) {
+	f, err := openFile(path, readOnly)
+	if err != nil {
+		return nil, err
+	}
+	e := &engine{file: f, checkpointer: newCheckpointer(f), readOnly: readOnly}
+	e.logPath, err = logPathOf(path)
+	if err != nil {
+		return nil, errors.Join(err, f.close())
+	}
+	if err := e.recoverLog(); err != nil {
+		return nil, errors.Join(err, f.close())
+	}
+	return e, nil
+}
+
+func openFile(path string, readOnly bool) (*file, error) {
 	info, err := os.Stat(path)
 	if errors.Is(err, fs.ErrNotExist) && !readOnly {
 		if err := create(path); err != nil {
@@ -66,15 +83,15 @@ func openFile(path string, readOnly bool) (*engine, error) {
 	if readOnly {
 		return inspected, nil
 	}
-	if err := inspected.Close(); err != nil {
+	if err := inspected.close(); err != nil {
 		return nil, err
 	}
-	e, err := openToWrite(path, inspected.layout)
+	f, err := openToWrite(path, inspected.layout)
 	if err != nil {
 		return nil, err
 	}
-	e.lostMeta = inspected.lostMeta
-	return e, nil
+	f.lostMeta = inspected.lostMeta
+	return f, nil
 }
 
 // checkPath refuses, without opening it, what cannot be a bbolt file.
@@ -126,59 +143,60 @@ func create(path string) error {
 
 // openInspected opens a file for reading, and inspects it. Unless readOnly is set, it
 // also repairs the meta pages and inspects what a writer relies on.
-func openInspected(path string, readOnly bool) (*engine, error) {
-	e, err := openLocked(path, bbolt.Options{ReadOnly: true})
+func openInspected(path string, readOnly bool) (*file, error) {
+	f, err := openLocked(path, bbolt.Options{ReadOnly: true})
 	if err != nil {
 		return nil, err
 	}
 	err = recoverDamage(func() error {
-		lost, err := pages.RepairMeta(e.file, readOnly)
+		lost, err := pages.RepairMeta(f.pages, readOnly)
 		if err != nil {
 			return err
 		}
-		e.lostMeta = lost
-		return e.db.View(func(tx *bbolt.Tx) error {
-			layout, err := pages.Inspect(e.file, tx, !readOnly)
+		f.lostMeta = lost
+		return f.db.View(func(tx *bbolt.Tx) error {
+			layout, err := pages.Inspect(f.pages, tx, !readOnly)
 			if err != nil {
 				return err
 			}
-			e.setLayout(layout)
-			return checkFormat(tx)
+			f.setLayout(layout)
+			_, err = readMarker(tx)
+			return err
 		})
 	})
 	if err != nil {
-		return nil, errors.Join(err, e.db.Close())
+		return nil, errors.Join(err, f.db.Close())
 	}
-	if e.lostMeta {
+	if f.lostMeta {
 		slog.Warn("kvmap: a bbolt file is damaged", "path", path, "error", errLostMeta)
 	}
-	return e, nil
+	return f, nil
 }
 
 // openToWrite takes the layout that an inspection found, or nil if there was none.
-func openToWrite(path string, layout *pages.Layout) (*engine, error) {
+func openToWrite(path string, layout *pages.Layout) (*file, error) {
 	// The default free list gives out the lowest pages, which keeps a commit's writes
 	// together. With the hash map a lone insert took a third longer.
-	e, err := openLocked(path, bbolt.Options{InitialMmapSize: initialMap})
+	f, err := openLocked(path, bbolt.Options{InitialMmapSize: initialMap})
 	if err != nil {
 		return nil, err
 	}
-	if err := e.prepareToWrite(path, layout); err != nil {
-		return nil, errors.Join(err, e.db.Close())
+	if err := f.prepareToWrite(path, layout); err != nil {
+		return nil, errors.Join(err, f.db.Close())
 	}
-	return e, nil
+	return f, nil
 }
 
-func (e *engine) prepareToWrite(path string, layout *pages.Layout) error {
+func (f *file) prepareToWrite(path string, layout *pages.Layout) error {
 	// A commit reuses the pages of the last but one, so the last one's meta page must be on the disk.
-	if err := resync.File(path, 2*e.file.PageSize); err != nil {
+	if err := resync.File(path, 2*f.pages.PageSize); err != nil {
 		return err
 	}
 	err := recoverDamage(func() error {
-		return e.db.View(func(tx *bbolt.Tx) (err error) {
+		return f.db.View(func(tx *bbolt.Tx) (err error) {
 			// The file's lock was free after the inspection, so another process may have written.
 			if layout == nil || layout.TxID != tx.ID() {
-				layout, err = pages.Inspect(e.file, tx, true)
+				layout, err = pages.Inspect(f.pages, tx, true)
 			}
 			return err
 		})
@@ -186,28 +204,30 @@ func (e *engine) prepareToWrite(path string, layout *pages.Layout) error {
 	if err != nil {
 		return err
 	}
-	e.setLayout(layout)
-	err = recoverDamage(func() error { return writeMarker(e.db) })
+	f.setLayout(layout)
+	if layout.IsEmpty() {
+		err = f.update(func(w *fileWriter) error { return putMarker(w.tx, marker{}) })
+	}
 	return errors.Join(err, dirsync.Parent(path))
 }
 
-// openLocked has bbolt open and lock the file. The engine has no layout yet.
-func openLocked(path string, opts bbolt.Options) (*engine, error) {
+// openLocked has bbolt open and lock the file. It has no layout yet.
+func openLocked(path string, opts bbolt.Options) (*file, error) {
 	var handle *os.File
 	opts.PageSize = pageSize
 	opts.NoStatistics = true
 	opts.Timeout = 200 * time.Millisecond // for a process that is just ending
 	opts.OpenFile = func(name string, flag int, mode fs.FileMode) (*os.File, error) {
-		file, err := os.OpenFile(name, flag, mode)
-		handle = file
-		return file, err
+		opened, err := os.OpenFile(name, flag, mode)
+		handle = opened
+		return opened, err
 	}
 	db, err := bbolt.Open(path, 0o600, &opts)
 	if err != nil {
 		return nil, explainOpen(err)
 	}
-	file := &pages.File{Handle: handle, PageSize: int64(db.Info().PageSize), ValidBucket: validBucket}
-	return &engine{db: db, file: file}, nil
+	pagesFile := &pages.File{Handle: handle, PageSize: int64(db.Info().PageSize), ValidBucket: validBucket}
+	return &file{db: db, pages: pagesFile}, nil
 }
 
 func explainOpen(err error) error {

@@ -19,7 +19,7 @@ func WantPanic(t *testing.T, call func() error) {
 }
 
 func TestABugInACommitIsNotBlamedOnTheFile(t *testing.T) {
-	e, err := openFile(filepath.Join(t.TempDir(), "test.db"), false)
+	e, err := openEngine(filepath.Join(t.TempDir(), "test.db"), false)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -28,11 +28,11 @@ func TestABugInACommitIsNotBlamedOnTheFile(t *testing.T) {
 	for _, bug := range []func(embedded.Txn) error{
 		func(embedded.Txn) error { panic("a bug") },
 		func(txn embedded.Txn) error { return txn.Apply(append(writes, nil)) },
-		func(embedded.Txn) error { return e.db.View(func(*bbolt.Tx) error { panic("a bug under bbolt") }) },
+		func(embedded.Txn) error { return e.file.db.View(func(*bbolt.Tx) error { panic("a bug under bbolt") }) },
 	} {
-		WantPanic(t, func() error { return e.Update(bug, func() {}) })
+		WantPanic(t, func() error { return e.Update(bug) })
 	}
-	if err := e.Update(func(txn embedded.Txn) error { return txn.Apply(writes) }, func() {}); err != nil {
+	if err := e.Update(func(txn embedded.Txn) error { return txn.Apply(writes) }); err != nil {
 		t.Errorf("the next commit gave %v", err)
 	}
 }

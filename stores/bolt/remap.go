@@ -6,14 +6,14 @@ import "time"
 // waits about twice this long.
 const remapPoll = 25 * time.Millisecond
 
-// watchForRemap calls releaseSnapshot, until it is stopped, whenever the commit waits to grow
+// watchForRemap has the published snapshot released, until it is stopped, whenever the commit waits to grow
 // the memory map. For that bbolt needs every read transaction to end, and the only sign
 // is that new ones cannot begin. A commit that is merely slow must leave the snapshot alone,
 // since readers could get no other until it has synced.
-func (e *engine) watchForRemap(releaseSnapshot func()) (stop func()) {
+func (f *file) watchForRemap() (stop func()) {
 	stopped := make(chan struct{})
 	timer := time.AfterFunc(remapPoll, func() {
-		began := e.tryRead()
+		began := f.tryRead()
 		for {
 			select {
 			case <-stopped:
@@ -22,9 +22,10 @@ func (e *engine) watchForRemap(releaseSnapshot func()) (stop func()) {
 			}
 			select {
 			case <-began:
-				began = e.tryRead()
+				began = f.tryRead()
 			default:
-				releaseSnapshot()
+				// Ending a transaction returns only after the remap, and another may be published meanwhile.
+				go f.publisher.Release()
 			}
 		}
 	})
@@ -35,15 +36,15 @@ func (e *engine) watchForRemap(releaseSnapshot func()) (stop func()) {
 }
 
 // tryRead returns a channel that is closed once a read transaction could begin.
-func (e *engine) tryRead() <-chan struct{} {
+func (f *file) tryRead() <-chan struct{} {
 	began := make(chan struct{})
 	go func() {
 		defer close(began)
-		tx, err := e.begin(false)
+		tx, err := f.begin(false)
 		if err != nil {
 			return
 		}
-		snapshot{engine: e, tx: tx}.Release()
+		f.endRead(tx)
 	}()
 	return began
 }

@@ -9,30 +9,48 @@ import (
 	"github.com/kvmap/kvmap/stores/internal/embedded"
 )
 
-// snapshot is a read transaction that all readers share. That is safe because a read
-// transaction changes nothing of its own but atomic counters.
+// snapshot is a read transaction, with the tables that lie on top of it. All readers share it.
+// That is safe because a read transaction changes nothing of its own but atomic counters.
 type snapshot struct {
-	engine *engine
-	tx     *bbolt.Tx
+	file *file
+	tx   *bbolt.Tx
+	tables
+}
+
+func (e *engine) Snapshot() (embedded.Snapshot, error) { return e.snapshot() }
+
+func (e *engine) snapshot() (snapshot, error) {
+	for {
+		current := e.checkpointer.tables.Load()
+		tx, err := e.file.beginRead()
+		if err != nil {
+			return snapshot{}, err
+		}
+		s := snapshot{file: e.file, tx: tx, tables: *current}
+		// If the tables have changed meanwhile, the file may have part of a commit that these lack.
+		if e.checkpointer.tables.Load() == current {
+			return s, nil
+		}
+		s.Release()
+	}
 }
 
 func (s snapshot) Cursor() embedded.Cursor {
-	return &cursor{tx: s.tx, countCheckers: s.engine.countCheckers}
+	if s.isEmpty() {
+		return &cursor{tx: s.tx, countCheckers: s.file.countCheckers}
+	}
+	return &layeredCursor{tables: s.tables, file: cursor{tx: s.tx, countCheckers: s.file.countCheckers}}
 }
 
-func (s snapshot) Release() {
-	if !s.engine.stuck.Load() {
-		_ = s.tx.Rollback() // fails only if called twice
-	}
-}
+func (s snapshot) Release() { s.file.endRead(s.tx) }
 
 // checkIntegrity checks the pages of some spaces, or without any, all of the file.
 func (s snapshot) checkIntegrity(ctx context.Context, spaces []string) error {
 	if len(spaces) > 0 {
-		return pages.CheckSpaces(ctx, s.engine.file, s.tx, spaces)
+		return pages.CheckSpaces(ctx, s.file.pages, s.tx, spaces)
 	}
-	if s.engine.lostMeta {
+	if s.file.lostMeta {
 		return errLostMeta
 	}
-	return pages.CheckFile(ctx, s.engine.file, s.tx)
+	return pages.CheckFile(ctx, s.file.pages, s.tx)
 }

@@ -1,102 +1,61 @@
 package bolt
 
 import (
-	"go.etcd.io/bbolt"
-
 	"github.com/kvmap/kvmap/stores"
+	"github.com/kvmap/kvmap/stores/bolt/internal/memtable"
 	"github.com/kvmap/kvmap/stores/bolt/internal/pages"
-	"github.com/kvmap/kvmap/stores/kit/expiry"
 )
 
-// txn is an [embedded.Txn] on a bbolt write transaction.
+// txn is an [embedded.Txn]. It writes to an active table of its own, which nobody
+// else sees until the engine has made the writes durable.
 type txn struct {
-	cursor
+	layeredCursor
 	checker *pages.WriteChecker
-	changed bool // so there is something to commit
-	// scattered holds the spaces with a write far from their end.
-	scattered map[string]bool
+
+	batches [][]byte
+	size    int // of the batches
+	dropped []string
 }
 
 func (t *txn) Apply(writes []*stores.Write) error {
-	size := 0
-	for _, w := range writes {
-		size += expiry.StoredSize(w.Value, w.Expires)
+	if len(writes) == 0 {
+		return nil
 	}
-	values := make([]byte, 0, size) // bbolt keeps them until the commit
-	var space string
-	var bucket *bbolt.Bucket
-	for i, w := range writes {
-		var err error
-		if w.Delete && !t.useSpace(w.Space) {
-			continue
+	// A write to a damaged page must fail now. Once it is logged, it would fail every checkpoint.
+	t.checker.BeforeLogging(writes)
+	batch := memtable.Encode(writes)
+	t.batches = append(t.batches, batch)
+	t.size += len(batch)
+	t.active = t.active.With(batch)
+	return nil
+}
+
+// Drop only notes the spaces, since it is the last call of its transaction.
+func (t *txn) Drop(spaces ...string) error {
+	for _, space := range spaces {
+		if t.hadPut(space) || t.file.tx.Bucket([]byte(space)) != nil {
+			t.dropped = append(t.dropped, space)
 		}
-		if w.Space != space {
-			space = w.Space
-			bucket, err = t.bucketFor(w)
-			if err != nil {
-				return err
-			}
-			t.checker.BeforeWrites(bucket, writes[i:])
-		}
-		if w.Delete {
-			err = bucket.Delete(w.Key)
-		} else {
-			start := len(values)
-			values = expiry.Append(values, w.Value, w.Expires)
-			err = bucket.Put(w.Key, values[start:])
-		}
-		if err != nil {
-			return pages.Damaged(err.Error()) // the batch was admitted, so the fault is the file's
-		}
-		t.changed = true
 	}
 	return nil
 }
 
-// bucketFor returns the bucket for a batch's first write in a space, and creates it if need be.
-// It has pages left nearly full where keys ascend, since none will be put between them.
-func (t *txn) bucketFor(first *stores.Write) (*bbolt.Bucket, error) {
-	if !t.useSpace(first.Space) {
-		if err := createSpace(t.tx, first.Space); err != nil {
-			return nil, pages.Damaged(err.Error())
-		}
-		t.forgetSpace(first.Space)
-		t.useSpace(first.Space)
-	}
-	bucket := t.entries.Bucket()
-	bucket.FillPercent = 0.95
-	if t.scattered[first.Space] || !t.nearEnd(first.Key) {
-		if t.scattered == nil {
-			t.scattered = map[string]bool{}
-		}
-		t.scattered[first.Space] = true
-		bucket.FillPercent = bbolt.DefaultFillPercent
-	}
-	return bucket, nil
-}
+func (t *txn) isEmpty() bool { return len(t.batches) == 0 && len(t.dropped) == 0 }
 
-// nearEnd reports whether key sorts among the last few of the current space, or after them.
-// The slack is for concurrent writers, whose ascending keys arrive a little out of order.
-func (t *txn) nearEnd(key []byte) bool {
-	const slack = 64
-	k, _ := t.entries.Seek(key)
-	for n := 0; k != nil && n < slack; n++ {
-		k, _ = t.entries.Next()
+// writeTo makes the transaction's own changes in the file.
+func (t *txn) writeTo(w *fileWriter) error {
+	w.hasNewCommits = true
+	var own *memtable.Table
+	for _, batch := range t.batches {
+		own = own.With(batch)
 	}
-	return k == nil
-}
-
-func (t *txn) Drop(spaces ...string) error {
-	for _, space := range spaces {
-		if !t.useSpace(space) {
-			continue
+	if err := w.write(newUnwritten(own)); err != nil {
+		return err
+	}
+	for _, space := range t.dropped {
+		if err := w.drop(space); err != nil {
+			return err
 		}
-		t.checker.BeforeDrop(t.entries.Bucket())
-		if err := t.tx.DeleteBucket([]byte(space)); err != nil {
-			return pages.Damaged(err.Error())
-		}
-		t.forgetSpace(space)
-		t.changed = true
 	}
 	return nil
 }

@@ -34,7 +34,7 @@ func newEngine() *engine {
 
 func (e *engine) Snapshot() (embedded.Snapshot, error) { return snapshot{e.tree.Copy()}, nil }
 
-func (e *engine) Update(fn func(embedded.Txn) error, _ func()) error { return fn(e) }
+func (e *engine) Update(fn func(embedded.Txn) error) error { return fn(e) }
 
 func (e *engine) Close() error {
 	e.tree.Clear()

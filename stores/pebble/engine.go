@@ -41,7 +41,7 @@ func (s snapshot) Cursor() embedded.Cursor { return &cursor{from: s.state, prefi
 
 func (s snapshot) Release() { _ = s.state.Close() } // it has no error to give
 
-func (e *engine) Update(fn func(embedded.Txn) error, _ func()) error {
+func (e *engine) Update(fn func(embedded.Txn) error) error {
 	if err := e.failure(); err != nil {
 		return err
 	}

@@ -4,6 +4,8 @@ package fileurl
 import (
 	"regexp"
 	"strings"
+
+	"github.com/kvmap/kvmap/stores/pebble"
 )
 
 // The schemes of the stores that are files or directories.
@@ -34,7 +36,10 @@ func Parse(url string) (URL, bool) {
 	}
 	u := URL{Scheme: strings.ToLower(match[1]), Path: url[len(match[0]):]}
 	switch u.Scheme {
-	case Bolt, Pebble:
+	case Bolt:
+		return u, true
+	case Pebble:
+		u.Path, u.Query = pebble.SplitQuery(u.Path)
 		return u, true
 	case SQLite:
 		if i := strings.Index(u.Path, "?"); i >= 0 {

@@ -13,16 +13,28 @@ import "github.com/kvmap/kvmap/stores"
 // and returns it so: that is what "stored" means below.
 type Engine interface {
 	// Snapshot returns the latest durable state. It is called during an Update
-	// only if that has called releaseSnapshot.
+	// only if the engine has used its [Publisher].
 	Snapshot() (Snapshot, error)
 	// Update runs fn and makes its writes durable. It does not sync if there are
 	// none. Unless the error matches ErrUnknownOutcome, it leaves none behind.
 	// Calls do not overlap.
-	//
-	// An engine that cannot finish while a snapshot is open calls releaseSnapshot, from
-	// any goroutine. The published snapshot is then released once the reads under way end.
-	Update(fn func(Txn) error, releaseSnapshot func()) error
+	Update(fn func(Txn) error) error
 	Close() error
+}
+
+// Starter is an Engine with work of its own that the published snapshot can hold up.
+type Starter interface {
+	// Start is called once, before any other method.
+	Start(Publisher)
+}
+
+// Publisher holds the snapshot that reads share. It is safe for concurrent use. A snapshot
+// that it gives up is released once the reads under way end.
+type Publisher interface {
+	// Refresh replaces the snapshot with a new one.
+	Refresh()
+	// Release gives the snapshot up, also while a new one is being made. The next read makes a new one.
+	Release()
 }
 
 // Snapshot is a state that does not change. It is safe for concurrent use.
@@ -60,7 +72,7 @@ type Txn interface {
 	Cursor
 	// Apply makes writes that are sorted by space and key. A crash must keep all or none.
 	Apply(writes []*stores.Write) error
-	// Drop removes spaces, all or none. A missing one is no error.
+	// Drop removes spaces, all or none. A missing one is no error. It is the transaction's only call.
 	Drop(spaces ...string) error
 }
 

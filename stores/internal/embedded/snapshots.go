@@ -69,13 +69,16 @@ func (p *publisher) publishIfNone() error {
 	return p.replace()
 }
 
-// publish makes the engine's latest state the one that new reads see. If that
+// Refresh makes the engine's latest state the one that new reads see. If that
 // fails, they try again themselves and report the error.
-func (p *publisher) publish() {
+func (p *publisher) Refresh() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	if p.closed {
+		return
+	}
 	if err := p.replace(); err != nil {
-		p.unpublish()
+		p.Release()
 	}
 }
 
@@ -91,15 +94,15 @@ func (p *publisher) replace() error {
 	return nil
 }
 
-// unpublish has the published snapshot released once its reads end.
-func (p *publisher) unpublish() { p.current.Swap(nil).retire() }
+// Release has the published snapshot released once its reads end.
+func (p *publisher) Release() { p.current.Swap(nil).retire() }
 
 // close returns once every snapshot is released.
 func (p *publisher) close() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.closed = true
-	p.unpublish()
+	p.Release()
 	p.unreleased.Lock()
 }
 

@@ -55,6 +55,9 @@ func New(engine Engine, config Config) (*Store, error) {
 	s.snapshots.newSnapshot = engine.Snapshot
 	s.readers.New = func() any { return &reader{stripe: s.snapshots.nextStripe()} }
 	s.queue = group.New(s.applyGroup)
+	if starter, ok := engine.(Starter); ok {
+		starter.Start(&s.snapshots)
+	}
 	if err := s.findIndexes(); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}

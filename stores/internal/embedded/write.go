@@ -76,10 +76,10 @@ func WithWriteAccess(ctx context.Context, s *Store, fn func() error) error {
 // update runs a transaction and publishes its result. After an unknown outcome, reads stay
 // on the last state that is known to be durable. The caller holds s.writer.
 func (s *Store) update(fn func(Txn) error) error {
-	if err := s.engine.Update(fn, s.snapshots.unpublish); err != nil {
+	if err := s.engine.Update(fn); err != nil {
 		return err
 	}
-	s.snapshots.publish()
+	s.snapshots.Refresh()
 	s.history.published.Add(1)
 	return nil
 }

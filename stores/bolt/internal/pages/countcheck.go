@@ -2,7 +2,6 @@ package pages
 
 import (
 	"bytes"
-	"sort"
 	"sync/atomic"
 
 	"go.etcd.io/bbolt"
@@ -35,7 +34,7 @@ func (c *CountChecker) Pending() bool { return c != nil && c.remaining.Load() > 
 // Check checks the leaves for the keys from first to last, both included. An empty last is
 // no bound. b is the space's bucket in the reader's transaction.
 func (c *CountChecker) Check(b *bbolt.Bucket, first, last []byte) {
-	above := sort.Search(len(c.leaves), func(i int) bool { return bytes.Compare(c.leaves[i].low, first) > 0 })
+	above := leafAbove(c.leaves, first)
 	for i := max(above-1, 0); i < len(c.leaves); i++ {
 		if i >= above && len(last) > 0 && bytes.Compare(c.leaves[i].low, last) > 0 {
 			return

@@ -1,10 +1,12 @@
 package pages
 
 import (
+	"bytes"
 	"fmt"
 	"maps"
 	"math"
 	"slices"
+	"sort"
 
 	"go.etcd.io/bbolt"
 )
@@ -34,8 +36,23 @@ type leaf struct {
 	low []byte
 }
 
+// leafAbove returns the index of the first leaf that begins above key.
+func leafAbove(leaves []leaf, key []byte) int {
+	return sort.Search(len(leaves), func(i int) bool { return bytes.Compare(leaves[i].low, key) > 0 })
+}
+
+func boundsOf(leaves []leaf, i int) bounds {
+	if i+1 == len(leaves) {
+		return bounds{low: leaves[i].low}
+	}
+	return bounds{low: leaves[i].low, high: leaves[i+1].low}
+}
+
 // Spaces lists the names of the top-level buckets, in order.
 func (l *Layout) Spaces() []string { return slices.Sorted(maps.Keys(l.leaves)) }
+
+// IsEmpty reports whether the file has no bucket.
+func (l *Layout) IsEmpty() bool { return len(l.leaves) == 0 }
 
 // Inspect looks for the damage that no recover could contain: a cycle of pages overflows
 // bbolt's stack, a wrong count exhausts memory, and a page that is in two places gets

@@ -60,13 +60,9 @@ func (in *inspector) checkLeaves(ctx context.Context, spaces []string) error {
 			if err := ctx.Err(); err != nil {
 				return err
 			}
-			b := bounds{low: l.low}
-			if i+1 < len(leaves) {
-				b.high = leaves[i+1].low
-			}
 			p := in.file.readHeader(l.id)
 			p.require(p.kind() == leafPage, "is not the leaf that it should be")
-			in.checkPage(p, entryFlags, b)
+			in.checkPage(p, entryFlags, boundsOf(leaves, i))
 		}
 	}
 	return nil

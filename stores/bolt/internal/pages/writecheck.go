@@ -2,6 +2,8 @@ package pages
 
 import (
 	"bytes"
+	"sync"
+	"sync/atomic"
 
 	"go.etcd.io/bbolt"
 
@@ -10,15 +12,14 @@ import (
 
 // WriteChecker checks each leaf that the file had when it was opened, before bbolt first
 // rewrites or frees it. bbolt would allocate whatever a damaged leaf's sizes add up to. It
-// is for one goroutine at a time.
+// is safe for concurrent use.
 type WriteChecker struct {
 	file      *File
-	uses      []use // by page ID
-	remaining int   // leaves not checked yet
+	leaves    map[string][]leaf // by space
+	remaining atomic.Int64      // leaves not checked yet
 
-	// cache holds the pages that cacheTx has read, for the commits that share that transaction.
-	cache   branchCache
-	cacheTx *bbolt.Tx
+	mu   sync.Mutex
+	uses []use // by page ID
 }
 
 // branchCache holds branches by their ID, and nil for a page that proved to be none.
@@ -27,47 +28,77 @@ type branchCache map[int64]*page
 // NewWriteChecker returns a checker for the leaves of a layout. It records its progress
 // there, so a layout can have only one.
 func NewWriteChecker(f *File, layout *Layout) *WriteChecker {
-	c := &WriteChecker{file: f, uses: layout.uses}
+	c := &WriteChecker{file: f, leaves: layout.leaves, uses: layout.uses}
 	for _, leaves := range layout.leaves {
-		c.remaining += len(leaves)
+		c.remaining.Add(int64(len(leaves)))
 	}
 	return c
 }
 
-// BeforeWrites checks the leaves that sorted writes go to, as far as those are in the first
-// one's space, whose bucket is b. It also checks the leaf after each, which confirms that the key
-// does not belong there, and for a delete the leaf before, since bbolt may merge with either.
-func (c *WriteChecker) BeforeWrites(b *bbolt.Bucket, writes []*stores.Write) {
-	if c.remaining == 0 || b.Root() == 0 {
+// BeforeLogging checks the leaves that a [BucketChecker] is likely to check for these writes, while
+// the writes can still be refused. It goes by where the leaves were at Open, so it reads no branch.
+func (c *WriteChecker) BeforeLogging(writes []*stores.Write) {
+	if c.remaining.Load() == 0 {
 		return
 	}
-	if c.cacheTx != b.Tx() {
-		c.cache = branchCache{}
-		c.cacheTx = b.Tx()
-	}
-	t := tree{checker: c, root: int64(b.Root()), cache: c.cache, checkOrder: true}
-	var current bounds // of the leaf that the last write went to
-	checkedPrevious := false
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	var leaves []leaf
 	for i, w := range writes {
-		if w.Space != writes[0].Space {
-			break
+		if i == 0 || w.Space != writes[i-1].Space {
+			leaves = c.leaves[w.Space]
 		}
-		if i == 0 || (current.high != nil && bytes.Compare(w.Key, current.high) >= 0) {
-			current = t.checkLeafFor(w.Key)
-			t.checkLeafFor(current.high)
-			checkedPrevious = false
+		above := leafAbove(leaves, w.Key)
+		first := above - 1
+		if w.Delete {
+			first--
 		}
-		if w.Delete && !checkedPrevious {
-			t.checkLeafBelow(current.low)
-			checkedPrevious = true
+		for at := max(first, 0); at <= above && at < len(leaves); at++ {
+			if c.isUnchecked(leaves[at].id) {
+				c.checkLeaf(leaves[at].id, boundsOf(leaves, at), true)
+			}
 		}
+	}
+}
+
+// BucketChecker checks the leaves that ascending writes to one bucket go to.
+type BucketChecker struct {
+	tree
+	started         bool
+	current         bounds // of the leaf that the last write went to
+	checkedPrevious bool
+}
+
+// ForBucket returns a checker for one transaction's writes to a bucket. It is nil if there is nothing to check.
+func (c *WriteChecker) ForBucket(b *bbolt.Bucket) *BucketChecker {
+	if c.remaining.Load() == 0 || b.Root() == 0 {
+		return nil
+	}
+	return &BucketChecker{tree: tree{checker: c, root: int64(b.Root()), cache: branchCache{}, checkOrder: true}}
+}
+
+// BeforeWrite checks the leaf that a key belongs in. It also checks the leaf after that, which confirms
+// that the key does not belong there, and for a delete the leaf before, since bbolt may merge with either.
+func (c *BucketChecker) BeforeWrite(key []byte, isDelete bool) {
+	if c == nil {
+		return
+	}
+	if !c.started || (c.current.high != nil && bytes.Compare(key, c.current.high) >= 0) {
+		c.started = true
+		c.current = c.checkLeafFor(key)
+		c.checkLeafFor(c.current.high)
+		c.checkedPrevious = false
+	}
+	if isDelete && !c.checkedPrevious {
+		c.checkLeafBelow(c.current.low)
+		c.checkedPrevious = true
 	}
 }
 
 // BeforeDrop checks all of a bucket's leaves. It leaves out the order of their keys, which
 // freeing them does not rely on.
 func (c *WriteChecker) BeforeDrop(b *bbolt.Bucket) {
-	if c.remaining == 0 || b.Root() == 0 {
+	if c.remaining.Load() == 0 || b.Root() == 0 {
 		return
 	}
 	t := tree{checker: c, root: int64(b.Root()), cache: branchCache{}}
@@ -97,6 +128,8 @@ func (t tree) checkLeafBelow(key []byte) { t.descend(key, (*page).childBelow) }
 
 // descend checks the leaf that it reaches by taking the chosen child of each branch.
 func (t tree) descend(key []byte, choose func(branch *page, key []byte) int) bounds {
+	t.checker.mu.Lock()
+	defer t.checker.mu.Unlock()
 	var b bounds
 	id := t.root
 	for p := t.branch(id); p != nil; p = t.branch(id) {
@@ -105,7 +138,7 @@ func (t tree) descend(key []byte, choose func(branch *page, key []byte) int) bou
 		b = p.childBounds(i, b)
 	}
 	if t.checker.isUnchecked(id) {
-		t.checkLeaf(id, b)
+		t.checker.checkLeaf(id, b, t.checkOrder)
 	}
 	return b
 }
@@ -126,8 +159,8 @@ func (t tree) branch(id int64) *page {
 	return p
 }
 
-func (t tree) checkLeaf(id int64, b bounds) {
-	c := t.checker
+// checkLeaf is called with c.mu held.
+func (c *WriteChecker) checkLeaf(id int64, b bounds, checkOrder bool) {
 	p := c.file.readStart(id, c.file.PageSize)
 	p.require(p.kind() == leafPage, "is not the leaf that it should be")
 	p.checkLayout(entryFlags)
@@ -136,9 +169,9 @@ func (t tree) checkLeaf(id int64, b bounds) {
 	for _, use := range c.uses[id+1 : end] {
 		p.require(use == useUnknown || use == useOther, "runs over another page")
 	}
-	if t.checkOrder {
+	if checkOrder {
 		p.checkOrder(b)
 	}
 	c.uses[id] = useOther
-	c.remaining--
+	c.remaining.Add(-1)
 }
