@@ -42,7 +42,13 @@ type Cursor[R any] struct {
 	// the Rows for one more. It and the reader must be safe for concurrent use.
 	NewRows func() Rows[R]
 
-	source        candidateSource
+	source candidateSource
+	cursorState[R]
+	cursorBuffers
+}
+
+// cursorState is what a cursor knows of one query.
+type cursorState[R any] struct {
 	started, done bool
 	// counting says that the caller wants only the number of rows.
 	counting bool
@@ -69,8 +75,6 @@ type Cursor[R any] struct {
 
 	isParallel bool
 	parallel   parallelScan[R]
-
-	cursorBuffers
 }
 
 // cursorBuffers is what a cursor keeps from one query to the next.
@@ -93,7 +97,15 @@ func (c *Cursor[R]) Reset() (small bool) {
 	const maxBytes = 256 << 10
 	s := &c.source
 	clear(s.ranges) // they point into the plan
-	*c = Cursor[R]{source: candidateSource{sourceBuffers: s.sourceBuffers}, cursorBuffers: c.cursorBuffers}
+	s.sourceState = sourceState{}
+	c.cursorState = cursorState[R]{}
+	c.Plan = nil
+	c.Rows = nil
+	c.Chunk = 0
+	c.Filter = nil
+	c.TrackPositions = false
+	c.Fresh = false
+	c.NewRows = nil
 	return cap(s.keys) <= 4*StreamChunk && cap(s.ranges) <= StreamChunk && cap(s.copies)+c.matcher.BufferSize() <= maxBytes
 }
 

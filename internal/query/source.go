@@ -13,6 +13,12 @@ import (
 // candidateSource reads a plan's branches, a part at a time, for the records that may
 // be results. It is the half of a Cursor that does not depend on the type of the rows.
 type candidateSource struct {
+	sourceState
+	sourceBuffers
+}
+
+// sourceState is what a source knows of one query.
+type sourceState struct {
 	plan *Plan
 	// branch is the one being read, and branchIndex its place in the plan.
 	branch      *planner.Branch
@@ -38,8 +44,6 @@ type candidateSource struct {
 	want, visited int
 	// stopScan is set by the visitor to end the scan early.
 	stopScan bool
-
-	sourceBuffers
 }
 
 // scanVisitor takes a scanned entry, and returns how many items it has collected so far.

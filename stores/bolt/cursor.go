@@ -2,7 +2,6 @@ package bolt
 
 import (
 	"bytes"
-	"slices"
 
 	"go.etcd.io/bbolt"
 
@@ -18,6 +17,9 @@ type cursor struct {
 	bySpace       map[string]spaceCursor
 	space         string // the one being read
 	spaceCursor          // of that space
+	// A query goes back and forth between an index and the records, so the space before is at hand too.
+	previousSpace string
+	previous      spaceCursor
 
 	// The scan under way.
 	from, to  []byte // its bounds, in the direction that it goes
@@ -25,6 +27,11 @@ type cursor struct {
 	reachedTo bool // otherwise it has come as far as lastKey
 	// mustCheckCounts says that the leaves it passes have to be checked when it ends.
 	mustCheckCounts bool
+	// end is the address of the first key past the range, or nil if there is none. The
+	// first Skip of a scan sets it, and knowsEnd.
+	end       *byte
+	knowsEnd  bool
+	endFinder *bbolt.Cursor
 
 	// Past a damaged key a scan could leave its range, or be resumed from that key for
 	// ever. Order is checked where that shows: between the first two keys, and the last two.
@@ -50,6 +57,18 @@ func (c *cursor) useSpace(space string) bool {
 	if space == c.space {
 		return c.entries != nil
 	}
+	opened := c.previous
+	if space != c.previousSpace {
+		opened = c.openSpace(space)
+	}
+	c.previousSpace = c.space
+	c.previous = c.spaceCursor
+	c.space = space
+	c.spaceCursor = opened
+	return c.entries != nil
+}
+
+func (c *cursor) openSpace(space string) spaceCursor {
 	opened, known := c.bySpace[space]
 	if !known {
 		if b := c.tx.Bucket([]byte(space)); b != nil {
@@ -60,9 +79,7 @@ func (c *cursor) useSpace(space string) bool {
 		}
 		c.bySpace[space] = opened
 	}
-	c.space = space
-	c.spaceCursor = opened
-	return c.entries != nil
+	return opened
 }
 
 // forgetSpace is for a space whose bucket was created or deleted.
@@ -70,6 +87,8 @@ func (c *cursor) forgetSpace(space string) {
 	delete(c.bySpace, space)
 	c.space = ""
 	c.entries = nil
+	c.previousSpace = ""
+	c.previous = spaceCursor{}
 }
 
 func (c *cursor) Find(space string, key []byte) ([]byte, bool) {
@@ -98,6 +117,7 @@ func (c *cursor) Seek(space string, start, end []byte, reverse bool) (key, store
 	c.reverse = reverse
 	c.mustCheckCounts = c.counts.Pending()
 	c.reachedTo = false
+	c.knowsEnd = false
 	if !reverse {
 		c.from = start
 		c.to = end
@@ -134,25 +154,55 @@ func (c *cursor) Next() (key, stored []byte) {
 	return c.acceptForward(c.entries.Next())
 }
 
-// Skip implements [embedded.Skipper]. It passes up to 16 entries, and saves time by comparing
-// only the last of their keys with the range's end, unless that one is past it.
+// maxSkipped bounds one Skip, so that its caller gets to look at its context.
+const maxSkipped = 64
+
+// Skip implements [embedded.Skipper]. It compares no keys: the range ends where the cursor
+// comes to the very entry that a search for the end has found.
 func (c *cursor) Skip() (skipped int, key, stored []byte) {
-	var passed [16][]byte
+	if !c.knowsEnd {
+		c.findEnd()
+	}
+	entries := c.entries
+	end := c.end
 	for {
-		key, stored = c.entries.Next()
-		_, expires, ok := expiry.Split(stored)
-		if !ok || expires != 0 || skipped == len(passed) {
+		key, stored = entries.Next()
+		if len(key) == 0 || &key[0] == end {
 			break
 		}
-		passed[skipped] = key
+		if _, expires, ok := expiry.Split(stored); !ok || expires != 0 || skipped == maxSkipped {
+			break
+		}
 		skipped++
 	}
-	if skipped > 0 && c.pastEnd(passed[skipped-1]) {
-		c.reachedTo = true
-		return slices.IndexFunc(passed[:skipped], c.pastEnd), nil, nil
+	if addressOf(key) != end && (key == nil || c.pastEnd(key)) {
+		c.err = errOutOfOrder // it has missed the entry that the search found
+		return 0, nil, nil
 	}
 	key, stored = c.acceptForward(key, stored)
 	return skipped, key, stored
+}
+
+// findEnd sets c.end. It searches with a cursor of its own, so that the scan keeps its place.
+func (c *cursor) findEnd() {
+	c.knowsEnd = true
+	c.end = nil
+	if len(c.to) == 0 {
+		return
+	}
+	if bucket := c.entries.Bucket(); c.endFinder == nil || c.endFinder.Bucket() != bucket {
+		c.endFinder = bucket.Cursor()
+	}
+	key, _ := c.endFinder.Seek(c.to)
+	c.end = addressOf(key)
+}
+
+// addressOf tells the entries of one transaction apart. It returns nil for no key.
+func addressOf(key []byte) *byte {
+	if len(key) == 0 {
+		return nil
+	}
+	return &key[0]
 }
 
 // pastEnd reports whether a forward scan has left its range at key.

@@ -66,6 +66,9 @@ func Split(b []byte) (value, rest []byte, err error) {
 // ListHeader reads the length of a list. It refuses a length greater than the
 // number of bytes left, so a caller may allocate by it even if b is damaged.
 func ListHeader(b []byte) (n int, rest []byte, err error) {
+	if n, ok := shortHeader(b, fixarray); ok {
+		return n, b[1:], nil
+	}
 	size, rest, err := msgp.ReadArrayHeaderBytes(b)
 	if err != nil || uint64(size) > uint64(len(rest)) {
 		return 0, nil, Mismatch(b, shape.List)
@@ -75,6 +78,9 @@ func ListHeader(b []byte) (n int, rest []byte, err error) {
 
 // MapHeader is ListHeader for a map or a struct.
 func MapHeader(b []byte) (n int, rest []byte, err error) {
+	if n, ok := shortHeader(b, fixmap); ok {
+		return n, b[1:], nil
+	}
 	size, rest, err := msgp.ReadMapHeaderBytes(b)
 	if err != nil || uint64(size) > uint64(len(rest)) {
 		return 0, nil, Mismatch(b, shape.Map)

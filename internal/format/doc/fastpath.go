@@ -16,6 +16,23 @@ const (
 	fixstrMask = 0xe0
 )
 
+// A map or a list of up to 15 items starts with four bits and its length.
+const (
+	fixmap        = 0x80
+	fixarray      = 0x90
+	fixLengthMask = 0x0f
+)
+
+// shortHeader reads the length of a fixmap or a fixarray, if b begins with one and has at
+// least a byte for each item.
+func shortHeader(b []byte, kind byte) (n int, ok bool) {
+	if len(b) == 0 || b[0]&^fixLengthMask != kind {
+		return 0, false
+	}
+	n = int(b[0] & fixLengthMask)
+	return n, n < len(b)
+}
+
 // ShortString reads a string of up to 31 bytes, if b begins with one.
 func ShortString(b []byte) (s, rest []byte, ok bool) {
 	if len(b) > 0 && b[0]&fixstrMask == fixstr {
