@@ -10,6 +10,7 @@ import (
 	"github.com/redis/rueidis"
 
 	"github.com/kvmap/kvmap/stores"
+	"github.com/kvmap/kvmap/stores/kit/expiry"
 	"github.com/kvmap/kvmap/stores/redis/internal/transport"
 )
 
@@ -154,10 +155,11 @@ func writeCommand(w *stores.Write) transport.Command {
 	if w.Delete || w.Expires != 0 && w.Expires <= 1 {
 		return transport.Command{"DEL"}
 	}
+	copies := make(argBuffer, 0, expiry.StoredSize(w.Value, w.Expires))
 	if w.Expires == 0 {
-		return transport.Command{"SET", encode(w)}
+		return transport.Command{"SET", copies.value(w)}
 	}
-	return transport.Command{"SET", encode(w), "PXAT", strconv.FormatInt(w.Expires-1, 10)}
+	return transport.Command{"SET", copies.value(w), "PXAT", strconv.FormatInt(w.Expires-1, 10)}
 }
 
 func (c *cluster) Close() error {

@@ -10,6 +10,7 @@ import (
 	"github.com/redis/rueidis"
 
 	"github.com/kvmap/kvmap/stores"
+	"github.com/kvmap/kvmap/stores/kit/expiry"
 	"github.com/kvmap/kvmap/stores/redis/internal/transport"
 )
 
@@ -20,7 +21,8 @@ const maxArgs = 2000
 // Commit runs commit.lua, which describes the arguments that are built here.
 func (p *primary) Commit(ctx context.Context, b *stores.Batch) error {
 	c := p.newCall()
-	c.args = make([]string, 0, 64+6*(len(b.Checks)+len(b.Writes)))
+	c.args = make([]string, 0, 64+3*(len(b.Checks)+len(b.Writes)))
+	c.copies = make(argBuffer, 0, copiedSize(b))
 	c.add(hex.EncodeToString(emptyStamp[:]), strconv.Itoa(len(b.Checks)))
 	for i := range b.Checks {
 		c.addCheck(&b.Checks[i])
@@ -44,6 +46,19 @@ func (p *primary) Commit(ctx context.Context, b *stores.Batch) error {
 	return nil
 }
 
+// copiedSize returns the bytes in a batch's keys and stored values.
+func copiedSize(b *stores.Batch) int {
+	size := 0
+	for i := range b.Checks {
+		size += len(b.Checks[i].Key)
+	}
+	for i := range b.Writes {
+		w := &b.Writes[i]
+		size += len(w.Key) + expiry.StoredSize(w.Value, w.Expires)
+	}
+	return size
+}
+
 // commitResult turns the reply of a commit script into Commit's error. The reply is the index of
 // the first check that failed, or -1.
 func commitResult(reply rueidis.RedisMessage, err error) error {
@@ -59,7 +74,7 @@ func commitResult(reply rueidis.RedisMessage, err error) error {
 
 func (c *scriptCall) addCheck(check *stores.Check) {
 	if check.Kind != stores.RangeUnchanged {
-		c.add(expectation(check), strconv.Itoa(c.keyIndex(check.Space)), string(check.Key))
+		c.add(expectation(check), strconv.Itoa(c.keyIndex(check.Space)), c.copies.key(check.Key))
 		return
 	}
 	c.add("range")
@@ -83,14 +98,13 @@ func expectation(check *stores.Check) string {
 type spaceWrites struct {
 	space         string
 	values        []string // for HSET: key, value, ...
-	order         []string // for ZADD: 0, key, ...
 	expiry        []string // for ZADD: expiry, key, ...
 	deleted       []string // keys
 	withoutExpiry []string // keys that are deleted, or written with no expiry
 }
 
-func (sw *spaceWrites) add(w *stores.Write) {
-	key := string(w.Key)
+func (sw *spaceWrites) add(w *stores.Write, copies *argBuffer) {
+	key := copies.key(w.Key)
 	if w.Delete || w.Expires == 0 {
 		sw.withoutExpiry = append(sw.withoutExpiry, key)
 	} else {
@@ -100,11 +114,10 @@ func (sw *spaceWrites) add(w *stores.Write) {
 		sw.deleted = append(sw.deleted, key)
 		return
 	}
-	sw.values = append(sw.values, key, encode(w))
-	sw.order = append(sw.order, "0", key)
+	sw.values = append(sw.values, key, copies.value(w))
 }
 
-func groupBySpace(writes []stores.Write) (all []*spaceWrites) {
+func groupBySpace(writes []stores.Write, copies *argBuffer) (all []*spaceWrites) {
 	found := map[string]*spaceWrites{}
 	for i := range writes {
 		w := &writes[i]
@@ -112,7 +125,7 @@ func groupBySpace(writes []stores.Write) (all []*spaceWrites) {
 			found[w.Space] = &spaceWrites{space: w.Space}
 			all = append(all, found[w.Space])
 		}
-		found[w.Space].add(w)
+		found[w.Space].add(w, copies)
 	}
 	return all
 }
@@ -120,7 +133,7 @@ func groupBySpace(writes []stores.Write) (all []*spaceWrites) {
 // addWrites adds the commands that apply the writes. If any of them adds data, so does the first. A
 // server at its maxmemory then refuses the whole script, and not just the rest of it.
 func (c *scriptCall) addWrites(writes []stores.Write) {
-	all := groupBySpace(writes)
+	all := groupBySpace(writes, &c.copies)
 	var filled, expiring []string
 	for _, sw := range all {
 		if sw.values != nil {
@@ -134,8 +147,7 @@ func (c *scriptCall) addWrites(writes []stores.Write) {
 	c.addCommand("SADD", expiringKeyIndex, expiring)
 	for _, sw := range all {
 		keyIndex := c.keyIndex(sw.space)
-		c.addCommand("HSET", keyIndex+valuesOffset, sw.values)
-		c.addCommand("ZADD", keyIndex+orderOffset, sw.order)
+		c.addCommand("HSET", keyIndex+valuesOffset, sw.values) // the script adds the keys to the order
 		c.addCommand("ZADD", keyIndex+expiryOffset, sw.expiry)
 		c.addCommand("HDEL", keyIndex+valuesOffset, sw.deleted)
 		c.addCommand("ZREM", keyIndex+orderOffset, sw.deleted)

@@ -3,7 +3,6 @@ package redis
 import (
 	"context"
 	"strconv"
-	"strings"
 
 	"github.com/redis/rueidis"
 
@@ -137,15 +136,13 @@ func (p *primary) readWithTime(ctx context.Context, cmd transport.Command) (expi
 	return expiry.Clock(parts[0]*1000 + parts[1]/1000), replies[1], nil
 }
 
-// getCall returns the KEYS and ARGV of get.lua. It copies all the keys into one allocation.
+// getCall returns the KEYS and ARGV of get.lua.
 func (p *primary) getCall(keys []stores.Key) *scriptCall {
 	size := 0
 	for i := range keys {
 		size += len(keys[i].Bytes)
 	}
-	var copies strings.Builder
-	copies.Grow(size)
-	c := &scriptCall{primary: p, args: make([]string, 0, 2+len(keys))}
+	c := &scriptCall{primary: p, args: make([]string, 0, 2+len(keys)), copies: make(argBuffer, 0, size)}
 	for len(keys) > 0 {
 		n := 1
 		for n < len(keys) && keys[n].Space == keys[0].Space {
@@ -154,9 +151,7 @@ func (p *primary) getCall(keys []stores.Key) *scriptCall {
 		c.keys = append(c.keys, p.valuesKey(keys[0].Space))
 		c.add(strconv.Itoa(n))
 		for i := range n {
-			start := copies.Len()
-			copies.Write(keys[i].Bytes)
-			c.add(copies.String()[start:])
+			c.add(c.copies.key(keys[i].Bytes))
 		}
 		keys = keys[n:]
 	}

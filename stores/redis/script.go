@@ -58,6 +58,7 @@ type scriptCall struct {
 	*primary
 	keys, args []string
 	keyIndexes map[string]int // by space
+	copies     argBuffer
 }
 
 // The indexes in KEYS of the two sets of spaces. Lua counts from 1.

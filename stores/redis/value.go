@@ -7,9 +7,20 @@ import (
 	"github.com/kvmap/kvmap/stores/kit/expiry"
 )
 
-// encode returns the stored form of a write: the expiry header and then the value.
-func encode(w *stores.Write) string {
-	return rueidis.BinaryString(expiry.Append(make([]byte, 0, expiry.StoredSize(w.Value, w.Expires)), w.Value, w.Expires))
+// argBuffer copies a request's keys and values into one allocation, if it has room for them all.
+type argBuffer []byte
+
+func (b *argBuffer) key(key []byte) string {
+	start := len(*b)
+	*b = append(*b, key...)
+	return rueidis.BinaryString((*b)[start:])
+}
+
+// value returns the stored form of a write: the expiry header and then the value.
+func (b *argBuffer) value(w *stores.Write) string {
+	start := len(*b)
+	*b = expiry.Append(*b, w.Value, w.Expires)
+	return rueidis.BinaryString((*b)[start:])
 }
 
 // storedBytes is empty for a key that has no value.
@@ -18,7 +29,7 @@ func storedBytes(reply *rueidis.RedisMessage) []byte {
 	return stored
 }
 
-// decode undoes encode. The entry shares memory with key and reply.
+// decode undoes argBuffer.value. The entry shares memory with key and reply.
 func decode(space string, key []byte, reply *rueidis.RedisMessage) (stores.Entry, error) {
 	value, expires, ok := expiry.Split(storedBytes(reply))
 	if !ok {

@@ -4,6 +4,7 @@
 --   A check of a key: what it expects, its space's index in KEYS, and the key.
 --   A check of a range: 'range', the four arguments of range_at, and a stamp.
 --   A command: its name, its key's index in KEYS, the number of arguments, and those.
+--   An HSET also adds its keys to the space's order.
 -- Returns the index of the first check that fails, or -1 after running the commands.
 
 -- The server does nothing else meanwhile, so the checks may read only so much.
@@ -92,7 +93,11 @@ end
 local commands = {}
 while at <= #ARGV do
   local last = at + 2 + ARGV[at + 2]
-  commands[#commands + 1] = {ARGV[at], tonumber(ARGV[at + 1]), at + 3, last}
+  local key_index = tonumber(ARGV[at + 1])
+  commands[#commands + 1] = {ARGV[at], key_index, at + 3, last}
+  if ARGV[at] == 'HSET' then
+    commands[#commands + 1] = {'ZADD', key_index + 1, at + 2, last - 1, lists_keys = true}
+  end
   at = last + 1
 end
 if #commands > 0 then
@@ -100,6 +105,13 @@ if #commands > 0 then
   for _, command in ipairs(commands) do
     local name = command[1]
     local key_index = command[2]
+    if command.lists_keys then
+      -- HSET has had its keys and values. With a score in place of the element before each
+      -- key, the same elements are the arguments of ZADD.
+      for i = command[3], command[4], 2 do
+        ARGV[i] = '0'
+      end
+    end
     -- Most spaces have no set of expiries, and so nothing to remove from it.
     if name ~= 'ZREM' or exists[key_index] then
       call(name, KEYS[key_index], unpack(ARGV, command[3], command[4]))
