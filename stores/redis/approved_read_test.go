@@ -151,3 +151,15 @@ func TestApplicationsConnectionsAreNotRenamed(t *testing.T) {
 		t.Errorf("the server has these clients:\n%s", clients)
 	}
 }
+
+func TestGetsWorkOnAServerThatAcceptsNoMoreConnections(t *testing.T) {
+	server := servertest.New(t, servertest.Redis)
+	reader := openReader(t, server, server.Addr)
+	do := admin(t, server)
+	do("CONFIG SET maxclients 1")
+	var readers sync.WaitGroup
+	for range 3 {
+		readers.Go(func() { wantGets(t, reader, 100) })
+	}
+	readers.Wait()
+}

@@ -123,3 +123,25 @@ func TestContextDecidesHowLongACallMayTake(t *testing.T) {
 	}
 	callers.Wait()
 }
+
+func TestCancelledGetReturnsAndItsReplyGoesToNoOther(t *testing.T) {
+	server := servertest.New(t, servertest.Redis)
+	proxy := servertest.NewProxy(t, server)
+	store := servertest.Open(t, proxy.URL(), stores.Options{})
+	must(t, setValue(t, store, "v"))
+	for range 6 { // more than the store keeps connections for reads
+		wantGets(t, store, 1)
+		proxy.Hang()
+		ctx, cancel := context.WithCancel(t.Context())
+		time.AfterFunc(5*time.Millisecond, cancel)
+		err := store.Get(ctx, []stores.Key{{Space: "a", Bytes: []byte("absent")}}, func(int, stores.Entry) error { return nil })
+		proxy.Resume()
+		if !errors.Is(err, context.Canceled) {
+			t.Fatalf("got %v, want the context's error", err)
+		}
+	}
+	wantGets(t, store, 1)
+	must(t, store.Close())
+	do := admin(t, server)
+	eventually(t, "its connections are closed", func() bool { return !strings.Contains(do("CLIENT LIST"), "name=kvmap-") })
+}

@@ -71,7 +71,8 @@
 // Such a request has a connection to itself, and so has a commit whose deadline is over
 // 10 seconds away. The store opens up to 64 of those to a server. While 16 requests that
 // their callers have left are unanswered, calls to that server wait and send nothing.
-// A store whose URL names one server also keeps up to four connections for reads alone.
+// A store whose URL names one server also keeps up to four connections for one read at a
+// time. A read that its context ends closes such a connection, and a later one opens another.
 //
 // # Limits on one primary
 //

@@ -6,20 +6,15 @@ import (
 	"github.com/redis/rueidis"
 )
 
-// maxDirect is how many reads may be on direct connections at once.
-const maxDirect = 4
-
 // clients are the ways to one server or cluster.
 type clients struct {
 	// main has the shared and the exclusive connections.
 	main rueidis.Client
-	// direct has the direct connections, or is nil. rueidis gives a client those only in place of
-	// exclusive ones that a context can end, so they need a second client.
-	direct rueidis.Client
+	// direct is nil but for the store's own client to a single server. With Sentinel or on a cluster,
+	// only main knows where the primaries are.
+	direct *directPool
 }
 
-// dialClients makes a direct client only for a single server. With Sentinel or on a cluster it would
-// have its own idea of where the primaries are.
 func dialClients(ctx context.Context, option rueidis.ClientOption) (*clients, error) {
 	main, err := newClient(ctx, option)
 	if err != nil {
@@ -28,21 +23,13 @@ func dialClients(ctx context.Context, option rueidis.ClientOption) (*clients, er
 	if main.Mode() != rueidis.ClientModeStandalone {
 		return &clients{main: main}, nil
 	}
-	option.DisableAutoPipelining = true
-	option.BlockingPoolSize = maxDirect
-	option.BlockingPoolCleanup = 0 // which would close even those in constant use
-	direct, err := newClient(ctx, option)
-	if err != nil {
-		main.Close()
-		return nil, err
-	}
-	return &clients{main: main, direct: direct}, nil
+	return &clients{main: main, direct: newDirectPool(option)}, nil
 }
 
 func (c *clients) close() {
 	c.main.Close()
 	if c.direct != nil {
-		c.direct.Close()
+		c.direct.close()
 	}
 }
 

@@ -30,9 +30,6 @@ type clientState struct {
 	// option is what the client was made from. It is nil if the client is the application's.
 	option *rueidis.ClientOption
 
-	// directReads is a semaphore, with an element for each read on a direct connection.
-	directReads chan struct{}
-
 	backlog *backlog
 	// shards has the backlogs of a cluster's primaries, or is nil.
 	shards *shardBacklogs
@@ -49,7 +46,7 @@ type clientState struct {
 func Borrow(client rueidis.Client) *Conn { return newConn(&clients{main: client}, nil) }
 
 func newConn(current *clients, option *rueidis.ClientOption) *Conn {
-	state := &clientState{option: option, directReads: make(chan struct{}, maxDirect), backlog: newBacklog()}
+	state := &clientState{option: option, backlog: newBacklog()}
 	state.current.Store(current)
 	return &Conn{clientState: state}
 }

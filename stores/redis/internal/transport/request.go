@@ -19,9 +19,8 @@ const (
 	// On a shared connection a request is pipelined with others, and rueidis breaks the connection
 	// when a reply takes longer than SharedTimeout.
 	shared connKind = iota
-	// A direct connection has one request at a time, and the same timeout. The sender's goroutine
-	// writes and reads it, where a shared one has two of its own to wake. That saves a third of a
-	// round trip on a fast network.
+	// A direct connection has one read at a time, and the same timeout. It wakes no other goroutine,
+	// where a shared one wakes up to three, which on a fast network takes a third of a round trip.
 	direct
 	// On an exclusive connection, from the pool for blocking commands, only a context ends a request.
 	exclusive
@@ -123,12 +122,34 @@ func (c *Conn) send(ctx context.Context, commands []Command, kind connKind) ([]r
 			return c.sendExclusive(ctx, commands)
 		})
 	}
+	if kind == direct {
+		pool := c.current.Load().direct
+		if conn := pool.takeIdle(); conn != nil {
+			return pool.send(ctx, conn, commands)
+		}
+	}
 	if ctx.Done() == nil {
-		return c.pipeline(ctx, commands, kind)
+		return c.sendToEnd(ctx, commands, kind)
 	}
 	return c.backlogOf(commands).await(ctx, func() ([]rueidis.RedisMessage, error) {
-		return c.pipeline(context.WithoutCancel(ctx), commands, kind)
+		return c.sendToEnd(context.WithoutCancel(ctx), commands, kind)
 	})
+}
+
+// sendToEnd sends commands over a new direct connection if that is wanted and there is room for one,
+// or else over a shared one. ctx must never end.
+func (c *Conn) sendToEnd(ctx context.Context, commands []Command, kind connKind) ([]rueidis.RedisMessage, error) {
+	current := c.current.Load()
+	if kind == direct {
+		conn, err := current.direct.dial()
+		if err != nil {
+			return nil, err
+		}
+		if conn != nil {
+			return current.direct.send(ctx, conn, commands)
+		}
+	}
+	return pipeline(ctx, current.main, commands, shared)
 }
 
 func (c *Conn) backlogOf(commands []Command) *backlog {
@@ -151,7 +172,7 @@ func (c *Conn) sendExclusive(ctx context.Context, commands []Command) ([]rueidis
 	}
 
 	start := time.Now()
-	replies, err := c.pipeline(detached, commands, exclusive)
+	replies, err := pipeline(detached, c.Client(), commands, exclusive)
 	if errors.Is(err, context.Canceled) {
 		return nil, timeoutError{os.ErrDeadlineExceeded}
 	}
@@ -171,19 +192,8 @@ func (c *Conn) sendExclusive(ctx context.Context, commands []Command) ([]rueidis
 	return replies, nil
 }
 
-// pipeline hands the commands to the client, and returns their replies or the first error. If
-// every direct connection is in use, a shared one stands in.
-func (c *Conn) pipeline(ctx context.Context, commands []Command, kind connKind) ([]rueidis.RedisMessage, error) {
-	current := c.current.Load()
-	client := current.main
-	if kind == direct {
-		select {
-		case c.directReads <- struct{}{}:
-			defer func() { <-c.directReads }()
-			client = current.direct
-		default:
-		}
-	}
+// pipeline hands the commands to the client, and returns their replies or the first error.
+func pipeline(ctx context.Context, client rueidis.Client, commands []Command, kind connKind) ([]rueidis.RedisMessage, error) {
 	if len(commands) == 1 {
 		reply, err := replyOf(client.Do(ctx, build(client, commands[0], kind)))
 		return []rueidis.RedisMessage{reply}, err
