@@ -2,6 +2,7 @@ package pages
 
 import (
 	"bytes"
+	"maps"
 	"sync"
 	"sync/atomic"
 
@@ -15,11 +16,11 @@ import (
 // is safe for concurrent use.
 type WriteChecker struct {
 	file      *File
-	leaves    map[string][]leaf // by space
-	remaining atomic.Int64      // leaves not checked yet
+	remaining atomic.Int64 // leaves not checked yet
 
-	mu   sync.Mutex
-	uses []use // by page ID
+	mu     sync.Mutex
+	uses   []use             // by page ID
+	leaves map[string][]leaf // by space
 }
 
 // branchCache holds branches by their ID, and nil for a page that proved to be none.
@@ -28,7 +29,7 @@ type branchCache map[int64]*page
 // NewWriteChecker returns a checker for the leaves of a layout. It records its progress
 // there, so a layout can have only one.
 func NewWriteChecker(f *File, layout *Layout) *WriteChecker {
-	c := &WriteChecker{file: f, leaves: layout.leaves, uses: layout.uses}
+	c := &WriteChecker{file: f, leaves: maps.Clone(layout.leaves), uses: layout.uses}
 	for _, leaves := range layout.leaves {
 		c.remaining.Add(int64(len(leaves)))
 	}
@@ -46,7 +47,7 @@ func (c *WriteChecker) BeforeLogging(writes []*stores.Write) {
 	var leaves []leaf
 	for i, w := range writes {
 		if i == 0 || w.Space != writes[i-1].Space {
-			leaves = c.leaves[w.Space]
+			leaves = c.pendingLeaves(w.Space)
 		}
 		above := leafAbove(leaves, w.Key)
 		first := above - 1
@@ -59,6 +60,16 @@ func (c *WriteChecker) BeforeLogging(writes []*stores.Write) {
 			}
 		}
 	}
+}
+
+// pendingLeaves returns a space's leaves from the first that is not checked yet.
+func (c *WriteChecker) pendingLeaves(space string) []leaf {
+	leaves := c.leaves[space]
+	for len(leaves) > 0 && !c.isUnchecked(leaves[0].id) {
+		leaves = leaves[1:]
+		c.leaves[space] = leaves
+	}
+	return leaves
 }
 
 // BucketChecker checks the leaves that ascending writes to one bucket go to.
