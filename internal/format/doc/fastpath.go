@@ -2,13 +2,15 @@ package doc
 
 import (
 	"bytes"
+	"encoding/binary"
+	"time"
 
 	"github.com/tinylib/msgp/msgp"
 )
 
 // The functions here read values whose first byte gives their size, as it does for
-// most field names and many values. They must stay small enough to be inlined,
-// which msgp's are not. For any other value, the caller falls back on msgp.
+// most field names and many values. They must stay small, so that most are
+// inlined, which msgp's are not. For any other value, the caller falls back on msgp.
 
 // In msgpack, a string of up to 31 bytes starts with the bits 101 and its length.
 const (
@@ -41,6 +43,21 @@ func ShortString(b []byte) (s, rest []byte, ok bool) {
 		}
 	}
 	return nil, b, false
+}
+
+// timestamp64Size is that of msgpack's usual timestamp: two bytes that say what it is, 30
+// bits of nanoseconds and 34 bits of seconds.
+const timestamp64Size = 10
+
+// timestamp64 reads such a timestamp, if b begins with a valid one.
+func timestamp64(b []byte) (t time.Time, ok bool) {
+	const fixext8, timestampType, secondsBits = 0xd7, 0xff, 34
+	if len(b) < timestamp64Size || b[0] != fixext8 || b[1] != timestampType {
+		return time.Time{}, false
+	}
+	bits := binary.BigEndian.Uint64(b[2:])
+	nanoseconds := int64(bits >> secondsBits)
+	return time.Unix(int64(bits&(1<<secondsBits-1)), nanoseconds).UTC(), nanoseconds < int64(time.Second)
 }
 
 // fixedSizes gives the size of a value by its first byte, or 0 if that byte does

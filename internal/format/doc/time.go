@@ -35,6 +35,9 @@ func FitsRFC3339(t time.Time) bool {
 
 // ReadTime reads what AppendTime wrote.
 func ReadTime(b []byte) (t time.Time, rest []byte, err error) {
+	if t, ok := timestamp64(b); ok {
+		return t, b[timestamp64Size:], nil
+	}
 	switch msgp.NextType(b) {
 	case msgp.StrType:
 		t, rest, err = readTimeText(b)
