@@ -58,11 +58,7 @@ func (q *Query) start(ctx context.Context, chunk int) (*search, error) {
 // mayScanInParallel is false in a transaction, which notes what each scan covers, and
 // where decoding runs the application's code, which may not be safe for concurrent use.
 func (s *search) mayScanInParallel(db *core.DB) bool {
-	if s.reader.Schema.RunsUserCode || s.reader.InTransaction() {
-		return false
-	}
-	scanner, ok := db.Driver.(stores.ParallelScanner)
-	return ok && scanner.ScansInParallel()
+	return !s.reader.Schema.RunsUserCode && !s.reader.InTransaction() && stores.ScansInParallel(db.Driver)
 }
 
 // newRows returns rows like those of the cursor, for another goroutine.

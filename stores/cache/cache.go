@@ -115,6 +115,9 @@ func (s *Store) CheckIntegrity(ctx context.Context, spaces ...string) error {
 	return stores.CheckIntegrity(ctx, s.store, spaces...)
 }
 
+// ScansInParallel answers for the store behind the cache, which serves every scan.
+func (s *Store) ScansInParallel() bool { return stores.ScansInParallel(s.store) }
+
 // Close waits for calls under way, frees the cache and closes the store behind it.
 func (s *Store) Close() error {
 	if !s.calls.close() {

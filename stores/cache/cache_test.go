@@ -292,3 +292,16 @@ func TestCloseWaitsForAFillAndClosesTheStore(t *testing.T) {
 		equal(t, "closed behind", errors.Is(behind.Get(t.Context(), nil, ignore), stores.ErrClosed), true)
 	})
 }
+
+type parallelStore struct{ stores.Store }
+
+func (parallelStore) ScansInParallel() bool { return true }
+
+func TestScansInParallelIfTheStoreBehindItDoes(t *testing.T) {
+	if stores.ScansInParallel(open(t, mock.NewStore(), ample, time.Second)) {
+		t.Error("it does, over a store that does not")
+	}
+	if !stores.ScansInParallel(open(t, parallelStore{mock.NewStore()}, ample, time.Second)) {
+		t.Error("it does not, over a store that does")
+	}
+}

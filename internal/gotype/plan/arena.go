@@ -86,7 +86,7 @@ func (a *arena) makeSlice(list *Node, p mem.Pointer, count int) mem.Pointer {
 	case count == 0:
 		*mem.As[[]struct{}](p) = []struct{}{} // empty and not nil, whatever the element type
 	case elem.pointerFree:
-		*s = mem.Slice{Data: mem.Data(a.take(count*int(elem.size))), Len: count, Cap: count}
+		*s = mem.Slice{Data: mem.Data(a.take(count * int(elem.size))), Len: count, Cap: count}
 	case elem.kind == shape.String:
 		if count > len(a.strings) {
 			expected := min(count*min(a.records, maxStringChunk), maxStringChunk)
