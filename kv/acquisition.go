@@ -105,6 +105,9 @@ func (a *acquisition) release() error {
 		}
 		return err
 	})
+	if err == nil && a.wakesWaiters {
+		a.wakeups.signal(a.name)
+	}
 	return err
 }
 

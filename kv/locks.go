@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/kvmap/kvmap/internal/engine"
 	"github.com/kvmap/kvmap/internal/engine/entity"
 	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/mapper"
@@ -36,6 +37,10 @@ type Locks struct {
 	records      *mapper.Collection[lockRecord, string]
 	lease        time.Duration
 	observations observations
+	wakeups      wakeups
+	// wakesWaiters is set only if no other process has the store. Otherwise the waiters
+	// of one process could pass a lock around, and keep it from those that must poll.
+	wakesWaiters bool
 	// wallClock tells the time of day. Tests replace it with a wrong one.
 	wallClock func() time.Time
 }
@@ -79,6 +84,7 @@ func OpenLocks(ctx context.Context, db *mapper.DB, opts ...LockOption) (*Locks, 
 		return nil, err
 	}
 	ls.records = records
+	ls.wakesWaiters = (*engine.DB)(db).Core().Capabilities.Owned
 	return ls, nil
 }
 

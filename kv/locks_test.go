@@ -351,3 +351,29 @@ func (p process) struggle(t *testing.T, r *rand.Rand, s *turns) {
 		time.Sleep(3 * while())
 	}
 }
+
+func TestUnlockWakesAWaiterOnAStoreThatTheProcessOwns(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const workers, hold = 8, time.Second
+		locks := must(kv.OpenLocks(t.Context(), newDB(t, mock.NewStore())))(t)
+		start := time.Now()
+		var all sync.WaitGroup
+		for range workers {
+			all.Go(func() {
+				lock, err := locks.Lock(t.Context(), "job")
+				if err != nil {
+					t.Error(err)
+					return
+				}
+				time.Sleep(hold)
+				if err := lock.Unlock(); err != nil {
+					t.Error(err)
+				}
+			})
+		}
+		all.Wait()
+		if took := time.Since(start); took != workers*hold {
+			t.Errorf("%d holds of %v took %v by the fake clock", workers, hold, took)
+		}
+	})
+}

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/kvmap/kvmap/internal/errs"
-	"github.com/kvmap/kvmap/internal/txn"
 	"github.com/kvmap/kvmap/mapper"
 )
 
@@ -45,6 +44,8 @@ func (w *waiter) await(ctx context.Context) error {
 		shortestPause = 4 * time.Millisecond
 		longestPause  = 250 * time.Millisecond
 	)
+	freed, leave := w.wakeups.subscribe(w.name)
+	defer leave()
 	var first *lockRecord
 	for pause := shortestPause; ; pause = min(2*pause, longestPause, w.lease/10) {
 		other, err := w.try(ctx)
@@ -60,8 +61,11 @@ func (w *waiter) await(ctx context.Context) error {
 		if !w.waitsForLiveHolder && w.holderSeemsAlive(first, other) {
 			return ErrLocked
 		}
-		if err := txn.Sleep(ctx, pause/2+mathrand.N(pause/2)); err != nil {
-			return fmt.Errorf("the lock is held, and a dead holder keeps it until it has been watched for %v: %w", other.Lease, err)
+		select {
+		case <-freed:
+		case <-time.After(pause/2 + mathrand.N(pause/2)):
+		case <-ctx.Done():
+			return fmt.Errorf("the lock is held, and a dead holder keeps it until it has been watched for %v: %w", other.Lease, ctx.Err())
 		}
 	}
 }
