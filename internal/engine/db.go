@@ -113,7 +113,13 @@ func (db *DB) declare(ctx context.Context, bindings []*join.Binding) error {
 		return err
 	}
 	schemas := db.core.Schemas
-	names = append(names, schemas.Names()...) // some may have gained referrers
+	for _, e := range entities {
+		for _, ref := range e.Refs {
+			if schemas.Has(ref.Entity) { // it may have gained a referrer
+				names = append(names, ref.Entity)
+			}
+		}
+	}
 	if err := schemas.Load(ctx, names...); err != nil {
 		return err
 	}

@@ -69,6 +69,9 @@ func (c *Cache) table(name string) *table {
 	return c.tables[name]
 }
 
+// Has reports whether an entity has been loaded.
+func (c *Cache) Has(name string) bool { return c.table(name) != nil }
+
 // Names returns the entities that have been loaded.
 func (c *Cache) Names() []string {
 	c.mu.Lock()
