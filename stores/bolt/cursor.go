@@ -13,7 +13,7 @@ import (
 // read, because finding a bucket and making a cursor cost as much as a lookup.
 type cursor struct {
 	tx            *bbolt.Tx
-	countCheckers map[string]*pages.CountChecker // nil for the writer, which checks whole leaves
+	countCheckers map[string]*pages.CountChecker
 	bySpace       map[string]spaceCursor
 	space         string // the one being read
 	spaceCursor          // of that space
@@ -80,15 +80,6 @@ func (c *cursor) openSpace(space string) spaceCursor {
 		c.bySpace[space] = opened
 	}
 	return opened
-}
-
-// forgetSpace is for a space whose bucket was created or deleted.
-func (c *cursor) forgetSpace(space string) {
-	delete(c.bySpace, space)
-	c.space = ""
-	c.entries = nil
-	c.previousSpace = ""
-	c.previous = spaceCursor{}
 }
 
 func (c *cursor) Find(space string, key []byte) ([]byte, bool) {
