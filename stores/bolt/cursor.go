@@ -2,6 +2,7 @@ package bolt
 
 import (
 	"bytes"
+	"encoding/binary"
 
 	"go.etcd.io/bbolt"
 
@@ -27,11 +28,6 @@ type cursor struct {
 	reachedTo bool // otherwise it has come as far as lastKey
 	// mustCheckCounts says that the leaves it passes have to be checked when it ends.
 	mustCheckCounts bool
-	// end is the address of the first key past the range, or nil if there is none. The
-	// first Skip of a scan sets it, and knowsEnd.
-	end       *byte
-	knowsEnd  bool
-	endFinder *bbolt.Cursor
 
 	// Past a damaged key a scan could leave its range, or be resumed from that key for
 	// ever. Order is checked where that shows: between the first two keys, and the last two.
@@ -108,7 +104,6 @@ func (c *cursor) Seek(space string, start, end []byte, reverse bool) (key, store
 	c.reverse = reverse
 	c.mustCheckCounts = c.counts.Pending()
 	c.reachedTo = false
-	c.knowsEnd = false
 	if !reverse {
 		c.from = start
 		c.to = end
@@ -146,54 +141,32 @@ func (c *cursor) Next() (key, stored []byte) {
 }
 
 // maxSkipped bounds one Skip, so that its caller gets to look at its context.
-const maxSkipped = 64
+const maxSkipped = 256
 
-// Skip implements [embedded.Skipper]. It compares no keys: the range ends where the cursor
-// comes to the very entry that a search for the end has found.
+// Skip implements [embedded.Skipper].
 func (c *cursor) Skip() (skipped int, key, stored []byte) {
-	if !c.knowsEnd {
-		c.findEnd()
-	}
 	entries := c.entries
-	end := c.end
 	for {
 		key, stored = entries.Next()
-		if len(key) == 0 || &key[0] == end {
-			break
-		}
 		if _, expires, ok := expiry.Split(stored); !ok || expires != 0 || skipped == maxSkipped {
 			break
 		}
+		if !belowByWords(key, c.to) && c.pastEnd(key) {
+			break
+		}
 		skipped++
-	}
-	if addressOf(key) != end && (key == nil || c.pastEnd(key)) {
-		c.err = errOutOfOrder // it has missed the entry that the search found
-		return 0, nil, nil
 	}
 	key, stored = c.acceptForward(key, stored)
 	return skipped, key, stored
 }
 
-// findEnd sets c.end. It searches with a cursor of its own, so that the scan keeps its place.
-func (c *cursor) findEnd() {
-	c.knowsEnd = true
-	c.end = nil
-	if len(c.to) == 0 {
-		return
-	}
-	if bucket := c.entries.Bucket(); c.endFinder == nil || c.endFinder.Bucket() != bucket {
-		c.endFinder = bucket.Cursor()
-	}
-	key, _ := c.endFinder.Seek(c.to)
-	c.end = addressOf(key)
-}
-
-// addressOf tells the entries of one transaction apart. It returns nil for no key.
-func addressOf(key []byte) *byte {
-	if len(key) == 0 {
-		return nil
-	}
-	return &key[0]
+// belowByWords is true only if key is below end. It makes no call, and settles the usual
+// count, that of one short value in an index. For any other key it may be false.
+func belowByWords(key, end []byte) bool {
+	n := len(end)
+	return n >= 8 && n <= 16 && len(key) >= n &&
+		binary.BigEndian.Uint64(key) <= binary.BigEndian.Uint64(end) &&
+		binary.BigEndian.Uint64(key[n-8:]) < binary.BigEndian.Uint64(end[n-8:])
 }
 
 // pastEnd reports whether a forward scan has left its range at key.
