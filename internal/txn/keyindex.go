@@ -4,8 +4,8 @@ import "hash/maphash"
 
 // keyIndex finds a key's place in Tx.keys. It is a hash table with linear probing,
 // which is at most half full. Unlike a map it holds no pointers for the garbage collector
-// to follow, and grows without hashing its keys again. That takes a quarter off the work
-// that a large write does above the store.
+// to follow, and grows without hashing its keys again. A map takes about a fifth of the
+// time that a large write spends above the store.
 type keyIndex struct {
 	// slots has a length that is a power of two.
 	slots []keySlot
