@@ -202,7 +202,7 @@ func (p *part[R]) read(ctx context.Context, r txn.Reader, c *Cursor[R]) error {
 }
 
 // joinPart waits for the nearest part, and makes its results the chunk.
-func (c *Cursor[R]) joinPart() error {
+func (c *Cursor[R]) joinPart(ctx context.Context) error {
 	last := len(c.parallel.parts) - 1
 	p := c.parallel.parts[last]
 	c.parallel.parts[last] = nil
@@ -218,7 +218,10 @@ func (c *Cursor[R]) joinPart() error {
 	if p.panicked != nil {
 		panic(p.panicked)
 	}
+	if p.err != nil {
+		return p.err
+	}
 	c.chunk = p.results
 	c.source.exhausted = last == 0
-	return p.err
+	return ctx.Err()
 }

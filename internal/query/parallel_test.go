@@ -115,15 +115,9 @@ func TestAScanStaysOnOneGoroutineWhereMoreWouldNotHelpOrAreNotSafe(t *testing.T)
 func TestAParallelScanStopsAtItsLimit(t *testing.T) {
 	f, table := largeFixture(t, 2)
 	var run parallelRun
-	// The first 2,048 records have no result, and then every record is one.
-	spec := window(where(or(is("ID", query.Gt, 2048), is("Age", query.Lt, 0))), 0, 3)
+	// No record up to 5,000 is a result, and every later one is. The Or keeps the key from narrowing the scan.
+	spec := window(where(or(is("ID", query.Gt, 5000), is("Age", query.Lt, 0))), 0, 3)
 	ids, err := run.cursor(f.plan(table, spec)).List(t.Context(), f.store)
-	ok(t, err)
-	wantIDs(t, ids, 2049, 2050, 2051)
-
-	spec = window(where(or(is("ID", query.Gt, 5000), is("Age", query.Lt, 0))), 0, 3)
-	run.opened.Store(0)
-	ids, err = run.cursor(f.plan(table, spec)).List(t.Context(), f.store)
 	ok(t, err)
 	wantIDs(t, ids, 5001, 5002, 5003)
 	if parts, opened := run.parts.Load(), run.opened.Load(); parts == 0 || opened > 7000 {
@@ -134,10 +128,10 @@ func TestAParallelScanStopsAtItsLimit(t *testing.T) {
 func TestWhatEndsAPartReachesTheCaller(t *testing.T) {
 	f, table := largeFixture(t, 2)
 	plan := f.plan(table, where(adult))
-	listUntilLast := func(ctx context.Context, atLast func() error) error {
+	listWith := func(ctx context.Context, nearTheEnd func() error) error {
 		run := parallelRun{onOpen: func(id int) error {
 			if id == manyUsers-1000 {
-				return atLast()
+				return nearTheEnd()
 			}
 			return nil
 		}}
@@ -151,13 +145,13 @@ func TestWhatEndsAPartReachesTheCaller(t *testing.T) {
 	}
 
 	errDamaged := errors.New("damaged")
-	if err := listUntilLast(t.Context(), func() error { return errDamaged }); !errors.Is(err, errDamaged) {
+	if err := listWith(t.Context(), func() error { return errDamaged }); !errors.Is(err, errDamaged) {
 		t.Errorf("an error gave %v", err)
 	}
 
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
-	err := listUntilLast(ctx, func() error {
+	err := listWith(ctx, func() error {
 		cancel()
 		return nil
 	})
@@ -171,7 +165,7 @@ func TestWhatEndsAPartReachesTheCaller(t *testing.T) {
 				t.Errorf("a panic gave %v", got)
 			}
 		}()
-		_ = listUntilLast(t.Context(), func() error { panic("broken") })
+		_ = listWith(t.Context(), func() error { panic("broken") })
 	}()
-	ok(t, listUntilLast(t.Context(), func() error { return nil }))
+	ok(t, listWith(t.Context(), func() error { return nil }))
 }

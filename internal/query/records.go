@@ -13,7 +13,7 @@ import (
 func (c *Cursor[R]) readRecords(ctx context.Context, r txn.Reader) error {
 	s := &c.source
 	if len(s.remaining) == 0 && len(c.parallel.parts) > 0 {
-		return c.joinPart()
+		return c.joinPart(ctx)
 	}
 	if c.Plan.Mode == planner.Merged {
 		ready, err := s.prepareMerge(ctx, r, c.chunkSize, c.Plan.Spec.Limited && !c.counting)
