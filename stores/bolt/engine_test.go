@@ -94,7 +94,7 @@ func TestAnotherProcessMayWriteInTheMidstOfOpen(t *testing.T) {
 		for i := range count {
 			writes = append(writes, &stores.Write{Space: "s", Key: fmt.Appendf(nil, "%08d", i), Value: make([]byte, 200)})
 		}
-		commit := &txn{batches: [][]byte{memtable.Encode(writes)}}
+		commit := &txn{batches: [][]byte{memtable.Encode(writes)}, writes: count}
 		must(f, errors.Join(f.update(commit.writeTo), f.close()))
 	}
 	rewrite(must(openFile(path, false)), 1000)

@@ -14,6 +14,7 @@ type txn struct {
 
 	batches [][]byte
 	size    int // of the batches
+	writes  int // in them
 	dropped []string
 }
 
@@ -26,6 +27,7 @@ func (t *txn) Apply(writes []*stores.Write) error {
 	batch := memtable.Encode(writes)
 	t.batches = append(t.batches, batch)
 	t.size += len(batch)
+	t.writes += len(writes)
 	t.active = t.active.With(batch)
 	return nil
 }
@@ -42,14 +44,22 @@ func (t *txn) Drop(spaces ...string) error {
 
 func (t *txn) isEmpty() bool { return len(t.batches) == 0 && len(t.dropped) == 0 }
 
-// writeTo makes the transaction's own changes in the file.
-func (t *txn) writeTo(w *fileWriter) error {
-	w.hasNewCommits = true
+// ownTable returns a table with the transaction's writes and no others.
+func (t *txn) ownTable() *memtable.Table {
+	if t.active.Writes() == t.writes {
+		return t.active
+	}
 	var own *memtable.Table
 	for _, batch := range t.batches {
 		own = own.With(batch)
 	}
-	if err := w.write(newUnwritten(own)); err != nil {
+	return own
+}
+
+// writeTo makes the transaction's own changes in the file.
+func (t *txn) writeTo(w *fileWriter) error {
+	w.hasNewCommits = true
+	if err := w.write(newUnwritten(t.ownTable())); err != nil {
 		return err
 	}
 	for _, space := range t.dropped {
