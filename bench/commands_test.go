@@ -23,7 +23,7 @@ func BenchmarkCommands(b *testing.B) {
 			for _, c := range commands(n, user) {
 				s.before = nil
 				if c.before != nil {
-					s.before = append(c.before, "--store", store)
+					s.before = append([]string{"--store", store}, c.before...)
 				}
 				args := append([]string{"--store", store}, c.args...)
 				s.time(b, c.name, c.mark, c.marks, "kvmap", args...)
@@ -55,7 +55,7 @@ func commands(n int, user string) []command {
 		{"query as a table", nil, words("query users"), "@example.com", n},
 		{"export", nil, words("export users"), email, n},
 		{"import", nil, words("import users.jsonl --store " + *scheme + ":new"), count, 1},
-		{"verify", nil, words("verify"), "", 0},
+		{"verify", nil, words("verify"), "", 0}, // which lists three missing addresses for each user
 		{"copy", nil, words("copy " + *scheme + ":new"), "", 0},
 		{"backup", nil, words("backup new"), "", 0},
 		{"compact", nil, words("compact new"), "", 0},

@@ -18,7 +18,7 @@ type loader[T, K any] struct {
 	repeats int
 }
 
-var errSlowLoad = errors.New("the load passed its time limit")
+var errSlowLoad = errors.New("the load is too slow for its time limit")
 
 // addLoad is addRow for a load, which runs even if the flags leave out its row: the other rows need the records.
 func (c *comparison) addLoad(op operation, measure func([]*instance, map[string]cell) error) error {
@@ -72,10 +72,14 @@ func (l loader[T, K]) repeat(inst *instance, limit time.Duration) (cost, error) 
 
 func (l loader[T, K]) insertAll(inst *instance, limit time.Duration) error {
 	start := time.Now()
+	done := 0
 	for batch := range slices.Chunk(l.records, l.batch) {
-		if inst.isPeer() && time.Since(start) > limit {
+		// A load does not get quicker as the store grows, so the pace of its first quarter tells.
+		share := max(float64(done)/float64(len(l.records)), 0.25)
+		if inst.isPeer() && time.Since(start).Seconds() > share*limit.Seconds() {
 			return errSlowLoad
 		}
+		done += len(batch)
 		if err := l.pick(inst.database).insert(batch); err != nil {
 			return err
 		}

@@ -95,7 +95,7 @@ func (r *run) defineFlags() {
 	flag.DurationVar(&r.schedule.slice, "slice", defaultSchedule.slice, "the length of a slice")
 	flag.IntVar(&r.schedule.turns, "turns", defaultSchedule.turns, "turns for each contender in a write or in YCSB")
 	flag.DurationVar(&r.schedule.turn, "turn", defaultSchedule.turn, "the length of a turn, before the store is closed")
-	flag.DurationVar(&r.loadLimit, "limit", 2*time.Minute, "leave out a peer whose load takes longer than this")
+	flag.DurationVar(&r.loadLimit, "limit", 2*time.Minute, "leave out a peer whose load, at its pace, would take longer than this")
 	regexpFlag("only", "time only the rows whose name or kind matches this `regexp`; "+
 		"the kinds are loading, sizes, reading, writing and YCSB", &r.only)
 	regexpFlag("contenders", "enter only the contenders that match this `regexp`", &r.contenders)

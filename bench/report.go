@@ -42,7 +42,7 @@ const (
 )
 
 var footnotes = map[string]string{
-	slowLoad: "the peer's load passed the time limit",
+	slowLoad: "the peer's load was too slow to end within the time limit, and was stopped",
 	fullScan: "the peer reads a whole table or index for each call, and so is timed only up to 100,000 users",
 }
 

@@ -187,11 +187,18 @@ func runUsers(r *run, title string, n int) (err error) {
 		c.measureSizes,
 		w.loadAddresses,
 		w.timeReads,
+		w.dropAddresses,
 		w.timeBesideWriter,
 		w.timeYCSB,
 		w.timeUpdates,
 		w.timeInserts,
 	)
+}
+
+// dropAddresses halves the heap, which is collected before each turn.
+func (w *userWorkload) dropAddresses() error {
+	w.addresses = nil
+	return nil
 }
 
 // timeReads needs the users as they were loaded.
