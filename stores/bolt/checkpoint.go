@@ -5,21 +5,12 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/kvmap/kvmap/internal/boltlimits"
 	"github.com/kvmap/kvmap/stores/bolt/internal/memtable"
 	"github.com/kvmap/kvmap/stores/bolt/internal/wal"
 )
 
-// limits says when checkpoints happen. Tests lower it.
-var limits = struct {
-	// A checkpoint starts once the active table has half the size of the file, within these two
-	// bounds. The larger it is, the more of its writes share each page that bbolt rewrites.
-	minTable, maxTable int
-	// step is about the most that a checkpoint puts in one bbolt transaction. It bounds
-	// memory, and how long the log's next sync can wait behind the file's.
-	step int64
-	// maxSkipped starts a checkpoint early where scans keep passing over deletes, as they do at the head of a queue.
-	maxSkipped int64
-}{minTable: 4 << 20, maxTable: 32 << 20, step: 8 << 20, maxSkipped: 1 << 18}
+var limits = &boltlimits.Current
 
 // checkpointer holds the tables, and moves the frozen one into the file. Its methods are for
 // the engine's writer, and the checkpoint that it starts runs on a goroutine of its own.
@@ -115,7 +106,7 @@ func (c *checkpointer) finish(err error) {
 func (c *checkpointer) throttle(size int) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for c.running && float64(size) > float64(limits.maxTable)*(1+c.progress)/2 {
+	for c.running && float64(size) > float64(limits.MaxTable)*(1+c.progress)/2 {
 		c.advanced.Wait()
 	}
 	return c.err

@@ -71,8 +71,8 @@ func (e *engine) Update(fn func(embedded.Txn) error) error {
 	}
 	e.logged = e.log.Last()
 	e.checkpointer.setActive(t.active)
-	full := e.activeSize() >= min(max(int(min(fileSize/2, 1<<30)), limits.minTable), limits.maxTable)
-	if full || t.active.Skipped() > limits.maxSkipped {
+	full := e.activeSize() >= min(max(int(min(fileSize/2, 1<<30)), limits.MinTable), limits.MaxTable)
+	if full || t.active.Skipped() > limits.MaxSkipped {
 		e.startCheckpoint()
 	}
 	return nil
@@ -106,7 +106,7 @@ func (e *engine) activeSize() int {
 
 func (e *engine) waitForRoom() {
 	size := e.activeSize()
-	if e.checkpointer.throttle(size) == nil && size >= limits.maxTable {
+	if e.checkpointer.throttle(size) == nil && size >= limits.MaxTable {
 		e.startCheckpoint()
 	}
 }

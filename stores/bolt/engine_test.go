@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/kvmap/kvmap/internal/boltlimits"
 	"github.com/kvmap/kvmap/stores"
 	"github.com/kvmap/kvmap/stores/bolt/internal/memtable"
 	"github.com/kvmap/kvmap/stores/internal/embedded"
@@ -19,13 +20,7 @@ func UseSmallMap(t *testing.T) {
 }
 
 // UseSmallTables makes a checkpoint follow every few commits, and take several steps.
-func UseSmallTables(t *testing.T) {
-	usual := limits
-	limits.minTable = 32 << 10
-	limits.maxTable = 128 << 10
-	limits.step = 32 << 10
-	t.Cleanup(func() { limits = usual })
-}
+func UseSmallTables(t *testing.T) { t.Cleanup(boltlimits.Lower()) }
 
 // Pause holds up commits and the idle flush, and waits for the checkpoint. Until resume
 // is called, the store's files are as a kill would leave them.

@@ -47,7 +47,7 @@ func (f *file) writeTable(table *memtable.Table, m marker, afterStep func(progre
 	rest := newUnwritten(table)
 	for {
 		err := f.update(func(w *fileWriter) error {
-			w.maxBytes = limits.step
+			w.maxBytes = limits.Step
 			if err := w.write(rest); err != nil {
 				return err
 			}
