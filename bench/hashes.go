@@ -77,14 +77,16 @@ func userFromHash(id int64, h map[string]string) (*User, error) {
 func (t hashTable[T, P]) name(key int64) string { return t.prefix + strconv.FormatInt(key, 10) }
 
 func (t hashTable[T, P]) insert(records []*T) error {
-	commands := make(rueidis.Commands, len(records))
-	for i, r := range records {
+	// As one transaction the batch is atomic, and Redis syncs it once.
+	commands := append(make(rueidis.Commands, 0, len(records)+2), t.client.B().Multi().Build())
+	for _, r := range records {
 		set := t.client.B().Hset().Key(t.name(P(r).key())).FieldValue()
 		for field, value := range t.to(r) {
 			set = set.FieldValue(field, value)
 		}
-		commands[i] = set.Build()
+		commands = append(commands, set.Build())
 	}
+	commands = append(commands, t.client.B().Exec().Build())
 	return each(t.client.DoMulti(ctx, commands...), rueidis.RedisResult.Error)
 }
 

@@ -52,7 +52,7 @@ func (f *file) writeTable(table *memtable.Table, m marker, afterStep func(progre
 				return err
 			}
 			if !rest.isEmpty() {
-				return nil
+				return notePartly(w.tx, m.Sequence)
 			}
 			return putMarker(w.tx, m)
 		})

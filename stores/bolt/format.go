@@ -19,14 +19,18 @@ const (
 	// that has no log refuses the second, which it would otherwise open as an older state.
 	formatWhole    = 1
 	formatNeedsLog = 2
-	// positionKey, in that bucket, holds the position up to which the file has its latest log's commits.
+	// positionKey, in that bucket, says how far the file has come with its latest log.
 	positionKey = "log"
 )
 
 // marker is the contents of markerBucket.
 type marker struct {
 	needsLog bool
+	// Position is that up to which the file has all of its latest log's commits.
 	wal.Position
+	// partlyTo is the last commit that a checkpoint has begun to put in the file. A log that
+	// ended before it would leave some commits half applied.
+	partlyTo uint64
 }
 
 // createSpace puts a checksum of the name in the bucket's sequence number. Without
@@ -66,19 +70,24 @@ func readMarker(tx *bbolt.Tx) (marker, error) {
 		return marker{}, stores.Errorf(stores.ErrUnsupported,
 			"the file has format %d, and this program reads formats up to %d: use a newer kvmap", version, formatNeedsLog)
 	}
-	m := marker{needsLog: version == formatNeedsLog, Position: parsePosition(bucket.Get([]byte(positionKey)))}
+	m := parsePosition(bucket.Get([]byte(positionKey)))
+	m.needsLog = version == formatNeedsLog
 	if m.needsLog && m.Log == 0 {
 		return marker{}, pages.Damaged("it needs a log, and does not say which")
 	}
 	return m, nil
 }
 
-// parsePosition returns the zero position for a value that is missing or damaged.
-func parsePosition(value []byte) wal.Position {
-	if len(value) != 8+8+4 || binary.BigEndian.Uint32(value[16:]) != crc32.ChecksumIEEE(value[:16]) {
-		return wal.Position{}
+// parsePosition returns the zero marker for a value that is missing or damaged.
+func parsePosition(value []byte) marker {
+	const size = 3 * 8
+	if len(value) != size+4 || binary.BigEndian.Uint32(value[size:]) != crc32.ChecksumIEEE(value[:size]) {
+		return marker{}
 	}
-	return wal.Position{Log: wal.ID(binary.BigEndian.Uint64(value)), Sequence: binary.BigEndian.Uint64(value[8:])}
+	return marker{
+		Position: wal.Position{Log: wal.ID(binary.BigEndian.Uint64(value)), Sequence: binary.BigEndian.Uint64(value[8:])},
+		partlyTo: binary.BigEndian.Uint64(value[16:]),
+	}
 }
 
 func putMarker(tx *bbolt.Tx, m marker) error {
@@ -98,6 +107,17 @@ func putMarker(tx *bbolt.Tx, m marker) error {
 	}
 	value := binary.BigEndian.AppendUint64(nil, uint64(m.Log))
 	value = binary.BigEndian.AppendUint64(value, m.Sequence)
+	value = binary.BigEndian.AppendUint64(value, m.partlyTo)
 	value = binary.BigEndian.AppendUint32(value, crc32.ChecksumIEEE(value))
 	return bucket.Put([]byte(positionKey), value)
+}
+
+// notePartly records that the file has some of the writes of the commits up to sequence.
+func notePartly(tx *bbolt.Tx, sequence uint64) error {
+	m, err := readMarker(tx)
+	if err != nil {
+		return err
+	}
+	m.partlyTo = sequence
+	return putMarker(tx, m)
 }

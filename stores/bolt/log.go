@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"go.etcd.io/bbolt"
@@ -62,7 +63,7 @@ func (e *engine) prepareLog(t *txn) bool {
 
 // startLog has an empty log on the disk before the file says that it needs one.
 func (e *engine) startLog() error {
-	info, err := e.file.pages.Handle.Stat()
+	info, err := e.statInPlace()
 	if err != nil {
 		return err
 	}
@@ -76,6 +77,22 @@ func (e *engine) startLog() error {
 	return e.file.update(func(w *fileWriter) error {
 		return putMarker(w.tx, marker{needsLog: true, Position: e.logged})
 	})
+}
+
+// statInPlace fails if the file has been moved or replaced, since the log's path may then be another store's.
+func (e *engine) statInPlace() (fs.FileInfo, error) {
+	opened, err := e.file.pages.Handle.Stat()
+	if err != nil {
+		return nil, err
+	}
+	named, err := os.Stat(strings.TrimSuffix(e.logPath, logSuffix))
+	if err != nil {
+		return nil, err
+	}
+	if !os.SameFile(opened, named) {
+		return nil, errors.New("the store's file was replaced while it was open")
+	}
+	return opened, nil
 }
 
 func (e *engine) closeLog() {
@@ -93,6 +110,9 @@ func (e *engine) removeLog() {
 	e.closeLog()
 	e.logged = wal.Position{}
 	e.burst = 0
+	if _, err := e.statInPlace(); err != nil {
+		return
+	}
 	_ = os.Remove(e.logPath) // the next log replaces one that stays, and Open knows it by its ID
 }
 
@@ -155,6 +175,9 @@ func (e *engine) recoverLog() error {
 	})
 	if errors.Is(err, fs.ErrNotExist) {
 		err = wal.Damage("is missing")
+	}
+	if err == nil && e.logged.Sequence < m.partlyTo {
+		err = wal.ErrTooShort
 	}
 	if damage, ok := errors.AsType[wal.Damage](err); ok {
 		return stores.Errorf(stores.ErrCorrupt, "the store was in use when this file was left or copied, so its latest commits "+

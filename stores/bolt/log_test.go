@@ -213,6 +213,18 @@ func TestANewStoreSparesTheLogOfAFileThatWasMoved(t *testing.T) {
 	wantCount(t, open(t, moved), 20)
 }
 
+func TestAStoreWhoseFileWasMovedLeavesItsSuccessorsLogAlone(t *testing.T) {
+	path := tempPath(t)
+	moved := open(t, path)
+	burst(t, moved, 20)
+	must(t, os.Rename(path, tempPath(t)))
+	successor := open(t, path)
+	burst(t, successor, 30)
+	must(t, moved.DropSpace(t.Context(), "s")) // which ends its log
+	burst(t, moved, 20)
+	wantCount(t, open(t, crash(t, successor, path)), 30)
+}
+
 func TestCommitsGoOnWhereNoLogCanBeMade(t *testing.T) {
 	path := tempPath(t)
 	s := open(t, path)

@@ -1,5 +1,5 @@
-// Package pebble is a store in a Pebble directory. It is the fastest to write
-// and the smallest on disk. Its URL is pebble:DIR or pebble://DIR.
+// Package pebble is a store in a Pebble directory. It is the smallest on disk.
+// Its URL is pebble:DIR or pebble://DIR.
 //
 // A commit is on disk when it returns, and commits that arrive during a sync
 // share the next one. One process at a time may open a directory, even read-only.

@@ -93,7 +93,7 @@ func parseHeader(block []byte, offset int64, id ID) (header, bool) {
 	return h, binary.BigEndian.Uint32(block[end:]) == headerChecksum(block[:end], offset)
 }
 
-// frameSize returns the bytes in the frame of a commit, without its padding.
+// frameSize returns the bytes in the frame of a commit.
 func frameSize(length int) int { return headerSize + length + checksumSize }
 
 // paddedSize returns the bytes that a commit takes in the file.

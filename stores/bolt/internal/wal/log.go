@@ -7,6 +7,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"os"
+	"slices"
 
 	"github.com/kvmap/kvmap/internal/dirsync"
 )
@@ -160,27 +161,17 @@ func (l *Log) makeRoom(size int64) error {
 }
 
 func (l *Log) writeFrame(h header, parts [][]byte) error {
-	size := paddedSize(h.length)
-	buffer := l.buffer
-	if cap(buffer) < size {
-		buffer = make([]byte, size)
-	}
-	if size <= maxKeptBuffer {
-		l.buffer = buffer
-	}
-	frame := h.append(buffer[:0])
+	frame := h.append(slices.Grow(l.buffer[:0], frameSize(h.length)))
 	for _, part := range parts {
 		frame = append(frame, part...)
 	}
 	frame = appendChecksum(frame)
-	clear(frame[len(frame):size])
-
-	n, err := l.file.WriteAt(frame[:size], h.offset)
-	if n < len(frame) {
-		return err
+	if len(frame) <= maxKeptBuffer {
+		l.buffer = frame
 	}
-	if err != nil {
-		return fmt.Errorf("%w: %w", ErrUnsynced, err)
+	// The rest of the last block is left as it is, so a write that fails has not written the checksum.
+	if _, err := l.file.WriteAt(frame, h.offset); err != nil {
+		return err
 	}
 	if err := syncData(l.file); err != nil {
 		return fmt.Errorf("%w: %w", ErrUnsynced, err)

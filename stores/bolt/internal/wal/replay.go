@@ -12,6 +12,9 @@ type Damage string
 
 func (d Damage) Error() string { return string(d) }
 
+// ErrTooShort is the damage of a log that ends before a commit that it is known to have had.
+const ErrTooShort = Damage("is an older copy, or has lost its end")
+
 // Replay calls apply with each commit that follows from, in order, and returns the position
 // after the last. apply may keep the bytes. A commit that a crash cut short is left out.
 //
@@ -80,6 +83,7 @@ type contents struct {
 	wantSize int64
 	commits  map[uint64]header // by their numbers
 	highest  uint64            // the number in any header
+	latest   uint64            // the number in a header that has a commit
 }
 
 func scan(file *os.File) (*contents, error) {
@@ -110,6 +114,7 @@ func (c *contents) add(h header) {
 	c.highest = max(c.highest, h.Sequence)
 	if h.length > 0 {
 		c.commits[h.Sequence] = h
+		c.latest = max(c.latest, h.Sequence)
 	}
 }
 
@@ -121,8 +126,8 @@ func (c *contents) check(from Position) error {
 		return Damage("belongs to another file, or to another time")
 	case c.size < c.wantSize:
 		return Damage(fmt.Sprintf("is truncated to %d of %d bytes", c.size, c.wantSize))
-	case c.highest < from.Sequence:
-		return Damage("is an older copy, or damaged")
+	case c.latest < from.Sequence:
+		return ErrTooShort
 	}
 	return nil
 }
