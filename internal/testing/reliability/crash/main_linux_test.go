@@ -13,12 +13,19 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/kvmap/kvmap/internal/boltlimits"
 	"github.com/kvmap/kvmap/internal/testing/reliability/crash"
 	_ "github.com/kvmap/kvmap/stores/pebble"
 	_ "github.com/kvmap/kvmap/stores/sqlite"
 )
 
 var engines = []string{"bolt", "pebble", "sqlite"}
+
+// The stores are small, and would never reach a checkpoint at bolt's usual limits.
+func TestMain(m *testing.M) {
+	boltlimits.Lower()
+	m.Run()
+}
 
 // scenario is an activity on an engine.
 type scenario struct {
@@ -41,12 +48,7 @@ func each(t *testing.T, attr *syscall.SysProcAttr, test func(*testing.T, scenari
 		}
 		for _, activity := range activities {
 			t.Run(engine+"/"+activity.Name, func(t *testing.T) {
-				if os.Getenv(isolated) != "" {
-					test(t, scenario{activity, engine})
-					return
-				}
-				t.Parallel()
-				isolate(t, attr)
+				isolate(t, attr, func() { test(t, scenario{activity, engine}) })
 			})
 		}
 	}
@@ -55,14 +57,20 @@ func each(t *testing.T, attr *syscall.SysProcAttr, test func(*testing.T, scenari
 // self returns a command that runs one test of this program.
 func self(t *testing.T, test string, env ...string) *exec.Cmd {
 	cmd := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^"+test+"$", "-test.v")
-	for _, name := range []string{"long", "seed", "test.timeout"} {
+	for _, name := range []string{"long", "seed", "test.short", "test.timeout"} {
 		cmd.Args = append(cmd.Args, "-"+name+"="+flag.Lookup(name).Value.String())
 	}
 	cmd.Env = slices.Concat(os.Environ(), env, []string{"GORACE=atexit_sleep_ms=0 halt_on_error=1"})
 	return cmd
 }
 
-func isolate(t *testing.T, attr *syscall.SysProcAttr) {
+// isolate runs the body of a test in a process of its own, and logs the figures that it logged.
+func isolate(t *testing.T, attr *syscall.SysProcAttr, body func()) {
+	if os.Getenv(isolated) != "" {
+		body()
+		return
+	}
+	t.Parallel()
 	cmd := self(t, t.Name(), isolated+"=1")
 	cmd.SysProcAttr = attr
 	output, err := cmd.CombinedOutput()
@@ -74,7 +82,7 @@ func isolate(t *testing.T, attr *syscall.SysProcAttr) {
 	case bytes.Contains(output, []byte("--- SKIP")):
 		t.Skipf("%s", output)
 	}
-	figures := regexp.MustCompile(`working \d.*`).Find(output)
+	figures := regexp.MustCompile(`(working|rounds) \d.*`).Find(output)
 	if figures == nil {
 		t.Fatalf("no rounds were run:\n%s", output)
 	}

@@ -7,10 +7,11 @@ import (
 	"errors"
 	"io"
 	"io/fs"
-	"math"
+	"maps"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"slices"
 	"syscall"
 )
 
@@ -18,10 +19,14 @@ const block = 4096
 
 // simulatedDisk tracks which blocks of a directory's files are on the disk, as Linux treats them:
 // a sync writes the dirty blocks, and one that fails marks them clean all the same.
-// They can still be read, and no later sync writes them. Names last at once.
+// They can still be read, and no later sync writes them. A file's size, which covers
+// its holes, is on the disk after a sync of the file.
 type simulatedDisk struct {
 	dir   string
 	files map[uint64]*file // by inode
+	// names is the directory as of its last sync. If it is nil, names last at once,
+	// and so do sizes whenever any dirty block does.
+	names map[string]*file
 }
 
 type file struct {
@@ -35,8 +40,22 @@ type file struct {
 
 // newSimulatedDisk takes all that is in dir to be on the disk.
 func newSimulatedDisk(dir string) (*simulatedDisk, error) {
-	d := &simulatedDisk{dir, map[uint64]*file{}}
+	d := &simulatedDisk{dir: dir, files: map[uint64]*file{}}
 	return d, d.walk(func(_ string, f *file) error { return f.sync(true) })
+}
+
+// syncNames puts the names on the disk. From its first call on, no others are sure to last.
+func (d *simulatedDisk) syncNames() (err error) {
+	d.names, err = d.list()
+	return err
+}
+
+func (d *simulatedDisk) list() (map[string]*file, error) {
+	names := map[string]*file{}
+	return names, d.walk(func(name string, f *file) error {
+		names[name] = f
+		return nil
+	})
 }
 
 func (d *simulatedDisk) close() (err error) {
@@ -78,24 +97,65 @@ func (d *simulatedDisk) walk(visit func(name string, f *file) error) error {
 	})
 }
 
-// cut writes to another directory what a power cut would leave, with a percentage of the dirty blocks.
+// cut writes to another directory what a power cut would leave, with a percentage of the unsynced changes.
 func (d *simulatedDisk) cut(to string, survival int, random *rand.Rand) error {
-	return d.walk(func(name string, f *file) error {
+	survives := func() bool { return random.IntN(100) < survival }
+	names, err := d.namesLeft(survives)
+	if err != nil {
+		return err
+	}
+	for _, name := range slices.Sorted(maps.Keys(names)) {
+		f := names[name]
 		left := f.stored
 		if survival > 0 {
 			now, err := f.read()
 			if err != nil {
 				return err
 			}
-			left = f.flushed(now, func() bool { return random.IntN(100) < survival })
+			left = f.flushed(now, survives)
+		}
+		if d.names != nil && len(left) > len(f.stored) && !survives() {
+			left = left[:len(f.stored)]
 		}
 		path := filepath.Join(to, name)
-		return errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, left, 0o600))
-	})
+		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, left, 0o600)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// namesLeft undoes the creations and removals that are not synced and do not survive.
+func (d *simulatedDisk) namesLeft(survives func() bool) (map[string]*file, error) {
+	now, err := d.list()
+	if err != nil || d.names == nil {
+		return now, err
+	}
+	left := maps.Clone(d.names)
+	for _, name := range slices.Sorted(maps.Keys(d.names)) {
+		if now[name] != d.names[name] && survives() {
+			delete(left, name)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(now)) {
+		if now[name] != d.names[name] && survives() {
+			left[name] = now[name]
+		}
+	}
+	return left, nil
 }
 
 func (f *file) read() ([]byte, error) {
-	return io.ReadAll(io.NewSectionReader(f.open, 0, math.MaxInt64))
+	info, err := f.open.Stat()
+	if err != nil {
+		return nil, err
+	}
+	content := make([]byte, info.Size())
+	n, err := f.open.ReadAt(content, 0)
+	if errors.Is(err, io.EOF) { // truncated meanwhile
+		err = nil
+	}
+	return content[:n], err
 }
 
 func (f *file) write(offset, size int) {

@@ -41,6 +41,9 @@ func (d *failingDisk) decide(c seccompRequest) syscall.Errno {
 	}
 	f, err := d.file(descriptor)
 	d.err = errors.Join(d.err, err)
+	if f == nil && d.names != nil {
+		d.err = errors.Join(d.err, d.syncNames())
+	}
 	if f == nil {
 		return 0
 	}
@@ -84,7 +87,9 @@ func (d *failingDisk) losePower() {
 // the process, so one handler has to serve every round.
 type currentDisk struct {
 	mu   sync.Mutex
-	disk *failingDisk
+	disk interface {
+		decide(seccompRequest) syscall.Errno
+	}
 }
 
 func (current *currentDisk) locked(fn func()) {
@@ -152,6 +157,9 @@ func cutPower(t *testing.T, s scenario, rounds int, plan func(*failingDisk)) {
 		}
 		disk, err := newSimulatedDisk(dir)
 		must(t, err)
+		if s.engine == "bolt" {
+			must(t, disk.syncNames())
+		}
 		d := &failingDisk{simulatedDisk: disk, random: random, log: log, at: crash.PickPoint(random, log, 12, 30), image: image}
 		plan(d)
 		what := fmt.Sprintf("%d failed syncs and %d good ones", d.failures, d.syncsBeforeCut)

@@ -43,6 +43,9 @@ func (e engine) images(t *testing.T) []image {
 		killed = readFiles(t, dir)
 		must(t, db.Close())
 	}
+	if e.name == "bolt" && killed[e.file+"-kvmap-log"] == nil {
+		t.Fatal("the last session is too short to leave a log")
+	}
 	images := []image{{State: "killed", Files: killed}, {State: "closed", Files: readFiles(t, dir)}}
 	for i, im := range images {
 		must(t, writeFiles(dir, im.Files))

@@ -36,10 +36,15 @@ func anywhere(files map[string][]byte) regions {
 
 func boltRegions(t *testing.T, dir string, files map[string][]byte) regions {
 	const file, header, element = "data", 16, 16
+	const logBlock = 4096
 	db, err := bbolt.Open(filepath.Join(dir, file), 0, &bbolt.Options{ReadOnly: true, PreLoadFreelist: true})
 	must(t, err)
 	defer db.Close()
 	r := anywhere(files)
+	log := files[file+"-kvmap-log"]
+	for at := 0; at < len(log); at += logBlock {
+		r.add("log", file+"-kvmap-log", at, at+len(bytes.TrimRight(log[at:at+logBlock], "\x00")))
+	}
 	size := db.Info().PageSize
 	must(t, db.View(func(tx *bbolt.Tx) error {
 		for id := 0; id*size < int(tx.Size()); id++ {
