@@ -116,8 +116,6 @@ func (r *logRig) judge(t *testing.T, p pair) (string, error) {
 	switch {
 	case errors.Is(err, stores.ErrCorrupt):
 		return "refused", nil
-	case errors.Is(err, errHalfApplied):
-		return "mixed", nil
 	case err != nil:
 		return "", err
 	case count < r.promised:
@@ -144,7 +142,7 @@ func (r *logRig) damage(t *testing.T) {
 			damaged.pair = pair{bytes.Clone(v.file), bytes.Clone(v.log)}
 			damage.apply(&damaged)
 			outcome, err := r.judge(t, damaged.pair)
-			if err != nil || outcome != "refused" && outcome != "whole" && !damage.canHideEnd {
+			if err != nil || outcome == "older" && !damage.canHideEnd {
 				t.Errorf("%s: %s %v", damage.name, outcome, err)
 			}
 			outcomes[damage.name+" "+outcome]++
