@@ -27,19 +27,19 @@ type Index struct {
 	Space string
 	// Columns has the path of each field. For a list it leads to the elements.
 	Columns []*doc.Path
+	// ZeroRefs has the encoded zero value of each column in Optional, and nil for the others.
+	ZeroRefs [][]byte
 
 	// listColumn is the column that is a list, or -1. An index has one at most.
 	listColumn int
 	// widths has the number of tuple elements in each column, and totalWidth their sum.
 	widths     []int
 	totalWidth int
-	// zeroRefs has the encoded zero value of each column in Optional, and nil for the others.
-	zeroRefs [][]byte
 }
 
 // New prepares an index of e.
 func New(e *catalog.Entity, def catalog.Index) (*Index, error) {
-	x := &Index{Index: def, Space: e.IndexSpace(def.ID), listColumn: -1, zeroRefs: make([][]byte, len(def.Fields))}
+	x := &Index{Index: def, Space: e.IndexSpace(def.ID), listColumn: -1, ZeroRefs: make([][]byte, len(def.Fields))}
 	for i, field := range def.Fields {
 		path, err := doc.Resolve(e.Type, field, true)
 		if err != nil {
@@ -49,7 +49,7 @@ func New(e *catalog.Entity, def catalog.Index) (*Index, error) {
 			x.listColumn = i
 		}
 		if slices.Contains(def.Optional, field) {
-			x.zeroRefs[i] = doc.ZeroTuple(path.Type)
+			x.ZeroRefs[i] = doc.ZeroTuple(path.Type)
 		}
 		x.Columns = append(x.Columns, path)
 		x.widths = append(x.widths, path.Type.Width())
@@ -74,7 +74,7 @@ func (x *Index) HasUniqueEntry(values []byte) bool {
 		}
 		rest, _ := tuple.Skip(values, width)
 		value := values[:len(values)-len(rest)]
-		if x.zeroRefs[i] != nil && bytes.Equal(value, x.zeroRefs[i]) {
+		if x.ZeroRefs[i] != nil && bytes.Equal(value, x.ZeroRefs[i]) {
 			return false
 		}
 		values = rest

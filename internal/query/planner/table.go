@@ -49,8 +49,10 @@ func NewTable(e *catalog.Entity, declared *shape.Type, key *doc.Path, indexes []
 		path := &AccessPath{Space: x.Space, Index: x}
 		for _, c := range x.Columns {
 			path.columns = append(path.columns, cond.NewColumn(c))
-			if x.Unique && slices.Contains(x.Optional, c.Name) {
-				t.zeroRefs = append(t.zeroRefs, doc.ZeroTuple(c.Type))
+		}
+		for _, zero := range x.ZeroRefs {
+			if x.Unique && zero != nil {
+				t.zeroRefs = append(t.zeroRefs, zero)
 			}
 		}
 		t.paths = append(t.paths, path)
