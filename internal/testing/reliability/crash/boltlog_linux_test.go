@@ -160,7 +160,7 @@ func (r *logRig) plan(d *aimedDisk) ledgerPlan {
 		d.skip %= 8
 	}
 	if d.errno != 0 {
-		d.failures = []int{1, 1, 2, 3, math.MaxInt}[r.random.IntN(5)]
+		d.failures = []int{1, 1, 2, 3, math.MaxInt, math.MaxInt}[r.random.IntN(6)]
 		d.callsBeforeCrash = r.random.IntN(1 << r.random.IntN(7))
 	}
 	return plan
@@ -194,7 +194,8 @@ func (r *logRig) work(t *testing.T, d *aimedDisk, plan ledgerPlan, what string) 
 	reopen := r.random.IntN(2) == 0
 	r.current.locked(func() { r.current.disk = d })
 	err := d.ledger.run(t.Context(), path, plan, d.crashed.Load)
-	if errors.Is(err, errLost) || errors.Is(err, errHalfApplied) || err != nil && (d.errno == 0 || !errors.Is(err, d.errno)) {
+	isWrong := errors.Is(err, errLost) || errors.Is(err, errRevived) || errors.Is(err, errHalfApplied)
+	if isWrong || err != nil && !errors.Is(err, d.errno) {
 		t.Fatalf("%s: %v", what, err)
 	}
 	if err != nil && reopen {

@@ -106,11 +106,17 @@ func (l *ledger) observe(ctx context.Context, s stores.Store) error {
 	if count < promised {
 		return fmt.Errorf("%w: a read found %d commits after %d", errLost, count, promised)
 	}
+	if count > l.possible.Load() {
+		return fmt.Errorf("%w: commit %d", errRevived, count)
+	}
 	raise(&l.promised, count)
 	return nil
 }
 
-var errLost = errors.New("commits are lost")
+var (
+	errLost    = errors.New("commits are lost")
+	errRevived = errors.New("a commit that was refused is there")
+)
 
 // commit makes the next commit, with a read beside it.
 func (l *ledger) commit(ctx context.Context, s stores.Store, bulky bool) error {

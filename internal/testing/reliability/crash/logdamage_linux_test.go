@@ -47,13 +47,15 @@ type victim struct {
 
 const sector = 512
 
+func isZero(data []byte) bool { return bytes.Count(data, []byte{0}) == len(data) }
+
 // usedSector picks a sector of the log that is not all zeros, more often than not the first of a block.
 func (v *victim) usedSector() []byte {
 	step := []int{sector, block, block}[v.random.IntN(3)]
 	used := len(bytes.TrimRight(v.log, "\x00"))
 	for {
 		s := v.log[v.random.IntN(used)/step*step:][:sector]
-		if len(bytes.TrimRight(s, "\x00")) > 0 {
+		if !isZero(s) {
 			return s
 		}
 	}
@@ -96,7 +98,7 @@ func (r *logRig) nextVictim(t *testing.T, other pair) victim {
 	for {
 		var earlier []pair
 		r.beforeCall = func() {
-			if p := readPair(r.dir); len(p.log) > block && len(bytes.TrimRight(p.log[block:], "\x00")) > 0 {
+			if p := readPair(r.dir); len(p.log) > block && !isZero(p.log[block:][:sector]) {
 				earlier = append(earlier, p)
 			}
 		}

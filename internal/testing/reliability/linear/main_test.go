@@ -4,6 +4,7 @@ import (
 	"flag"
 	"testing"
 
+	"github.com/kvmap/kvmap/internal/boltlimits"
 	"github.com/kvmap/kvmap/internal/testing/teststores"
 )
 
@@ -12,7 +13,10 @@ var (
 	seed = flag.Uint64("seed", 1, "the seed of the clients' requests")
 )
 
-func TestMain(m *testing.M) { teststores.Main(m) }
+func TestMain(m *testing.M) {
+	boltlimits.Lower() // so that checkpoints run beside the clients
+	teststores.Main(m)
+}
 
 // byForm picks a size for the quick form or the long one.
 func byForm(inQuick, inLong int) int {

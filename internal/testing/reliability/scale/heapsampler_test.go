@@ -20,7 +20,8 @@ type usage struct {
 // of them. The caller stands still, so the figure does not depend on speed.
 type heapSampler struct {
 	stores.Store
-	mu sync.Mutex
+	beforeSample func() // may be nil
+	mu           sync.Mutex
 	readings
 }
 
@@ -36,6 +37,9 @@ func (g *heapSampler) sampleHeap(s *schedule) {
 	s.calls++
 	if s.calls > s.next {
 		s.next = s.calls + s.calls/2
+		if g.beforeSample != nil {
+			g.beforeSample()
+		}
 		g.heap = max(g.heap, liveHeap())
 	}
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/kvmap/kvmap/internal/engine/untyped"
 	"github.com/kvmap/kvmap/mapper"
 	"github.com/kvmap/kvmap/migrate"
+	"github.com/kvmap/kvmap/stores"
 )
 
 // The bounds on a whole process, at any count.
@@ -27,6 +28,9 @@ const heapBound, anonymousBound = 64 * mib, 256 * mib
 // pebbleCache comes on top. It counts twice in anonymous memory, for what the
 // allocator keeps, and is on the Go heap only without cgo.
 const pebbleCache = 200 * mib
+
+// boltTables comes on top too. It is for the commits that are in the log, and for the checkpoint that moves them.
+const boltTables = 128 * mib
 
 func onHeap(cache int64) int64 {
 	if info, _ := debug.ReadBuildInfo(); slices.Contains(info.Settings, debug.BuildSetting{Key: "CGO_ENABLED", Value: "0"}) {
@@ -39,16 +43,17 @@ func TestMillionsOfRecordsTakeBoundedMemory(t *testing.T) {
 	for _, c := range []struct {
 		scheme string
 		count  int
-		cache  int64
-	}{{"bolt", 1_000_000, 0}, {"pebble", 10_000_000, pebbleCache}} {
+		// The store's own memory.
+		heap, anonymous int64
+	}{{"bolt", 1_000_000, boltTables, boltTables}, {"pebble", 10_000_000, onHeap(pebbleCache), 2 * pebbleCache}} {
 		t.Run(c.scheme, func(t *testing.T) {
 			count := 2000
 			if *long {
 				count = cmp.Or(*records, c.count)
 			}
-			for i, u := range runPhases(t, c.scheme, dataset(count)) {
+			for i, u := range runPhases(t, c.scheme, dataset(count), nil) {
 				// The race detector's own memory is anonymous too, so the quick form has no bound on it.
-				if u.heap > heapBound+onHeap(c.cache) || *long && u.anonymous > anonymousBound+2*c.cache {
+				if u.heap > heapBound+c.heap || *long && u.anonymous > anonymousBound+c.anonymous {
 					t.Errorf("%s took %d MiB of heap, and %d MiB in all", phases[i].name, u.heap/mib, u.anonymous/mib)
 				}
 			}
@@ -56,17 +61,18 @@ func TestMillionsOfRecordsTakeBoundedMemory(t *testing.T) {
 	}
 }
 
-// It runs on bolt, which has no cache to fill as the store grows.
+// It runs on bolt, which has no cache to fill as the store grows. Its log is flushed before each
+// sample, since its tables are not at their limit with so few records.
 func TestMoreRecordsTakeNoMoreHeap(t *testing.T) {
 	if testing.Short() {
 		t.Skip("with fewer records, growth could not be told from noise")
 	}
 	const few, many, tries = 4000, 20_000, 4
-	small := runPhases(t, "bolt", few)
+	small := runPhases(t, "bolt", few, flushLog)
 	// A goroutine that is slow to end holds memory in one try, and a fault does in all.
 	grown := map[string]int64{}
 	for try := 0; try == 0 || try < tries && len(grown) > 0; try++ {
-		for i, large := range runPhases(t, "bolt", many) {
+		for i, large := range runPhases(t, "bolt", many, flushLog) {
 			p := phases[i]
 			each := (large.heap - small[i].heap) / (many - few)
 			if each <= p.slack {
@@ -78,6 +84,16 @@ func TestMoreRecordsTakeNoMoreHeap(t *testing.T) {
 	}
 	if len(grown) > 0 {
 		t.Errorf("the bytes of heap for each further record: %v", grown)
+	}
+}
+
+// flushLog drops a space, before which bolt moves all that is in its log into its file.
+func flushLog(t *testing.T, s stores.Store) {
+	const space = "scratch"
+	write := stores.Write{Space: space, Key: []byte("k"), Value: []byte("v")}
+	err := s.Commit(t.Context(), &stores.Batch{Writes: []stores.Write{write}})
+	if err := errors.Join(err, s.DropSpace(t.Context(), space)); err != nil {
+		t.Error(err)
 	}
 }
 
@@ -116,10 +132,13 @@ type lifecycle struct {
 	scored *mapper.Collection[migrated, int]
 }
 
-// runPhases takes a new store through the phases.
-func runPhases(t *testing.T, scheme string, data dataset) (used []usage) {
+// runPhases takes a new store through the phases. beforeSample may be nil.
+func runPhases(t *testing.T, scheme string, data dataset, beforeSample func(*testing.T, stores.Store)) (used []usage) {
 	debug.FreeOSMemory()
 	l := &lifecycle{T: t, data: data, n: int(data), random: rand.New(rand.NewPCG(*seed, 0)), store: &heapSampler{Store: newStore(t, scheme, t.TempDir())}}
+	if beforeSample != nil {
+		l.store.beforeSample = func() { beforeSample(t, l.store.Store) }
+	}
 	l.db = newDB(t, l.store)
 	l.users = register[user](t, l.db)
 	for _, p := range phases {
