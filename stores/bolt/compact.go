@@ -17,6 +17,9 @@ import (
 // dst that has no free pages and needs no log. If it fails, as it does where the pages
 // of a space are damaged, it removes dst.
 func Compact(src, dst string) error {
+	if err := CheckNoLog(dst); err != nil {
+		return err
+	}
 	from, err := openEngine(src, true)
 	if err != nil {
 		return fmt.Errorf("open %s: %w", src, err)

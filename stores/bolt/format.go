@@ -49,12 +49,6 @@ func validBucket(name []byte, sequence uint64) bool {
 	return sequence == 0 || sequence == uint64(crc32.ChecksumIEEE(name)) || string(name) == markerBucket
 }
 
-// hasNoSpaces reports whether a file has no bucket but the marker, which sorts first.
-func hasNoSpaces(tx *bbolt.Tx) bool {
-	name, _ := tx.Cursor().Last()
-	return name == nil || string(name) == markerBucket
-}
-
 // readMarker accepts a file of kvmap's, and one that never had a commit.
 func readMarker(tx *bbolt.Tx) (marker, error) {
 	bucket := tx.Bucket([]byte(markerBucket))

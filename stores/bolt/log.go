@@ -28,6 +28,16 @@ const (
 	minBurst = 4
 )
 
+// CheckNoLog returns [stores.ErrInvalid] if the log of an earlier store lies beside path.
+// A file that is put there, such as a backup, would not open.
+func CheckNoLog(path string) error {
+	if id, _ := wal.Holder(path + logSuffix); id == 0 { // Open reports a log that cannot be read
+		return nil
+	}
+	return stores.Errorf(stores.ErrInvalid, "%s is the log of an earlier bbolt file, and a new one would not open beside it: "+
+		"move it to where that file went, remove it, or give another name", path+logSuffix)
+}
+
 // logPathOf follows links, so that every name of the file leads to the same log.
 func logPathOf(path string) (string, error) {
 	target, err := filepath.EvalSymlinks(path)
@@ -151,13 +161,12 @@ func (e *engine) flushIfIdle() time.Duration {
 }
 
 // recoverLog reads the log that the file needs into the active table, or deals with one that it does not.
-func (e *engine) recoverLog() error {
+// isNew says that Open has just made the file.
+func (e *engine) recoverLog(isNew bool) error {
 	var m marker
-	var isNew bool
 	err := recoverDamage(func() error {
 		return e.file.db.View(func(tx *bbolt.Tx) (err error) {
 			m, err = readMarker(tx)
-			isNew = hasNoSpaces(tx)
 			return err
 		})
 	})

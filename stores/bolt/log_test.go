@@ -192,6 +192,16 @@ func TestAFileWithoutItsWholeLogIsRefused(t *testing.T) {
 	}
 }
 
+func TestAFileCutToNothingBesideItsLogIsNotANewStore(t *testing.T) {
+	path := crashed(t)
+	must(t, os.Truncate(path, 0))
+	for range 2 {
+		if _, err := bolt.Open(t.Context(), path, stores.Options{}); !errors.Is(err, stores.ErrCorrupt) {
+			t.Errorf("got %v", err)
+		}
+	}
+}
+
 func TestALogThatWasFlushedIsRemoved(t *testing.T) {
 	path := crashed(t)
 	log := contentOf(t, logOf(path))
@@ -206,6 +216,9 @@ func TestANewStoreSparesTheLogOfAFileThatWasMoved(t *testing.T) {
 	path := crashed(t)
 	moved := tempPath(t)
 	must(t, os.Rename(path, moved))
+	if err := bolt.Compact(crashed(t), path); !errors.Is(err, stores.ErrInvalid) {
+		t.Errorf("compacting into a path with a log gave %v", err)
+	}
 	s := open(t, path)
 	wantCount(t, s, 0)
 	burst(t, s, 10)

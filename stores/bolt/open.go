@@ -39,6 +39,7 @@ var errLostMeta = stores.Errorf(stores.ErrCorrupt, "one of the bbolt file's two 
 
 // openEngine opens a file, and reads its log if it needs one. It starts nothing in the background.
 func openEngine(path string, readOnly bool) (*engine, error) {
+	isNew := !exists(path)
 	f, err := openFile(path, readOnly)
 	if err != nil {
 		return nil, err
@@ -48,7 +49,7 @@ func openEngine(path string, readOnly bool) (*engine, error) {
 	if err != nil {
 		return nil, errors.Join(err, f.close())
 	}
-	if err := e.recoverLog(); err != nil {
+	if err := e.recoverLog(isNew); err != nil {
 		return nil, errors.Join(err, f.close())
 	}
 	return e, nil

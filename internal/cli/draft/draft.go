@@ -13,6 +13,7 @@ import (
 
 	"github.com/kvmap/kvmap/internal/dirsync"
 	"github.com/kvmap/kvmap/internal/errs"
+	"github.com/kvmap/kvmap/stores/bolt"
 )
 
 // A draft lies in a directory whose name is the final one, with mark and a number.
@@ -57,6 +58,9 @@ func CheckFree(path string) error {
 			return errs.New(errs.ErrExists, "%s is the log of an earlier SQLite file, and would corrupt the new one: "+
 				"move it to where that file went, remove it, or give another name", log)
 		}
+	}
+	if err := bolt.CheckNoLog(path); err != nil {
+		return err
 	}
 	_, err = os.Stat(filepath.Dir(path))
 	return err
