@@ -24,6 +24,8 @@ type Options struct {
 	// Lenient makes a field that cannot be stored shape.Opaque instead of refusing
 	// it. A plugin codec may have its own way to store it.
 	Lenient bool
+	// Conversions has the application's own, by the type that they convert.
+	Conversions map[reflect.Type]*Conversion
 }
 
 // Compile returns the plan for t.
@@ -117,6 +119,8 @@ func (c *compiler) node(t reflect.Type, path string, within []reflect.Type) (n *
 	kind := kindOf(t)
 	if c.Entity && path == "" {
 		kind = shape.Struct
+	} else if conversion := c.conversionFor(t); conversion != nil && !slices.Contains(within, t) {
+		return c.convertedNode(t, conversion, path, within)
 	}
 	if why := whyUnstorable(t, kind, within); why != "" {
 		return c.refuse(t, why)

@@ -101,6 +101,9 @@ func storeInt(p mem.Pointer, size uintptr, v int64) {
 
 // composite is value for the kinds that can be nil or hold other values.
 func (d *Decoder) composite(n *Node, p mem.Pointer, b []byte) (rest []byte, err error) {
+	if n.kind == converted {
+		return d.converted(n, p, b)
+	}
 	if msgp.IsNil(b) && n.Shape.Nullable() {
 		return b[1:], nil
 	}

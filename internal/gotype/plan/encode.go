@@ -68,6 +68,8 @@ func (e encoder) value(dst []byte, n *Node, p mem.Pointer) ([]byte, error) {
 		return e.pointer(dst, n, *mem.As[mem.Pointer](p))
 	case shape.Binary, shape.Text, shape.JSON:
 		return n.appendMarshaled(dst, p)
+	case converted:
+		return e.converted(dst, n, p)
 	case shape.Any:
 		return e.dynamic(dst, *mem.As[any](p))
 	case shape.Opaque:

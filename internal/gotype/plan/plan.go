@@ -30,6 +30,9 @@ type Node struct {
 	pointerFree bool           // a bool or a number, which can live in the decoder's arena
 	elem, key   *Node          // as in shape.Type
 	byName      map[string]int // the index in Fields of each stored name
+	// A converted node has these, and no elem or Fields of its own.
+	conversion *Conversion
+	stored     *Node
 }
 
 // Field is a field of a struct, or one promoted into it.
@@ -129,7 +132,7 @@ func (n *Node) Lossy() bool {
 
 // RunsUserCode reports whether decoding with n can run the application's code.
 func (n *Node) RunsUserCode() bool {
-	return n.reaches(map[*Node]bool{}, func(n *Node) bool { return n.kind.Marshals() })
+	return n.reaches(map[*Node]bool{}, func(n *Node) bool { return n.kind.Marshals() || n.kind == converted })
 }
 
 // reaches reports whether match holds for n or a node inside it. It stops at the first that does.
@@ -143,5 +146,5 @@ func (n *Node) reaches(seen map[*Node]bool, match func(*Node) bool) bool {
 			return true
 		}
 	}
-	return match(n) || n.key.reaches(seen, match) || n.elem.reaches(seen, match)
+	return match(n) || n.key.reaches(seen, match) || n.elem.reaches(seen, match) || n.stored.reaches(seen, match)
 }
