@@ -31,11 +31,16 @@ const (
 	baseFormat = 1
 	// droppedFormat adds Entity.Dropped.
 	droppedFormat = 2
+	// additionsFormat adds what usesAdditions looks for.
+	additionsFormat = 3
 	// newestFormat is the highest that this program reads.
-	newestFormat = droppedFormat
+	newestFormat = additionsFormat
 )
 
 func (e *Entity) format() int {
+	if e.usesAdditions() {
+		return additionsFormat
+	}
 	if len(e.Dropped) > 0 {
 		return droppedFormat
 	}

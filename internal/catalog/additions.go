@@ -1,0 +1,36 @@
+package catalog
+
+import (
+	"slices"
+
+	"github.com/kvmap/kvmap/internal/format/shape"
+)
+
+// baseKinds are those that an entry of baseFormat or droppedFormat can have.
+var baseKinds = []shape.Kind{
+	shape.Bool, shape.Int8, shape.Int16, shape.Int32, shape.Int64, shape.Uint8, shape.Uint16, shape.Uint32, shape.Uint64,
+	shape.Float32, shape.Float64, shape.String, shape.Bytes, shape.Time, shape.Binary, shape.Text, shape.JSON,
+	shape.Pointer, shape.List, shape.Map, shape.Struct, shape.Any, shape.Opaque,
+}
+
+// usesAdditions reports whether the entry needs additionsFormat.
+func (e *Entity) usesAdditions() bool {
+	return hasAddedType(e.Type, typeSet{})
+}
+
+// hasAddedType reports whether t, which may be nil, or a type inside it needs additionsFormat.
+func hasAddedType(t *shape.Type, seen typeSet) bool {
+	if t == nil || seen[t] {
+		return false
+	}
+	seen[t] = true
+	if !slices.Contains(baseKinds, t.Kind) {
+		return true
+	}
+	for _, f := range t.Fields {
+		if hasAddedType(f.Type, seen) {
+			return true
+		}
+	}
+	return hasAddedType(t.Key, seen) || hasAddedType(t.Elem, seen)
+}
