@@ -129,12 +129,16 @@ func (c zeroChecker) check(t *shape.Type) error {
 	return nil
 }
 
-// hasValidZero reports whether t is of a kind that stores its zero value, and that is
-// exactly one msgpack value.
+// hasValidZero reports whether the zero value that t stores is exactly one msgpack value,
+// of t's kind if that can be told.
 func hasValidZero(t *shape.Type) bool {
 	_, rest, err := doc.Split(t.Zero)
 	if err != nil || len(rest) > 0 {
 		return false
 	}
-	return t.Kind.Marshals() || t.Kind == shape.Bytes
+	if t.Kind.Marshals() || t.Kind == shape.Bytes {
+		return true
+	}
+	_, err = doc.AppendTuple(nil, t, t.Zero)
+	return err == nil
 }

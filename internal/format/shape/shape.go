@@ -95,7 +95,8 @@ type Type struct {
 	// programs may still declare those.
 	Was []Kind
 	// Zero is the zero value in msgpack, where Kind does not determine it: for a
-	// type that marshals itself, and for protobuf bytes, which are empty when unset.
+	// type that marshals itself or is converted, and for protobuf bytes, which are
+	// empty when unset.
 	Zero []byte
 	// Wire is the protobuf type, such as "sint32", of a value in a message.
 	Wire string
@@ -105,6 +106,9 @@ type Type struct {
 	// keeps neither.
 	Go     reflect.Type
 	Encode func(dst []byte, v reflect.Value) ([]byte, error)
+	// Stored is set if Go is converted to another Go type to be stored, and is that
+	// type. The catalog does not keep it.
+	Stored *Type
 }
 
 // Field is a stored field of a struct.
@@ -167,7 +171,7 @@ func (t *Type) Innermost() *Type {
 func (t *Type) Nullable() bool {
 	switch t.Kind {
 	case Bytes, List:
-		return t.Len == 0 && t.Zero == nil
+		return t.Len == 0 && (t.Zero == nil || t.Wire == "") // protobuf bytes are empty instead
 	case Pointer, Map, Any, Binary, Text, JSON:
 		return true
 	}

@@ -36,6 +36,9 @@ func Compile(t reflect.Type, opts Options) (*Node, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := c.finishConversions(); err != nil {
+		return nil, err
+	}
 	if len(c.Tags) > 0 {
 		return nil, unusedTag(n, slices.Min(slices.Collect(maps.Keys(c.Tags))))
 	}
@@ -58,6 +61,8 @@ type compiler struct {
 	Options
 	// structs has the node of each struct met so far, which lets a type contain itself.
 	structs map[reflect.Type]*Node
+	// converted has the nodes with a conversion, each after those that it is stored as.
+	converted []*Node
 }
 
 var (
@@ -115,14 +120,19 @@ func kindOf(t reflect.Type) shape.Kind {
 // node compiles the type t. Path is the dotted Go names that lead to it, with a final
 // dot, or empty for the outermost type. Within lists the pointers, lists and maps
 // between t and the nearest struct around it.
-func (c *compiler) node(t reflect.Type, path string, within []reflect.Type) (n *Node, err error) {
+func (c *compiler) node(t reflect.Type, path string, within []reflect.Type) (*Node, error) {
 	kind := kindOf(t)
 	if c.Entity && path == "" {
 		kind = shape.Struct
 	} else if conversion := c.conversionFor(t); conversion != nil && !slices.Contains(within, t) {
 		return c.convertedNode(t, conversion, path, within)
 	}
-	if why := whyUnstorable(t, kind, within); why != "" {
+	return c.unconvertedNode(t, kind, path, within)
+}
+
+// unconvertedNode is node for a type that is stored as it is, as the given kind.
+func (c *compiler) unconvertedNode(t reflect.Type, kind shape.Kind, path string, within []reflect.Type) (n *Node, err error) {
+	if why := c.whyUnstorable(t, kind, within); why != "" {
 		return c.refuse(t, why)
 	}
 	if kind == shape.Struct {
@@ -133,7 +143,7 @@ func (c *compiler) node(t reflect.Type, path string, within []reflect.Type) (n *
 	case shape.Binary, shape.Text, shape.JSON:
 		n.Shape.Zero = n.marshalZero()
 	case shape.Map:
-		if n.key, err = c.node(t.Key(), path, within); err != nil {
+		if n.key, err = c.mapKey(t, path, within); err != nil {
 			return nil, err
 		}
 		n.Shape.Key = n.key.Shape
@@ -162,13 +172,13 @@ func newNode(t reflect.Type, kind shape.Kind) *Node {
 
 // whyUnstorable says why a value of t would not be read back as it was written. It
 // returns "" if it would.
-func whyUnstorable(t reflect.Type, kind shape.Kind, within []reflect.Type) string {
+func (c *compiler) whyUnstorable(t reflect.Type, kind shape.Kind, within []reflect.Type) string {
 	switch {
 	case kind == 0:
 		return "values of this kind have no stored form"
 	case slices.Contains(within, t):
 		return "it contains itself, and not by way of a struct"
-	case kind == shape.Map && !canBeMapKey(kindOf(t.Key())):
+	case kind == shape.Map && !canBeMapKey(c.keyKind(t.Key())):
 		return "a map's keys must be strings, integers, booleans or byte arrays, or marshal themselves as text or binary"
 	case kind != shape.Struct:
 		return ""

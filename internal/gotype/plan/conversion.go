@@ -1,9 +1,12 @@
 package plan
 
 import (
+	"bytes"
 	"reflect"
+	"slices"
 
 	"github.com/kvmap/kvmap/internal/errs"
+	"github.com/kvmap/kvmap/internal/format/doc"
 	"github.com/kvmap/kvmap/internal/format/shape"
 	"github.com/kvmap/kvmap/internal/mem"
 )
@@ -21,6 +24,9 @@ type Conversion struct {
 	// addressable, and the first is zero.
 	To   func(stored, value reflect.Value) error
 	From func(value, stored reflect.Value) error
+
+	// custom says that To and From run the application's code.
+	custom bool
 }
 
 // builtInConversions recognise the types that need no set-up. Each returns nil for any other.
@@ -39,6 +45,8 @@ func (c *compiler) conversionFor(t reflect.Type) *Conversion {
 	return nil
 }
 
+// convertedNode compiles a type that has a conversion. Its shape is a copy of the stored
+// type's, which finishConversions completes.
 func (c *compiler) convertedNode(t reflect.Type, conversion *Conversion, path string, within []reflect.Type) (*Node, error) {
 	stored, err := c.node(conversion.Stored, path, append(within, t))
 	if err != nil {
@@ -51,28 +59,118 @@ func (c *compiler) convertedNode(t reflect.Type, conversion *Conversion, path st
 	*n.Shape = *stored.Shape
 	n.Shape.Go = t
 	n.Shape.Encode = encode
+	n.Shape.Stored = stored.Shape
 	if conversion.Kind != 0 {
 		n.Shape.Kind = conversion.Kind
 	}
+	c.converted = append(c.converted, n)
 	return n, nil
 }
 
-func (e encoder) converted(dst []byte, n *Node, p mem.Pointer) ([]byte, error) {
+// finishConversions runs once every struct is whole, which one that contains
+// itself is not when a conversion to it is compiled.
+func (c *compiler) finishConversions() error {
+	for _, n := range c.converted {
+		n.Shape.Fields = n.stored.Shape.Fields
+	}
+	for _, n := range c.converted {
+		if n.stored.alwaysHolds(n.conversion, map[*Node]bool{}) {
+			return errs.New(errs.ErrInvalid, "a %s is stored as a %s, which holds another without end: put a pointer between them",
+				n.Shape.Go, n.conversion.Stored)
+		}
+	}
+	for _, n := range c.converted {
+		n.setZero()
+	}
+	return nil
+}
+
+// alwaysHolds reports whether every value of n has one in it that goes through the conversion.
+func (n *Node) alwaysHolds(conversion *Conversion, seen map[*Node]bool) bool {
+	if seen[n] {
+		return false
+	}
+	seen[n] = true
+	switch {
+	case n.kind == converted:
+		return n.conversion == conversion || n.stored.alwaysHolds(conversion, seen)
+	case n.kind == shape.List && n.Shape.Len > 0:
+		return n.elem.alwaysHolds(conversion, seen)
+	}
+	return slices.ContainsFunc(n.Fields, func(f *Field) bool { return f.Node.alwaysHolds(conversion, seen) })
+}
+
+// setZero records what the type's zero value is converted to, unless that is the stored
+// type's own zero. A record that lacks the field reads as the zero value, so conditions
+// and indexes must see the same.
+func (n *Node) setZero() {
+	zero, err := n.Append(nil, mem.New(n.Shape.Go))
+	if err != nil {
+		return
+	}
+	actual, _ := doc.Normalize(nil, n.Shape, zero) // both were made from this shape
+	usual, _ := doc.Normalize(nil, n.Shape, doc.Zero(n.Shape))
+	if !bytes.Equal(actual, usual) {
+		n.Shape.Zero = slices.Clip(zero)
+	}
+}
+
+// mapKey compiles the keys of the map t. A built-in conversion to something that cannot
+// be a key is passed over, in favour of the type's own marshalling methods.
+func (c *compiler) mapKey(t reflect.Type, path string, within []reflect.Type) (*Node, error) {
+	key := t.Key()
+	conversion := c.conversionFor(key)
+	if conversion == nil || conversion.custom || canBeMapKey(kindOf(conversion.Stored)) {
+		return c.node(key, path, within)
+	}
+	return c.unconvertedNode(key, kindOf(key), path, within)
+}
+
+// keyKind returns the kind that a map's keys of type t are stored as.
+func (c *compiler) keyKind(t reflect.Type) shape.Kind {
+	conversion := c.conversionFor(t)
+	if conversion == nil {
+		return kindOf(t)
+	}
+	if kind := kindOf(conversion.Stored); conversion.custom || canBeMapKey(kind) {
+		return kind
+	}
+	return kindOf(t)
+}
+
+// toStored returns the address of a new value of the stored type, for the value at p.
+func (n *Node) toStored(p mem.Pointer) (mem.Pointer, error) {
 	stored := reflect.New(n.conversion.Stored)
 	if err := n.conversion.To(stored.Elem(), mem.Value(n.Shape.Go, p)); err != nil {
 		return nil, errs.New(errs.ErrInvalid, "converting a %s: %w", n.Shape.Go, err)
 	}
-	return e.value(dst, n.stored, stored.UnsafePointer())
+	return stored.UnsafePointer(), nil
 }
 
-func (d *Decoder) converted(n *Node, p mem.Pointer, b []byte) ([]byte, error) {
-	stored := reflect.New(n.conversion.Stored)
-	rest, err := d.value(n.stored, stored.UnsafePointer(), b)
+// fromStored is the reverse of toStored. It sets the zero value at p.
+func (n *Node) fromStored(p, stored mem.Pointer) error {
+	if err := n.conversion.From(mem.Value(n.Shape.Go, p), mem.Value(n.conversion.Stored, stored)); err != nil {
+		return errs.New(errs.ErrSchema, "converting to a %s: %w", n.Shape.Go, err)
+	}
+	return nil
+}
+
+func (e encoder) converted(dst []byte, n *Node, p mem.Pointer) ([]byte, error) {
+	stored, err := n.toStored(p)
 	if err != nil {
 		return nil, err
 	}
-	if err := n.conversion.From(mem.Value(n.Shape.Go, p), stored.Elem()); err != nil {
-		return nil, errs.New(errs.ErrSchema, "converting to a %s: %w", n.Shape.Go, err)
+	return e.value(dst, n.stored, stored)
+}
+
+func (d *Decoder) converted(n *Node, p mem.Pointer, b []byte) ([]byte, error) {
+	stored := mem.New(n.conversion.Stored)
+	rest, err := d.value(n.stored, stored, b)
+	if err != nil {
+		return nil, err
+	}
+	if err := n.fromStored(p, stored); err != nil {
+		return nil, err
 	}
 	return rest, nil
 }

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"bytes"
 	"math"
 	"reflect"
 	"time"
@@ -207,5 +208,20 @@ func (e encoder) mapValue(dst []byte, n *Node, p mem.Pointer) (_ []byte, err err
 		pairs[i] = unsorted[from:end]
 		from = end
 	}
-	return doc.AppendSorted(dst[:start], pairs), nil
+	dst = doc.AppendSorted(dst[:start], pairs)
+	if (n.key.kind == converted || n.key.kind.Marshals()) && repeatsKey(pairs) {
+		return nil, errs.New(errs.ErrInvalid, "two keys of the map have the same stored form, so one would be lost")
+	}
+	return dst, nil
+}
+
+// repeatsKey reports whether two of a map's sorted entries begin with the same key.
+func repeatsKey(pairs [][]byte) bool {
+	for i := 1; i < len(pairs); i++ {
+		key, _, _ := doc.Split(pairs[i]) // it was just encoded
+		if bytes.HasPrefix(pairs[i-1], key) {
+			return true
+		}
+	}
+	return false
 }

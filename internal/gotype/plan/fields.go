@@ -108,11 +108,12 @@ func (c *compiler) addField(n *Node, path string, e embedding, sf reflect.Struct
 	}
 
 	inner := embeddedStruct(sf)
-	if inner != nil && text == "" && kindOf(inner) == shape.Struct && whyUnstorable(inner, shape.Struct, e.types) == "" {
+	byFields := inner != nil && kindOf(inner) == shape.Struct && c.Conversions[inner] == nil && c.Conversions[sf.Type] == nil
+	if byFields && text == "" && c.whyUnstorable(inner, shape.Struct, e.types) == "" {
 		return c.addFields(n, path, e.enter(sf, inner))
 	}
 	// An embedded struct whose type is unexported may still have something to store.
-	if !sf.IsExported() && (inner == nil || onlyUnexported(inner) && kindOf(inner) == shape.Struct) {
+	if !sf.IsExported() && (inner == nil || byFields && onlyUnexported(inner)) {
 		tagged := text != "" || inner != nil && hasTags(inner)
 		if tagged && !f.Tag.Skip {
 			return errs.InField(f.GoName, errs.New(errs.ErrInvalid, "an unexported field is not stored, so it cannot have a kv tag"))

@@ -7,6 +7,7 @@
 package plan
 
 import (
+	"cmp"
 	"reflect"
 	"sync"
 
@@ -90,12 +91,21 @@ func targetOrNew(p mem.Pointer, to reflect.Type) mem.Pointer {
 	return *target
 }
 
-// Element returns the node inside n's pointers, lists and maps.
+// Element returns the node inside n's pointers, lists, maps and conversions.
 func (n *Node) Element() *Node {
+	for n.elem != nil || n.stored != nil {
+		n = cmp.Or(n.elem, n.stored)
+	}
+	return n
+}
+
+// Converts reports whether a conversion lies between n and its Element, whose
+// values are then nowhere in memory.
+func (n *Node) Converts() bool {
 	for n.elem != nil {
 		n = n.elem
 	}
-	return n
+	return n.kind == converted
 }
 
 // elements returns the first element and the length of the list at p.
@@ -132,7 +142,7 @@ func (n *Node) Lossy() bool {
 
 // RunsUserCode reports whether decoding with n can run the application's code.
 func (n *Node) RunsUserCode() bool {
-	return n.reaches(map[*Node]bool{}, func(n *Node) bool { return n.kind.Marshals() || n.kind == converted })
+	return n.reaches(map[*Node]bool{}, func(n *Node) bool { return n.kind.Marshals() || n.kind == converted && n.conversion.custom })
 }
 
 // reaches reports whether match holds for n or a node inside it. It stops at the first that does.

@@ -33,6 +33,12 @@ func (r Route) ThroughList() bool {
 	return slices.ContainsFunc(r[:len(r)-1], func(f *Field) bool { return f.Node.Shape.Target().Kind == shape.List })
 }
 
+// ThroughConversion reports whether the route goes into a converted value before its end.
+// The field is then nowhere in memory, so only Last may be used.
+func (r Route) ThroughConversion() bool {
+	return slices.ContainsFunc(r[:len(r)-1], func(f *Field) bool { return f.Node.Converts() })
+}
+
 // ThroughEmbeddedPointer reports whether the last field is promoted through a pointer.
 func (r Route) ThroughEmbeddedPointer() bool { return r.Last().via != nil }
 

@@ -45,7 +45,13 @@ func shallowCopy(t reflect.Type, p mem.Pointer) mem.Pointer {
 // strip zeroes the unstored fields in the value at p, which must be a copy. Whatever
 // that points to is still the application's, and is copied before it is changed.
 func (s *Stripper) strip(n *Node, p mem.Pointer, depth int) error {
-	if !s.hasUnstored[n] || n.Shape.Nullable() && *mem.As[mem.Pointer](p) == nil {
+	if !s.hasUnstored[n] {
+		return nil
+	}
+	if n.kind == converted {
+		return s.stripConverted(n, p, depth)
+	}
+	if n.Shape.Nullable() && *mem.As[mem.Pointer](p) == nil {
 		return nil
 	}
 	if depth > doc.MaxDepth {
@@ -62,6 +68,19 @@ func (s *Stripper) strip(n *Node, p mem.Pointer, depth int) error {
 		return s.stripMap(n, mem.Value(n.Shape.Go, p), depth+1)
 	}
 	return s.stripList(n, p, depth+1)
+}
+
+// stripConverted replaces the value at p with the one that its stripped stored value stands for.
+func (s *Stripper) stripConverted(n *Node, p mem.Pointer, depth int) error {
+	stored, err := n.toStored(p)
+	if err != nil {
+		return err
+	}
+	if err := s.strip(n.stored, stored, depth); err != nil {
+		return err
+	}
+	mem.Value(n.Shape.Go, p).SetZero()
+	return n.fromStored(p, stored)
 }
 
 func (s *Stripper) stripList(n *Node, p mem.Pointer, depth int) error {

@@ -54,6 +54,9 @@ func (b *builder) addRelation(at nestedStruct, f *plan.Field) error {
 	}
 	r.Target = record.Elem()
 	r.field = append(b.Plan.Route(at.names), f)
+	if r.field.ThroughConversion() {
+		return invalid("join and backref do not work inside a value that is stored through a conversion")
+	}
 	b.Relations = append(b.Relations, r)
 	if f.Tag.Join != "" {
 		return b.resolveJoin(r, at)
@@ -88,6 +91,8 @@ func (b *builder) resolveJoin(r *Relation, at nestedStruct) error {
 	switch {
 	case r.RefEntity == "":
 		return invalid("join=%s: that field needs a tag ref=ENTITY", r.Tag.Join)
+	case route.ThroughConversion():
+		return invalid("join=%s: that field lies inside a value that is stored through a conversion", r.Tag.Join)
 	case route.ThroughList() || list && t.Target().Elem.Target().Kind == shape.List:
 		return invalid("join=%s: those keys lie inside a list; put the join field beside them", r.Tag.Join)
 	case list && !r.Many:
@@ -107,8 +112,8 @@ func (b *builder) resolveJoin(r *Relation, at nestedStruct) error {
 }
 
 // Link checks a relation of m against the model of its target. For a backref it returns
-// the target's ref field. If that lies inside a list, it cannot be read or set, and
-// its embedded message.Field is nil.
+// the target's ref field. If that lies inside a list or a converted value, it cannot be
+// read or set, and its embedded message.Field is nil.
 func (m *Model) Link(r *Relation, target *Model) (back *Field, err error) {
 	if back, err = m.link(r, target); err != nil {
 		return nil, &errs.Error{Entity: m.Go.String(), Field: r.Name, Err: err}
@@ -153,7 +158,7 @@ func (m *Model) linkBackref(r *Relation, target *Model) (*Field, error) {
 	if err := target.checkOrder(r.Order()); err != nil {
 		return nil, invalid("order: in %s, %w", r.Target, err)
 	}
-	if target.path(name, false).Many {
+	if target.path(name, false).Many || target.insideConversion(names) {
 		return &Field{GoPath: r.Tag.Backref, Type: t}, nil
 	}
 	return target.accessor(names, t), nil

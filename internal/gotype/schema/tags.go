@@ -30,6 +30,9 @@ func (b *builder) applyTag(f taggedField) error {
 	if b.path(f.storedPath(), false).Many {
 		return invalid("key, version and expires do not work inside a list")
 	}
+	if !f.tag.Expires && b.insideConversion(f.names) {
+		return invalid("key and version do not work inside a value that is stored through a conversion")
+	}
 	// An expiry may be a pointer. So is any field of a message that tracks presence.
 	t := f.typ
 	if b.Message != nil || f.tag.Expires {
@@ -96,6 +99,12 @@ func (b *builder) setExpires(f taggedField, t *shape.Type) error {
 	return nil
 }
 
+// insideConversion reports whether stored names lead to a field that exists only in the
+// stored form of a converted value, so that it cannot be read or set in a struct.
+func (m *Model) insideConversion(names []string) bool {
+	return m.Plan != nil && m.Plan.Route(names).ThroughConversion()
+}
+
 // inKey reports whether a stored field is the key or a part of it.
 func (b *builder) inKey(field string) bool { return strings.HasPrefix(field+".", b.Entity.Key+".") }
 
@@ -113,6 +122,9 @@ func canBeKey(t *shape.Type) bool {
 			if !canBeKey(f.Type) {
 				return false
 			}
+		}
+		for t.Stored != nil {
+			t = t.Stored
 		}
 		return len(t.Fields) > 0 && t.Go != nil && storesAll(t, t.Go)
 	}

@@ -18,13 +18,13 @@ func (f *Field) leaf(c Cond, binder *Binder) (Predicate, error) {
 		return Predicate{Op: In, Path: f.elements, Spans: encoded.Spans()}, nil
 	}
 	path := f.Path
-	declared := f.declared.Target()
+	declared := f.declared
 	if c.Op == Contains {
 		if !f.elements.Many {
 			return Predicate{}, invalid("Contains needs a list, not a %s", f.declared)
 		}
 		path = f.elements
-		declared = declared.Element()
+		declared = listElement(declared)
 	} else if f.Many {
 		return Predicate{}, invalid("it lies in a list: use Contains")
 	}
@@ -46,7 +46,7 @@ func matchingValues(c Cond, declared *shape.Type, stored *doc.Path, binder *Bind
 	if err != nil {
 		return nil, err
 	}
-	return comparedValues(set, c.Op, value, declared)
+	return comparedValues(set, c.Op, value, declared.Target())
 }
 
 // Spans returns the set of the values.
@@ -82,10 +82,13 @@ func listedValues(values []any, declared *shape.Type, stored *doc.Path) (span.Se
 // and not one value of a field whose own type is a slice.
 func standsForElements(argument any, declared *shape.Type) bool {
 	v := reflect.ValueOf(argument)
-	if v.Kind() != reflect.Slice || v.Type() == declared.Go {
+	if v.Kind() != reflect.Slice || v.Type() == declared.Target().Go {
 		return false
 	}
-	return declared.Kind != shape.Bytes || !isBytes(v)
+	if t, _ := convertedType(argument, declared); t != nil {
+		return false
+	}
+	return declared.Target().Kind != shape.Bytes || !isBytes(v)
 }
 
 // Nil sorts first and NaN next, and neither is less or greater than any value. So a

@@ -1,6 +1,7 @@
 package cond
 
 import (
+	"bytes"
 	"math"
 	"reflect"
 	"time"
@@ -14,11 +15,18 @@ import (
 // timestamp is a protobuf Timestamp.
 type timestamp interface{ AsTime() time.Time }
 
+// maxPointers is how many pointers are followed to a value, since one may point to itself.
+const maxPointers = 8
+
 var timeType = reflect.TypeFor[time.Time]()
 
 // appendLiteral appends a condition's value as a tuple, for a field that is declared
 // and stored as given. It converts the value only where that loses nothing.
 func appendLiteral(dst []byte, value any, declared *shape.Type, stored *doc.Path) ([]byte, error) {
+	if t, v := convertedType(value, declared); t != nil {
+		return appendEncoded(dst, v, t, stored.Type)
+	}
+	declared = declared.Target()
 	v := unwrap(value, declared)
 	nilCollection := (v.Kind() == reflect.Slice || v.Kind() == reflect.Map) && v.IsNil()
 	if !v.IsValid() || nilCollection && stored.Type.Nullable() {
@@ -33,11 +41,21 @@ func appendLiteral(dst []byte, value any, declared *shape.Type, stored *doc.Path
 	if err := checkEncodable(v, declared, stored.Type); err != nil {
 		return nil, err
 	}
+	return appendEncoded(dst, v, declared, stored.Type)
+}
+
+// appendEncoded appends v, which has the declared Go type, by way of its stored form.
+func appendEncoded(dst []byte, v reflect.Value, declared, stored *shape.Type) ([]byte, error) {
 	document, err := declared.Encode(nil, v)
 	if err != nil {
 		return nil, err
 	}
-	return doc.AppendTuple(dst, stored.Type, document)
+	if !bytes.Equal(document, doc.Nil) {
+		if err := checkComparable(declared, stored); err != nil {
+			return nil, err
+		}
+	}
+	return doc.AppendTuple(dst, stored, document)
 }
 
 // unwrap follows pointers, and turns a Timestamp into a time for a time field. For
@@ -49,7 +67,6 @@ func unwrap(value any, declared *shape.Type) reflect.Value {
 			return reflect.ValueOf(stamp.AsTime())
 		}
 	}
-	const maxPointers = 8 // a pointer may point to itself
 	for hops := 0; v.Kind() == reflect.Pointer && hops < maxPointers; hops++ {
 		v = v.Elem()
 	}
@@ -59,14 +76,20 @@ func unwrap(value any, declared *shape.Type) reflect.Value {
 // checkEncodable returns nil if the field is a struct or a type that marshals
 // itself, and v has exactly that type. Otherwise it says why they do not compare.
 func checkEncodable(v reflect.Value, declared, stored *shape.Type) error {
+	if stored.Width() > 0 && (declared.Kind < shape.Binary || v.Type() != declared.Go) {
+		return invalid("cannot compare it with the %s %s: it needs a %s, or a value that converts without loss",
+			v.Type(), errs.Brief(v.Interface()), typeName(declared))
+	}
+	return checkComparable(declared, stored)
+}
+
+// checkComparable returns why a field compares with no value other than nil, or nil.
+func checkComparable(declared, stored *shape.Type) error {
 	switch {
 	case stored.Kind == shape.List:
 		return invalid("it is a list: use Contains for an element")
 	case stored.Width() == 0:
 		return invalid("a %s can only be compared with nil", declared)
-	case declared.Kind < shape.Binary || v.Type() != declared.Go:
-		return invalid("cannot compare it with the %s %s: it needs a %s, or a value that converts without loss",
-			v.Type(), errs.Brief(v.Interface()), typeName(declared))
 	case declared.Width() != stored.Width():
 		return errs.New(errs.ErrSchema, "the stored struct has fields that this program lacks: compare its fields one by one")
 	}
