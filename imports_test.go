@@ -17,7 +17,7 @@ const module = "github.com/kvmap/kvmap/"
 // pattern that it matches, and imports none from a later layer.
 var layers = []string{
 	`internal/(errs|mem|dirsync|boltlimits)$`,
-	`internal/(format/tuple|gotype/(deferred|cycle))$`,
+	`internal/(format/(tuple|number|shape)|gotype/(deferred|cycle))$`,
 	`stores$|stores/|mock$|lazy$|codec$`,
 	`internal/format/`,
 	`relations$|codec/|internal/(gotype/|(txn|catalog|index|query)(/|$))`,

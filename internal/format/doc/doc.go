@@ -14,6 +14,7 @@ import (
 	"github.com/tinylib/msgp/msgp"
 
 	"github.com/kvmap/kvmap/internal/errs"
+	"github.com/kvmap/kvmap/internal/format/number"
 	"github.com/kvmap/kvmap/internal/format/shape"
 )
 
@@ -162,6 +163,8 @@ func Zero(t *shape.Type) []byte {
 		return msgp.AppendBool(nil, false)
 	case t.Kind.Float():
 		return msgp.AppendFloat32(nil, 0)
+	case t.Kind.Exact():
+		return msgp.AppendString(nil, number.Zero)
 	case t.Kind == shape.String:
 		return msgp.AppendString(nil, "")
 	case t.Kind == shape.Bytes:

@@ -30,6 +30,8 @@ func normalize(dst []byte, t *shape.Type, b []byte, depth int) ([]byte, error) {
 		return normalizeList(dst, t, b, depth+1)
 	case t.Kind == shape.Map:
 		return normalizeMap(dst, t, b, depth+1)
+	case t.Kind.Exact():
+		return normalizeNumber(dst, t, b)
 	}
 	// msgpack has several encodings of each number. The first reader to accept one decides its form.
 	if v, _, err := msgp.ReadUint64Bytes(b); err == nil {

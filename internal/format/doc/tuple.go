@@ -53,6 +53,8 @@ func appendScalar(dst []byte, kind shape.Kind, b []byte) ([]byte, error) {
 	case kind == shape.Bool:
 		v, _, err := msgp.ReadBoolBytes(b)
 		return tuple.AppendBool(dst, v), err
+	case kind.Exact():
+		return appendNumberTuple(dst, kind, b)
 	}
 	return tuple.AppendBool(dst, true), nil
 }
@@ -106,6 +108,10 @@ func FromTuple(dst []byte, t *shape.Type, from []byte) (value, rest []byte, err 
 	e, rest, err := tuple.Next(from)
 	if err != nil {
 		return nil, nil, err
+	}
+	if e.Kind == tuple.Number {
+		dst, err = appendNumberElement(dst, t.Kind, e)
+		return dst, rest, err
 	}
 	return appendElement(dst, e), rest, nil
 }

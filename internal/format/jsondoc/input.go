@@ -151,6 +151,8 @@ func (r *reader) inputLeaf(t *shape.Type, v jsontext.Value) error {
 		}
 		r.out = append(r.out, doc.Zero(t)...)
 		return nil
+	case found != jsonNull && target.Kind.Exact():
+		return r.exactNumber(target.Kind, v)
 	case found == jsonString && target.Kind == shape.Time:
 		at, err := parseTime(r.unquote(v), r.input.Zone)
 		if err != nil {
@@ -253,7 +255,7 @@ func (in *Input) ParseArgument(t *shape.Type, text string) ([]byte, error) {
 	alwaysQuoted := kind == shape.Bytes || kind == shape.Binary || kind == shape.Time
 	// Quoting a number or a bool that is not JSON admits NaN and the infinities, and
 	// gives any other text an error that names the type.
-	if alwaysQuoted || kind <= shape.Float64 && !data.IsValid() {
+	if alwaysQuoted || (kind <= shape.Float64 || kind.Exact()) && !data.IsValid() {
 		data, _ = jsontext.AppendQuote(nil, text) // text that is not UTF-8 fits none of these kinds anyway
 	}
 	value, _, err := in.Parse(nil, t, data)

@@ -250,6 +250,8 @@ func (r *reader) scalar(t *shape.Type, v jsontext.Value) (err error) {
 	switch found := v.Kind(); {
 	case found == jsonNull:
 		r.out = msgp.AppendNil(r.out)
+	case t.Kind.Exact():
+		err = r.exactNumber(t.Kind, v)
 	case isEscaped(v) && (t.Kind == shape.String || t.Kind == shape.Text || t.Kind == shape.JSON):
 		err = r.escaped(v)
 	case t.Kind == shape.JSON:

@@ -32,6 +32,11 @@ const (
 	String
 	Bytes
 	Time
+	Decimal
+	Decimal19
+	BigInt
+	Rational
+	BigFloat
 	Binary
 	Text
 	JSON
@@ -45,7 +50,8 @@ const (
 
 var kindNames = []string{
 	"", "bool", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64", "float32", "float64",
-	"string", "bytes", "time", "binary", "text", "json", "pointer", "list", "map", "struct", "any", "opaque",
+	"string", "bytes", "time", "decimal", "decimal19", "bigint", "rational", "bigfloat",
+	"binary", "text", "json", "pointer", "list", "map", "struct", "any", "opaque",
 }
 
 func (k Kind) String() string { return kindNames[k] }
@@ -62,6 +68,10 @@ func (k Kind) Integer() bool { return k >= Int8 && k <= Uint64 }
 // Float reports whether k is a floating-point number.
 func (k Kind) Float() bool { return k == Float32 || k == Float64 }
 
+// Exact reports whether k is a decimal or one of math/big's numbers, which are stored as
+// the text of package number. A Decimal19 has at most 19 digits after the point.
+func (k Kind) Exact() bool { return k >= Decimal && k <= BigFloat }
+
 // Marshals reports whether k is a type that supplies its own stored form.
 func (k Kind) Marshals() bool { return k >= Binary && k <= JSON }
 
@@ -77,7 +87,7 @@ func (k Kind) Range() (least int64, greatest uint64) {
 // Holds reports whether every number of the other kind is one of kind k.
 func (k Kind) Holds(other Kind) bool {
 	if !k.Integer() || !other.Integer() {
-		return k == other || k == Float64 && other == Float32
+		return k == other || k == Float64 && other == Float32 || k == Decimal && other == Decimal19
 	}
 	least, greatest := k.Range()
 	otherLeast, otherGreatest := other.Range()

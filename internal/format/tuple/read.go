@@ -24,6 +24,7 @@ const (
 	Float
 	Bool
 	Time
+	Number // a decimal or a fraction
 )
 
 // Element is one decoded element. Kind says which other field is set.
@@ -33,7 +34,7 @@ type Element struct {
 	Int   int64
 	Uint  uint64
 	Float float64
-	Bytes []byte // also for a String
+	Bytes []byte // also for a String, and the text of a Number
 	Time  time.Time
 }
 
@@ -42,7 +43,7 @@ func (e Element) Value() any {
 	switch e.Kind {
 	case Bytes:
 		return e.Bytes
-	case String:
+	case String, Number:
 		return string(e.Bytes)
 	case Int:
 		return e.Int
@@ -82,6 +83,10 @@ func firstSize(t []byte) int {
 		return escapedSize(t)
 	case code == codeTime:
 		return 1 + 8 + 4 // the code, seconds and nanoseconds
+	case isDecimal(t[0]):
+		return decimalSize(t)
+	case code == codeFraction:
+		return fractionSize(t)
 	case code == codeFloat:
 		return 1 + 8
 	case code == codeNil || code == codeFalse || code == codeTrue:
@@ -122,6 +127,10 @@ func Next(t []byte) (e Element, rest []byte, err error) {
 		e = Element{Kind: String, Bytes: unescape(body)}
 	case codeFloat:
 		e = Element{Kind: Float, Float: readFloat(body)}
+	case codeNegativeDecimal, codeZeroDecimal, codePositiveDecimal, codeFraction:
+		if e, err = readNumber(t[:len(t)-len(rest)]); err != nil {
+			return Element{}, nil, err
+		}
 	case codeTime:
 		seconds := binary.BigEndian.Uint64(body) ^ signBit
 		nanos := binary.BigEndian.Uint32(body[8:])
