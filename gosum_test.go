@@ -25,9 +25,11 @@ var broughtByTestsOf = map[string][]string{
 	"github.com/go-json-experiment/json": nil,
 	"github.com/google/uuid":             nil,
 	"github.com/philhofer/fwd":           nil,
+	"github.com/rivo/uniseg":             nil,
 	"github.com/tidwall/btree":           nil,
 	"github.com/tinylib/msgp":            nil,
 	"go.etcd.io/bbolt":                   append([]string{"golang.org/x/sync"}, testify...),
+	"golang.org/x/text":                  nil,
 	"golang.org/x/sys":                   nil,
 }
 

@@ -92,7 +92,7 @@ func (a *app) entities(ctx context.Context, db *core.DB, all untyped.Catalog, na
 func summarize(ctx context.Context, e *untyped.Entity) (summary, error) {
 	s := summary{Name: e.Name, Codecs: slices.Clone(e.Codecs), Key: e.Key, Indexes: []string{}, Fields: browse.Describe(e.Entity)}
 	for _, x := range e.Indexes {
-		name := strings.Join(x.Fields, "+")
+		name := x.Name()
 		if x.Unique {
 			name += " (unique)"
 		}

@@ -103,7 +103,7 @@ func unfinishedIndexes(entities []*catalog.Entity) (all []work) {
 			if !x.Building {
 				continue
 			}
-			index := strings.Join(x.Fields, "+")
+			index := x.Name()
 			message := fmt.Sprintf("the index %s of %s is not built yet: unless it is running, start the program that declares it",
 				index, e.Name)
 			all = append(all, work{Kind: "index", Entities: []string{e.Name}, Index: index, Message: message})

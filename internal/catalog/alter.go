@@ -79,6 +79,7 @@ func (e *Entity) renamePaths(from, to string) {
 	e.Retired = renameAll(e.Retired)
 	for i, x := range e.Indexes {
 		e.Indexes[i].Fields = renameAll(x.Fields)
+		e.Indexes[i].Folded = renameAll(x.Folded)
 		e.Indexes[i].Optional = renameAll(x.Optional)
 	}
 	for i, ref := range e.Refs {
@@ -129,11 +130,11 @@ func (e *Entity) indexedAndRefFields() (fields []string) {
 	return fields
 }
 
-// WithoutIndex returns a copy that lacks the indexes on some fields, which are joined
-// by plus signs. The error says that an enforced reference needs such an index.
-func (e *Entity) WithoutIndex(fields string) (*Entity, error) {
+// WithoutIndex returns a copy that lacks the indexes with a name.
+// The error says that an enforced reference needs such an index.
+func (e *Entity) WithoutIndex(name string) (*Entity, error) {
 	next := e.Clone()
-	next.Indexes = slices.DeleteFunc(next.Indexes, func(x Index) bool { return x.name() == fields })
+	next.Indexes = slices.DeleteFunc(next.Indexes, func(x Index) bool { return x.Name() == name })
 	next.RetireTags(e)
 	if err := next.checkRefsAreIndexed(); err != nil {
 		return nil, err
@@ -148,7 +149,7 @@ func (e *Entity) checkRefsAreIndexed() error {
 		if !ref.enforced() || isWithin(ref.Field, e.Key) {
 			continue
 		}
-		if !slices.ContainsFunc(e.Indexes, func(x Index) bool { return x.Fields[0] == ref.Field }) {
+		if !slices.ContainsFunc(e.Indexes, func(x Index) bool { return x.LeadsWith(ref.Field) }) {
 			return e.fieldError(ref.Field, errs.ErrInvalid,
 				"its ondelete tag needs the index that would be dropped: change the tags with Redeclare")
 		}

@@ -25,9 +25,30 @@ func (e *Entity) Check() error {
 		if len(x.Fields) == 0 {
 			return errs.New(errs.ErrInvalid, "an index has no fields")
 		}
+		if err := e.checkKind(x); err != nil {
+			return err
+		}
 	}
 	return e.checkRoles()
 }
+
+// checkKind checks that an index is of a known kind, and has fields that suit it.
+func (e *Entity) checkKind(x Index) error {
+	switch {
+	case x.Kind == WordsIndex && len(x.Fields) == 1 && !x.Unique:
+		return e.checkRole(x.Fields[0], "split into words", holdsStrings)
+	case x.Kind != ValuesIndex:
+		return errs.New(errs.ErrInvalid, "the index %q is of no known kind", x.Name())
+	}
+	for _, field := range x.Folded {
+		if err := e.checkRole(field, "folded", holdsStrings); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func holdsStrings(p *doc.Path) bool { return p.Type.Kind == shape.String }
 
 // checkRoles checks that the fields which the entry names exist, and have suitable types.
 func (e *Entity) checkRoles() error {

@@ -49,7 +49,10 @@ func (e *Entity) tags() []Tag {
 }
 
 func (e *Entity) indexTag(x Index) Tag {
-	tag := Tag{Text: "index", Field: x.name()}
+	tag := Tag{Text: "index", Field: strings.Join(x.Fields, "+")}
+	if x.Kind != ValuesIndex {
+		tag.Text = string(x.Kind)
+	}
 	if x.Unique {
 		tag.Text = "unique"
 	}

@@ -6,12 +6,26 @@ import (
 	"strings"
 )
 
+// IndexKind says what an index holds of its fields.
+type IndexKind string
+
+// The kinds of index. Each but the first is named as the tag that declares it.
+const (
+	// ValuesIndex holds the values of its fields.
+	ValuesIndex IndexKind = ""
+	// WordsIndex holds the words of its one field.
+	WordsIndex IndexKind = "words"
+)
+
 // Index is the definition of an index. Package index derives its entries.
 type Index struct {
 	// ID is part of the name of the index's space. An entity never uses one twice.
-	ID     int      `json:"id"`
-	Fields []string `json:"fields"`
-	Unique bool     `json:"unique,omitempty"`
+	ID     int       `json:"id"`
+	Fields []string  `json:"fields"`
+	Kind   IndexKind `json:"kind,omitempty"`
+	Unique bool      `json:"unique,omitempty"`
+	// Folded are the fields whose values it holds folded, in the order of Fields.
+	Folded []string `json:"folded,omitempty"`
 	// Optional are the references among the fields of a unique index. A zero reference
 	// points to nothing, so several records may have it.
 	Optional []string `json:"optional,omitempty"`
@@ -22,18 +36,40 @@ type Index struct {
 // Serves reports whether x does all that the other index does. A unique index serves
 // as a plain one on the same fields.
 func (x Index) Serves(other Index) bool {
-	if !slices.Equal(x.Fields, other.Fields) {
+	if !x.SameAs(other) || !slices.Equal(x.Folded, other.Folded) {
 		return false
 	}
 	return !other.Unique || x.Unique && slices.Equal(x.Optional, other.Optional)
 }
 
-func (x Index) name() string { return strings.Join(x.Fields, "+") }
+// SameAs reports whether two definitions are of one index, which a type may declare only
+// once. They may differ in what the fields' other tags decide, and in being unique.
+func (x Index) SameAs(other Index) bool { return x.Name() == other.Name() }
 
-// IndexNames returns the fields of each index, joined by plus signs.
+// Name identifies the index within its entity, in migrations, messages and the command
+// line: "Tenant+Email", or "words(Body)".
+func (x Index) Name() string { return x.NameBy(func(field string) string { return field }) }
+
+// NameBy is Name with other names for the stored fields, such as their Go names.
+func (x Index) NameBy(fieldName func(field string) string) string {
+	parts := make([]string, len(x.Fields))
+	for i, field := range x.Fields {
+		parts[i] = fieldName(field)
+	}
+	name := strings.Join(parts, "+")
+	if x.Kind != ValuesIndex {
+		return string(x.Kind) + "(" + name + ")"
+	}
+	return name
+}
+
+// LeadsWith reports whether the index finds the records that have some value of a field.
+func (x Index) LeadsWith(field string) bool { return x.Kind == ValuesIndex && x.Fields[0] == field }
+
+// IndexNames returns the name of each index.
 func (e *Entity) IndexNames() (names []string) {
 	for _, x := range e.Indexes {
-		names = append(names, x.name())
+		names = append(names, x.Name())
 	}
 	return names
 }

@@ -7,13 +7,13 @@
 //   - A unique entry's key is the indexed values alone, so that two records cannot
 //     both have it. Its value is the record's key.
 //
+// Which values a record has in an index is up to the index's kind (kind.go).
 // A unique index has plain entries too, for values that may repeat: see [Index.HasUniqueEntry].
 package index
 
 import (
 	"bytes"
 	"slices"
-	"strings"
 
 	"github.com/kvmap/kvmap/internal/catalog"
 	"github.com/kvmap/kvmap/internal/format/doc"
@@ -30,6 +30,7 @@ type Index struct {
 	// ZeroRefs has the encoded zero value of each column in Optional, and nil for the others.
 	ZeroRefs [][]byte
 
+	kind kind
 	// listColumn is the column that is a list, or -1. An index has one at most.
 	listColumn int
 	// widths has the number of tuple elements in each column, and totalWidth their sum.
@@ -40,11 +41,13 @@ type Index struct {
 // New prepares an index of e.
 func New(e *catalog.Entity, def catalog.Index) (*Index, error) {
 	x := &Index{Index: def, Space: e.IndexSpace(def.ID), listColumn: -1, ZeroRefs: make([][]byte, len(def.Fields))}
+	x.kind = kinds[def.Kind]
 	for i, field := range def.Fields {
 		path, err := doc.Resolve(e.Type, field, true)
 		if err != nil {
 			return nil, err
 		}
+		path = x.kind.column(def, path)
 		if path.Many {
 			x.listColumn = i
 		}
@@ -57,9 +60,6 @@ func New(e *catalog.Entity, def catalog.Index) (*Index, error) {
 	}
 	return x, nil
 }
-
-// Name returns the stored names of the fields, joined by plus signs.
-func (x *Index) Name() string { return strings.Join(x.Fields, "+") }
 
 // HasUniqueEntry reports whether a tuple of values, one for each column, gets a unique entry.
 // It does in a unique index, unless one of the values is nil or a zero reference.

@@ -21,6 +21,8 @@ type Path struct {
 	Many bool
 	// Nullable says that a value can be nil.
 	Nullable bool
+	// Form is how the values compare.
+	Form Form
 
 	steps []step
 }
@@ -179,7 +181,7 @@ func (p *Path) AppendTuple(dst, doc []byte) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	if dst, err = AppendTuple(dst, p.Type, value); err != nil {
+	if dst, err = p.AppendValue(dst, value); err != nil {
 		return nil, errs.InField(p.Name, err)
 	}
 	return dst, nil
