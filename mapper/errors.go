@@ -15,6 +15,9 @@ var (
 	ErrReferenced = errs.ErrReferenced
 	// ErrInvalid says that a tag, a value or a call is wrong.
 	ErrInvalid = errs.ErrInvalid
+	// ErrConstraint says that the data breaks a rule: Validate refuses it, a reference
+	// has no target, or a required one is zero. It is also an ErrInvalid.
+	ErrConstraint = errs.ErrConstraint
 	// ErrSchema says that the program's type does not fit what is stored.
 	ErrSchema = errs.ErrSchema
 	// ErrUnsupported says that the store or the program lacks a feature.

@@ -15,7 +15,7 @@ var baseKinds = []shape.Kind{
 
 // usesAdditions reports whether the entry needs additionsFormat.
 func (e *Entity) usesAdditions() bool {
-	return hasAddedType(e.Type, typeSet{})
+	return e.HasRequired() || hasAddedType(e.Type, typeSet{})
 }
 
 // hasAddedType reports whether t, which may be nil, or a type inside it needs additionsFormat.

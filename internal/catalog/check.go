@@ -65,6 +65,9 @@ func (e *Entity) checkRoles() error {
 		if err := e.checkRole(ref.Field, "a reference", canCompare); err != nil {
 			return err
 		}
+		if err := e.checkRequired(ref); err != nil {
+			return err
+		}
 	}
 	for _, x := range e.Indexes {
 		for _, field := range x.Fields {

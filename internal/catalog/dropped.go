@@ -41,6 +41,9 @@ func (e *Entity) tags() []Tag {
 		if ref.enforced() {
 			tags = append(tags, Tag{Text: "ondelete=" + ref.OnDelete, Field: ref.Field})
 		}
+		if ref.Required {
+			tags = append(tags, Tag{Text: "required", Field: ref.Field})
+		}
 	}
 	for _, x := range e.Indexes {
 		tags = append(tags, e.indexTag(x))

@@ -29,7 +29,7 @@ func Merge(stored, declared *Entity) (Merged, error) {
 	}
 	m := merger{stored: stored, declared: declared, result: Merged{Entity: stored.Clone()}}
 	steps := []func() error{
-		m.mergeType, m.mergeKey, m.mergeVersion, m.mergeExpiry, m.mergeRefs, m.mergeIndexes, m.mergeGoNames,
+		m.mergeType, m.mergeKey, m.mergeVersion, m.mergeExpiry, m.mergeRefs, m.mergeRequired, m.mergeIndexes, m.mergeGoNames,
 	}
 	for _, step := range steps {
 		if err := step(); err != nil {
@@ -160,7 +160,7 @@ func (m *merger) mergeRefs() error {
 			return incompatible(ref.Field,
 				"it is stored with ondelete=%s: restore that, or change it with a migration", stored.OnDelete)
 		}
-		m.result.Entity.Refs[i] = ref
+		m.result.Entity.Refs[i].OnDelete = ref.OnDelete
 		m.result.Changed = true
 	}
 	return nil

@@ -15,6 +15,10 @@ type Ref struct {
 	Entity string `json:"entity"`
 	// OnDelete is empty where the reference is not enforced.
 	OnDelete string `json:"ondelete,omitempty"`
+	// Required has writers refuse a record in which the field is zero or nil.
+	Required bool `json:"required,omitempty"`
+	// Unchecked says that records from before Required may still break it.
+	Unchecked bool `json:"unchecked,omitempty"`
 }
 
 func (r Ref) enforced() bool { return r.OnDelete != "" }

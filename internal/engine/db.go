@@ -7,6 +7,7 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"reflect"
 	"slices"
 	"sync"
@@ -67,7 +68,8 @@ func (db *DB) Register(ctx context.Context, goType, keyType reflect.Type, tags m
 		return nil, err
 	}
 	for _, b := range bindings {
-		if err := integrity.FinishBuilds(ctx, b.Handle); err != nil {
+		// Both run, so that a failure of one does not leave the other half done.
+		if err := errors.Join(integrity.CheckNewRequired(ctx, b.Handle), integrity.FinishBuilds(ctx, b.Handle)); err != nil {
 			return nil, err
 		}
 	}

@@ -22,6 +22,9 @@ var (
 	ErrClosed         = errors.New("closed")
 )
 
+// ErrConstraint is the kind of ErrInvalid in which the data breaks a rule.
+var ErrConstraint = New(ErrInvalid, "constraint violated")
+
 // New returns an error that matches kind under errors.Is and reads as the
 // formatted text alone. The format may wrap further errors with %w.
 func New(kind error, format string, args ...any) error {

@@ -52,6 +52,7 @@ func tags(e *catalog.Entity, field string) (tags []string) {
 	for _, ref := range e.Refs {
 		add(ref.Field == field, "ref="+ref.Entity)
 		add(ref.Field == field && ref.OnDelete != "", "ondelete="+ref.OnDelete)
+		add(ref.Field == field && ref.Required, "required")
 	}
 	return tags
 }

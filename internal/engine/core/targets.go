@@ -144,7 +144,7 @@ func (tx *Tx) errNoTarget(t target) error {
 	if known := schemas.Names(); !slices.Contains(known, t.ref.Entity) {
 		hint = "; this program has registered no such entity" + shape.Suggest(t.ref.Entity, known)
 	}
-	err := errs.New(errs.ErrInvalid, "it refers to %s, which does not exist%s", schemas.Describe(t.ref.Entity, t.key), hint)
+	err := errs.New(errs.ErrConstraint, "it refers to %s, which does not exist%s", schemas.Describe(t.ref.Entity, t.key), hint)
 	s := t.holder.schema
 	return s.Fail(t.holder.key, errs.InField(s.GoName(t.ref.Field), err))
 }

@@ -16,7 +16,7 @@ import (
 //  1. checks that the entity is open,
 //  2. reads the old record, if anything depends on it, and checks the expectation,
 //  3. applies the rule for versions,
-//  4. encodes the value,
+//  4. encodes the value, and checks its required references,
 //  5. writes the record with its index entries,
 //  6. and tells the loops that are under way.
 //
@@ -187,6 +187,9 @@ func (w *Writer) put(m *Mutation, old *oldRecord) error {
 	}
 	next, err := w.encode(m, old, version)
 	if err != nil {
+		return err
+	}
+	if err := s.CheckRequired(s.Requirements, next.Document); err != nil {
 		return err
 	}
 	if err := w.seal(m, &next); err != nil {

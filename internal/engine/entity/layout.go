@@ -34,6 +34,8 @@ type Layout struct {
 	Indexers []*index.Index
 	// References read the keys in each of Refs.
 	References []Reference
+	// Requirements are the rules of the Refs that are required.
+	Requirements []Requirement
 }
 
 // NewLayout resolves a catalog entry.
@@ -51,6 +53,14 @@ func NewLayout(e *catalog.Entity) (*Layout, error) {
 			return nil, err
 		}
 		l.References = append(l.References, Reference{Ref: ref, Path: path, zero: doc.ZeroTuple(path.Type)})
+		if !ref.Required {
+			continue
+		}
+		rule, err := newRequirement(e.Type, ref.Field)
+		if err != nil {
+			return nil, err
+		}
+		l.Requirements = append(l.Requirements, rule)
 	}
 	for _, definition := range e.Indexes {
 		indexer, err := index.New(e, definition)

@@ -210,7 +210,7 @@ func (c *conversion) checkRefs(ctx context.Context, job *job, s *entity.Schema) 
 			return err
 		}
 		broken := findings[0].Error
-		broken.Err = errs.New(errs.ErrInvalid, "%v", broken.Err)
+		broken.Err = errs.New(errs.ErrConstraint, "%v", broken.Err)
 		return &broken
 	})
 }

@@ -24,6 +24,10 @@ func Declaration(e *catalog.Entity) *catalog.Entity {
 	for i := range declared.Indexes {
 		declared.Indexes[i].ID = i + 1
 	}
+	for i, ref := range declared.Refs {
+		declared.Refs[i].Required = ref.Required && !ref.Unchecked
+		declared.Refs[i].Unchecked = false
+	}
 	return declared
 }
 

@@ -35,6 +35,9 @@ func (e *Entity) Validate(document []byte, tally *Tally) ([]byte, error) {
 	if _, err := s.Encode(document); err != nil {
 		return nil, err
 	}
+	if err := s.CheckRequired(s.Requirements, document); err != nil {
+		return nil, err
+	}
 	tally.documents++
 	if keyless {
 		tally.Keyless++

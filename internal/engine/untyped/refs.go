@@ -40,5 +40,5 @@ func (e *Entity) CheckRefs(ctx context.Context, changes []Change) (line int, _ e
 	}
 	lineOf := func(f integrity.Finding) int { return lines[string(f.Entry.Key)] }
 	first := slices.MinFunc(findings, func(a, b integrity.Finding) int { return cmp.Compare(lineOf(a), lineOf(b)) })
-	return lineOf(first), errs.New(errs.ErrInvalid, "%s", first.Error.Error())
+	return lineOf(first), errs.New(errs.ErrConstraint, "%s", first.Error.Error())
 }

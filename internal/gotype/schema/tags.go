@@ -52,7 +52,8 @@ func (b *builder) addRef(f taggedField) error {
 	if !canBeKey(f.typ.Element()) {
 		return invalid("ref needs a key, a pointer to one, or a list; a key is %s", keyTypes)
 	}
-	b.Entity.Refs = append(b.Entity.Refs, catalog.Ref{Field: f.storedPath(), Entity: f.tag.Ref, OnDelete: f.tag.OnDelete})
+	ref := catalog.Ref{Field: f.storedPath(), Entity: f.tag.Ref, OnDelete: f.tag.OnDelete, Required: f.tag.Required}
+	b.Entity.Refs = append(b.Entity.Refs, ref)
 	return nil
 }
 

@@ -27,7 +27,7 @@ const (
 )
 
 // Validate runs the Validate method of the entity at p, if it has one. Its error
-// becomes an ErrInvalid.
+// becomes an ErrConstraint.
 func (m *Model) Validate(ctx context.Context, p mem.Pointer) (err error) {
 	switch v := reflect.NewAt(m.Go, p).Interface().(type) {
 	case validator:
@@ -36,7 +36,7 @@ func (m *Model) Validate(ctx context.Context, p mem.Pointer) (err error) {
 		err = v.Validate(ctx)
 	}
 	if err != nil {
-		return errs.New(errs.ErrInvalid, "%w", err)
+		return errs.New(errs.ErrConstraint, "%w", err)
 	}
 	return nil
 }

@@ -35,6 +35,7 @@ type Field struct {
 
 	Ref      string
 	OnDelete string
+	Required bool
 	Join     string
 	Backref  string
 	Order    string
@@ -155,7 +156,7 @@ func CheckEntity(name string) error {
 // fieldOptions are the options of any other field, in the form that split takes.
 var fieldOptions = []string{
 	"-", "key", "auto", "index", "unique", "version", "expires",
-	"name=", "ref=", "ondelete=", "join=", "backref=", "order=", "limit=",
+	"name=", "ref=", "ondelete=", "required", "join=", "backref=", "order=", "limit=",
 }
 
 // ParseField parses the tag of any field but the blank one.
@@ -181,6 +182,7 @@ func ParseField(text string) (Field, error) {
 		Expires:  has["expires"],
 		Ref:      values["ref"],
 		OnDelete: values["ondelete"],
+		Required: has["required"],
 		Join:     values["join"],
 		Backref:  values["backref"],
 		Order:    values["order"],
@@ -202,7 +204,7 @@ func ParseField(text string) (Field, error) {
 
 var (
 	// needs maps an option to another that must be present with it.
-	needs = map[string]string{"auto": "key", "ondelete": "ref", "order": "backref", "limit": "backref"}
+	needs = map[string]string{"auto": "key", "ondelete": "ref", "required": "ref", "order": "backref", "limit": "backref"}
 	// allows maps an option to the only others that may be present with it. An option
 	// that has no entry puts no limit on the others.
 	allows = map[string][]string{
