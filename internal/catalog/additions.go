@@ -24,7 +24,7 @@ func hasAddedType(t *shape.Type, seen typeSet) bool {
 		return false
 	}
 	seen[t] = true
-	if !slices.Contains(baseKinds, t.Kind) {
+	if t.WasPlain || !slices.Contains(baseKinds, t.Kind) {
 		return true
 	}
 	for _, f := range t.Fields {

@@ -81,6 +81,10 @@ func (m *merger) mergeType() error {
 	if err != nil {
 		return err
 	}
+	if types.MadeNullable && m.stored.hasPlugin() {
+		return errs.New(errs.ErrSchema, "a field has become nullable, and a plugin codec may read its stored zeros as nil: "+
+			"restore the type, or convert the records with a migration")
+	}
 	m.result.Entity.Type = types.Type
 	m.result.Partial = types.Partial
 	if types.Grew {

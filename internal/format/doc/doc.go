@@ -165,6 +165,8 @@ func Zero(t *shape.Type) []byte {
 		return msgp.AppendFloat32(nil, 0)
 	case t.Kind.Exact():
 		return msgp.AppendString(nil, number.Zero)
+	case t.Kind.Formatted():
+		return msgp.AppendString(nil, ZeroText(t.Kind))
 	case t.Kind == shape.String:
 		return msgp.AppendString(nil, "")
 	case t.Kind == shape.Bytes:

@@ -53,6 +53,8 @@ func appendScalar(dst []byte, kind shape.Kind, b []byte) ([]byte, error) {
 	case kind == shape.Bool:
 		v, _, err := msgp.ReadBoolBytes(b)
 		return tuple.AppendBool(dst, v), err
+	case kind.Formatted():
+		return appendFormatted(dst, kind, b)
 	case kind.Exact():
 		return appendNumberTuple(dst, kind, b)
 	}

@@ -200,6 +200,8 @@ func unexpectedValue(v jsontext.Value, t *shape.Type) error {
 		want = "a UUID"
 	case t.Kind == shape.Bytes || t.Kind == shape.Binary:
 		want = "bytes in base64"
+	case t.Kind.Formatted():
+		want = doc.Expected(t.Kind)
 	case t.Kind == shape.Struct:
 		want = "an object"
 	}
@@ -252,7 +254,7 @@ func (in *Input) ParseArgument(t *shape.Type, text string) ([]byte, error) {
 		return msgp.AppendString(nil, text), nil
 	}
 	data := jsontext.Value(text)
-	alwaysQuoted := kind == shape.Bytes || kind == shape.Binary || kind == shape.Time
+	alwaysQuoted := kind == shape.Bytes || kind == shape.Binary || kind == shape.Time || kind.Formatted()
 	// Quoting a number or a bool that is not JSON admits NaN and the infinities, and
 	// gives any other text an error that names the type.
 	if alwaysQuoted || (kind <= shape.Float64 || kind.Exact()) && !data.IsValid() {

@@ -313,6 +313,10 @@ func (r *reader) text(t *shape.Type, text []byte) error {
 	case kind == shape.String || kind == shape.Text || kind == shape.Any:
 		r.out = msgp.AppendStringFromBytes(r.out, text)
 		return nil
+	case kind.Formatted():
+		canonical, err := doc.Canonical(kind, string(text))
+		r.out = msgp.AppendString(r.out, canonical)
+		return err
 	case kind == shape.Time:
 		var v time.Time
 		err := v.UnmarshalText(text)

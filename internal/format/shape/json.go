@@ -19,6 +19,8 @@ type storedType struct {
 	Was    []string      `json:"was,omitempty"`
 	Zero   []byte        `json:"zero,omitempty"`
 	Wire   string        `json:"wire,omitempty"`
+
+	WasPlain bool `json:"wasPlain,omitempty"`
 }
 
 // storedField is a Field in the catalog. The members of its type sit beside its name.
@@ -51,7 +53,7 @@ func (t *Type) stored(seen map[*Type]int) *storedType {
 	if t == nil {
 		return nil
 	}
-	s := &storedType{Kind: t.Kind, Len: t.Len, Same: seen[t], Zero: t.Zero, Wire: t.Wire}
+	s := &storedType{Kind: t.Kind, Len: t.Len, Same: seen[t], Zero: t.Zero, Wire: t.Wire, WasPlain: t.WasPlain}
 	if s.Same > 0 {
 		return s
 	}
@@ -103,6 +105,10 @@ func (l *loader) load(t *Type, s *storedType, enclosing []*Type) (*Type, error) 
 		return same, nil
 	}
 	*t = Type{Kind: s.Kind, Len: s.Len, Zero: s.Zero, Wire: s.Wire, Was: make([]Kind, len(s.Was))}
+	t.WasPlain = s.WasPlain
+	if t.WasPlain && (s.Kind != Pointer || s.Elem == nil || s.Elem.Kind >= Pointer || s.Elem.Same > 0) {
+		return nil, errMalformed
+	}
 	for i, name := range s.Was {
 		if err := t.Was[i].UnmarshalText([]byte(name)); err != nil {
 			return nil, err

@@ -15,6 +15,8 @@ type Merged struct {
 	Grew bool
 	// Partial says that the declared type lacks some of the stored one's fields.
 	Partial bool
+	// MadeNullable says that a field that was stored as a plain value is declared as a pointer.
+	MadeNullable bool
 }
 
 // Merge joins the type that a program declares with the one in the catalog. It
@@ -115,7 +117,7 @@ func (m *merger) mergeFields(stored, declared *Type) ([]*Field, error) {
 			m.Partial = true
 			continue
 		}
-		t, err := m.merge(old.Type, f.Type)
+		t, err := m.mergeField(old.Type, f)
 		if err != nil {
 			return nil, errs.InField(f.GoName, err)
 		}

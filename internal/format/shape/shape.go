@@ -37,6 +37,10 @@ const (
 	BigInt
 	Rational
 	BigFloat
+	Addr
+	Date
+	DateTime
+	TimeOfDay
 	Binary
 	Text
 	JSON
@@ -51,6 +55,7 @@ const (
 var kindNames = []string{
 	"", "bool", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64", "float32", "float64",
 	"string", "bytes", "time", "decimal", "decimal19", "bigint", "rational", "bigfloat",
+	"addr", "date", "datetime", "timeofday",
 	"binary", "text", "json", "pointer", "list", "map", "struct", "any", "opaque",
 }
 
@@ -71,6 +76,10 @@ func (k Kind) Float() bool { return k == Float32 || k == Float64 }
 // Exact reports whether k is a decimal or one of math/big's numbers, which are stored as
 // the text of package number. A Decimal19 has at most 19 digits after the point.
 func (k Kind) Exact() bool { return k >= Decimal && k <= BigFloat }
+
+// Formatted reports whether k is an IP address, or a date or time with no zone. Those
+// are stored as text, which doc.Canonical checks.
+func (k Kind) Formatted() bool { return k >= Addr && k <= TimeOfDay }
 
 // Marshals reports whether k is a type that supplies its own stored form.
 func (k Kind) Marshals() bool { return k >= Binary && k <= JSON }
@@ -104,6 +113,9 @@ type Type struct {
 	// Was lists the narrower kinds that a number had before it was widened. Older
 	// programs may still declare those.
 	Was []Kind
+	// WasPlain is set on a field's Pointer if the field was once the Elem itself. A
+	// record that lacks the field then has the zero of Elem, not nil: see doc.Completer.
+	WasPlain bool
 	// Zero is the zero value in msgpack, where Kind does not determine it: for a
 	// type that marshals itself or is converted, and for protobuf bytes, which are
 	// empty when unset.
@@ -136,6 +148,8 @@ type Field struct {
 	GoName string
 	// Embedded says that Go promotes the fields of this one.
 	Embedded bool
+	// ThroughPointer says that Go promotes this field through an embedded pointer.
+	ThroughPointer bool
 }
 
 // Excludes reports whether two fields of a struct are in the same oneof.

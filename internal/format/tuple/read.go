@@ -79,7 +79,7 @@ func firstSize(t []byte) int {
 	switch code := int(t[0]); {
 	case code >= intZero-8 && code <= intZero+8:
 		return 1 + max(code-intZero, intZero-code)
-	case code == codeBytes || code == codeString:
+	case code == codeBytes || code == codeString || code == codeAddr:
 		return escapedSize(t)
 	case code == codeTime:
 		return 1 + 8 + 4 // the code, seconds and nanoseconds
@@ -125,6 +125,10 @@ func Next(t []byte) (e Element, rest []byte, err error) {
 		e = Element{Kind: Bytes, Bytes: unescape(body)}
 	case codeString:
 		e = Element{Kind: String, Bytes: unescape(body)}
+	case codeAddr:
+		if e, err = readAddr(unescape(body)); err != nil {
+			return Element{}, nil, err
+		}
 	case codeFloat:
 		e = Element{Kind: Float, Float: readFloat(body)}
 	case codeNegativeDecimal, codeZeroDecimal, codePositiveDecimal, codeFraction:

@@ -23,6 +23,7 @@ const (
 	codeFalse  = 0x26
 	codeTrue   = 0x27
 	codeTime   = 0x40
+	codeAddr   = 0x41
 
 	// A zero byte ends a string or bytes, unless escape follows it. No element
 	// begins with escape, so the two cases cannot be confused.

@@ -7,6 +7,7 @@ package payload
 
 import (
 	"github.com/kvmap/kvmap/internal/errs"
+	"github.com/kvmap/kvmap/internal/format/doc"
 	"github.com/kvmap/kvmap/internal/format/jsondoc"
 	"github.com/kvmap/kvmap/internal/format/record"
 	"github.com/kvmap/kvmap/internal/format/shape"
@@ -26,11 +27,13 @@ type Converter struct {
 	stripper *plan.Stripper
 	// messages is set if the entity is a protobuf message, and the program links that codec.
 	messages message.Support
+	// completer is set if a field has become nullable since it was first stored.
+	completer *doc.Completer
 }
 
 // New returns the Converter for an entity. The model may be nil.
 func New(stored *shape.Type, model *schema.Model) *Converter {
-	c := &Converter{stored: stored, model: model}
+	c := &Converter{stored: stored, model: model, completer: doc.NewCompleter(stored)}
 	if stored != nil && stored.Field(shape.Unknown) != nil {
 		c.messages, _ = message.Registered() // without it, Doc fails for the records that need it
 	}
@@ -42,7 +45,7 @@ func New(stored *shape.Type, model *schema.Model) *Converter {
 
 // IsDocument reports whether a payload in a codec is its own document.
 func (c *Converter) IsDocument(codec string) bool {
-	return codec == record.Msgpack && c.messages == nil
+	return codec == record.Msgpack && c.messages == nil && c.completer == nil
 }
 
 // Doc returns the document for a record. The result is either the record's own
@@ -55,9 +58,12 @@ func (c *Converter) Doc(scratch *[]byte, rec record.Record) (document []byte, er
 	}
 	switch rec.Codec {
 	case record.Msgpack:
-		return rec.Payload, nil
+		if c.completer == nil {
+			return rec.Payload, nil
+		}
+		document, err = c.completer.WithZeros((*scratch)[:0], rec.Payload)
 	case record.JSON:
-		document, err = jsondoc.Parse((*scratch)[:0], c.stored, rec.Payload)
+		document, err = c.jsonDoc((*scratch)[:0], rec.Payload)
 	case record.Protobuf:
 		document, err = c.protobufDoc((*scratch)[:0], rec.Payload)
 	default:
@@ -68,6 +74,17 @@ func (c *Converter) Doc(scratch *[]byte, rec record.Record) (document []byte, er
 	}
 	*scratch = document
 	return document, nil
+}
+
+func (c *Converter) jsonDoc(dst, payload []byte) ([]byte, error) {
+	if c.completer == nil {
+		return jsondoc.Parse(dst, c.stored, payload)
+	}
+	document, err := jsondoc.Parse(make([]byte, 0, len(payload)), c.stored, payload)
+	if err != nil {
+		return nil, err
+	}
+	return c.completer.WithZeros(dst, document)
 }
 
 func (c *Converter) protobufDoc(dst, payload []byte) ([]byte, error) {
@@ -96,7 +113,12 @@ func (c *Converter) asProtobuf(rec record.Record) (_ record.Record, err error) {
 }
 
 // FromDoc returns the payload for a document in a built-in codec.
-func (c *Converter) FromDoc(codec string, document []byte) ([]byte, error) {
+func (c *Converter) FromDoc(codec string, document []byte) (_ []byte, err error) {
+	if c.completer != nil {
+		if document, err = c.completer.WithNils(nil, document); err != nil {
+			return nil, err
+		}
+	}
 	switch codec {
 	case record.Msgpack:
 		return document, nil
@@ -157,11 +179,15 @@ func (c *Converter) Encode(scratch *[]byte, p mem.Pointer, wantDoc bool) (rec re
 	if err != nil {
 		return record.Record{}, nil, err
 	}
-	convert := rec.Codec != codec
+	// Fields that the model lacks are missing from a new document, and FromDoc makes them nil.
+	incomplete := c.completer != nil && rec.Codec == record.Msgpack
+	convert := rec.Codec != codec || incomplete
 	if !wantDoc && !convert {
 		return rec, nil, nil
 	}
-	if document, err = c.Doc(new([]byte), rec); err != nil {
+	if incomplete {
+		document = rec.Payload
+	} else if document, err = c.Doc(new([]byte), rec); err != nil {
 		return record.Record{}, nil, err
 	}
 	if convert {

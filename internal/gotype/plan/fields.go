@@ -153,6 +153,8 @@ func (c *compiler) addStoredField(n *Node, path string, f *Field, sf reflect.Str
 	}
 	n.byName[f.name] = len(n.Fields)
 	n.Fields = append(n.Fields, f)
-	n.Shape.Fields = append(n.Shape.Fields, &shape.Field{Name: f.name, GoName: f.GoName, Type: f.Node.Shape, Embedded: sf.Anonymous})
+	n.Shape.Fields = append(n.Shape.Fields, &shape.Field{
+		Name: f.name, GoName: f.GoName, Type: f.Node.Shape, Embedded: sf.Anonymous, ThroughPointer: f.via != nil,
+	})
 	return nil
 }

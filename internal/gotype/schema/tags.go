@@ -118,6 +118,8 @@ func canBeKey(t *shape.Type) bool {
 	switch t.Kind {
 	case shape.String, shape.Bytes, shape.Time, shape.Binary, shape.Text:
 		return true
+	case shape.Addr, shape.Date, shape.DateTime, shape.TimeOfDay:
+		return true
 	case shape.Struct:
 		for _, f := range t.Fields {
 			if !canBeKey(f.Type) {
