@@ -13,7 +13,7 @@ import (
 
 // canonical returns the same string for values that CompareAndSwap takes as equal.
 // It is their msgpack, which is deterministic, with each time in UTC and a single
-// form for each of zero and NaN.
+// form for each of zero and NaN, and for equal decimals and big numbers.
 func canonical[T any](value T) (string, error) {
 	node, p, err := plan.Source(&struct{ Value T }{value})
 	if err != nil {
@@ -50,6 +50,12 @@ func appendCanonical(dst []byte, t *shape.Type, value []byte) ([]byte, error) {
 			return nil, err
 		}
 		return doc.AppendTime(dst, instant.UTC()), nil
+	case kind != msgp.NilType && t.Kind.Exact():
+		element, err := doc.AppendTuple(nil, t, value)
+		if err != nil {
+			return nil, err
+		}
+		return msgp.AppendBytes(dst, element), nil
 	case kind == msgp.Float32Type || kind == msgp.Float64Type:
 		f, _, err := msgp.ReadFloat64Bytes(value)
 		if err != nil {

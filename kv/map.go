@@ -123,8 +123,9 @@ var errDiffers = errors.New("the value is not the expected one")
 // the entry keeps its expiry.
 //
 // Values are equal if all that is stored of them is, at any depth. Pointers
-// compare by their targets, times by their instant, and a type that marshals
-// itself by that form. NaN equals NaN, and nil differs from empty.
+// compare by their targets, times by their instant, decimals and big numbers by
+// value, and a type that marshals itself by that form. NaN equals NaN, and nil
+// differs from empty.
 func (m *Map[T]) CompareAndSwap(ctx context.Context, key string, old, value T, opts ...Option) (bool, error) {
 	// A bad TTL is an error even if nothing would be swapped.
 	if err := m.setExpiry(&Entry[T]{Key: key}, opts...); err != nil {

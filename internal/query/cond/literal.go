@@ -35,6 +35,9 @@ func appendLiteral(dst []byte, value any, declared *shape.Type, stored *doc.Path
 		}
 		return doc.AppendTuple(dst, stored.Type, doc.Nil)
 	}
+	if declared.Kind.Exact() {
+		return appendNumber(dst, v, declared.Kind)
+	}
 	if encoded := appendScalar(dst, v, declared); encoded != nil {
 		return encoded, nil
 	}

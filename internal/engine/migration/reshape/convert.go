@@ -75,6 +75,9 @@ func mapFits(from, to *shape.Type, pairs []byte) bool {
 func convertScalar(from, to *shape.Type, value []byte) []byte {
 	switch {
 	case isNumber(from.Kind) && isNumber(to.Kind):
+		if from.Kind.Exact() || to.Kind.Exact() {
+			return convertExact(from.Kind, to.Kind, value)
+		}
 		return convertNumber(to.Kind, value)
 	case from.Kind == shape.String:
 		text, _, err := msgp.ReadStringZC(value)
@@ -92,7 +95,7 @@ func convertScalar(from, to *shape.Type, value []byte) []byte {
 	return nil
 }
 
-func isNumber(k shape.Kind) bool { return k.Integer() || k.Float() }
+func isNumber(k shape.Kind) bool { return k.Integer() || k.Float() || k.Exact() }
 
 func convertText(to *shape.Type, text []byte) []byte {
 	switch {

@@ -18,6 +18,9 @@ func isZero(t *shape.Type, value []byte) bool {
 	if t.Kind == shape.Pointer {
 		return false
 	}
+	if t.Kind.Exact() {
+		return isExactZero(t, value)
+	}
 	if content, ok := contentOf(t, value); ok {
 		return len(content) == 0
 	}
