@@ -13,7 +13,7 @@ import (
 )
 
 // keyTypes ends the errors about what can be a key.
-const keyTypes = "a string, integer, []byte, byte array, time or type that marshals itself, " +
+const keyTypes = "a string, integer, decimal, []byte, byte array, time or type that marshals itself, " +
 	"or a struct of those with every field stored"
 
 // applyTag checks a field's ref, key, version and expires options against its type, and
@@ -131,7 +131,7 @@ func canBeKey(t *shape.Type) bool {
 		}
 		return len(t.Fields) > 0 && t.Go != nil && storesAll(t, t.Go)
 	}
-	return t.Kind.Integer()
+	return t.Kind.Integer() || t.Kind.Exact()
 }
 
 // storesAll reports whether t stores every field of the struct holder, which is
