@@ -80,6 +80,8 @@ func (e *Entity) renamePaths(from, to string) {
 	for i, x := range e.Indexes {
 		e.Indexes[i].Fields = renameAll(x.Fields)
 		e.Indexes[i].Folded = renameAll(x.Folded)
+		e.Indexes[i].Descending = renameAll(x.Descending)
+		e.Indexes[i].Where = x.Where.Renamed(rename)
 		e.Indexes[i].Optional = renameAll(x.Optional)
 	}
 	for i, ref := range e.Refs {
@@ -115,6 +117,9 @@ func (e *Entity) WithoutField(field string) (*Entity, error) {
 	if err := next.checkRefsAreIndexed(); err != nil {
 		return nil, err
 	}
+	if err := next.checkConditionsKeepFields(); err != nil {
+		return nil, err
+	}
 	next.RetireFields(e.Type)
 	next.RetireTags(e)
 	return next, nil
@@ -134,7 +139,7 @@ func (e *Entity) indexedAndRefFields() (fields []string) {
 // The error says that an enforced reference needs such an index.
 func (e *Entity) WithoutIndex(name string) (*Entity, error) {
 	next := e.Clone()
-	next.Indexes = slices.DeleteFunc(next.Indexes, func(x Index) bool { return x.Name() == name })
+	next.Indexes = slices.DeleteFunc(next.Indexes, func(x Index) bool { return x.AnswersTo(name) })
 	next.RetireTags(e)
 	if err := next.checkRefsAreIndexed(); err != nil {
 		return nil, err

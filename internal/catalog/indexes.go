@@ -24,7 +24,11 @@ type Index struct {
 	Fields []string  `json:"fields"`
 	Kind   IndexKind `json:"kind,omitempty"`
 	Unique bool      `json:"unique,omitempty"`
-	// Folded are the fields whose values it holds folded, in the order of Fields.
+	// Descending are the fields that it sorts in reverse.
+	Descending []string `json:"descending,omitempty"`
+	// Where has the conditions of a partial index, which a record must meet to be in it.
+	Where Conditions `json:"where,omitempty"`
+	// Folded are the fields whose values it holds or tests folded, in the order of ReadFields.
 	Folded []string `json:"folded,omitempty"`
 	// Optional are the references among the fields of a unique index. A zero reference
 	// points to nothing, so several records may have it.
@@ -47,7 +51,7 @@ func (x Index) Serves(other Index) bool {
 func (x Index) SameAs(other Index) bool { return x.Name() == other.Name() }
 
 // Name identifies the index within its entity, in migrations, messages and the command
-// line: "Tenant+Email", or "words(Body)".
+// line: "Tenant+-Created", "Email where DeletedAt = nil", or "words(Body)".
 func (x Index) Name() string { return x.NameBy(func(field string) string { return field }) }
 
 // NameBy is Name with other names for the stored fields, such as their Go names.
@@ -55,8 +59,14 @@ func (x Index) NameBy(fieldName func(field string) string) string {
 	parts := make([]string, len(x.Fields))
 	for i, field := range x.Fields {
 		parts[i] = fieldName(field)
+		if slices.Contains(x.Descending, field) {
+			parts[i] = "-" + parts[i]
+		}
 	}
 	name := strings.Join(parts, "+")
+	if x.Partial() {
+		name += " where " + x.Where.Renamed(fieldName).String()
+	}
 	if x.Kind != ValuesIndex {
 		return string(x.Kind) + "(" + name + ")"
 	}
@@ -64,7 +74,9 @@ func (x Index) NameBy(fieldName func(field string) string) string {
 }
 
 // LeadsWith reports whether the index finds the records that have some value of a field.
-func (x Index) LeadsWith(field string) bool { return x.Kind == ValuesIndex && x.Fields[0] == field }
+func (x Index) LeadsWith(field string) bool {
+	return x.Kind == ValuesIndex && !x.Partial() && x.Fields[0] == field
+}
 
 // IndexNames returns the name of each index.
 func (e *Entity) IndexNames() (names []string) {

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/kvmap/kvmap/internal/mem"
+	"github.com/kvmap/kvmap/internal/query/cond"
 )
 
 // Entry is one entry of an index.
@@ -28,7 +29,8 @@ type Entries struct {
 	// List is sorted by key, and has no duplicates.
 	List []Entry
 	// buffer holds the keys, one after another.
-	buffer []byte
+	buffer  []byte
+	matcher cond.Matcher
 }
 
 // Recycled returns an empty Entries that takes over the memory of es.
@@ -36,12 +38,19 @@ func (es *Entries) Recycled() Entries {
 	return Entries{List: mem.Recycle(es.List), buffer: mem.Recycle(es.buffer)}
 }
 
-// Derive sets the list to the entries of a record. A nil document, for no record, has none.
+// Derive sets the list to the entries of a record. A nil document, for no record, has none,
+// and nor has a record that fails the condition of a partial index.
 func (es *Entries) Derive(x *Index, recordKey, document []byte) error {
 	es.List = es.List[:0]
 	es.buffer = es.buffer[:0]
 	if document == nil {
 		return nil
+	}
+	if len(x.Predicates) > 0 {
+		matches, err := es.matcher.MatchesAll(x.Predicates, document)
+		if err != nil || !matches {
+			return err
+		}
 	}
 	err := x.kind.addEntries(es, x, recordKey, document)
 	if len(es.List) < 2 {

@@ -18,6 +18,7 @@ import (
 	"github.com/kvmap/kvmap/internal/catalog"
 	"github.com/kvmap/kvmap/internal/format/doc"
 	"github.com/kvmap/kvmap/internal/format/tuple"
+	"github.com/kvmap/kvmap/internal/query/cond"
 	"github.com/kvmap/kvmap/stores"
 )
 
@@ -29,8 +30,12 @@ type Index struct {
 	Columns []*doc.Path
 	// ZeroRefs has the encoded zero value of each column in Optional, and nil for the others.
 	ZeroRefs [][]byte
+	// Predicates are Where, bound.
+	Predicates []cond.Predicate
 
 	kind kind
+	// inverted says of each column whether entries hold it descending.
+	inverted []bool
 	// listColumn is the column that is a list, or -1. An index has one at most.
 	listColumn int
 	// widths has the number of tuple elements in each column, and totalWidth their sum.
@@ -55,25 +60,36 @@ func New(e *catalog.Entity, def catalog.Index) (*Index, error) {
 			x.ZeroRefs[i] = doc.ZeroTuple(path.Type)
 		}
 		x.Columns = append(x.Columns, path)
-		x.widths = append(x.widths, path.Type.Width())
-		x.totalWidth += path.Type.Width()
+		inverted := slices.Contains(def.Descending, field) != x.StoredBackwards()
+		width := path.Type.Width()
+		if inverted {
+			width = 1
+		}
+		x.inverted = append(x.inverted, inverted)
+		x.widths = append(x.widths, width)
+		x.totalWidth += width
 	}
+	predicates, err := cond.BindIndex(e.Type, def)
+	if err != nil {
+		return nil, err
+	}
+	x.Predicates = predicates
 	return x, nil
 }
 
-// HasUniqueEntry reports whether a tuple of values, one for each column, gets a unique entry.
+// HasUniqueEntry reports whether some values, one for each column and encoded as in a key, get
+// a unique entry.
 // It does in a unique index, unless one of the values is nil or a zero reference.
 // Those mean "no value", which any number of records may have.
 func (x *Index) HasUniqueEntry(values []byte) bool {
 	if !x.Unique {
 		return false
 	}
-	for i, width := range x.widths {
-		if x.Columns[i].Nullable && tuple.IsNil(values) {
+	for i, column := range x.Columns {
+		value, rest := x.CutColumn(i, values)
+		if column.Nullable && tuple.IsNil(value) {
 			return false
 		}
-		rest, _ := tuple.Skip(values, width)
-		value := values[:len(values)-len(rest)]
 		if x.ZeroRefs[i] != nil && bytes.Equal(value, x.ZeroRefs[i]) {
 			return false
 		}

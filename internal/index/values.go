@@ -5,6 +5,7 @@ import (
 
 	"github.com/kvmap/kvmap/internal/catalog"
 	"github.com/kvmap/kvmap/internal/format/doc"
+	"github.com/kvmap/kvmap/internal/format/tuple"
 )
 
 // valuesKind has one entry for the values of its fields or, if one of those is a list,
@@ -31,7 +32,8 @@ func (valuesKind) addEntries(es *Entries, x *Index, recordKey, document []byte) 
 func (es *Entries) add(x *Index, recordKey, document, element []byte) (err error) {
 	buffer := es.buffer
 	start := len(buffer)
-	for _, column := range x.Columns {
+	for i, column := range x.Columns {
+		columnStart := len(buffer)
 		if column.Many {
 			buffer, err = column.AppendValue(buffer, element)
 		} else {
@@ -39,6 +41,9 @@ func (es *Entries) add(x *Index, recordKey, document, element []byte) (err error
 		}
 		if err != nil {
 			return err
+		}
+		if x.inverted[i] {
+			buffer = tuple.AppendDescending(buffer[:columnStart], buffer[columnStart:])
 		}
 	}
 	unique := x.HasUniqueEntry(buffer[start:])

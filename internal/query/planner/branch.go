@@ -64,11 +64,16 @@ func (b *Branch) score() int {
 		needsNoSort
 		scansARange
 		perPointColumn
-		needsNoScan = 1 << 16
+		readsOnlyResults = 1 << 15
+		needsNoScan      = 1 << 16
 	)
 	score := b.pointColumns * perPointColumn
 	if b.Lookup || len(b.Spans) == 0 {
 		score += needsNoScan
+	}
+	// The condition of a partial index does the work of columns, which the score does not count.
+	if b.isPartial() && b.Exact && b.inOrder {
+		score += readsOnlyResults
 	}
 	if b.hasRange {
 		score += scansARange
@@ -88,6 +93,9 @@ func (b *Branch) score() int {
 // branchOn returns the branch that an access path offers for predicates, and whether
 // it is of any use.
 func (p *Plan) branchOn(path *AccessPath, predicates []cond.Predicate) (b Branch, usable bool) {
+	if !path.hasAllMatches(predicates) {
+		return Branch{}, false
+	}
 	b = Branch{AccessPath: path, Spans: span.Everything}
 	b.restrict(predicates)
 	// A record whose list is empty has no entry. So an index on a list finds all the
@@ -95,7 +103,7 @@ func (p *Plan) branchOn(path *AccessPath, predicates []cond.Predicate) (b Branch
 	if slices.ContainsFunc(path.columns[b.pointColumns:], func(c cond.Column) bool { return c.Many }) {
 		return Branch{}, false
 	}
-	b.Exact = b.restrictedColumns == len(predicates)
+	b.Exact = b.decidesAll(predicates)
 	b.Lookup = b.spansAreWholeKeys()
 	b.inOrder = !b.Repeats && p.givesOrder(&b)
 	if b.Lookup {
@@ -137,6 +145,9 @@ func (b *Branch) restrict(predicates []cond.Predicate) {
 
 // narrow restricts a column to some values, after all the columns before it.
 func (b *Branch) narrow(column int, values span.Set) {
+	if b.inverted(column) {
+		values = span.Descending(values)
+	}
 	if column == 0 {
 		b.Spans = values
 		return
@@ -168,16 +179,16 @@ func (p *Plan) givesOrder(b *Branch) bool {
 	// decided has the scalars that cannot reorder records any more: those that are
 	// constant, and those that both lists have already sorted by.
 	decided := make([]string, 0, 8)
-	scanOrder := make([]string, 0, 8)
+	scanOrder := make([]scannedScalar, 0, 8)
 	for i, c := range b.columns {
 		if !b.isConstant(i) {
-			scanOrder = append(scanOrder, c.Scalars...)
+			scanOrder = appendScanned(scanOrder, c.Scalars, p.Reverse != b.inverted(i))
 		} else if !c.Many {
 			decided = append(decided, c.Scalars...)
 		}
 	}
 	key := p.Table.key().Scalars
-	scanOrder = append(scanOrder, key...)
+	scanOrder = appendScanned(scanOrder, key, p.Reverse)
 
 	for i := range len(p.Order) + 1 {
 		wanted := p.sortFieldAt(i)
@@ -188,16 +199,29 @@ func (p *Plan) givesOrder(b *Branch) bool {
 			if containsAll(decided, key) {
 				return true // no two records tie on the whole key
 			}
-			for slices.Contains(decided, scanOrder[0]) { // ends at the latest on a part of the key
+			for slices.Contains(decided, scanOrder[0].name) { // ends at the latest on a part of the key
 				scanOrder = scanOrder[1:]
 			}
-			if scanOrder[0] != scalar || wanted.descending != p.Reverse {
+			if scanOrder[0].name != scalar || scanOrder[0].descending != wanted.descending {
 				return false
 			}
 			decided = append(decided, scalar)
 		}
 	}
 	return true
+}
+
+// scannedScalar is a scalar that a scan sorts by.
+type scannedScalar struct {
+	name       string
+	descending bool
+}
+
+func appendScanned(order []scannedScalar, names []string, descending bool) []scannedScalar {
+	for _, name := range names {
+		order = append(order, scannedScalar{name: name, descending: descending})
+	}
+	return order
 }
 
 // sortFieldAt returns the ith field of the order, or after the last one the key,

@@ -87,6 +87,10 @@ func (p *Plan) shape(shape *queryShape) (complete bool) {
 	if len(p.Predicates) > maxShapeLeaves || len(p.Order) > maxShapeOrder {
 		return false
 	}
+	// Values decide whether a partial index can serve. If none can, the choice ignores them all.
+	if p.mayUsePartialIndex() {
+		return false
+	}
 	for i := range p.Predicates {
 		leaf := &p.Predicates[i]
 		if leaf.Op != cond.In || len(leaf.Spans) > maxShapeSpans || p.Table.mayRepeatInUniqueIndex(leaf.Spans) {

@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// Explain describes the plan in one line. It shows no values.
+// Explain describes the plan in one line. It shows none of the query's values.
 func (p *Plan) Explain() string {
 	reads := make([]string, len(p.Branches))
 	for i := range p.Branches {
@@ -35,7 +35,8 @@ func (p *Plan) Explain() string {
 func (p *Plan) explainBranch(b *Branch) string {
 	name := p.Table.describe(b.AccessPath)
 	backwards := ""
-	if p.ScansBackwards() {
+	storedBackwards := b.Index != nil && b.Index.StoredBackwards() && p.Mode == Streamed && len(p.Order) > 0
+	if p.ScansBackwards() != storedBackwards {
 		backwards = " backwards"
 	}
 	switch {

@@ -91,6 +91,17 @@ func writePredicates(w io.Writer, predicates []cond.Predicate) {
 // scalarValues has the tuple elements of a position, by the names in column.scalars.
 type scalarValues map[string][]byte
 
+// of returns a column's tuple, as far as the position has its scalars, and whether that is all.
+func (values scalarValues) of(c cond.Column) (value []byte, whole bool) {
+	for _, scalar := range c.Scalars {
+		if values[scalar] == nil {
+			return value, false
+		}
+		value = append(value, values[scalar]...)
+	}
+	return value, true
+}
+
 // splitPosition returns nil for a malformed position.
 func (p *Plan) splitPosition(position []byte) scalarValues {
 	values := scalarValues{}
@@ -116,9 +127,11 @@ func (p *Plan) splitPosition(position []byte) scalarValues {
 func (b *Branch) constantsMatch(values scalarValues) bool {
 	points := b.Spans[0].Lo
 	for i, c := range b.columns[:b.pointColumns] {
+		column, later := b.cutColumn(i, points)
+		points = later
 		for _, scalar := range c.Scalars {
-			point, rest := cutTuple(points, 1)
-			points = rest
+			point, rest := cutTuple(column, 1)
+			column = rest
 			if b.isConstant(i) && values[scalar] != nil && !bytes.Equal(values[scalar], point) {
 				return false
 			}
@@ -133,18 +146,22 @@ func (p *Plan) spanAfter(b *Branch, values scalarValues) span.Span {
 	var seek []byte
 	points := b.Spans[0].Lo
 	for i, c := range b.columns {
-		point, rest := cutTuple(points, len(c.Scalars))
+		_, rest := b.cutColumn(i, points)
+		point := points[:len(points)-len(rest)]
 		points = rest
 		if b.isConstant(i) {
 			seek = append(seek, point...)
 			continue
 		}
-		for _, scalar := range c.Scalars {
-			if values[scalar] == nil {
-				// The columns so far include the record key, so the position ends here.
-				return p.spanFrom(seek)
-			}
-			seek = append(seek, values[scalar]...)
+		value, whole := values.of(c)
+		if !b.inverted(i) {
+			seek = append(seek, value...)
+		} else if whole {
+			seek = tuple.AppendDescending(seek, value)
+		}
+		if !whole {
+			// The columns so far include the record key, so the position ends here.
+			return p.spanFrom(seek)
 		}
 	}
 	switch {

@@ -94,6 +94,7 @@ func (p *Plan) choose() {
 	p.Branches = append(p.inline.branches[:0], p.bestBranch(p.Predicates))
 	if p.Branches[0].pointColumns == 0 {
 		p.splitOnOr()
+		p.preferPartialToScan()
 	}
 	p.Mode = p.chooseMode()
 }

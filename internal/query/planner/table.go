@@ -1,7 +1,6 @@
 package planner
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/kvmap/kvmap/internal/catalog"
@@ -21,6 +20,8 @@ type Table struct {
 	Ordered bool
 	// paths are what the planner chooses from. The first is the primary one.
 	paths []*AccessPath
+	// partialPaths are those of them that are partial indexes.
+	partialPaths []*AccessPath
 	// zeroRefs has the encoded zero value of each optional reference in a unique index.
 	zeroRefs [][]byte
 	cache    choiceCache
@@ -56,8 +57,24 @@ func NewTable(e *catalog.Entity, declared *shape.Type, key *doc.Path, indexes []
 			}
 		}
 		t.paths = append(t.paths, path)
+		if x.Partial() {
+			t.partialPaths = append(t.partialPaths, path)
+		}
 	}
 	return t
+}
+
+// inverted reports whether the path's keys descend by a column.
+func (path *AccessPath) inverted(column int) bool {
+	return path.Index != nil && path.Index.Inverted(column)
+}
+
+// cutColumn splits the value of a column off the part of a key that starts with it.
+func (path *AccessPath) cutColumn(column int, key []byte) (value, rest []byte) {
+	if path.Index != nil {
+		return path.Index.CutColumn(column, key)
+	}
+	return cutTuple(key, len(path.columns[column].Scalars))
 }
 
 // pathByKeyParts returns the records with a column for each field of a struct key,
@@ -81,12 +98,9 @@ func (t *Table) describe(path *AccessPath) string {
 	if path.Index == nil {
 		return "key"
 	}
-	fields := slices.Clone(path.Index.Fields)
-	for i, f := range fields {
-		fields[i] = t.declared.GoPath(strings.Split(f, "."))
-	}
+	name := path.Index.NameBy(func(field string) string { return t.declared.GoPath(strings.Split(field, ".")) })
 	if path.Index.Unique {
-		return "unique index " + strings.Join(fields, "+")
+		return "unique index " + name
 	}
-	return "index " + strings.Join(fields, "+")
+	return "index " + name
 }

@@ -1,0 +1,51 @@
+package planner
+
+import (
+	"slices"
+
+	"github.com/kvmap/kvmap/internal/query/cond"
+)
+
+func (path *AccessPath) isPartial() bool { return path.Index != nil && path.Index.Partial() }
+
+// hasAllMatches reports whether the path leaves out no record that satisfies predicates.
+func (path *AccessPath) hasAllMatches(predicates []cond.Predicate) bool {
+	return !path.isPartial() || cond.ImpliesAll(predicates, path.Index.Predicates)
+}
+
+// mayUsePartialIndex reports whether the query's values let a partial index serve it.
+func (p *Plan) mayUsePartialIndex() bool {
+	return slices.ContainsFunc(p.Table.partialPaths, func(path *AccessPath) bool { return path.hasAllMatches(p.Predicates) })
+}
+
+// decidesAll reports whether every record in the branch satisfies predicates: each of them
+// narrows the spans, or follows from the condition of a partial index.
+func (b *Branch) decidesAll(predicates []cond.Predicate) bool {
+	if !b.isPartial() {
+		return b.restrictedColumns == len(predicates)
+	}
+	for i := range predicates {
+		narrows := slices.ContainsFunc(b.columns[:b.restrictedColumns], func(c cond.Column) bool {
+			return cond.LeafOn(predicates, c.Path) == &predicates[i]
+		})
+		if !narrows && !cond.Implies(b.Index.Predicates, predicates[i]) {
+			return false
+		}
+	}
+	return true
+}
+
+// preferPartialToScan replaces a scan of all records with one of a whole partial index. That
+// is the last resort, since the index may have nearly every record.
+func (p *Plan) preferPartialToScan() {
+	scan := &p.Branches[0]
+	if len(p.Branches) > 1 || scan.Index != nil || scan.Lookup || scan.pointColumns > 0 || scan.hasRange {
+		return
+	}
+	for _, path := range p.Table.partialPaths {
+		b, _ := p.branchOn(path, p.Predicates)
+		if b.AccessPath != nil && (scan.Index == nil || b.score() > scan.score()) {
+			*scan = b
+		}
+	}
+}
