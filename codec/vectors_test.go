@@ -37,6 +37,7 @@ var vectorValues = map[string]any{
 	"empty-list":  []int{},
 	"map":         map[int]bool{10: true, 2: false},
 	"any":         []any{1, 1.0},
+	"any-typed":   []any{int8(1)},
 	"struct": struct {
 		ID   int64
 		Name string `kv:"name=n"`

@@ -62,6 +62,12 @@ func appendCanonical(dst []byte, t *shape.Type, value []byte) ([]byte, error) {
 			return nil, err
 		}
 		return msgp.AppendFloat64(dst, canonicalFloat(f)), nil
+	case t.Kind == shape.Any && doc.IsTyped(value):
+		held, inner, err := doc.ReadTyped(value)
+		if err != nil {
+			return nil, err
+		}
+		return appendCanonical(held.AppendHeader(dst), held.Type, inner)
 	case kind == msgp.ArrayType:
 		return appendCanonicalList(dst, t, value)
 	case kind == msgp.MapType:

@@ -21,7 +21,7 @@ func Text(t *shape.Type, value []byte) (string, error) {
 		text, _, err := msgp.ReadStringBytes(value)
 		return text, err
 	}
-	text, err := jsondoc.Append(nil, t, value)
+	text, err := jsondoc.AppendForDisplay(nil, t, value)
 	if err != nil {
 		return "", err
 	}

@@ -30,6 +30,10 @@ func normalize(dst []byte, t *shape.Type, b []byte, depth int) ([]byte, error) {
 		return normalizeList(dst, t, b, depth+1)
 	case t.Kind == shape.Map:
 		return normalizeMap(dst, t, b, depth+1)
+	case t.Kind == shape.Any && msgp.NextType(b) == msgp.MapType:
+		return normalizeMap(dst, AnyMapType, b, depth+1)
+	case t.Kind == shape.Any && msgp.NextType(b) == msgp.ArrayType:
+		return normalizeHeld(dst, b, depth+1)
 	case t.Kind.Exact():
 		return normalizeNumber(dst, t, b)
 	}

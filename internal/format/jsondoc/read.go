@@ -115,9 +115,11 @@ func (r *reader) value(declared *shape.Type) error {
 	if t.Kind > shape.Pointer {
 		switch next := r.tokens.PeekKind(); {
 		case next == '[' && t.Kind == shape.Any:
-			return r.list(anyListType)
+			return r.list(doc.AnyListType)
+		case next == '{' && t.Kind == shape.Any && r.atTyped():
+			return r.typed()
 		case next == '{' && t.Kind == shape.Any:
-			return r.object(anyMapType)
+			return r.object(doc.AnyMapType)
 		case next == '[' && t.Kind == shape.List:
 			return r.list(t)
 		case next == '{' && (t.Kind == shape.Struct || t.Kind == shape.Map):

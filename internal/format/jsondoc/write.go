@@ -23,12 +23,6 @@ import (
 // cannot hold. Its value is the text in base64.
 const escapeName = "$bytes"
 
-var (
-	anyType     = &shape.Type{Kind: shape.Any}
-	anyListType = &shape.Type{Kind: shape.List, Elem: anyType}
-	anyMapType  = &shape.Type{Kind: shape.Map, Key: &shape.Type{Kind: shape.String}, Elem: anyType}
-)
-
 // Append appends the value at the start of b as JSON. Fields that t lacks are
 // left out.
 func Append(dst []byte, t *shape.Type, b []byte) ([]byte, error) {
@@ -44,6 +38,8 @@ func Append(dst []byte, t *shape.Type, b []byte) ([]byte, error) {
 type writer struct {
 	out   []byte
 	depth int
+	// display is set by AppendForDisplay.
+	display bool
 }
 
 func (w *writer) value(t *shape.Type, b []byte) (rest []byte, err error) {
@@ -276,30 +272,34 @@ func (w *writer) entry(t *shape.Type, b []byte) ([]byte, error) {
 	return b, nil
 }
 
-// dynamic writes what an interface held. With no type to go by, only plain JSON
-// can be read back: a float is told from an integer by its point or exponent.
+// dynamic writes what an interface held. A plain value has no type to go by, so it
+// must be plain JSON: a float is told from an integer by its point or exponent.
 func (w *writer) dynamic(b []byte) ([]byte, error) {
 	switch msgp.NextType(b) {
 	case msgp.ArrayType:
-		return w.value(anyListType, b)
+		if doc.IsTyped(b) {
+			return w.typed(b)
+		}
+		return w.value(doc.AnyListType, b)
 	case msgp.MapType:
-		return w.value(anyMapType, b)
+		return w.value(doc.AnyMapType, b)
 	case msgp.BoolType:
 		return w.value(&shape.Type{Kind: shape.Bool}, b)
 	case msgp.IntType, msgp.UintType:
 		return w.value(&shape.Type{Kind: shape.Int64}, b)
 	}
-	if v, rest, err := msgp.ReadStringZC(b); err == nil && utf8.Valid(v) {
+	if v, rest, err := msgp.ReadStringZC(b); err == nil && (w.display || utf8.Valid(v)) {
 		w.text(v, false)
 		return rest, nil
 	}
 	v, rest, err := msgp.ReadFloat64Bytes(b)
-	if err != nil || math.IsNaN(v) || math.IsInf(v, 0) {
+	finite := !math.IsNaN(v) && !math.IsInf(v, 0)
+	if err != nil || !finite && !w.display {
 		return nil, errs.New(errs.ErrInvalid, "inside an interface, JSON cannot hold NaN, infinity or text that is not UTF-8")
 	}
 	start := len(w.out)
 	w.float(v)
-	if !bytes.ContainsAny(w.out[start:], ".e") {
+	if finite && !bytes.ContainsAny(w.out[start:], ".e") {
 		w.out = append(w.out, ".0"...)
 	}
 	return rest, nil

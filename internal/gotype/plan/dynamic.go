@@ -5,14 +5,13 @@ import (
 
 	"github.com/tinylib/msgp/msgp"
 
-	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/internal/format/doc"
 	"github.com/kvmap/kvmap/internal/format/shape"
 	"github.com/kvmap/kvmap/internal/mem"
 )
 
-// These are the nodes for the only types that an interface may hold. A document does
-// not record Go types, so a value of any other type would be read back as one of these.
+// These are the nodes for the plain values of an interface, which are stored without the
+// name of their type.
 var (
 	anyNode     = dynamicNode[any](shape.Any, nil, nil)
 	boolNode    = dynamicNode[bool](shape.Bool, nil, nil)
@@ -50,11 +49,7 @@ func (e encoder) dynamic(dst []byte, held any) ([]byte, error) {
 			return e.value(dst, anyMapNode, mem.Of(&v))
 		}
 	}
-	if e.lenient {
-		return msgp.AppendNil(dst), nil
-	}
-	return nil, errs.New(errs.ErrInvalid, "this %T would not come back from an interface as it is: "+
-		"one can hold nil, a bool, int, float64 or string, or a []any or map[string]any that is not nil", held)
+	return e.typed(dst, held)
 }
 
 // dynamic decodes into an interface, choosing the Go type by what is stored.
@@ -71,6 +66,9 @@ func (d *Decoder) dynamic(into *any, b []byte) (rest []byte, err error) {
 	case msgp.StrType:
 		return decodeAs[string](d, stringNode, into, b)
 	case msgp.ArrayType:
+		if doc.IsTyped(b) {
+			return d.typed(into, b)
+		}
 		return decodeAs[[]any](d, anyListNode, into, b)
 	case msgp.MapType:
 		return decodeAs[map[string]any](d, anyMapNode, into, b)

@@ -108,7 +108,10 @@ var (
 		return time.Unix(seconds.Draw(t, "seconds"), rapid.Int64Range(0, 1e9-1).Draw(t, "nanos")).In(time.FixedZone("", offsets.Draw(t, "offset")))
 	})
 	someBytes = rapid.SliceOfN(rapid.Byte(), 4, 4)
-	heldTypes = rapid.SampledFrom([]any{false, 0, 0.0, "", []any{}, map[string]any{}})
+	heldTypes = rapid.SampledFrom([]any{
+		false, 0, 0.0, "", []any{}, map[string]any{},
+		int8(0), int64(0), uint(0), uint64(0), float32(0), time.Time{}, []byte{}, []string{}, []map[string]any{}, map[string][]time.Time{},
+	})
 )
 
 // filler makes random values that both codecs must accept.

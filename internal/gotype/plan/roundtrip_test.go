@@ -154,7 +154,7 @@ func TestWhatWouldChangeIsRefusedByName(t *testing.T) {
 		field[map[float64]int]{}, field[map[time.Time]int]{}, field[map[any]int]{}, field[selfList]{}, field[[]*onlyHidden]{},
 		field[onlyOut]{}, field[lazy.One[tree]]{}, field[shadowed]{}, field[taggedHidden]{},
 		field[failing]{failing{1}}, field[**int]{new((*int)(nil))}, field[*[]int]{new([]int)}, field[*any]{new(any)},
-		field[any]{int64(1)}, field[any]{[]any{time.Now()}}, field[any]{[]any(nil)}, field[any]{tree{}},
+		field[any]{time.Second}, field[any]{[]any{new(1)}}, field[any]{map[int]int{}}, field[any]{[1]int{}}, field[any]{tree{}},
 	} {
 		for _, c := range codecs {
 			_, err := c.Marshal(v)
@@ -254,6 +254,7 @@ type wide struct {
 func fuzzCodec(f *testing.F, c codec.Codec) {
 	odd := time.Unix(1, 1).In(time.FixedZone("", 1))
 	f.Add(roundTrip(f, c, &wide{}))
+	f.Add(roundTrip(f, c, &wide{Held: typedValues}))
 	f.Add(roundTrip(f, c, &struct{ Keys map[bool]map[int]int }{map[bool]map[int]int{true: nil}}))
 	f.Add(roundTrip(f, c, &wide{
 		Common: common{Text: "\xff", Float: math.NaN(), At: odd, ByInt: map[int]string{-1: ""}, Tree: tree{Children: []tree{{}}}},

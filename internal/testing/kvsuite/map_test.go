@@ -165,6 +165,8 @@ func TestCompareAndSwapComparesWhatIsStored(t *testing.T) {
 		swaps("NaN and zero", math.NaN(), 0, false),
 		swaps("two zeros", [1]float32{0}, [1]float32{float32(minusZero)}, true),
 		swaps[any]("floats in an interface", map[string]any{"a": []any{otherNaN, 0.0}}, map[string]any{"a": []any{math.NaN(), minusZero}}, true),
+		swaps[any]("times in an interface", []time.Time{india}, []time.Time{odd}, true),
+		swaps[any]("an int and an int64", 1, int64(1), false),
 		swaps[any]("an int and a float", 1, 1.0, false),
 		swaps("nil and empty", nil, []byte{}, false),
 		swaps("nil and nil", []string(nil), nil, true),

@@ -81,7 +81,7 @@ func TestValuesComeBackEqual(t *testing.T) {
 			Text: "\xff\x00<é>", Bytes: []byte{0, 255}, Array: [3]byte{1, 2, 3}, List: []string{"", "\xc3"},
 			Map: map[string]int{"é": 1, "": 0}, ByNumber: map[int64][]byte{math.MaxInt64: nil, -1: {}},
 			Nested: &struct{ Lines []struct{ N *int } }{[]struct{ N *int }{{}, {new(0)}}},
-			Any:    map[string]any{"int": 1, "float": 1.0, "nil": nil}, Wait: time.Hour, Address: netip.MustParseAddr("2001:db8::1"),
+			Any:    map[string]any{"int": 1, "float": 1.0, "nil": nil, "int64": int64(1), "list": []string{"a"}}, Wait: time.Hour, Address: netip.MustParseAddr("2001:db8::1"),
 			Big: new(big.Int).Lsh(big.NewInt(1), 100), Shout: shout{"hey"}, Password: "hash", Extra: &Extra{"note"},
 		},
 	}
@@ -161,7 +161,7 @@ func TestValuesThatWouldChangeAreRefusedByField(t *testing.T) {
 		c := inCodec[valued[risky]](t, db, codec)
 		put := func(v risky) error { return c.Put(t.Context(), &valued[risky]{ID: 2}, &valued[risky]{1, v}) }
 		wantPlace(t, put(risky{Any: time.Second}), codec, 1, "V.Any")
-		fails(t, put(risky{Any: int64(1)}), mapper.ErrInvalid, "V.Any", "int64")
+		fails(t, put(risky{Any: new(int64)}), mapper.ErrInvalid, "V.Any", "*int64")
 		fails(t, put(risky{Ptr: new([]int)}), mapper.ErrInvalid, "V.Ptr")
 		fails(t, put(risky{Shout: shout{"fail"}}), errHoarse, "V.Shout")
 		fails(t, put(risky{Ring: loop}), mapper.ErrTooLarge, "V.Ring.Next", "cycle")
