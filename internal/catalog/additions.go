@@ -15,22 +15,10 @@ var baseKinds = []shape.Kind{
 
 // usesAdditions reports whether the entry needs additionsFormat.
 func (e *Entity) usesAdditions() bool {
-	return e.HasRequired() || hasAddedType(e.Type, typeSet{})
+	return e.HasRequired() || e.Type.Contains(isAddedType)
 }
 
-// hasAddedType reports whether t, which may be nil, or a type inside it needs additionsFormat.
-func hasAddedType(t *shape.Type, seen typeSet) bool {
-	if t == nil || seen[t] {
-		return false
-	}
-	seen[t] = true
-	if t.WasPlain || !slices.Contains(baseKinds, t.Kind) {
-		return true
-	}
-	for _, f := range t.Fields {
-		if hasAddedType(f.Type, seen) {
-			return true
-		}
-	}
-	return hasAddedType(t.Key, seen) || hasAddedType(t.Elem, seen)
+// isAddedType reports whether t itself needs additionsFormat.
+func isAddedType(t *shape.Type) bool {
+	return t.Converted || t.WasPlain || !slices.Contains(baseKinds, t.Kind)
 }

@@ -52,7 +52,8 @@ func (db *DB) Register(ctx context.Context, goType, keyType reflect.Type, tags m
 	if err := db.core.CheckOpen(); err != nil {
 		return nil, err
 	}
-	model, err := schema.Build(goType, tags)
+	stored := catalog.Lookup(ctx, db.core.Store)
+	model, err := schema.Source{Go: goType, Tags: tags}.Build(stored)
 	if err != nil {
 		return nil, err
 	}
@@ -60,7 +61,7 @@ func (db *DB) Register(ctx context.Context, goType, keyType reflect.Type, tags m
 		err := errs.New(errs.ErrInvalid, "the key is a %s, not a %s: call Register[%s, %[1]s]", want, keyType, goType.Name())
 		return nil, &errs.Error{Entity: goType.String(), Field: model.Key.GoPath, Err: err}
 	}
-	bindings, err := join.Bind(model, db.model)
+	bindings, err := join.Bind(model, func(t reflect.Type) (*schema.Model, error) { return db.model(t, stored) })
 	if err != nil {
 		return nil, err
 	}
@@ -78,14 +79,17 @@ func (db *DB) Register(ctx context.Context, goType, keyType reflect.Type, tags m
 }
 
 // model returns a type as it was last registered, which may have added tags.
-func (db *DB) model(t reflect.Type) (*schema.Model, error) {
+func (db *DB) model(t reflect.Type, stored schema.Lookup) (*schema.Model, error) {
 	db.mu.Lock()
 	model := db.models[t]
 	db.mu.Unlock()
-	if model != nil {
-		return model, nil
+	if model == nil {
+		return schema.Source{Go: t}.Build(stored)
 	}
-	return schema.Build(t, nil)
+	if model.Entity.Type.HasOldForms() || model.Entity.Type.HasConversions() {
+		return model.Source.Build(stored)
+	}
+	return model, nil
 }
 
 // remember makes the bindings' types the ones to use. Of two for one entity, the first wins.

@@ -38,7 +38,34 @@ func (m *Migrator) Transform(ctx context.Context, t Transform) error {
 		return err
 	}
 	named := subject{entity: t.Old.Entity.Name, mayBeRetired: t.Old.Entity.Name == t.New.Entity.Name}
-	return m.runChange(ctx, helper, named, t.plan)
+	return m.runChange(ctx, helper, named, func(source *catalog.Entity) (*change, error) {
+		kept, err := t.keepingOldForms(source, catalog.Lookup(ctx, m.db.Store))
+		if err != nil {
+			return nil, err
+		}
+		return kept.plan(source)
+	})
+}
+
+// keepingOldForms returns t with types in which the fields that the source has in old forms
+// keep them. They carry over as they are, and the next Register converts them.
+func (t Transform) keepingOldForms(source *catalog.Entity, others schema.Lookup) (_ Transform, err error) {
+	successor := t.New.Entity.Name
+	stored := func(name string) (*catalog.Entity, error) {
+		if name == source.Name || name == successor {
+			return source, nil
+		}
+		return others(name)
+	}
+	for _, model := range []**schema.Model{&t.Old, &t.New, &t.Child} {
+		if *model == nil {
+			continue
+		}
+		if *model, err = (*model).Source.Build(stored); err != nil {
+			return Transform{}, err
+		}
+	}
+	return t, nil
 }
 
 // targetModels are in the order of the change's targets.

@@ -20,7 +20,8 @@ type storedType struct {
 	Zero   []byte        `json:"zero,omitempty"`
 	Wire   string        `json:"wire,omitempty"`
 
-	WasPlain bool `json:"wasPlain,omitempty"`
+	WasPlain  bool `json:"wasPlain,omitempty"`
+	Converted bool `json:"converted,omitempty"`
 }
 
 // storedField is a Field in the catalog. The members of its type sit beside its name.
@@ -57,6 +58,7 @@ func (t *Type) stored(seen map[*Type]int) *storedType {
 	if s.Same > 0 {
 		return s
 	}
+	s.Converted = t.Converted
 	if t.Kind == Struct {
 		seen[t] = len(seen) + 1
 	}
@@ -106,6 +108,7 @@ func (l *loader) load(t *Type, s *storedType, enclosing []*Type) (*Type, error) 
 	}
 	*t = Type{Kind: s.Kind, Len: s.Len, Zero: s.Zero, Wire: s.Wire, Was: make([]Kind, len(s.Was))}
 	t.WasPlain = s.WasPlain
+	t.Converted = s.Converted
 	if t.WasPlain && (s.Kind != Pointer || s.Elem == nil || s.Elem.Kind >= Pointer || s.Elem.Same > 0) {
 		return nil, errMalformed
 	}

@@ -46,6 +46,9 @@ func (m *merger) merge(stored, declared *Type) (merged *Type, err error) {
 	}
 	merged = new(*stored)
 	m.done[pair] = merged
+	if stored.Converted && declared.Old != nil {
+		return nil, errs.New(errs.ErrSchema, "it has been converted from its old form since this program registered it: register it again")
+	}
 	if stored.Len != declared.Len {
 		return nil, changedType(stored, declared)
 	}

@@ -122,6 +122,8 @@ type Type struct {
 	Zero []byte
 	// Wire is the protobuf type, such as "sint32", of a value in a message.
 	Wire string
+	// Converted says that the values are stored by a conversion, which tells them from those in an old form.
+	Converted bool
 
 	// Go is the program's type. Encode, which is set on a struct and on a type
 	// that marshals itself, appends a value of that type in msgpack. The catalog
@@ -131,6 +133,8 @@ type Type struct {
 	// Stored is set if Go is converted to another Go type to be stored, and is that
 	// type. The catalog does not keep it.
 	Stored *Type
+	// Old is set if the values are in an old form. The catalog does not keep it.
+	Old *OldForm
 }
 
 // Field is a stored field of a struct.

@@ -26,12 +26,15 @@ type Options struct {
 	Lenient bool
 	// Conversions has the application's own, by the type that they convert.
 	Conversions map[reflect.Type]*Conversion
+	// Stored is the catalog's type, and StoredKey returns that of an entity's key, or nil.
+	// Either may be nil. A value that they have in an old form keeps it: see oldform.go.
+	Stored    *shape.Type
+	StoredKey func(entity string) *shape.Type
 }
 
 // Compile returns the plan for t.
 func Compile(t reflect.Type, opts Options) (*Node, error) {
-	c := compiler{Options: opts, structs: map[reflect.Type]*Node{}}
-	c.Tags = maps.Clone(opts.Tags)
+	c := newCompiler(opts)
 	n, err := c.node(t, "", nil)
 	if err != nil {
 		return nil, err
@@ -57,12 +60,20 @@ func unusedTag(n *Node, path string) error {
 
 // compiler is the state of one call of Compile.
 type compiler struct {
-	// Options is a copy, whose Tags loses each entry as it is used.
+	// Options is a copy, whose Tags loses each entry as it is used, and whose Stored
+	// is that of the value being compiled.
 	Options
 	// structs has the node of each struct met so far, which lets a type contain itself.
-	structs map[reflect.Type]*Node
+	structs map[placed]*Node
+	// oldForms has the answers of storedInOldForm.
+	oldForms map[placed]bool
 	// converted has the nodes with a conversion, each after those that it is stored as.
 	converted []*Node
+}
+
+func newCompiler(opts Options) *compiler {
+	opts.Tags = maps.Clone(opts.Tags)
+	return &compiler{Options: opts, structs: map[placed]*Node{}, oldForms: map[placed]bool{}}
 }
 
 var (
@@ -125,6 +136,9 @@ func (c *compiler) node(t reflect.Type, path string, within []reflect.Type) (*No
 	if c.Entity && path == "" {
 		kind = shape.Struct
 	} else if conversion := c.conversionFor(t); conversion != nil && !slices.Contains(within, t) {
+		if c.storedInOldForm(t) {
+			return c.oldFormNode(t, path, within)
+		}
 		return c.convertedNode(t, conversion, path, within)
 	}
 	return c.unconvertedNode(t, kind, path, within)
@@ -149,6 +163,7 @@ func (c *compiler) unconvertedNode(t reflect.Type, kind shape.Kind, path string,
 		n.Shape.Key = n.key.Shape
 	}
 	if kind == shape.Pointer || kind == shape.List || kind == shape.Map {
+		defer c.against(c.storedElem())()
 		if n.elem, err = c.node(t.Elem(), path, append(within, t)); err != nil {
 			return nil, err
 		}
@@ -215,12 +230,12 @@ func (c *compiler) refuse(t reflect.Type, why string) (*Node, error) {
 // to which Options.Tags adds tags, since those apply at that path alone.
 func (c *compiler) structNode(t reflect.Type, path string) (*Node, error) {
 	shareable := !c.addsTagsUnder(path)
-	if n := c.structs[t]; n != nil && shareable {
+	if n := c.structs[placed{t, c.Stored}]; n != nil && shareable {
 		return n, nil
 	}
 	n := newNode(t, shape.Struct)
 	if shareable || path == "" {
-		c.structs[t] = n
+		c.structs[placed{t, c.Stored}] = n
 	}
 	n.byName = map[string]int{}
 	if err := c.addFields(n, path, embedding{types: []reflect.Type{t}}); err != nil {

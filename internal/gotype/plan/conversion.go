@@ -60,6 +60,7 @@ func (c *compiler) convertedNode(t reflect.Type, conversion *Conversion, path st
 	n.Shape.Go = t
 	n.Shape.Encode = encode
 	n.Shape.Stored = stored.Shape
+	n.Shape.Converted = stored.Shape.Old == nil
 	if conversion.Kind != 0 {
 		n.Shape.Kind = conversion.Kind
 	}
@@ -118,6 +119,7 @@ func (n *Node) setZero() {
 // mapKey compiles the keys of the map t. A built-in conversion to something that cannot
 // be a key is passed over, in favour of the type's own marshalling methods.
 func (c *compiler) mapKey(t reflect.Type, path string, within []reflect.Type) (*Node, error) {
+	defer c.against(c.storedMapKey())()
 	key := t.Key()
 	conversion := c.conversionFor(key)
 	if conversion == nil || conversion.custom || canBeMapKey(kindOf(conversion.Stored)) {

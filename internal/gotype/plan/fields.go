@@ -148,6 +148,7 @@ func (c *compiler) addStoredField(n *Node, path string, f *Field, sf reflect.Str
 		return errs.New(errs.ErrInvalid,
 			`it would be stored as %s, and so would field %s: tag one with name=… or "-"`, f.name, n.Fields[other].GoName)
 	}
+	defer c.against(c.storedField(f))()
 	if f.Node, err = c.node(f.Type, path+f.GoName+".", nil); err != nil {
 		return err
 	}

@@ -27,6 +27,8 @@ import (
 // Model is an entity as one Go type declares it. It does not change.
 type Model struct {
 	Go reflect.Type
+	// Source is what it was built from.
+	Source Source
 	// Entity is the declaration, with the type's own fields and one codec.
 	Entity *catalog.Entity
 
@@ -64,17 +66,14 @@ type Field struct {
 
 // Build returns the model of t. Tags adds to its tags, by dotted Go names.
 func Build(t reflect.Type, tags map[string]string) (*Model, error) {
-	b := builder{Model: &Model{Go: t, Entity: new(catalog.Entity)}, addedTags: tags}
-	if err := b.build(); err != nil {
-		return nil, errs.InRecord(t.String(), nil, err)
-	}
-	return b.Model, nil
+	return Source{Go: t, Tags: tags}.Build(nil)
 }
 
 // builder is the state of one call of Build.
 type builder struct {
 	*Model
 	addedTags map[string]string
+	stored    Lookup
 	// entityTag is the tag of the blank field, with the indexes of nested structs added.
 	entityTag tag.Entity
 	tagged    []taggedField

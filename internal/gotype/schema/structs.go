@@ -13,8 +13,11 @@ import (
 
 // readStruct compiles a struct and collects its tags.
 func (b *builder) readStruct() (err error) {
-	opts := plan.Options{Tags: b.addedTags, Entity: true, Lenient: true}
+	opts := plan.Options{Tags: b.addedTags, Entity: true, Lenient: true, Conversions: b.Source.Conversions}
 	if b.Plan, err = plan.Compile(b.Go, opts); err != nil {
+		return err
+	}
+	if err := b.keepOldForms(&opts); err != nil {
 		return err
 	}
 	// The first pass was lenient because the codec was not yet known. A built-in

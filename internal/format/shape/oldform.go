@@ -1,0 +1,32 @@
+package shape
+
+// OldForm describes a value that the catalog has in the form which its Go type gets
+// without a conversion, though the type now has one.
+type OldForm struct {
+	// Current is the form that the conversion gives it.
+	Current *Type
+	// Convert appends, in the current form, one msgpack value that is in the old form.
+	Convert func(dst, value []byte) ([]byte, error)
+}
+
+// Contains reports whether match holds for t, which may be nil, or for a type inside it.
+func (t *Type) Contains(match func(*Type) bool) bool { return t.contains(match, map[*Type]bool{}) }
+
+func (t *Type) contains(match func(*Type) bool, seen map[*Type]bool) bool {
+	if t == nil || seen[t] {
+		return false
+	}
+	seen[t] = true
+	for _, f := range t.Fields {
+		if f.Type.contains(match, seen) {
+			return true
+		}
+	}
+	return match(t) || t.Key.contains(match, seen) || t.Elem.contains(match, seen)
+}
+
+// HasOldForms reports whether any part of t is in an old form.
+func (t *Type) HasOldForms() bool { return t.Contains(func(t *Type) bool { return t.Old != nil }) }
+
+// HasConversions reports whether any part of t is stored by a conversion.
+func (t *Type) HasConversions() bool { return t.Contains(func(t *Type) bool { return t.Converted }) }
