@@ -30,7 +30,9 @@ type Conversion struct {
 }
 
 // builtInConversions recognise the types that need no set-up. Each returns nil for any other.
-var builtInConversions = []func(reflect.Type) *Conversion{}
+var builtInConversions = []func(reflect.Type) *Conversion{
+	numberConversion,
+}
 
 // conversionFor returns nil for a type that is stored as it is.
 func (c *compiler) conversionFor(t reflect.Type) *Conversion {
