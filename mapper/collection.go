@@ -62,7 +62,7 @@ func (c *Collection[T, K]) GetMany(ctx context.Context, keys []K) ([]*T, error) 
 // record on its own, as Delete and Import do, and may return a [*PartialError].
 //
 // If T has a method Validate() error or Validate(context.Context) error, that
-// runs before each write, and its error is returned as an ErrInvalid.
+// runs before each write, and its error is returned as an ErrConstraint.
 //
 // A changed join or backref field is ErrInvalid without [Collection.Saving]. A
 // join field whose ref field was changed is no longer loaded afterwards.

@@ -17,9 +17,10 @@ const (
 	MissingEntry = ProblemKind(integrity.MissingEntry)
 	// StaleEntry is an index entry that no record has. Reindex removes it.
 	StaleEntry = ProblemKind(integrity.StaleEntry)
-	// BrokenRef is a reference with an ondelete tag whose target is missing.
+	// BrokenRef is a reference with an ondelete tag whose target is missing, or a
+	// required one that is zero.
 	BrokenRef = ProblemKind(integrity.BrokenRef)
-	// DanglingRef is a reference without that tag whose target is missing. It is
+	// DanglingRef is a reference without ondelete whose target is missing. It is
 	// allowed: joins leave such keys out.
 	DanglingRef = ProblemKind(integrity.DanglingRef)
 )

@@ -37,6 +37,10 @@ const (
 	newestFormat = additionsFormat
 )
 
+// NeedsAdditionsFormat reports whether a program that reads only the earlier formats
+// would fail to keep the entity right.
+func (e *Entity) NeedsAdditionsFormat() bool { return e.format() >= additionsFormat }
+
 func (e *Entity) format() int {
 	if e.usesAdditions() {
 		return additionsFormat

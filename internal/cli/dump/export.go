@@ -66,7 +66,7 @@ func checkPages(ctx context.Context, entities untyped.Catalog) error {
 }
 
 func firstLine(ctx context.Context, all, chosen untyped.Catalog) (directive, error) {
-	first := directive{Kind: kindBegin, Format: formatVersion}
+	first := directive{Kind: kindBegin, Format: baseFormat}
 	if len(all) == 0 {
 		return first, nil
 	}
@@ -80,7 +80,11 @@ func firstLine(ctx context.Context, all, chosen untyped.Catalog) (directive, err
 		if err != nil {
 			return directive{}, errs.InRecord(e.Name, nil, err)
 		}
-		first.Entities = append(first.Entities, schema{Entity: untyped.Declaration(e.Entity), Counter: counter})
+		declared := untyped.Declaration(e.Entity)
+		if declared.NeedsAdditionsFormat() {
+			first.Format = additionsFormat
+		}
+		first.Entities = append(first.Entities, schema{Entity: declared, Counter: counter})
 	}
 	return first, nil
 }

@@ -8,8 +8,14 @@ import (
 	"github.com/kvmap/kvmap/internal/engine/migration"
 )
 
-// formatVersion is what an export says of itself, and the highest that an import reads.
-const formatVersion = 1
+// The format versions of an export. It says the lowest that it can, so that older programs can import it.
+const (
+	baseFormat = 1
+	// additionsFormat has an entity with members that an import of baseFormat would silently drop.
+	additionsFormat = 2
+	// newestFormat is the highest that an import reads.
+	newestFormat = additionsFormat
+)
 
 // directive is a line of an export that is not a record in plain JSON.
 type directive struct {

@@ -118,9 +118,9 @@ func (im *importer) directive(ctx context.Context, object []byte, line int) erro
 func parseDirective(object []byte) (directive, error) {
 	var d directive
 	err := json.Unmarshal(object, &d)
-	if d.Kind == kindBegin && d.Format > formatVersion { // that explains an error better than the error does
+	if d.Kind == kindBegin && d.Format > newestFormat { // that explains an error better than the error does
 		return directive{}, errs.New(errs.ErrUnsupported,
-			"the export has format %d, and this program reads up to %d: upgrade kvmap", d.Format, formatVersion)
+			"the export has format %d, and this program reads up to %d: upgrade kvmap", d.Format, newestFormat)
 	}
 	if err != nil {
 		return directive{}, errs.New(errs.ErrInvalid, "the export is malformed: %w", err)

@@ -24,6 +24,8 @@ type recordCheck struct {
 	// digest is of the indexes. Only the entries that may differ are looked up.
 	digest *indexDigest
 	refs   []entity.Reference
+	// required are the rules that each record must keep.
+	required []entity.Requirement
 }
 
 // lookup is a key that must exist for a record to be sound: an entry of index, or a
@@ -60,7 +62,11 @@ func (c recordCheck) run(ctx context.Context, r txn.Reader, records []stores.Ent
 		}
 		if err != nil {
 			placed, _ := errors.AsType[*errs.Error](c.schema.Fail(e.Key, err))
-			findings = append(findings, Finding{Fault: BadRecord, Error: *placed, Entry: e})
+			fault := BadRecord
+			if errors.Is(err, errs.ErrConstraint) {
+				fault = BrokenRef
+			}
+			findings = append(findings, Finding{Fault: fault, Error: *placed, Entry: e})
 		}
 	}
 	err := r.Get(ctx, p.keys, func(i int, e stores.Entry) error {
@@ -106,7 +112,7 @@ func (p *recordPass) add(e stores.Entry) error {
 			return err
 		}
 	}
-	return nil
+	return p.schema.CheckRequired(p.required, document)
 }
 
 // open returns a record's document, if that suits its type, its key and its expiry.

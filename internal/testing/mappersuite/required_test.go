@@ -7,6 +7,7 @@ import (
 
 	"github.com/kvmap/kvmap/mapper"
 	"github.com/kvmap/kvmap/migrate"
+	"github.com/kvmap/kvmap/mock"
 	"github.com/kvmap/kvmap/stores"
 )
 
@@ -92,6 +93,25 @@ func TestRequiredIsAddedOnlyIfTheRecordsKeepItAndDroppedByAMigration(t *testing.
 		fails(t, registerError[strictRound, int](t, db), mapper.ErrSchema, `dropped its tag "required"`)
 		fails(t, migrate.Run(ctx, db, steps), mapper.ErrConstraint, "Host")
 	})
+}
+
+func TestAnInterruptedCheckOfRequiredIsTakenUpAgain(t *testing.T) {
+	ctx := t.Context()
+	db, store := mockedDB(t)
+	loose := register[looseRound, int](t, db)
+	ok(t, loose.Put(ctx, &looseRound{ID: 1}))
+	outage := errors.New("outage")
+	store.On(mock.Scan).In("rounds").Fail(outage)
+	fails(t, registerError[strictRound, int](t, db), outage)
+
+	fails(t, loose.Put(ctx, &looseRound{ID: 2}), mapper.ErrConstraint)
+	problems, err := db.Verify(ctx)
+	ok(t, err)
+	wantEqual(t, len(problems), 1)
+	wantEqual(t, problems[0].Kind, mapper.BrokenRef)
+
+	fails(t, registerError[strictRound, int](t, db), mapper.ErrConstraint, "rounds 1")
+	wantSound(t, db)
 }
 
 type league struct {
