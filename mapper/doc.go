@@ -32,6 +32,7 @@
 //	expires           the time from which the record is gone
 //	ref=ENTITY        keys of another entity
 //	ondelete=ACTION   enforces a ref: restrict, cascade or unlink
+//	required          a ref that cannot be zero, nil or empty
 //	join=FIELD        filled from the ref field FIELD
 //	backref=FIELD     filled with the records whose FIELD refers here; takes order= and limit=
 //	name=NAME         the stored name
