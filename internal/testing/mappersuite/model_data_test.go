@@ -4,11 +4,14 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"math/big"
 	"math/rand/v2"
 	"reflect"
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/shopspring/decimal"
 
 	"github.com/kvmap/kvmap/mapper"
 )
@@ -48,13 +51,15 @@ type qRow struct {
 	Nums  []*int
 	Lines []qLine
 	Seats []int
+	Price decimal.Decimal
+	Share *big.Rat
 	Until time.Time `kv:"expires"`
 }
 
 var (
 	qScalars = []string{
 		"ID", "Pair", "Pair.A", "Pair.B", "N", "U", "F", "S", "Raw", "On", "At", "P", "PF", "Code",
-		"Home.City", "Home.Zip", "Work", "Work.A", "Work.B",
+		"Home.City", "Home.Zip", "Work", "Work.A", "Work.B", "Price", "Share",
 	}
 	qLists   = []string{"Tags", "Nums", "Lines.SKU", "Seats"}
 	qUniques = []string{"Code", "Seats", "U+P+S+N"}
@@ -104,6 +109,8 @@ func (d qDice) row(keys int) *qRow {
 		Tags:  qSome(d, 3, d.text),
 		Nums:  qSome(d, 2, func() *int { return qMaybe(d, d.IntN(4)) }),
 		Lines: qSome(d, 2, func() qLine { return qLine{qPick(d, "x", "y", "z")} }),
+		Price: decimal.New(qPick[int64](d, -100, -9, 0, 1, 9, 10, 90, 100), d.Int32N(4)-2),
+		Share: qMaybe(d, *big.NewRat(d.Int64N(9)-3, d.Int64N(6)+1)),
 		Seats: qSome(d, 2, func() int { return d.IntN(20 * keys) }),
 	}
 	if d.oneIn(4) {
@@ -172,6 +179,10 @@ func qCompare(a, b any) int {
 		return qRank(a) - qRank(b.(bool))
 	case time.Time:
 		return a.Compare(b.(time.Time))
+	case decimal.Decimal:
+		return a.Cmp(b.(decimal.Decimal))
+	case big.Rat:
+		return a.Cmp(new(b.(big.Rat)))
 	case qPair:
 		return cmp.Or(cmp.Compare(a.A, b.(qPair).A), cmp.Compare(a.B, b.(qPair).B))
 	}
