@@ -57,6 +57,13 @@ func Prefix(field string, value any) Cond { return compare(query.Prefix, field, 
 // into a list of structs, as in Contains("Lines.SKU", "A-1").
 func Contains(field string, value any) Cond { return compare(query.Contains, field, value) }
 
+// Match holds where a string field, or a list of strings, has every word of text, in any
+// order, whatever their case and accents. A word that ends in * is a prefix. Text without
+// a word matches nothing, and one with more than 64 different words is ErrTooLarge.
+//
+// The tag words gives the field an index for it. Without that, the query scans.
+func Match(field, text string) Cond { return compare(query.Match, field, text) }
+
 // In holds where the field equals one of the values. Given one slice it uses
 // the elements, and given no values it matches nothing.
 func In[V any](field string, values ...V) Cond {

@@ -15,7 +15,7 @@ var baseKinds = []shape.Kind{
 
 // usesAdditions reports whether the entry needs additionsFormat.
 func (e *Entity) usesAdditions() bool {
-	return e.HasRequired() || e.Type.Contains(isAddedType)
+	return e.HasRequired() || e.comparesText() || e.Type.Contains(isAddedType)
 }
 
 // isAddedType reports whether t itself needs additionsFormat.

@@ -77,9 +77,11 @@ func (e *Entity) renamePaths(from, to string) {
 	e.Version = rename(e.Version)
 	e.Expires = rename(e.Expires)
 	e.Retired = renameAll(e.Retired)
+	e.Folded = renameAll(e.Folded)
 	for i, x := range e.Indexes {
 		e.Indexes[i].Fields = renameAll(x.Fields)
 		e.Indexes[i].Folded = renameAll(x.Folded)
+		slices.Sort(e.Indexes[i].Folded)
 		e.Indexes[i].Descending = renameAll(x.Descending)
 		e.Indexes[i].Where = x.Where.Renamed(rename)
 		e.Indexes[i].Optional = renameAll(x.Optional)
@@ -112,6 +114,7 @@ func (e *Entity) WithoutField(field string) (*Entity, error) {
 	if gone(next.Expires) {
 		next.Expires = ""
 	}
+	next.Folded = slices.DeleteFunc(slices.Clone(next.Folded), gone)
 	next.Refs = slices.DeleteFunc(next.Refs, func(ref Ref) bool { return gone(ref.Field) })
 	next.Indexes = slices.DeleteFunc(next.Indexes, func(x Index) bool { return slices.ContainsFunc(x.Fields, gone) })
 	if err := next.checkRefsAreIndexed(); err != nil {

@@ -29,7 +29,7 @@ func (e *Entity) Check() error {
 			return err
 		}
 	}
-	return e.checkRoles()
+	return cmp.Or(e.checkRoles(), e.checkFolds())
 }
 
 // checkKind checks that an index is of a known kind, and has fields that suit it.
@@ -39,11 +39,6 @@ func (e *Entity) checkKind(x Index) error {
 		return e.checkRole(x.Fields[0], "split into words", holdsStrings)
 	case x.Kind != ValuesIndex:
 		return errs.New(errs.ErrInvalid, "the index %q is of no known kind", x.Name())
-	}
-	for _, field := range x.Folded {
-		if err := e.checkRole(field, "folded", holdsStrings); err != nil {
-			return err
-		}
 	}
 	return nil
 }

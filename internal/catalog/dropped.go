@@ -36,6 +36,9 @@ func (e *Entity) tags() []Tag {
 	if e.Version != "" {
 		tags = append(tags, Tag{Text: "version", Field: e.Version})
 	}
+	for _, field := range e.Folded {
+		tags = append(tags, Tag{Text: "fold", Field: field})
+	}
 	for _, ref := range e.Refs {
 		tags = append(tags, Tag{Text: "ref=" + ref.Entity, Field: ref.Field})
 		if ref.enforced() {

@@ -33,6 +33,9 @@ type Entity struct {
 	Version string `json:"version,omitempty"`
 	Expires string `json:"expires,omitempty"`
 
+	// Folded are the string fields that are compared without case or normalization: see fold.go.
+	Folded []string `json:"folded,omitempty"`
+
 	Indexes []Index `json:"indexes,omitempty"`
 	// LastIndex is the highest ID that an index has had.
 	LastIndex int   `json:"lastIndex,omitempty"`

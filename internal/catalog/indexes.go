@@ -28,7 +28,7 @@ type Index struct {
 	Descending []string `json:"descending,omitempty"`
 	// Where has the conditions of a partial index, which a record must meet to be in it.
 	Where Conditions `json:"where,omitempty"`
-	// Folded are the fields whose values it holds or tests folded, in the order of ReadFields.
+	// Folded are the fields whose values it holds or tests folded, sorted.
 	Folded []string `json:"folded,omitempty"`
 	// Optional are the references among the fields of a unique index. A zero reference
 	// points to nothing, so several records may have it.

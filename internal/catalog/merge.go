@@ -29,7 +29,7 @@ func Merge(stored, declared *Entity) (Merged, error) {
 	}
 	m := merger{stored: stored, declared: declared, result: Merged{Entity: stored.Clone()}}
 	steps := []func() error{
-		m.mergeType, m.mergeKey, m.mergeVersion, m.mergeExpiry, m.mergeRefs, m.mergeRequired, m.mergeIndexes, m.mergeGoNames,
+		m.mergeType, m.mergeKey, m.mergeVersion, m.mergeExpiry, m.mergeRefs, m.mergeRequired, m.mergeIndexes, m.mergeFolds, m.mergeGoNames,
 	}
 	for _, step := range steps {
 		if err := step(); err != nil {
@@ -52,7 +52,7 @@ func firstDeclaration(stored, declared *Entity) *Entity {
 	e.Generation = stored.Generation
 	e.Referrers = stored.Referrers
 	e.Indexes = nil
-	e.addIndexes(declared.Indexes, false) // with no records, there is nothing to build
+	e.addIndexes(e.IndexesFor(declared), false) // with no records, there is nothing to build
 	if e.hasPlugin() {
 		e.GoNames, _ = withGoNames(nil, new(shape.Type), declared.Type) // no stored name can differ
 	}
@@ -178,7 +178,7 @@ func (m *merger) mergeIndexes() error {
 			}
 		}
 	}
-	if added := m.result.Entity.addIndexes(m.declared.Indexes, true); added {
+	if added := m.result.Entity.addIndexes(m.stored.IndexesFor(m.declared), true); added {
 		m.result.Changed = true
 	}
 	return nil

@@ -54,6 +54,7 @@ func isScalarOf(path *doc.Path, value []byte) bool {
 // Otherwise a condition with the time of day in it would add an index at each start.
 func (m *merger) checkConditionsUnchanged() error {
 	for _, x := range m.declared.Indexes {
+		x = x.withFolds(m.stored.Folded)
 		if !x.Partial() || slices.ContainsFunc(m.stored.Indexes, func(stored Index) bool { return stored.Serves(x) }) {
 			continue
 		}
@@ -107,7 +108,7 @@ func (e *Entity) KeepPartialIndexes(previous *Entity) error {
 				x.Optional = append(x.Optional, field)
 			}
 		}
-		e.addIndexes([]Index{x}, false)
+		e.addIndexes([]Index{x.withFolds(e.Folded)}, false)
 	}
 	return nil
 }

@@ -13,10 +13,7 @@ import (
 type valuesKind struct{}
 
 func (valuesKind) column(def catalog.Index, values *doc.Path) *doc.Path {
-	if slices.Contains(def.Folded, values.Name) {
-		return values.As(doc.Folded)
-	}
-	return values
+	return values.Folding(def.Folded)
 }
 
 func (valuesKind) addEntries(es *Entries, x *Index, recordKey, document []byte) error {

@@ -16,7 +16,7 @@ const MaxText = 1 << 20
 // wordsKind has a plain entry for each word of one field.
 type wordsKind struct{}
 
-func (wordsKind) column(_ catalog.Index, values *doc.Path) *doc.Path { return values.As(doc.Words) }
+func (wordsKind) column(_ catalog.Index, values *doc.Path) *doc.Path { return values.Words() }
 
 func (wordsKind) addEntries(es *Entries, x *Index, recordKey, document []byte) error {
 	column := x.Columns[0]
@@ -25,8 +25,8 @@ func (wordsKind) addEntries(es *Entries, x *Index, recordKey, document []byte) e
 		return err
 	}
 	if size > MaxText {
-		return errs.InField(column.Name, errs.New(errs.ErrTooLarge,
-			"its text has %d bytes, and an index of words takes up to %d: divide it among several records", size, MaxText))
+		return errs.New(errs.ErrTooLarge,
+			"its text has %d bytes, and an index of words takes up to %d: divide it among several records", size, MaxText)
 	}
 	return column.EachWord(document, func(word []byte) {
 		start := len(es.buffer)

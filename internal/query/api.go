@@ -32,6 +32,7 @@ const (
 	Prefix   = cond.Prefix
 	Contains = cond.Contains
 	In       = cond.In
+	Match    = cond.Match
 	And      = cond.And
 	Or       = cond.Or
 	Not      = cond.Not

@@ -20,7 +20,7 @@ func (c *Cursor[R]) Count(ctx context.Context, r txn.Reader) (int, error) {
 		p.Mode = planner.Merged // a merge drops duplicates by their keys alone
 		return c.countByChunks(ctx, r)
 	}
-	if len(b.Spans) != 1 || p.Spec.Limited {
+	if len(b.Spans) != 1 || p.Spec.Limited || b.Intersection != nil {
 		return c.countByChunks(ctx, r)
 	}
 	n, err := r.Count(ctx, stores.Range{Space: b.Space, Start: b.Spans[0].Lo, End: b.Spans[0].Hi})

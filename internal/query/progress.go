@@ -44,6 +44,9 @@ func (p Progress) HasRead(key, document []byte) bool {
 		if err := entries.Derive(x, key, document); err != nil {
 			continue // such a record cannot be in the index
 		}
+		if !p.branches[i].Intersection.Accepts(entries.List) {
+			continue
+		}
 		for _, e := range entries.List {
 			if p.hasRead(i, e.Key) {
 				return true

@@ -200,6 +200,9 @@ func (c *Cursor[R]) isFirstOccurrence(key, document, entryKey []byte) (bool, err
 		if err := c.entries.Derive(b.Index, key, document); err != nil {
 			return false, err
 		}
+		if !b.Intersection.Accepts(c.entries.List) {
+			continue
+		}
 		for _, e := range c.entries.List {
 			if i == current && bytes.Equal(e.Key, entryKey) {
 				return true, nil

@@ -122,7 +122,7 @@ func (s *candidateSource) scan(ctx context.Context, r txn.Reader, want int, visi
 	s.want = want
 	s.visited = 0
 	s.stopScan = false
-	scanned, err := r.Scan(ctx, s.ranges, s.onScanned)
+	scanned, err := scanBranch(ctx, r, s.branch, s.ranges, s.onScanned)
 	if err != nil {
 		return 0, err
 	}

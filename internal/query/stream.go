@@ -62,8 +62,21 @@ func pageStartIn(p *Plan, b *planner.Branch, s span.Span) []byte {
 	return resume
 }
 
-// readStreams adds the next keys to each stream, in one scan.
+// readStreams adds the next keys to each stream. All but the intersections share one scan.
 func readStreams(ctx context.Context, r txn.Reader, streams []*keyStream) error {
+	plain := make([]*keyStream, 0, len(streams))
+	for i, s := range streams {
+		if s.branch.Intersection == nil {
+			plain = append(plain, s)
+		} else if err := scanStreams(ctx, r, streams[i:i+1]); err != nil {
+			return err
+		}
+	}
+	return scanStreams(ctx, r, plain)
+}
+
+// scanStreams reads one intersection, or any number of other streams.
+func scanStreams(ctx context.Context, r txn.Reader, streams []*keyStream) error {
 	if len(streams) == 0 {
 		return ctx.Err()
 	}
@@ -72,7 +85,7 @@ func readStreams(ctx context.Context, r txn.Reader, streams []*keyStream) error 
 		ranges[i] = s.next
 	}
 	var copies mem.Slab
-	scanned, err := r.Scan(ctx, ranges, func(i int, e stores.Entry) (more bool, err error) {
+	scanned, err := scanBranch(ctx, r, streams[0].branch, ranges, func(i int, e stores.Entry) (more bool, err error) {
 		s := streams[i]
 		key := e.Key
 		if x := s.branch.Index; x != nil {

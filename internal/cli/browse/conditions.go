@@ -17,7 +17,7 @@ import (
 )
 
 // conditionPattern matches a field, an operator and a value.
-var conditionPattern = regexp.MustCompile(`(?s)^\s*([^\s=!<>^]+)\s*(!=|<=|>=|\^=|==?|<|>|\sin\s)\s*(.*)$`)
+var conditionPattern = regexp.MustCompile(`(?s)^\s*([^\s=!<>^]+)\s*(!=|<=|>=|\^=|==?|<|>|\sin\s|\smatch\s)\s*(.*)$`)
 
 // comparisons has the operators that go by order. The others test equality.
 var comparisons = map[string]query.Op{"<": query.Lt, "<=": query.Le, ">": query.Gt, ">=": query.Ge, "^=": query.Prefix}
@@ -39,7 +39,7 @@ func readCondition(in *jsondoc.Input, e *untyped.Entity, word string) (query.Con
 	parts := conditionPattern.FindStringSubmatch(word)
 	if parts == nil {
 		return query.Cond{}, errs.New(errs.ErrInvalid,
-			"%q is no condition: write a field, one of = != < <= > >= ^= in, and a value, all in quotes for the shell", word)
+			"%q is no condition: write a field, one of = != < <= > >= ^= in match, and a value, all in quotes for the shell", word)
 	}
 	field := parts[1]
 	op := strings.TrimSpace(parts[2])
@@ -73,8 +73,8 @@ var (
 func refuseForeignSyntax(word, op, text string) error {
 	var advice string
 	switch {
-	case foreignOperator.MatchString(word) && op != "in":
-		advice = "the operators are = != < <= > >= ^= in"
+	case foreignOperator.MatchString(word) && op != "in" && op != "match":
+		advice = "the operators are = != < <= > >= ^= in match"
 	case json.Valid([]byte(text)):
 		return nil
 	case conjunction.MatchString(text):
@@ -91,6 +91,8 @@ func refuseForeignSyntax(word, op, text string) error {
 func compare(in *jsondoc.Input, t *shape.Type, op, text string) (query.Cond, error) {
 	comparison, byOrder := comparisons[op]
 	switch {
+	case op == "match": // quotes are no part of any word
+		return query.Cond{Op: query.Match, Value: text}, nil
 	case text == "null" && byOrder:
 		return query.Cond{Op: comparison}, nil
 	case text == "null" && op != "in":

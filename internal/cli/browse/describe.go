@@ -44,7 +44,12 @@ func tags(e *catalog.Entity, field string) (tags []string) {
 	add(field == e.Key && e.Auto, "auto")
 	add(field == e.Version, "version")
 	add(field == e.Expires, "expires")
+	add(slices.Contains(e.Folded, field), "fold")
 	for _, x := range e.Indexes {
+		if x.Kind != catalog.ValuesIndex {
+			add(x.Fields[0] == field, string(x.Kind))
+			continue
+		}
 		alone := slices.Equal(x.Fields, []string{field})
 		add(alone && x.Unique, "unique")
 		add(alone && !x.Unique, "index")

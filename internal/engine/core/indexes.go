@@ -3,6 +3,7 @@ package core
 import (
 	"bytes"
 	"context"
+	"errors"
 
 	"github.com/kvmap/kvmap/internal/engine/entity"
 	"github.com/kvmap/kvmap/internal/errs"
@@ -68,10 +69,15 @@ func (w *indexWriter) update(s *entity.Schema, key []byte, old, next *entity.Rec
 }
 
 func (w *indexWriter) updateOne(s *entity.Schema, x *index.Index, key []byte, old, next *entity.Record) error {
-	if err := w.oldEntries.Derive(x, key, old.Document); err != nil {
+	// A record from before the index may be too large for it, and then has no entries.
+	if err := w.oldEntries.Derive(x, key, old.Document); err != nil && !errors.Is(err, errs.ErrTooLarge) {
 		return err
 	}
-	if err := w.newEntries.Derive(x, key, next.Document); err != nil {
+	err := w.newEntries.Derive(x, key, next.Document)
+	if errors.Is(err, errs.ErrTooLarge) {
+		return errs.InField(s.GoName(x.Fields...), err)
+	}
+	if err != nil {
 		return err
 	}
 	for _, e := range w.oldEntries.List {

@@ -30,17 +30,24 @@ func FinishBuilds(ctx context.Context, h *core.Handle) error {
 			failures = errors.Join(failures, build(ctx, h.DB(), s, x))
 		}
 	}
+	if cannotBeIndexed(failures) {
+		return errors.Join(failures, abandonFolds(ctx, h.DB(), s))
+	}
 	if failures != nil {
 		return failures
 	}
-	_, err = h.Schema() // another process may have given up one of the indexes
-	return err
+	return finishFolds(ctx, h)
 }
 
-// modelNeeds reports whether the Go type declares an index that x serves, and that no
+// cannotBeIndexed reports whether a build has failed for what the records hold.
+func cannotBeIndexed(err error) bool {
+	return errors.Is(err, errs.ErrExists) || errors.Is(err, errs.ErrTooLarge)
+}
+
+// modelNeeds reports whether the Go type needs an index that x serves, and that no
 // finished index does.
 func modelNeeds(s *entity.Schema, x *index.Index) bool {
-	return slices.ContainsFunc(s.Model.Entity.Indexes, func(declared catalog.Index) bool {
+	return slices.ContainsFunc(s.IndexesFor(s.Model.Entity), func(declared catalog.Index) bool {
 		served := slices.ContainsFunc(s.Indexes, func(y catalog.Index) bool { return !y.Building && y.Serves(declared) })
 		return x.Serves(declared) && !served
 	})
@@ -52,7 +59,7 @@ func modelNeeds(s *entity.Schema, x *index.Index) bool {
 func build(ctx context.Context, db *core.DB, s *entity.Schema, x *index.Index) error {
 	b := builder{db: db, schema: s, index: x, sizer: batch.NewSizer()}
 	err := b.addRecords(ctx)
-	impossible := errors.Is(err, errs.ErrExists) || errors.Is(err, errs.ErrTooLarge)
+	impossible := cannotBeIndexed(err)
 	if err != nil && !impossible { // a later try may succeed
 		return errs.InRecord(s.Name, nil, err)
 	}

@@ -1,9 +1,12 @@
 package doc
 
 import (
+	"slices"
+	"strings"
+
 	"github.com/tinylib/msgp/msgp"
 
-	"github.com/kvmap/kvmap/internal/errs"
+	"github.com/kvmap/kvmap/internal/format/shape"
 	"github.com/kvmap/kvmap/internal/format/text"
 	"github.com/kvmap/kvmap/internal/format/tuple"
 )
@@ -11,7 +14,7 @@ import (
 // Form is how the values of a path become tuples, and so how they compare.
 type Form uint8
 
-// The forms. All but Plain are for strings.
+// The forms.
 const (
 	// Plain values compare as they are stored.
 	Plain Form = iota
@@ -21,12 +24,31 @@ const (
 	Words
 )
 
-// As returns the path to the same strings in another form.
-func (p *Path) As(form Form) *Path {
-	formed := *p
-	formed.Form = form
-	formed.Many = p.Many || form == Words
-	return &formed
+// Folding returns the path as it compares where some string fields are folded. A struct
+// compares by its fields, of which some may be among those.
+func (p *Path) Folding(fields []string) *Path {
+	if len(fields) == 0 || p.Type.Width() == 0 {
+		return p
+	}
+	var folds []bool
+	p.Type.Leaves([]string{p.Name}, func(names []string, _ *shape.Type) {
+		folds = append(folds, slices.Contains(fields, strings.Join(names, ".")))
+	})
+	if !slices.Contains(folds, true) {
+		return p
+	}
+	folded := *p
+	folded.Form = Folded
+	folded.folds = folds
+	return &folded
+}
+
+// Words returns the path to each word of the strings that p leads to.
+func (p *Path) Words() *Path {
+	words := *p
+	words.Form = Words
+	words.Many = true
+	return &words
 }
 
 // SameValues reports whether two paths give the same tuples for every document.
@@ -36,14 +58,17 @@ func (p *Path) SameValues(other *Path) bool {
 
 // AppendValue appends one of the path's values as a tuple. The form must not be Words.
 func (p *Path) AppendValue(dst, value []byte) ([]byte, error) {
-	if p.Form == Plain || msgp.IsNil(value) {
+	if p.Form == Plain {
 		return AppendTuple(dst, p.Type, value)
 	}
-	s, _, err := msgp.ReadStringZC(value)
-	if err != nil {
-		return nil, Mismatch(value, p.Type)
+	if s, _, err := msgp.ReadStringZC(value); err == nil && p.Type.Kind == shape.String {
+		return appendFolded(dst, s), nil
 	}
-	return appendFolded(dst, s), nil
+	plain, err := AppendTuple(nil, p.Type, value)
+	if err != nil {
+		return nil, err
+	}
+	return append(dst, p.Comparable(plain)...), nil
 }
 
 func appendFolded(dst, s []byte) []byte {
@@ -56,11 +81,20 @@ func (p *Path) Comparable(plain []byte) []byte {
 	if p.Form != Folded {
 		return plain
 	}
-	element, _, err := tuple.Next(plain)
-	if err != nil || element.Kind != tuple.String {
-		return plain
+	var folded []byte
+	for _, folds := range p.folds {
+		element, rest, err := tuple.Next(plain)
+		if err != nil {
+			break
+		}
+		if folds && element.Kind == tuple.String {
+			folded = appendFolded(folded, element.Bytes)
+		} else {
+			folded = append(folded, plain[:len(plain)-len(rest)]...)
+		}
+		plain = rest
 	}
-	return appendFolded(nil, element.Bytes)
+	return append(folded, plain...)
 }
 
 // EachText calls visit with each string of a path, and skips nil.
@@ -71,7 +105,7 @@ func (p *Path) EachText(doc []byte, visit func(s []byte)) error {
 		}
 		s, _, err := msgp.ReadStringZC(value)
 		if err != nil {
-			return errs.InField(p.Name, Mismatch(value, p.Type))
+			return Mismatch(value, p.Type)
 		}
 		visit(s)
 		return nil

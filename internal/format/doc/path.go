@@ -25,6 +25,8 @@ type Path struct {
 	Form Form
 
 	steps []step
+	// folds says which of the scalars in a value are folded, if the form is Folded.
+	folds []bool
 }
 
 // A step goes into one field of a struct, or into each element of a list.

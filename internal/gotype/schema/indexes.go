@@ -14,6 +14,9 @@ import (
 // any that an ondelete option still needs to find the records that refer to a key.
 func (b *builder) addIndexes() error {
 	for _, f := range b.tagged {
+		if err := b.applyTextTags(f); err != nil {
+			return errs.InField(f.goPath, err)
+		}
 		if !f.tag.Index && !f.tag.Unique {
 			continue
 		}
@@ -73,7 +76,7 @@ func (b *builder) addIndex(fields []string, unique bool) error {
 			index.Optional = append(index.Optional, field)
 		}
 	}
-	if slices.ContainsFunc(b.Entity.Indexes, func(other catalog.Index) bool { return slices.Equal(other.Fields, fields) }) {
+	if slices.ContainsFunc(b.Entity.Indexes, index.SameAs) {
 		return invalid("the same index is declared twice")
 	}
 	b.Entity.Indexes = append(b.Entity.Indexes, index)
@@ -92,7 +95,7 @@ func (m *Model) canLookUpBy(field string) bool {
 	// An index with a list among its later fields has no entry for a record whose list is empty.
 	isList := func(field string) bool { return m.path(field, true).Many }
 	return slices.ContainsFunc(m.Entity.Indexes, func(index catalog.Index) bool {
-		return index.Fields[0] == field && !slices.ContainsFunc(index.Fields[1:], isList)
+		return index.LeadsWith(field) && !slices.ContainsFunc(index.Fields[1:], isList)
 	})
 }
 

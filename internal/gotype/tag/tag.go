@@ -30,6 +30,8 @@ type Field struct {
 	Auto    bool
 	Index   bool
 	Unique  bool
+	Fold    bool
+	Words   bool
 	Version bool
 	Expires bool
 
@@ -155,7 +157,7 @@ func CheckEntity(name string) error {
 
 // fieldOptions are the options of any other field, in the form that split takes.
 var fieldOptions = []string{
-	"-", "key", "auto", "index", "unique", "version", "expires",
+	"-", "key", "auto", "index", "unique", "fold", "words", "version", "expires",
 	"name=", "ref=", "ondelete=", "required", "join=", "backref=", "order=", "limit=",
 }
 
@@ -178,6 +180,8 @@ func ParseField(text string) (Field, error) {
 		Auto:     has["auto"],
 		Index:    has["index"],
 		Unique:   has["unique"],
+		Fold:     has["fold"],
+		Words:    has["words"],
 		Version:  has["version"],
 		Expires:  has["expires"],
 		Ref:      values["ref"],

@@ -22,7 +22,7 @@ type Predicate struct {
 }
 
 func (pr *Predicate) isLeafOn(path *doc.Path) bool {
-	return pr.Op == In && pr.Path.Many == path.Many && pr.Path.Name == path.Name
+	return pr.Op == In && pr.Path.SameValues(path)
 }
 
 // isSingleValued reports whether pr is a leaf on a field that has one value in each

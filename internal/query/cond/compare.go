@@ -15,7 +15,10 @@ import (
 // leaf binds a comparison of the field, as the set of values for which it holds.
 func (f *Field) leaf(c Cond, binder *Binder) (Predicate, error) {
 	if encoded, ok := c.Value.(Tuples); ok {
-		return Predicate{Op: In, Path: f.elements, Spans: encoded.Spans()}, nil
+		return Predicate{Op: In, Path: f.elements, Spans: encoded.comparableAt(f.elements).Spans()}, nil
+	}
+	if c.Op == Match {
+		return f.match(c.Value)
 	}
 	path := f.Path
 	declared := f.declared
@@ -46,7 +49,19 @@ func matchingValues(c Cond, declared *shape.Type, stored *doc.Path, binder *Bind
 	if err != nil {
 		return nil, err
 	}
-	return comparedValues(set, c.Op, value, declared.Target())
+	return comparedValues(set, c.Op, stored.Comparable(value), declared.Target())
+}
+
+// comparableAt returns the values in the form that a path gives them.
+func (values Tuples) comparableAt(path *doc.Path) Tuples {
+	if path.Form == doc.Plain {
+		return values
+	}
+	formed := make(Tuples, len(values))
+	for i, value := range values {
+		formed[i] = path.Comparable(value)
+	}
+	return formed
 }
 
 // Spans returns the set of the values.
@@ -73,7 +88,7 @@ func listedValues(values []any, declared *shape.Type, stored *doc.Path) (span.Se
 		if err != nil {
 			return nil, err
 		}
-		points[i] = span.Point(encoded)
+		points[i] = span.Point(stored.Comparable(encoded))
 	}
 	return span.Normalize(points), nil
 }

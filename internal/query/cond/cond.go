@@ -20,12 +20,13 @@ const (
 	Prefix
 	Contains
 	In
+	Match
 	And
 	Or
 	Not
 )
 
-var opNames = []string{"", "Eq", "Ne", "Lt", "Le", "Gt", "Ge", "Prefix", "Contains", "In", "And", "Or", "Not"}
+var opNames = []string{"", "Eq", "Ne", "Lt", "Le", "Gt", "Ge", "Prefix", "Contains", "In", "Match", "And", "Or", "Not"}
 
 func (op Op) String() string { return opNames[op] }
 

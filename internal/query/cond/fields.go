@@ -14,13 +14,15 @@ type Fields struct {
 	stored *shape.Type
 	// declared has the names and Go types that conditions are written in.
 	declared *shape.Type
+	// folded are the stored fields with the tag fold.
+	folded []string
 	// cached has the names resolved so far. The map is replaced, never changed.
 	cached atomic.Pointer[map[string]*Field]
 }
 
 // NewFields returns the fields of a stored type, under the names of a declared one.
-func NewFields(stored, declared *shape.Type) *Fields {
-	fs := &Fields{stored: stored, declared: declared}
+func NewFields(stored, declared *shape.Type, folded []string) *Fields {
+	fs := &Fields{stored: stored, declared: declared, folded: folded}
 	fs.cached.Store(&map[string]*Field{})
 	return fs
 }
@@ -50,6 +52,8 @@ type Field struct {
 	Column
 	// elements leads to each element of a list. For other fields it is the same as Path.
 	elements *doc.Path
+	// words leads to each word of the field. It is nil unless the elements are strings.
+	words    *doc.Path
 	declared *shape.Type
 }
 
@@ -70,8 +74,12 @@ func (fs *Fields) Resolve(name string) (*Field, error) {
 	if err != nil {
 		return nil, err
 	}
-	f := &Field{Column: NewColumn(whole), declared: declared}
-	f.elements, _ = doc.Resolve(fs.stored, whole.Name, true) // the name has just resolved
+	f := &Field{Column: NewColumn(whole.Folding(fs.folded)), declared: declared}
+	elements, _ := doc.Resolve(fs.stored, whole.Name, true) // the name has just resolved
+	f.elements = elements.Folding(fs.folded)
+	if elements.Type.Kind == shape.String {
+		f.words = elements.Words()
+	}
 	if len(cached) < maxCachedFields {
 		cached = maps.Clone(cached)
 		cached[strings.Clone(name)] = f

@@ -45,6 +45,8 @@ func (m *Matcher) matches(pr *Predicate, document []byte) (holds bool, err error
 			return false, err
 		}
 		return pr.Spans.Contains(m.value), nil
+	case pr.Op == In && pr.Path.Form == doc.Words:
+		return m.matchesAWord(pr, document)
 	case pr.Op == In:
 		return m.matchesAnElement(pr, document)
 	case pr.Op == Or:
@@ -65,7 +67,7 @@ func (m *Matcher) matchesAnElement(leaf *Predicate, document []byte) (bool, erro
 		if found {
 			return nil
 		}
-		m.value, err = doc.AppendTuple(m.value[:0], leaf.Path.Type, element)
+		m.value, err = leaf.Path.AppendValue(m.value[:0], element)
 		if err != nil {
 			return err
 		}

@@ -3,7 +3,6 @@ package cond
 import (
 	"bytes"
 	"reflect"
-	"slices"
 
 	"github.com/kvmap/kvmap/internal/catalog"
 	"github.com/kvmap/kvmap/internal/errs"
@@ -171,9 +170,7 @@ func (b indexBinder) bind(c catalog.Condition) (Predicate, error) {
 	if err != nil {
 		return Predicate{}, err
 	}
-	if slices.Contains(b.folded, c.Field) {
-		path = path.As(doc.Folded)
-	}
+	path = path.Folding(b.folded)
 	spans, err := storedSpans(c, path)
 	return Predicate{Op: In, Path: path, Spans: spans}, errs.InField(c.Field, err)
 }

@@ -11,6 +11,8 @@ import (
 type Branch struct {
 	*AccessPath
 	Spans span.Set
+	// Intersection is nil unless the branch is on one of several words.
+	Intersection *Intersection
 	// restrictedColumns counts the leading columns that narrow the spans, each by one predicate.
 	restrictedColumns int
 	// pointColumns counts the leading columns that are restricted to listed values,
@@ -75,6 +77,9 @@ func (b *Branch) score() int {
 	if b.isPartial() && b.Exact && b.inOrder {
 		score += readsOnlyResults
 	}
+	if b.Intersection != nil {
+		score += perPointColumn
+	}
 	if b.hasRange {
 		score += scansARange
 	}
@@ -95,6 +100,9 @@ func (b *Branch) score() int {
 func (p *Plan) branchOn(path *AccessPath, predicates []cond.Predicate) (b Branch, usable bool) {
 	if !path.hasAllMatches(predicates) {
 		return Branch{}, false
+	}
+	if path.hasWords() {
+		return p.branchOnWords(path, predicates)
 	}
 	b = Branch{AccessPath: path, Spans: span.Everything}
 	b.restrict(predicates)

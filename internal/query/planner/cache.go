@@ -96,6 +96,9 @@ func (p *Plan) shape(shape *queryShape) (complete bool) {
 		if leaf.Op != cond.In || len(leaf.Spans) > maxShapeSpans || p.Table.mayRepeatInUniqueIndex(leaf.Spans) {
 			return false
 		}
+		if leaf.Path.Form == doc.Words { // the branch holds the words themselves
+			return false
+		}
 		shape.leaves[i] = leaf.Path
 		shape.spans[i] = shapeOf(leaf.Spans)
 	}

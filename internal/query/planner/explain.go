@@ -42,6 +42,8 @@ func (p *Plan) explainBranch(b *Branch) string {
 	switch {
 	case b.Lookup:
 		return fmt.Sprintf("get by %s (%s)", name, plural(len(b.Spans), "value"))
+	case b.Intersection != nil:
+		return fmt.Sprintf("intersect %s%s (%s)", name, backwards, plural(1+len(b.Intersection.Others), "word"))
 	case b.pointColumns > 0 || b.hasRange:
 		return fmt.Sprintf("scan %s%s (%s)", name, backwards, plural(len(b.Spans), "range"))
 	case b.Index != nil:

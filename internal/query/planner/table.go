@@ -38,7 +38,7 @@ type AccessPath struct {
 // NewTable returns the table for an entity in a store that is ordered or not.
 // Conditions name fields as the declared type does.
 func NewTable(e *catalog.Entity, declared *shape.Type, key *doc.Path, indexes []*index.Index, ordered bool) *Table {
-	t := &Table{Entity: e, declared: declared, fields: cond.NewFields(e.Type, declared), Ordered: ordered}
+	t := &Table{Entity: e, declared: declared, fields: cond.NewFields(e.Type, declared, e.Folded), Ordered: ordered}
 	t.paths = []*AccessPath{{Space: e.Name, columns: []cond.Column{cond.NewColumn(key)}}}
 	if key.Type.Kind == shape.Struct {
 		t.paths = append(t.paths, t.pathByKeyParts())
@@ -46,6 +46,9 @@ func NewTable(e *catalog.Entity, declared *shape.Type, key *doc.Path, indexes []
 	for _, x := range indexes {
 		if x.Building {
 			continue // it may lack older records
+		}
+		if !e.InForce(x.Index) {
+			continue // it folds other fields than the query does
 		}
 		path := &AccessPath{Space: x.Space, Index: x}
 		for _, c := range x.Columns {
