@@ -8,22 +8,21 @@ import (
 
 	"github.com/kvmap/kvmap/internal/format/doc"
 	"github.com/kvmap/kvmap/internal/format/shape"
-	"github.com/kvmap/kvmap/internal/gotype/plan"
+	"github.com/kvmap/kvmap/internal/mem"
 )
+
+// comparand gives a value the name by which errors call it.
+type comparand[T any] struct{ Value T }
 
 // canonical returns the same string for values that CompareAndSwap takes as equal.
 // It is their msgpack, which is deterministic, with each time in UTC and a single
 // form for each of zero and NaN, and for equal decimals and big numbers.
-func canonical[T any](value T) (string, error) {
-	node, p, err := plan.Source(&struct{ Value T }{value})
+func (m *Map[T]) canonical(value T) (string, error) {
+	encoded, err := m.compared.Append(nil, mem.Of(&comparand[T]{value}))
 	if err != nil {
 		return "", err
 	}
-	encoded, err := node.Append(nil, p)
-	if err != nil {
-		return "", err
-	}
-	encoded, err = appendCanonical(nil, node.Shape, encoded)
+	encoded, err = appendCanonical(nil, m.compared.Shape, encoded)
 	if err != nil {
 		return "", err
 	}

@@ -4,10 +4,13 @@ import (
 	"context"
 	"errors"
 	"iter"
+	"reflect"
 	"regexp"
 	"time"
 
+	"github.com/kvmap/kvmap/internal/engine"
 	"github.com/kvmap/kvmap/internal/errs"
+	"github.com/kvmap/kvmap/internal/gotype/plan"
 	"github.com/kvmap/kvmap/mapper"
 )
 
@@ -27,6 +30,8 @@ type Entry[T any] struct {
 type Map[T any] struct {
 	entity  string
 	entries *mapper.Collection[Entry[T], string]
+	// compared is the plan for a comparand[T].
+	compared *plan.Node
 }
 
 var namePattern = regexp.MustCompile(`^[\w.-]{1,60}$`)
@@ -43,7 +48,11 @@ func Open[T any](ctx context.Context, db *mapper.DB, name string) (*Map[T], erro
 	if err != nil {
 		return nil, err
 	}
-	return &Map[T]{entity: entity, entries: entries}, nil
+	compared, err := plan.Compile(reflect.TypeFor[comparand[T]](), plan.Options{Conversions: (*engine.DB)(db).Conversions()})
+	if err != nil {
+		return nil, err
+	}
+	return &Map[T]{entity: entity, entries: entries, compared: compared}, nil
 }
 
 // Get returns the value of a key, or [ErrNotFound].
@@ -131,12 +140,15 @@ func (m *Map[T]) CompareAndSwap(ctx context.Context, key string, old, value T, o
 	if err := m.setExpiry(&Entry[T]{Key: key}, opts...); err != nil {
 		return false, err
 	}
-	expected, err := canonical(old)
+	expected, err := m.canonical(old)
 	if err != nil {
 		return false, errs.InRecord(m.entity, key, err)
 	}
+	if again, _ := m.canonical(old); again != expected {
+		return false, errs.InRecord(m.entity, key, errs.InField("Value", plan.ErrFormVaries))
+	}
 	_, err = m.entries.Modify(ctx, key, func(e *Entry[T]) error {
-		stored, err := canonical(e.Value)
+		stored, err := m.canonical(e.Value)
 		if err != nil {
 			return errs.InRecord(m.entity, key, err)
 		}

@@ -10,6 +10,7 @@ import (
 	"github.com/kvmap/kvmap/internal/engine"
 	"github.com/kvmap/kvmap/internal/engine/core"
 	"github.com/kvmap/kvmap/internal/errs"
+	"github.com/kvmap/kvmap/internal/gotype/plan"
 	"github.com/kvmap/kvmap/stores"
 	_ "github.com/kvmap/kvmap/stores/bolt" // built in
 	"github.com/kvmap/kvmap/stores/cache"
@@ -29,6 +30,10 @@ type settings struct {
 	cached   bool
 	maxBytes int64
 	maxStale time.Duration
+
+	conversions plan.Conversions
+	// err says what is wrong with the options.
+	err error
 }
 
 func apply(opts []Option) (s settings) {
@@ -60,6 +65,9 @@ func ReadOnly() Option { return func(s *settings) { s.store.ReadOnly = true } }
 // need their driver imported, from the packages under stores.
 func Open(ctx context.Context, url string, opts ...Option) (*DB, error) {
 	s := apply(opts)
+	if s.err != nil {
+		return nil, s.err
+	}
 	store, err := stores.Open(ctx, url, s.store)
 	if err != nil {
 		return nil, err
@@ -76,6 +84,8 @@ func Open(ctx context.Context, url string, opts ...Option) (*DB, error) {
 func New(ctx context.Context, store stores.Store, opts ...Option) (*DB, error) {
 	s := apply(opts)
 	switch {
+	case s.err != nil:
+		return nil, s.err
 	case store == nil:
 		return nil, errs.New(ErrInvalid, "the store is nil")
 	case s.store.ReadOnly:
@@ -94,7 +104,9 @@ func newDB(store stores.Store, s settings) (*DB, error) {
 		}
 		store = cached
 	}
-	return (*DB)(engine.New(store)), nil
+	db := engine.New(store)
+	db.UseConversions(s.conversions)
+	return (*DB)(db), nil
 }
 
 // Update runs fn in a serializable transaction. Calls made with the ctx that fn

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/kvmap/kvmap/internal/engine"
 	"github.com/kvmap/kvmap/internal/engine/migration"
 	"github.com/kvmap/kvmap/internal/engine/migration/storecopy"
 	"github.com/kvmap/kvmap/mapper"
@@ -38,6 +39,7 @@ func DryRun(ctx context.Context, db *mapper.DB, steps []Step, opts ...Option) (e
 		return err
 	}
 	defer func() { err = errors.Join(err, scratch.Close()) }()
+	(*engine.DB)(scratch).UseConversions((*engine.DB)(db).Conversions())
 
 	if err := storecopy.Mirror(ctx, coreOf(db), coreOf(scratch)); err != nil {
 		return err

@@ -5,6 +5,7 @@ import (
 	"reflect"
 	"slices"
 
+	"github.com/kvmap/kvmap/internal/engine"
 	"github.com/kvmap/kvmap/internal/engine/migration"
 	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/internal/gotype/schema"
@@ -93,7 +94,7 @@ func (m *Migration) transform(ctx context.Context, t migration.Transform, tags [
 	}
 	var models [3]*schema.Model
 	for i, goType := range types {
-		model, err := schema.Build(goType, tagsOf(goType, tags))
+		model, err := (*engine.DB)(m.db).Source(goType, tagsOf(goType, tags)).Build(nil)
 		if err != nil {
 			return m.migrator.Fail(err)
 		}

@@ -18,6 +18,7 @@ import (
 	"github.com/kvmap/kvmap/internal/engine/integrity"
 	"github.com/kvmap/kvmap/internal/engine/join"
 	"github.com/kvmap/kvmap/internal/errs"
+	"github.com/kvmap/kvmap/internal/gotype/plan"
 	"github.com/kvmap/kvmap/internal/gotype/schema"
 	"github.com/kvmap/kvmap/stores"
 )
@@ -26,6 +27,8 @@ import (
 // defined as one, so other packages of the module can convert it: (*engine.DB)(db).
 type DB struct {
 	core *core.DB
+	// conversions are set before the DB is used, and do not change.
+	conversions plan.Conversions
 
 	mu sync.Mutex
 	// models has the latest registration of each Go type, for relations to find.
@@ -53,7 +56,7 @@ func (db *DB) Register(ctx context.Context, goType, keyType reflect.Type, tags m
 		return nil, err
 	}
 	stored := catalog.Lookup(ctx, db.core.Store)
-	model, err := schema.Source{Go: goType, Tags: tags}.Build(stored)
+	model, err := db.Source(goType, tags).Build(stored)
 	if err != nil {
 		return nil, err
 	}
@@ -84,7 +87,7 @@ func (db *DB) model(t reflect.Type, stored schema.Lookup) (*schema.Model, error)
 	model := db.models[t]
 	db.mu.Unlock()
 	if model == nil {
-		return schema.Source{Go: t}.Build(stored)
+		return db.Source(t, nil).Build(stored)
 	}
 	if model.Entity.Type.HasOldForms() || model.Entity.Type.HasConversions() {
 		return model.Source.Build(stored)

@@ -27,6 +27,8 @@ type Converter struct {
 	stripper *plan.Stripper
 	// messages is set if the entity is a protobuf message, and the program links that codec.
 	messages message.Support
+	// hasVariants says that stored has an interface with variants.
+	hasVariants bool
 	// completer is set if a field has become nullable since it was first stored.
 	completer *doc.Completer
 }
@@ -37,6 +39,7 @@ func New(stored *shape.Type, model *schema.Model) *Converter {
 	if stored != nil && stored.Field(shape.Unknown) != nil {
 		c.messages, _ = message.Registered() // without it, Doc fails for the records that need it
 	}
+	c.hasVariants = stored.Contains((*shape.Type).HoldsVariants)
 	if model != nil && model.Plan != nil {
 		c.stripper = plan.NewStripper(model.Plan)
 	}
@@ -114,6 +117,11 @@ func (c *Converter) asProtobuf(rec record.Record) (_ record.Record, err error) {
 
 // FromDoc returns the payload for a document in a built-in codec.
 func (c *Converter) FromDoc(codec string, document []byte) (_ []byte, err error) {
+	if c.hasVariants {
+		if err := doc.CheckVariants(c.stored, document); err != nil {
+			return nil, err
+		}
+	}
 	if c.completer != nil {
 		if document, err = c.completer.WithNils(nil, document); err != nil {
 			return nil, err

@@ -25,7 +25,7 @@ type Options struct {
 	// it. A plugin codec may have its own way to store it.
 	Lenient bool
 	// Conversions has the application's own, by the type that they convert.
-	Conversions map[reflect.Type]*Conversion
+	Conversions Conversions
 	// Stored is the catalog's type, and StoredKey returns that of an entity's key, or nil.
 	// Either may be nil. A value that they have in an old form keeps it: see oldform.go.
 	Stored    *shape.Type
@@ -223,7 +223,11 @@ func (c *compiler) refuse(t reflect.Type, why string) (*Node, error) {
 	if c.Lenient {
 		return newNode(t, shape.Opaque), nil
 	}
-	return nil, errs.New(errs.ErrInvalid, `cannot store a %s: %s; change the type, or tag the field kv:"-"`, t, why)
+	option := "mapper.Convert"
+	if t.Kind() == reflect.Interface {
+		option = "mapper.Variants"
+	}
+	return nil, errs.New(errs.ErrInvalid, `cannot store a %s: %s; use %s, change the type, or tag the field kv:"-"`, t, why, option)
 }
 
 // structNode compiles a struct. All uses of a struct type share one node, except a use

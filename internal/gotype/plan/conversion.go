@@ -2,6 +2,7 @@ package plan
 
 import (
 	"bytes"
+	"maps"
 	"reflect"
 	"slices"
 
@@ -27,6 +28,8 @@ type Conversion struct {
 
 	// custom says that To and From run the application's code.
 	custom bool
+	// variants says that Stored is a pointer to a holder of variants.
+	variants bool
 }
 
 // builtInConversions recognise the types that need no set-up. Each returns nil for any other.
@@ -50,7 +53,7 @@ func (c *compiler) conversionFor(t reflect.Type) *Conversion {
 // convertedNode compiles a type that has a conversion. Its shape is a copy of the stored
 // type's, which finishConversions completes.
 func (c *compiler) convertedNode(t reflect.Type, conversion *Conversion, path string, within []reflect.Type) (*Node, error) {
-	stored, err := c.node(conversion.Stored, path, append(within, t))
+	stored, err := c.storedNode(t, conversion, path, within)
 	if err != nil {
 		return nil, err
 	}
@@ -68,6 +71,23 @@ func (c *compiler) convertedNode(t reflect.Type, conversion *Conversion, path st
 	}
 	c.converted = append(c.converted, n)
 	return n, nil
+}
+
+// storedNode compiles the type that t is converted to, which may be t itself.
+func (c *compiler) storedNode(t reflect.Type, conversion *Conversion, path string, within []reflect.Type) (*Node, error) {
+	if conversion.Stored == t {
+		return c.unconvertedNode(t, kindOf(t), path, within)
+	}
+	return c.node(conversion.Stored, path, append(within, t))
+}
+
+// keepTimes has times compiled as they are, whatever the application converts them to,
+// until restore is called.
+func (c *compiler) keepTimes() (restore func()) {
+	all := c.Conversions
+	c.Conversions = maps.Clone(all)
+	delete(c.Conversions, timeType)
+	return func() { c.Conversions = all }
 }
 
 // finishConversions runs once every struct is whole, which one that contains
@@ -164,6 +184,9 @@ func (e encoder) converted(dst []byte, n *Node, p mem.Pointer) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
+	if n.conversion.variants {
+		return e.variant(dst, n.stored.elem, *mem.As[mem.Pointer](stored))
+	}
 	return e.value(dst, n.stored, stored)
 }
 
@@ -175,6 +198,9 @@ func (d *Decoder) converted(n *Node, p mem.Pointer, b []byte) ([]byte, error) {
 	}
 	if err := n.fromStored(p, stored); err != nil {
 		return nil, err
+	}
+	if n.conversion.variants && *mem.As[mem.Pointer](stored) != nil && mem.Value(n.Shape.Go, p).IsNil() {
+		return nil, unknownVariant(n.Shape.Go, b)
 	}
 	return rest, nil
 }

@@ -38,6 +38,9 @@ func (e embedding) enter(sf reflect.StructField, inner reflect.Type) embedding {
 
 // addFields adds the fields of e's struct to n, which is found at path.
 func (c *compiler) addFields(n *Node, path string, e embedding) error {
+	if isVariantHolder(e.structType()) {
+		return c.addVariants(n, path)
+	}
 	if err := c.addEntityTag(n, path, e.structType()); err != nil {
 		return errs.InField(e.prefix+"_", err)
 	}
@@ -149,6 +152,9 @@ func (c *compiler) addStoredField(n *Node, path string, f *Field, sf reflect.Str
 			`it would be stored as %s, and so would field %s: tag one with name=… or "-"`, f.name, n.Fields[other].GoName)
 	}
 	defer c.against(c.storedField(f))()
+	if f.Tag.Expires { // the store itself reads it
+		defer c.keepTimes()()
+	}
 	if f.Node, err = c.node(f.Type, path+f.GoName+".", nil); err != nil {
 		return err
 	}

@@ -27,10 +27,23 @@ func (b *builder) readStruct() (err error) {
 		if b.Plan, err = plan.Compile(b.Go, opts); err != nil {
 			return err
 		}
+	} else if err := b.refuseConversions(name); err != nil {
+		return err
 	}
 	b.Entity.Type = b.Plan.Shape
 	b.entityTag = tag.Entity{Name: b.Plan.Entity.Name, Codec: b.Plan.Entity.Codec}
 	return b.collectTags(nestedStruct{nodes: []*plan.Node{b.Plan}})
+}
+
+// refuseConversions refuses the application's conversions under a plugin codec, which is
+// given the Go value itself.
+func (b *builder) refuseConversions(codecName string) error {
+	for _, f := range b.Plan.Fields {
+		if f.Node.Uses(b.Source.Conversions) {
+			return errs.InField(f.GoName, invalid("the codec %s would not apply Convert or Variants: use msgpack or json", codecName))
+		}
+	}
+	return nil
 }
 
 // nestedStruct locates a struct within the entity, or is the entity itself.
