@@ -15,6 +15,10 @@ var baseKinds = []shape.Kind{
 
 // usesAdditions reports whether the entry needs additionsFormat.
 func (e *Entity) usesAdditions() bool {
+	descendsOrIsPartial := func(tag Tag) bool { return tag.Descending != "" || tag.Where != "" }
+	if slices.ContainsFunc(slices.Concat(e.tags(), e.Dropped), descendsOrIsPartial) {
+		return true
+	}
 	return e.HasRequired() || e.comparesText() || e.Type.Contains(isAddedType)
 }
 

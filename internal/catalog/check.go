@@ -28,6 +28,9 @@ func (e *Entity) Check() error {
 		if err := e.checkKind(x); err != nil {
 			return err
 		}
+		if err := e.checkConditions(x.Where, 0); err != nil {
+			return err
+		}
 	}
 	return cmp.Or(e.checkRoles(), e.checkFolds())
 }

@@ -18,6 +18,9 @@ type Tag struct {
 	// Width counts the values that an index compares. If an indexed struct gains
 	// fields, an index on it is a different one from that which was dropped.
 	Width int `json:"width,omitempty"`
+	// Descending has an index's descending fields, joined by plus signs, and Where its condition.
+	Descending string `json:"descending,omitempty"`
+	Where      string `json:"where,omitempty"`
 }
 
 // entityField is the blank field, which has the tags of the whole entity.
@@ -56,6 +59,8 @@ func (e *Entity) tags() []Tag {
 
 func (e *Entity) indexTag(x Index) Tag {
 	tag := Tag{Text: "index", Field: strings.Join(x.Fields, "+")}
+	tag.Descending = strings.Join(x.Descending, "+")
+	tag.Where = x.Where.String()
 	if x.Kind != ValuesIndex {
 		tag.Text = string(x.Kind)
 	}
@@ -71,7 +76,9 @@ func (e *Entity) indexTag(x Index) Tag {
 // provides reports whether e has a tag. A unique index serves as a plain one.
 func (e *Entity) provides(tag Tag) bool {
 	tags := e.tags()
-	if tag.Text == "index" && slices.Contains(tags, Tag{Text: "unique", Field: tag.Field, Width: tag.Width}) {
+	unique := tag
+	unique.Text = "unique"
+	if tag.Text == "index" && slices.Contains(tags, unique) {
 		return true
 	}
 	return slices.Contains(tags, tag)

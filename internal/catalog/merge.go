@@ -178,6 +178,9 @@ func (m *merger) mergeIndexes() error {
 			}
 		}
 	}
+	if err := m.checkConditionsUnchanged(); err != nil {
+		return err
+	}
 	if added := m.result.Entity.addIndexes(m.stored.IndexesFor(m.declared), true); added {
 		m.result.Changed = true
 	}

@@ -113,6 +113,11 @@ func (e *Entity) KeepPartialIndexes(previous *Entity) error {
 	return nil
 }
 
+// AllowDroppedPartialIndexes lets programs declare again the partial indexes that were dropped.
+func (e *Entity) AllowDroppedPartialIndexes() {
+	e.Dropped = slices.DeleteFunc(slices.Clone(e.Dropped), func(tag Tag) bool { return tag.Where != "" })
+}
+
 // unfitField returns a field that keeps an index of the previous entry from being one of e, or "".
 func (e *Entity) unfitField(x Index, previous *Entity) string {
 	lists := 0

@@ -50,7 +50,7 @@ func tags(e *catalog.Entity, field string) (tags []string) {
 			add(x.Fields[0] == field, string(x.Kind))
 			continue
 		}
-		alone := slices.Equal(x.Fields, []string{field})
+		alone := slices.Equal(x.Fields, []string{field}) && !x.Partial()
 		add(alone && x.Unique, "unique")
 		add(alone && !x.Unique, "index")
 	}

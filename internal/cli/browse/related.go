@@ -81,7 +81,7 @@ func (j *join) condition(ctx context.Context, keys query.Tuples) (query.Cond, er
 		return query.Cond{Op: query.In, Field: j.to.entity.Key, Value: keys}, nil
 	}
 	field := j.owner.Refs[j.ref].Field
-	indexed := slices.ContainsFunc(j.owner.Indexes, func(x catalog.Index) bool { return x.Fields[0] == field && !x.Building })
+	indexed := slices.ContainsFunc(j.owner.Indexes, func(x catalog.Index) bool { return x.LeadsWith(field) && !x.Building })
 	if indexed || !j.scanned {
 		j.scanned = true
 		return query.Cond{Op: query.In, Field: field, Value: keys}, nil

@@ -56,7 +56,7 @@ func Bind(l *Layout, model *schema.Model, ordered bool) (*Schema, error) {
 	}
 	s.Queries = query.NewTable(l.Entity, model.Entity.Type, l.KeyField, l.Indexers, ordered)
 	s.HasUnknownFields = merged.Partial
-	s.indexesUnknownFields = slices.ContainsFunc(l.Indexes, func(x catalog.Index) bool { return s.LacksAny(x.Fields) })
+	s.indexesUnknownFields = slices.ContainsFunc(l.Indexes, func(x catalog.Index) bool { return s.LacksAny(x.ReadFields()) })
 	usesPlugin := slices.ContainsFunc(l.Codecs, func(codec string) bool { return !record.BuiltIn(codec) })
 	s.RunsUserCode = model.Plan == nil || model.Plan.RunsUserCode() || usesPlugin
 	return s, nil

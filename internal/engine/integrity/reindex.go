@@ -12,8 +12,8 @@ import (
 	"github.com/kvmap/kvmap/stores"
 )
 
-// Reindex repairs an entity's indexes in place: all, or those named by their fields,
-// joined by plus signs.
+// Reindex repairs an entity's indexes in place: all, or those with some names, in
+// which a partial index may lack its condition.
 func Reindex(ctx context.Context, h *core.Handle, names []string) error {
 	db := h.DB()
 	if err := db.Schemas.Load(ctx, h.Name()); err != nil {
@@ -40,11 +40,12 @@ func Reindex(ctx context.Context, h *core.Handle, names []string) error {
 }
 
 func indexesNamed(s *entity.Schema, names []string) ([]*index.Index, error) {
+	goName := func(field string) string { return s.GoName(field) }
 	var indexes []*index.Index
 	for _, name := range names {
 		before := len(indexes)
 		for _, x := range s.Indexers {
-			if s.GoName(x.Fields...) == name {
+			if x.NameBy(goName) == name || x.WithoutCondition().NameBy(goName) == name {
 				indexes = append(indexes, x)
 			}
 		}

@@ -50,7 +50,7 @@ func (s subject) requireExists(ctx context.Context, tx *txn.Tx) error {
 
 func (s subject) requirePart(e *catalog.Entity) error {
 	switch {
-	case s.kind == anIndex && !slices.Contains(e.IndexNames(), s.part):
+	case s.kind == anIndex && !slices.ContainsFunc(e.Indexes, func(x catalog.Index) bool { return x.AnswersTo(s.part) }):
 		return s.errAbsent(s.part, e.IndexNames())
 	case s.kind != aField || e.HasNested(s.part):
 		return nil

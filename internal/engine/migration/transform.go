@@ -120,7 +120,11 @@ func (t Transform) plan(source *catalog.Entity) (*change, error) {
 	successor := c.targets[successorTarget].entry
 	successor.Retired = source.Retired
 	successor.RetireFields(t.Old.Entity.Type)
+	if err := successor.KeepPartialIndexes(source); err != nil {
+		return nil, err
+	}
 	successor.RetireTags(source)
+	successor.AllowDroppedPartialIndexes()
 	if successor.Name != source.Name {
 		c.rename(source.Name, successor.Name)
 	}

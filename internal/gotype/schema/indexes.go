@@ -10,7 +10,7 @@ import (
 	"github.com/kvmap/kvmap/internal/gotype/tag"
 )
 
-// addIndexes declares the indexes of single fields, then the composite ones, and then
+// addIndexes declares the indexes of single fields, the composite ones, those of options, and then
 // any that an ondelete option still needs to find the records that refer to a key.
 func (b *builder) addIndexes() error {
 	for _, f := range b.tagged {
@@ -20,12 +20,17 @@ func (b *builder) addIndexes() error {
 		if !f.tag.Index && !f.tag.Unique {
 			continue
 		}
-		if err := b.addIndex([]string{f.storedPath()}, f.tag.Unique); err != nil {
+		if err := b.addIndex(catalog.Index{Fields: []string{f.storedPath()}, Unique: f.tag.Unique}); err != nil {
 			return errs.InField(f.goPath, err)
 		}
 	}
 	for _, composite := range b.entityTag.Indexes {
-		if err := b.addComposite(composite); err != nil {
+		if err := b.addComposite(composite, nil); err != nil {
+			return err
+		}
+	}
+	for _, x := range b.Source.Indexes {
+		if err := b.addOptionIndex(x); err != nil {
 			return err
 		}
 	}
@@ -40,26 +45,30 @@ func (b *builder) addIndexes() error {
 	return nil
 }
 
-func (b *builder) addComposite(composite tag.Composite) error {
-	fields := make([]string, len(composite.Fields))
-	for i, goPath := range composite.Fields {
+func (b *builder) addComposite(composite tag.Composite, where catalog.Conditions) error {
+	index := catalog.Index{Unique: composite.Unique, Where: where}
+	for _, part := range composite.Fields {
+		goPath, descends := strings.CutPrefix(part, "-")
 		names, _, err := b.Entity.Type.Lookup(goPath)
 		if err != nil {
 			return err
 		}
-		fields[i] = strings.Join(names, ".")
+		field := strings.Join(names, ".")
+		index.Fields = append(index.Fields, field)
+		if descends {
+			index.Descending = append(index.Descending, field)
+		}
 	}
-	if err := b.addIndex(fields, composite.Unique); err != nil {
+	if err := b.addIndex(index); err != nil {
 		return errs.InField(strings.Join(composite.Fields, "+"), err)
 	}
 	return nil
 }
 
 // addIndex checks and declares an index on stored fields. The catalog gives it its ID.
-func (b *builder) addIndex(fields []string, unique bool) error {
-	index := catalog.Index{Fields: fields, Unique: unique}
+func (b *builder) addIndex(index catalog.Index) error {
 	lists := 0
-	for i, field := range fields {
+	for i, field := range index.Fields {
 		path := b.path(field, true)
 		if path.Many {
 			lists++
@@ -69,10 +78,10 @@ func (b *builder) addIndex(fields []string, unique bool) error {
 			return invalid("a %s cannot be indexed, since its values have no order", path.Type)
 		case lists > 1:
 			return invalid("an index can have only one field that is, or lies in, a list")
-		case slices.Contains(fields[:i], field):
+		case slices.Contains(index.Fields[:i], field):
 			return invalid("the index names a field twice")
 		}
-		if unique && b.Ref(field) != nil { // a zero ref means none, and may repeat
+		if index.Unique && b.Ref(field) != nil { // a zero ref means none, and may repeat
 			index.Optional = append(index.Optional, field)
 		}
 	}
@@ -102,6 +111,6 @@ func (m *Model) canLookUpBy(field string) bool {
 // Unique reports whether no two records can share a value of a stored field.
 func (m *Model) Unique(field string) bool {
 	return field == m.Entity.Key || slices.ContainsFunc(m.Entity.Indexes, func(index catalog.Index) bool {
-		return index.Unique && slices.Equal(index.Fields, []string{field})
+		return index.Unique && !index.Partial() && slices.Equal(index.Fields, []string{field})
 	})
 }

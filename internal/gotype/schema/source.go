@@ -15,6 +15,8 @@ type Source struct {
 	Go reflect.Type
 	// Tags adds to the type's tags, by dotted Go names.
 	Tags map[string]string
+	// Indexes adds to those of the tags.
+	Indexes []Index
 	// Conversions are the application's own.
 	Conversions map[reflect.Type]*plan.Conversion
 }

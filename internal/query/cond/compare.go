@@ -75,13 +75,7 @@ func (values Tuples) Spans() span.Set {
 
 // listedValues returns the set of the arguments of In.
 func listedValues(values []any, declared *shape.Type, stored *doc.Path) (span.Set, error) {
-	if len(values) == 1 && standsForElements(values[0], declared) {
-		list := reflect.ValueOf(values[0])
-		values = make([]any, list.Len())
-		for i := range values {
-			values[i] = list.Index(i).Interface()
-		}
-	}
+	values = listedArguments(values, declared)
 	points := make(span.Set, len(values))
 	for i, value := range values {
 		encoded, err := appendLiteral(make([]byte, 0, 16), value, declared, stored)
