@@ -11,6 +11,9 @@ import (
 func (t *Type) Lookup(path string) (names []string, field *Type, err error) {
 	for name := range strings.SplitSeq(path, ".") {
 		owner := t.Element()
+		if wrapper := t.Wrapper(); wrapper != nil && name != "" && name == wrapper.ValueName {
+			continue // Email.String is Email
+		}
 		names, t = owner.find(name, names)
 		if t == nil {
 			known := make([]string, len(owner.Fields))
@@ -22,6 +25,16 @@ func (t *Type) Lookup(path string) (names []string, field *Type, err error) {
 		}
 	}
 	return names, t, nil
+}
+
+// Wrapper returns the wrapper that is t, or lies in its pointers and lists, or nil.
+func (t *Type) Wrapper() *Type {
+	for ; t.Kind == Pointer || t.Kind == List; t = t.Elem {
+		if t.Wraps {
+			return t
+		}
+	}
+	return nil
 }
 
 // find looks for a field of t by its Go name, and then in t's embedded structs. It

@@ -133,6 +133,10 @@ type Type struct {
 	// Stored is set if Go is converted to another Go type to be stored, and is that
 	// type. The catalog does not keep it.
 	Stored *Type
+	// Wraps says that Go is a wrapper such as sql.NullString, and ValueName is the name of its
+	// field that holds the value, if one does. The catalog keeps neither.
+	Wraps     bool
+	ValueName string
 	// Old is set if the values are in an old form. The catalog does not keep it.
 	Old *OldForm
 }

@@ -99,6 +99,9 @@ func (b *Binder) bind(c Cond, depth int) (Predicate, error) {
 func (b *Binder) bindComparison(c Cond) (Predicate, error) {
 	f, err := b.fields.Resolve(c.Field)
 	if err != nil {
+		if owner := b.fields.flagOwner(c.Field); owner != nil {
+			return owner.flagLeaf(c)
+		}
 		return Predicate{}, err
 	}
 	leaf, err := f.leaf(c, b)

@@ -23,6 +23,10 @@ var timeType = reflect.TypeFor[time.Time]()
 // appendLiteral appends a condition's value as a tuple, for a field that is declared
 // and stored as given. It converts the value only where that loses nothing.
 func appendLiteral(dst []byte, value any, declared *shape.Type, stored *doc.Path) ([]byte, error) {
+	value, err := heldValue(value, declared)
+	if err != nil {
+		return nil, err
+	}
 	if t, v := convertedType(value, declared); t != nil {
 		return appendEncoded(dst, v, t, stored.Type)
 	}
@@ -118,6 +122,8 @@ func appendScalar(dst []byte, v reflect.Value, t *shape.Type) []byte {
 		return appendInteger(dst, v, t.Kind)
 	case t.Kind.Float():
 		return appendFloat(dst, v, t.Kind)
+	case t.Kind.Formatted():
+		return appendFormatted(dst, v, t)
 	case t.Kind == shape.Bool:
 		if v.Kind() == reflect.Bool {
 			return tuple.AppendBool(dst, v.Bool())
