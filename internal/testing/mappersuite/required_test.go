@@ -84,7 +84,11 @@ func TestRequiredIsAddedOnlyIfTheRecordsKeepItAndDroppedByAMigration(t *testing.
 		ok(t, loose.Delete(ctx, 2, 3))
 		register[strictRound, int](t, db)
 		fails(t, loose.Put(ctx, &looseRound{ID: 3}), mapper.ErrConstraint)
-		if testing.Short() && !store.Capabilities().Owned {
+		can := store.Capabilities()
+		if !can.Atomic || !can.Ordered {
+			return // a sharded store cannot be migrated in place
+		}
+		if testing.Short() && !can.Owned {
 			return // a migration would wait for the leases of other processes
 		}
 		steps := []migrate.Step{redeclaring[looseRound]("optional"), redeclaring[strictRound]("strict")}
