@@ -150,7 +150,7 @@ func TestANumberComesBackFromItsTuple(t *testing.T) {
 			if err := cmp.Or(err, valueErr); err != nil || len(rest) != 1 || got.Cmp(s.value) != 0 {
 				t.Fatalf("the %s %s came back as %s, %v", kind, s.text, text, err)
 			}
-			for size := range len(encoded) {
+			for size := range encoded {
 				if _, _, err := tuple.Next(encoded[:size]); !errors.Is(err, errs.ErrCorrupt) {
 					t.Fatalf("%x, cut to %d bytes: got %v", encoded, size, err)
 				}

@@ -224,3 +224,22 @@ func TestNumbersWorkInsideOtherValues(t *testing.T) {
 	count := got.ByRate[rate]
 	qEqual(t, fmt.Sprint(got.Total.Exponent(), got.Prices, &count), "-2 [<nil> 1.50] 4")
 }
+
+func TestSavingAndJoinsFollowADecimalKey(t *testing.T) {
+	type sale struct {
+		_       struct{}        `kv:"entity=sales"`
+		ID      int             `kv:"key"`
+		Percent decimal.Decimal `kv:"ref=bands"`
+		Band    *taxBand        `kv:"join=Percent"`
+	}
+	_, db := qMock(t)
+	ctx := t.Context()
+	register[taxBand, decimal.Decimal](t, db, mapper.Tag("_", "entity=bands"))
+	sales := register[sale, int](t, db)
+	band := &taxBand{Percent: decimal.New(2000, -2)}
+	ok(t, sales.Saving("Band").Put(ctx, &sale{ID: 1, Band: band}, &sale{ID: 2, Percent: decimal.New(2, 1), Band: band}))
+	rows, err := sales.With("Band").Where(mapper.Eq("Percent", 20)).List(ctx)
+	ok(t, err)
+	qEqual(t, qEach(rows, func(s *sale) int32 { return s.Band.Percent.Exponent() }), []int32{-2, -2})
+	qSound(t, db)
+}
