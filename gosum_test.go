@@ -18,19 +18,21 @@ var testify = []string{
 // the linked packages' own tests need. They are written down because finding them takes a download.
 // After adding or upgrading one, compare with go mod tidy in an empty module that imports the mapper.
 var broughtByTestsOf = map[string][]string{
-	"github.com/agnivade/levenshtein":    {"github.com/arbovm/levenshtein", "github.com/dgryski/trifles"},
-	"github.com/cespare/xxhash/v2":       nil,
-	"github.com/dgraph-io/ristretto/v2":  append([]string{"github.com/dgryski/go-farm"}, testify...),
-	"github.com/dustin/go-humanize":      nil,
-	"github.com/go-json-experiment/json": nil,
-	"github.com/google/uuid":             nil,
-	"github.com/philhofer/fwd":           nil,
-	"github.com/rivo/uniseg":             nil,
-	"github.com/tidwall/btree":           nil,
-	"github.com/tinylib/msgp":            nil,
-	"go.etcd.io/bbolt":                   append([]string{"golang.org/x/sync"}, testify...),
-	"golang.org/x/text":                  nil,
-	"golang.org/x/sys":                   nil,
+	"github.com/agnivade/levenshtein":     {"github.com/arbovm/levenshtein", "github.com/dgryski/trifles"},
+	"github.com/cespare/xxhash/v2":        nil,
+	"github.com/dgraph-io/ristretto/v2":   append([]string{"github.com/dgryski/go-farm"}, testify...),
+	"github.com/dustin/go-humanize":       nil,
+	"github.com/go-json-experiment/json":  nil,
+	"github.com/google/uuid":              nil,
+	"github.com/philhofer/fwd":            nil,
+	"github.com/rivo/uniseg":              nil,
+	"github.com/tidwall/btree":            nil,
+	"github.com/tinylib/msgp":             nil,
+	"github.com/vmihailenco/msgpack/v5":   testify,
+	"github.com/vmihailenco/tagparser/v2": nil,
+	"go.etcd.io/bbolt":                    append([]string{"golang.org/x/sync"}, testify...),
+	"golang.org/x/text":                   nil,
+	"golang.org/x/sys":                    nil,
 }
 
 // go mod tidy records the module of each package that a program links, and of each package that

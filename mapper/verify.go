@@ -45,8 +45,9 @@ func (p Problem) String() string {
 }
 
 // Verify checks the checksums, indexes and references of every entity in the
-// store, registered or not. Others may write meanwhile. An error says which
-// entities could not be checked, and comes with the problems found in the rest.
+// store, registered or not, and that a registered type can read its records. Others
+// may write meanwhile. An error says which entities could not be checked, and comes
+// with the problems found in the rest.
 //
 // On bolt and SQLite it checks the file's pages too. Damage to those can hide
 // records, and is an error that matches ErrCorrupt.

@@ -24,6 +24,8 @@ type recordCheck struct {
 	// digest is of the indexes. Only the entries that may differ are looked up.
 	digest *indexDigest
 	refs   []entity.Reference
+	// decodes asks that each record be read with the schema's Go type, if it has one.
+	decodes bool
 	// required are the rules that each record must keep.
 	required []entity.Requirement
 }
@@ -90,6 +92,11 @@ func (p *recordPass) add(e stores.Entry) error {
 	document, err := p.open(e)
 	if err != nil {
 		return err
+	}
+	if p.decodes {
+		if err := checkDecodes(&p.opener); err != nil {
+			return err
+		}
 	}
 	for _, x := range p.indexes {
 		if err := p.entries.Derive(x, e.Key, document); err != nil {

@@ -115,7 +115,7 @@ func VerifyEntity(ctx context.Context, db *core.DB, name string, follow func(ent
 		indexes = nil
 	}
 
-	records := recordCheck{db: db, schema: s, indexes: indexes, digest: digest, refs: refs, required: s.Requirements}
+	records := recordCheck{db: db, schema: s, indexes: indexes, digest: digest, refs: refs, required: s.Requirements, decodes: true}
 	all, err := inspection{db: db, space: name, check: records.run}.run(ctx)
 	if err != nil {
 		return all, err

@@ -216,7 +216,10 @@ func (c *Converter) encodeNative(dst []byte, p mem.Pointer) (rec record.Record, 
 	} else {
 		lenient := !record.BuiltIn(c.model.Entity.Codec())
 		rec.Codec = record.Msgpack
-		rec.Payload, err = c.model.Plan.AppendLenient(dst, p, lenient)
+		if rec.Payload, err = c.model.Plan.AppendLenient(dst, p, lenient); err != nil {
+			return record.Record{}, err
+		}
+		err = c.model.CheckStableForms(p, rec.Payload[len(dst):])
 	}
 	if err != nil {
 		return record.Record{}, err

@@ -137,6 +137,9 @@ func (c *compiler) node(t reflect.Type, path string, within []reflect.Type) (*No
 		kind = shape.Struct
 	} else if conversion := c.conversionFor(t); conversion != nil && !slices.Contains(within, t) {
 		if c.storedInOldForm(t) {
+			if conversion.newFieldsOnly {
+				return c.keptNode(t, path, within)
+			}
 			return c.oldFormNode(t, path, within)
 		}
 		return c.convertedNode(t, conversion, path, within)
@@ -155,6 +158,7 @@ func (c *compiler) unconvertedNode(t reflect.Type, kind shape.Kind, path string,
 	n = newNode(t, kind)
 	switch kind {
 	case shape.Binary, shape.Text, shape.JSON:
+		n.equality = equalityOf(t)
 		n.Shape.Zero = n.marshalZero()
 	case shape.Map:
 		if n.key, err = c.mapKey(t, path, within); err != nil {
@@ -180,7 +184,7 @@ func newNode(t reflect.Type, kind shape.Kind) *Node {
 	n.Shape.Encode = func(dst []byte, v reflect.Value) ([]byte, error) {
 		p := mem.New(t)
 		mem.Value(t, p).Set(v)
-		return n.Append(dst, p)
+		return n.appendComparable(dst, p)
 	}
 	return n
 }
@@ -244,6 +248,9 @@ func (c *compiler) structNode(t reflect.Type, path string) (*Node, error) {
 	n.byName = map[string]int{}
 	if err := c.addFields(n, path, embedding{types: []reflect.Type{t}}); err != nil {
 		return nil, err
+	}
+	if equality := equalityOf(t); path != "" && equality.equal != nil && n.losesUnexported() {
+		n.equality = equality
 	}
 	return n, nil
 }

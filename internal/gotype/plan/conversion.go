@@ -30,6 +30,8 @@ type Conversion struct {
 	custom bool
 	// variants says that Stored is a pointer to a holder of variants.
 	variants bool
+	// newFieldsOnly says that a field which is stored without the conversion stays so.
+	newFieldsOnly bool
 }
 
 // builtInConversions recognise the types that need no set-up. Each returns nil for any other.
@@ -47,7 +49,7 @@ func (c *compiler) conversionFor(t reflect.Type) *Conversion {
 			return conversion
 		}
 	}
-	return nil
+	return methodConversion(t)
 }
 
 // convertedNode compiles a type that has a conversion. Its shape is a copy of the stored

@@ -143,6 +143,9 @@ func (e encoder) container(dst []byte, n *Node, p mem.Pointer) ([]byte, error) {
 	}
 	switch n.kind {
 	case shape.Struct:
+		if n.equality.equal != nil && !e.lenient {
+			return e.checkedStruct(dst, n, p)
+		}
 		return e.structValue(dst, n, p)
 	case shape.Map:
 		return e.mapValue(dst, n, p)

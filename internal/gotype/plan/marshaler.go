@@ -138,6 +138,8 @@ func (n *Node) marshalZero() (zero []byte) {
 	if err != nil {
 		return doc.Nil
 	}
+	again, _ := n.appendMarshaled(nil, mem.New(t))
+	n.zeroVaries = !bytes.Equal(zero, again)
 	return zero
 }
 
@@ -145,7 +147,7 @@ func (n *Node) marshalZero() (zero []byte) {
 // and as a string for the other two.
 func (n *Node) appendMarshaled(dst []byte, p mem.Pointer) ([]byte, error) {
 	v := reflect.NewAt(n.Shape.Go, p)
-	if n.Shape.Zero != nil && v.Elem().IsZero() {
+	if n.Shape.Zero != nil && !n.zeroVaries && v.Elem().IsZero() {
 		return append(dst, n.Shape.Zero...), nil
 	}
 	var form []byte
@@ -169,8 +171,8 @@ func (n *Node) appendMarshaled(dst []byte, p mem.Pointer) ([]byte, error) {
 	}
 	// A type that checks its input may refuse its own output, and then no read
 	// of the record could succeed.
-	if _, err := n.decodeMarshaled(mem.New(n.Shape.Go), dst[start:]); err != nil {
-		return nil, errs.New(errs.ErrInvalid, "the value could not be read back: %v", err)
+	if err := n.checkReadBack(p, dst[start:]); err != nil {
+		return nil, err
 	}
 	return dst, nil
 }

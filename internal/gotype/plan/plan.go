@@ -34,6 +34,12 @@ type Node struct {
 	// A converted node has these, and no elem or Fields of its own.
 	conversion *Conversion
 	stored     *Node
+	// kept says that the type's conversion is passed over: see keptNode.
+	kept bool
+	// equality is set where a value is read back before it is written, and compared.
+	equality equality
+	// zeroVaries says that the type marshals its zero value differently each time.
+	zeroVaries bool
 }
 
 // Field is a field of a struct, or one promoted into it.

@@ -43,6 +43,9 @@ type Model struct {
 	Relations []*Relation
 
 	Validation Validation
+
+	// formsToCheck are the fields that CheckStableForms looks at.
+	formsToCheck []*doc.Path
 }
 
 // Assign gives the entity at dst the stored fields of the one at src.
@@ -122,7 +125,10 @@ func (b *builder) build() (err error) {
 	if err != nil {
 		return err
 	}
-	return b.addIndexes()
+	if err := b.addIndexes(); err != nil {
+		return err
+	}
+	return b.findFormsToCheck()
 }
 
 // setNameAndCodec applies the entity and codec options of the blank field.

@@ -60,7 +60,7 @@ func (b *builder) keepOldForms(opts *plan.Options) error {
 	if err := errors.Join(lookupErr, err); err != nil {
 		return err
 	}
-	if kept.Shape.HasOldForms() {
+	if kept.FollowsCatalog() {
 		b.Plan = kept
 		*opts = beside
 	}

@@ -16,6 +16,9 @@ func convertedType(value any, declared *shape.Type) (*shape.Type, reflect.Value)
 			if v, ok := valueAs(value, t.Go); ok {
 				return t, v
 			}
+			if v := reflect.ValueOf(value); t.Kind == shape.Binary && isConstantFor(v, t.Go) {
+				return t, v.Convert(t.Go)
+			}
 			t = t.Stored
 		case t.Kind == shape.Pointer:
 			t = t.Elem
@@ -43,6 +46,17 @@ func valueAs(value any, t reflect.Type) (reflect.Value, bool) {
 		v = v.Elem()
 	}
 	return reflect.Value{}, false
+}
+
+// isConstantFor reports whether v is a plain string or number that is also a value of t, as "a" or 2 may be.
+func isConstantFor(v reflect.Value, t reflect.Type) bool {
+	if !v.IsValid() || v.Type().PkgPath() != "" || !v.CanConvert(t) {
+		return false
+	}
+	if v.Kind() == reflect.String || t.Kind() == reflect.String {
+		return v.Kind() == t.Kind()
+	}
+	return v.Comparable() && v.Convert(t).Convert(v.Type()).Equal(v)
 }
 
 // listElement returns the type inside the lists of t. Unlike shape.Type.Element, it keeps

@@ -248,3 +248,29 @@ func TestConversionsApplyToKVAndMigrations(t *testing.T) {
 	fails(t, migrate.Run(ctx, db, steps), mapper.ErrInvalid, "Budget", "0 variants")
 	officesWhere(t, register[office, floor](t, db).Where(mapper.Ne("Budget.sum", nil)), 1)
 }
+
+func TestVerifyDecodesWithTheGoType(t *testing.T) {
+	type narrow struct {
+		_    struct{} `kv:"entity=offices"`
+		ID   int      `kv:"key"`
+		Exit int8
+	}
+	type wide struct {
+		_    struct{} `kv:"entity=offices"`
+		ID   int      `kv:"key"`
+		Exit int
+	}
+	store := sharedStore(t)
+	oldDB := newDB(t, store)
+	register[narrow, int](t, oldDB)
+	ok(t, register[wide, int](t, newDB(t, store)).Put(t.Context(), &wide{ID: 2, Exit: -300}))
+	qProblems(t, oldDB) // only this program's type is too narrow
+
+	db := newDB(t, store, floors, terms)
+	register[office, floor](t, db)
+	problems, err := db.Verify(t.Context())
+	ok(t, err)
+	if len(problems) != 1 || problems[0].Kind != mapper.BadRecord || problems[0].Field != "Exit" {
+		t.Fatalf("got %v, want a bad record with the field Exit", problems)
+	}
+}
