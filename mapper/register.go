@@ -6,12 +6,16 @@ import (
 
 	"github.com/kvmap/kvmap/internal/engine"
 	"github.com/kvmap/kvmap/internal/errs"
+	"github.com/kvmap/kvmap/internal/gotype/schema"
 )
 
 // RegisterOption is a setting for Register.
 type RegisterOption func(*registration)
 
-type registration struct{ tags map[string]string }
+type registration struct {
+	tags    map[string]string
+	indexes []schema.Index
+}
 
 // Tag adds to the kv tag of a field, for a type that cannot carry tags, such as
 // a protobuf message. The field "_" is the entity:
@@ -43,7 +47,7 @@ func Register[T, K any](ctx context.Context, db *DB, opts ...RegisterOption) (*C
 	for _, opt := range opts {
 		opt(&r)
 	}
-	records, err := (*engine.DB)(db).Register(ctx, reflect.TypeFor[T](), reflect.TypeFor[K](), r.tags)
+	records, err := (*engine.DB)(db).Register(ctx, reflect.TypeFor[T](), reflect.TypeFor[K](), r.tags, r.indexes...)
 	if err != nil {
 		return nil, err
 	}

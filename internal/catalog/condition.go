@@ -130,14 +130,15 @@ func (c Condition) text() string {
 }
 
 func valueText(value []byte) string {
+	if at, _, err := doc.ReadTime(value); err == nil && msgp.NextType(value) != msgp.StrType {
+		return at.UTC().Format(time.RFC3339Nano)
+	}
 	scalar, _, _ := msgp.ReadIntfBytes(value) // Check has read it
 	switch v := scalar.(type) {
 	case nil:
 		return "nil"
 	case string:
 		return strconv.Quote(v)
-	case time.Time:
-		return v.UTC().Format(time.RFC3339Nano)
 	case []byte:
 		return fmt.Sprintf("0x%x", v)
 	}

@@ -51,12 +51,16 @@ type Collection struct {
 
 // Register adds a Go type, and every type that its relations reach, to the catalog.
 // It returns once their indexes are built.
-func (db *DB) Register(ctx context.Context, goType, keyType reflect.Type, tags map[string]string) (*Collection, error) {
+func (db *DB) Register(
+	ctx context.Context, goType, keyType reflect.Type, tags map[string]string, indexes ...schema.Index,
+) (*Collection, error) {
 	if err := db.core.CheckOpen(); err != nil {
 		return nil, err
 	}
 	stored := catalog.Lookup(ctx, db.core.Store)
-	model, err := db.Source(goType, tags).Build(stored)
+	source := db.Source(goType, tags)
+	source.Indexes = indexes
+	model, err := source.Build(stored)
 	if err != nil {
 		return nil, err
 	}

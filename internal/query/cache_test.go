@@ -11,7 +11,7 @@ import (
 
 func TestARememberedPlanIsTheOneThatANewTableChooses(t *testing.T) {
 	users := someUsers(40)
-	f := newFixture(t, users...)
+	f := newFixtureWith(t, moreIndexes, users...)
 	orders := [][]string{nil, {"-ID"}, {"Age"}, {"-Age"}, {"City", "Age"}}
 	// Each table serves few enough queries to remember them all, and serves them at once.
 	for seed := range uint64(6) {

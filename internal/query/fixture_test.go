@@ -75,7 +75,12 @@ type fixture[T any] struct {
 }
 
 func newFixture[T any](t *testing.T, records ...T) *fixture[T] {
-	model, err := schema.Build(reflect.TypeFor[T](), nil)
+	return newFixtureWith(t, nil, records...)
+}
+
+// newFixtureWith adds indexes to those of T's tags.
+func newFixtureWith[T any](t *testing.T, indexes []schema.Index, records ...T) *fixture[T] {
+	model, err := schema.Source{Go: reflect.TypeFor[T](), Indexes: indexes}.Build(nil)
 	ok(t, err)
 	merged, err := catalog.Merge(&catalog.Entity{Name: model.Entity.Name}, model.Entity)
 	ok(t, err)

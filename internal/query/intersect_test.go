@@ -86,7 +86,7 @@ type entryCounter struct {
 }
 
 func (c *entryCounter) add(space string) {
-	if space == "articles" {
+	if !strings.Contains(space, "$") {
 		c.records++
 	} else {
 		c.entries++

@@ -58,6 +58,16 @@ func randomCondition(random *rand.Rand, users []user, depth int) condition {
 	)
 }
 
+// withAnIndexCondition narrows c so that a partial index can serve it.
+func withAnIndexCondition(random *rand.Rand, c condition) condition {
+	narrower := pick(random,
+		condition{unscored, func(u user) bool { return u.Score == nil }},
+		condition{inOslo, func(u user) bool { return u.City == "Oslo" }},
+		condition{or(inOslo, taggedA), func(u user) bool { return u.City == "Oslo" || slices.Contains(u.Tags, "a") }},
+	)
+	return condition{and(c.Cond, narrower.Cond), func(u user) bool { return c.holds(u) && narrower.holds(u) }}
+}
+
 // scoreOf returns -1 for nil, which sorts first.
 func scoreOf(u user) int {
 	if u.Score == nil {
@@ -73,6 +83,7 @@ func compareUsers(a, b user, order []string) int {
 		"Age":   cmp.Compare(a.Age, b.Age),
 		"City":  cmp.Compare(a.City, b.City),
 		"Email": cmp.Compare(a.Email, b.Email),
+		"Name":  cmp.Compare(a.Name, b.Name),
 		"Score": cmp.Compare(scoreOf(a), scoreOf(b)),
 	}
 	sign := 1
@@ -101,13 +112,17 @@ func expectedIDs(users []user, holds func(user) bool, order []string) []int {
 
 func TestAnIndexNeverChangesAResult(t *testing.T) {
 	users := someUsers(80)
-	f := newFixture(t, users...)
-	tables := []*query.Table{f.table(), f.tableWith(nil, true), f.tableWith(nil, false)}
+	f := newFixtureWith(t, moreIndexes, users...)
+	tables := []*query.Table{f.table(), onlyMoreIndexes(f), onlyPartialIndexes(f), f.tableWith(nil, true), f.tableWith(nil, false)}
 	orders := [][]string{nil, nil, {"-ID"}, {"Age"}, {"-Age"}, {"Email"}, {"Score"}, {"-Score"}, {"City", "Age"}, {"City", "-Age"}}
+	orders = append(orders, []string{"-City", "Age"}, []string{"-Name", "Age"}, []string{"Name", "-Age"}, []string{"-Score", "Email"})
 	random := rand.New(rand.NewPCG(1, 2))
 	var explained strings.Builder
 	for range 500 {
 		c := randomCondition(random, users, 2)
+		if random.IntN(4) == 0 {
+			c = withAnIndexCondition(random, c)
+		}
 		spec := orderBy(where(c.Cond), pick(random, orders...)...)
 		want := expectedIDs(users, c.holds, spec.Order)
 		part := window(spec, random.IntN(12), random.IntN(12))
@@ -132,7 +147,11 @@ func TestAnIndexNeverChangesAResult(t *testing.T) {
 		}
 		f.store.ResetCalls()
 	}
-	for _, step := range []string{"get by key", "get by unique", "City+Age", "index Tags", " + ", "merge", "backwards", "sort"} {
+	for _, step := range []string{
+		"get by key", "get by unique", "City+Age", "index Tags", " + ", "merge", "backwards", "sort",
+		"City+-Age", "-Name+Age", "Tags+-Score", "-Tags+Age", "-Score+Email",
+		"where Score", "where City", "where Age", "where (", "where not",
+	} {
 		if !strings.Contains(explained.String(), step) {
 			t.Errorf("no plan had %q", step)
 		}

@@ -60,8 +60,12 @@ func (p nestedStruct) node() *plan.Node { return p.nodes[len(p.nodes)-1] }
 func (b *builder) collectTags(at nestedStruct) error {
 	for _, x := range at.node().Entity.Indexes {
 		x.Fields = slices.Clone(x.Fields)
-		for i := range x.Fields {
-			x.Fields[i] = at.prefix + x.Fields[i]
+		for i, part := range x.Fields {
+			field, descends := strings.CutPrefix(part, "-")
+			x.Fields[i] = at.prefix + field
+			if descends {
+				x.Fields[i] = "-" + x.Fields[i]
+			}
 		}
 		b.entityTag.Indexes = append(b.entityTag.Indexes, x)
 	}

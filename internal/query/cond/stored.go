@@ -76,7 +76,10 @@ func (fs *Fields) store(c Cond, depth int) (stored catalog.Condition, err error)
 	}
 	stored.Field = f.Name
 	stored.Values, err = f.storedValues(c)
-	return stored, errs.InField(c.Field, err)
+	if err != nil {
+		return stored, errs.InField(c.Field, err)
+	}
+	return stored, nil
 }
 
 // storedValues returns the values of a comparison in msgpack. They come by way of their
@@ -172,7 +175,10 @@ func (b indexBinder) bind(c catalog.Condition) (Predicate, error) {
 	}
 	path = path.Folding(b.folded)
 	spans, err := storedSpans(c, path)
-	return Predicate{Op: In, Path: path, Spans: spans}, errs.InField(c.Field, err)
+	if err != nil {
+		return Predicate{}, errs.InField(c.Field, err)
+	}
+	return Predicate{Op: In, Path: path, Spans: spans}, nil
 }
 
 // storedSpans returns the values at a path for which a comparison holds.

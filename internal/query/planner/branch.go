@@ -74,7 +74,7 @@ func (b *Branch) score() int {
 		score += needsNoScan
 	}
 	// The condition of a partial index does the work of columns, which the score does not count.
-	if b.isPartial() && b.Exact && b.inOrder {
+	if b.partialGivesResults() {
 		score += readsOnlyResults
 	}
 	if b.Intersection != nil {

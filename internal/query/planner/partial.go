@@ -35,6 +35,10 @@ func (b *Branch) decidesAll(predicates []cond.Predicate) bool {
 	return true
 }
 
+// partialGivesResults reports whether the branch is on a partial index, and has just the
+// query's results, in their order. No other plan reads less.
+func (b *Branch) partialGivesResults() bool { return b.isPartial() && b.Exact && b.inOrder }
+
 // preferPartialToScan replaces a scan of all records with one of a whole partial index. That
 // is the last resort, since the index may have nearly every record.
 func (p *Plan) preferPartialToScan() {

@@ -92,7 +92,7 @@ func (t *Table) PlanInto(p *Plan, spec Spec) error {
 // choose sets the branches and the mode of a bound query.
 func (p *Plan) choose() {
 	p.Branches = append(p.inline.branches[:0], p.bestBranch(p.Predicates))
-	if p.Branches[0].pointColumns == 0 {
+	if p.Branches[0].pointColumns == 0 && !p.Branches[0].partialGivesResults() {
 		p.splitOnOr()
 		p.preferPartialToScan()
 	}
