@@ -1,6 +1,7 @@
 package codec_test
 
 import (
+	"database/sql"
 	"encoding/hex"
 	stdjson "encoding/json"
 	"math"
@@ -31,7 +32,10 @@ var vectorValues = map[string]any{
 	"time-nanos":  time.Unix(1, 2).UTC(),
 	"time-offset": time.Unix(1, 0).In(time.FixedZone("", 5*3600+1800)),
 	"time-odd":    time.Unix(1, 0).In(time.FixedZone("", 5)),
-	"own-binary":  netip.MustParseAddr("127.0.0.1"),
+	"address":     netip.MustParseAddr("127.0.0.1"),
+	"wrapper":     sql.NullInt64{Valid: true},
+	"null":        sql.NullInt64{},
+	"own-binary":  netip.MustParsePrefix("127.0.0.1/8"),
 	"own-text":    net.IPv4(127, 0, 0, 1),
 	"own-json":    stdjson.RawMessage("[1]"),
 	"empty-list":  []int{},

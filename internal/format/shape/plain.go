@@ -36,17 +36,4 @@ func (t *Type) canBecome(pointer *Type) bool {
 }
 
 // HasWasPlain reports whether WasPlain is set for t, which may be nil, or for a type inside it.
-func (t *Type) HasWasPlain() bool { return t.hasWasPlain(map[*Type]bool{}) }
-
-func (t *Type) hasWasPlain(seen map[*Type]bool) bool {
-	if t == nil || seen[t] {
-		return false
-	}
-	seen[t] = true
-	for _, f := range t.Fields {
-		if f.Type.hasWasPlain(seen) {
-			return true
-		}
-	}
-	return t.WasPlain || t.Elem.hasWasPlain(seen)
-}
+func (t *Type) HasWasPlain() bool { return t.Contains(func(t *Type) bool { return t.WasPlain }) }

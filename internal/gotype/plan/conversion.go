@@ -9,6 +9,7 @@ import (
 	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/internal/format/doc"
 	"github.com/kvmap/kvmap/internal/format/shape"
+	"github.com/kvmap/kvmap/internal/gotype/nullable"
 	"github.com/kvmap/kvmap/internal/mem"
 )
 
@@ -26,6 +27,8 @@ type Conversion struct {
 	To   func(stored, value reflect.Value) error
 	From func(value, stored reflect.Value) error
 
+	// wrapper is set for a value with a Valid flag.
+	wrapper *nullable.Wrapper
 	// custom says that To and From run the application's code.
 	custom bool
 	// variants says that Stored is a pointer to a holder of variants.
@@ -36,7 +39,7 @@ type Conversion struct {
 
 // builtInConversions recognise the types that need no set-up. Each returns nil for any other.
 var builtInConversions = []func(reflect.Type) *Conversion{
-	numberConversion,
+	wrapperConversion, addrConversion, civilConversion, numberConversion,
 }
 
 // conversionFor returns nil for a type that is stored as it is.
@@ -68,6 +71,10 @@ func (c *compiler) convertedNode(t reflect.Type, conversion *Conversion, path st
 	n.Shape.Encode = encode
 	n.Shape.Stored = stored.Shape
 	n.Shape.Converted = stored.Shape.Old == nil
+	if conversion.wrapper != nil {
+		n.Shape.Wraps = true
+		n.Shape.ValueName = conversion.wrapper.ValueName
+	}
 	if conversion.Kind != 0 {
 		n.Shape.Kind = conversion.Kind
 	}

@@ -2,15 +2,18 @@ package mappersuite_test
 
 import (
 	"cmp"
+	"database/sql"
 	"fmt"
 	"math"
 	"math/big"
 	"math/rand/v2"
+	"net/netip"
 	"reflect"
 	"slices"
 	"strings"
 	"time"
 
+	"cloud.google.com/go/civil"
 	"github.com/shopspring/decimal"
 
 	"github.com/kvmap/kvmap/mapper"
@@ -53,13 +56,16 @@ type qRow struct {
 	Seats []int
 	Price decimal.Decimal
 	Share *big.Rat
+	Stock sql.NullInt16
+	Host  netip.Addr
+	Day   civil.Date
 	Until time.Time `kv:"expires"`
 }
 
 var (
 	qScalars = []string{
 		"ID", "Pair", "Pair.A", "Pair.B", "N", "U", "F", "S", "Raw", "On", "At", "P", "PF", "Code",
-		"Home.City", "Home.Zip", "Work", "Work.A", "Work.B", "Price", "Share",
+		"Home.City", "Home.Zip", "Work", "Work.A", "Work.B", "Price", "Share", "Stock", "Host", "Day",
 	}
 	qLists   = []string{"Tags", "Nums", "Lines.SKU", "Seats"}
 	qUniques = []string{"Code", "Seats", "U+P+S+N"}
@@ -111,7 +117,12 @@ func (d qDice) row(keys int) *qRow {
 		Lines: qSome(d, 2, func() qLine { return qLine{qPick(d, "x", "y", "z")} }),
 		Price: decimal.New(qPick[int64](d, -100, -9, 0, 1, 9, 10, 90, 100), d.Int32N(4)-2),
 		Share: qMaybe(d, *big.NewRat(d.Int64N(9)-3, d.Int64N(6)+1)),
+		Host:  d.addr(),
+		Day:   qPick(d, civil.Date{}, d.date(), d.date()),
 		Seats: qSome(d, 2, func() int { return d.IntN(20 * keys) }),
+	}
+	if !d.oneIn(4) {
+		r.Stock = sql.NullInt16{Int16: int16(d.IntN(3) - 1), Valid: true}
 	}
 	if d.oneIn(4) {
 		r.Until = time.Now().Add(time.Duration(1000+d.IntN(3)) * time.Hour)
@@ -124,6 +135,9 @@ func qValues(v reflect.Value, path string) (values []any) {
 	switch {
 	case v.Kind() == reflect.Pointer && v.IsNil(), v.Type() == reflect.TypeFor[[]byte]() && v.IsNil():
 		return []any{nil}
+	case v.Type() == reflect.TypeFor[sql.NullInt16]():
+		held, _ := v.Interface().(sql.NullInt16).Value()
+		return []any{held}
 	case v.Kind() == reflect.Pointer:
 		return qValues(v.Elem(), path)
 	case v.Kind() == reflect.Slice && v.Type() != reflect.TypeFor[[]byte]():
@@ -183,6 +197,10 @@ func qCompare(a, b any) int {
 		return a.Cmp(b.(decimal.Decimal))
 	case big.Rat:
 		return a.Cmp(new(b.(big.Rat)))
+	case netip.Addr:
+		return a.Compare(b.(netip.Addr))
+	case civil.Date:
+		return a.Compare(b.(civil.Date))
 	case qPair:
 		return cmp.Or(cmp.Compare(a.A, b.(qPair).A), cmp.Compare(a.B, b.(qPair).B))
 	}

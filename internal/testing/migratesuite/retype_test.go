@@ -96,7 +96,7 @@ func TestRetypedValueThatWouldBeLostFailsTheStep(t *testing.T) {
 	t.Run("struct", notCarried[string](part[int]{Name: "a"}, "Value"))
 	t.Run("set pointer", notCarried[*string](new(false), "Value"))
 	t.Run("one element", notCarried[[]int8]([]int{1, 300}, "Value"))
-	t.Run("nullable", notCarried[sql.NullInt64](sql.NullFloat64{Float64: 1.5, Valid: true}, "Value.Int64"))
+	t.Run("nullable", notCarried[sql.NullInt64](sql.NullFloat64{Float64: 1.5, Valid: true}, "Value"))
 	t.Run("length", notCarried[[1]int]([]int{1, 2}, "Value"))
 	t.Run("map key", notCarried[map[int8]int](map[int]int{300: 1}, "Value"))
 	t.Run("nested", notCarried[[]part[float32]]([]part[float64]{{"a", 0}, {"b", 0.1}, {"c", 1}}, "Value.Weight"))
