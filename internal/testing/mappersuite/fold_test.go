@@ -5,7 +5,11 @@ import (
 	"errors"
 	"strings"
 	"testing"
+	"testing/synctest"
 
+	"google.golang.org/protobuf/types/known/apipb"
+
+	_ "github.com/kvmap/kvmap/codec/protobuf"
 	"github.com/kvmap/kvmap/mapper"
 	"github.com/kvmap/kvmap/mock"
 	"github.com/kvmap/kvmap/stores"
@@ -158,4 +162,26 @@ func (s *failsAfterCommits) Commit(ctx context.Context, b *stores.Batch) error {
 	}
 	s.left--
 	return s.Store.Commit(ctx, b)
+}
+
+func TestAReaderWithTheOldSchemaNeverMissesARecordAfterFold(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		store := mock.NewStore()
+		old := register[subscriber, int](t, newDB(t, store.Shared()), mapper.Tag("Email", "index"))
+		ok(t, old.Put(t.Context(), &subscriber{ID: 1, Email: "Ada"}))
+		register[subscriber, int](t, newDB(t, store.Shared()), mapper.Tag("Email", "fold"))
+
+		// The index that this read plans with is gone.
+		fails(t, errorOf(old.Where(mapper.Eq("Email", "Ada")).List(t.Context())), mapper.ErrSchema, "read again")
+		wantCount(t, old, 1, mapper.Eq("Email", "ADA"))
+	})
+}
+
+func TestFoldAndWordsWorkInAProtobufMessage(t *testing.T) {
+	db, _ := mockedDB(t)
+	c := register[apipb.Mixin, string](t, db, mapper.Tag("_", "entity=mixins"), mapper.Tag("Name", "key"), mapper.Tag("Root", "unique,fold,words"))
+	ok(t, c.Put(t.Context(), &apipb.Mixin{Name: "a", Root: "Red Fox"}))
+	wantCount(t, c, 1, mapper.Eq("Root", "red fox"))
+	wantCount(t, c, 1, mapper.Match("Root", "fox red"))
+	wantSound(t, db)
 }
