@@ -27,8 +27,9 @@ func (a *app) queryCommand() *cobra.Command {
 		Long: `Print the records that meet all the conditions.
 
 A condition is a field, an operator and a value. The operators are = != < <= > >=,
-^= for a prefix, and "in" for values with commas between them. On a list, = asks
-for an element. The value null is nil, and one in double quotes is a JSON string.
+^= for a prefix, "in" for values with commas between them, and "match" for words in
+any order. On a list, = asks for an element. The value null is nil, and one in double
+quotes is a JSON string.
 
 ` + joinHelp,
 		Example: `  kvmap query users City=Prague 'Age>=18' --order -Created --limit 20
