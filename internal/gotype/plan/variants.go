@@ -120,12 +120,26 @@ func isVariantHolder(t reflect.Type) bool {
 func (c *compiler) addVariants(n *Node, path string) error {
 	for sf := range n.Shape.Go.Fields() {
 		name := sf.Tag.Get(variantTag)
-		f := &Field{GoName: name, Tag: tag.Field{Name: name}, Type: sf.Type, offset: sf.Offset}
-		if err := c.addStoredField(n, path, f, sf); err != nil {
+		if err := c.addVariant(n, path, name, sf); err != nil {
 			return errs.InField(name, err)
 		}
-		n.Shape.Field(name).Oneof = variantOneof
 	}
+	return nil
+}
+
+func (c *compiler) addVariant(n *Node, path, name string, sf reflect.StructField) (err error) {
+	f := &Field{GoName: name, Type: sf.Type, offset: sf.Offset}
+	if f.Tag, err = tag.ParseField(c.takeAddedTag(path + name)); err != nil {
+		return err
+	}
+	if f.Tag.Name != "" || f.Tag.Skip || f.Tag.Relation() {
+		return errs.New(errs.ErrInvalid, "a variant is always stored, and under the name that mapper.Variants gives it")
+	}
+	f.Tag.Name = name
+	if err := c.addStoredField(n, path, f, sf); err != nil {
+		return err
+	}
+	n.Shape.Field(name).Oneof = variantOneof
 	return nil
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"reflect"
 	"slices"
 	"strconv"
@@ -11,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/kvmap/kvmap/internal/testing/teststores"
 	"github.com/kvmap/kvmap/kv"
 	"github.com/kvmap/kvmap/mapper"
 	"github.com/kvmap/kvmap/migrate"
@@ -114,6 +116,29 @@ func TestConvertedFieldsAreStoredAndComparedAsTheOtherType(t *testing.T) {
 			qProblems(t, db)
 		}
 	}
+}
+
+func TestRandomConvertedValuesAreFoundAsTheirModelSays(t *testing.T) {
+	teststores.Each(t, func(t *testing.T, place *teststores.Place) {
+		dice := qDice{rand.New(rand.NewPCG(16, 1))}
+		offices := register[office, floor](t, newDB(t, place.Open(t), floors, terms),
+			mapper.Tag("Exit", "index"), mapper.Tag("Budget.literal", "index"))
+		var model [8]*office
+		for range 20 {
+			o := &office{ID: floor{dice.IntN(len(model)-1) + 1}, Exit: floor{dice.IntN(4)}}
+			o.Budget = qPick[term](dice, nil, &sum{}, literal(0), literal(1))
+			ok(t, offices.Put(t.Context(), o))
+			model[o.ID.n] = o
+
+			var want []int
+			for id, other := range model {
+				if other != nil && (other.Exit.n > o.Exit.n || other.Budget == literal(0)) {
+					want = append(want, id)
+				}
+			}
+			officesWhere(t, offices.Where(mapper.Or(mapper.Gt("Exit", o.Exit), mapper.Eq("Budget.literal", 0))).OrderBy("ID"), want...)
+		}
+	})
 }
 
 func TestARecordThatLacksAConvertedFieldHasItsZeroValue(t *testing.T) {
