@@ -40,6 +40,7 @@ func (s summary) row() []string {
 func (a *app) entitiesCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:               "entities [ENTITY]",
+		Aliases:           []string{"describe"},
 		Short:             "List the entities with their counts and indexes, or the fields of one",
 		Example:           "  kvmap entities\n  kvmap entities users",
 		Args:              cobra.MaximumNArgs(1),

@@ -77,12 +77,17 @@ type qModel[K comparable] struct {
 	tables [2]*mapper.Collection[qRow, K]
 	// indexes is those that the first table has been given so far.
 	indexes []string
+	// orders has the signed parts of each of those, and conditions those of the partial ones.
+	orders     map[string][]string
+	conditions map[string]qCond
 	rows    []qFacts
 }
 
 func qRunModel[K comparable](t *testing.T, place *teststores.Place, seed, steps int, key string, keyOf func(*qRow) K) {
 	m := &qModel[K]{qDice: qDice{rand.New(rand.NewPCG(uint64(seed), 3))}, t: t, place: place, key: key, keyOf: keyOf}
 	m.codec, m.keys = []string{"msgpack", "json", "q-plugin"}[seed%3], qPick(m.qDice, 8, 60, 400, 900)
+	m.orders = map[string][]string{}
+	m.conditions = map[string]qCond{}
 	m.reopen(5)
 	if m.caps.MaxBatchOps > 0 || !m.caps.Atomic {
 		m.keys = min(m.keys, 60)
@@ -137,13 +142,48 @@ func (m *qModel[K]) reopen(indexes int) {
 		if !m.caps.Atomic {
 			continue // it only guides the queries
 		}
-		if strings.Contains(index, "+") {
-			indexed = append(indexed, mapper.Tag("_", kind+"="+index))
-		} else {
-			indexed = append(indexed, mapper.Tag(index, kind))
-		}
+		indexed = append(indexed, m.declare(kind, index))
 	}
 	m.tables = [2]*mapper.Collection[qRow, K]{register[qRow, K](m.t, m.db, indexed...), register[qRow, K](m.t, m.db, tags("bare")...)}
+}
+
+// declare returns the option for an index, of which it may make parts descend, and which it
+// may give a condition.
+func (m *qModel[K]) declare(kind, index string) mapper.RegisterOption {
+	parts := strings.Split(index, "+")
+	for i := range parts {
+		parts[i] = qPick(m.qDice, "", "", "-") + parts[i]
+	}
+	m.orders[index] = parts
+	signed := strings.Join(parts, "+")
+	if m.oneIn(3) {
+		where := m.drawCondition()
+		m.conditions[index] = where
+		if kind == "unique" {
+			return mapper.Unique(signed, where.Cond)
+		}
+		return mapper.Index(signed, where.Cond)
+	}
+	if signed == index && len(parts) == 1 {
+		return mapper.Tag(index, kind)
+	}
+	return mapper.Tag("_", kind+"="+signed)
+}
+
+// drawCondition compares no whole struct, which an index's condition cannot.
+func (m *qModel[K]) drawCondition() qCond {
+	asker := qAsker{m.qDice, m.sample, []string{"N", "F", "S", "Raw", "On", "At", "P", "PF", "Work.A", "Tags", "Nums"}}
+	for {
+		if c := asker.cond(2); !strings.Contains(c.text, "qPair") {
+			return c
+		}
+	}
+}
+
+// inIndex reports whether a row meets the condition of an index, if that has one.
+func (m *qModel[K]) inIndex(f qFacts, index string) bool {
+	where, partial := m.conditions[index]
+	return !partial || where.holds(f)
 }
 
 func (m *qModel[K]) drawIndex() (kind, index string) {
@@ -167,7 +207,10 @@ func (m *qModel[K]) without(keys ...K) []qFacts {
 // clash returns a unique index that a row would break, whether or not it exists.
 func (m *qModel[K]) clash(f qFacts) string {
 	for _, index := range qUniques {
-		if slices.ContainsFunc(m.rows, func(g qFacts) bool { return qClash(f, g, index) && m.keyOf(g.qRow) != m.keyOf(f.qRow) }) {
+		clashes := func(g qFacts) bool {
+			return qClash(f, g, index) && m.keyOf(g.qRow) != m.keyOf(f.qRow) && m.inIndex(g, index)
+		}
+		if m.inIndex(f, index) && slices.ContainsFunc(m.rows, clashes) {
 			return index
 		}
 	}
@@ -302,14 +345,29 @@ func (m *qModel[K]) put(ctx context.Context) {
 }
 
 func (m *qModel[K]) query() qQuery {
-	fields := strings.Split(qPick(m.qDice, m.indexes...), "+")
+	index := qPick(m.qDice, m.indexes...)
+	fields := strings.Split(index, "+")
 	switch m.IntN(8) {
 	case 0:
 		fields = qPick(m.qDice, []string{m.key}, []string{"Pair.A", "Pair.B"})
 	case 1, 2: // so that an Or spans indexes
 		fields = append(fields[:1], strings.Split(qPick(m.qDice, m.indexes...), "+")[0], m.key)
 	}
-	return qAsker{m.qDice, m.sample, fields}.query()
+	q := qAsker{m.qDice, m.sample, fields}.query()
+	if where, partial := m.conditions[index]; partial && !m.oneIn(4) {
+		q.where = qCombine(false, []qCond{q.where, where})
+	}
+	// Turn the index's descending parts round, so that it often gives the order.
+	for i, part := range q.order {
+		field, descends := strings.CutPrefix(part, "-")
+		if slices.Contains(m.orders[index], "-"+field) {
+			q.order[i] = field
+			if !descends {
+				q.order[i] = "-" + field
+			}
+		}
+	}
+	return q
 }
 
 func (m *qModel[K]) deleteWhere(ctx context.Context) {

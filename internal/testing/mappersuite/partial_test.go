@@ -130,3 +130,18 @@ func TestRelationsDoNotRelyOnAPartialIndex(t *testing.T) {
 		t.Fatalf("%d members are left, %v", n, err)
 	}
 }
+
+func TestAConditionFoldsOnceItsFieldDoes(t *testing.T) {
+	ctx := t.Context()
+	db := newDB(t, mock.NewStore())
+	isAda := mapper.Eq("Email", "Ada")
+	index := mapper.Index("Tenant", isAda)
+	ok(t, register[partialMember, int64](t, db, index).Put(ctx, &partialMember{ID: 1, Email: "Ada"}, &partialMember{ID: 2, Email: "ADA"}))
+	adas := register[partialMember, int64](t, db, index, mapper.Tag("Email", "fold")).Where(isAda).OrderBy("Tenant")
+	if n, err := adas.Count(ctx); err != nil || n != 2 || adas.Explain() != `members: scan all of index Tenant where Email = "Ada"` {
+		t.Fatalf("counted %d, %v, by %s", n, err, adas.Explain())
+	}
+	ok(t, partialRegisterErr(t, db, index))
+	fails(t, partialRegisterErr(t, db, mapper.Index("Tenant", mapper.Match("Email", "ada"))), mapper.ErrInvalid, "Email", "Match")
+	qSound(t, db)
+}
