@@ -11,6 +11,7 @@ import (
 	"github.com/kvmap/kvmap/internal/format/jsondoc"
 	"github.com/kvmap/kvmap/internal/format/record"
 	"github.com/kvmap/kvmap/internal/gotype/plan"
+	"github.com/kvmap/kvmap/internal/mem"
 )
 
 func init() { codec.Register(Codec{}) }
@@ -37,13 +38,11 @@ func (Codec) Marshal(v any) ([]byte, error) {
 
 // Unmarshal replaces what v points to.
 func (Codec) Unmarshal(data []byte, v any) error {
-	n, p, err := plan.Target(v)
-	if err != nil {
-		return err
-	}
-	document, err := jsondoc.Parse(make([]byte, 0, len(data)), n.Shape, data)
-	if err != nil {
-		return err
-	}
-	return new(plan.Decoder).Decode(n, p, document)
+	return plan.Unmarshal(v, func(n *plan.Node, p mem.Pointer) error {
+		document, err := jsondoc.Parse(make([]byte, 0, len(data)), n.Shape, data)
+		if err != nil {
+			return err
+		}
+		return new(plan.Decoder).Decode(n, p, document)
+	})
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/kvmap/kvmap/codec"
 	"github.com/kvmap/kvmap/internal/format/record"
 	"github.com/kvmap/kvmap/internal/gotype/plan"
+	"github.com/kvmap/kvmap/internal/mem"
 )
 
 func init() { codec.Register(Codec{}) }
@@ -31,9 +32,7 @@ func (Codec) Marshal(v any) ([]byte, error) {
 
 // Unmarshal replaces what v points to.
 func (Codec) Unmarshal(data []byte, v any) error {
-	n, p, err := plan.Target(v)
-	if err != nil {
-		return err
-	}
-	return new(plan.Decoder).Decode(n, p, data)
+	return plan.Unmarshal(v, func(n *plan.Node, p mem.Pointer) error {
+		return new(plan.Decoder).Decode(n, p, data)
+	})
 }

@@ -30,6 +30,9 @@ type Options struct {
 	// Either may be nil. A value that they have in an old form keeps it: see oldform.go.
 	Stored    *shape.Type
 	StoredKey func(entity string) *shape.Type
+
+	// allOldForms applies no conversion at all.
+	allOldForms bool
 }
 
 // Compile returns the plan for t.

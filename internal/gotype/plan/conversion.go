@@ -44,6 +44,9 @@ var builtInConversions = []func(reflect.Type) *Conversion{
 
 // conversionFor returns nil for a type that is stored as it is.
 func (c *compiler) conversionFor(t reflect.Type) *Conversion {
+	if c.allOldForms {
+		return nil
+	}
 	if conversion := c.Conversions[t]; conversion != nil {
 		return conversion
 	}

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"errors"
 	"reflect"
 
 	"github.com/kvmap/kvmap/internal/errs"
@@ -19,15 +20,26 @@ func Source(v any) (*Node, mem.Pointer, error) {
 	return planOfTarget(value)
 }
 
-// Target returns the plan and the address for the argument of a codec's Unmarshal,
-// which is a pointer. It zeroes what that points to.
-func Target(v any) (*Node, mem.Pointer, error) {
+// Unmarshal zeroes the target of v, the argument of a codec's Unmarshal, and calls decode
+// with its plan and address. No catalog says what form the data has, so if that does not
+// fit, it tries the old forms.
+func Unmarshal(v any, decode func(*Node, mem.Pointer) error) error {
 	n, p, err := planOfTarget(reflect.ValueOf(v))
 	if err != nil {
-		return nil, nil, err
+		return err
 	}
-	mem.Value(n.Shape.Go, p).SetZero()
-	return n, p, nil
+	target := mem.Value(n.Shape.Go, p)
+	target.SetZero()
+	mismatch := decode(n, p)
+	if !errors.Is(mismatch, errs.ErrSchema) || !n.Shape.HasConversions() {
+		return mismatch
+	}
+	target.SetZero()
+	old, err := Compile(n.Shape.Go, Options{allOldForms: true})
+	if err != nil || decode(old, p) != nil {
+		return mismatch
+	}
+	return nil
 }
 
 func planOfTarget(pointer reflect.Value) (*Node, mem.Pointer, error) {
