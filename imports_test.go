@@ -27,7 +27,7 @@ var layers = []string{
 	`internal/engine/(join|integrity)$`,
 	`internal/engine/save$`,
 	`internal/engine$`,
-	`internal/engine/untyped$`,
+	`internal/engine/(untyped|lock)$`,
 	`internal/engine/migration`,
 	`mapper$`,
 	`kv$|vold|migrate`,

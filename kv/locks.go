@@ -2,20 +2,19 @@ package kv
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"github.com/kvmap/kvmap/internal/engine"
-	"github.com/kvmap/kvmap/internal/engine/entity"
+	"github.com/kvmap/kvmap/internal/engine/lock"
 	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/mapper"
 )
 
 var (
 	// ErrLocked says that TryLock found the lock held.
-	ErrLocked = errors.New("the lock is held")
+	ErrLocked = lock.ErrLocked
 	// ErrLockLost says that a lock ended before Unlock, so that another may hold it.
-	ErrLockLost = errors.New("the lock was lost")
+	ErrLockLost = lock.ErrLockLost
 )
 
 // Locks gives out named locks, each to one holder at a time across all the
@@ -33,33 +32,8 @@ var (
 //
 // Every name that was ever locked keeps a small record, for its token.
 type Locks struct {
-	db           *mapper.DB
-	records      *mapper.Collection[lockRecord, string]
-	lease        time.Duration
-	observations observations
-	wakeups      wakeups
-	// wakesWaiters is set only if no other process has the store. Otherwise the waiters
-	// of one process could pass a lock around, and keep it from those that must poll.
-	wakesWaiters bool
-	// wallClock tells the time of day. Tests replace it with a wrong one.
-	wallClock func() time.Time
-}
-
-const lockEntity = entity.Locks
-
-// lockRecord is a lock as it is stored. It never expires and is never deleted, so
-// that Token only grows.
-type lockRecord struct {
-	Name string `kv:"key"`
-	// Holder is random for each acquisition, and empty while the lock is free.
-	Holder string
-	Token  int64
-	Lease  time.Duration
-	// Version grows with each write, which is how a waiter sees a renewal.
-	Version int64 `kv:"version"`
-	// Renewed is by the holder's clock. It only tells TryLock whether watching the
-	// record is worth the wait.
-	Renewed time.Time
+	settings lock.Settings
+	locks    *lock.Locks
 }
 
 // LockOption is a setting for OpenLocks.
@@ -68,23 +42,20 @@ type LockOption func(*Locks)
 // Lease sets how long a lock outlasts a holder that has died, from 100
 // milliseconds to a day. The default is 15 seconds. A shorter lease is lost
 // sooner to a slow store. Processes need not agree: the holder's lease counts.
-func Lease(d time.Duration) LockOption { return func(ls *Locks) { ls.lease = d } }
+func Lease(d time.Duration) LockOption { return func(ls *Locks) { ls.settings.Lease = d } }
 
 // OpenLocks returns the locks of a DB.
-func OpenLocks(ctx context.Context, db *mapper.DB, opts ...LockOption) (*Locks, error) {
-	ls := &Locks{db: db, lease: 15 * time.Second, wallClock: time.Now}
+func OpenLocks(ctx context.Context, db *mapper.DB, opts ...LockOption) (_ *Locks, err error) {
+	if db == nil || (*engine.DB)(db).Core() == nil {
+		return nil, errs.New(mapper.ErrInvalid, "the DB is nil or was never opened: get one from Open or New")
+	}
+	ls := &Locks{settings: lock.Defaults()}
 	for _, opt := range opts {
 		opt(ls)
 	}
-	if ls.lease < 100*time.Millisecond || ls.lease > 24*time.Hour {
-		return nil, errs.New(mapper.ErrInvalid, "the lease is %v: give one from 100ms to 24h", ls.lease)
-	}
-	records, err := mapper.Register[lockRecord, string](ctx, db, mapper.Tag("_", "entity="+lockEntity))
-	if err != nil {
+	if ls.locks, err = lock.Open(ctx, (*engine.DB)(db), ls.settings); err != nil {
 		return nil, err
 	}
-	ls.records = records
-	ls.wakesWaiters = (*engine.DB)(db).Core().Capabilities.Owned
 	return ls, nil
 }
 
@@ -106,4 +77,12 @@ func (ls *Locks) Lock(ctx context.Context, name string) (*Lock, error) {
 // holder, provided that ctx allows it more than a lease.
 func (ls *Locks) TryLock(ctx context.Context, name string) (*Lock, error) {
 	return ls.acquire(ctx, name, false)
+}
+
+func (ls *Locks) acquire(ctx context.Context, name string, wait bool) (*Lock, error) {
+	held, err := ls.locks.Acquire(ctx, name, wait)
+	if err != nil {
+		return nil, err
+	}
+	return &Lock{held}, nil
 }

@@ -31,6 +31,8 @@ type settings struct {
 	maxBytes int64
 	maxStale time.Duration
 
+	keepOldForms bool
+
 	conversions plan.Conversions
 	// err says what is wrong with the options.
 	err error
@@ -59,6 +61,11 @@ func Cache(maxBytes int64, maxStale time.Duration) Option {
 // ReadOnly makes Open use an existing store, and never create or change it.
 // Register then works only for types that the store already knows in full.
 func ReadOnly() Option { return func(s *settings) { s.store.ReadOnly = true } }
+
+// KeepOldForms stops [Register] from converting fields that were stored before their type
+// had a conversion. They are then read, written and compared as they were. Use it while an
+// older release shares the store, and to mend records that cannot be converted.
+func KeepOldForms() Option { return func(s *settings) { s.keepOldForms = true } }
 
 // Open opens the store that url names. A bare path is a bbolt file, which is
 // created if it is missing; bolt:PATH and mem: are built in too. Other schemes
@@ -106,6 +113,7 @@ func newDB(store stores.Store, s settings) (*DB, error) {
 	}
 	db := engine.New(store)
 	db.UseConversions(s.conversions)
+	db.KeepsOldForms = s.keepOldForms || s.store.ReadOnly
 	return (*DB)(db), nil
 }
 

@@ -5,6 +5,7 @@ import (
 	"reflect"
 
 	"github.com/kvmap/kvmap/internal/engine"
+	"github.com/kvmap/kvmap/internal/engine/migration"
 	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/internal/gotype/schema"
 )
@@ -38,6 +39,9 @@ func Tag(field, tag string) RegisterOption {
 // once new indexes are built. It never drops anything. A bad tag or field is
 // ErrInvalid, and a change that would misread stored data is ErrSchema.
 //
+// Fields that were stored before their type had a conversion, built in or from
+// [Convert], are converted first, as by a migration: see [KeepOldForms].
+//
 // Register belongs to no transaction, whichever ctx it is given.
 func Register[T, K any](ctx context.Context, db *DB, opts ...RegisterOption) (*Collection[T, K], error) {
 	if db == nil || db.core() == nil {
@@ -47,7 +51,9 @@ func Register[T, K any](ctx context.Context, db *DB, opts ...RegisterOption) (*C
 	for _, opt := range opts {
 		opt(&r)
 	}
-	records, err := (*engine.DB)(db).Register(ctx, reflect.TypeFor[T](), reflect.TypeFor[K](), r.tags, r.indexes...)
+	source := (*engine.DB)(db).Source(reflect.TypeFor[T](), r.tags)
+	source.Indexes = r.indexes
+	records, err := migration.Register(ctx, (*engine.DB)(db), source, reflect.TypeFor[K]())
 	if err != nil {
 		return nil, err
 	}

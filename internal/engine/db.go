@@ -27,6 +27,8 @@ import (
 // defined as one, so other packages of the module can convert it: (*engine.DB)(db).
 type DB struct {
 	core *core.DB
+	// KeepsOldForms says that no field is to be converted from its old form. It is set before the DB is used.
+	KeepsOldForms bool
 	// conversions are set before the DB is used, and do not change.
 	conversions plan.Conversions
 
@@ -50,28 +52,39 @@ type Collection struct {
 }
 
 // Register adds a Go type, and every type that its relations reach, to the catalog.
-// It returns once their indexes are built.
-func (db *DB) Register(
-	ctx context.Context, goType, keyType reflect.Type, tags map[string]string, indexes ...schema.Index,
-) (*Collection, error) {
+// It returns once their indexes are built. Fields that are stored in old forms keep them.
+func (db *DB) Register(ctx context.Context, goType, keyType reflect.Type, tags map[string]string) (*Collection, error) {
+	return db.RegisterSource(ctx, db.Source(goType, tags), keyType)
+}
+
+// RegisterSource is Register for the source of a model.
+func (db *DB) RegisterSource(ctx context.Context, source schema.Source, keyType reflect.Type) (*Collection, error) {
+	bindings, err := db.Bind(source, keyType, catalog.Lookup(ctx, db.core.Store))
+	if err != nil {
+		return nil, err
+	}
+	return db.Declare(ctx, bindings)
+}
+
+// Bind is the first half of Register, and changes nothing. It returns the bindings of a type,
+// which comes first, and of those that its relations reach. stored is as for [schema.Source.Build].
+func (db *DB) Bind(source schema.Source, keyType reflect.Type, stored schema.Lookup) ([]*join.Binding, error) {
 	if err := db.core.CheckOpen(); err != nil {
 		return nil, err
 	}
-	stored := catalog.Lookup(ctx, db.core.Store)
-	source := db.Source(goType, tags)
-	source.Indexes = indexes
 	model, err := source.Build(stored)
 	if err != nil {
 		return nil, err
 	}
 	if want := model.KeyPlan.Shape.Go; keyType != want {
-		err := errs.New(errs.ErrInvalid, "the key is a %s, not a %s: call Register[%s, %[1]s]", want, keyType, goType.Name())
-		return nil, &errs.Error{Entity: goType.String(), Field: model.Key.GoPath, Err: err}
+		err := errs.New(errs.ErrInvalid, "the key is a %s, not a %s: call Register[%s, %[1]s]", want, keyType, source.Go.Name())
+		return nil, &errs.Error{Entity: source.Go.String(), Field: model.Key.GoPath, Err: err}
 	}
-	bindings, err := join.Bind(model, func(t reflect.Type) (*schema.Model, error) { return db.model(t, stored) })
-	if err != nil {
-		return nil, err
-	}
+	return join.Bind(model, func(t reflect.Type) (*schema.Model, error) { return db.model(t, stored) })
+}
+
+// Declare is the second half of Register.
+func (db *DB) Declare(ctx context.Context, bindings []*join.Binding) (*Collection, error) {
 	if err := db.declare(ctx, bindings); err != nil {
 		return nil, err
 	}

@@ -27,6 +27,10 @@ type change struct {
 	sourceEntry *catalog.Entity
 	// newName is set if the source is renamed, and references to it must follow.
 	newName string
+	// movesRefs says that keys may change, since the targets include all that refer to them.
+	movesRefs bool
+	// nameDuplicates, unless it is nil, returns the error for a page with a key that two records would get.
+	nameDuplicates func(ctx context.Context, c *conversion, page []converted) error
 }
 
 // target is an entity that a change makes records of. The model may be nil.

@@ -2,7 +2,9 @@ package migration
 
 import (
 	"bytes"
+	"cmp"
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/kvmap/kvmap/internal/catalog"
@@ -32,6 +34,8 @@ type conversion struct {
 	referrers []string
 	sizer     *batch.Sizer
 
+	// source is the place among the job's sources of the one that is being converted.
+	source int
 	// current is the record that is being converted.
 	current *converted
 	// copies holds the bytes of the current page's new records.
@@ -60,15 +64,18 @@ func uncheckedSchema(e *catalog.Entity, model *schema.Model) (*entity.Schema, er
 func (r *run) convert(ctx context.Context, planned *change) error {
 	job := r.journal.Job
 	// The source is deleted afterwards, with any records that damage hides.
-	if err := integrity.CheckPages(ctx, r.db, []string{job.Source}); err != nil {
+	if err := integrity.CheckPages(ctx, r.db, job.sources()); err != nil {
 		return err
 	}
 	c, err := r.newConversion(ctx, job, planned)
 	if err != nil {
 		return err
 	}
-	if err := c.fillStages(ctx, job); err != nil {
-		return err
+	sources := job.sources()
+	for c.source = job.SourcesConverted; c.source < len(sources); c.source++ {
+		if err := c.fillStages(ctx, job, sources[c.source]); err != nil {
+			return err
+		}
 	}
 	for _, s := range c.schemas {
 		if err := c.checkRefs(ctx, job, s); err != nil {
@@ -91,6 +98,9 @@ func (r *run) newConversion(ctx context.Context, job *job, planned *change) (*co
 		c.schemas = append(c.schemas, s)
 		c.handles = append(c.handles, r.db.Schemas.Staged(s))
 	}
+	if planned.movesRefs {
+		return c, nil
+	}
 	referrers, err := referrersOf(ctx, r.db.Store, job.Source)
 	if err != nil {
 		return nil, err
@@ -99,17 +109,20 @@ func (r *run) newConversion(ctx context.Context, job *job, planned *change) (*co
 	return c, nil
 }
 
-// fillStages converts the source's records after the job's cursor.
-func (c *conversion) fillStages(ctx context.Context, job *job) error {
+// fillStages converts a source's records, from where the job had left off.
+func (c *conversion) fillStages(ctx context.Context, job *job, source string) error {
 	store := c.run.db.Store
-	progress, err := c.run.report.Start(ctx, store, converting, job.Source, job.Source)
+	progress, err := c.run.report.Start(ctx, store, converting, source, source)
 	if err != nil {
 		return err
 	}
 	if job.RecordsConverted > 0 {
 		progress.Add(job.RecordsConverted)
 	}
-	rest := stores.Range{Space: job.Source, Resume: job.Cursor}
+	rest := stores.Range{Space: source}
+	if c.source == job.SourcesConverted {
+		rest.Resume = job.Cursor
+	}
 	return batch.Pages(ctx, store, rest, c.sizer, func(page []stores.Entry) error {
 		if err := c.convertPage(ctx, page); err != nil {
 			return err
@@ -135,6 +148,9 @@ func (c *conversion) convertPage(ctx context.Context, page []stores.Entry) error
 		}
 	}
 	_, err := batch.Commit(c.sizer, results, func(part []converted) (int, error) { return c.commit(ctx, part) })
+	if errors.Is(err, errDuplicateKey) && c.change.nameDuplicates != nil {
+		return cmp.Or(c.change.nameDuplicates(ctx, c, results), err)
+	}
 	return err
 }
 
@@ -174,6 +190,7 @@ func (c *conversion) commit(ctx context.Context, results []converted) (size int,
 	}
 	err := c.run.commit(ctx, func(tx *core.Tx, j *journal) error {
 		j.Job.Stages = slices.Clone(c.stages)
+		j.Job.SourcesConverted = c.source
 		j.Job.Cursor = results[len(results)-1].sourceKey
 		j.Job.RecordsConverted += len(results)
 		err := tx.WriteOnce(ctx, func(w *core.Writer) error {
@@ -200,7 +217,7 @@ func (c *conversion) checkRefs(ctx context.Context, job *job, s *entity.Schema) 
 		}
 		refs = append(refs, ref)
 	}
-	if len(refs) == 0 {
+	if len(refs) == 0 || c.change.movesRefs { // a reference that moves with its key leads where it did
 		return nil
 	}
 	db := c.run.db

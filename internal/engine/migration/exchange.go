@@ -50,8 +50,11 @@ func (r *run) clearSource(ctx context.Context, job *job) error {
 			return err
 		}
 	}
-	if job.Clears {
-		if err := r.deleteRecords(ctx, job.Source); err != nil {
+	if !job.Clears {
+		return r.enterPhase(ctx, moving)
+	}
+	for _, source := range job.sources() {
+		if err := r.deleteRecords(ctx, source); err != nil {
 			return err
 		}
 	}
@@ -140,7 +143,7 @@ func (r *run) endJob(ctx context.Context, job *job) error {
 	}
 	err := r.commit(ctx, func(tx *core.Tx, j *journal) error {
 		j.Job = nil
-		if job.Phase == ending {
+		if job.Phase == ending && !job.isUpgrade() {
 			j.noteDone(job.Helper)
 		}
 		return job.reopen(ctx, tx.Tx)

@@ -1,10 +1,11 @@
-package migration
+package migration_test
 
 import (
 	"slices"
 	"testing"
 
 	"github.com/kvmap/kvmap/internal/engine/entity"
+	"github.com/kvmap/kvmap/internal/engine/migration"
 	"github.com/kvmap/kvmap/internal/engine/untyped"
 	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/mapper"
@@ -28,11 +29,11 @@ func withSteps(t *testing.T, users int, names ...string) *mapper.DB {
 	return db
 }
 
-func exportOf(t *testing.T, db *mapper.DB) *Migrated {
+func exportOf(t *testing.T, db *mapper.DB) *migration.Migrated {
 	t.Helper()
 	all, err := untyped.Load(t.Context(), coreOf(db))
 	ok(t, err)
-	m := &Migrated{History: History{}, Retired: Retired{"carts": "dropped it"}}
+	m := &migration.Migrated{History: migration.History{}, Retired: migration.Retired{"carts": "dropped it"}}
 	for _, e := range all {
 		m.Schemas = append(m.Schemas, untyped.Declaration(e.Entity))
 	}
@@ -62,7 +63,7 @@ func TestCanImport(t *testing.T) {
 		"more steps":                  {withSteps(t, 0, "a", "b", "c"), errs.ErrSchema},
 	}
 	for name, c := range cases {
-		t.Run(name, func(t *testing.T) { fails(t, CanImport(t.Context(), coreOf(c.db), exported), c.want) })
+		t.Run(name, func(t *testing.T) { fails(t, migration.CanImport(t.Context(), coreOf(c.db), exported), c.want) })
 	}
 }
 
@@ -70,14 +71,14 @@ func TestImportStepsAddsWhatTheStoreLacks(t *testing.T) {
 	exported := exportOf(t, withSteps(t, 0, "a", "b", "c"))
 	db := coreOf(withSteps(t, 0, "a"))
 	for _, want := range []int{2, 0} {
-		added, err := ImportSteps(t.Context(), db, exported)
+		added, err := migration.ImportSteps(t.Context(), db, exported)
 		ok(t, err)
 		equal(t, added, want)
 	}
-	history, err := ReadHistory(t.Context(), db)
+	history, err := migration.ReadHistory(t.Context(), db)
 	ok(t, err)
 	equal(t, history.String(), `the steps up to number 3, "c"`)
-	retired, err := RetiredNames(t.Context(), db)
+	retired, err := migration.RetiredNames(t.Context(), db)
 	ok(t, err)
 	equal(t, retired, exported.Retired)
 }
@@ -86,7 +87,7 @@ func TestHalfDoneStepStopsExportAndImport(t *testing.T) {
 	db := withSteps(t, 1, "a")
 	exported := exportOf(t, db)
 	ok(t, begin(t, db).Once(t.Context(), "x", noWrite))
-	_, err := RetiredNames(t.Context(), coreOf(db))
+	_, err := migration.RetiredNames(t.Context(), coreOf(db))
 	fails(t, err, errs.ErrSchema)
-	fails(t, CanImport(t.Context(), coreOf(db), exported), errs.ErrSchema)
+	fails(t, migration.CanImport(t.Context(), coreOf(db), exported), errs.ErrSchema)
 }

@@ -31,6 +31,10 @@ type job struct {
 	// Digest is that of the change.
 	Digest []byte `json:"plan"`
 	Source string `json:"source"`
+	// MoreSources are converted after Source, each into a stage of its own. SourcesConverted
+	// counts the sources that are done.
+	MoreSources      []string `json:"more,omitempty"`
+	SourcesConverted int      `json:"sourcesDone,omitempty"`
 	// Clears says that the source's records are deleted.
 	Clears bool `json:"clears,omitempty"`
 	// HasReaders says that programs may have cached an entry which the job replaces.
@@ -73,6 +77,8 @@ func newJob(helper string, source *catalog.Entity, c *change) *job {
 	}
 }
 
+func (j *job) sources() []string { return append([]string{j.Source}, j.MoreSources...) }
+
 // stageOf returns nil for an entity that is no target.
 func (j *job) stageOf(name string) *stage {
 	i := slices.IndexFunc(j.Stages, func(s stage) bool { return s.Entity == name })
@@ -105,7 +111,7 @@ func (j *job) addStage(ctx context.Context, tx *txn.Tx, edit *catalog.Edit, next
 	if err != nil {
 		return err
 	}
-	if next.Name != j.Source {
+	if !slices.Contains(j.sources(), next.Name) {
 		err := spaces.RequireEmpty(ctx, tx, next.Name, "the store has records of it already: drop it first, or choose another name")
 		if err != nil {
 			return err

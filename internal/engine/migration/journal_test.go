@@ -1,4 +1,4 @@
-package migration
+package migration_test
 
 import (
 	"encoding/base64"
@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/kvmap/kvmap/internal/catalog"
+	"github.com/kvmap/kvmap/internal/engine/migration"
 	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/mock"
 	"github.com/kvmap/kvmap/stores"
@@ -15,9 +16,9 @@ func TestJournalKeepsItsStoredForm(t *testing.T) {
 	const stored = `{"owner":"O","new":true,"step":"s","done":["once x"],"idle":1,"job":{"op":"drop a b","phase":"moving",` +
 		`"plan":"AQ==","source":"a","clears":true,"read":true,"stages":[{"entity":"a","space":"a$R","base":1,"last":2,"counter":3}],` +
 		`"held":["a"],"fresh":["a$2"],"stale":["a$1"],"cursor":"Ag==","moved":4,"converted":5}}`
-	j := journal{Owner: "O", NewStore: true, Step: "s", Done: []string{"once x"}, NoOps: 1, Job: &job{
-		Helper: "drop a b", Phase: moving, Digest: []byte{1}, Source: "a", Clears: true, HasReaders: true,
-		Stages: []stage{{Entity: "a", Space: "a$R", IndexBase: 1, LastIndex: 2, Counter: 3}},
+	j := migration.Journal{Owner: "O", NewStore: true, Step: "s", Done: []string{"once x"}, NoOps: 1, Job: &migration.Job{
+		Helper: "drop a b", Phase: migration.Moving, Digest: []byte{1}, Source: "a", Clears: true, HasReaders: true,
+		Stages: []migration.Stage{{Entity: "a", Space: "a$R", IndexBase: 1, LastIndex: 2, Counter: 3}},
 		Frozen: []string{"a"}, NewIndexes: []string{"a$2"}, OldIndexes: []string{"a$1"},
 		Cursor: []byte{2}, StagesMoved: 4, RecordsConverted: 5,
 	}}
@@ -37,7 +38,7 @@ func TestHelpersKeepTheirStoredDescriptions(t *testing.T) {
 	ok(t, m.DropField(ctx, "users", "City"))
 	ok(t, m.RenameEntity(ctx, "users", "people"))
 	ok(t, m.DropEntity(ctx, "tags"))
-	equal(t, m.journal.Done, []string{
+	equal(t, m.Journal().Done, []string{
 		"once x", "transform users to users and tags, types 0085fad9", "drop index users Town",
 		"rename users Town to City", "drop users City", "rename users to people", "drop tags",
 	})
@@ -48,17 +49,17 @@ func TestChangeKeepsItsStoredDigest(t *testing.T) {
 	loaded, err := catalog.Load(t.Context(), db.Store, "users")
 	ok(t, err)
 	loaded[0].Retired = []string{"City", "Junk"}
-	c, err := splitTags(t, noEdit).plan(loaded[0])
+	digest, err := splitTags(t, noEdit).Digest(loaded[0])
 	ok(t, err)
-	equal(t, base64.StdEncoding.EncodeToString(c.digest()), "9HJZgTRCpE3BE6jN8oY1uEzKF1cagypVKFo9KKJ/FDc=")
+	equal(t, base64.StdEncoding.EncodeToString(digest), "9HJZgTRCpE3BE6jN8oY1uEzKF1cagypVKFo9KKJ/FDc=")
 }
 
 func TestDamagedJournalIsCorrupt(t *testing.T) {
 	store := mock.NewStore()
 	db := open(t, store)
-	writes := []stores.Write{{Space: journalSpace, Key: journalKey, Value: []byte("damage")}}
+	writes := []stores.Write{{Space: migration.JournalSpace, Key: migration.JournalKey, Value: []byte("damage")}}
 	ok(t, store.Commit(t.Context(), &stores.Batch{Writes: writes}))
-	_, err := UnfinishedStep(t.Context(), coreOf(db))
+	_, err := migration.UnfinishedStep(t.Context(), coreOf(db))
 	fails(t, err, errs.ErrCorrupt)
 }
 
@@ -67,7 +68,7 @@ func TestStepIsUnfinishedOnlyOnceItHasChangedSomething(t *testing.T) {
 	db := seed(t, mock.NewStore(), 1)
 	wantUnfinished := func(want string) {
 		t.Helper()
-		step, err := UnfinishedStep(ctx, coreOf(db))
+		step, err := migration.UnfinishedStep(ctx, coreOf(db))
 		ok(t, err)
 		equal(t, step, want)
 	}

@@ -1,4 +1,4 @@
-package migration
+package migration_test
 
 import (
 	"context"
@@ -9,6 +9,7 @@ import (
 
 	"github.com/kvmap/kvmap/internal/engine"
 	"github.com/kvmap/kvmap/internal/engine/core"
+	"github.com/kvmap/kvmap/internal/engine/migration"
 	"github.com/kvmap/kvmap/internal/gotype/schema"
 	"github.com/kvmap/kvmap/internal/mem"
 	"github.com/kvmap/kvmap/mapper"
@@ -107,7 +108,7 @@ func modelOf[V any](t *testing.T) *schema.Model {
 }
 
 // splitTags makes a record of each of a user's tags. It lets edit change both kinds of result.
-func splitTags(t *testing.T, edit func(*newUser, *userTag)) Transform {
+func splitTags(t *testing.T, edit func(*newUser, *userTag)) migration.Transform {
 	t.Helper()
 	split := func(old, next mem.Pointer, add func(mem.Pointer) error) error {
 		user := mem.As[newUser](next)
@@ -120,7 +121,7 @@ func splitTags(t *testing.T, edit func(*newUser, *userTag)) Transform {
 		}
 		return nil
 	}
-	return Transform{Old: modelOf[oldUser](t), New: modelOf[newUser](t), Child: modelOf[userTag](t), Func: split}
+	return migration.Transform{Old: modelOf[oldUser](t), New: modelOf[newUser](t), Child: modelOf[userTag](t), Func: split}
 }
 
 func noEdit(*newUser, *userTag) {}
@@ -130,9 +131,9 @@ func noReport(string, string, int, int) {}
 func noWrite(context.Context) error { return nil }
 
 // begin starts the step "s", or returns to it.
-func begin(t *testing.T, db *mapper.DB) *Migrator {
+func begin(t *testing.T, db *mapper.DB) *migration.Migrator {
 	t.Helper()
-	m, err := NewMigrator(t.Context(), coreOf(db))
+	m, err := migration.NewMigrator(t.Context(), coreOf(db))
 	ok(t, err)
 	ok(t, m.Begin(t.Context(), "s", noReport))
 	return m

@@ -64,19 +64,27 @@ func NewMigrator(ctx context.Context, db *core.DB) (*Migrator, error) {
 		return nil, err
 	}
 	r := &run{db: db}
+	if err := r.takeJournal(ctx, used == ""); err != nil {
+		return nil, err
+	}
+	return &Migrator{run: r}, nil
+}
+
+// takeJournal makes r the journal's owner. It notes a store that has no records as new.
+func (r *run) takeJournal(ctx context.Context, empty bool) error {
 	owner := rand.Text()
-	err = r.commit(ctx, func(_ *core.Tx, j *journal) error {
+	err := r.commit(ctx, func(_ *core.Tx, j *journal) error {
 		j.Owner = owner
-		if used == "" && j.Job == nil { // a job may have left records in nothing but a stage
+		if empty && j.Job == nil { // a job may have left records in nothing but a stage
 			j.NewStore = true
 		}
 		return nil
 	})
 	if err != nil {
-		return nil, err
+		return err
 	}
 	r.owner = owner
-	return &Migrator{run: r}, nil
+	return nil
 }
 
 // IfPresent returns a Migrator for the same step that skips names which the store lacks.

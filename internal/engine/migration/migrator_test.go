@@ -1,4 +1,4 @@
-package migration
+package migration_test
 
 import (
 	"context"
@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/kvmap/kvmap/internal/engine/migration"
 	"github.com/kvmap/kvmap/internal/engine/migration/spaces"
 	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/mapper"
@@ -47,9 +48,9 @@ func TestInterruptedTransformIsResumed(t *testing.T) {
 
 func TestRecoverLeavesAllOldOrAllNew(t *testing.T) {
 	eachInterruption(t, 3, func(db *mapper.DB) {
-		m, err := NewMigrator(t.Context(), coreOf(db))
+		m, err := migration.NewMigrator(t.Context(), coreOf(db))
 		ok(t, err)
-		installed := m.journal.Job != nil && m.journal.Job.Phase != converting
+		installed := m.Journal().Job != nil && m.Journal().Job.Phase != migration.Converting
 		ok(t, m.Recover(t.Context(), func(string) spaces.Report { return noReport }))
 		if installed {
 			equal(t, len(list[newUser](t, db)), 3)
@@ -57,7 +58,7 @@ func TestRecoverLeavesAllOldOrAllNew(t *testing.T) {
 		} else {
 			equal(t, list[oldUser](t, db)[2].Tags, []string{"a", "b"})
 		}
-		needed, err := NeedsRecovery(t.Context(), coreOf(db))
+		needed, err := migration.NeedsRecovery(t.Context(), coreOf(db))
 		ok(t, err)
 		equal(t, needed, false)
 		verify(t, db)
@@ -136,7 +137,7 @@ func TestAbsentNameIsAMistakeUnlessTheStoreIsNew(t *testing.T) {
 
 func TestNoMigrationInATransactionOrOnShards(t *testing.T) {
 	db := open(t, mock.NewStore())
-	err := db.Update(t.Context(), func(ctx context.Context) error { return CanMigrate(ctx, coreOf(db)) })
+	err := db.Update(t.Context(), func(ctx context.Context) error { return migration.CanMigrate(ctx, coreOf(db)) })
 	fails(t, err, errs.ErrInvalid)
-	fails(t, CanMigrate(t.Context(), coreOf(open(t, mock.NewShardedStore()))), errs.ErrUnsupported)
+	fails(t, migration.CanMigrate(t.Context(), coreOf(open(t, mock.NewShardedStore()))), errs.ErrUnsupported)
 }

@@ -15,7 +15,7 @@ import (
 
 var keep = flag.String("keep", "", "add archives named for `RELEASE`, written by this checkout")
 
-var schemes = []string{"bolt", "pebble", "sqlite"}
+var everyScheme = []string{"bolt", "pebble", "sqlite"}
 
 func ok(t *testing.T, err error) {
 	t.Helper()
@@ -24,9 +24,9 @@ func ok(t *testing.T, err error) {
 	}
 }
 
-func open(t *testing.T, scheme, dir string) *mapper.DB {
+func open(t *testing.T, scheme, dir string, opts ...mapper.Option) *mapper.DB {
 	t.Helper()
-	db, err := mapper.Open(t.Context(), scheme+":"+filepath.Join(dir, "store"))
+	db, err := mapper.Open(t.Context(), scheme+":"+filepath.Join(dir, "store"), opts...)
 	ok(t, err)
 	t.Cleanup(func() { ok(t, db.Close()) })
 	return db
@@ -34,7 +34,7 @@ func open(t *testing.T, scheme, dir string) *mapper.DB {
 
 // eachArchive runs check on a copy of every archive of some content. With -keep,
 // it first adds archives of what write stores.
-func eachArchive(t *testing.T, content string, write, check func(*testing.T, *mapper.DB)) {
+func eachArchive(t *testing.T, content string, schemes []string, write, check func(*testing.T, *mapper.DB), opts ...mapper.Option) {
 	for _, scheme := range schemes {
 		suffix := "." + content + "." + scheme + ".zip"
 		if *keep != "" {
@@ -51,7 +51,7 @@ func eachArchive(t *testing.T, content string, write, check func(*testing.T, *ma
 		}
 		for _, archive := range archives {
 			t.Run(strings.TrimSuffix(filepath.Base(archive), ".zip"), func(t *testing.T) {
-				check(t, open(t, scheme, unpack(t, archive)))
+				check(t, open(t, scheme, unpack(t, archive), opts...))
 			})
 		}
 	}

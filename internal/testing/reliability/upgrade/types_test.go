@@ -119,7 +119,7 @@ var equalValues = []fieldType{
 	sample[decimal.Decimal]{"shopspring", parsed(decimal.RequireFromString, "1.5", "1.50"), withScale, everyRole[decimal.Decimal]()},
 }
 
-func checkArchives(t *testing.T, content string, types []fieldType) {
+func checkArchives(t *testing.T, content string, schemes []string, types []fieldType, opts ...mapper.Option) {
 	codecs := []string{"msgpack", "json"}
 	write := func(t *testing.T, db *mapper.DB) {
 		for _, codec := range codecs {
@@ -128,7 +128,7 @@ func checkArchives(t *testing.T, content string, types []fieldType) {
 			}
 		}
 	}
-	eachArchive(t, content, write, func(t *testing.T, db *mapper.DB) {
+	eachArchive(t, content, schemes, write, func(t *testing.T, db *mapper.DB) {
 		for _, codec := range codecs {
 			for _, s := range types {
 				s.check(t, db, codec)
@@ -139,11 +139,22 @@ func checkArchives(t *testing.T, content string, types []fieldType) {
 		if len(problems) > 0 {
 			t.Errorf("Verify found %v", problems)
 		}
-	})
+	}, opts...)
 }
 
-func TestReleasedStoresKeepEveryFieldType(t *testing.T) { checkArchives(t, "types", fieldTypes) }
+func TestReleasedStoresKeepEveryFieldType(t *testing.T) {
+	checkArchives(t, "types", everyScheme, fieldTypes, mapper.KeepOldForms())
+}
+
+// SQLite is left out, since on a shared store each of some hundred conversions waits a second for readers.
+func TestEveryFieldTypeOfReleasedStoresIsConverted(t *testing.T) {
+	schemes := []string{"pebble", "bolt"}
+	if testing.Short() {
+		schemes = schemes[:1]
+	}
+	checkArchives(t, "types", schemes, fieldTypes)
+}
 
 func TestReleasedStoresKeepEqualValuesOfDifferentForms(t *testing.T) {
-	checkArchives(t, "equal", equalValues)
+	checkArchives(t, "equal", everyScheme, equalValues, mapper.KeepOldForms())
 }

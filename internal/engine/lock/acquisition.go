@@ -1,11 +1,12 @@
-package kv
+package lock
 
 import (
 	"context"
 	"errors"
 	"time"
 
-	"github.com/kvmap/kvmap/mapper"
+	"github.com/kvmap/kvmap/internal/errs"
+	"github.com/kvmap/kvmap/internal/mem"
 )
 
 // acquisition is one attempt to hold a lock, from the first try to the release. It
@@ -31,7 +32,7 @@ func (a *acquisition) deadline() time.Time { return a.writeSentAt.Add(a.lease - 
 func (a *acquisition) take(ctx context.Context, abandoned func(*lockRecord) bool) (other *lockRecord, err error) {
 	err = a.db.Update(ctx, func(ctx context.Context) error {
 		other = nil // the transaction may run again
-		r, err := getOr(ctx, a.records, a.name, &lockRecord{Name: a.name})
+		r, err := a.read(ctx)
 		if err != nil {
 			return err
 		}
@@ -49,7 +50,7 @@ func (a *acquisition) take(ctx context.Context, abandoned func(*lockRecord) bool
 		r.Renewed = a.wallClock().UTC()
 		a.token = r.Token
 		a.writeSentAt = time.Now()
-		return a.records.Put(ctx, r)
+		return a.records.Put(ctx, []mem.Pointer{mem.Of(r)}, nil, false)
 	})
 	if err != nil {
 		return nil, err
@@ -57,19 +58,29 @@ func (a *acquisition) take(ctx context.Context, abandoned func(*lockRecord) bool
 	return other, nil
 }
 
+// read returns the lock's record, or a new one.
+func (a *acquisition) read(ctx context.Context) (*lockRecord, error) {
+	p, err := a.records.Get(ctx, mem.Of(&a.name), nil)
+	if errors.Is(err, errs.ErrNotFound) {
+		return &lockRecord{Name: a.name}, nil
+	}
+	return mem.As[lockRecord](p), err
+}
+
 var errNotHolder = errors.New("another has taken it, or its record was deleted")
 
 // modifyIfHolder edits the record, or returns errNotHolder if this acquisition no
 // longer holds the lock.
 func (a *acquisition) modifyIfHolder(ctx context.Context, edit func(*lockRecord)) error {
-	_, err := a.records.Modify(ctx, a.name, func(r *lockRecord) error {
+	_, err := a.records.Modify(ctx, mem.Of(&a.name), nil, nil, func(p mem.Pointer) error {
+		r := mem.As[lockRecord](p)
 		if r.Holder != a.id {
 			return errNotHolder
 		}
 		edit(r)
 		return nil
 	})
-	if errors.Is(err, mapper.ErrNotFound) {
+	if errors.Is(err, errs.ErrNotFound) {
 		return errNotHolder
 	}
 	return err
@@ -116,7 +127,7 @@ func (a *acquisition) release() error {
 func retryUnknownOutcome(ctx context.Context, write func() error) (unknown bool, err error) {
 	const repeats = 3
 	err = write()
-	if !errors.Is(err, mapper.ErrUnknownOutcome) {
+	if !errors.Is(err, errs.ErrUnknownOutcome) {
 		return false, err
 	}
 	for n := 0; n < repeats && ctx.Err() == nil; n++ {

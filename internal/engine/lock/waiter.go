@@ -1,4 +1,4 @@
-package kv
+package lock
 
 import (
 	"context"
@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/kvmap/kvmap/internal/errs"
-	"github.com/kvmap/kvmap/mapper"
 )
 
 // detached ends with its context but has none of its values, and so belongs to
@@ -17,10 +16,10 @@ type detached struct{ context.Context }
 
 func (detached) Value(any) any { return nil }
 
-// acquire is Lock if wait is set, and otherwise TryLock.
-func (ls *Locks) acquire(ctx context.Context, name string, wait bool) (*Lock, error) {
+// Acquire takes a lock. Unless wait is set, it returns ErrLocked instead of waiting for a live holder.
+func (ls *Locks) Acquire(ctx context.Context, name string, wait bool) (*Lock, error) {
 	if name == "" {
-		return nil, errs.New(mapper.ErrInvalid, "the lock's name is empty")
+		return nil, errs.New(errs.ErrInvalid, "the lock's name is empty")
 	}
 	a := &acquisition{Locks: ls, name: name, id: rand.Text()}
 	w := waiter{acquisition: a, waitsForLiveHolder: wait}
