@@ -119,7 +119,7 @@ func TestMarshallingMethodsAreUsedWhateverTheKind(t *testing.T) {
 			t.Fatalf("the record is %q", stored)
 		}
 		_, err = patients.Where().OrderBy("Grade").First(ctx)
-		fails(t, err, mapper.ErrInvalid, "Grade", "order")
+		fails(t, err, mapper.ErrInvalid, "Grade", "Convert")
 	}
 }
 
