@@ -28,10 +28,14 @@ type user struct {
 	Tags  []string `kv:"index"`
 	Score *int     `kv:"unique"`
 	Name  string
+	Nick  string `kv:"fold,index"`
+	Bio   string `kv:"words"`
 }
 
 var (
 	cities = []string{"Oslo", "Prague", "Porto", "Rome"}
+	nicks  = []string{"Émile", "éMILE", "ada", "ADA", "Bob"}
+	bios   = []string{"", "Red fox", "red", "FOX trot", "reed trot", "fog", "hen"}
 	tags   = []string{"a", "b", "c"}
 )
 
@@ -41,6 +45,8 @@ func someUsers(n int) []user {
 	for i := range users {
 		id := i + 1
 		u := user{ID: id, Email: email(id), City: cities[id*7%len(cities)], Age: id * 13 % 50, Name: fmt.Sprint("name", id%5)}
+		u.Nick = nicks[id*3%len(nicks)]
+		u.Bio = bios[id%len(bios)] + " " + bios[id%3]
 		for bit, tag := range tags {
 			if id>>bit&1 == 1 {
 				u.Tags = append(u.Tags, tag)

@@ -44,12 +44,16 @@ func randomCondition(random *rand.Rand, users []user, depth int) condition {
 	x := pick(random, users...)
 	y := pick(random, users...)
 	tag := pick(random, tags...)
+	text := pick(random, "red", "fox", "re*", "fo*", "trot") + pick(random, "", " red", " trot", " f*", " hen fox")
 	return pick(random,
 		randomComparison(random, "ID", func(u user) int { return u.ID }, x.ID, y.ID),
 		randomComparison(random, "Age", func(u user) int { return u.Age }, x.Age, y.Age),
 		randomComparison(random, "City", func(u user) string { return u.City }, x.City, y.City),
 		randomComparison(random, "Email", func(u user) string { return u.Email }, x.Email, y.Email),
 		randomComparison(random, "Name", func(u user) string { return u.Name }, x.Name, y.Name),
+		randomComparison(random, "Nick", foldedNick, foldedNick(x), foldedNick(y)),
+		condition{is("Nick", query.Prefix, x.Nick[:2]), func(u user) bool { return foldedNick(u)[0] == foldedNick(x)[0] }},
+		condition{is("Bio", query.Match, text), func(u user) bool { return hasWords(strings.ToLower(u.Bio), text) }},
 		condition{is("City", query.Eq, x.City), func(u user) bool { return u.City == x.City }},
 		condition{is("City", query.Prefix, x.City[:1]), func(u user) bool { return u.City[0] == x.City[0] }},
 		condition{is("Tags", query.Contains, tag), func(u user) bool { return slices.Contains(u.Tags, tag) }},
@@ -68,6 +72,8 @@ func withAnIndexCondition(random *rand.Rand, c condition) condition {
 	return condition{and(c.Cond, narrower.Cond), func(u user) bool { return c.holds(u) && narrower.holds(u) }}
 }
 
+func foldedNick(u user) string { return strings.ToLower(u.Nick) }
+
 // scoreOf returns -1 for nil, which sorts first.
 func scoreOf(u user) int {
 	if u.Score == nil {
@@ -84,6 +90,7 @@ func compareUsers(a, b user, order []string) int {
 		"City":  cmp.Compare(a.City, b.City),
 		"Email": cmp.Compare(a.Email, b.Email),
 		"Name":  cmp.Compare(a.Name, b.Name),
+		"Nick":  cmp.Compare(foldedNick(a), foldedNick(b)),
 		"Score": cmp.Compare(scoreOf(a), scoreOf(b)),
 	}
 	sign := 1
@@ -114,7 +121,7 @@ func TestAnIndexNeverChangesAResult(t *testing.T) {
 	users := someUsers(80)
 	f := newFixtureWith(t, moreIndexes, users...)
 	tables := []*query.Table{f.table(), onlyMoreIndexes(f), onlyPartialIndexes(f), f.tableWith(nil, true), f.tableWith(nil, false)}
-	orders := [][]string{nil, nil, {"-ID"}, {"Age"}, {"-Age"}, {"Email"}, {"Score"}, {"-Score"}, {"City", "Age"}, {"City", "-Age"}}
+	orders := [][]string{nil, nil, {"-ID"}, {"Age"}, {"-Age"}, {"Email"}, {"-Nick"}, {"Score"}, {"-Score"}, {"City", "Age"}, {"City", "-Age"}}
 	orders = append(orders, []string{"-City", "Age"}, []string{"-Name", "Age"}, []string{"Name", "-Age"}, []string{"-Score", "Email"})
 	random := rand.New(rand.NewPCG(1, 2))
 	var explained strings.Builder
@@ -148,7 +155,7 @@ func TestAnIndexNeverChangesAResult(t *testing.T) {
 		f.store.ResetCalls()
 	}
 	for _, step := range []string{
-		"get by key", "get by unique", "City+Age", "index Tags", " + ", "merge", "backwards", "sort",
+		"get by key", "get by unique", "City+Age", "index Tags", "index Nick", "intersect", " + ", "merge", "backwards", "sort",
 		"City+-Age", "-Name+Age", "Tags+-Score", "-Tags+Age", "-Score+Email",
 		"where Score", "where City", "where Age", "where (", "where not",
 	} {

@@ -185,3 +185,14 @@ func TestFoldAndWordsWorkInAProtobufMessage(t *testing.T) {
 	wantCount(t, c, 1, mapper.Match("Root", "fox red"))
 	wantSound(t, db)
 }
+
+func TestFoldAppliesToDescendingPartsAndTheConditionsOfIndexes(t *testing.T) {
+	db, _ := mockedDB(t)
+	indexes := []mapper.RegisterOption{mapper.Index("-Email+Tenant"), mapper.Unique("Tenant", mapper.Eq("Email", "Admin"))}
+	c := register[subscriber, int](t, db, indexes...)
+	ok(t, c.Put(t.Context(), &subscriber{ID: 1, Email: "ADMIN"}, &subscriber{ID: 2, Email: "Zoe"}, &subscriber{ID: 3, Email: "bob"}))
+	c = register[subscriber, int](t, db, append(indexes, mapper.Tag("Email", "fold"))...)
+	wantEqual(t, subscriberIDs(t, c.Where().OrderBy("-Email", "Tenant")), []int{2, 3, 1})
+	fails(t, c.Put(t.Context(), &subscriber{ID: 4, Email: "admin"}), mapper.ErrExists, "subscribers 1")
+	wantSound(t, db)
+}

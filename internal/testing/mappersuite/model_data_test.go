@@ -59,13 +59,15 @@ type qRow struct {
 	Stock sql.NullInt16
 	Host  netip.Addr
 	Day   civil.Date
+	Nick  string `kv:"fold"`
+	Body  string
 	Until time.Time `kv:"expires"`
 }
 
 var (
 	qScalars = []string{
 		"ID", "Pair", "Pair.A", "Pair.B", "N", "U", "F", "S", "Raw", "On", "At", "P", "PF", "Code",
-		"Home.City", "Home.Zip", "Work", "Work.A", "Work.B", "Price", "Share", "Stock", "Host", "Day",
+		"Home.City", "Home.Zip", "Work", "Work.A", "Work.B", "Nick", "Body", "Price", "Share", "Stock", "Host", "Day",
 	}
 	qLists   = []string{"Tags", "Nums", "Lines.SKU", "Seats"}
 	qUniques = []string{"Code", "Seats", "U+P+S+N"}
@@ -119,6 +121,8 @@ func (d qDice) row(keys int) *qRow {
 		Share: qMaybe(d, *big.NewRat(d.Int64N(9)-3, d.Int64N(6)+1)),
 		Host:  d.addr(),
 		Day:   qPick(d, civil.Date{}, d.date(), d.date()),
+		Nick:  qPick(d, "", "ada", "Ada", "ADAM", "Émile", "éMILE", "zoe"),
+		Body:  strings.Join(qSome(d, 4, func() string { return qPick(d, "red", "Red", "reed", "FOX", "fog") }), " "),
 		Seats: qSome(d, 2, func() int { return d.IntN(20 * keys) }),
 	}
 	if !d.oneIn(4) {
@@ -163,6 +167,7 @@ func qFactsOf(r *qRow) qFacts {
 	for _, field := range slices.Concat(qScalars, qLists) {
 		f.values[field] = qValues(reflect.ValueOf(r), field)
 	}
+	f.values["Nick"] = []any{strings.ToLower(r.Nick)}
 	return f
 }
 
@@ -259,8 +264,22 @@ func (a qAsker) value(field string) any {
 	}
 }
 
+// match draws a Match on Body.
+func (a qAsker) match() qCond {
+	words := qSome(a.qDice, 3, func() string { return qPick(a.qDice, "red", "reed", "fox", "fog", "re*", "fo*") })
+	text := strings.Join(words, ", ")
+	return qCond{mapper.Match("Body", text), "Body match " + text, func(f qFacts) bool {
+		body := " " + strings.ToLower(f.Body) + " "
+		lacks := func(word string) bool { return !strings.Contains(body, strings.TrimSuffix(" "+word+" ", "* ")) }
+		return len(words) > 0 && !slices.ContainsFunc(words, lacks)
+	}}
+}
+
 // equal draws a condition that holds a field to single values.
 func (a qAsker) equal(field string) qCond {
+	if field == "Body" && !a.oneIn(5) {
+		return a.match()
+	}
 	values := []any{a.value(field)}
 	if a.oneIn(3) {
 		values = qSome(a.qDice, qPick(a.qDice, 2, 3, 5, 80), func() any { return a.value(field) })

@@ -151,6 +151,10 @@ func (m *qModel[K]) reopen(indexes int) {
 // may give a condition.
 func (m *qModel[K]) declare(kind, index string) mapper.RegisterOption {
 	parts := strings.Split(index, "+")
+	if kind == "words" {
+		m.orders[index] = parts
+		return mapper.Tag(index, kind)
+	}
 	for i := range parts {
 		parts[i] = qPick(m.qDice, "", "", "-") + parts[i]
 	}
@@ -170,11 +174,11 @@ func (m *qModel[K]) declare(kind, index string) mapper.RegisterOption {
 	return mapper.Tag("_", kind+"="+signed)
 }
 
-// drawCondition compares no whole struct, which an index's condition cannot.
+// drawCondition compares no whole struct and matches no words, which an index's condition cannot.
 func (m *qModel[K]) drawCondition() qCond {
 	asker := qAsker{m.qDice, m.sample, []string{"N", "F", "S", "Raw", "On", "At", "P", "PF", "Work.A", "Tags", "Nums"}}
 	for {
-		if c := asker.cond(2); !strings.Contains(c.text, "qPair") {
+		if c := asker.cond(2); !strings.Contains(c.text, "qPair") && !strings.Contains(c.text, " match ") {
 			return c
 		}
 	}
@@ -187,6 +191,9 @@ func (m *qModel[K]) inIndex(f qFacts, index string) bool {
 }
 
 func (m *qModel[K]) drawIndex() (kind, index string) {
+	if m.oneIn(8) {
+		return "words", "Body"
+	}
 	if m.oneIn(4) {
 		return "unique", qPick(m.qDice, qUniques...)
 	}
