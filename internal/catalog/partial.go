@@ -151,19 +151,25 @@ func (c Condition) hasValue() bool {
 	return slices.ContainsFunc(c.Values, func(value []byte) bool { return !bytes.Equal(value, doc.Nil) })
 }
 
-// WithConditionValues returns a copy in which convert has replaced each value in the
-// conditions of indexes, for a change to the form in which fields are stored.
-func (e *Entity) WithConditionValues(convert func(field string, value []byte) ([]byte, error)) (*Entity, error) {
+// WithForms returns a copy with the type t, which stores some fields in other forms. convert
+// gives each value in the conditions of indexes its new form, from its type in e.
+func (e *Entity) WithForms(t *shape.Type, convert func(old *shape.Type, value []byte) ([]byte, error)) (*Entity, error) {
 	next := e.Clone()
+	next.Type = t
 	var failure error
 	for i, x := range e.Indexes {
 		next.Indexes[i].Where = x.Where.edited(func(c *Condition) {
+			old := e.FieldType(c.Field)
+			if c.Op == OpContains {
+				old = old.Element()
+			}
 			for j, value := range c.Values {
-				converted, err := convert(c.Field, value)
+				converted, err := convert(old, value)
 				if err != nil {
 					failure = cmp.Or(failure, errs.InField(c.Field, err))
+					return
 				}
-				c.Values[j] = converted
+				c.Values[j] = next.asDeclared(*c, converted)
 			}
 		})
 	}
@@ -171,4 +177,22 @@ func (e *Entity) WithConditionValues(convert func(field string, value []byte) ([
 		return nil, failure
 	}
 	return next, nil
+}
+
+// asDeclared returns a value of c as a declaration would store it, which is by way of its
+// tuple: 3.50 becomes 3.5. It leaves a value that does not suit the field for Check to refuse.
+func (e *Entity) asDeclared(c Condition, value []byte) []byte {
+	path, err := doc.Resolve(e.Type, c.Field, c.Op == OpContains)
+	if err != nil || bytes.Equal(value, doc.Nil) {
+		return value
+	}
+	encoded, err := doc.AppendTuple(nil, path.Type, value)
+	if err != nil {
+		return value
+	}
+	declared, _, err := doc.FromTuple(nil, path.Type, encoded)
+	if err != nil {
+		return value
+	}
+	return declared
 }

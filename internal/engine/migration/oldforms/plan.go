@@ -121,13 +121,12 @@ func (c entries) markAlongRefs() (added bool) {
 func newEntity(stored *catalog.Entity) (_ *Entity, err error) {
 	e := &Entity{Stored: stored, changed: map[*shape.Type]*shape.Type{}}
 	t := current(stored.Type, e.changed)
-	e.Next, err = stored.WithConditionValues(func(field string, value []byte) ([]byte, error) {
-		return e.Append(nil, stored.FieldType(field), value)
+	e.Next, err = stored.WithForms(t, func(old *shape.Type, value []byte) ([]byte, error) {
+		return e.Append(nil, old, value)
 	})
 	if err != nil {
 		return nil, err
 	}
-	e.Next.Type = t
 	for i := range e.Next.Indexes {
 		e.Next.Indexes[i].Building = false // the conversion enters every record
 	}
