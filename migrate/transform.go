@@ -5,6 +5,7 @@ import (
 	"reflect"
 	"slices"
 
+	"github.com/kvmap/kvmap/internal/catalog"
 	"github.com/kvmap/kvmap/internal/engine"
 	"github.com/kvmap/kvmap/internal/engine/migration"
 	"github.com/kvmap/kvmap/internal/errs"
@@ -94,7 +95,11 @@ func (m *Migration) transform(ctx context.Context, t migration.Transform, tags [
 	}
 	var models [3]*schema.Model
 	for i, goType := range types {
-		model, err := (*engine.DB)(m.db).Source(goType, tagsOf(goType, tags)).Build(nil)
+		source := (*engine.DB)(m.db).Source(goType, tagsOf(goType, tags))
+		model, err := source.Build(nil)
+		if err != nil { // its tags may fit only the old forms that the store has
+			model, err = source.Build(catalog.Lookup(ctx, coreOf(m.db).Store))
+		}
 		if err != nil {
 			return m.migrator.Fail(err)
 		}
