@@ -11,6 +11,7 @@ import (
 	"github.com/kvmap/kvmap/internal/format/shape"
 	"github.com/kvmap/kvmap/internal/gotype/deferred"
 	"github.com/kvmap/kvmap/internal/gotype/message"
+	"github.com/kvmap/kvmap/internal/gotype/method"
 	"github.com/kvmap/kvmap/internal/mem"
 )
 
@@ -161,7 +162,7 @@ func (c *compiler) unconvertedNode(t reflect.Type, kind shape.Kind, path string,
 	n = newNode(t, kind)
 	switch kind {
 	case shape.Binary, shape.Text, shape.JSON:
-		n.equality = equalityOf(t)
+		n.equality = method.EqualityOf(t)
 		n.Shape.Zero = n.marshalZero()
 	case shape.Map:
 		if n.key, err = c.mapKey(t, path, within); err != nil {
@@ -252,7 +253,7 @@ func (c *compiler) structNode(t reflect.Type, path string) (*Node, error) {
 	if err := c.addFields(n, path, embedding{types: []reflect.Type{t}}); err != nil {
 		return nil, err
 	}
-	if equality := equalityOf(t); path != "" && equality.equal != nil && n.losesUnexported() {
+	if equality := method.EqualityOf(t); path != "" && equality.Exists() && n.losesUnexported() {
 		n.equality = equality
 	}
 	return n, nil

@@ -5,6 +5,7 @@ import (
 	"reflect"
 
 	"github.com/kvmap/kvmap/internal/errs"
+	"github.com/kvmap/kvmap/internal/gotype/method"
 	"github.com/kvmap/kvmap/internal/gotype/tag"
 )
 
@@ -60,7 +61,7 @@ func fieldWithTag(t reflect.Type) string {
 // customConversion returns a conversion of t by the application's code. It turns a panic
 // into an error, and refuses to store a value that would not be read back as it is.
 func customConversion(t, storedType reflect.Type, to, from convertFunc) *Conversion {
-	equal := equalityOf(t)
+	equal := method.EqualityOf(t)
 	checkedTo := func(stored, value reflect.Value) error {
 		if err := to(stored, value); err != nil {
 			return err
@@ -69,7 +70,7 @@ func customConversion(t, storedType reflect.Type, to, from convertFunc) *Convers
 		if err := from(back, stored); err != nil {
 			return fmt.Errorf("the value could not be read back: %w", err)
 		}
-		return equal.check(value, back)
+		return equal.Check(value, back)
 	}
 	return &Conversion{Stored: storedType, To: recovering(checkedTo), From: recovering(from), custom: true}
 }

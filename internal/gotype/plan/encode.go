@@ -143,7 +143,7 @@ func (e encoder) container(dst []byte, n *Node, p mem.Pointer) ([]byte, error) {
 	}
 	switch n.kind {
 	case shape.Struct:
-		if n.equality.equal != nil && !e.lenient {
+		if n.equality.Exists() && !e.lenient {
 			return e.checkedStruct(dst, n, p)
 		}
 		return e.structValue(dst, n, p)

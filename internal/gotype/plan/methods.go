@@ -8,6 +8,7 @@ import (
 	"github.com/vmihailenco/msgpack/v5"
 
 	"github.com/kvmap/kvmap/internal/format/shape"
+	"github.com/kvmap/kvmap/internal/gotype/method"
 )
 
 // This file has the marshalling methods that kindOf passes over. Each pair is a built-in conversion.
@@ -59,8 +60,8 @@ func methodConversion(t reflect.Type) *Conversion {
 
 func hasMsgpackMethods(p reflect.Type) bool {
 	encodes := implements[msgpack.CustomEncoder](p) || implements[msgpack.Marshaler](p)
-	decodes := implements[msgpack.CustomDecoder](p) && !inherits[msgpack.CustomDecoder](p) ||
-		implements[msgpack.Unmarshaler](p) && !inherits[msgpack.Unmarshaler](p)
+	decodes := implements[msgpack.CustomDecoder](p) && !method.Inherited[msgpack.CustomDecoder](p) ||
+		implements[msgpack.Unmarshaler](p) && !method.Inherited[msgpack.Unmarshaler](p)
 	return encodes && decodes
 }
 

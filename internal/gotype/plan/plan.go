@@ -13,6 +13,7 @@ import (
 
 	"github.com/kvmap/kvmap/internal/format/doc"
 	"github.com/kvmap/kvmap/internal/format/shape"
+	"github.com/kvmap/kvmap/internal/gotype/method"
 	"github.com/kvmap/kvmap/internal/gotype/tag"
 	"github.com/kvmap/kvmap/internal/mem"
 )
@@ -37,7 +38,7 @@ type Node struct {
 	// kept says that the type's conversion is passed over: see keptNode.
 	kept bool
 	// equality is set where a value is read back before it is written, and compared.
-	equality equality
+	equality method.Equality
 	// zeroVaries says that the type marshals its zero value differently each time.
 	zeroVaries bool
 }

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/kvmap/kvmap/internal/errs"
-	"github.com/kvmap/kvmap/internal/gotype/plan"
+	"github.com/kvmap/kvmap/internal/gotype/method"
 	"github.com/kvmap/kvmap/internal/mem"
 )
 
@@ -105,8 +105,8 @@ func hasValidate(t reflect.Type) bool {
 // declaresValidate reports whether a struct's Validate is its own, and not promoted.
 func declaresValidate(t reflect.Type) bool {
 	for _, receiver := range []reflect.Type{t, reflect.PointerTo(t)} {
-		method, found := receiver.MethodByName("Validate")
-		if found && !plan.IsWrapper(method) {
+		own, found := receiver.MethodByName("Validate")
+		if found && !method.IsWrapper(own) {
 			return true
 		}
 	}
