@@ -39,7 +39,6 @@ func Example_polymorphicPayload() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	defer db.Close()
 	events, err := mapper.Register[Event, int64](ctx, db)
 	if err != nil {
 		log.Fatal(err)
@@ -59,6 +58,9 @@ func Example_polymorphicPayload() {
 			}
 			fmt.Println(event.Payload.Summary())
 		}
+	}
+	if err := db.Close(); err != nil {
+		log.Fatal(err)
 	}
 	// Output:
 	// a purchase of 4000 cents
