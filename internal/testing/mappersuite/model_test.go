@@ -80,7 +80,7 @@ type qModel[K comparable] struct {
 	// orders has the signed parts of each of those, and conditions those of the partial ones.
 	orders     map[string][]string
 	conditions map[string]qCond
-	rows    []qFacts
+	rows       []qFacts
 }
 
 func qRunModel[K comparable](t *testing.T, place *teststores.Place, seed, steps int, key string, keyOf func(*qRow) K) {
