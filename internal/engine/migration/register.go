@@ -83,13 +83,15 @@ func currentModels(db *engine.DB, source schema.Source, keyType reflect.Type) (m
 // during a step of the application's, which may be the caller, and holds the lock.
 func needsUpgrade(ctx context.Context, db *engine.DB, models []*schema.Model) (bool, error) {
 	var c *change
-	var planErr error
-	if len(models) > 0 {
-		c, planErr = planUpgrade(ctx, db.Core().Store, models)
+	var err error
+	if slices.ContainsFunc(models, func(m *schema.Model) bool { return m.Entity.Type.HasConversions() }) {
+		if c, err = planUpgrade(ctx, db.Core().Store, models); err != nil {
+			return false, errs.InRecord(models[0].Entity.Name, nil, err)
+		}
 	}
 	// The journal is read last, so it has any job whose entries the plan has seen, unless that has ended.
 	j, err := readJournal(ctx, db.Core().Store)
-	if err := errors.Join(planErr, err); err != nil {
+	if err != nil {
 		return false, err
 	}
 	return j.Step == "" && (c != nil || j.Job.isUpgrade()), nil
