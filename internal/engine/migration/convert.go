@@ -154,15 +154,24 @@ func (c *conversion) convertPage(ctx context.Context, page []stores.Entry) error
 	return err
 }
 
+// convertedKey returns the key of a converted document, and refuses a zero one.
+func convertedKey(s *entity.Schema, document []byte) ([]byte, error) {
+	key, err := s.KeyField.AppendTuple(nil, document)
+	if err != nil {
+		return nil, err
+	}
+	if s.ZeroKey.Is(key) {
+		return nil, errs.New(errs.ErrInvalid, "it would become a record of %s whose key is zero: set the key, or tag it auto", s.Name)
+	}
+	return key, nil
+}
+
 // add adds a record of a target to what the current one becomes. It copies the bytes.
 func (c *conversion) add(target int, rec record.Record, document []byte) error {
 	s := c.schemas[target]
-	key, err := s.KeyField.AppendTuple(nil, document)
+	key, err := convertedKey(s, document)
 	if err != nil {
 		return err
-	}
-	if s.ZeroKey.Is(key) {
-		return errs.New(errs.ErrInvalid, "it would become a record of %s whose key is zero: set the key, or tag it auto", s.Name)
 	}
 	if target == successorTarget && len(c.referrers) > 0 && !bytes.Equal(key, c.current.sourceKey) {
 		return errs.New(errs.ErrInvalid, "its key would change, and %s refers to it by the old one: "+

@@ -46,6 +46,9 @@ func upgrade(ctx context.Context, db *core.DB, models []*schema.Model) error {
 		}
 	}
 	if m.journal.Job == nil {
+		if keep, err := mustKeepOldForms(ctx, db.Store, models); keep || err != nil {
+			return err
+		}
 		if c, err = m.startUpgrade(ctx, models); err != nil {
 			return err
 		}
@@ -76,15 +79,31 @@ func (r *run) startUpgrade(ctx context.Context, models []*schema.Model) (c *chan
 
 // planUpgrade returns nil if there is nothing to convert.
 func planUpgrade(ctx context.Context, r txn.Reader, models []*schema.Model) (*change, error) {
+	upgraders, err := planUpgraders(ctx, r, models)
+	if err != nil || len(upgraders) == 0 {
+		return nil, err
+	}
+	c := &change{movesRefs: true}
+	for _, u := range upgraders {
+		c.targets = append(c.targets, target{entry: u.Next, model: u.Model})
+	}
+	c.convert = func(_ context.Context, c *conversion, e stores.Entry) error { return upgraders[c.source].convert(c, e) }
+	c.nameDuplicates = func(ctx context.Context, c *conversion, page []converted) error {
+		return upgraders[c.source].nameDuplicates(ctx, c, page)
+	}
+	return c, nil
+}
+
+// planUpgraders returns an upgrader for each entity that is to be converted.
+func planUpgraders(ctx context.Context, r txn.Reader, models []*schema.Model) ([]*upgrader, error) {
 	all, err := catalog.All(ctx, r)
 	if err != nil {
 		return nil, err
 	}
 	planned, err := oldforms.Plan(all, models)
-	if err != nil || len(planned) == 0 {
+	if err != nil {
 		return nil, err
 	}
-	c := &change{movesRefs: true}
 	var upgraders []*upgrader
 	for i, e := range planned {
 		s, err := uncheckedSchema(e.Stored, nil)
@@ -92,13 +111,8 @@ func planUpgrade(ctx context.Context, r txn.Reader, models []*schema.Model) (*ch
 			return nil, err
 		}
 		upgraders = append(upgraders, &upgrader{Entity: e, target: i, opener: entity.Opener{Schema: s}})
-		c.targets = append(c.targets, target{entry: e.Next, model: e.Model})
 	}
-	c.convert = func(_ context.Context, c *conversion, e stores.Entry) error { return upgraders[c.source].convert(c, e) }
-	c.nameDuplicates = func(ctx context.Context, c *conversion, page []converted) error {
-		return upgraders[c.source].nameDuplicates(ctx, c, page)
-	}
-	return c, nil
+	return upgraders, nil
 }
 
 // upgrader converts the records of one entity. Each stays in its codec.

@@ -7,6 +7,8 @@ type OldForm struct {
 	Current *Type
 	// Convert appends, in the current form, one msgpack value that is in the old form.
 	Convert func(dst, value []byte) ([]byte, error)
+	// RunsUserCode says that the application's code makes the current form.
+	RunsUserCode bool
 }
 
 // Contains reports whether match holds for t, which may be nil, or for a type inside it.

@@ -99,5 +99,6 @@ func (c *compiler) oldFormNode(t reflect.Type, path string, within []reflect.Typ
 		}
 		return current.Append(dst, p)
 	}}
+	old.Shape.Old.RunsUserCode = current.RunsUserCode()
 	return old, nil
 }

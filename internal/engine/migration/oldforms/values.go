@@ -18,13 +18,26 @@ func (e *Entity) Append(dst []byte, t *shape.Type, value []byte) ([]byte, error)
 	case e.changed[t] == nil || bytes.Equal(value, doc.Nil):
 		return append(dst, value...), nil
 	case t.Kind == shape.Pointer:
-		return e.Append(dst, t.Elem, value)
+		return e.appendTarget(dst, t, value)
 	case t.Kind == shape.List:
 		return e.appendList(dst, t, value)
 	case t.Kind == shape.Map:
 		return e.appendMap(dst, t, value)
 	}
 	return e.appendStruct(dst, t, value)
+}
+
+// appendTarget appends what a pointer that is not nil points to.
+func (e *Entity) appendTarget(dst []byte, t *shape.Type, target []byte) ([]byte, error) {
+	start := len(dst)
+	dst, err := e.Append(dst, t.Elem, target)
+	if err != nil {
+		return nil, err
+	}
+	if bytes.Equal(dst[start:], doc.Nil) {
+		return nil, errs.New(errs.ErrInvalid, "a pointer to a null value would come back as a nil pointer")
+	}
+	return dst, nil
 }
 
 func (e *Entity) appendList(dst []byte, t *shape.Type, list []byte) ([]byte, error) {

@@ -6,6 +6,7 @@ import (
 	"database/sql"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -235,11 +236,53 @@ func TestValuesThatCannotBeConvertedChangeNothing(t *testing.T) {
 	_, err := mapper.Register[holder[decimal.Decimal], int](ctx, connect(t, server.Reopen()))
 	mentions(t, err, mapper.ErrExists, "holders 1", "holders 2", "Value")
 
-	server = oldHolders(t, oldText{"1"}, oldText{"NaN"})
-	_, err = mapper.Register[holder[apd.Decimal], int](ctx, connect(t, server.Reopen()))
+	server = oldHolders(t, oldText{"1"}, oldText{"one"})
+	asNumber := mapper.Convert(
+		func(o oldText) (int, error) { return strconv.Atoi(o.text) },
+		func(n int) (oldText, error) { return oldText{strconv.Itoa(n)}, nil })
+	_, err = mapper.Register[holder[oldText], int](ctx, connect(t, server.Reopen(), asNumber))
 	mentions(t, err, mapper.ErrInvalid, "holders 2", "Value", "KeepOldForms")
 	holders := must(mapper.Register[holder[oldText], int](ctx, connect(t, server.Reopen())))(t)
 	ok(t, holders.Put(ctx, must(holders.Get(ctx, 2))(t)))
+}
+
+// oldNull is stored as a sql.NullString is without its conversion.
+type oldNull struct {
+	String string
+	Valid  bool `kv:"name=Valid"`
+}
+
+// checkKept demands that the one holder in a store opens with a value, and can be written back.
+func checkKept[V any](t *testing.T, server *mock.Store, want string) {
+	t.Helper()
+	holders := must(mapper.Register[holder[V], int](t.Context(), connect(t, server.Reopen())))(t)
+	kept := must(holders.Get(t.Context(), 1))(t)
+	if got := fmt.Sprint(kept.Value); got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+	ok(t, holders.Put(t.Context(), kept))
+}
+
+func TestValuesThatOnlyAnOldFormHoldsStillOpen(t *testing.T) {
+	checkKept[sql.NullString](t, oldHolders(t, oldNull{String: "left over"}), "{left over false}")
+	checkKept[*sql.NullString](t, oldHolders(t, &oldNull{}), "&{ false}")
+	checkKept[*apd.Decimal](t, oldHolders(t, &oldText{"NaN"}), "NaN")
+}
+
+func TestOldFormsAreKeptUntilTheRecordIsMended(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ctx := t.Context()
+		server := oldCoins(t, someCoins...)
+		zero := decimal.RequireFromString("0.00")
+		earlier := must(registerCoins(ctx, connect(t, server.Shared(), mapper.KeepOldForms())))(t)
+		ok(t, earlier.Put(ctx, &coin[decimal.Decimal]{Value: zero}))
+
+		coins := must(registerCoins(ctx, connect(t, server.Shared())))(t)
+		must(coins.Get(ctx, zero))(t)
+		ok(t, earlier.Delete(ctx, zero))
+		must(registerCoins(ctx, connect(t, server.Shared())))(t)
+		checkConverted(t, server)
+	})
 }
 
 func TestASecretThatWasStoredInClearIsConverted(t *testing.T) {
@@ -278,10 +321,6 @@ func TestConvertIsAppliedOnceToATypeThatKeepsItsKind(t *testing.T) {
 }
 
 func TestNullsNoLongerCollideOnceConverted(t *testing.T) {
-	type oldNull struct {
-		String string
-		Valid  bool `kv:"name=Valid"`
-	}
 	server := oldHolders(t, oldNull{}, oldNull{"a", true})
 	holders := must(mapper.Register[holder[sql.NullString], int](t.Context(), connect(t, server.Reopen())))(t)
 	ok(t, holders.Put(t.Context(), &holder[sql.NullString]{ID: 3}))
