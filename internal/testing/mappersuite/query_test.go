@@ -214,19 +214,19 @@ func TestConditionsConvertValuesThatLoseNothing(t *testing.T) {
 
 func TestATypeThatMarshalsItselfIsComparedForEqualityOnly(t *testing.T) {
 	type host struct {
-		_    struct{}   `kv:"entity=hosts"`
-		ID   int        `kv:"key"`
-		Addr netip.Addr `kv:"index"`
+		_    struct{}     `kv:"entity=hosts"`
+		ID   int          `kv:"key"`
+		Addr netip.Prefix `kv:"index"`
 		Seen map[string]int
 	}
 	_, db := qMock(t)
 	hosts := register[host, int](t, db)
-	addr := netip.MustParseAddr("192.0.2.1")
+	addr := netip.MustParsePrefix("192.0.2.0/24")
 	ok(t, hosts.Put(t.Context(), &host{ID: 1, Addr: addr}, &host{ID: 2, Seen: map[string]int{}}))
 	qFinds(t, hosts.Where(mapper.Eq("Addr", addr)), 1)
 	qFinds(t, hosts.Where(mapper.Ne("Addr", addr)), 2)
 	qFinds(t, hosts.Where(mapper.Eq("Seen", nil)), 1)
-	for _, cond := range []mapper.Cond{mapper.Lt("Addr", addr), mapper.Eq("Addr", "192.0.2.1"), mapper.Eq("Seen", map[string]int{})} {
+	for _, cond := range []mapper.Cond{mapper.Lt("Addr", addr), mapper.Eq("Addr", "192.0.2.0/24"), mapper.Eq("Seen", map[string]int{})} {
 		_, err := hosts.Where(cond).List(t.Context())
 		fails(t, err, mapper.ErrInvalid)
 	}
