@@ -23,7 +23,6 @@ func Example_nullableColumn() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	defer db.Close()
 	contacts, err := mapper.Register[Contact, string](ctx, db)
 	if err != nil {
 		log.Fatal(err)
@@ -42,6 +41,9 @@ func Example_nullableColumn() {
 		for contact, err := range query.All(ctx) {
 			fmt.Println(contact.Name, err)
 		}
+	}
+	if err := db.Close(); err != nil {
+		log.Fatal(err)
 	}
 	// Output:
 	// Ada <nil>

@@ -16,7 +16,6 @@ func Example_softDelete() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	defer db.Close()
 
 	type Member struct {
 		_         struct{} `kv:"entity=members"`
@@ -40,6 +39,9 @@ func Example_softDelete() {
 	fmt.Println(members.Put(ctx, ada, again)) // <nil>
 
 	fmt.Println(members.Where(live, mapper.Eq("Tenant", "acme")).OrderBy("Email").Explain())
+	if err := db.Close(); err != nil {
+		log.Fatal(err)
+	}
 	// Output:
 	// <nil>
 	// true

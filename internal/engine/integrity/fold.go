@@ -27,7 +27,8 @@ func finishFolds(ctx context.Context, h *core.Handle) error {
 		}
 	}
 	seen := h.Layout()
-	if !slices.ContainsFunc(seen.Indexes, seen.Superseded) || seen.Writable() != nil {
+	isClosed := seen.Writable() != nil // by a migration or a copy, so a later Register removes them
+	if isClosed || !slices.ContainsFunc(seen.Indexes, seen.Superseded) {
 		return nil
 	}
 	if err := db.Schemas.WaitForReaders(ctx); err != nil {

@@ -77,7 +77,7 @@ func (p *packed) UnmarshalMsgpack(form []byte) error { return msgpack.Unmarshal(
 // caseless loses case in its text, and scaled loses its unexported field.
 type (
 	caseless struct{ text string }
-	scaled  struct {
+	scaled   struct {
 		Units int
 		scale int
 	}
@@ -85,8 +85,8 @@ type (
 
 func (l caseless) MarshalText() ([]byte, error)     { return []byte(strings.ToLower(l.text)), nil }
 func (l *caseless) UnmarshalText(form []byte) error { l.text = string(form); return nil }
-func (l *caseless) Cmp(other *caseless) int          { return strings.Compare(l.text, other.text) }
-func (s scaled) Equal(other scaled) bool           { return s == other }
+func (l *caseless) Cmp(other *caseless) int         { return strings.Compare(l.text, other.text) }
+func (s scaled) Equal(other scaled) bool            { return s == other }
 
 type patient struct {
 	_       struct{}  `kv:"entity=patients"`
