@@ -30,5 +30,13 @@ func (t *Type) contains(match func(*Type) bool, seen map[*Type]bool) bool {
 // HasOldForms reports whether any part of t is in an old form.
 func (t *Type) HasOldForms() bool { return t.Contains(func(t *Type) bool { return t.Old != nil }) }
 
+// OrderAdvice says, for an error, how a type that has no order can get one.
+func (t *Type) OrderAdvice() string {
+	if t.Old != nil && t.Old.Current.Ordered() {
+		return "it is still stored in its old form, and gets an order once Register can convert it (see mapper.KeepOldForms)"
+	}
+	return "mapper.Convert can store it as a type with an order"
+}
+
 // HasConversions reports whether any part of t is stored by a conversion.
 func (t *Type) HasConversions() bool { return t.Contains(func(t *Type) bool { return t.Converted }) }

@@ -75,7 +75,7 @@ func (b *builder) addIndex(index catalog.Index) error {
 		}
 		switch {
 		case path.Type.Width() == 0:
-			return invalid("a %s cannot be indexed, since its values have no order: mapper.Convert can store it as a type that has one", path.Type)
+			return invalid("a %s cannot be indexed, since its values have no order: %s", path.Type, path.Type.OrderAdvice())
 		case lists > 1:
 			return invalid("an index can have only one field that is, or lies in, a list")
 		case slices.Contains(index.Fields[:i], field):

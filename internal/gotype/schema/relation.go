@@ -176,7 +176,7 @@ func (m *Model) checkOrder(fields []string) error {
 			return err
 		}
 		if path := m.path(strings.Join(names, "."), false); path.Many || !path.Type.Ordered() {
-			return invalid("field %s has no order: mapper.Convert can store it as a type that has one", field)
+			return invalid("field %s has no order: %s", field, path.Type.OrderAdvice())
 		}
 	}
 	return nil

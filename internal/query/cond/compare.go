@@ -151,7 +151,7 @@ func checkRangeOperand(op Op, value []byte, t *shape.Type) error {
 	case op == Prefix && t.Kind != shape.String && t.Kind != shape.Bytes:
 		return invalid("Prefix needs a string or bytes, not a %s", typeName(t))
 	case !t.Ordered():
-		return invalid("a %s is compared for equality only: mapper.Convert can store it as a type with an order", typeName(t))
+		return invalid("a %s is compared for equality only: %s", typeName(t), t.OrderAdvice())
 	}
 	return nil
 }

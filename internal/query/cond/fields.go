@@ -57,6 +57,9 @@ type Field struct {
 	declared *shape.Type
 }
 
+// OrderAdvice says, for an error, how a field that has no order can get one.
+func (f *Field) OrderAdvice() string { return f.declared.Target().OrderAdvice() }
+
 // maxCachedFields bounds Fields.cached, since a recursive type has endless paths.
 const maxCachedFields = 1000
 

@@ -135,8 +135,8 @@ func (p *Plan) bindOrder() error {
 			return err
 		}
 		if f.Many || !f.Type.Ordered() {
-			return errs.InField(name, errs.New(errs.ErrInvalid, "cannot order by it: a list, a map or a type that marshals itself has no order; "+
-				"mapper.Convert can store it as a type that has one"))
+			return errs.InField(name, errs.New(errs.ErrInvalid,
+				"cannot order by it: a list, a map or a type that marshals itself has no order; %s", f.OrderAdvice()))
 		}
 		p.Order = append(p.Order, SortField{Column: f.Column, descending: descending})
 		p.Reverse = descending

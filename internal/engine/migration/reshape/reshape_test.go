@@ -90,6 +90,9 @@ func TestProjectionRenamesOneField(t *testing.T) {
 }
 
 func TestRetypingCarriesOnlyExactValuesOver(t *testing.T) {
+	// These have a wrapper's fields, and none of its methods.
+	type oldInt32 sql.NullInt32
+	type oldInt64 sql.NullInt64
 	cases := []struct {
 		name     string
 		from, to *shape.Type
@@ -116,8 +119,9 @@ func TestRetypingCarriesOnlyExactValuesOver(t *testing.T) {
 		{"list to a shorter array", typeWith[[]int](t), typeWith[[1]int](t), "[1,2]", "", true},
 		{"map", typeWith[map[string]int64](t), typeWith[map[string]int8](t), `{"a":1}`, `{"a":1}`, false},
 		{"map with one misfit", typeWith[map[string]int64](t), typeWith[map[string]int8](t), `{"a":300}`, "", true},
+		{"null wrapper", typeWith[sql.NullInt32](t), typeWith[sql.NullInt64](t), "4", "4", false},
 		{
-			"null wrapper", typeWith[sql.NullInt32](t), typeWith[sql.NullInt64](t),
+			"null wrapper in its old form", typeWith[oldInt32](t), typeWith[oldInt64](t),
 			`{"Int32":4,"Valid":true}`, `{"Int64":4,"Valid":true}`, false,
 		},
 	}

@@ -279,6 +279,10 @@ func TestOldFormsAreKeptUntilTheRecordIsMended(t *testing.T) {
 
 		coins := must(registerCoins(ctx, connect(t, server.Shared())))(t)
 		must(coins.Get(ctx, zero))(t)
+		_, err := coins.Where().OrderBy("Value").List(ctx)
+		mentions(t, err, mapper.ErrInvalid, "Value", "old form")
+		_, err = coins.Where(mapper.Gt("Value", zero)).List(ctx)
+		mentions(t, err, mapper.ErrInvalid, "Value", "old form")
 		ok(t, earlier.Delete(ctx, zero))
 		must(registerCoins(ctx, connect(t, server.Shared())))(t)
 		checkConverted(t, server)
