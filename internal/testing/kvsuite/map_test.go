@@ -244,8 +244,8 @@ func TestBadCallsNameTheCauseAndWriteNothing(t *testing.T) {
 	fails(t, errorOf(kv.Open[chan int](ctx, db, "channels")), mapper.ErrInvalid, "field Value")
 	fails(t, m.Set(ctx, "", 1), mapper.ErrInvalid, "the key is empty")
 	fails(t, m.Set(ctx, strings.Repeat("k", 40_000), 1), mapper.ErrTooLarge, "limit")
-	fails(t, m.Set(ctx, "k", int8(1)), mapper.ErrInvalid, "field Value")
-	fails(t, errorOf(m.CompareAndSwap(ctx, "k", int8(1), 1)), mapper.ErrInvalid, "field Value")
+	fails(t, m.Set(ctx, "k", time.Second), mapper.ErrInvalid, "field Value")
+	fails(t, errorOf(m.CompareAndSwap(ctx, "k", time.Second, 1)), mapper.ErrInvalid, "field Value")
 	for _, ttl := range []kv.Option{kv.TTL(0), kv.TTL(-time.Second)} {
 		fails(t, m.Set(ctx, "k", 1, ttl), mapper.ErrInvalid, "TTL")
 		fails(t, errorOf(m.SetIfAbsent(ctx, "k", 1, ttl)), mapper.ErrInvalid, "TTL")

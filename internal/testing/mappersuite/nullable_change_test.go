@@ -45,7 +45,7 @@ func wantNoProblems(t *testing.T, db *mapper.DB) {
 func TestAnIndexedFieldBecomesAPointer(t *testing.T) {
 	for _, codec := range []string{"msgpack", "json"} {
 		t.Run(codec, func(t *testing.T) {
-			eachStore(t, func(t *testing.T, store stores.Store) {
+			eachAtomicStore(t, func(t *testing.T, store stores.Store) {
 				ctx := t.Context()
 				ok(t, program[unscored](t, store, codec).Put(ctx, &unscored{1}))
 				plain := program[scored[int64]](t, store, codec)

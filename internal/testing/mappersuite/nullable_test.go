@@ -169,7 +169,7 @@ func TestWrappersUnderUniqueRefAndExpires(t *testing.T) {
 }
 
 func TestAPlainFieldBecomesAWrapperAndBack(t *testing.T) {
-	eachStore(t, func(t *testing.T, store stores.Store) {
+	eachAtomicStore(t, func(t *testing.T, store stores.Store) {
 		ctx := t.Context()
 		ok(t, program[unscored](t, store, "msgpack").Put(ctx, &unscored{1}))
 		ok(t, program[scored[int64]](t, store, "msgpack").Put(ctx, &scored[int64]{2, 7}))

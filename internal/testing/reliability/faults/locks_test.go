@@ -35,7 +35,7 @@ func (w worker) populate(ctx context.Context) error {
 func (worker) read(context.Context) (state, error) { return nil, nil }
 
 var locks = suite[worker]{startWorker, []operation[worker]{
-	{name: "OpenLocks, Lock, renewals and Run", promise: resumable, prepare: func(w *fixture[worker]) func(context.Context) (any, error) {
+	{name: "OpenLocks, Lock, renewals, Run and Unlock", promise: resumable, prepare: func(w *fixture[worker]) func(context.Context) (any, error) {
 		return holding(w, func(ctx context.Context) (*kv.Lock, error) {
 			again, err := startWorker(ctx, w.db, false)
 			if err != nil {
@@ -76,7 +76,7 @@ func holding(w *fixture[worker], acquire func(context.Context) (*kv.Lock, error)
 		err = lock.Run(ctx, func(ctx context.Context) error {
 			select {
 			case <-time.After(lease + lease/8):
-				return nil
+				return lock.Unlock() // Run's own Unlock then gives the same result
 			case <-ctx.Done():
 				return context.Cause(ctx)
 			}
