@@ -27,7 +27,7 @@ func finishFolds(ctx context.Context, h *core.Handle) error {
 		}
 	}
 	seen := h.Layout()
-	isClosed := seen.Writable() != nil // by a migration or a copy, so a later Register removes them
+	isClosed := seen.State != "" // by a migration or a copy, so a later Register removes them
 	if isClosed || !slices.ContainsFunc(seen.Indexes, seen.Superseded) {
 		return nil
 	}
