@@ -260,7 +260,7 @@ func TestASlowViewGetsItsTurnAmongWriters(t *testing.T) {
 		go func() {
 			for i := 0; pay.Put(writing, &valued[int]{1, i}) == nil; i++ {
 				select {
-				case <-time.After(500 * time.Millisecond):
+				case <-time.After(300 * time.Millisecond): // never at the instant that a run begins, which it could overtake
 				case <-writing.Done():
 				}
 			}
