@@ -11,7 +11,6 @@ import (
 	"github.com/kvmap/kvmap/internal/engine/core"
 	"github.com/kvmap/kvmap/internal/engine/entity"
 	"github.com/kvmap/kvmap/internal/errs"
-	"github.com/kvmap/kvmap/internal/txn"
 	"github.com/kvmap/kvmap/stores"
 )
 
@@ -66,18 +65,10 @@ func scanRequired(ctx context.Context, db *core.DB, s *entity.Schema, rules []en
 
 // endRequired marks the rules as checked if they hold, and otherwise removes them.
 func endRequired(ctx context.Context, db *core.DB, name string, rules []entity.Requirement, hold bool) error {
-	err := db.EditCatalog(ctx, func(tx *txn.Tx) error {
-		loaded, err := catalog.Load(ctx, tx, name)
-		if err != nil {
-			return err
-		}
-		e := loaded[0]
-		if err := e.Writable(); err != nil {
-			return err
-		}
+	return editEntry(ctx, db, name, func(e *catalog.Entity) (*catalog.Entity, error) {
 		for _, rule := range rules {
 			if hold && !e.Requires(rule.Field) {
-				return errs.InField(rule.Field, errs.New(errs.ErrConflict, "another process has given up its tag required: register again"))
+				return nil, errs.InField(rule.Field, errs.New(errs.ErrConflict, "another process has given up its tag required: register again"))
 			}
 			i := slices.IndexFunc(e.Refs, func(r catalog.Ref) bool { return r.Field == rule.Field && r.Unchecked })
 			if i >= 0 {
@@ -85,10 +76,6 @@ func endRequired(ctx context.Context, db *core.DB, name string, rules []entity.R
 				e.Refs[i].Unchecked = false
 			}
 		}
-		return catalog.Save(tx, e)
+		return e, nil
 	})
-	if err != nil {
-		return err
-	}
-	return db.Schemas.Load(ctx, name)
 }
