@@ -32,6 +32,9 @@ var (
 	ErrUnknownOutcome = errs.ErrUnknownOutcome
 	// ErrClosed says that the DB is closed, or that the transaction has ended.
 	ErrClosed = errs.ErrClosed
+	// ErrSnapshotLost says that the store ended the snapshot of a View, as it does
+	// when a connection breaks. A new View can read again.
+	ErrSnapshotLost = errs.ErrSnapshotLost
 	// ErrSkipped says, in a PartialError, that a record was not written because
 	// one that it refers to failed, or because too many others got no answer.
 	ErrSkipped = errs.ErrSkipped

@@ -20,7 +20,12 @@ var (
 	ErrUnknownOutcome = errs.ErrUnknownOutcome
 	// ErrClosed is a call after Close.
 	ErrClosed = errs.ErrClosed
+	// ErrSnapshotLost is a read of a [Snapshot] that the engine has ended.
+	ErrSnapshotLost = errs.ErrSnapshotLost
 )
+
+// ErrNoSnapshots is the [ErrUnsupported] of [OpenSnapshot] for a store that has none.
+var ErrNoSnapshots = errs.New(ErrUnsupported, "the store has no snapshots")
 
 // Errorf returns an error that matches kind, such as [ErrCorrupt], under errors.Is.
 // Its text is the formatted text alone, so that should name the cause. As with

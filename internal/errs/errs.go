@@ -20,6 +20,7 @@ var (
 	ErrCorrupt        = errors.New("damaged data")
 	ErrUnknownOutcome = errors.New("the commit may or may not have happened")
 	ErrClosed         = errors.New("closed")
+	ErrSnapshotLost   = errors.New("the store has ended the snapshot")
 )
 
 // ErrConstraint is the kind of ErrInvalid in which the data breaks a rule.
