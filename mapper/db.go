@@ -136,8 +136,13 @@ func (db *DB) Update(ctx context.Context, fn func(ctx context.Context) error) er
 	return db.core().Update(ctx, fn)
 }
 
-// View is Update for a function that only reads: when it returns, all that the
-// last run of fn read was true at one moment. A write inside it is ErrInvalid.
+// View runs a function whose reads all see the store at one moment. A write inside it
+// is ErrInvalid.
+//
+// On a store that has snapshots, fn runs once. It neither waits for a writer nor makes
+// one wait, and what it has read is not kept. If the engine ends the snapshot, reads
+// return ErrSnapshotLost. On other stores, such as Redis, fn runs as in Update: again
+// after a conflict, and only its last run counts.
 func (db *DB) View(ctx context.Context, fn func(ctx context.Context) error) error {
 	if fn == nil {
 		return errNilArgument

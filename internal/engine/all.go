@@ -47,7 +47,7 @@ func (it *iteration) run(ctx context.Context) (err error) {
 	if it.search, err = it.query.start(ctx, query.StreamChunk); err != nil {
 		return err
 	}
-	it.movable = it.search.plan.MayRepeatAfterWrite()
+	it.movable = !it.search.reader.InSnapshot() && it.search.plan.MayRepeatAfterWrite()
 	it.search.cursor.TrackPositions = it.tx != nil || it.movable
 	err = it.yieldAll(ctx)
 	it.search.release()

@@ -38,7 +38,7 @@ func (c *Collection) readerIn(ctx context.Context, tx *core.Tx, with join.Tree) 
 	if _, err := tx.Use(ctx, c.Handle); err != nil {
 		return reader{}, err
 	}
-	r, err := c.Handle.ReaderFrom(tx.Tx)
+	r, err := c.Handle.ReaderFrom(ctx, tx.Tx)
 	return reader{Reader: r, binding: c.Binding, with: with, related: tx.JoinSource(ctx)}, err
 }
 

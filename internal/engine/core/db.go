@@ -34,6 +34,8 @@ type DB struct {
 	runner  *txn.Runner
 	tracker *tracker.Store
 	closed  atomic.Bool
+	// isSnapshot says that Store is a snapshot of Driver.
+	isSnapshot bool
 }
 
 // New returns the DB for a store.

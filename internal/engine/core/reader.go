@@ -12,25 +12,30 @@ import (
 )
 
 // Reader is the one way to read an entity's records for a caller. It picks the
-// transaction or the store, and checks after each read that the schema was current.
+// transaction, the snapshot or the store, and checks after each read that the schema was current.
 type Reader struct {
 	// Schema is what the reads are planned and decoded with.
 	Schema *entity.Schema
 	handle *Handle
 	source txn.Reader
+	// snapshotLayout is the entity's in the snapshot that is read, or nil outside one.
+	snapshotLayout *entity.Layout
 }
 
-// SourceOf returns what reads made with ctx go to: its transaction or, outside one,
-// the store, with its cache if it has one.
+// SourceOf returns what reads made with ctx go to: its transaction or snapshot or,
+// outside those, the store, with its cache if it has one.
 func (db *DB) SourceOf(ctx context.Context) (txn.Reader, error) {
 	s, err := db.scope(ctx)
 	if err != nil {
 		return nil, err
 	}
-	if s != nil {
-		return s.tx.Tx, nil
+	switch {
+	case s == nil:
+		return db.Store, nil
+	case s.snapshot != nil:
+		return s.snapshot, nil
 	}
-	return db.Store, nil
+	return s.tx.Tx, nil
 }
 
 // NewReader returns a reader from [DB.SourceOf].
@@ -39,13 +44,22 @@ func (h *Handle) NewReader(ctx context.Context) (Reader, error) {
 	if err != nil {
 		return Reader{}, err
 	}
-	return h.ReaderFrom(source)
+	return h.ReaderFrom(ctx, source)
 }
 
-// ReaderFrom returns a reader from a given source.
-func (h *Handle) ReaderFrom(source txn.Reader) (Reader, error) {
-	s, err := h.Schema()
-	return Reader{Schema: s, handle: h, source: source}, err
+// ReaderFrom returns a reader from a given source. A [Snapshot] must be passed as it is,
+// unwrapped, since the schema is then the one that it has.
+func (h *Handle) ReaderFrom(ctx context.Context, source txn.Reader) (Reader, error) {
+	snapshot, ok := source.(*Snapshot)
+	if !ok {
+		s, err := h.Schema()
+		return Reader{Schema: s, handle: h, source: source}, err
+	}
+	s, err := snapshot.schemaOf(ctx, h)
+	if err != nil {
+		return Reader{}, err
+	}
+	return Reader{Schema: s, handle: h, source: source, snapshotLayout: s.Layout}, nil
 }
 
 // Source returns where the reader reads, for readers of related entities.
@@ -56,6 +70,9 @@ func (r *Reader) InTransaction() bool {
 	_, isTx := r.source.(*txn.Tx)
 	return isTx
 }
+
+// InSnapshot reports whether the source is a snapshot, which no write changes.
+func (r *Reader) InSnapshot() bool { return r.snapshotLayout != nil }
 
 // Read calls read, which opens and decodes records in its visits, with an
 // [entity.Opener] of the reader's Schema. If Read fails, the results must be dropped.
@@ -97,6 +114,12 @@ func (r *Reader) checkAfter(ctx context.Context, readErr error) error {
 // checkSchemaCurrent returns ErrSchema if a migration or a copy may have replaced
 // records or indexes under what was just read.
 func (r *Reader) checkSchemaCurrent(ctx context.Context) error {
+	if r.InSnapshot() {
+		if r.Schema.Generation != r.snapshotLayout.Generation { // the caller has set a Schema of its own
+			return errs.InRecord(r.Schema.Name, nil, errSchemaChanged)
+		}
+		return nil
+	}
 	wasClosed := r.Schema.State != "" && r.Schema.Readable() != nil
 	if err := r.handle.Refresh(ctx, wasClosed); err != nil {
 		return err
@@ -114,9 +137,10 @@ func (r *Reader) checkSchemaCurrent(ctx context.Context) error {
 	if _, err := r.handle.Schema(); err != nil {
 		return err
 	}
-	err := errs.New(errs.ErrSchema, "a migration or a copy has changed it since this read was planned: read again")
-	return errs.InRecord(latest.Name, nil, err)
+	return errs.InRecord(latest.Name, nil, errSchemaChanged)
 }
+
+var errSchemaChanged = errs.New(errs.ErrSchema, "a migration or a copy has changed it since this read was planned: read again")
 
 // Uncached returns the store without its cache, for the reads of a write that its
 // transaction cannot hold.

@@ -7,20 +7,24 @@ import (
 	"github.com/kvmap/kvmap/internal/engine/batch"
 	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/internal/txn"
+	"github.com/kvmap/kvmap/stores"
 )
 
 // scope is the ctx that Update or View gives its function. Calls made with it find
-// the transaction in it.
+// the transaction or the snapshot in it.
 type scope struct {
 	context.Context
+	db *DB
+	// Either tx or snapshot is nil.
 	tx       *Tx
+	snapshot *Snapshot
 	readOnly bool
 	ended    atomic.Bool
 }
 
 // Value has the scope under its DB as the key, so that other DBs do not see it.
 func (s *scope) Value(key any) any {
-	if key == any(s.tx.db) {
+	if key == any(s.db) {
 		return s
 	}
 	return s.Context.Value(key)
@@ -44,14 +48,22 @@ func (db *DB) scope(ctx context.Context) (*scope, error) {
 	return s, nil
 }
 
-// TxOf returns the transaction that ctx belongs to, or nil. It returns ErrClosed if
-// that has ended, or the DB is closed.
+// TxOf returns the transaction that ctx belongs to, or nil, as in a View that reads a
+// snapshot. It returns ErrClosed if either has ended, or the DB is closed.
 func (db *DB) TxOf(ctx context.Context) (*Tx, error) {
 	s, err := db.scope(ctx)
 	if s == nil {
 		return nil, err
 	}
 	return s.tx, nil
+}
+
+// SnapshotOf returns the snapshot that the View of ctx reads, or nil.
+func (db *DB) SnapshotOf(ctx context.Context) *Snapshot {
+	if s, ok := ctx.Value(db).(*scope); ok {
+		return s.snapshot
+	}
+	return nil
 }
 
 // CheckWritable returns why no write can be made with ctx, or nil.
@@ -69,16 +81,30 @@ func (db *DB) Update(ctx context.Context, fn func(context.Context) error) error 
 	return db.Transact(ctx, func(tx *Tx) error { return tx.Call(ctx, fn) })
 }
 
-// View is Update for a function that only reads.
+// View runs a function that only reads: in the transaction or the snapshot of ctx, or
+// else once in a new snapshot. On a store without snapshots it runs as in Update.
 func (db *DB) View(ctx context.Context, fn func(context.Context) error) error {
-	tx, err := db.TxOf(ctx)
-	if err != nil {
+	outer, err := db.scope(ctx)
+	switch {
+	case err != nil:
 		return err
+	case outer != nil && outer.tx != nil:
+		return outer.tx.CallReadOnly(ctx, fn)
+	case outer != nil:
+		return db.callInSnapshot(ctx, outer.snapshot, fn)
 	}
-	if tx != nil {
-		return tx.CallReadOnly(ctx, fn)
-	}
-	return db.Run(ctx, func(tx *Tx) error { return tx.CallReadOnly(ctx, fn) })
+	return db.withSnapshot(ctx, func(snapshot stores.Snapshot) error {
+		if snapshot == nil {
+			return db.Run(ctx, func(tx *Tx) error { return tx.CallReadOnly(ctx, fn) })
+		}
+		return db.callInSnapshot(ctx, &Snapshot{Snapshot: snapshot}, fn)
+	})
+}
+
+func (db *DB) callInSnapshot(ctx context.Context, snapshot *Snapshot, fn func(context.Context) error) error {
+	s := &scope{Context: ctx, db: db, snapshot: snapshot, readOnly: true}
+	defer s.ended.Store(true)
+	return fn(s)
 }
 
 // Transact runs fn all or nothing: in the transaction of ctx, or in a new one.

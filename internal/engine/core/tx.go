@@ -124,7 +124,7 @@ func (tx *Tx) CallReadOnly(ctx context.Context, fn func(context.Context) error) 
 func (tx *Tx) newScope(ctx context.Context, readOnly bool) *scope {
 	// The application may act on an error, so each must be right when it is returned.
 	tx.ReadBeforeWrite = true
-	return &scope{Context: ctx, tx: tx, readOnly: readOnly}
+	return &scope{Context: ctx, db: tx.db, tx: tx, readOnly: readOnly}
 }
 
 var errConcurrentWrites = errs.New(errs.ErrInvalid,

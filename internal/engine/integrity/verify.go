@@ -15,8 +15,8 @@ import (
 	"github.com/kvmap/kvmap/stores"
 )
 
-// Verify checks the store's pages and every entity of the catalog. It carries on after
-// an entity that it cannot check, so there may be findings beside an error.
+// Verify checks the store's pages and every entity of the catalog, in one snapshot if the
+// store has them. It carries on after an entity that it cannot check, so there may be findings beside an error.
 func Verify(ctx context.Context, db *core.DB) ([]Finding, error) {
 	if err := db.CheckOpen(); err != nil {
 		return nil, err
@@ -25,7 +25,11 @@ func Verify(ctx context.Context, db *core.DB) ([]Finding, error) {
 	if damage != nil && !errors.Is(damage, errs.ErrCorrupt) {
 		return nil, damage
 	}
-	found, err := verifyCatalog(ctx, db)
+	var found []Finding
+	err := db.AtOneMoment(ctx, func(db *core.DB) (err error) {
+		found, err = verifyCatalog(ctx, db)
+		return err
+	})
 	return found, errors.Join(damage, err)
 }
 

@@ -65,6 +65,9 @@ func (l *Link) View(ctx context.Context) (deferred.View, error) {
 	if tx != nil {
 		return deferred.View{Run: tx.Tx, Changes: uint64(tx.Changes())}, nil
 	}
+	if snapshot := target.DB().SnapshotOf(ctx); snapshot != nil {
+		return deferred.View{Run: snapshot}, nil
+	}
 	// Other processes and expiry change the target without this DB's knowing.
 	drifts := !target.DB().Capabilities.Owned || target.Layout().Expires != ""
 	return deferred.View{Changes: target.Commits(), ChangesUncounted: drifts}, nil

@@ -52,7 +52,7 @@ func (l *level) load(ctx context.Context) error {
 	readers := make([]core.Reader, len(l.jobs))
 	joins := make([]relations.Join[request, anyStruct], len(l.jobs))
 	for i, j := range l.jobs {
-		reader, err := j.link.Target.Handle.ReaderFrom(l.source)
+		reader, err := j.link.Target.Handle.ReaderFrom(ctx, l.source)
 		if err != nil {
 			return err
 		}

@@ -21,7 +21,7 @@ func CanMigrate(ctx context.Context, db *core.DB) error {
 	if err != nil {
 		return err
 	}
-	if tx != nil {
+	if tx != nil || db.SnapshotOf(ctx) != nil {
 		return errs.New(errs.ErrInvalid, "a migration commits as it goes, so it cannot be part of a transaction")
 	}
 	if db.Sharded() {

@@ -23,6 +23,8 @@ import (
 // Cache has the catalog entries that a DB has loaded.
 type Cache struct {
 	config Config
+	// typesFrom is nil unless InheritTypes was called.
+	typesFrom *Cache
 
 	mu     sync.Mutex
 	tables map[string]*table
@@ -114,7 +116,7 @@ func (c *Cache) install(e *catalog.Entity) (*table, error) {
 	if t == nil {
 		t = &table{counter: autokey.NewCounter(c.config.Counters)}
 		t.layout.Store(next)
-		t.preferred.Store(c.newHandle(t, nil))
+		t.preferred.Store(c.firstHandle(t))
 		c.tables[e.Name] = t
 		return t, nil
 	}
@@ -203,12 +205,7 @@ func (c *Cache) OnCheckFailed(ctx context.Context, check stores.Check) error {
 // requireMarker is for a commit that missed the marker of an entry which has not
 // changed. If the marker is really lost, every further run would fail too.
 func (c *Cache) requireMarker(ctx context.Context, l *entity.Layout) error {
-	found := false
-	marker := []stores.Key{{Space: catalog.MarkerSpace, Bytes: l.MarkerKey, Fresh: true}}
-	err := c.config.Store.Get(ctx, marker, func(int, stores.Entry) error {
-		found = true
-		return nil
-	})
+	found, err := hasMarker(ctx, c.config.Store, l)
 	if err != nil || found {
 		return err
 	}

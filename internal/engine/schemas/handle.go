@@ -51,11 +51,15 @@ func (h *Handle) Schema() (*entity.Schema, error) {
 	l := h.Layout()
 	bound := h.bound.Load()
 	if bound == nil || bound.layout != l {
-		bound = &boundSchema{layout: l}
-		bound.schema, bound.err = entity.Bind(l, h.model, h.cache.config.Capabilities.Ordered)
+		bound = h.bind(l)
 		h.bound.Store(bound)
 	}
 	return bound.schema, bound.err
+}
+
+func (h *Handle) bind(l *entity.Layout) *boundSchema {
+	s, err := entity.Bind(l, h.model, h.cache.config.Capabilities.Ordered)
+	return &boundSchema{layout: l, schema: s, err: err}
 }
 
 // Prefer makes this the handle that [Cache.Entity] returns.

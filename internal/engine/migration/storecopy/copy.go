@@ -26,6 +26,9 @@ type Copy struct {
 	// Overwrite allows replacing entities that have records in the destination.
 	Overwrite bool
 	Report    spaces.Report
+
+	// liveSource reads the source as it is now, where From has become a snapshot.
+	liveSource txn.Reader
 }
 
 // transfer is one entity of a copy.
@@ -40,11 +43,20 @@ type transfer struct {
 
 func (t *transfer) name() string { return t.source.Name }
 
-// Run copies the named entities, or all if none is named.
+// Run copies the named entities, or all if none is named. It reads one snapshot of the
+// source, if that has snapshots.
 func (c Copy) Run(ctx context.Context, names []string) error {
 	if err := integrity.CheckPages(ctx, c.From, names); err != nil {
 		return err
 	}
+	c.liveSource = c.From.Store
+	return c.From.AtOneMoment(ctx, func(from *core.DB) error {
+		c.From = from
+		return c.run(ctx, names)
+	})
+}
+
+func (c Copy) run(ctx context.Context, names []string) error {
 	entities, history, err := c.plan(ctx, names)
 	if err != nil {
 		return err
@@ -100,7 +112,7 @@ func (c Copy) closeOne(ctx context.Context, t *transfer) error {
 	if err := c.setState(ctx, t, catalog.Copying); err != nil {
 		return err
 	}
-	source, err := loadEntry(ctx, c.From.Store, t.name())
+	source, err := loadEntry(ctx, c.liveSource, t.name())
 	if err != nil {
 		return err
 	}

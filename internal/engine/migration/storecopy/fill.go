@@ -105,11 +105,14 @@ func (c Copy) copySpace(ctx context.Context, from, to string, check func([]store
 
 // Mirror copies every space into an empty store, bookkeeping and all. It verifies nothing.
 func Mirror(ctx context.Context, from, to *core.DB) error {
-	names, err := from.Store.Spaces(ctx)
+	return from.AtOneMoment(ctx, func(from *core.DB) error { return Copy{From: from, To: to}.mirror(ctx) })
+}
+
+func (c Copy) mirror(ctx context.Context) error {
+	names, err := c.From.Store.Spaces(ctx)
 	if err != nil {
 		return err
 	}
-	c := Copy{From: from, To: to}
 	for _, name := range names {
 		if err := c.copySpace(ctx, name, name, nil); err != nil {
 			return err
