@@ -24,7 +24,7 @@ var layers = []string{
 	`internal/engine/(entity|batch|loops)$`,
 	`internal/engine/(autokey|schemas|tracker)$`,
 	`internal/engine/core$`,
-	`internal/engine/(join|integrity)$`,
+	`internal/engine/(join|related|integrity)$`,
 	`internal/engine/save$`,
 	`internal/engine$`,
 	`internal/engine/(untyped|lock)$`,

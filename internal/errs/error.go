@@ -44,6 +44,14 @@ func InField(name string, err error) error {
 	return &Error{Field: path, Err: e.Err}
 }
 
+// InPath says that err, which is not nil, is about a whole path, in place of the part that it names.
+func InPath(path string, err error) error {
+	if e, ok := err.(*Error); ok && e.Entity == "" { //nolint:errorlint // an Error deeper in the chain is about something else
+		err = e.Err
+	}
+	return &Error{Field: path, Err: err}
+}
+
 // InRecord says that err is about an entity and, unless key is nil, one of its records.
 // It returns nil, and an error that already names an entity, as they are.
 func InRecord(entity string, key any, err error) error {

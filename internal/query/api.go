@@ -36,6 +36,7 @@ const (
 	And      = cond.And
 	Or       = cond.Or
 	Not      = cond.Not
+	Has      = cond.Has
 )
 
 // NewTable is [planner.NewTable].

@@ -9,6 +9,7 @@ import (
 
 	"github.com/kvmap/kvmap/internal/catalog"
 	"github.com/kvmap/kvmap/internal/engine/core"
+	"github.com/kvmap/kvmap/internal/engine/related"
 	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/internal/format/shape"
 )
@@ -24,6 +25,7 @@ func Load(ctx context.Context, db *core.DB) (Catalog, error) {
 	}
 	slices.SortFunc(entries, func(a, b *catalog.Entity) int { return strings.Compare(a.Name, b.Name) })
 	var all Catalog
+	var relations related.Catalog
 	for _, entry := range entries {
 		if entry.Type == nil {
 			continue
@@ -36,7 +38,7 @@ func Load(ctx context.Context, db *core.DB) (Catalog, error) {
 		if err != nil {
 			return nil, err
 		}
-		all = append(all, &Entity{Entity: s.Entity, db: db, handle: h, schema: s})
+		all = append(all, &Entity{Entity: s.Entity, db: db, handle: h, schema: s, related: relations.Add(h, s)})
 	}
 	return all, nil
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/kvmap/kvmap/internal/engine/core"
 	"github.com/kvmap/kvmap/internal/engine/entity"
 	"github.com/kvmap/kvmap/internal/engine/integrity"
+	"github.com/kvmap/kvmap/internal/engine/related"
 	"github.com/kvmap/kvmap/internal/format/shape"
 	"github.com/kvmap/kvmap/stores"
 )
@@ -20,7 +21,12 @@ type Entity struct {
 	// handle is nil in a draft.
 	handle *core.Handle
 	schema *entity.Schema
+	// related is nil in a draft.
+	related *related.Entity
 }
+
+// Related returns the entity with its relations to the others that were loaded with it.
+func (e *Entity) Related() *related.Entity { return e.related }
 
 // Document is a record's document with its encoded key.
 type Document struct{ Key, Value []byte }

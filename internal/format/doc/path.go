@@ -29,13 +29,15 @@ type Path struct {
 	folds []bool
 }
 
-// A step goes into one field of a struct, or into each element of a list.
+// A step goes into one field of a struct, one entry of a map, or each element of a list.
 type step struct {
 	name  string // of the field; empty for a list
 	zero  []byte // the encoded zero value of the field or element
 	array bool   // the list has a fixed length
 	// expected has the struct's fields in their usual order, up to and including this one.
 	expected []FieldName
+	// entry is set for a step into a map.
+	entry *mapEntry
 }
 
 func (s *step) intoList() bool { return s.name == "" }
@@ -45,6 +47,16 @@ func (s *step) intoList() bool { return s.name == "" }
 // rather than to the list as a whole.
 func Resolve(t *shape.Type, name string, elements bool) (*Path, error) {
 	p := &Path{Name: name}
+	t, err := p.enterFields(t, name)
+	if err != nil {
+		return nil, err
+	}
+	p.end(t, elements)
+	return p, nil
+}
+
+// enterFields adds the steps to a field of t, and returns its type.
+func (p *Path) enterFields(t *shape.Type, name string) (*shape.Type, error) {
 	for part := range strings.SplitSeq(name, ".") {
 		parent := p.enter(t, true)
 		f := parent.Field(part)
@@ -54,9 +66,13 @@ func Resolve(t *shape.Type, name string, elements bool) (*Path, error) {
 		t = f.Type
 		p.steps = append(p.steps, step{name: part, zero: Zero(t), expected: namesUpTo(parent, f)})
 	}
+	return t, nil
+}
+
+// end makes t, or each of its elements, the path's values.
+func (p *Path) end(t *shape.Type, elements bool) {
 	p.Type = p.enter(t, elements)
 	p.Nullable = p.Nullable || p.Type.Nullable()
-	return p, nil
 }
 
 func namesUpTo(t *shape.Type, last *shape.Field) (names []FieldName) {
@@ -127,6 +143,9 @@ func (s *step) field(b []byte) ([]byte, error) {
 			size = len(value)
 		}
 		at += size
+	}
+	if s.entry != nil {
+		return s.entry.search(b, n)
 	}
 	return s.search(b, n) // a step that expects no order
 }

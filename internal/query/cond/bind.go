@@ -6,8 +6,8 @@ import (
 	"github.com/kvmap/kvmap/internal/query/span"
 )
 
-// maxNesting bounds how deep And, Or and Not may go.
-const maxNesting = 1000
+// MaxNesting bounds how deep And, Or, Not and Has may go.
+const MaxNesting = 1000
 
 // Predicate is a condition that is bound to an entity's stored fields.
 //
@@ -69,14 +69,17 @@ func (b *Binder) forComparison() ([]byte, span.Set) {
 }
 
 func (b *Binder) bind(c Cond, depth int) (Predicate, error) {
-	if depth > maxNesting {
-		return Predicate{}, errs.New(errs.ErrTooLarge, "conditions are nested more than %d deep", maxNesting)
+	if depth > MaxNesting {
+		return Predicate{}, errs.New(errs.ErrTooLarge, "conditions are nested more than %d deep", MaxNesting)
 	}
 	if c.Op == 0 {
 		return Predicate{}, invalid("a condition is the zero Cond: build it with a function such as Eq or In")
 	}
 	if c.Op < And {
 		return b.bindComparison(c)
+	}
+	if c.Op == Has {
+		return Predicate{}, errs.InField(c.Field, invalid("Has works only in the conditions of a query"))
 	}
 	conds, _ := c.Value.([]Cond)
 	if c.Op == Or {

@@ -31,7 +31,13 @@ func (f *Field) leaf(c Cond, binder *Binder) (Predicate, error) {
 	} else if f.Many {
 		return Predicate{}, invalid("it lies in a list: use Contains")
 	}
-	spans, err := matchingValues(c, declared, path, binder)
+	compared := path
+	if c.Optional && !path.Many {
+		nullable := *path
+		nullable.Nullable = true
+		compared = &nullable
+	}
+	spans, err := matchingValues(c, declared, compared, binder)
 	if err != nil {
 		return Predicate{}, err
 	}

@@ -24,17 +24,21 @@ const (
 	And
 	Or
 	Not
+	// Has is for package related, which replaces it before the conditions are bound.
+	Has
 )
 
-var opNames = []string{"", "Eq", "Ne", "Lt", "Le", "Gt", "Ge", "Prefix", "Contains", "In", "Match", "And", "Or", "Not"}
+var opNames = []string{"", "Eq", "Ne", "Lt", "Le", "Gt", "Ge", "Prefix", "Contains", "In", "Match", "And", "Or", "Not", "Has"}
 
 func (op Op) String() string { return opNames[op] }
 
 // Cond is a condition as the caller wrote it.
 type Cond struct {
-	Op    Op
-	Field string
-	// Value is a []any or Tuples for In, and a []Cond for And, Or and Not.
+	Op Op
+	// Optional says that the record may be missing, so that any field compares with nil.
+	Optional bool
+	Field    string
+	// Value is a []any or Tuples for In, and a []Cond for And, Or, Not and Has.
 	Value any
 }
 

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/internal/format/doc"
 	"github.com/kvmap/kvmap/internal/format/shape"
 )
@@ -55,7 +56,12 @@ type Field struct {
 	// words leads to each word of the field. It is nil unless the elements are strings.
 	words    *doc.Path
 	declared *shape.Type
+	// inMap says that the path goes through a map's key.
+	inMap bool
 }
+
+// Declared returns the field's type as the program has it.
+func (f *Field) Declared() *shape.Type { return f.declared }
 
 // OrderAdvice says, for an error, how a field that has no order can get one.
 func (f *Field) OrderAdvice() string { return f.declared.Target().OrderAdvice() }
@@ -63,10 +69,30 @@ func (f *Field) OrderAdvice() string { return f.declared.Target().OrderAdvice() 
 // maxCachedFields bounds Fields.cached, since a recursive type has endless paths.
 const maxCachedFields = 1000
 
-// Resolve returns the field for a dotted path of Go names.
+// Resolve returns the field for a dotted path of Go names and map keys.
 func (fs *Fields) Resolve(name string) (*Field, error) {
 	cached := *fs.cached.Load()
 	if f := cached[name]; f != nil {
+		return f, nil
+	}
+	f, err := fs.resolve(name)
+	if err != nil {
+		return nil, err
+	}
+	if len(cached) < maxCachedFields {
+		cached = maps.Clone(cached)
+		cached[strings.Clone(name)] = f
+		fs.cached.Store(&cached)
+	}
+	return f, nil
+}
+
+func (fs *Fields) resolve(name string) (*Field, error) {
+	if mapName, rest, found := cutAtMap(fs.declared, name); found {
+		f, err := fs.resolveInMap(mapName, rest)
+		if err != nil {
+			return nil, errs.InPath(name, err)
+		}
 		return f, nil
 	}
 	storedNames, declared, err := fs.declared.Lookup(name)
@@ -77,16 +103,14 @@ func (fs *Fields) Resolve(name string) (*Field, error) {
 	if err != nil {
 		return nil, err
 	}
-	f := &Field{Column: NewColumn(whole.Folding(fs.folded)), declared: declared}
 	elements, _ := doc.Resolve(fs.stored, whole.Name, true) // the name has just resolved
-	f.elements = elements.Folding(fs.folded)
+	return newField(whole.Folding(fs.folded), elements.Folding(fs.folded), declared), nil
+}
+
+func newField(whole, elements *doc.Path, declared *shape.Type) *Field {
+	f := &Field{Column: NewColumn(whole), elements: elements, declared: declared}
 	if elements.Type.Kind == shape.String {
 		f.words = elements.Words()
 	}
-	if len(cached) < maxCachedFields {
-		cached = maps.Clone(cached)
-		cached[strings.Clone(name)] = f
-		fs.cached.Store(&cached)
-	}
-	return f, nil
+	return f
 }

@@ -74,6 +74,9 @@ func (fs *Fields) store(c Cond, depth int) (stored catalog.Condition, err error)
 	if err != nil {
 		return stored, err
 	}
+	if f.inMap {
+		return stored, errs.InField(c.Field, invalid("the condition of an index cannot use a map's key"))
+	}
 	stored.Field = f.Name
 	stored.Values, err = f.storedValues(c)
 	if err != nil {
