@@ -93,13 +93,28 @@ func (c *Collection[T, K]) Delete(ctx context.Context, keys ...K) error {
 // missing record is ErrNotFound, and a changed key is ErrInvalid. fn may run more
 // than once.
 func (c *Collection[T, K]) Modify(ctx context.Context, key K, fn func(*T) error) (*T, error) {
+	return c.modify(ctx, key, fn, false)
+}
+
+// Upsert is Modify, but a missing record starts as the zero value with its key.
+// A zero key that is tagged auto is ErrInvalid.
+func (c *Collection[T, K]) Upsert(ctx context.Context, key K, fn func(*T) error) (*T, error) {
+	return c.modify(ctx, key, fn, true)
+}
+
+func (c *Collection[T, K]) modify(ctx context.Context, key K, fn func(*T) error, create bool) (*T, error) {
 	if c.err != nil {
 		return nil, c.err
 	}
 	if fn == nil {
 		return nil, errNilArgument
 	}
-	p, err := c.records.Modify(ctx, mem.Of(&key), c.with, c.saving, func(p mem.Pointer) error { return fn(mem.As[T](p)) })
+	p, err := c.records.Modify(ctx, mem.Of(&key), engine.Modification{
+		With:   c.with,
+		Saving: c.saving,
+		Change: func(p mem.Pointer) error { return fn(mem.As[T](p)) },
+		Create: create,
+	})
 	return mem.As[T](p), err
 }
 
@@ -122,5 +137,5 @@ func (c *Collection[T, K]) Import(ctx context.Context, vs iter.Seq2[*T, error]) 
 // Where returns the query for the records that pass every condition. With none,
 // that is every record.
 func (c *Collection[T, K]) Where(conds ...Cond) Query[T] {
-	return Query[T]{query: engine.Query{Collection: c.records, With: c.with}, err: c.err}.Where(conds...)
+	return Query[T]{query: engine.Query{Collection: c.records, With: c.with, Saving: c.saving}, err: c.err}.Where(conds...)
 }

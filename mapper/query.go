@@ -44,6 +44,14 @@ func (q Query[T]) Filter(keep func(*T) bool) Query[T] {
 	return q
 }
 
+// With loads relations with the results, besides those of [Collection.With].
+func (q Query[T]) With(joins ...string) Query[T] {
+	if q.check() == nil {
+		q.query.With, q.err = q.query.Collection.Extend(q.query.With, joins)
+	}
+	return q
+}
+
 // OrderBy sorts by fields, after any that were given before. A leading minus
 // sign descends, as in "-Created". Ties go by key, in the last field's direction.
 func (q Query[T]) OrderBy(fields ...string) Query[T] {
@@ -51,7 +59,7 @@ func (q Query[T]) OrderBy(fields ...string) Query[T] {
 	return q
 }
 
-// Limit keeps the first n results; 0 keeps none. Count and Delete honour it.
+// Limit keeps the first n results; 0 keeps none. Count, Update and Delete honour it.
 func (q Query[T]) Limit(n int) Query[T] {
 	q.query.Limit = n
 	q.query.Limited = true
@@ -92,10 +100,7 @@ func (q Query[T]) All(ctx context.Context) iter.Seq2[*T, error] {
 
 // First returns the first result, or ErrNotFound.
 func (q Query[T]) First(ctx context.Context) (*T, error) {
-	if !q.query.Limited || q.query.Limit > 1 {
-		q = q.Limit(1)
-	}
-	found, err := q.List(ctx)
+	found, err := q.atMostOne().List(ctx)
 	switch {
 	case err != nil:
 		return nil, err
@@ -105,6 +110,20 @@ func (q Query[T]) First(ctx context.Context) (*T, error) {
 	return found[0], nil
 }
 
+// Exists reports whether there is a result. It stops at the first, and reads no
+// record where Count would read none.
+func (q Query[T]) Exists(ctx context.Context) (bool, error) {
+	n, err := q.atMostOne().Count(ctx)
+	return n > 0, err
+}
+
+func (q Query[T]) atMostOne() Query[T] {
+	if q.query.Limited && q.query.Limit <= 1 {
+		return q
+	}
+	return q.Limit(1)
+}
+
 // Count returns the number of results. Where an index or the key settles every
 // condition, it reads no records.
 func (q Query[T]) Count(ctx context.Context) (int, error) {
@@ -112,6 +131,25 @@ func (q Query[T]) Count(ctx context.Context) (int, error) {
 		return 0, err
 	}
 	return q.query.Count(ctx)
+}
+
+// Update lets fn change each result, writes it, and returns how many it wrote,
+// also with an error. It commits batch by batch, unless ctx is a transaction's.
+// A query without a condition updates every record.
+//
+// Each record is read again in its batch, and skipped if it no longer matches. It
+// is changed once, even if that moves it in the index being read. As in
+// [Collection.Modify], fn may run again on a fresh copy, and cannot change the
+// key. Its error undoes the batch and ends the call. On a sharded store each record
+// is written on its own, and the error may be a [*PartialError].
+func (q Query[T]) Update(ctx context.Context, fn func(*T) error) (int, error) {
+	if err := q.check(); err != nil {
+		return 0, err
+	}
+	if fn == nil {
+		return 0, errNilArgument
+	}
+	return q.query.Update(ctx, func(p mem.Pointer) error { return fn(mem.As[T](p)) })
 }
 
 // Delete removes the results and returns how many, also with an error. It

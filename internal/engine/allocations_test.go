@@ -25,7 +25,7 @@ func TestAWriteOfOneRecordAllocatesLittle(t *testing.T) {
 	}
 	pin("a put", 20, func() error { return items.Put(ctx, one, nil, false) })
 	pin("a modify", 27, func() error {
-		_, err := items.Modify(ctx, key.First, nil, nil, func(mem.Pointer) error { return nil })
+		_, err := items.Modify(ctx, key.First, engine.Modification{Change: func(mem.Pointer) error { return nil }})
 		return err
 	})
 	pin("a delete", 20, func() error { return items.Delete(ctx, key) })

@@ -169,18 +169,18 @@ func TestModifyRunsAgainAfterAConflictAndCannotChangeTheKey(t *testing.T) {
 	key := mem.Of(new(int64(1)))
 	f.store.On(mock.Commit).Conflict()
 	runs := 0
-	modified := enginetest.Must(f.items.Modify(t.Context(), key, nil, nil, func(p mem.Pointer) error {
+	modified := enginetest.Must(f.items.Modify(t.Context(), key, engine.Modification{Change: func(p mem.Pointer) error {
 		runs++
 		mem.As[item](p).Rank += 10
 		return nil
-	}))
+	}}))
 	enginetest.Equal(t, runs, 2)
 	enginetest.Equal(t, mem.As[item](modified).Rank, 11)
 
-	_, err := f.items.Modify(t.Context(), key, nil, nil, func(p mem.Pointer) error {
+	_, err := f.items.Modify(t.Context(), key, engine.Modification{Change: func(p mem.Pointer) error {
 		mem.As[item](p).ID = 2
 		return nil
-	})
+	}})
 	enginetest.Want(t, err, errs.ErrInvalid)
 	enginetest.Equal(t, idsOf(enginetest.Must(f.rankedAbove(10).List(t.Context()))), []int64{1})
 }

@@ -15,6 +15,8 @@ type Query struct {
 	Collection *Collection
 	query.Spec
 	With join.Tree
+	// Saving is for Update.
+	Saving join.Tree
 	// Filters run on whole structs, after the conditions.
 	Filters []func(mem.Pointer) bool
 }

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/kvmap/kvmap/internal/engine/core"
@@ -10,6 +11,7 @@ import (
 	"github.com/kvmap/kvmap/internal/engine/save"
 	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/internal/mem"
+	"github.com/kvmap/kvmap/internal/txn"
 )
 
 // Put writes structs: all or none, or on a sharded store each on its own. With insert,
@@ -24,30 +26,37 @@ func (c *Collection) Put(ctx context.Context, structs []mem.Pointer, saving join
 	return c.db.Transact(ctx, func(tx *core.Tx) error { return request.InTx(ctx, tx) })
 }
 
-// Modify reads a record, lets change alter it, and writes it, atomically.
-func (c *Collection) Modify(
-	ctx context.Context, key mem.Pointer, with, saving join.Tree, change func(mem.Pointer) error,
-) (modified mem.Pointer, _ error) {
+// Modification is a change to records that a transaction has read.
+type Modification struct {
+	With, Saving join.Tree
+	Change       func(mem.Pointer) error
+	// Create makes a missing record start as the zero value with its key.
+	Create bool
+}
+
+// Modify reads a record, changes it, and writes it, atomically.
+func (c *Collection) Modify(ctx context.Context, key mem.Pointer, m Modification) (modified mem.Pointer, _ error) {
 	err := c.db.Transact(ctx, func(tx *core.Tx) error {
-		r, err := c.readerIn(ctx, tx, with)
+		r, err := c.readerIn(ctx, tx, m.With)
 		if err != nil {
 			return err
 		}
 		modified, err = r.get(ctx, key)
+		if m.Create && errors.Is(err, errs.ErrNotFound) {
+			modified, err = r.create(ctx, key)
+		}
 		if err != nil {
 			return err
 		}
-		request := save.Request{Binding: c.Binding, Roots: []mem.Pointer{modified}, Saving: saving}
-		if len(saving) > 0 {
-			request.Loaded = with.RecordsIn(modified)
-		}
-		if err := tx.AllowWrites(func() error { return change(modified) }); err != nil {
+		var scratch []byte
+		encoded, err := r.Schema.AppendKey(nil, &scratch, key)
+		if err != nil {
 			return err
 		}
-		if err := saveUnderKey(ctx, tx, r.Schema, &request, key); err != nil {
+		if err := m.apply(ctx, tx, &r, []mem.Pointer{modified}, [][]byte{encoded}); err != nil {
 			return err
 		}
-		return with.LoadMissing(ctx, tx, modified)
+		return m.With.LoadMissing(ctx, tx, modified)
 	})
 	if err != nil {
 		return nil, err
@@ -55,27 +64,57 @@ func (c *Collection) Modify(
 	return modified, nil
 }
 
-// saveUnderKey writes a request's one root, unless it has lost the key that it was read by.
-func saveUnderKey(ctx context.Context, tx *core.Tx, s *entity.Schema, request *save.Request, key mem.Pointer) error {
-	var scratch []byte
-	encoded, err := s.AppendKey(nil, &scratch, key)
+// create returns the zero struct with a key, as if it had been read.
+func (r *reader) create(ctx context.Context, key mem.Pointer) (mem.Pointer, error) {
+	s := r.Schema
+	var value []byte
+	encoded, err := s.AppendKey(nil, &value, key)
 	if err != nil {
+		return nil, err
+	}
+	if s.Model.Entity.Auto && s.ZeroKey.Is(encoded) {
+		return nil, s.FailInKey(nil, errs.New(errs.ErrInvalid, "Upsert needs a key that is not zero: Insert generates one"))
+	}
+	structs := []mem.Pointer{mem.New(s.Model.Go)}
+	if err := s.Model.Key.Set(structs[0], value); err != nil {
+		return nil, s.FailInKey(encoded, err)
+	}
+	return structs[0], r.read(ctx, &structs, func(txn.Reader) error { return nil })
+}
+
+// apply changes structs that r has read by some encoded keys, and writes them.
+func (m *Modification) apply(ctx context.Context, tx *core.Tx, r *reader, structs []mem.Pointer, keys [][]byte) error {
+	request := save.Request{Binding: r.binding, Roots: structs, Saving: m.Saving}
+	if len(m.Saving) > 0 {
+		request.Loaded = m.With.RecordsIn(structs...)
+	}
+	for _, p := range structs {
+		if err := tx.AllowWrites(func() error { return m.Change(p) }); err != nil {
+			return err
+		}
+	}
+	if err := checkKeysKept(r.Schema, structs, keys); err != nil {
 		return err
 	}
-	if !s.HasKey(request.Roots[0], encoded, &scratch) {
-		return s.FailInKey(encoded, errKeyChanged)
-	}
-	if err := request.InTx(ctx, tx); err != nil {
+	if err := request.InTx(ctx, tx); err != nil || len(m.Saving) == 0 {
 		return err
 	}
 	// Saving sets ref fields, which may be in the key.
-	if len(request.Saving) > 0 && !s.HasKey(request.Roots[0], encoded, &scratch) {
-		return s.FailInKey(encoded, errKeyChanged)
+	return checkKeysKept(r.Schema, structs, keys)
+}
+
+// checkKeysKept returns ErrInvalid if a struct has lost the key that it was read by.
+func checkKeysKept(s *entity.Schema, structs []mem.Pointer, keys [][]byte) error {
+	var scratch []byte
+	for i, p := range structs {
+		if !s.HasKey(p, keys[i], &scratch) {
+			return s.FailInKey(keys[i], errKeyChanged)
+		}
 	}
 	return nil
 }
 
-var errKeyChanged = errs.New(errs.ErrInvalid, "Modify cannot change the key: delete the record, and put a new one")
+var errKeyChanged = errs.New(errs.ErrInvalid, "Modify, Upsert and Update cannot change the key: delete the record, and put a new one")
 
 // Delete removes the records with some keys: all or none, or on a sharded store each on its own.
 func (c *Collection) Delete(ctx context.Context, keys Keys) error {
@@ -104,7 +143,7 @@ func (c *Collection) deleteEach(ctx context.Context, keys Keys) error {
 	if err != nil {
 		return err
 	}
-	return core.PartialError(c.Handle.DeleteEach(ctx, s, encoded, func(tx *core.Tx, i int) error {
+	return core.PartialError(c.Handle.WriteEach(ctx, s, encoded, func(tx *core.Tx, i int) error {
 		return tx.Apply(ctx, &core.Mutation{Entity: c.Handle, Key: encoded[i]})
 	}))
 }

@@ -141,13 +141,13 @@ func failure(s *entity.Schema, key []byte, err error) *errs.Error {
 	return element
 }
 
-// DeleteEach calls remove for each of some encoded keys, in a transaction of its own,
+// WriteEach calls write for each of some encoded keys, in a transaction of its own,
 // and returns the parts with their outcomes.
-func (h *Handle) DeleteEach(ctx context.Context, s *entity.Schema, keys [][]byte, remove func(tx *Tx, i int) error) []*Part {
+func (h *Handle) WriteEach(ctx context.Context, s *entity.Schema, keys [][]byte, write func(tx *Tx, i int) error) []*Part {
 	parts := make([]*Part, len(keys))
 	for i, m := range Deletions(h, keys) {
 		m.Schema = s
-		parts[i] = &Part{Record: m, Write: func(tx *Tx) error { return remove(tx, i) }}
+		parts[i] = &Part{Record: m, Write: func(tx *Tx) error { return write(tx, i) }}
 	}
 	h.db.CommitParts(ctx, parts)
 	return parts

@@ -88,10 +88,10 @@ func (t Tree) walk(records []mem.Pointer, visit func(branch *Branch, owner mem.P
 	}
 }
 
-// RecordsIn returns the records that the struct at p has on the tree's paths.
-func (t Tree) RecordsIn(p mem.Pointer) map[mem.Pointer]bool {
+// RecordsIn returns the records that some structs have on the tree's paths.
+func (t Tree) RecordsIn(structs ...mem.Pointer) map[mem.Pointer]bool {
 	records := map[mem.Pointer]bool{}
-	t.walk([]mem.Pointer{p}, func(_ *Branch, _ mem.Pointer, related []mem.Pointer, _ bool) {
+	t.walk(structs, func(_ *Branch, _ mem.Pointer, related []mem.Pointer, _ bool) {
 		for _, record := range related {
 			records[record] = true
 		}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/kvmap/kvmap/internal/engine"
 	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/internal/mem"
 )
@@ -72,14 +73,14 @@ var errNotHolder = errors.New("another has taken it, or its record was deleted")
 // modifyIfHolder edits the record, or returns errNotHolder if this acquisition no
 // longer holds the lock.
 func (a *acquisition) modifyIfHolder(ctx context.Context, edit func(*lockRecord)) error {
-	_, err := a.records.Modify(ctx, mem.Of(&a.name), nil, nil, func(p mem.Pointer) error {
+	_, err := a.records.Modify(ctx, mem.Of(&a.name), engine.Modification{Change: func(p mem.Pointer) error {
 		r := mem.As[lockRecord](p)
 		if r.Holder != a.id {
 			return errNotHolder
 		}
 		edit(r)
 		return nil
-	})
+	}})
 	if errors.Is(err, errs.ErrNotFound) {
 		return errNotHolder
 	}

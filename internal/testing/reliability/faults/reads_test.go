@@ -87,6 +87,7 @@ var reads = suite[*library]{startLibrary, []operation[*library]{
 	{name: "First", prepare: uncached(func(ctx context.Context, l *library) (any, error) {
 		return single(l.modern().OrderBy("Year").First(ctx))
 	})},
+	{name: "Exists", prepare: uncached(func(ctx context.Context, l *library) (any, error) { return l.modern().Exists(ctx) })},
 	{name: "Count by an index", prepare: uncached(func(ctx context.Context, l *library) (any, error) { return l.modern().Count(ctx) })},
 	{name: "Count by records", prepare: uncached(func(ctx context.Context, l *library) (any, error) {
 		return l.modern().Where(mapper.Eq("Version", 1)).Count(ctx)

@@ -98,6 +98,15 @@ var writes = suite[*library]{startLibrary, []operation[*library]{
 	{name: "Modify", prepare: unprepared(func(ctx context.Context, l *library) (any, error) {
 		return single(l.books.With("Labels").Modify(ctx, emma, func(b *book) error { b.Year += len(b.Labels.Peek()); return nil }))
 	})},
+	{name: "Upsert", prepare: unprepared(func(ctx context.Context, l *library) (any, error) {
+		return single(l.books.Upsert(ctx, emma, func(b *book) error { b.Year++; return nil }))
+	})},
+	{name: "Query.Update", promise: inBatches, prepare: unprepared(func(ctx context.Context, l *library) (any, error) {
+		return l.books.Where(mapper.Lt("Year", 1920)).Update(ctx, func(b *book) error { b.Year++; return nil })
+	})},
+	{name: "Query.Update in several batches", spans: true, given: withSeries(105), promise: inBatches, prepare: unprepared(func(ctx context.Context, l *library) (any, error) {
+		return l.books.Where(mapper.Ge("Year", 2000)).Update(ctx, func(b *book) error { b.Year += 500; return nil })
+	})},
 	{name: "Modify with Saving", spans: true, prepare: func(w *libraryFixture) func(context.Context) (any, error) {
 		added := newLabel(w, "comic")
 		return func(ctx context.Context) (any, error) {
