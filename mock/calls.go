@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/kvmap/kvmap/stores"
 )
 
 // Op names a method of the store.
@@ -17,6 +19,8 @@ const (
 	Commit    Op = "commit"
 	Spaces    Op = "spaces"
 	DropSpace Op = "drop"
+	// Snapshot is the opening of a snapshot. Only AllCalls has it, and only a rule that names it strikes it.
+	Snapshot Op = "snapshot"
 )
 
 // Call is one call to the store, whether or not it succeeded.
@@ -29,6 +33,24 @@ type Call struct {
 	Keys int
 }
 
+func getCall(keys []stores.Key) Call {
+	call := Call{Op: Get, Keys: len(keys)}
+	for _, k := range keys {
+		call.addSpace(k.Space)
+	}
+	return call
+}
+
+func scanCall(ranges []stores.Range) Call {
+	call := Call{Op: Scan, Keys: len(ranges)}
+	for _, r := range ranges {
+		call.addSpace(r.Space)
+	}
+	return call
+}
+
+func countCall(r stores.Range) Call { return Call{Op: Count, Spaces: []string{r.Space}, Keys: 1} }
+
 // String gives the form "get addresses,users 3". It names bookkeeping spaces
 // only if there are no others.
 func (c Call) String() string {
@@ -40,7 +62,7 @@ func (c Call) String() string {
 	if len(spaces) > 0 {
 		words = append(words, strings.Join(spaces, ","))
 	}
-	if c.Op != Spaces && c.Op != DropSpace {
+	if c.Op != Spaces && c.Op != DropSpace && c.Op != Snapshot {
 		words = append(words, strconv.Itoa(c.Keys))
 	}
 	return strings.Join(words, " ")
@@ -54,6 +76,9 @@ func (c *Call) addSpace(space string) {
 }
 
 func (c Call) onlyBookkeeping() bool {
+	if c.Op == Snapshot {
+		return true
+	}
 	return len(c.Spaces) > 0 && !slices.ContainsFunc(c.Spaces, func(space string) bool { return !isBookkeeping(space) })
 }
 

@@ -91,6 +91,9 @@ func (r Rule) install(f *Fault) *Fault {
 }
 
 func (r Rule) matches(call Call) bool {
+	if call.Op == Snapshot {
+		return slices.Contains(r.ops, Snapshot)
+	}
 	if len(r.ops) > 0 && !slices.Contains(r.ops, call.Op) {
 		return false
 	}

@@ -58,28 +58,19 @@ func (s *Store) Capabilities() stores.Capabilities {
 
 // Get implements [stores.Store].
 func (s *Store) Get(ctx context.Context, keys []stores.Key, visit func(i int, e stores.Entry) error) error {
-	call := Call{Op: Get, Keys: len(keys)}
-	for _, k := range keys {
-		call.addSpace(k.Space)
-	}
-	return s.serve(ctx, call, nil, func() error { return s.data.Get(ctx, keys, visit) })
+	return s.serve(ctx, getCall(keys), nil, func() error { return s.data.Get(ctx, keys, visit) })
 }
 
 // Scan implements [stores.Store].
 func (s *Store) Scan(
 	ctx context.Context, ranges []stores.Range, visit func(i int, e stores.Entry) (bool, error),
 ) ([]stores.Scanned, error) {
-	call := Call{Op: Scan, Keys: len(ranges)}
-	for _, r := range ranges {
-		call.addSpace(r.Space)
-	}
-	return serveResult(ctx, s, call, func() ([]stores.Scanned, error) { return s.data.Scan(ctx, ranges, visit) })
+	return serveResult(ctx, s, scanCall(ranges), func() ([]stores.Scanned, error) { return s.data.Scan(ctx, ranges, visit) })
 }
 
 // Count implements [stores.Store].
 func (s *Store) Count(ctx context.Context, r stores.Range) (int, error) {
-	call := Call{Op: Count, Spaces: []string{r.Space}, Keys: 1}
-	return serveResult(ctx, s, call, func() (int, error) { return s.data.Count(ctx, r) })
+	return serveResult(ctx, s, countCall(r), func() (int, error) { return s.data.Count(ctx, r) })
 }
 
 // Commit implements [stores.Store].

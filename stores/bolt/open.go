@@ -7,8 +7,6 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
-	"runtime"
-	"strconv"
 	"strings"
 	"time"
 
@@ -23,15 +21,6 @@ import (
 
 // pageSize measured best: 4 KiB pages read and load more slowly, and 16 KiB ones commit more slowly.
 const pageSize = 8 << 10
-
-// initialMap is the first size of the memory map. It is large where that costs only address
-// space, since growing the map stops readers. On Windows the file is as large as its map.
-var initialMap = func() int {
-	if runtime.GOOS == "windows" || strconv.IntSize == 32 {
-		return 4 << 20
-	}
-	return 1 << 30
-}()
 
 var errLostMeta = stores.Errorf(stores.ErrCorrupt, "one of the bbolt file's two records of its last commits is destroyed. "+
 	"If the file was not closed properly before that, its last commit may be lost: restore it from a backup, "+
@@ -178,7 +167,7 @@ func openInspected(path string, readOnly bool) (*file, error) {
 func openToWrite(path string, layout *pages.Layout) (*file, error) {
 	// The default free list gives out the lowest pages, which keeps a commit's writes
 	// together. With the hash map a lone insert took a third longer.
-	f, err := openLocked(path, bbolt.Options{InitialMmapSize: initialMap})
+	f, err := openMapped(path)
 	if err != nil {
 		return nil, err
 	}

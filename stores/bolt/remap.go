@@ -1,10 +1,20 @@
 package bolt
 
-import "time"
+import (
+	"time"
+
+	"github.com/kvmap/kvmap/stores"
+)
 
 // remapPoll is how often a slow commit is looked at. A commit that outgrows the memory map
 // waits about twice this long.
 const remapPoll = 25 * time.Millisecond
+
+// remapGrace is how long a commit that outgrows the map waits for the snapshots that callers
+// hold. It cannot wait for ever: new reads wait with it, and the holder may be the writer.
+const remapGrace = time.Second
+
+var errOutgrown = stores.Errorf(stores.ErrSnapshotLost, "the snapshot was ended because the bbolt file outgrew its memory map: read again")
 
 // watchForRemap has the published snapshot released, until it is stopped, whenever the commit waits to grow
 // the memory map. For that bbolt needs every read transaction to end, and the only sign
@@ -14,6 +24,7 @@ func (f *file) watchForRemap() (stop func()) {
 	stopped := make(chan struct{})
 	timer := time.AfterFunc(remapPoll, func() {
 		began := f.tryRead()
+		var waited time.Duration
 		for {
 			select {
 			case <-stopped:
@@ -23,9 +34,14 @@ func (f *file) watchForRemap() (stop func()) {
 			select {
 			case <-began:
 				began = f.tryRead()
+				waited = 0
 			default:
 				// Ending a transaction returns only after the remap, and another may be published meanwhile.
 				go f.publisher.Release()
+				waited += remapPoll
+				if waited >= remapGrace {
+					f.publisher.Revoke(errOutgrown)
+				}
 			}
 		}
 	})

@@ -110,6 +110,11 @@ func (s *Store) Count(ctx context.Context, r stores.Range) (int, error) { return
 // Spaces bypasses the cache.
 func (s *Store) Spaces(ctx context.Context) ([]string, error) { return s.store.Spaces(ctx) }
 
+// Snapshot returns one of the store behind the cache. Its reads bypass the cache.
+func (s *Store) Snapshot(ctx context.Context) (stores.Snapshot, error) {
+	return stores.OpenSnapshot(ctx, s.store)
+}
+
 // CheckIntegrity checks the store behind the cache.
 func (s *Store) CheckIntegrity(ctx context.Context, spaces ...string) error {
 	return stores.CheckIntegrity(ctx, s.store, spaces...)

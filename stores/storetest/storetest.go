@@ -78,5 +78,14 @@ var cases = []struct {
 	{"BatchesDoNotInterleave", batchesDoNotInterleave},
 	{"ReadsSeeFinishedCommits", readsSeeFinishedCommits},
 
+	{"SnapshotsIgnoreLaterCommits", snapshotsIgnoreLaterCommits},
+	{"DroppedSpaceIsKeptOrSnapshotLost", droppedSpaceIsKeptOrSnapshotLost},
+	{"SnapshotsStopTheClock", snapshotsStopTheClock},
+	{"SnapshotsAreSharedBesideAWriter", snapshotsAreSharedBesideAWriter},
+	{"ManySnapshotsHoldNothingUp", manySnapshotsHoldNothingUp},
+	{"SnapshotsAreReadFromAVisit", snapshotsAreReadFromAVisit},
+	{"SnapshotsOutliveFailedReads", snapshotsOutliveFailedReads},
+	{"CloseEndsSnapshots", closeEndsSnapshots},
+
 	{"RandomCallsMatchAMap", randomCallsMatchAMap},
 }

@@ -107,3 +107,8 @@ func (s leaseRenewer) Scan(
 	due.confirm(found)
 	return scanned[:min(len(ranges), len(scanned))], err
 }
+
+// Snapshot implements [stores.Snapshotter]. Its reads renew no lease, since they show the past.
+func (s leaseRenewer) Snapshot(ctx context.Context) (stores.Snapshot, error) {
+	return stores.OpenSnapshot(ctx, s.Store)
+}

@@ -76,3 +76,8 @@ func (t *Store) DryRun(ctx context.Context, scratch *Store, fn func(context.Cont
 	defer t.dryRuns.Add(-1)
 	return fn(context.WithValue(ctx, dryRunKey{}, scratch))
 }
+
+// Snapshot implements [stores.Snapshotter].
+func (t *Store) Snapshot(ctx context.Context) (stores.Snapshot, error) {
+	return stores.OpenSnapshot(ctx, t.Store)
+}

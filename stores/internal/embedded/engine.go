@@ -35,6 +35,8 @@ type Publisher interface {
 	Refresh()
 	// Release gives the snapshot up, also while a new one is being made. The next read makes a new one.
 	Release()
+	// Revoke ends the snapshots that callers hold. Their later reads fail with the reason.
+	Revoke(reason error)
 }
 
 // Snapshot is a state that does not change. It is safe for concurrent use.

@@ -50,7 +50,7 @@ var prefetchers = sync.Pool{New: func() any { return new(prefetcher) }}
 
 // startPrefetch starts a prefetcher on the caller's snapshot, or returns nil where one
 // would not pay. The caller must stop it before leaving the snapshot.
-func (s *Store) startPrefetch(snapshot *sharedSnapshot, keys []stores.Key) *prefetcher {
+func (s *Store) startPrefetch(caller *reader, keys []stores.Key) *prefetcher {
 	if len(keys) < minPrefetchKeys || !s.config.Background || runtime.GOMAXPROCS(0) == 1 {
 		return nil
 	}
@@ -60,6 +60,8 @@ func (s *Store) startPrefetch(snapshot *sharedSnapshot, keys []stores.Key) *pref
 	p.readyFrom.Store(int64(len(keys)))
 	p.callerAt.Store(0)
 	p.users.Store(2)
+	snapshot := caller.snapshot
+	clock := caller.clock
 	go func() {
 		defer p.release()
 		p.running.Lock()
@@ -70,7 +72,7 @@ func (s *Store) startPrefetch(snapshot *sharedSnapshot, keys []stores.Key) *pref
 		r := s.readers.Get().(*reader)
 		snapshot.enter(r.stripe)
 		// The caller meets any error itself, since no result is set for that key.
-		_ = s.readSnapshot(r, snapshot, func(r *reader) error { return p.lookUp(r, keys) })
+		_ = s.readSnapshot(r, snapshot, clock, func(r *reader) error { return p.lookUp(r, keys) })
 	}()
 	// The runtime keeps the newest goroutine for this core, and another core sleeps for
 	// some 50 µs before it takes that one. So the prefetcher must not be the newest.

@@ -3,10 +3,10 @@ package embedded
 import (
 	"context"
 	"runtime/debug"
-	"slices"
 
 	"github.com/kvmap/kvmap/stores"
 	"github.com/kvmap/kvmap/stores/kit/check"
+	"github.com/kvmap/kvmap/stores/kit/expiry"
 )
 
 // reader serves one call at a time, and waits in a pool between calls. It keeps its
@@ -27,16 +27,16 @@ func (s *Store) read(ctx context.Context, fn func(*reader) error) error {
 	if err != nil {
 		return err
 	}
-	return s.readSnapshot(r, snapshot, fn)
+	return s.readSnapshot(r, snapshot, 0, fn)
 }
 
 // readSnapshot runs fn on a snapshot that r has entered, and then leaves it.
-func (s *Store) readSnapshot(r *reader, snapshot *sharedSnapshot, fn func(*reader) error) (err error) {
+func (s *Store) readSnapshot(r *reader, snapshot *sharedSnapshot, clock expiry.Clock, fn func(*reader) error) (err error) {
 	if r.snapshot != snapshot {
 		r.snapshot = snapshot
 		r.cursor = snapshot.Cursor()
 	}
-	r.clock = 0
+	r.clock = clock
 	// A damaged file can point outside its memory map. That must be a panic, and not end the process.
 	oldPanicOnFault := debug.SetPanicOnFault(true)
 	defer s.endRead(r, oldPanicOnFault, &err)
@@ -64,36 +64,38 @@ func (s *Store) endRead(r *reader, oldPanicOnFault bool, err *error) {
 
 // Get visits each key that is present.
 func (s *Store) Get(ctx context.Context, keys []stores.Key, visit func(i int, e stores.Entry) error) error {
-	return s.read(ctx, func(r *reader) (err error) {
-		prefetch := s.startPrefetch(r.snapshot, keys)
-		defer prefetch.stop()
-		for i := range keys {
-			if (i+1)%contextInterval == 0 && ctx.Err() != nil {
-				return ctx.Err()
-			}
-			var e stores.Entry
-			var found bool
-			if result, ok := prefetch.result(i); ok {
-				e = stores.Entry{Key: keys[i].Bytes, Value: result.value, Expires: result.expires}
-				found = result.found
-			} else {
-				found, err = r.find(keys[i].Space, keys[i].Bytes, &e)
-				if err != nil {
-					return err
-				}
-			}
-			if !found {
-				continue
-			}
-			if keys[i].Stamp {
-				e.Stamp = check.Stamp(&e)
-			}
-			if err := visit(i, e); err != nil {
+	return s.read(ctx, func(r *reader) error { return s.get(ctx, r, keys, visit) })
+}
+
+func (s *Store) get(ctx context.Context, r *reader, keys []stores.Key, visit func(int, stores.Entry) error) (err error) {
+	prefetch := s.startPrefetch(r, keys)
+	defer prefetch.stop()
+	for i := range keys {
+		if (i+1)%contextInterval == 0 && ctx.Err() != nil {
+			return ctx.Err()
+		}
+		var e stores.Entry
+		var found bool
+		if result, ok := prefetch.result(i); ok {
+			e = stores.Entry{Key: keys[i].Bytes, Value: result.value, Expires: result.expires}
+			found = result.found
+		} else {
+			found, err = r.find(keys[i].Space, keys[i].Bytes, &e)
+			if err != nil {
 				return err
 			}
 		}
-		return nil
-	})
+		if !found {
+			continue
+		}
+		if keys[i].Stamp {
+			e.Stamp = check.Stamp(&e)
+		}
+		if err := visit(i, e); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Scan visits the entries of each range in turn.
@@ -101,14 +103,7 @@ func (s *Store) Scan(
 	ctx context.Context, ranges []stores.Range, visit func(i int, e stores.Entry) (bool, error),
 ) ([]stores.Scanned, error) {
 	results := make([]stores.Scanned, len(ranges))
-	err := s.read(ctx, func(r *reader) error {
-		for i := range ranges {
-			if _, err := r.scan(ctx, &ranges[i], i, visit, &results[i]); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
+	err := s.read(ctx, func(r *reader) error { return r.scanAll(ctx, ranges, visit, results) })
 	if err != nil {
 		return nil, err
 	}
@@ -120,9 +115,8 @@ func (s *Store) ScansInParallel() bool { return s.config.Background }
 
 // Count returns how many entries Scan would visit.
 func (s *Store) Count(ctx context.Context, rng stores.Range) (n int, err error) {
-	rng.Stamp = false
 	err = s.read(ctx, func(r *reader) (err error) {
-		n, err = r.scan(ctx, &rng, 0, nil, nil)
+		n, err = r.count(ctx, rng)
 		return err
 	})
 	if err != nil {
@@ -134,7 +128,7 @@ func (s *Store) Count(ctx context.Context, rng stores.Range) (n int, err error) 
 // Spaces lists the spaces in order.
 func (s *Store) Spaces(ctx context.Context) (spaces []string, err error) {
 	err = s.read(ctx, func(r *reader) error {
-		spaces = slices.DeleteFunc(r.cursor.Spaces(), isReserved)
+		spaces = r.spaces()
 		return nil
 	})
 	if err != nil {

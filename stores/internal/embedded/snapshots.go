@@ -16,6 +16,7 @@ type publisher struct {
 	// current is nil when no snapshot is published. The next read then publishes one.
 	current    atomic.Pointer[sharedSnapshot]
 	lastStripe atomic.Uint32
+	held       [stripes]heldSet
 	// unreleased is read-locked once for each snapshot not yet released, so that close can wait for them.
 	unreleased sync.RWMutex
 
@@ -97,8 +98,11 @@ func (p *publisher) replace() error {
 // Release has the published snapshot released once its reads end.
 func (p *publisher) Release() { p.current.Swap(nil).retire() }
 
-// close returns once every snapshot is released.
+// close ends the held snapshots, and returns once every snapshot is released.
 func (p *publisher) close() {
+	for i := range p.held {
+		p.held[i].close()
+	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.closed = true

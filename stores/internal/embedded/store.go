@@ -79,7 +79,7 @@ func (s *Store) Capabilities() stores.Capabilities {
 	}
 }
 
-// Close waits for calls under way and closes the engine.
+// Close waits for calls under way, ends the open snapshots and closes the engine.
 func (s *Store) Close() error {
 	s.stopSweeper()
 	s.writeCalls.Lock()

@@ -3,6 +3,7 @@ package embedded
 import (
 	"bytes"
 	"context"
+	"slices"
 
 	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/stores"
@@ -110,6 +111,23 @@ func (v *view) scan(ctx context.Context, r *stores.Range, i int, visit scanVisit
 	}
 	return n, nil
 }
+
+// scanAll goes over each range in turn, and fills in its result.
+func (v *view) scanAll(ctx context.Context, ranges []stores.Range, visit scanVisit, results []stores.Scanned) error {
+	for i := range ranges {
+		if _, err := v.scan(ctx, &ranges[i], i, visit, &results[i]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (v *view) count(ctx context.Context, r stores.Range) (int, error) {
+	r.Stamp = false
+	return v.scan(ctx, &r, 0, nil, nil)
+}
+
+func (v *view) spaces() []string { return slices.DeleteFunc(v.cursor.Spaces(), isReserved) }
 
 // seek moves to the first entry of what is left of a range. A nil key means that there is none.
 func (v *view) seek(r *stores.Range) (key, stored []byte) {
