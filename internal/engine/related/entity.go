@@ -150,7 +150,7 @@ func (e *Entity) storedRelations() (all []relation) {
 	for _, other := range e.catalog.entities {
 		all = append(all, e.backrefsFrom(other)...)
 	}
-	return all
+	return e.withShortNames(all)
 }
 
 func (e *Entity) followStored(ref *entity.Reference) (*Hop, error) {
@@ -169,7 +169,7 @@ func (e *Entity) backrefsFrom(other *Entity) (all []relation) {
 		if ref.Entity != e.Schema.Name {
 			continue
 		}
-		h := &Hop{Name: other.Schema.Name + "." + ref.Field, From: e, To: other, Backref: true, Many: true, ref: ref}
+		h := &Hop{Name: other.Schema.Name + "." + ref.Field, From: e, To: other, Backref: true, Many: !refersOnce(other.Schema, ref.Field), ref: ref}
 		all = append(all, relation{name: h.Name, open: func() (*Hop, error) { return h, nil }})
 		names = append(names, h.Name)
 	}

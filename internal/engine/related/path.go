@@ -42,14 +42,14 @@ func (e *Entity) walk(path string) (hops []*Hop, last *Entity, rest string, _ er
 			return hops, e, path, nil
 		}
 		if after == "" {
-			return nil, nil, "", errs.New(errs.ErrInvalid, "%s is a relation: name one of its fields, or use Has(%q)", r.name, r.name)
+			return nil, nil, "", errs.New(errs.ErrInvalid, "%s is a relation: name one of its fields, or use %s", r.name, e.hasSyntax(r.name))
 		}
 		h, err := r.open()
 		if err != nil {
 			return nil, nil, "", err
 		}
 		if h.Many {
-			return nil, nil, "", errThroughList(r.name)
+			return nil, nil, "", e.errThroughList(r.name)
 		}
 		hops = append(hops, h)
 		e = h.To
@@ -83,7 +83,7 @@ func (e *Entity) Relation(name string) (hops []*Hop, _ error) {
 			return hops, nil
 		}
 		if h.Many {
-			return nil, errs.InPath(name, errThroughList(r.name))
+			return nil, errs.InPath(name, e.errThroughList(r.name))
 		}
 		e = h.To
 		path = rest
@@ -117,8 +117,8 @@ func (e *Entity) errNoRelation(name string) error {
 	return errs.New(errs.ErrInvalid, "%s has no %s named %q%s", e.Schema.Name, kinds, name, shape.Suggest(name, known))
 }
 
-func errThroughList(name string) error {
-	return errs.New(errs.ErrInvalid, "%s is a list of records, which a path cannot go through: use Has(%q, …)", name, name)
+func (e *Entity) errThroughList(name string) error {
+	return errs.New(errs.ErrInvalid, "%s is a list of records, which a path cannot go through: use %s", name, e.hasSyntax(name))
 }
 
 func errTooManyHops() error {
