@@ -31,7 +31,7 @@ type Entity struct {
 // It serves one read, whose reader is given.
 func Typed(ctx context.Context, b *join.Binding, r *core.Reader) *Entity {
 	source := r.Source()
-	readerOf := func(h *core.Handle) (core.Reader, error) { return h.ReaderFrom(source) }
+	readerOf := func(h *core.Handle) (core.Reader, error) { return h.ReaderFrom(ctx, source) }
 	return &Entity{Handle: b.Handle, Schema: r.Schema, binding: b, readerOf: readerOf}
 }
 
