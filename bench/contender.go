@@ -50,6 +50,8 @@ type database struct {
 	tiny      table[Tiny, string]
 	wide      table[Wide, string]
 	large     table[Large, string]
+	// sales is set, and nothing else is, in the query workload.
+	sales salesStore
 	// ownJoin is set for a library that has joins.
 	ownJoin func(keys []int64, visit func(*User, []*Address)) error
 }

@@ -110,6 +110,7 @@ func main() {
 	r.defineFlags()
 	million := flag.Bool("million", false, "run with 1,000,000 users instead, which takes much longer")
 	servers := flag.Bool("servers", false, "run on PostgreSQL and Redis instead, which must be installed")
+	sales := flag.Int("queries", 0, "compare shapes of query and reports with GORM's instead, on this `number` of records")
 	chartPath := flag.String("chart", "../docs/chart.svg",
 		"where a whole run at the usual pace writes its chart; empty for none")
 	flag.Parse()
@@ -120,6 +121,12 @@ func main() {
 	}
 	if *servers {
 		all = serverWorkloads
+	}
+	if *sales != 0 {
+		all = []workload{withSales(*sales)}
+		if r.schedule == defaultSchedule {
+			r.schedule.rounds = salesRounds
+		}
 	}
 	if s := r.schedule; s.rounds < 1 || s.slice <= 0 || s.turns < 1 || s.turn <= 0 {
 		log.Fatal("-rounds, -slice, -turns and -turn must be above 0")
