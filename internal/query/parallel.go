@@ -37,6 +37,8 @@ type parallelScan[R any] struct {
 	scanned int
 	// parts follow the cursor's own keys, with the nearest one last.
 	parts []*part[R]
+	// draining says that each part consumes its own results, and so returns none.
+	draining bool
 }
 
 // part is the far half of a scan.
@@ -160,6 +162,7 @@ func (c *Cursor[R]) startPart(ctx context.Context, r txn.Reader, keys span.Span)
 	cursor.limitLeft = c.rowsNeeded()
 	cursor.sortCutoff = c.sortCutoff
 	cursor.isParallel = true
+	cursor.parallel.draining = c.parallel.draining
 	cursor.parallel.scanned = minParallelScan
 	scanners.Add(1)
 
@@ -177,6 +180,9 @@ func (c *Cursor[R]) startPart(ctx context.Context, r txn.Reader, keys span.Span)
 
 // read sets the part's results.
 func (p *part[R]) read(ctx context.Context, r txn.Reader, c *Cursor[R]) error {
+	if c.parallel.draining {
+		return c.drainInAnyOrder(ctx, r, c.Rows.(Consumer[R]))
+	}
 	if c.Plan.Mode == planner.Sorted && c.Plan.Spec.Limited {
 		err := c.readAndSortAll(ctx, r) // which keeps only the best
 		p.results = c.chunk

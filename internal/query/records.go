@@ -36,6 +36,9 @@ func (c *Cursor[R]) readRecords(ctx context.Context, r txn.Reader) error {
 	if err := s.findKeys(ctx, r, c.chunkSize); err != nil {
 		return err
 	}
+	if c.Plan.Covered {
+		return c.readEntries()
+	}
 	return c.fetchRecords(ctx, r)
 }
 

@@ -25,6 +25,8 @@ type Plan struct {
 	// There are several only for an Or.
 	Branches []Branch
 	Mode     OrderMode
+	// Covered says that index entries stand for the records, which are not read: see Cover.
+	Covered bool
 
 	// A page holds the results that follow AfterSortKey. AfterKey is the record key
 	// in that. Both are nil for a query that starts at the beginning.

@@ -92,6 +92,19 @@ var reads = suite[*library]{startLibrary, []operation[*library]{
 	{name: "Count by records", prepare: uncached(func(ctx context.Context, l *library) (any, error) {
 		return l.modern().Where(mapper.Eq("Version", 1)).Count(ctx)
 	})},
+	{name: "Select by an index", prepare: uncached(func(ctx context.Context, l *library) (any, error) {
+		type perYear struct {
+			Year  int
+			Books int `kv:"count"`
+		}
+		return selected(mapper.Select[perYear](ctx, l.modern()))
+	})},
+	{name: "Select through a join", prepare: uncached(func(ctx context.Context, l *library) (any, error) {
+		type lent struct {
+			Title string `kv:"from=Book.Name"`
+		}
+		return selected(mapper.Select[lent](ctx, l.loans.Where()))
+	})},
 	{name: "Page", prepare: uncached(func(ctx context.Context, l *library) (any, error) {
 		var books []*book
 		for cursor := ""; ; {
@@ -118,6 +131,13 @@ var reads = suite[*library]{startLibrary, []operation[*library]{
 	})},
 	{name: "Verify", prepare: verifyWithAProblem},
 }}
+
+func selected[R any](rows []R, err error) (any, error) {
+	if rows == nil {
+		return nil, err
+	}
+	return rows, err
+}
 
 // lazyJoin loads the same fields in each attempt, so a failure must not stick.
 func lazyJoin(w *fixture[*library]) func(context.Context) (any, error) {

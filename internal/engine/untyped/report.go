@@ -1,0 +1,44 @@
+package untyped
+
+import (
+	"context"
+
+	"github.com/tinylib/msgp/msgp"
+
+	"github.com/kvmap/kvmap/internal/format/shape"
+	"github.com/kvmap/kvmap/internal/query"
+	"github.com/kvmap/kvmap/internal/query/report"
+	"github.com/kvmap/kvmap/internal/txn"
+	"github.com/kvmap/kvmap/stores"
+)
+
+// Report returns some columns of each result of a query, or of each group if a column is an
+// aggregate. Each row is a document of the type row, which has a field for each column.
+func (e *Entity) Report(ctx context.Context, spec query.Spec, columns []report.Column) (row *shape.Type, rows [][]byte, err error) {
+	reader, err := e.handle.NewReader(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	r, err := e.related.Report(columns, reader.Source())
+	if err != nil {
+		return nil, nil, err
+	}
+	collect := func(values [][]byte) error {
+		document := msgp.AppendMapHeader(nil, uint32(len(columns)))
+		for i, c := range columns {
+			document = msgp.AppendString(document, c.Name)
+			document = append(document, values[i]...)
+		}
+		rows = append(rows, document)
+		return nil
+	}
+	parallel := !reader.InTransaction() && stores.ScansInParallel(e.db.Driver)
+	err = e.read(ctx, func(source txn.Reader) error {
+		options := report.Source{Reader: source, Parallel: parallel, Fresh: !e.db.Capabilities.Owned}
+		return e.related.RunReport(ctx, r, r.Spec(spec), options, collect)
+	})
+	if err != nil {
+		return nil, nil, err
+	}
+	return r.RowType(), rows, nil
+}
