@@ -39,6 +39,9 @@
 // pause while the transaction's ranges have more keys than fit one request (20,000,
 // or 1.5 MiB with its writes, and fewer beside more than about 90 checks).
 //
+// A snapshot reads at one revision, and holds nothing on the server. It outlasts a lost
+// connection, and is [stores.ErrSnapshotLost] once etcd is compacted past it.
+//
 // # Limits
 //
 // A key has up to 4,096 bytes and a value 1 MiB. A commit has up to 128 checks and
@@ -148,6 +151,7 @@ type store struct {
 	keys        keyspace
 	maxOps      int          // the cluster's --max-txn-ops
 	closeClient func() error // does nothing if the client is the application's
+	at          moment       // what reads see
 }
 
 func open(ctx context.Context, client *clientv3.Client, config Config, closeClient func() error) (stores.Store, error) {

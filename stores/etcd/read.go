@@ -36,7 +36,7 @@ func (s *store) fetchPart(ctx context.Context, keys []stores.Key, visit func(int
 	for i, k := range keys {
 		ops[i] = rangeOp(&pb.RangeRequest{Key: s.keys.entry(k.Space, k.Bytes)})
 	}
-	now := readClock()
+	now := s.at.now()
 	reply, err := s.read(ctx, ops...)
 	if err != nil {
 		return err

@@ -46,13 +46,14 @@ func (s *store) read(ctx context.Context, ops ...*pb.RequestOp) (*pb.TxnResponse
 // readTxn sends a transaction without writes. It tries twice, since another member may answer when
 // a connection or a leader is lost.
 func (s *store) readTxn(ctx context.Context, txn *pb.TxnRequest, replySize grpc.CallOption) (*pb.TxnResponse, error) {
+	s.at.pin(txn)
 	send := func(ctx context.Context) (*pb.TxnResponse, error) { return s.kv.Txn(ctx, txn, replySize) }
 	reply, err := withLeader(ctx, send)
 	if status.Code(err) == codes.Unavailable && !lacksLeader(err) {
 		reply, err = withLeader(ctx, send)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("read from etcd: %w", explainError(ctx, err))
+		return nil, fmt.Errorf("read from etcd: %w", s.at.explain(explainError(ctx, err)))
 	}
 	return reply, nil
 }

@@ -69,7 +69,7 @@ func (p *pager) read(ctx context.Context, ranges []stores.Range) ([]remote.Page,
 		}
 		ops[i] = rangeOp(request)
 	}
-	now := readClock()
+	now := p.store.at.now()
 	reply, err := p.store.readTxn(ctx, &pb.TxnRequest{Success: ops}, grpc.MaxCallRecvMsgSize(p.maxBytes))
 	if err != nil {
 		return nil, err

@@ -94,9 +94,7 @@ func (r *request) drain(pooled *pgxpool.Conn) {
 	defer pooled.Release()
 	ctx, cancel := context.WithTimeout(context.Background(), r.drainTimeout)
 	defer cancel()
-	r.conn.waitWatcher.Watch(ctx)
-	_ = r.pipeline.Close() // the caller has had its error
-	r.conn.waitWatcher.Unwatch()
+	r.closePipeline(ctx)
 	if r.conn.IsClosed() {
 		return
 	}
@@ -108,4 +106,11 @@ func (r *request) drain(pooled *pgxpool.Conn) {
 	if r.conn.PgConn().TxStatus() != idle {
 		_ = r.conn.PgConn().Exec(ctx, "ROLLBACK").Close()
 	}
+}
+
+// closePipeline reads what is left of a failed request's answer. If ctx ends first, the connection is closed.
+func (r *request) closePipeline(ctx context.Context) {
+	r.conn.waitWatcher.Watch(ctx)
+	defer r.conn.waitWatcher.Unwatch()
+	_ = r.pipeline.Close() // the caller has had its error
 }

@@ -62,12 +62,13 @@ func (r *request) handleFailure(err error) (again bool, _ error) {
 	if r.isCommit && !r.certainlyFailed(err) {
 		return false, unknownOutcome(err)
 	}
-	switch sqlState(err) {
-	case "42P01", "3F000": // the table or its schema is gone
+	if isMissingTable(err) {
 		for _, space := range r.used {
 			r.tables.Delete(space)
 		}
 		return true, err
+	}
+	switch sqlState(err) {
 	case "40001", "40P01": // serialization failure, deadlock
 		return true, err
 	case "23505": // a program that takes no locks added a key during a plain insert
@@ -123,6 +124,9 @@ func violatesPrimaryKey(err error) bool {
 	failure, ok := errors.AsType[*pgconn.PgError](err)
 	return ok && failure.ConstraintName == primaryKeyName(failure.TableName)
 }
+
+// isMissingTable reports whether a table or its schema is gone.
+func isMissingTable(err error) bool { return sqlState(err) == "42P01" || sqlState(err) == "3F000" }
 
 // sqlState returns the code of an error from the server, or "" for any other error.
 func sqlState(err error) string {

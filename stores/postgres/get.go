@@ -35,7 +35,7 @@ type tableLookup struct {
 }
 
 // fetch reads keys from the server, with one query for each space.
-func (e *engine) fetch(ctx context.Context, keys []stores.Key, visit func(int, stores.Entry) error) error {
+func (rd reader) fetch(ctx context.Context, keys []stores.Key, visit func(int, stores.Entry) error) error {
 	g := bulkGet{keys: keys, visit: visit, visited: make([]bool, len(keys))}
 	indexes := make([]int, 0, len(keys))
 	for i := range keys {
@@ -47,7 +47,7 @@ func (e *engine) fetch(ctx context.Context, keys []stores.Key, visit func(int, s
 		return cmp.Or(strings.Compare(keys[a].Space, keys[b].Space), bytes.Compare(keys[a].Bytes, keys[b].Bytes))
 	})
 	for part := range splitRequests(indexes, maxGetKeys, func(i int) string { return keys[i].Space }) {
-		if err := e.send(ctx, func(r *request) { g.build(r, part) }); err != nil {
+		if err := rd.sendRead(ctx, func(r *request) { g.build(r, part) }); err != nil {
 			return err
 		}
 	}

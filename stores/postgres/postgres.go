@@ -13,6 +13,8 @@
 //     letters, digits, _ and -. The default is "default".
 //   - durability=relaxed, which accepts a server that can lose commits.
 //   - timeout, the longest that one request may take, such as 10s. The default is 1m.
+//   - max_snapshots, how many connections may hold a snapshot. The default is half of
+//     the pool, or 2 behind a pooler. One connection is always left for other calls.
 //   - application_name, options, timezone, and those that [pgxpool.ParseConfig]
 //     reads itself, along with the PG* environment variables: sslmode, sslrootcert,
 //     sslcert, sslkey, connect_timeout (here 10 seconds by default),
@@ -51,6 +53,12 @@
 // Expiry goes by the server's clock. Expired rows are hidden at once, and deleted in
 // the background, every ten seconds, and by Close if the store wrote any that expire.
 // A failure of that goes to the default logger of [log/slog].
+//
+// # Snapshots
+//
+// A snapshot is a REPEATABLE READ transaction, and holds a connection. It
+// is [stores.ErrSnapshotLost] if its connection ends, or if it reads a
+// space that has since been dropped. While it is open, VACUUM keeps the rows that it can see.
 //
 // # Failover
 //
@@ -92,6 +100,7 @@ import (
 	"cmp"
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgxpool"
@@ -113,6 +122,9 @@ type Config struct {
 	Relaxed bool
 	// Timeout is the longest that one request may take. 0 means a minute.
 	Timeout time.Duration
+	// MaxSnapshots is the URL's max_snapshots, or 0 for its default. The stores on one pool share
+	// the limit of the first.
+	MaxSnapshots int
 }
 
 // New returns a store that borrows connections from pool, and leaves no setting
@@ -123,6 +135,7 @@ func New(ctx context.Context, pool *pgxpool.Pool, cfg Config) (stores.Store, err
 
 // engine is the driver's [sqlstore.Engine]. Every operation builds a request and passes it to send.
 type engine struct {
+	reader
 	pool     *pgxpool.Pool
 	ownsPool bool          // or else it is the application's
 	timeout  time.Duration // for one request, with its retries
@@ -130,6 +143,10 @@ type engine struct {
 	readOnly bool
 	relaxed  bool
 	gets     *merge.Getter
+	// snapshotSlots keeps part of the pool free of snapshots.
+	snapshotSlots *sqlstore.Slots
+	// behindPooler is what the last checkServer found.
+	behindPooler atomic.Bool
 	// draining counts the connections that still hold the answer to a failed request.
 	draining     sync.WaitGroup
 	drainTimeout time.Duration
@@ -148,7 +165,12 @@ func start(ctx context.Context, pool *pgxpool.Pool, cfg Config, ownsPool bool) (
 		relaxed:      cfg.Relaxed,
 		drainTimeout: drainTimeout,
 	}
+	e.sendRead = e.send
 	e.gets = merge.New(e.fetch)
+	if cfg.MaxSnapshots < 0 {
+		e.closePool()
+		return nil, stores.Errorf(stores.ErrInvalid, "MaxSnapshots is %d: give a positive number, or 0 for the default", cfg.MaxSnapshots)
+	}
 	schema, err := sqlstore.Prefix(cfg.Namespace)
 	if err != nil {
 		e.closePool()
@@ -159,6 +181,7 @@ func start(ctx context.Context, pool *pgxpool.Pool, cfg Config, ownsPool bool) (
 		e.closePool()
 		return nil, err
 	}
+	e.snapshotSlots = sqlstore.SlotsOf(pool, e.snapshotLimit(cfg.MaxSnapshots))
 	return sqlstore.New(e, cfg.Options, sweepInterval), nil
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/kvmap/kvmap/stores"
 	"github.com/kvmap/kvmap/stores/internal/sqlstore"
@@ -39,6 +40,8 @@ type request struct {
 	needsIndexScans bool
 	// checksServer says that a statement checks the server before any reads or writes.
 	checksServer bool
+	// keepConn, if set, is given the connection after a success, in place of the pool.
+	keepConn func(*pgxpool.Conn)
 
 	conn        *connection
 	pipeline    *pgconn.Pipeline
@@ -50,6 +53,16 @@ type request struct {
 // send makes a request, and retries it while that is safe. It calls build for each attempt, to
 // queue the statements. build must ask only for what earlier attempts did not deliver.
 func (e *engine) send(ctx context.Context, build func(*request)) error {
+	return e.sendBy(ctx, build, func(ctx context.Context, r *request) (bool, error) { return r.attempt(ctx) })
+}
+
+// reader has the reads that the store and its snapshots share.
+type reader struct {
+	sendRead func(ctx context.Context, build func(*request)) error
+}
+
+// sendBy is send with the function that makes each attempt.
+func (e *engine) sendBy(ctx context.Context, build func(*request), try func(context.Context, *request) (again bool, err error)) error {
 	limited, cancel := context.WithTimeout(ctx, e.timeout)
 	defer cancel()
 	for attempt := 1; ; attempt++ {
@@ -58,7 +71,7 @@ func (e *engine) send(ctx context.Context, build func(*request)) error {
 		if len(r.statements) == 0 {
 			return nil
 		}
-		again, err := r.attempt(limited)
+		again, err := try(limited, &r)
 		if r.visitErr != nil {
 			return r.visitErr
 		}
@@ -108,11 +121,14 @@ func (r *request) attempt(ctx context.Context) (again bool, err error) {
 	r.pipeline = r.conn.PgConn().StartPipeline(context.Background())
 	answered := false
 	defer func() {
-		if answered {
+		switch {
+		case !answered:
+			r.draining.Go(func() { r.drain(pooled) })
+		case r.keepConn != nil:
+			r.keepConn(pooled)
+		default:
 			pooled.Release()
-			return
 		}
-		r.draining.Go(func() { r.drain(pooled) })
 	}()
 	if err := r.tracedExchange(ctx); err != nil {
 		return r.handleFailure(err)
@@ -188,14 +204,10 @@ func (r *request) confirmMissingTables() {
 	if len(r.missing) == 0 {
 		return
 	}
-	names := make([]string, len(r.missing))
-	for i, space := range r.missing {
-		names[i] = tableName(space)
-	}
 	var existing []int
 	r.queueRows(`SELECT array_agg(t.n - 1), `+blockWritesSQL+` FROM unnest($2::text[]) WITH ORDINALITY t(name, n)
 		WHERE EXISTS (SELECT FROM pg_class WHERE relname = t.name::name AND relnamespace = (`+schemaIDSQL+`)) HAVING count(*) > 0`,
-		[]any{r.schema, names}, []any{&existing, nil}, func() error {
+		[]any{r.schema, tableNames(r.missing)}, []any{&existing, nil}, func() error {
 			for _, i := range existing {
 				r.rememberTable(r.missing[i])
 			}

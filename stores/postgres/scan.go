@@ -31,7 +31,7 @@ type rangeScan struct {
 	stamp rangeStamp
 }
 
-func (e *engine) Scan(ctx context.Context, ranges []stores.Range, visit func(int, stores.Entry) (bool, error)) ([]stores.Scanned, error) {
+func (rd reader) Scan(ctx context.Context, ranges []stores.Range, visit func(int, stores.Entry) (bool, error)) ([]stores.Scanned, error) {
 	results := make([]stores.Scanned, 0, len(ranges))
 	for part := range splitRequests(ranges, maxRanges, func(r stores.Range) string { return r.Space }) {
 		cursors := make([]rangeScan, len(part))
@@ -42,7 +42,7 @@ func (e *engine) Scan(ctx context.Context, ranges []stores.Range, visit func(int
 			}
 		}
 		for slices.ContainsFunc(cursors, func(c rangeScan) bool { return !c.Done }) {
-			if err := e.scanPage(ctx, cursors); err != nil {
+			if err := rd.scanPage(ctx, cursors); err != nil {
 				return nil, err
 			}
 		}
@@ -54,8 +54,8 @@ func (e *engine) Scan(ctx context.Context, ranges []stores.Range, visit func(int
 }
 
 // scanPage makes one request for the ranges that are not done.
-func (e *engine) scanPage(ctx context.Context, cursors []rangeScan) error {
-	return e.send(ctx, func(r *request) {
+func (rd reader) scanPage(ctx context.Context, cursors []rangeScan) error {
+	return rd.sendRead(ctx, func(r *request) {
 		tables := make([]*table, len(cursors))
 		for i := range cursors {
 			if !cursors[i].Done {
@@ -122,9 +122,9 @@ func (c *rangeScan) result() stores.Scanned {
 	return s
 }
 
-func (e *engine) Count(ctx context.Context, rng stores.Range) (n int, err error) {
+func (rd reader) Count(ctx context.Context, rng stores.Range) (n int, err error) {
 	start, end := rng.Bounds()
-	err = e.send(ctx, func(r *request) {
+	err = rd.sendRead(ctx, func(r *request) {
 		t := r.table(rng.Space)
 		r.confirmMissingTables()
 		if t != nil {

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 
+	"github.com/jackc/pgx/v5/pgconn"
+
 	"github.com/kvmap/kvmap/stores"
 )
 
@@ -54,6 +56,7 @@ func (e *engine) checkServerState(server serverState) error {
 func (e *engine) checkServer(ctx context.Context) error {
 	return e.send(ctx, func(r *request) {
 		r.statements = append(r.statements, r.serverCheck("SELECT "+serverStateSQL, nil))
+		r.onSuccess(func(pgconn.CommandTag) { e.behindPooler.Store(!r.conn.isDirect()) })
 	})
 }
 

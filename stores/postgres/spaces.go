@@ -58,19 +58,19 @@ func (e *engine) nonEmptySpaces(ctx context.Context, spaces []string) (filled []
 }
 
 // listTables returns the spaces that have a table, in order.
-func (e *engine) listTables(ctx context.Context) (spaces []string, err error) {
-	err = e.send(ctx, func(r *request) {
+func (rd reader) listTables(ctx context.Context) (spaces []string, err error) {
+	err = rd.sendRead(ctx, func(r *request) {
 		spaces = nil
 		var name, comment string
 		r.queueRows(`SELECT relname::text, coalesce(obj_description(oid, 'pg_class'), '') FROM pg_class
-			WHERE relkind = 'r' AND relnamespace = (`+schemaIDSQL+`)`, []any{e.schema}, []any{&name, &comment}, func() error {
+			WHERE relkind = 'r' AND relnamespace = (`+schemaIDSQL+`)`, []any{r.schema}, []any{&name, &comment}, func() error {
 			// A table whose name was shortened has its space's full name as its comment.
 			if tableName(comment) == name {
 				name = comment
 			}
 			if sqlstore.ValidSpace(name) {
 				spaces = append(spaces, name)
-				e.rememberTable(name)
+				r.rememberTable(name)
 			}
 			return nil
 		})

@@ -20,6 +20,14 @@ func tableName(space string) string {
 	return fmt.Sprintf("%.23s %.16x", space, sha256.Sum256([]byte(space)))
 }
 
+func tableNames(spaces []string) []string {
+	names := make([]string, len(spaces))
+	for i, space := range spaces {
+		names[i] = tableName(space)
+	}
+	return names
+}
+
 // primaryKeyName returns the name of a table's primary key, unquoted.
 func primaryKeyName(table string) string { return table + " key" }
 

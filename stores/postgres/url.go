@@ -7,6 +7,7 @@ import (
 	"maps"
 	neturl "net/url"
 	"regexp"
+	"strconv"
 	"strings"
 	"time"
 
@@ -155,6 +156,13 @@ func takeParameters(params map[string]string, hasPassword bool) (Config, error) 
 				return Config{}, stores.Errorf(stores.ErrInvalid, "the URL's timeout must be a positive duration, such as 10s")
 			}
 			cfg.Timeout = timeout
+			delete(params, name)
+		case "max_snapshots":
+			n, err := strconv.Atoi(value)
+			if err != nil || n <= 0 {
+				return Config{}, stores.Errorf(stores.ErrInvalid, "the URL's max_snapshots must be a positive number")
+			}
+			cfg.MaxSnapshots = n
 			delete(params, name)
 		default:
 			if hasPassword {

@@ -23,6 +23,12 @@ type view struct {
 
 func (e *engine) view(s *session) *view { return &view{s, e.tableNames, time.Now().UnixMilli()} }
 
+// reader has the reads that the store and its snapshots share.
+type reader struct {
+	// withView runs fn, which will run that many statements.
+	withView func(ctx context.Context, statements int, fn func(*view) error) error
+}
+
 // read runs fn on one of the readers. If fn will run several statements, they share a transaction,
 // which is faster.
 func (e *engine) read(ctx context.Context, statements int, fn func(*view) error) error {
@@ -126,8 +132,8 @@ func (s *orderCheck) accept(key []byte) bool {
 	return true
 }
 
-func (e *engine) Get(ctx context.Context, keys []stores.Key, visit func(int, stores.Entry) error) error {
-	return e.read(ctx, len(keys), func(v *view) error {
+func (rd reader) Get(ctx context.Context, keys []stores.Key, visit func(int, stores.Entry) error) error {
+	return rd.withView(ctx, len(keys), func(v *view) error {
 		for i := range keys {
 			entry, found, err := v.Lookup(keys[i].Space, keys[i].Bytes)
 			if err != nil {
@@ -149,9 +155,9 @@ func (e *engine) Get(ctx context.Context, keys []stores.Key, visit func(int, sto
 	})
 }
 
-func (e *engine) Scan(ctx context.Context, ranges []stores.Range, visit func(int, stores.Entry) (bool, error)) ([]stores.Scanned, error) {
+func (rd reader) Scan(ctx context.Context, ranges []stores.Range, visit func(int, stores.Entry) (bool, error)) ([]stores.Scanned, error) {
 	results := make([]stores.Scanned, len(ranges))
-	err := e.read(ctx, len(ranges), func(v *view) error {
+	err := rd.withView(ctx, len(ranges), func(v *view) error {
 		for i := range ranges {
 			if err := ctx.Err(); err != nil {
 				return err
@@ -170,14 +176,14 @@ func (e *engine) Scan(ctx context.Context, ranges []stores.Range, visit func(int
 	return results, nil
 }
 
-func (e *engine) Count(ctx context.Context, r stores.Range) (n int, err error) {
+func (rd reader) Count(ctx context.Context, r stores.Range) (n int, err error) {
 	if !sqlstore.ValidSpace(r.Space) {
 		return 0, nil
 	}
 	if r.Limit <= 0 {
 		r.Limit = -1 // SQLite's LIMIT for all rows
 	}
-	err = e.read(ctx, 1, func(v *view) error {
+	err = rd.withView(ctx, 1, func(v *view) error {
 		from, args := v.rangeClauses(&r)
 		err := v.withStatement("SELECT count(*) FROM (SELECT 1"+from+" LIMIT ?)", func(stmt *sql.Stmt) error {
 			return stmt.QueryRowContext(ctx, append(args, r.Limit)...).Scan(&n)
@@ -190,14 +196,14 @@ func (e *engine) Count(ctx context.Context, r stores.Range) (n int, err error) {
 
 const listTablesSQL = "SELECT name FROM sqlite_schema WHERE type = 'table'"
 
-func (e *engine) Spaces(ctx context.Context) (spaces []string, err error) {
-	err = e.readers.withSession(ctx, func(s *session) error {
-		tables, err := s.queryStrings(listTablesSQL)
+func (rd reader) Spaces(ctx context.Context) (spaces []string, err error) {
+	err = rd.withView(ctx, 1, func(v *view) error {
+		tables, err := v.queryStrings(listTablesSQL)
 		if err != nil {
 			return err
 		}
 		for _, table := range tables {
-			if space, ok := e.space(table); ok {
+			if space, ok := v.space(table); ok {
 				spaces = append(spaces, space)
 			}
 		}

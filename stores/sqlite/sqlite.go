@@ -44,6 +44,10 @@
 // logs that, tries again at twice the size with twice the pause, up to 4 seconds,
 // and empties the WAL once that read has ended.
 //
+// A snapshot is a read transaction on a connection of its own. Up to 64 can be open, or
+// half of what SetMaxOpenConns allows, so a database of one connection has none. Writes do not
+// pause for a snapshot of their own store that is older than 250 ms: the WAL grows until it ends.
+//
 // SQLite has no checksums on its pages, so damage can hide records from reads.
 // [stores.CheckIntegrity] finds that. SQLite takes damage to its WAL for a write cut
 // short, and drops the commits from there on. Where later commits show that it was
@@ -109,10 +113,12 @@ func New(ctx context.Context, db *sql.DB, cfg Config) (stores.Store, error) {
 // engine is the driver's [sqlstore.Engine].
 type engine struct {
 	tableNames
-	readers *pool
-	writer  *pool                       // of one session
-	queue   *group.Queue[*stores.Batch] // gathers concurrent commits into one transaction
-	ownedDB *sql.DB                     // nil if the database is the application's
+	reader
+	snapshots snapshots
+	readers   *pool
+	writer    *pool                       // of one session
+	queue     *group.Queue[*stores.Batch] // gathers concurrent commits into one transaction
+	ownedDB   *sql.DB                     // nil if the database is the application's
 
 	// lostCommits says that the WAL was damaged when the store was opened.
 	lostCommits bool
@@ -131,6 +137,8 @@ func start(ctx context.Context, db *sql.DB, cfg Config, own bool) (stores.Store,
 		readers: newPool(db, max(4, runtime.GOMAXPROCS(0)), own),
 		writer:  newPool(db, 1, own),
 	}
+	e.withView = e.read
+	e.wal.hasLongSnapshot = e.snapshots.anyIsLong
 	e.queue = group.New(e.applyGroup)
 	if own {
 		e.ownedDB = db
@@ -155,10 +163,17 @@ func (e *engine) setUp(ctx context.Context, cfg Config) (err error) {
 		return err
 	}
 	if cfg.ReadOnly {
-		_, err := e.Spaces(ctx) // shows that the file is a database
-		return err
+		if _, err := e.Spaces(ctx); err != nil { // shows that the file is a database
+			return err
+		}
+		return e.readers.withSession(ctx, e.setUpSnapshots)
 	}
-	return e.writer.withSession(ctx, func(s *session) error { return e.enableWAL(s, cfg.Relaxed) })
+	return e.writer.withSession(ctx, func(s *session) error {
+		if err := e.enableWAL(s, cfg.Relaxed); err != nil {
+			return err
+		}
+		return e.setUpSnapshots(s)
+	})
 }
 
 // enableWAL puts the file in WAL mode. If relaxed, it accepts a database that cannot have one,
@@ -226,7 +241,7 @@ func (e *engine) Capabilities() stores.Capabilities {
 func (e *engine) Close() error {
 	e.stopShrinker()
 	e.shrinker.Wait()
-	err := errors.Join(e.readers.close(), e.writer.close())
+	err := errors.Join(e.snapshots.close(), e.readers.close(), e.writer.close())
 	if e.ownedDB != nil {
 		err = errors.Join(err, e.ownedDB.Close())
 	}

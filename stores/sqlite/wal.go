@@ -34,6 +34,9 @@ type writeAheadLog struct {
 	limit        int64         // the size above which writes pause
 	wait         time.Duration // the longest pause
 	waitingSince time.Time     // zero unless writes are paused
+
+	// hasLongSnapshot reports whether the store has a snapshot for which a pause would be in vain.
+	hasLongSnapshot func() bool
 }
 
 // syncOnce makes sure that the existing WAL is on disk before the store's first commit. The caller
@@ -87,6 +90,10 @@ func (w *writeAheadLog) truncateIfLarge(s *session) error {
 	if size <= w.limit {
 		return nil
 	}
+	if w.hasLongSnapshot() {
+		w.waitingSince = time.Time{}
+		return nil
+	}
 	if w.waitingSince.IsZero() {
 		w.waitingSince = time.Now()
 	}
@@ -128,7 +135,7 @@ func (e *engine) shrinkWAL(ctx context.Context) {
 			return
 		case <-tick:
 		}
-		if !e.walMayBeLarge.Load() {
+		if !e.walMayBeLarge.Load() || e.wal.hasLongSnapshot() {
 			continue
 		}
 		_ = e.writer.withSession(ctx, func(s *session) error { // a write that meets the same error logs it

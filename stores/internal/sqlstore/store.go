@@ -1,5 +1,5 @@
 // Package sqlstore holds what the SQL drivers share: the background deletion of expired rows,
-// and the rules for naming tables.
+// the sharing of snapshots, and the rules for naming tables.
 package sqlstore
 
 import (
@@ -15,6 +15,7 @@ import (
 // through, and DropSpace only for a valid name.
 type Engine interface {
 	stores.Store
+	stores.Snapshotter
 	// Sweep deletes up to limit expired rows of a space, and says how many.
 	Sweep(ctx context.Context, space string, limit int) (int, error)
 }

@@ -20,8 +20,11 @@ var (
 // [stores.Capabilities.Admit] and whose checks are of known kinds. Its Close is called
 // once, after its other calls have returned.
 //
-// The result has the methods of [stores.Store] and no others. To offer more, such as
-// CheckIntegrity, embed it in a type of your own.
+// If the engine is a [stores.Snapshotter], the reads of its snapshots are guarded too, and
+// those left open are closed before it is.
+//
+// The result has the methods of [stores.Store], Snapshot and no others. To offer more, such as
+// CheckIntegrity, embed it in a type of your own, and pass Snapshot on with [stores.OpenSnapshot].
 func Guard(engine stores.Store, opts stores.Options) stores.Store {
 	return &guard{engine: engine, readOnly: opts.ReadOnly}
 }
@@ -33,6 +36,8 @@ type guard struct {
 	calls   sync.RWMutex // read-locked by each call
 	closed  atomic.Bool
 	closing sync.Once
+	// snapshots is the set of each *guardedSnapshot that is open.
+	snapshots sync.Map
 }
 
 // enter admits a call, which must then read-unlock g.calls. Only Close takes the write
@@ -125,6 +130,7 @@ func (g *guard) Close() (err error) {
 		g.closed.Store(true)
 		g.calls.Lock()
 		defer g.calls.Unlock()
+		g.closeSnapshots()
 		err = g.engine.Close()
 	})
 	return err
