@@ -22,9 +22,6 @@ func (e *Entity) Report(columns []report.Column, source txn.Reader) (*report.Rep
 		}
 		field := report.Field{Path: path.Field.Path}
 		for _, h := range path.Hops {
-			if h.Backref {
-				return report.Field{}, errs.New(errs.ErrInvalid, "%s is a backref: select from the other entity, through its join", h.Name)
-			}
 			field.Joins = append(field.Joins, h.asJoin(source))
 		}
 		return field, nil
@@ -33,6 +30,9 @@ func (e *Entity) Report(columns []report.Column, source txn.Reader) (*report.Rep
 }
 
 func (h *Hop) asJoin(source txn.Reader) report.Join {
+	if h.Backref {
+		return h.backrefAsJoin(source)
+	}
 	ref := h.ref.Path
 	zero := doc.ZeroTuple(ref.Type)
 	return report.Join{
