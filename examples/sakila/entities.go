@@ -88,8 +88,7 @@ type Customer struct {
 	Address   *Address  `kv:"join=AddressID" json:"-"`
 	Stamped
 
-	LatestRentals lazy.Many[Rental]  `kv:"backref=CustomerID,order=-Rented,limit=3" json:"-"`
-	Payments      lazy.Many[Payment] `kv:"backref=CustomerID" json:"-"`
+	LatestRentals lazy.Many[Rental] `kv:"backref=CustomerID,order=-Rented,limit=3" json:"-"`
 }
 
 // Language is that of a film.
@@ -117,8 +116,8 @@ type Film struct {
 	OriginalLanguageID *int     `kv:"ref=language,ondelete=unlink" json:"original_language_id"`
 	Stamped
 
-	Roles  []*FilmActor    `kv:"backref=FilmID" json:"-"`
-	Genres []*FilmCategory `kv:"backref=FilmID" json:"-"`
+	Roles []*FilmActor  `kv:"backref=FilmID" json:"-"`
+	Genre *FilmCategory `kv:"backref=FilmID" json:"-"`
 }
 
 // Actor is someone who plays in films.
@@ -151,7 +150,7 @@ type FilmActorKey struct {
 	ActorID int `kv:"ref=actor,ondelete=cascade" json:"actor_id"`
 }
 
-// FilmCategory links a film and a category.
+// FilmCategory links a film and a category. A film has at most one.
 type FilmCategory struct {
 	_               struct{} `kv:"entity=film_category"`
 	FilmCategoryKey `kv:"key"`
@@ -161,7 +160,7 @@ type FilmCategory struct {
 
 // FilmCategoryKey sorts by film, and then by category.
 type FilmCategoryKey struct {
-	FilmID     int `kv:"ref=film,ondelete=cascade" json:"film_id"`
+	FilmID     int `kv:"ref=film,ondelete=cascade,unique" json:"film_id"`
 	CategoryID int `kv:"ref=category,ondelete=cascade" json:"category_id"`
 }
 

@@ -1,5 +1,5 @@
 // Sakila loads the sample database of a DVD rental shop, opens the store again,
-// and answers questions about it through joins and queries.
+// and answers questions about it through joins, queries and aggregates.
 //
 //	go run ./examples/sakila [-store URL] FOLDER
 //

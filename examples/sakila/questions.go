@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"maps"
 	"slices"
 	"time"
 
@@ -51,7 +50,7 @@ func (s *shop) answerAll(ctx context.Context, out io.Writer) error {
 }
 
 // rowsOf makes a row of each record.
-func rowsOf[T any](records []*T, toRow func(*T) row) []row {
+func rowsOf[T any](records []T, toRow func(T) row) []row {
 	var rows []row
 	for _, r := range records {
 		rows = append(rows, toRow(r))
@@ -102,8 +101,15 @@ func (s *shop) manager(ctx context.Context) ([]row, error) {
 }
 
 func (s *shop) firstRentals(ctx context.Context) ([]row, error) {
-	q := s.rentals.With("Inventory.Film").Where(mapper.Le("ID", 5))
-	return list(ctx, q, func(r *Rental) row { return row{r.ID, r.Inventory.Film.Title} })
+	type rented struct {
+		ID    int
+		Title string `kv:"from=Inventory.Film.Title"`
+	}
+	rentals, err := mapper.Select[rented](ctx, s.rentals.Where(mapper.Le("ID", 5)))
+	if err != nil {
+		return nil, err
+	}
+	return rowsOf(rentals, func(r rented) row { return row{r.ID, r.Title} }), nil
 }
 
 func (s *shop) byEmail(ctx context.Context) ([]row, error) {
@@ -147,33 +153,27 @@ func (s *shop) titles(ctx context.Context) ([]row, error) {
 }
 
 func (s *shop) paid(ctx context.Context) ([]row, error) {
-	c, err := s.customers.With("Payments").Get(ctx, 526)
+	type total struct {
+		Payments int `kv:"count"`
+		Cents    int `kv:"sum=Cents"`
+	}
+	totals, err := mapper.Select[total](ctx, s.payments.Where(mapper.Eq("CustomerID", 526)))
 	if err != nil {
 		return nil, err
 	}
-	cents := 0
-	for _, p := range c.Payments.Peek() {
-		cents += p.Cents
-	}
-	return []row{{len(c.Payments.Peek()), cents}}, nil
+	return rowsOf(totals, func(t total) row { return row{t.Payments, t.Cents} }), nil
 }
 
-func (s *shop) earnings(ctx context.Context) (rows []row, err error) {
-	cents := map[string]int{}
-	for p, err := range s.payments.With("Rental.Inventory.Film.Genres.Category").Where().All(ctx) {
-		if err != nil {
-			return nil, err
-		}
-		if p.Rental == nil {
-			continue
-		}
-		for _, genre := range p.Rental.Inventory.Film.Genres {
-			cents[genre.Category.Name] += p.Cents
-		}
+func (s *shop) earnings(ctx context.Context) ([]row, error) {
+	type earned struct {
+		Category string `kv:"from=Rental.Inventory.Film.Genre.Category.Name"`
+		Cents    int    `kv:"sum=Cents"`
 	}
-	names := slices.SortedFunc(maps.Keys(cents), func(a, b string) int { return cmp.Compare(cents[b], cents[a]) })
-	for _, name := range names[:min(3, len(names))] {
-		rows = append(rows, row{name, cents[name]})
+	// A few payments are for no rental, and so for no category.
+	groups, err := mapper.Select[earned](ctx, s.payments.Where(mapper.Ne("RentalID", nil)))
+	if err != nil {
+		return nil, err
 	}
-	return rows, nil
+	slices.SortStableFunc(groups, func(a, b earned) int { return cmp.Compare(b.Cents, a.Cents) })
+	return rowsOf(groups[:min(3, len(groups))], func(e earned) row { return row{e.Category, e.Cents} }), nil
 }
