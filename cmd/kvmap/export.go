@@ -22,7 +22,9 @@ JSON Lines. Import gives them back. For the records alone, use query --json.
 The record of applied migration steps goes along: only a new store, or one that has
 had the same steps, takes the export.
 
-An export is no snapshot: stop the writers, or export a backup.`,
+An export holds the data of one moment, and writers need not stop. Redis and sharded
+stores have no snapshots: there it fails if an entity with unique indexes or enforced
+references is written meanwhile, and other entities may mix moments.`,
 		Example:           "  kvmap export > app.jsonl\n  kvmap export users addresses | gzip > users.jsonl.gz",
 		ValidArgsFunction: a.completeEntities,
 		RunE: func(cmd *cobra.Command, args []string) error {

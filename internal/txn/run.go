@@ -133,7 +133,15 @@ func (t *transaction) checkReads(tx *Tx) error { return t.commit(tx, false) }
 
 // commit sends the run's checks, with its writes if asked. If a check fails, it sets t.conflict.
 func (t *transaction) commit(tx *Tx, withWrites bool) error {
+	changedCount, err := tx.checkFirstCount(t.ctx)
+	if err != nil {
+		return err
+	}
 	b, checked := tx.batch(withWrites)
+	if changedCount != nil {
+		t.conflict = &conflict{batch: b, failed: *changedCount}
+		return errs.ErrConflict
+	}
 	if tx.wrongPresumption {
 		t.conflict = &conflict{batch: b, presumed: true}
 		return errs.ErrConflict
@@ -143,7 +151,7 @@ func (t *transaction) commit(tx *Tx, withWrites bool) error {
 	if len(b.Writes) == 0 && (len(b.Checks) == 0 || readOneKey) {
 		return nil
 	}
-	err := t.send(b)
+	err = t.send(b)
 	if err == nil {
 		t.contender.noteCommit(b)
 		return nil

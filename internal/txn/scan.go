@@ -83,8 +83,12 @@ func (tx *Tx) addRangeCheck(check stores.Check) {
 	tx.rangeChecks = append(tx.rangeChecks, check)
 }
 
-// Count counts by scanning, since only a scan gives the stamp that a check needs.
+// Count counts by scanning, since only a scan gives the stamp that a check needs. For the
+// exception, see [Tx.AllowLoneCount].
 func (tx *Tx) Count(ctx context.Context, r stores.Range) (int, error) {
+	if n, first, err := tx.countInStore(ctx, r); first {
+		return n, err
+	}
 	limit := r.Limit
 	n := 0
 	for {

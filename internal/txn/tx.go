@@ -34,6 +34,9 @@ type Tx struct {
 	wrongPresumption bool
 	// readErr is the error of the last read from the store that failed.
 	readErr error
+	// allowsLoneCount is set by AllowLoneCount, until firstCount is.
+	allowsLoneCount bool
+	firstCount      *firstCount
 
 	// unusedKeys are allocated in bulk, for state to hand out.
 	unusedKeys []keyState

@@ -7,6 +7,7 @@ import (
 	"io"
 	"slices"
 
+	"github.com/kvmap/kvmap/internal/engine/core"
 	"github.com/kvmap/kvmap/internal/engine/entity"
 	"github.com/kvmap/kvmap/internal/engine/integrity"
 	"github.com/kvmap/kvmap/internal/engine/migration"
@@ -16,7 +17,23 @@ import (
 )
 
 // Export writes the named entities, or else all, with their schemas. Each write holds whole lines.
+//
+// It reads one snapshot, catalog included. If the store has none, it returns ErrConflict,
+// and leaves out the last line, when writes may have made the export impossible to import.
 func Export(ctx context.Context, w io.Writer, all untyped.Catalog, names ...string) error {
+	if len(all) == 0 {
+		return export(ctx, w, all, names)
+	}
+	return all.DB().AtOneMoment(ctx, func(db *core.DB) error {
+		current, err := untyped.Load(ctx, db)
+		if err != nil {
+			return err
+		}
+		return export(ctx, w, current, names)
+	})
+}
+
+func export(ctx context.Context, w io.Writer, all untyped.Catalog, names []string) error {
 	entities, err := all.Choose(names)
 	if err != nil {
 		return err
@@ -29,7 +46,7 @@ func Export(ctx context.Context, w io.Writer, all untyped.Catalog, names ...stri
 	if err != nil {
 		return err
 	}
-	x := exporter{to: w}
+	x := exporter{to: w, digests: newDigests(entities)}
 	if err := x.directive(first); err != nil {
 		return err
 	}
@@ -40,6 +57,9 @@ func Export(ctx context.Context, w io.Writer, all untyped.Catalog, names ...stri
 		if err := e.Each(ctx, func(d untyped.Document) error { return x.record(e, d) }); err != nil {
 			return err
 		}
+	}
+	if err := x.digests.requireUnchanged(ctx); err != nil {
+		return err
 	}
 	if err := x.directive(directive{Kind: kindEnd}); err != nil {
 		return err
@@ -91,11 +111,13 @@ func firstLine(ctx context.Context, all, chosen untyped.Catalog) (directive, err
 
 // exporter gathers lines, and writes them about a buffer at a time.
 type exporter struct {
-	to    io.Writer
-	lines []byte
+	to      io.Writer
+	lines   []byte
+	digests digests
 }
 
 func (x *exporter) record(e *untyped.Entity, d untyped.Document) error {
+	x.digests.add(e, d)
 	lines, err := jsondoc.Append(x.lines, e.Type, d.Value)
 	if errors.Is(err, errs.ErrInvalid) { // JSON cannot hold it
 		return x.directive(directive{Kind: kindMsgpack, Document: d.Value})

@@ -95,7 +95,10 @@ func (db *DB) View(ctx context.Context, fn func(context.Context) error) error {
 	}
 	return db.withSnapshot(ctx, func(snapshot stores.Snapshot) error {
 		if snapshot == nil {
-			return db.Run(ctx, func(tx *Tx) error { return tx.CallReadOnly(ctx, fn) })
+			return db.Run(ctx, func(tx *Tx) error {
+				tx.AllowLoneCount()
+				return tx.CallReadOnly(ctx, fn)
+			})
 		}
 		return db.callInSnapshot(ctx, &Snapshot{Snapshot: snapshot}, fn)
 	})

@@ -29,7 +29,11 @@ type Entity struct {
 func (e *Entity) Related() *related.Entity { return e.related }
 
 // Document is a record's document with its encoded key.
-type Document struct{ Key, Value []byte }
+type Document struct {
+	Key, Value []byte
+	// Expires is that of the stored entry. Only [Entity.Each] sets it.
+	Expires int64
+}
 
 // KeyType returns the type of the entity's key.
 func (e *Entity) KeyType() *shape.Type { return e.schema.KeyField.Type }

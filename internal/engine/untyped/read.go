@@ -58,7 +58,7 @@ func (e *Entity) Each(ctx context.Context, visit func(Document) error) error {
 			if err != nil {
 				return err
 			}
-			visitErr = visit(Document{Key: stored.Key, Value: document})
+			visitErr = visit(Document{Key: stored.Key, Value: document, Expires: stored.Expires})
 			return visitErr
 		})
 	})
