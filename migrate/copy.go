@@ -27,8 +27,9 @@ type CopyOptions struct {
 // enforced references.
 //
 // If the destination has records of an entity, Copy changes nothing and returns
-// ErrExists, unless Overwrite is set. Stop the source's writers first: a change
-// that the comparison finds is ErrConflict. If damage to the source's file may hide
+// ErrExists, unless Overwrite is set. It reads one snapshot of the source, so later
+// writes are not copied. If the source has no snapshots, stop its writers first: a
+// change that the comparison finds is ErrConflict. If damage to the source's file may hide
 // some of the records, Copy changes nothing and returns ErrCorrupt.
 //
 // Until all is verified, programs get ErrSchema for those entities in the

@@ -17,9 +17,9 @@ import (
 // [os.TempDir], and is removed at the end.
 //
 // While the steps run, a write through db is ErrInvalid, and so is one with their
-// ctx to any DB but the copy. Whatever else they do, they do. The copy is no
-// snapshot, so writers at work can cause errors that Run would not meet, and it has
-// a file's size limits.
+// ctx to any DB but the copy. Whatever else they do, they do. The copy has a file's
+// size limits. If the store has no snapshots, writers at work can cause errors that
+// Run would not meet.
 func DryRun(ctx context.Context, db *mapper.DB, steps []Step, opts ...Option) (err error) {
 	pending, err := pendingSteps(ctx, db, steps)
 	if err != nil || len(pending) == 0 {

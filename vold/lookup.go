@@ -12,7 +12,8 @@ import (
 //
 // Whole names are read in a transaction, so that the answer was true at one
 // moment. Prefixes are not: in a long listing some record is always being
-// refreshed, and a transaction would start over and over, and hold up writers.
+// refreshed, and on a store without snapshots a transaction would start over and
+// over, and hold up writers.
 func (d *directory) lookUp(ctx context.Context, wanted []*record, memory *memoryShare) ([]Entry, error) {
 	baseSize := memory.size
 	if len(wanted) == 1 && !isPrefix(wanted[0]) {

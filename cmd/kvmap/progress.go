@@ -8,6 +8,7 @@ import (
 	"github.com/kvmap/kvmap/internal/cli/terminal"
 	"github.com/kvmap/kvmap/internal/engine/core"
 	"github.com/kvmap/kvmap/internal/engine/untyped"
+	"github.com/kvmap/kvmap/internal/txn"
 	"github.com/kvmap/kvmap/stores"
 )
 
@@ -29,9 +30,34 @@ type progressStore struct {
 }
 
 func (s progressStore) Scan(ctx context.Context, ranges []stores.Range, visit func(int, stores.Entry) (bool, error)) ([]stores.Scanned, error) {
+	return scanWithProgress(ctx, s.Store, s.progress, ranges, visit)
+}
+
+// Snapshot passes the call on, which embedding a [stores.Store] does not.
+func (s progressStore) Snapshot(ctx context.Context) (stores.Snapshot, error) {
+	snapshot, err := stores.OpenSnapshot(ctx, s.Store)
+	if err != nil {
+		return nil, err
+	}
+	return progressSnapshot{Snapshot: snapshot, progress: s.progress}, nil
+}
+
+// progressSnapshot is a snapshot of a progressStore.
+type progressSnapshot struct {
+	stores.Snapshot
+	progress *terminal.Progress
+}
+
+func (s progressSnapshot) Scan(ctx context.Context, ranges []stores.Range, visit func(int, stores.Entry) (bool, error)) ([]stores.Scanned, error) {
+	return scanWithProgress(ctx, s.Snapshot, s.progress, ranges, visit)
+}
+
+func scanWithProgress(
+	ctx context.Context, r txn.Reader, p *terminal.Progress, ranges []stores.Range, visit func(int, stores.Entry) (bool, error),
+) ([]stores.Scanned, error) {
 	n := 0
-	defer func() { s.progress.Add("entries read:", n) }()
-	return s.Store.Scan(ctx, ranges, func(i int, e stores.Entry) (bool, error) {
+	defer func() { p.Add("entries read:", n) }()
+	return r.Scan(ctx, ranges, func(i int, e stores.Entry) (bool, error) {
 		n++
 		return visit(i, e)
 	})

@@ -72,6 +72,9 @@ type cursorState[R any] struct {
 	scanCap int
 	// scannedRows is how many rows the scans of records have made so far.
 	scannedRows int
+	// rejectedOwners are the records of a bulk get that are no results, though they have
+	// the unique entry that led to them.
+	rejectedOwners []int
 
 	isParallel bool
 	parallel   parallelScan[R]

@@ -109,6 +109,9 @@ func (c *Cursor[R]) fetchRecords(ctx context.Context, r txn.Reader) error {
 	if err := r.Get(ctx, keys, c.onFetchedRecord); err != nil {
 		return err
 	}
+	if err := c.followMovedValues(ctx, r, keys); err != nil {
+		return err
+	}
 	c.retain(c.placeholders, c.isResult)
 	return nil
 }
@@ -121,8 +124,11 @@ func (c *Cursor[R]) addFetchedRecord(i int, key, value []byte) error {
 		entryKey = c.source.entryKeys[row]
 	}
 	isResult, err := c.openAndTest(key, value, entryKey)
-	if err != nil || !isResult {
+	if err != nil {
 		return err
+	}
+	if !isResult {
+		return c.noteRejected(i, key, entryKey)
 	}
 	c.isResult[i] = true
 	return c.setRow(row)

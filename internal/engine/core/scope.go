@@ -96,7 +96,9 @@ func (db *DB) View(ctx context.Context, fn func(context.Context) error) error {
 	return db.withSnapshot(ctx, func(snapshot stores.Snapshot) error {
 		if snapshot == nil {
 			return db.Run(ctx, func(tx *Tx) error {
-				tx.AllowLoneCount()
+				if !db.Sharded() { // where a transaction cannot count at all
+					tx.AllowLoneCount()
+				}
 				return tx.CallReadOnly(ctx, fn)
 			})
 		}

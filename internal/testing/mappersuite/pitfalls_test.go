@@ -252,7 +252,7 @@ func TestOverlappingWritesSpoilTheirTransaction(t *testing.T) {
 	})
 }
 
-func TestASlowViewGetsItsTurnAmongWriters(t *testing.T) {
+func TestASlowReadingUpdateGetsItsTurnAmongWriters(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		db, pay := payroll(t, 3)
 		writing, stop := context.WithCancel(t.Context())
@@ -266,7 +266,7 @@ func TestASlowViewGetsItsTurnAmongWriters(t *testing.T) {
 			}
 		}()
 		runs := 0
-		ok(t, db.View(t.Context(), func(ctx context.Context) error {
+		ok(t, db.Update(t.Context(), func(ctx context.Context) error {
 			runs++
 			defer time.Sleep(10 * time.Second)
 			return errorOf(pay.Where().List(ctx))

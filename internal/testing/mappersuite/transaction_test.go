@@ -218,7 +218,7 @@ func TestARunThatSawInconsistentDataIsDiscardedWithItsErrorOrPanic(t *testing.T)
 		for _, torn := range []func() error{func() error { return nil }, func() error { return errQUndo }, func() error { panic("torn") }} {
 			bank := txOpen(t, db, 50, 50)
 			runs := 0
-			ok(t, db.View(t.Context(), func(ctx context.Context) error {
+			ok(t, db.Update(t.Context(), func(ctx context.Context) error {
 				a, err := bank.Get(ctx, 1)
 				runs++
 				if runs == 1 {

@@ -127,7 +127,7 @@ func TestAWriteWithTheOuterContextToWhatWasReadIsNamed(t *testing.T) {
 func TestAWriteWithTheOuterContextIntoAQueriedRangeIsNamed(t *testing.T) {
 	_, db := qMock(t)
 	items := qItems(t, db, 0)
-	fails(t, db.View(t.Context(), func(ctx context.Context) error {
+	fails(t, db.Update(t.Context(), func(ctx context.Context) error {
 		return errors.Join(errorOf(items.Where(mapper.Eq("Rank", 1)).Count(ctx)), countAndInsert(t.Context(), items, 1))
 	}), mapper.ErrInvalid, "items", "outer ctx")
 	qCounts(t, items.Where(), 1)

@@ -137,7 +137,19 @@ func TestInterruptedCopyIsFinishedByAnother(t *testing.T) {
 	}
 }
 
-func TestWriteToTheSourceFailsTheCopyAndKeepsItClosed(t *testing.T) {
+func TestCopyReadsOneSnapshot(t *testing.T) {
+	from := seeded(t, "a", "b")
+	to := mock.NewStore()
+	c := between(from, to)
+	c.Report = func(string, string, int, int) { want(t, teamsOf(t, from).Put(t.Context(), &team{Name: "later"}), nil) }
+	want(t, c.Run(t.Context(), nil), nil)
+	wantTeams(t, to, "a", "b")
+}
+
+// withoutSnapshots hides a store's optional methods.
+type withoutSnapshots struct{ stores.Store }
+
+func TestWriteToASourceWithoutSnapshotsFailsTheCopyAndKeepsItClosed(t *testing.T) {
 	changes := map[string]func(*mapper.Collection[team, int64]) error{
 		"update": func(teams *mapper.Collection[team, int64]) error {
 			return teams.Put(t.Context(), &team{ID: 2, Name: "z"})
@@ -149,7 +161,7 @@ func TestWriteToTheSourceFailsTheCopyAndKeepsItClosed(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			from := seeded(t, "a", "b")
 			to := mock.NewStore()
-			c := between(from, to)
+			c := between(withoutSnapshots{from}, to)
 			c.Report = func(phase, entity string, _, _ int) {
 				if phase == "copying" && entity == "users" { // the teams are copied by now
 					want(t, change(teamsOf(t, from)), nil)

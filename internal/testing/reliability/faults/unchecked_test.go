@@ -22,7 +22,7 @@ func TestAnErrorFromReadsThatCouldNotBeCheckedDoesNotCount(t *testing.T) {
 	if err != nil || s.scores.Set(outside, "b", 1) != nil {
 		t.Fatal("cannot start: ", err)
 	}
-	err = db.View(outside, func(ctx context.Context) error {
+	err = db.Update(outside, func(ctx context.Context) error {
 		if _, err := s.scores.Get(ctx, "a"); !errors.Is(err, kv.ErrNotFound) {
 			return err
 		}
