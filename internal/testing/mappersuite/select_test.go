@@ -112,9 +112,9 @@ func TestSelectProjectsAndGroupsOnEveryCodec(t *testing.T) {
 		Mean  *float64   `kv:"avg=Units"`
 		Units *int       `kv:"sum=Units"`
 	}
-	eachDB(t, func(t *testing.T, db *mapper.DB) {
-		for _, codec := range builtInCodecs {
-			sales := selShop(t, db, mapper.Tag("_", "entity=sales_"+codec+",codec="+codec))
+	for _, codec := range builtInCodecs {
+		eachDB(t, func(t *testing.T, db *mapper.DB) {
+			sales := selShop(t, db, mapper.Tag("_", "codec="+codec))
 			wantEqual(t, selected[projection](t, sales.Where().OrderBy("Placed").Limit(2)), []projection{
 				{kind: kind{"coffee"}, Key: 2, Lines: []selLine{{7}}},
 				{kind: kind{"tea"}, Key: 3, Rating: sql.NullInt64{Int64: 1, Valid: true}},
@@ -128,8 +128,8 @@ func TestSelectProjectsAndGroupsOnEveryCodec(t *testing.T) {
 			wantEqual(t, selected[span](t, none), []span{{Units: new(0)}})
 			wantEqual(t, selected[summary](t, none), []summary{})
 			wantEqual(t, selected[projection](t, none), []projection{})
-		}
-	})
+		})
+	}
 }
 
 func TestSelectLimitsAndFiltersRecordsBeforeGrouping(t *testing.T) {
