@@ -62,7 +62,7 @@ func TestValuesThatChangeWhatIsPossibleChangeThePlan(t *testing.T) {
 		wantPlan(t, table, where(is("Owner", query.Eq, 1)), "get by unique index Owner (1 value)")
 		wantPlan(t, table, where(is("Owner", query.Eq, 0)), "scan unique index Owner (1 range)")
 		wantPlan(t, table, orderBy(where(in("Row", 1, 1)), "Number"), "scan index Row+Number (1 range)")
-		wantPlan(t, table, orderBy(where(in("Row", 1, 2)), "Number"), "scan index Row+Number (2 ranges); sort by Number, key")
+		wantPlan(t, table, orderBy(where(in("Row", 1, 2)), "Number"), "scan index Row+Number (2 ranges); merge in order")
 		wantPlan(t, table, where(in("Row", 1, 2), in("Number", 1, 2)), "scan index Row+Number (4 ranges); merge by key")
 		wantPlan(t, table, where(in("Row", many...), in("Number", many...)), "scan index Row+Number (100 ranges); merge by key; filter")
 		wantPlan(t, table, where(is("ID", query.Gt, 1), is("ID", query.Lt, 5)), "scan key (1 range)")

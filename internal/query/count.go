@@ -42,6 +42,9 @@ func (c *Cursor[R]) countByChunks(ctx context.Context, r txn.Reader) (int, error
 		c.chunk = chunk[R]{}
 		// No row is returned, so the cursor reads as if it had to skip all that are left.
 		c.offsetLeft = needed - n
+		if err := c.choosePlan(ctx, r); err != nil {
+			return 0, err
+		}
 		if err := c.readChunk(ctx, r); err != nil {
 			return 0, err
 		}

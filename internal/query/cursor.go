@@ -76,6 +76,11 @@ type cursorState[R any] struct {
 	// the unique entry that led to them.
 	rejectedOwners []int
 
+	// listing says that the caller takes all the results at once, and so cannot write between chunks.
+	listing bool
+	choice  planChoice
+	ties    tieLimit
+
 	isParallel bool
 	parallel   parallelScan[R]
 }
@@ -125,6 +130,9 @@ func (c *Cursor[R]) Next(ctx context.Context, r txn.Reader) ([]R, error) {
 		c.start()
 	}
 	c.chunk = chunk[R]{}
+	if err := c.choosePlan(ctx, r); err != nil {
+		return nil, err
+	}
 	var err error
 	switch {
 	case c.limitLeft == 0:
@@ -137,6 +145,7 @@ func (c *Cursor[R]) Next(ctx context.Context, r txn.Reader) ([]R, error) {
 	if err != nil {
 		return nil, err
 	}
+	c.choice.noteResults(c.positions)
 	skipped := min(c.offsetLeft, len(c.rows))
 	taken := min(c.limitLeft, len(c.rows)-skipped)
 	c.slice(skipped, skipped+taken)
@@ -148,6 +157,7 @@ func (c *Cursor[R]) Next(ctx context.Context, r txn.Reader) ([]R, error) {
 
 // List returns all the results that are left.
 func (c *Cursor[R]) List(ctx context.Context, r txn.Reader) ([]R, error) {
+	c.listing = true
 	if c.beginParallel() {
 		defer c.endParallel()
 	}
@@ -197,15 +207,14 @@ func (c *Cursor[R]) readChunk(ctx context.Context, r txn.Reader) error {
 	if err := c.readRecords(ctx, r); err != nil {
 		return err
 	}
-	if c.Filter == nil || len(c.rows) == 0 {
-		return nil
+	if c.Filter != nil && len(c.rows) > 0 {
+		keep, err := c.Filter(ctx, c.rows)
+		if err != nil {
+			return err
+		}
+		c.retain(0, keep)
 	}
-	keep, err := c.Filter(ctx, c.rows)
-	if err != nil {
-		return err
-	}
-	c.retain(0, keep)
-	return nil
+	return c.finishTies(ctx, r)
 }
 
 // sizeChunk decides how many candidates to read next, and how many of them need no record.
@@ -214,7 +223,7 @@ func (c *Cursor[R]) sizeChunk() {
 	case !c.candidatesAreResults():
 		// Nothing says how many will match, so each chunk is twice the one before.
 		smallest := minChunk
-		if c.Plan.Mode == planner.Sorted {
+		if c.Plan.Mode == planner.Sorted && !c.Plan.SortsOnlyTies() {
 			smallest = StreamChunk
 		}
 		c.chunkSize = min(max(c.rowsNeeded(), 2*c.chunkSize, smallest), c.Chunk)

@@ -9,7 +9,8 @@
 //     themselves, and how the results get their order. It does so once for each
 //     shape of query.
 //  3. A [Cursor] runs the [Plan] a chunk at a time. It finds candidate keys
-//     (source.go, merge.go), then reads and tests their records (records.go).
+//     (source.go, merge.go, ordered.go, intersect.go), then reads and tests their records
+//     (records.go). It changes to another index that proves shorter (choose.go).
 //     It divides a large scan among idle cores (parallel.go).
 //
 // The same spans drive the scan of an index and the test of a record, so an index

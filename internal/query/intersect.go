@@ -7,7 +7,6 @@ import (
 
 	"github.com/kvmap/kvmap/internal/mem"
 	"github.com/kvmap/kvmap/internal/query/planner"
-	"github.com/kvmap/kvmap/internal/query/span"
 	"github.com/kvmap/kvmap/internal/txn"
 	"github.com/kvmap/kvmap/stores"
 )
@@ -17,12 +16,15 @@ const (
 	entriesPerGet = 8
 	// maxPostingBatch is the most entries of one word to read at once.
 	maxPostingBatch = 1024
+	// maxFirstBatch bounds what is read of a common word before a rare one shows itself.
+	maxFirstBatch = 128
 	// maxPrefixEntries is the most entries of a prefix to read and sort for an intersection.
 	// One with more is common, so that testing records finds it soon.
 	maxPrefixEntries = entriesPerRecord * StreamChunk
 )
 
-// posting is the keys of the records that have a word, in the order of the scan.
+// posting is the keys of the records that have a word, or a value in another kind of index,
+// in the order of the scan.
 type posting struct {
 	// word is nil for a prefix, which is read whole.
 	word []byte
@@ -55,7 +57,7 @@ func scanBranch(ctx context.Context, r txn.Reader, b *planner.Branch, ranges []s
 		return r.Scan(ctx, ranges, visit)
 	}
 	rng := ranges[0]
-	x := intersection{reader: r, branch: b, reverse: rng.Reverse, batch: min(max(rng.Limit, minChunk), maxPostingBatch)}
+	x := intersection{reader: r, branch: b, reverse: rng.Reverse, batch: min(max(rng.Limit, minChunk), maxFirstBatch)}
 	if err := x.open(ctx, rng); err != nil {
 		return nil, err
 	}
@@ -67,7 +69,7 @@ func scanBranch(ctx context.Context, r txn.Reader, b *planner.Branch, ranges []s
 			return nil, err
 		}
 		for _, key := range keys {
-			entry := stores.Entry{Key: slices.Concat(b.Intersection.Word, key)}
+			entry := stores.Entry{Key: slices.Concat(b.Intersection.Prefix, key)}
 			more, err := visit(0, entry)
 			if err != nil {
 				return nil, err
@@ -94,19 +96,19 @@ func (x *intersection) compare(a, b []byte) int {
 
 // open makes a posting of each word, for the same record keys as rng has of the first.
 func (x *intersection) open(ctx context.Context, rng stores.Range) error {
-	first := x.branch.Intersection.Word
+	first := x.branch.Intersection.Prefix
 	start, end := rng.Bounds()
 	lo := start[len(first):]
 	hi := end[len(first):]
-	addWord := func(word []byte) {
-		next := stores.Range{Space: rng.Space, Start: slices.Concat(word, lo), End: slices.Concat(word, hi), Reverse: x.reverse}
+	addWord := func(space string, word []byte) {
+		next := stores.Range{Space: space, Start: slices.Concat(word, lo), End: slices.Concat(word, hi), Reverse: x.reverse}
 		x.postings = append(x.postings, &posting{word: word, next: next})
 	}
-	addWord(first)
-	for _, words := range x.branch.Intersection.Others {
-		if planner.IsOneWord(words) {
-			addWord(words[0].Lo)
-		} else if err := x.addIfFew(ctx, words, lo, hi); err != nil {
+	addWord(rng.Space, first)
+	for _, term := range x.branch.Intersection.Others {
+		if planner.IsOneWord(term.Spans) {
+			addWord(term.Space, term.Spans[0].Lo)
+		} else if err := x.addIfFew(ctx, term, lo, hi); err != nil {
 			return err
 		}
 	}
@@ -115,14 +117,14 @@ func (x *intersection) open(ctx context.Context, rng stores.Range) error {
 
 // addIfFew adds a posting with the keys from lo up to hi that any of some words has,
 // unless they have too many entries.
-func (x *intersection) addIfFew(ctx context.Context, words span.Set, lo, hi []byte) error {
+func (x *intersection) addIfFew(ctx context.Context, words planner.Term, lo, hi []byte) error {
 	p := &posting{ended: true}
 	left := maxPrefixEntries
-	for _, s := range words {
-		rng := stores.Range{Space: x.branch.Space, Start: s.Lo, End: s.Hi, Limit: max(left, 1)}
+	for _, s := range words.Spans {
+		rng := stores.Range{Space: words.Space, Start: s.Lo, End: s.Hi, Limit: max(left, 1)}
 		scanned, err := x.reader.Scan(ctx, []stores.Range{rng}, func(_ int, e stores.Entry) (bool, error) {
 			left--
-			key, err := x.branch.Index.RecordKey(e)
+			key, err := words.Index.RecordKey(e)
 			if err != nil {
 				return false, err
 			}
@@ -252,7 +254,7 @@ func (x *intersection) keepShared(ctx context.Context, p *posting, candidates []
 			return kept, nil
 		}
 		if decided*entriesPerGet < entries {
-			return x.appendFound(ctx, kept, p.word, candidates)
+			return x.appendFound(ctx, kept, p, candidates)
 		}
 		if err := x.fill(ctx, []*posting{p}); err != nil {
 			return nil, err
@@ -261,10 +263,10 @@ func (x *intersection) keepShared(ctx context.Context, p *posting, candidates []
 }
 
 // appendFound appends the candidates that have a word, which it finds in one bulk get.
-func (x *intersection) appendFound(ctx context.Context, kept [][]byte, word []byte, candidates [][]byte) ([][]byte, error) {
+func (x *intersection) appendFound(ctx context.Context, kept [][]byte, p *posting, candidates [][]byte) ([][]byte, error) {
 	keys := make([]stores.Key, len(candidates))
 	for i, key := range candidates {
-		keys[i] = stores.Key{Space: x.branch.Space, Bytes: slices.Concat(word, key), Fresh: true}
+		keys[i] = stores.Key{Space: p.next.Space, Bytes: slices.Concat(p.word, key), Fresh: true}
 	}
 	found := make([]bool, len(keys))
 	err := x.reader.Get(ctx, keys, func(i int, _ stores.Entry) error {

@@ -22,7 +22,17 @@ type merger struct {
 	// pending are the streams that need more reading before the merger is ready.
 	pending []*keyStream
 	ready   bool
+	// share is how many entries to read of each stream, when all are read. refills counts
+	// the reads of single streams.
+	share, refills int
 }
+
+const (
+	// smallestShare is the fewest entries to ask of a stream.
+	smallestShare = 8
+	// refillsInTurn is how many streams are refilled one by one, before all are in one request.
+	refillsInTurn = 16
+)
 
 // newMerger returns the merger for a cursor that wants some keys at a time.
 func newMerger(p *Plan, want int) *merger {
@@ -35,9 +45,10 @@ func newMerger(p *Plan, want int) *merger {
 		spans += len(b.Spans)
 	}
 	// Any one stream may hold all the wanted keys, but many streams share a budget.
-	const budget, smallestShare = 8 * BulkChunk, 8
+	const budget = 8 * BulkChunk
 	share := max(budget/max(spans, 1), smallestShare)
-	m.streams = keyStreams(p, min(want, share))
+	m.share = min(want, share)
+	m.streams = keyStreams(p, m.share)
 	m.pending = slices.Clone(m.streams)
 	return m
 }
@@ -88,7 +99,8 @@ func (s *candidateSource) mergeIsPending() bool { return s.merge != nil && !s.me
 // prepareMerge reads the streams, and reports whether they are ready to be merged.
 //
 // A stream that is not in key order has to be read whole, however few results are
-// wanted. With a limit, a plain scan of the records may find those sooner. So the two
+// wanted, and each of a long list of values has to be read once.
+// With a limit, a plain scan of the records may find those sooner. So the two
 // alternate: this reads a share of the streams, and if that was not all, the caller
 // scans want records and calls again. The cheaper one ends first, and paging through
 // a wide range costs no more than one scan.
@@ -100,16 +112,21 @@ func (s *candidateSource) prepareMerge(ctx context.Context, r txn.Reader, want i
 	if m.ready {
 		return true, nil
 	}
-	for _, stream := range m.pending {
-		if limited && !stream.inKeyOrder {
-			budget := max(entriesPerRecord*want, 4*StreamChunk)
-			stream.next.Limit = budget / min(len(m.pending), entriesPerRecord)
+	turn := m.pending
+	if limited {
+		budget := max(entriesPerRecord*want, 4*StreamChunk)
+		turn = turn[:min(len(turn), budget/smallestShare)]
+		for _, stream := range turn {
+			if !stream.inKeyOrder {
+				stream.next.Limit = budget / min(len(turn), entriesPerRecord)
+			}
 		}
 	}
-	if err := fillStreams(ctx, r, m.pending); err != nil {
+	if err := fillStreams(ctx, r, turn); err != nil {
 		return false, err
 	}
-	m.pending = slices.DeleteFunc(m.pending, func(stream *keyStream) bool { return stream.inKeyOrder || stream.ended() })
+	unfinished := slices.DeleteFunc(turn, func(stream *keyStream) bool { return stream.inKeyOrder || stream.ended() })
+	m.pending = append(unfinished, m.pending[len(turn):]...)
 	if len(m.pending) > 0 {
 		s.fallBackToRecords()
 		return false, nil
@@ -133,6 +150,26 @@ func (s *candidateSource) fallBackToRecords() {
 	s.resume = s.plan.AfterKey
 }
 
+// streamsToRefill returns the first stream, which has run out of keys. Where many do so, it
+// now and then adds the others that are low, so that each does not cost a request of its own.
+func (m *merger) streamsToRefill(want int) []*keyStream {
+	top := m.streams[0]
+	top.next.Limit = max(top.next.Limit, want)
+	m.refills++
+	if len(m.streams) <= refillsInTurn || m.refills%refillsInTurn != 0 || m.share >= want {
+		return m.streams[:1]
+	}
+	m.share = min(2*m.share, want)
+	low := []*keyStream{top}
+	for _, s := range m.streams[1:] {
+		if !s.ended() && len(s.keys) < m.share {
+			s.next.Limit = m.share
+			low = append(low, s)
+		}
+	}
+	return low
+}
+
 // findMerged adds up to want candidates from a merger that is ready.
 func (s *candidateSource) findMerged(ctx context.Context, r txn.Reader, want int) error {
 	m := s.merge
@@ -142,8 +179,7 @@ func (s *candidateSource) findMerged(ctx context.Context, r txn.Reader, want int
 			if len(s.keys) == want {
 				return nil // the rest of the stream may never be needed
 			}
-			top.next.Limit = max(top.next.Limit, want)
-			if err := fillStreams(ctx, r, m.streams[:1]); err != nil {
+			if err := fillStreams(ctx, r, m.streamsToRefill(want)); err != nil {
 				return err
 			}
 			m.fixTop()

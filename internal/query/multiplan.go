@@ -15,7 +15,7 @@ import (
 func Candidates(ctx context.Context, r txn.Reader, plans []*Plan) ([][][]byte, error) {
 	var all []*keyStream
 	ends := make([]int, len(plans)) // where each plan's streams end in all
-	for i, p := range plans {
+	for i, p := range planner.WithoutIntersections(plans) {
 		streams := keyStreams(p, 0)
 		if p.Spec.Limited && p.Mode == planner.Streamed && p.Exact() && len(streams) == 1 {
 			streams[0].next.Limit = p.Spec.Limit // its first entries are the results

@@ -28,7 +28,7 @@ func TestThePlannerPrefersALookupThenValuesThenARangeThenAnOrder(t *testing.T) {
 	wantPlan(t, table, where(inOslo, is("ID", query.Eq, 1)), "get by key (1 value); filter")
 	wantPlan(t, table, where(inOslo, is("Email", query.Eq, "x")), "get by unique index Email (1 value); filter")
 	wantPlan(t, table, where(inOslo, is("Age", query.Eq, 30)), "scan index City+Age (1 range)")
-	wantPlan(t, table, where(inOslo, is("ID", query.Gt, 5)), "scan index City (1 range); filter")
+	wantPlan(t, table, where(inOslo, is("ID", query.Gt, 5)), "scan index City (1 range)")
 	wantPlan(t, table, where(inOslo, adult), "scan index City+Age (1 range); merge by key")
 	wantPlan(t, table, orderBy(where(adult), "Email"), "scan index Age (1 range); sort by Email, key")
 	wantPlan(t, table, orderBy(where(is("Name", query.Eq, "x")), "Email"), "scan all of unique index Email; filter")

@@ -4,6 +4,7 @@ import (
 	"bytes"
 
 	"github.com/kvmap/kvmap/internal/index"
+	"github.com/kvmap/kvmap/internal/query/cond"
 	"github.com/kvmap/kvmap/internal/query/planner"
 	"github.com/kvmap/kvmap/internal/query/span"
 	"github.com/kvmap/kvmap/stores"
@@ -22,6 +23,9 @@ type Progress struct {
 
 // Progress returns how far the cursor has read. Call it after Next.
 func (c *Cursor[R]) Progress() Progress {
+	if !c.Plan.MayRepeatAfterWrite() {
+		return Progress{} // the cursor has changed to an alternative
+	}
 	return Progress{
 		branches:  c.Plan.Branches[:c.source.branchIndex+1],
 		remaining: c.source.remaining,
@@ -33,6 +37,7 @@ func (c *Cursor[R]) Progress() Progress {
 // HasRead reports whether a record with this document lies in the part that was read.
 func (p Progress) HasRead(key, document []byte) bool {
 	var entries index.Entries
+	var matcher cond.Matcher
 	for i := range p.branches {
 		x := p.branches[i].Index
 		if x == nil {
@@ -44,7 +49,7 @@ func (p Progress) HasRead(key, document []byte) bool {
 		if err := entries.Derive(x, key, document); err != nil {
 			continue // such a record cannot be in the index
 		}
-		if !p.branches[i].Intersection.Accepts(entries.List) {
+		if accepted, err := p.branches[i].Intersection.Accepts(&matcher, document); err != nil || !accepted {
 			continue
 		}
 		for _, e := range entries.List {
@@ -63,6 +68,12 @@ func (p Progress) hasRead(i int, key []byte) bool {
 	}
 	if i < len(p.branches)-1 || len(p.remaining) == 0 {
 		return true
+	}
+	if b := &p.branches[i]; b.MergedColumns > 0 {
+		// The cursor has read all the spans equally far.
+		_, rest := b.CutColumns(b.MergedColumns, key)
+		order := bytes.Compare(rest, p.resume)
+		return p.resume != nil && (bytes.HasPrefix(p.resume, rest) || order > 0 == p.backwards)
 	}
 	next := stores.Range{Start: p.remaining[0].Lo, End: p.remaining[0].Hi, Resume: p.resume, Reverse: p.backwards}
 	start, end := next.Bounds()

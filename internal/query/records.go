@@ -209,7 +209,11 @@ func (c *Cursor[R]) isFirstOccurrence(key, document, entryKey []byte) (bool, err
 		if err := c.entries.Derive(b.Index, key, document); err != nil {
 			return false, err
 		}
-		if !b.Intersection.Accepts(c.entries.List) {
+		accepted, err := b.Intersection.Accepts(&c.matcher, document)
+		if err != nil {
+			return false, err
+		}
+		if !accepted {
 			continue
 		}
 		for _, e := range c.entries.List {

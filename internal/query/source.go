@@ -178,6 +178,9 @@ func (s *candidateSource) findKeys(ctx context.Context, r txn.Reader, want int) 
 	if s.branch.Lookup {
 		return s.lookUp(ctx, r, want)
 	}
+	if s.branch.MergedColumns > 0 {
+		return s.findInOrder(ctx, r, want)
+	}
 	kept, err := s.scan(ctx, r, want, s.onIndexEntry)
 	if err != nil {
 		return err

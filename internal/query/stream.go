@@ -22,6 +22,8 @@ type keyStream struct {
 	inKeyOrder bool
 	// keys have been read and not yet used.
 	keys [][]byte
+	// prefix is the merged columns of the span, where keys holds the suffixes that follow them.
+	prefix []byte
 }
 
 // ended reports whether a stream that has been read has nothing more in the store.
@@ -54,7 +56,8 @@ func keyStreams(p *Plan, limit int) []*keyStream {
 func pageStartIn(p *Plan, b *planner.Branch, s span.Span) []byte {
 	resume := p.AfterKey
 	if resume != nil && b.Index != nil {
-		resume = slices.Concat(s.Lo, resume)
+		values, _ := b.CutValues(s.Lo)
+		resume = slices.Concat(values, resume)
 	}
 	if !stores.Within(resume, s.Lo, s.Hi) {
 		return nil

@@ -114,8 +114,20 @@ func (b *Binder) bindComparison(c Cond) (Predicate, error) {
 	return leaf, nil
 }
 
+// maxBoundInTurn is the most operands of an And that are bound one after another.
+const maxBoundInTurn = 16
+
 // bindAll adds conds to the operands of an And.
 func (b *Binder) bindAll(operands []Predicate, conds []Cond, depth int) ([]Predicate, error) {
+	// Each Ne copies the spans of those before it, so a long list is bound by halves.
+	for len(conds) > maxBoundInTurn {
+		half, err := b.bindAll(nil, conds[:len(conds)/2], depth)
+		if err != nil {
+			return nil, err
+		}
+		operands = AppendAnd(operands, Predicate{Op: And, Operands: half})
+		conds = conds[len(conds)/2:]
+	}
 	for _, c := range conds {
 		bound, err := b.bind(c, depth)
 		if err != nil {

@@ -11,7 +11,7 @@ import (
 type Branch struct {
 	*AccessPath
 	Spans span.Set
-	// Intersection is nil unless the branch is on one of several words.
+	// Intersection is nil unless the branch is on one of several values whose records are intersected.
 	Intersection *Intersection
 	// restrictedColumns counts the leading columns that narrow the spans, each by one predicate.
 	restrictedColumns int
@@ -31,7 +31,21 @@ type Branch struct {
 	Lookup bool
 	// inOrder says that reading the spans gives the order that the query asks for.
 	inOrder bool
+	// restrictsKey says that each span goes on, after a value for every column, with a range of record keys.
+	restrictsKey bool
+	// MergedColumns, unless 0, says that the spans give the order only when their entries are
+	// merged by what follows so many leading columns.
+	MergedColumns int
+	// orderedColumns, unless 0, says that so many leading columns give the first fields of
+	// the order and not the rest, in a scan that runs backwards or not.
+	orderedColumns int
+	backwards      bool
+	// coverage, unless nil, has the predicates that the branch and its Intersection leave open.
+	coverage *coverage
 }
+
+// isNarrow reports whether conditions keep the branch to a part of its access path.
+func (b *Branch) isNarrow() bool { return b.pointColumns > 0 || b.hasRange }
 
 func (b *Branch) isConstant(column int) bool { return b.constantColumns&(1<<column) != 0 }
 
@@ -63,6 +77,8 @@ func (b *Branch) score() int {
 	const (
 		needsNoIndex = 1 << iota
 		needsNoFilter
+		sortsOnlyTies
+		needsNoMerge
 		needsNoSort
 		scansARange
 		perPointColumn
@@ -85,6 +101,12 @@ func (b *Branch) score() int {
 	}
 	if b.inOrder {
 		score += needsNoSort
+	}
+	if b.inOrder && b.MergedColumns == 0 {
+		score += needsNoMerge
+	}
+	if b.GivesPartOfOrder() {
+		score += sortsOnlyTies
 	}
 	if b.Exact {
 		score += needsNoFilter
@@ -111,17 +133,20 @@ func (p *Plan) branchOn(path *AccessPath, predicates []cond.Predicate) (b Branch
 	if slices.ContainsFunc(path.columns[b.pointColumns:], func(c cond.Column) bool { return c.Many }) {
 		return Branch{}, false
 	}
-	b.Exact = b.decidesAll(predicates)
 	b.Lookup = b.spansAreWholeKeys()
-	b.inOrder = !b.Repeats && p.givesOrder(&b)
+	p.restrictKey(&b, predicates)
+	b.Exact = b.decidesAll(predicates)
+	p.findOrder(&b)
 	if b.Lookup {
 		return b, true
 	}
-	return b, p.Table.Ordered && (b.pointColumns > 0 || b.hasRange || b.inOrder)
+	return b, p.Table.Ordered && (b.isNarrow() || b.inOrder || b.GivesPartOfOrder())
 }
 
 // maxSpans bounds the number of spans that the values of several columns multiply to.
 const maxSpans = 4096
+
+func tooManySpans(a, b span.Set) bool { return len(a)*len(b) > max(maxSpans, len(a), len(b)) }
 
 // restrict narrows the spans column by column, as far as the first that has a range
 // or no predicate.
@@ -132,7 +157,7 @@ func (b *Branch) restrict(predicates []cond.Predicate) {
 		if leaf == nil {
 			break
 		}
-		if len(b.Spans)*len(leaf.Spans) > max(maxSpans, len(b.Spans), len(leaf.Spans)) {
+		if tooManySpans(b.Spans, leaf.Spans) {
 			break
 		}
 		b.narrow(i, leaf.Spans)
@@ -149,6 +174,29 @@ func (b *Branch) restrict(predicates []cond.Predicate) {
 			b.Repeats = true
 		}
 	}
+}
+
+// restrictKey narrows the spans by a range of record keys, where the entries of each are in key order.
+func (p *Plan) restrictKey(b *Branch, predicates []cond.Predicate) {
+	key := p.Table.key().Path
+	leaf := cond.LeafOn(predicates, key)
+	if leaf == nil || !b.spansAreInKeyOrder() || !leaf.Spans.Selective() || leaf.Spans.OnlyPoints() || tooManySpans(b.Spans, leaf.Spans) {
+		return
+	}
+	if slices.ContainsFunc(b.columns, func(c cond.Column) bool { return c.SameValues(key) }) {
+		return
+	}
+	b.Spans = span.CrossProduct(b.Spans, leaf.Spans)
+	b.restrictsKey = true
+	b.hasRange = true
+}
+
+// spansAreInKeyOrder reports whether each span is index entries that differ only in their record keys.
+func (b *Branch) spansAreInKeyOrder() bool {
+	if b.Index == nil || !b.AllColumnsArePoints() {
+		return false
+	}
+	return !slices.ContainsFunc(b.Spans, func(s span.Span) bool { return b.Index.HasUniqueEntry(s.Lo) })
 }
 
 // narrow restricts a column to some values, after all the columns before it.
@@ -189,9 +237,9 @@ func (p *Plan) givesOrder(b *Branch) bool {
 	decided := make([]string, 0, 8)
 	scanOrder := make([]scannedScalar, 0, 8)
 	for i, c := range b.columns {
-		if !b.isConstant(i) {
+		if !b.isConstant(i) && i >= b.MergedColumns {
 			scanOrder = appendScanned(scanOrder, c.Scalars, p.Reverse != b.inverted(i))
-		} else if !c.Many {
+		} else if b.isConstant(i) && !c.Many {
 			decided = append(decided, c.Scalars...)
 		}
 	}
@@ -243,39 +291,4 @@ func (p *Plan) sortFieldAt(i int) SortField {
 
 func containsAll(set, names []string) bool {
 	return !slices.ContainsFunc(names, func(name string) bool { return !slices.Contains(set, name) })
-}
-
-// splitOnOr replaces the plan's one branch with a branch for each operand of an Or,
-// if each of those is narrower than it.
-func (p *Plan) splitOnOr() {
-	for i, pr := range p.Predicates {
-		if pr.Op != cond.Or {
-			continue
-		}
-		if len(pr.Operands) == 0 { // Or() matches nothing, so the branch has no spans
-			p.Branches[0] = Branch{AccessPath: p.Table.Primary(), Exact: true, Lookup: true, inOrder: true}
-			return
-		}
-		if union := p.unionFor(i); union != nil {
-			p.Branches = union
-			return
-		}
-	}
-}
-
-// unionFor returns a branch for each operand of the ith predicate, which is an Or.
-// It returns nil if one of them would be no narrower than the plan's present branch.
-func (p *Plan) unionFor(i int) []Branch {
-	operands := p.Predicates[i].Operands
-	union := make([]Branch, 0, len(operands))
-	for _, operand := range operands {
-		others := slices.Delete(slices.Clone(p.Predicates), i, i+1)
-		b := p.bestBranch(cond.AppendAnd(others, operand))
-		narrower := b.pointColumns > 0 || b.hasRange && !p.Branches[0].hasRange
-		if !narrower {
-			return nil
-		}
-		union = append(union, b)
-	}
-	return union
 }

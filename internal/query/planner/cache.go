@@ -36,6 +36,7 @@ type queryShape struct {
 	spans      [maxShapeLeaves]spansShape
 	descending [maxShapeOrder]bool
 	anyOrder   bool
+	limited    bool
 }
 
 // spansShape is what the planner asks about the values of a leaf.
@@ -77,6 +78,7 @@ func (c *choiceCache) add(shape *queryShape, b Branch, mode OrderMode) {
 		return
 	}
 	b.Spans = nil // they hold the caller's values
+	b.coverage = nil
 	choices := map[queryShape]*choice{*shape: {branch: b, mode: mode}}
 	maps.Copy(choices, old)
 	c.choices.Store(&choices)
@@ -91,9 +93,14 @@ func (p *Plan) shape(shape *queryShape) (complete bool) {
 	if p.mayUsePartialIndex() {
 		return false
 	}
+	product := 1
 	for i := range p.Predicates {
 		leaf := &p.Predicates[i]
 		if leaf.Op != cond.In || len(leaf.Spans) > maxShapeSpans || p.Table.mayRepeatInUniqueIndex(leaf.Spans) {
+			return false
+		}
+		product *= max(len(leaf.Spans), 1)
+		if product > maxMergedSpans || cond.LeafOn(p.Predicates, leaf.Path) != leaf {
 			return false
 		}
 		if leaf.Path.Form == doc.Words { // the branch holds the words themselves
@@ -107,6 +114,7 @@ func (p *Plan) shape(shape *queryShape) (complete bool) {
 		shape.descending[i] = p.Order[i].descending
 	}
 	shape.anyOrder = p.Spec.AnyOrder
+	shape.limited = p.Spec.Limited
 	return true
 }
 
@@ -150,5 +158,8 @@ func (p *Plan) follow(c *choice) {
 	b.Spans = span.Everything
 	for i := range b.restrictedColumns {
 		b.narrow(i, cond.LeafOn(p.Predicates, b.columns[i].Path).Spans)
+	}
+	if b.restrictsKey {
+		b.Spans = span.CrossProduct(b.Spans, cond.LeafOn(p.Predicates, b.recordKey).Spans)
 	}
 }

@@ -40,6 +40,8 @@ func (p *Plan) Cover(hasAll func(*index.Index) bool) *index.Index {
 	}
 	p.Branches = []Branch{best}
 	p.Mode = mode
+	p.Alternatives = nil
+	p.OrderedScan = nil
 	p.Covered = true
 	return best.Index
 }

@@ -8,20 +8,23 @@ import (
 
 // Explain describes the plan in one line. It shows none of the query's values.
 func (p *Plan) Explain() string {
-	reads := make([]string, len(p.Branches))
-	for i := range p.Branches {
-		reads[i] = p.explainBranch(&p.Branches[i])
-	}
-	steps := []string{strings.Join(reads, " + ")}
+	steps := []string{p.explainBranches()}
 	if p.Mode == Merged {
 		steps = append(steps, "merge by key")
+	}
+	if len(p.Branches) == 1 && p.Branches[0].MergedColumns > 0 {
+		steps = append(steps, "merge in order")
 	}
 	if !p.Exact() {
 		steps = append(steps, "filter")
 	}
 	if p.Mode == Sorted {
+		sort := "sort by "
+		if p.SortsOnlyTies() {
+			sort = "sort ties by "
+		}
 		fields := append(slices.Clone(p.Spec.Order[:len(p.Order)]), "key")
-		steps = append(steps, "sort by "+strings.Join(fields, ", "))
+		steps = append(steps, sort+strings.Join(fields, ", "))
 	}
 	if p.Spec.Offset > 0 {
 		steps = append(steps, fmt.Sprint("skip ", p.Spec.Offset))
@@ -29,13 +32,27 @@ func (p *Plan) Explain() string {
 	if p.Spec.Limited {
 		steps = append(steps, fmt.Sprint("limit ", p.Spec.Limit))
 	}
+	for _, branches := range p.Alternatives {
+		steps = append(steps, "or if shorter, "+p.With(branches, nil).explainBranches())
+	}
+	if p.OrderedScan != nil {
+		steps = append(steps, "or if many match, "+p.With([]Branch{*p.OrderedScan}, nil).explainBranches())
+	}
 	return p.Table.Entity.Name + ": " + strings.Join(steps, "; ")
+}
+
+func (p *Plan) explainBranches() string {
+	reads := make([]string, len(p.Branches))
+	for i := range p.Branches {
+		reads[i] = p.explainBranch(&p.Branches[i])
+	}
+	return strings.Join(reads, " + ")
 }
 
 func (p *Plan) explainBranch(b *Branch) string {
 	name := p.Table.describe(b.AccessPath)
 	backwards := ""
-	storedBackwards := b.Index != nil && b.Index.StoredBackwards() && p.Mode == Streamed && len(p.Order) > 0
+	storedBackwards := b.Index != nil && b.Index.StoredBackwards() && (p.Mode == Streamed || p.SortsOnlyTies()) && len(p.Order) > 0
 	if p.ScansBackwards() != storedBackwards {
 		backwards = " backwards"
 	}
@@ -43,8 +60,18 @@ func (p *Plan) explainBranch(b *Branch) string {
 	case b.Lookup:
 		return fmt.Sprintf("get by %s (%s)", name, plural(len(b.Spans), "value"))
 	case b.Intersection != nil:
-		return fmt.Sprintf("intersect %s%s (%s)", name, backwards, plural(1+len(b.Intersection.Others), "word"))
-	case b.pointColumns > 0 || b.hasRange:
+		names := []string{name}
+		noun := "word"
+		for _, term := range b.Intersection.Others {
+			if other := p.Table.describe(term.AccessPath); !slices.Contains(names, other) {
+				names = append(names, other)
+			}
+			if !term.hasWords() || !b.hasWords() {
+				noun = "value"
+			}
+		}
+		return fmt.Sprintf("intersect %s%s (%s)", strings.Join(names, " and "), backwards, plural(1+len(b.Intersection.Others), noun))
+	case b.isNarrow():
 		return fmt.Sprintf("scan %s%s (%s)", name, backwards, plural(len(b.Spans), "range"))
 	case b.Index != nil:
 		return fmt.Sprintf("scan all of %s%s", name, backwards)

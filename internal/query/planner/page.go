@@ -33,16 +33,31 @@ func (p *Plan) StartAfter(cursor string) error {
 		return errs.InRecord(p.Table.Entity.Name, nil,
 			errs.New(errs.ErrInvalid, "the cursor is damaged, or belongs to a different query: one with another entity or OrderBy"))
 	}
+	p.seek(position, values)
+	return nil
+}
+
+// seek narrows the plan to the results that follow a position, which has the given values.
+func (p *Plan) seek(position []byte, values scalarValues) {
+	p.after = position
 	p.AfterSortKey = p.AppendSortKey(nil, position)
 	p.AfterKey = p.KeyAt(position)
 
 	// Every record is compared with AfterSortKey. A scan that gives the order can
 	// also seek past the earlier ones, and so not read them at all.
 	b := &p.Branches[0]
-	if p.Mode == Streamed && !b.Lookup && len(b.Spans) > 0 && b.constantsMatch(values) {
-		b.Spans = span.Intersect(b.Spans, span.Set{p.spanAfter(b, values)})
+	if p.Mode != Streamed && !p.SortsOnlyTies() || b.Lookup || len(b.Spans) == 0 || !b.constantsMatch(values) {
+		return
 	}
-	return nil
+	if b.MergedColumns == 0 {
+		b.Spans = span.Intersect(b.Spans, span.Set{p.spanAfter(b, b.Spans[0].Lo, values)})
+		return
+	}
+	var rest span.Set
+	for _, s := range b.Spans {
+		rest = append(rest, span.Intersect(span.Set{s}, span.Set{p.spanAfter(b, s.Lo, values)})...)
+	}
+	b.Spans = rest
 }
 
 // parsePageCursor returns a cursor's position, both whole and split into scalars.
@@ -55,7 +70,7 @@ func (p *Plan) parsePageCursor(cursor string) (position []byte, values scalarVal
 	sum := raw[:checksumSize]
 	position = raw[checksumSize:]
 	// The checksum of a cursor from the first release covers its conditions too.
-	if !bytes.Equal(sum, p.checksum(position, nil)) && !bytes.Equal(sum, p.checksum(position, p.Predicates)) {
+	if !bytes.Equal(sum, p.checksum(position, nil)) && !bytes.Equal(sum, p.checksum(position, p.written)) {
 		return nil, nil
 	}
 	return position, p.splitPosition(position)
@@ -141,15 +156,15 @@ func (b *Branch) constantsMatch(values scalarValues) bool {
 }
 
 // spanAfter returns the keys that can follow a position, in a branch that gives the
-// query's order. It rebuilds the key that the position's record has in the branch.
-func (p *Plan) spanAfter(b *Branch, values scalarValues) span.Span {
+// query's order. It rebuilds the key that the position's record has in the branch, with
+// the constant and merged columns that points begins with.
+func (p *Plan) spanAfter(b *Branch, points []byte, values scalarValues) span.Span {
 	var seek []byte
-	points := b.Spans[0].Lo
 	for i, c := range b.columns {
 		_, rest := b.cutColumn(i, points)
 		point := points[:len(points)-len(rest)]
 		points = rest
-		if b.isConstant(i) {
+		if b.isConstant(i) || i < b.MergedColumns {
 			seek = append(seek, point...)
 			continue
 		}
@@ -163,6 +178,9 @@ func (p *Plan) spanAfter(b *Branch, values scalarValues) span.Span {
 			// The columns so far include the record key, so the position ends here.
 			return p.spanFrom(seek)
 		}
+		if i+1 == b.orderedColumns {
+			return p.spanFrom(seek) // ties with the position may lie on either side of it
+		}
 	}
 	switch {
 	case b.Index == nil:
@@ -175,7 +193,7 @@ func (p *Plan) spanAfter(b *Branch, values scalarValues) span.Span {
 
 // spanFrom returns the keys that begin with prefix, and all that the scan reaches later.
 func (p *Plan) spanFrom(prefix []byte) span.Span {
-	if p.Reverse {
+	if p.ScansBackwards() {
 		return span.Span{Hi: tuple.After(prefix)}
 	}
 	return span.Span{Lo: prefix}

@@ -18,23 +18,6 @@ func (p *Plan) mayUsePartialIndex() bool {
 	return slices.ContainsFunc(p.Table.partialPaths, func(path *AccessPath) bool { return path.hasAllMatches(p.Predicates) })
 }
 
-// decidesAll reports whether every record in the branch satisfies predicates: each of them
-// narrows the spans, or follows from the condition of a partial index.
-func (b *Branch) decidesAll(predicates []cond.Predicate) bool {
-	if !b.isPartial() {
-		return b.restrictedColumns == len(predicates)
-	}
-	for i := range predicates {
-		narrows := slices.ContainsFunc(b.columns[:b.restrictedColumns], func(c cond.Column) bool {
-			return cond.LeafOn(predicates, c.Path) == &predicates[i]
-		})
-		if !narrows && !cond.Implies(b.Index.Predicates, predicates[i]) {
-			return false
-		}
-	}
-	return true
-}
-
 // partialGivesResults reports whether the branch is on a partial index, and has just the
 // query's results, in their order. No other plan reads less.
 func (b *Branch) partialGivesResults() bool { return b.isPartial() && b.Exact && b.inOrder }
@@ -43,7 +26,7 @@ func (b *Branch) partialGivesResults() bool { return b.isPartial() && b.Exact &&
 // is the last resort, since the index may have nearly every record.
 func (p *Plan) preferPartialToScan() {
 	scan := &p.Branches[0]
-	if len(p.Branches) > 1 || scan.Index != nil || scan.Lookup || scan.pointColumns > 0 || scan.hasRange {
+	if len(p.Branches) > 1 || scan.Index != nil || scan.Lookup || scan.isNarrow() {
 		return
 	}
 	for _, path := range p.Table.partialPaths {

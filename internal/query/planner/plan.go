@@ -27,10 +27,21 @@ type Plan struct {
 	Mode     OrderMode
 	// Covered says that index entries stand for the records, which are not read: see Cover.
 	Covered bool
+	// Alternatives are other branches that find all the results too. Which has the fewest entries
+	// depends on the data, so a cursor counts them.
+	Alternatives [][]Branch
+	// OrderedScan, unless nil, lets a Sorted plan stop at its limit. It is of use where
+	// the branches have many entries.
+	OrderedScan *Branch
 
 	// A page holds the results that follow AfterSortKey. AfterKey is the record key
 	// in that. Both are nil for a query that starts at the beginning.
 	AfterSortKey, AfterKey []byte
+
+	// after is the position that those come from.
+	after []byte
+	// written are the Predicates before the planner regrouped any.
+	written []cond.Predicate
 
 	binder cond.Binder
 	inline inlineStorage
@@ -87,18 +98,23 @@ func (t *Table) PlanInto(p *Plan, spec Spec) error {
 		return nil
 	}
 	p.choose()
-	t.cache.add(&shape, p.Branches[0], p.Mode)
+	if p.Branches[0].Intersection == nil && !p.HasAlternatives() {
+		t.cache.add(&shape, p.Branches[0], p.Mode)
+	}
 	return nil
 }
 
 // choose sets the branches and the mode of a bound query.
 func (p *Plan) choose() {
-	p.Branches = append(p.inline.branches[:0], p.bestBranch(p.Predicates))
-	if p.Branches[0].pointColumns == 0 && !p.Branches[0].partialGivesResults() {
+	p.Branches = append(p.inline.branches[:0], p.bestIntersection(pointsFirst(p.Predicates)))
+	first := p.Branches[0]
+	if !first.isShortLookup() && !first.partialGivesResults() {
 		p.splitOnOr()
 		p.preferPartialToScan()
 	}
 	p.Mode = p.chooseMode()
+	p.findAlternatives(&first)
+	p.Predicates = groupOperands(p.Predicates)
 }
 
 // PlanForKeys plans a query that gets the records with the given keys, and keeps those
@@ -125,6 +141,7 @@ func (p *Plan) bindSpec() (err error) {
 		p.Spec.AnyOrder = true
 	}
 	p.Predicates, err = p.binder.Bind(p.inline.predicates[:0], p.Table.fields, p.Spec.Conds)
+	p.written = p.Predicates
 	return err
 }
 
@@ -162,7 +179,12 @@ func (p *Plan) chooseMode() OrderMode {
 func (p *Plan) wantsKeyOrder() bool { return p.givesOrder(&Branch{AccessPath: p.Table.Primary()}) }
 
 // ScansBackwards reports whether branches are read from their ends.
-func (p *Plan) ScansBackwards() bool { return p.Reverse && p.Mode != Sorted }
+func (p *Plan) ScansBackwards() bool {
+	if p.SortsOnlyTies() {
+		return p.Branches[0].backwards
+	}
+	return p.Reverse && p.Mode != Sorted
+}
 
 // Exact reports whether every candidate satisfies the predicates.
 func (p *Plan) Exact() bool {
@@ -174,9 +196,9 @@ func (p *Plan) Exact() bool {
 	return true
 }
 
-// UsesIndex reports whether the plan reads an index.
+// UsesIndex reports whether the plan may read an index.
 func (p *Plan) UsesIndex() bool {
-	return slices.ContainsFunc(p.Branches, func(b Branch) bool { return b.Index != nil })
+	return p.HasAlternatives() || slices.ContainsFunc(p.Branches, func(b Branch) bool { return b.Index != nil })
 }
 
 // MayRepeatAfterWrite reports whether a write can move a record from the part of the branches

@@ -33,6 +33,8 @@ type AccessPath struct {
 	Space   string
 	Index   *index.Index // nil for the records
 	columns []cond.Column
+	// recordKey is what an index's plain entries end with.
+	recordKey *doc.Path
 }
 
 // NewTable returns the table for an entity in a store that is ordered or not.
@@ -50,7 +52,7 @@ func NewTable(e *catalog.Entity, declared *shape.Type, key *doc.Path, indexes []
 		if !e.InForce(x.Index) {
 			continue // it folds other fields than the query does
 		}
-		path := &AccessPath{Space: x.Space, Index: x}
+		path := &AccessPath{Space: x.Space, Index: x, recordKey: key}
 		for _, c := range x.Columns {
 			path.columns = append(path.columns, cond.NewColumn(c))
 		}
@@ -78,6 +80,20 @@ func (path *AccessPath) cutColumn(column int, key []byte) (value, rest []byte) {
 		return path.Index.CutColumn(column, key)
 	}
 	return cutTuple(key, len(path.columns[column].Scalars))
+}
+
+// CutColumns splits the first n columns off one of the path's keys.
+func (path *AccessPath) CutColumns(n int, key []byte) (values, rest []byte) {
+	rest = key
+	for i := range n {
+		_, rest = path.cutColumn(i, rest)
+	}
+	return key[:len(key)-len(rest)], rest
+}
+
+// CutValues splits all the columns off one of the path's keys.
+func (path *AccessPath) CutValues(key []byte) (values, rest []byte) {
+	return path.CutColumns(len(path.columns), key)
 }
 
 // pathByKeyParts returns the records with a column for each field of a struct key,

@@ -4,33 +4,9 @@ import (
 	"slices"
 
 	"github.com/kvmap/kvmap/internal/format/doc"
-	"github.com/kvmap/kvmap/internal/index"
 	"github.com/kvmap/kvmap/internal/query/cond"
 	"github.com/kvmap/kvmap/internal/query/span"
 )
-
-// Intersection narrows a branch on one word to the records that have other words too.
-type Intersection struct {
-	// Word is the tuple that each entry in the branch's span begins with.
-	Word []byte
-	// Others are the further words. A set that is more than one word, such as a prefix,
-	// is applied only if it has few entries, so it leaves the branch inexact.
-	Others []span.Set
-}
-
-// Accepts reports whether a record with some entries in the index has the other words.
-// A nil Intersection accepts every record.
-func (x *Intersection) Accepts(entries []index.Entry) bool {
-	if x == nil {
-		return true
-	}
-	for _, words := range x.Others {
-		if !slices.ContainsFunc(entries, func(e index.Entry) bool { return words.Contains(e.Key) }) {
-			return false
-		}
-	}
-	return true
-}
 
 // IsOneWord reports whether a set is one whole word, whose entries are in key order.
 func IsOneWord(words span.Set) bool { return len(words) == 1 && words[0].IsPoint }
@@ -67,7 +43,10 @@ func (p *Plan) branchOnWords(path *AccessPath, predicates []cond.Predicate) (b B
 		b.inOrder = p.givesOrder(&b)
 	}
 	if wholeWords > 0 && len(sets) > 1 {
-		b.Intersection = &Intersection{Word: sets[0][0].Lo, Others: sets[1:]}
+		b.Intersection = &Intersection{Prefix: sets[0][0].Lo, predicates: predicates}
+		for _, words := range sets[1:] {
+			b.Intersection.Others = append(b.Intersection.Others, Term{AccessPath: path, Spans: words})
+		}
 	}
 	return b, p.Table.Ordered
 }
