@@ -7,7 +7,9 @@ import (
 )
 
 // Cond is a condition on a record. A field is named by its Go name, with dots
-// for nesting.
+// for nesting. A path may go through map keys, as in "Labels.env", and through
+// single joins and backrefs, as in "Customer.Country". Where the key or the
+// record is missing, the value is nil.
 //
 // A value must convert to the field's type without loss, number to number or
 // string to string. Any other value, or an unknown field, makes the query fail
@@ -72,6 +74,13 @@ func In[V any](field string, values ...V) Cond {
 		boxed[i] = frozen(v)
 	}
 	return Cond{query.Cond{Op: query.In, Field: field, Value: boxed}}
+}
+
+// Has holds where a join or backref field has a record that meets all of conds, which
+// name the fields of that record. Not(Has("Albums")) holds where it has none. A key whose
+// record is gone counts as none, and a backref's order and limit play no part.
+func Has(join string, conds ...Cond) Cond {
+	return Cond{query.Cond{Op: query.Has, Field: join, Value: concat(nil, conds)}}
 }
 
 // And holds where every condition does.

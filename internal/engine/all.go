@@ -48,7 +48,7 @@ func (it *iteration) run(ctx context.Context) (err error) {
 		return err
 	}
 	it.movable = !it.search.reader.InSnapshot() && it.search.plan.MayRepeatAfterWrite()
-	it.search.cursor.TrackPositions = it.tx != nil || it.movable
+	it.search.cursor.TrackPositions = it.tx != nil || it.movable || it.search.related != nil
 	err = it.yieldAll(ctx)
 	it.search.release()
 	return err
@@ -133,7 +133,7 @@ func (it *iteration) yieldOne(key []byte, result mem.Pointer) (more bool) {
 // readAgain returns a record that the transaction has written since its chunk was read,
 // or nil if it is no longer a result.
 func (it *iteration) readAgain(ctx context.Context, key []byte) (mem.Pointer, error) {
-	s, err := it.query.among(it.search.reader, query.Tuples{key})
+	s, err := it.query.among(ctx, it.search.reader, query.Tuples{key})
 	if err != nil {
 		return nil, err
 	}

@@ -103,12 +103,12 @@ func (q Query) Page(ctx context.Context, cursor string, size int) (_ []mem.Point
 
 // Explain describes how List would run.
 func (q *Query) Explain() string {
-	s, err := q.start(context.Background(), 0)
+	text, err := q.explain(context.Background())
 	if err != nil {
 		return "error: " + err.Error()
 	}
 	if len(q.Filters) > 0 {
-		return s.plan.Explain() + "; with a Filter function"
+		return text + "; with a Filter function"
 	}
-	return s.plan.Explain()
+	return text
 }

@@ -29,7 +29,7 @@ func (q *Query) deleteMatching(ctx context.Context, tx *core.Tx, keys query.Tupl
 	if err != nil {
 		return 0, err
 	}
-	s, err := q.among(r, keys)
+	s, err := q.among(ctx, r, keys)
 	if err != nil {
 		return 0, err
 	}

@@ -42,7 +42,7 @@ func (u *update) together(ctx context.Context, tx *core.Tx, keys query.Tuples) (
 	if err != nil {
 		return 0, err
 	}
-	s, err := q.among(r, keys)
+	s, err := q.among(ctx, r, keys)
 	if err != nil {
 		return 0, err
 	}

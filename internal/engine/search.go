@@ -6,6 +6,7 @@ import (
 
 	"github.com/kvmap/kvmap/internal/engine/core"
 	"github.com/kvmap/kvmap/internal/engine/entity"
+	"github.com/kvmap/kvmap/internal/engine/related"
 	"github.com/kvmap/kvmap/internal/mem"
 	"github.com/kvmap/kvmap/internal/query"
 	"github.com/kvmap/kvmap/internal/txn"
@@ -19,6 +20,8 @@ type search struct {
 	reader reader
 	// plan is what the cursor runs, unless it was given another.
 	plan query.Plan
+	// related is nil unless conditions across relations are tested chunk by chunk.
+	related *related.Filter[mem.Pointer]
 	// onNewRows is newRows, bound once because binding allocates.
 	onNewRows func() query.Rows[mem.Pointer]
 }
@@ -36,6 +39,7 @@ func (s *search) release() {
 	}
 	s.reader = reader{}
 	s.plan = query.Plan{}
+	s.related = nil
 	searches.Put(s)
 }
 
@@ -45,13 +49,18 @@ func (q *Query) start(ctx context.Context, chunk int) (*search, error) {
 	if err := s.reader.start(ctx, q.Collection, q.With); err != nil {
 		return nil, err
 	}
+	// Only a query that its own table refuses may cross relations, so the others pay nothing for them.
+	var across *related.Query
 	if err := s.reader.Schema.Queries.PlanInto(&s.plan, q.Spec); err != nil {
-		return nil, err
+		if across, err = q.planAcross(ctx, s); err != nil {
+			return nil, err
+		}
 	}
 	q.prepare(s, &s.plan, chunk)
 	if s.mayScanInParallel(q.Collection.db) {
 		s.cursor.NewRows = s.onNewRows
 	}
+	s.related = related.Attach(across, &s.cursor, s.reader.related)
 	return s, nil
 }
 
@@ -71,13 +80,21 @@ func (s *search) newRows() query.Rows[mem.Pointer] {
 }
 
 // among returns a search for those of some records that are results of the query.
-func (q *Query) among(r reader, keys query.Tuples) (*search, error) {
+func (q *Query) among(ctx context.Context, r reader, keys query.Tuples) (*search, error) {
+	s := &search{reader: r}
+	var across *related.Query
 	plan, err := r.Schema.Queries.PlanForKeys(keys, q.Conds)
+	if err != nil {
+		if across, err = q.bindAcross(ctx, &s.reader); err != nil {
+			return nil, err
+		}
+		plan, err = r.Schema.Queries.PlanForKeys(keys, across.Conds())
+	}
 	if err != nil {
 		return nil, err
 	}
-	s := &search{reader: r}
 	q.prepare(s, plan, query.BulkChunk)
+	s.related = related.Attach(across, &s.cursor, r.related)
 	return s, nil
 }
 
@@ -99,6 +116,8 @@ func (q *Query) prepare(s *search, plan *query.Plan, chunk int) {
 func (s *search) skipStructs() {
 	if s.cursor.Filter == nil {
 		s.cursor.Rows = (*undecodedRows)(&s.opener)
+	} else if len(s.reader.filters) == 0 {
+		s.related.Rows = (*undecodedRows)(&s.opener)
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"context"
 
 	"github.com/kvmap/kvmap/internal/engine/entity"
+	"github.com/kvmap/kvmap/internal/engine/related"
 	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/internal/query"
 	"github.com/kvmap/kvmap/internal/txn"
@@ -81,12 +82,11 @@ func (r *documentRows) Make() (Document, error) {
 
 // Select visits a query's results, a chunk at a time. The caller may keep them.
 func (e *Entity) Select(ctx context.Context, spec query.Spec, visit func([]Document) error) error {
-	plan, err := e.plan(spec)
-	if err != nil {
+	rows := &documentRows{entity.Opener{Schema: e.schema}}
+	cursor := query.Cursor[Document]{Rows: rows, Chunk: query.StreamChunk}
+	if err := start(ctx, e, spec, &cursor); err != nil {
 		return err
 	}
-	rows := &documentRows{entity.Opener{Schema: e.schema}}
-	cursor := query.Cursor[Document]{Plan: plan, Rows: rows, Chunk: query.StreamChunk}
 	for !cursor.Done() {
 		var chunk []Document
 		err := e.read(ctx, func(source txn.Reader) (err error) {
@@ -111,14 +111,13 @@ func (*countedRows) Make() (struct{}, error) { return struct{}{}, nil }
 // Count returns the number of a query's results.
 func (e *Entity) Count(ctx context.Context, spec query.Spec) (int, error) {
 	spec.Counting = true
-	plan, err := e.schema.StoredQueries.Plan(spec)
-	if err != nil {
+	rows := &countedRows{entity.Opener{Schema: e.schema}}
+	cursor := query.Cursor[struct{}]{Rows: rows, Chunk: query.BulkChunk}
+	if err := start(ctx, e, spec, &cursor); err != nil {
 		return 0, err
 	}
-	rows := &countedRows{entity.Opener{Schema: e.schema}}
-	cursor := query.Cursor[struct{}]{Plan: plan, Rows: rows, Chunk: query.BulkChunk}
 	count := 0
-	err = e.read(ctx, func(source txn.Reader) (err error) {
+	err := e.read(ctx, func(source txn.Reader) (err error) {
 		count, err = cursor.Count(ctx, source)
 		return err
 	})
@@ -130,14 +129,26 @@ func (e *Entity) Count(ctx context.Context, spec query.Spec) (int, error) {
 
 // Explain describes how Select would run.
 func (e *Entity) Explain(spec query.Spec) (string, error) {
-	plan, err := e.plan(spec)
+	q, err := related.Bind(e.related, spec)
 	if err != nil {
 		return "", err
 	}
-	return plan.Explain(), nil
+	return q.Explain()
 }
 
-func (e *Entity) plan(spec query.Spec) (*query.Plan, error) {
-	plan, err := e.schema.StoredQueries.Plan(spec)
-	return plan, errs.InRecord(e.Name, nil, err)
+// start gives a cursor, which has its Rows, the plan of a query that may cross relations.
+func start[R any](ctx context.Context, e *Entity, spec query.Spec, cursor *query.Cursor[R]) error {
+	q, err := related.Bind(e.related, spec)
+	if err != nil {
+		return err
+	}
+	source, err := e.db.SourceOf(ctx)
+	if err != nil {
+		return errs.InRecord(e.Name, nil, err)
+	}
+	if cursor.Plan, err = q.Plan(ctx, source); err != nil {
+		return err
+	}
+	related.Attach(q, cursor, source)
+	return nil
 }
