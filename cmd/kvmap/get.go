@@ -7,9 +7,9 @@ import (
 	"github.com/kvmap/kvmap/internal/engine/untyped"
 )
 
-const joinHelp = `A JOIN is a ref field, or ENTITY.FIELD for the records that refer to this one, or
-the name of an entity if only one reference leads there. A slash goes on from the
-joined records. The result has them in the field @JOIN.`
+const joinHelp = `A JOIN is a ref field, with or without its ID, or ENTITY.FIELD for the records that
+refer to this one, or the name of an entity if only one reference leads there. In
+--with, a slash goes on from the joined records, and the result has them in @JOIN.`
 
 func joinFlag(cmd *cobra.Command, joins *[]string) {
 	cmd.Flags().StringSliceVarP(joins, "with", "w", nil, "add the records that a `JOIN` leads to; may repeat")

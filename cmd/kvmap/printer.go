@@ -9,6 +9,7 @@ import (
 	"github.com/kvmap/kvmap/internal/cli/terminal"
 	"github.com/kvmap/kvmap/internal/engine/untyped"
 	"github.com/kvmap/kvmap/internal/format/jsondoc"
+	"github.com/kvmap/kvmap/internal/format/shape"
 )
 
 // layout is how a table shows records.
@@ -22,10 +23,8 @@ const (
 // widestCell is the most characters of a cell that a terminal shows, with linePerRecord.
 const widestCell = 40
 
-// printer prints the records of a view, as JSON or as a table. The caller flushes the table.
-type printer struct {
-	view   *browse.View
-	fields []string
+// rowPrinter prints documents of one type, as JSON or as a table. The caller flushes the table.
+type rowPrinter struct {
 	json   bool
 	layout layout
 	table  *terminal.Table
@@ -33,16 +32,26 @@ type printer struct {
 	begun bool
 }
 
+func (a *app) newRowPrinter(l layout) *rowPrinter {
+	p := &rowPrinter{json: a.json, layout: l, table: terminal.NewTable(os.Stdout)}
+	if l == linePerRecord && terminal.Is(os.Stdout) {
+		p.table.Widest = widestCell
+	}
+	return p
+}
+
+// printer prints the records of a view.
+type printer struct {
+	*rowPrinter
+	view *browse.View
+}
+
 func (a *app) newPrinter(all untyped.Catalog, e *untyped.Entity, joins []string, l layout) (*printer, error) {
 	view, err := browse.NewView(all, e, joins)
 	if err != nil {
 		return nil, err
 	}
-	p := &printer{view: view, fields: browse.Fields(view.Type), json: a.json, layout: l, table: terminal.NewTable(os.Stdout)}
-	if l == linePerRecord && terminal.Is(os.Stdout) {
-		p.table.Widest = widestCell
-	}
-	return p, nil
+	return &printer{rowPrinter: a.newRowPrinter(l), view: view}, nil
 }
 
 func (p *printer) print(ctx context.Context, records []untyped.Document) error {
@@ -50,21 +59,31 @@ func (p *printer) print(ctx context.Context, records []untyped.Document) error {
 	if err != nil {
 		return err
 	}
+	return p.printRows(p.view.Type, p.view.Expires(), documents)
+}
+
+// printRows prints documents of type t, in which the field named expires, if any, is an expiry.
+func (p *rowPrinter) printRows(t *shape.Type, expires string, documents [][]byte) error {
 	if p.json {
-		return p.printJSON(documents)
+		return printDocuments(t, documents)
 	}
+	fields := browse.Fields(t)
 	for _, document := range documents {
-		if err := p.addToTable(document); err != nil {
+		cells, err := browse.RecordCells(t, document, fields, expires)
+		if err != nil {
+			return err
+		}
+		if err := p.addToTable(fields, cells); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (p *printer) printJSON(documents [][]byte) (err error) {
+func printDocuments(t *shape.Type, documents [][]byte) (err error) {
 	var lines []byte
 	for _, document := range documents {
-		lines, err = jsondoc.Append(lines, p.view.Type, document)
+		lines, err = jsondoc.Append(lines, t, document)
 		if err != nil {
 			return err
 		}
@@ -74,12 +93,8 @@ func (p *printer) printJSON(documents [][]byte) (err error) {
 	return err
 }
 
-func (p *printer) addToTable(document []byte) error {
-	cells, err := p.view.RecordCells(document, p.fields)
-	if err != nil {
-		return err
-	}
-	for _, row := range p.rowsFor(cells) {
+func (p *rowPrinter) addToTable(fields, cells []string) error {
+	for _, row := range p.rowsFor(fields, cells) {
 		if err := p.table.Row(row...); err != nil {
 			return err
 		}
@@ -89,11 +104,11 @@ func (p *printer) addToTable(document []byte) error {
 }
 
 // rowsFor returns the rows for the next record, with any header or empty row before it.
-func (p *printer) rowsFor(cells []string) [][]string {
+func (p *rowPrinter) rowsFor(fields, cells []string) [][]string {
 	var rows [][]string
 	if p.layout == linePerRecord {
 		if !p.begun {
-			rows = append(rows, p.fields)
+			rows = append(rows, fields)
 		}
 		return append(rows, cells)
 	}
@@ -101,7 +116,7 @@ func (p *printer) rowsFor(cells []string) [][]string {
 		rows = append(rows, nil)
 	}
 	for i, cell := range cells {
-		rows = append(rows, []string{p.fields[i], cell})
+		rows = append(rows, []string{fields[i], cell})
 	}
 	return rows
 }

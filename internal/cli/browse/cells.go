@@ -57,13 +57,16 @@ func Cells(t *shape.Type, document []byte, fields []string) ([]string, error) {
 	return cells, nil
 }
 
-// RecordCells is Cells for a record of the view, with a word for no expiry.
-func (v *View) RecordCells(document []byte, fields []string) ([]string, error) {
-	cells, err := Cells(v.Type, document, fields)
+// Expires returns the name of the view's expires field, or "".
+func (v *View) Expires() string { return v.entity.Expires }
+
+// RecordCells is Cells with a word for no expiry in the field named expires.
+func RecordCells(t *shape.Type, document []byte, fields []string, expires string) ([]string, error) {
+	cells, err := Cells(t, document, fields)
 	if err != nil {
 		return nil, err
 	}
-	if i := slices.Index(fields, v.entity.Expires); i >= 0 && isNoTime(cells[i]) {
+	if i := slices.Index(fields, expires); i >= 0 && isNoTime(cells[i]) {
 		cells[i] = never
 	}
 	return cells, nil

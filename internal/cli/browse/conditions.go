@@ -8,6 +8,7 @@ import (
 
 	"github.com/tinylib/msgp/msgp"
 
+	"github.com/kvmap/kvmap/internal/engine/related"
 	"github.com/kvmap/kvmap/internal/engine/untyped"
 	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/internal/format/doc"
@@ -22,8 +23,13 @@ var conditionPattern = regexp.MustCompile(`(?s)^\s*([^\s=!<>^]+)\s*(!=|<=|>=|\^=
 // comparisons has the operators that go by order. The others test equality.
 var comparisons = map[string]query.Op{"<": query.Lt, "<=": query.Le, ">": query.Gt, ">=": query.Ge, "^=": query.Prefix}
 
-// Conditions reads conditions such as Age>=18.
+// Conditions reads conditions such as Age>=18, Team.Name=red and "has no badges".
 func Conditions(in *jsondoc.Input, e *untyped.Entity, words []string) ([]query.Cond, error) {
+	conds, err := readConditions(in, e.Related(), words)
+	return conds, errs.InRecord(e.Name, nil, err)
+}
+
+func readConditions(in *jsondoc.Input, e *related.Entity, words []string) ([]query.Cond, error) {
 	conds := make([]query.Cond, len(words))
 	for i, word := range words {
 		cond, err := readCondition(in, e, word)
@@ -35,11 +41,14 @@ func Conditions(in *jsondoc.Input, e *untyped.Entity, words []string) ([]query.C
 	return conds, nil
 }
 
-func readCondition(in *jsondoc.Input, e *untyped.Entity, word string) (query.Cond, error) {
+func readCondition(in *jsondoc.Input, e *related.Entity, word string) (query.Cond, error) {
+	if parts := hasPattern.FindStringSubmatch(word); parts != nil {
+		return readHas(in, e, parts)
+	}
 	parts := conditionPattern.FindStringSubmatch(word)
 	if parts == nil {
 		return query.Cond{}, errs.New(errs.ErrInvalid,
-			"%q is no condition: write a field, one of = != < <= > >= ^= in match, and a value, all in quotes for the shell", word)
+			"%q is no condition: write a field, one of = != < <= > >= ^= in match, and a value, or has [no] JOIN [where CONDITION], all in quotes for the shell", word)
 	}
 	field := parts[1]
 	op := strings.TrimSpace(parts[2])
@@ -47,24 +56,26 @@ func readCondition(in *jsondoc.Input, e *untyped.Entity, word string) (query.Con
 	if err := refuseForeignSyntax(word, op, text); err != nil {
 		return query.Cond{}, err
 	}
-	_, t, err := e.Type.Lookup(field)
+	path, err := e.Resolve(field)
 	if err != nil {
-		return query.Cond{}, errs.InRecord(e.Name, nil, err)
+		return query.Cond{}, err
 	}
-	cond, err := compare(in, t.Element(), op, text)
+	cond, err := compare(in, path.Field.Type.Element(), op, text)
 	if err != nil {
-		return query.Cond{}, errs.InRecord(e.Name, nil, errs.InField(field, err))
+		return query.Cond{}, errs.InField(field, err)
 	}
 	cond.Field = field
 	if op == "!=" {
-		return query.Cond{Op: query.Not, Value: []query.Cond{cond}}, nil
+		return not(cond), nil
 	}
 	return cond, nil
 }
 
+func not(cond query.Cond) query.Cond { return query.Cond{Op: query.Not, Value: []query.Cond{cond}} }
+
 var (
 	foreignOperator = regexp.MustCompile(`^[^=!<>^]*(<>|=[<>~]|[!=]==|<<|>>)`)
-	conjunction     = regexp.MustCompile(`(?i)\s(and|or|&&|\|\|)\s+[\w.]+(\s*(!=|\^=|[=<>])|\sin\s)`)
+	conjunction     = regexp.MustCompile(`(?i)\s(and|or|&&|\|\|)\s+([\w.]+(\s*(!=|\^=|[=<>])|\s(in|match)\s)|has\s)`)
 	singleQuoted    = regexp.MustCompile(`(?s)^'.*'$`)
 )
 

@@ -6,6 +6,7 @@ import (
 
 	"github.com/tinylib/msgp/msgp"
 
+	"github.com/kvmap/kvmap/internal/engine/related"
 	"github.com/kvmap/kvmap/internal/engine/untyped"
 	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/internal/format/doc"
@@ -29,11 +30,11 @@ type join struct {
 	holders map[string][][]byte
 }
 
-// findJoin takes a ref field of e, ENTITY.FIELD for a reference to e, or the name of an
-// entity that only one of those leads to.
+// findJoin takes a ref field of e or its short name, ENTITY.FIELD for a reference to e, or
+// the name of an entity that only one of those leads to.
 func findJoin(all untyped.Catalog, e *untyped.Entity, name string) (*join, error) {
 	var known []string
-	var toNamedEntity []*join
+	var toNamedEntity, withShortName []*join
 	for _, j := range possibleJoins(all, e) {
 		if j.name == name {
 			return j, nil
@@ -41,11 +42,16 @@ func findJoin(all untyped.Catalog, e *untyped.Entity, name string) (*join, error
 		if j.destination() == name {
 			toNamedEntity = append(toNamedEntity, j)
 		}
+		if !j.back && slices.Contains(related.ShortNames(j.name), name) {
+			withShortName = append(withShortName, j)
+		}
 		known = append(known, j.name)
 	}
 	switch {
 	case len(toNamedEntity) == 1:
 		return toNamedEntity[0], nil
+	case len(withShortName) == 1:
+		return withShortName[0], nil
 	case len(known) == 0:
 		return nil, errs.New(errs.ErrInvalid, "no reference leads from it or to it")
 	}
