@@ -37,7 +37,7 @@ func (q Query) Select(ctx context.Context, resultType reflect.Type, next func() 
 	parallel := s.mayScanInParallel(q.Collection.db)
 	return s.reader.Read(ctx, func(source txn.Reader) error {
 		options := report.Source{Reader: source, Parallel: parallel, Fresh: !q.Collection.db.Capabilities.Owned}
-		return from.RunReport(ctx, r, q.Spec, options, visit)
+		return from.RunReport(ctx, r, q.Spec, options, s.reader.Source(), visit)
 	})
 }
 

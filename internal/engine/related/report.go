@@ -64,12 +64,17 @@ func (h *Hop) asJoin(source txn.Reader) report.Join {
 }
 
 // RunReport plans a spec from [report.Report.Spec], and runs the report on its results.
-// Of source, the caller sets only how to read.
-func (e *Entity) RunReport(ctx context.Context, r *report.Report, spec query.Spec, source report.Source, visit report.Visitor) (err error) {
-	source.Plan, err = e.Schema.Queries.Plan(spec)
+// Of source, the caller sets only how to read. Related records are read from related.
+func (e *Entity) RunReport(ctx context.Context, r *report.Report, spec query.Spec, source report.Source, related txn.Reader, visit report.Visitor) error {
+	q, err := Bind(e, spec)
 	if err != nil {
 		return err
 	}
+	source.Plan, err = q.Plan(ctx, related)
+	if err != nil {
+		return err
+	}
+	source.Prepare = func(cursor *query.Cursor[[]byte]) { Attach(q, cursor, related) }
 	source.NewOpener = func() report.Opener { return &entity.Opener{Schema: e.Schema} }
 	source.Fail = e.Schema.Fail
 	return r.Run(ctx, source, visit)

@@ -35,7 +35,7 @@ func (e *Entity) Report(ctx context.Context, spec query.Spec, columns []report.C
 	parallel := !reader.InTransaction() && stores.ScansInParallel(e.db.Driver)
 	err = e.read(ctx, func(source txn.Reader) error {
 		options := report.Source{Reader: source, Parallel: parallel, Fresh: !e.db.Capabilities.Owned}
-		return e.related.RunReport(ctx, r, r.Spec(spec), options, collect)
+		return e.related.RunReport(ctx, r, r.Spec(spec), options, reader.Source(), collect)
 	})
 	if err != nil {
 		return nil, nil, err

@@ -60,7 +60,7 @@ func (r *Report) Run(ctx context.Context, source Source, visit Visitor) error {
 		run.cover = coverBy(source.Plan, run.fields)
 	}
 	// A join may run the application's codec, and its requests take most of the time anyway.
-	if source.Parallel && len(r.input.joins) == 0 {
+	if source.Parallel && cursor.Filter == nil && len(r.input.joins) == 0 {
 		cursor.NewRows = func() query.Rows[[]byte] { return run.newWorker() }
 	}
 	switch {

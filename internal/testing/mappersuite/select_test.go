@@ -179,6 +179,14 @@ func TestSelectFollowsJoinsAndMapKeys(t *testing.T) {
 	})
 }
 
+func TestSelectTakesConditionsAcrossRelations(t *testing.T) {
+	eachDB(t, func(t *testing.T, db *mapper.DB) {
+		sales := selShop(t, db, ifKept(db, mapper.Tag("_", "index=Kind+Units"))...)
+		wantEqual(t, selected[selByKind](t, sales.Where(mapper.Eq("Buyer.Country", "FR"))), []selByKind{{"tea", 2, 1}})
+		wantEqual(t, selected[struct{ ID int }](t, sales.Where(mapper.Not(mapper.Has("Buyer")))), []struct{ ID int }{{4}, {5}})
+	})
+}
+
 func TestSelectSeesItsTransaction(t *testing.T) {
 	eachAtomicDB(t, func(t *testing.T, db *mapper.DB) {
 		sales := selShop(t, db, mapper.Tag("_", "index=Kind+Units"))
