@@ -58,7 +58,8 @@ func ExampleCollection_Upsert() {
 
 func ExampleQuery_With() {
 	type Review struct {
-		ID          int `kv:"key"`
+		_           struct{} `kv:"entity=reviews"`
+		ID          int      `kv:"key"`
 		Stars       int
 		ProductName string    `kv:"ref=products"`
 		Product     *qProduct `kv:"join=ProductName"`
