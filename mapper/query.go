@@ -81,8 +81,8 @@ func (q Query[T]) List(ctx context.Context) ([]*T, error) {
 	return mem.Typed[T](found), err
 }
 
-// All yields the results, in constant memory where no sort is needed. An error
-// is the last thing it yields. The loop may use the DB freely, writes included.
+// All yields the results, in bounded memory: a large sort uses a temporary file.
+// An error is the last thing it yields. The loop may use the DB freely, writes included.
 // Without OrderBy, Limit or Offset, the order is whichever is fastest.
 //
 // Outside a transaction, a record that changes during the loop may be missed, or

@@ -28,6 +28,8 @@ type iteration struct {
 	search *search
 	// tx is nil outside a transaction.
 	tx *core.Tx
+	// readAt is how many changes tx had made when the records of the chunk were read.
+	readAt int
 
 	// movable says that a write can move a record ahead of the scan.
 	movable bool
@@ -55,6 +57,7 @@ func (it *iteration) run(ctx context.Context) (err error) {
 }
 
 func (it *iteration) yieldAll(ctx context.Context) error {
+	defer it.search.cursor.Close() // the body may panic
 	db := it.query.Collection.db
 	if it.movable && it.tx == nil {
 		it.moves = db.Loops.Start(it.search.reader.Schema.Space)
@@ -63,6 +66,9 @@ func (it *iteration) yieldAll(ctx context.Context) error {
 	for !it.search.cursor.Done() {
 		if _, err := db.TxOf(ctx); err != nil { // the body may have closed the DB
 			return err
+		}
+		if it.tx != nil && !it.search.cursor.Replaying() {
+			it.readAt = it.tx.Changes()
 		}
 		results, err := it.search.next(ctx)
 		if err != nil {
@@ -91,10 +97,6 @@ func (it *iteration) dropRepeated(results []mem.Pointer) {
 
 func (it *iteration) yieldChunk(ctx context.Context, results []mem.Pointer) (more bool, err error) {
 	s := it.search
-	readAt := 0
-	if it.tx != nil {
-		readAt = it.tx.Changes()
-	}
 	for i, result := range results {
 		if err := ctx.Err(); err != nil {
 			return false, err
@@ -103,7 +105,7 @@ func (it *iteration) yieldChunk(ctx context.Context, results []mem.Pointer) (mor
 		if s.cursor.TrackPositions {
 			key = s.plan.KeyAt(s.cursor.Positions()[i])
 		}
-		if it.tx != nil && it.tx.ChangedSince(s.reader.Schema.Space, key, readAt) {
+		if it.tx != nil && it.tx.ChangedSince(s.reader.Schema.Space, key, it.readAt) {
 			if result, err = it.readAgain(ctx, key); err != nil {
 				return false, err
 			}

@@ -131,17 +131,31 @@ func (u *undecodedRows) Make() (mem.Pointer, error)   { return nil, nil }
 
 // next returns the next chunk of results, which may be empty.
 func (s *search) next(ctx context.Context) (results []mem.Pointer, _ error) {
+	s.cursor.SpillRows = &s.opener
 	err := s.reader.read(ctx, &results, func(source txn.Reader) (err error) {
 		results, err = s.cursor.Next(ctx, source)
+		s.noteReplay()
 		return err
 	})
 	return results, err
 }
 
+// noteReplay has the reader attach relations to structs that a sort has made anew, since
+// the filters have attached them only to the first copies.
+func (s *search) noteReplay() {
+	if s.cursor.Replaying() {
+		s.reader.filters = nil
+	}
+}
+
 // rest returns all the results that are left.
 func (s *search) rest(ctx context.Context) (results []mem.Pointer, _ error) {
+	if s.cursor.Plan.Spec.Offset > query.StreamChunk { // a sort holds those that it skips too
+		s.cursor.SpillRows = &s.opener
+	}
 	err := s.reader.read(ctx, &results, func(source txn.Reader) (err error) {
 		results, err = s.cursor.List(ctx, source)
+		s.noteReplay()
 		return err
 	})
 	return results, err
@@ -150,6 +164,7 @@ func (s *search) rest(ctx context.Context) (results []mem.Pointer, _ error) {
 // nextKeys is next for a search that wants only the keys.
 func (s *search) nextKeys(ctx context.Context) (query.Tuples, error) {
 	s.cursor.TrackPositions = true
+	s.cursor.PositionsOnly = true
 	s.skipStructs()
 	err := s.reader.Read(ctx, func(source txn.Reader) error {
 		_, err := s.cursor.Next(ctx, source)

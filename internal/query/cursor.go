@@ -36,6 +36,11 @@ type Cursor[R any] struct {
 	Filter func(ctx context.Context, rows []R) (keep []bool, err error)
 	// TrackPositions asks for Positions.
 	TrackPositions bool
+	// SpillRows, if set, bounds the memory of a sort, which then holds records as they are stored
+	// and moves them to disk if need be. It makes their rows. The caller must Close the cursor.
+	SpillRows Rows[R]
+	// PositionsOnly says that the caller has no use for the rows. It bounds a sort as SpillRows does.
+	PositionsOnly bool
 	// Fresh keeps a cache from answering.
 	Fresh bool
 	// NewRows, if set, lets List and Count divide a large scan among goroutines. It returns
@@ -57,6 +62,7 @@ type cursorState[R any] struct {
 	// sortCutoff, once a sort with a limit has enough rows, is the sort key of the
 	// last of them. No record beyond it can be a result.
 	sortCutoff []byte
+	sorter     sorter[R]
 
 	// chunk is the results being read, or those last returned.
 	chunk[R]
@@ -65,6 +71,9 @@ type cursorState[R any] struct {
 	// placeholders is how many of its first rows will be skipped or only counted. They
 	// stay zero, and their records are not opened.
 	placeholders int
+	// openValue is the open record as it is stored.
+	openValue []byte
+	sizes     recordSizes
 	// scannedBytes is the size of the records that a scan has added to it.
 	scannedBytes int
 	// scanCap is 0 until a scan reaches maxStreamBytes. From then on it is the most
@@ -103,6 +112,7 @@ type cursorBuffers struct {
 // are small enough to be worth keeping.
 func (c *Cursor[R]) Reset() (small bool) {
 	const maxBytes = 256 << 10
+	c.Close()
 	s := &c.source
 	clear(s.ranges) // they point into the plan
 	s.sourceState = sourceState{}
@@ -112,6 +122,8 @@ func (c *Cursor[R]) Reset() (small bool) {
 	c.Chunk = 0
 	c.Filter = nil
 	c.TrackPositions = false
+	c.SpillRows = nil
+	c.PositionsOnly = false
 	c.Fresh = false
 	c.NewRows = nil
 	return cap(s.keys) <= 4*StreamChunk && cap(s.ranges) <= StreamChunk && cap(s.copies)+c.matcher.BufferSize() <= maxBytes
@@ -138,11 +150,12 @@ func (c *Cursor[R]) Next(ctx context.Context, r txn.Reader) ([]R, error) {
 	case c.limitLeft == 0:
 		err = ctx.Err()
 	case c.Plan.Mode == planner.Sorted:
-		err = c.readAndSortAll(ctx, r)
+		err = c.readSorted(ctx, r)
 	default:
 		err = c.readChunk(ctx, r)
 	}
 	if err != nil {
+		c.Close()
 		return nil, err
 	}
 	c.choice.noteResults(c.positions)
@@ -151,13 +164,19 @@ func (c *Cursor[R]) Next(ctx context.Context, r txn.Reader) ([]R, error) {
 	c.slice(skipped, skipped+taken)
 	c.offsetLeft -= skipped
 	c.limitLeft -= taken
-	c.done = c.limitLeft == 0 || c.source.exhausted
+	c.done = c.limitLeft == 0 || c.source.exhausted && !c.sorter.more()
+	if c.done {
+		c.Close()
+	}
 	return c.rows, nil
 }
 
 // List returns all the results that are left.
 func (c *Cursor[R]) List(ctx context.Context, r txn.Reader) ([]R, error) {
 	c.listing = true
+	if c.SpillRows != nil {
+		defer c.Close() // a Filter may panic
+	}
 	if c.beginParallel() {
 		defer c.endParallel()
 	}
@@ -204,6 +223,7 @@ func (c *Cursor[R]) rowsNeeded() int {
 // readChunk reads one chunk of candidates, and keeps those that are results.
 func (c *Cursor[R]) readChunk(ctx context.Context, r txn.Reader) error {
 	c.sizeChunk()
+	c.boundChunk()
 	if err := c.readRecords(ctx, r); err != nil {
 		return err
 	}

@@ -59,7 +59,7 @@ func (c *Cursor[R]) beginParallel() (allowed bool) {
 	p := c.Plan
 	b := &p.Branches[0]
 	scansRecords := b.Index == nil && !b.Lookup && len(p.Branches) == 1 && p.Mode != planner.Merged
-	c.isParallel = scansRecords && p.Table.Ordered && c.NewRows != nil && c.Filter == nil
+	c.isParallel = scansRecords && p.Table.Ordered && c.NewRows != nil && c.Filter == nil && !c.maySpill()
 	return c.isParallel
 }
 

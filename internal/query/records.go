@@ -76,7 +76,7 @@ func (c *Cursor[R]) addScannedRecord(key, value []byte) (rows int, err error) {
 		return len(c.rows), nil
 	}
 	c.scannedBytes += len(value)
-	if c.scannedBytes >= maxStreamBytes && c.Chunk <= StreamChunk && !c.source.stopScan {
+	if c.scannedBytes >= maxStreamBytes && c.boundsChunks() && !c.source.stopScan {
 		c.source.stopScan = true
 		c.scanCap = c.source.visited + 1
 	}
@@ -139,12 +139,21 @@ func (c *Cursor[R]) addEmptyRows(n int) {
 	if c.TrackPositions {
 		c.positions = append(c.positions, make([][]byte, n)...)
 	}
+	if c.maySpill() && !c.PositionsOnly {
+		c.values = append(c.values, make([][]byte, n)...)
+	}
 }
 
 // setRow makes the open record the ith row.
 func (c *Cursor[R]) setRow(i int) (err error) {
 	if c.TrackPositions {
 		c.positions[i] = bytes.Clone(c.position)
+	}
+	if c.values != nil {
+		c.values[i] = bytes.Clone(c.openValue)
+	}
+	if c.defersRows() {
+		return nil
 	}
 	c.rows[i], err = c.Rows.Make()
 	return err
@@ -156,6 +165,9 @@ func (c *Cursor[R]) openAndTest(key, value, entryKey []byte) (isResult bool, err
 	if err := c.Rows.Open(key, value); err != nil {
 		return false, err
 	}
+	c.openValue = value
+	c.sizes.records++
+	c.sizes.bytes += len(value)
 	p := c.Plan
 	// A merge forgets which branch found a key, so its records are always tested.
 	testPredicates := p.Mode == planner.Merged || !c.source.branch.Exact

@@ -83,10 +83,11 @@ func (r *documentRows) Make() (Document, error) {
 // Select visits a query's results, a chunk at a time. The caller may keep them.
 func (e *Entity) Select(ctx context.Context, spec query.Spec, visit func([]Document) error) error {
 	rows := &documentRows{entity.Opener{Schema: e.schema}}
-	cursor := query.Cursor[Document]{Rows: rows, Chunk: query.StreamChunk}
+	cursor := query.Cursor[Document]{Rows: rows, SpillRows: rows, Chunk: query.StreamChunk}
 	if err := start(ctx, e, spec, &cursor); err != nil {
 		return err
 	}
+	defer cursor.Close()
 	for !cursor.Done() {
 		var chunk []Document
 		err := e.read(ctx, func(source txn.Reader) (err error) {
