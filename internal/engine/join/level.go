@@ -113,31 +113,58 @@ func (l *level) appendRequests(dst []request, j *job, owner int) (_ []request, e
 type getBuffers struct {
 	opener entity.Opener
 	keys   []stores.Key
+	// places has the place of each record in keys.
+	places map[recordID]int
+	// first has, for each key, its first request. next has, for each request, another for its key, or 0.
+	first, next []int
 }
 
-var bufferPool = sync.Pool{New: func() any { return new(getBuffers) }}
+type recordID struct{ space, key string }
+
+// add asks for the record of the next request, unless an earlier one has.
+func (b *getBuffers) add(key stores.Key) {
+	request := len(b.next)
+	id := recordID{key.Space, mem.String(key.Bytes)}
+	place, asked := b.places[id]
+	if !asked {
+		b.places[id] = len(b.keys)
+		b.keys = append(b.keys, key)
+		b.first = append(b.first, request)
+		b.next = append(b.next, 0)
+		return
+	}
+	b.keys[place].Fresh = b.keys[place].Fresh || key.Fresh
+	first := b.first[place]
+	b.next = append(b.next, b.next[first])
+	b.next[first] = request
+}
+
+var bufferPool = sync.Pool{New: func() any { return &getBuffers{places: map[recordID]int{}} }}
 
 func (b *getBuffers) release() {
-	const keySize = 64
-	if b.opener.Reset()+keySize*cap(b.keys) < entity.MaxPooled {
+	const requestSize = 128
+	if b.opener.Reset()+requestSize*cap(b.next) < entity.MaxPooled {
 		clear(b.keys)
+		clear(b.places)
 		b.keys = b.keys[:0]
+		b.first = b.first[:0]
+		b.next = b.next[:0]
 		bufferPool.Put(b)
 	}
 }
 
-// getAll decodes a record for each request, so that no two owners share one.
+// getAll reads each record once, and decodes it for each request, so that no two owners share one.
 func getAll(ctx context.Context, source txn.Reader, requests []request) ([]*anyStruct, error) {
 	buffers := bufferPool.Get().(*getBuffers)
 	defer buffers.release()
 	for _, r := range requests {
 		fresh := r.job.backrefs != nil && r.job.backrefs.bypassCache
-		buffers.keys = append(buffers.keys, stores.Key{Space: r.job.schema.Space, Bytes: r.key, Fresh: fresh})
+		buffers.add(stores.Key{Space: r.job.schema.Space, Bytes: r.key, Fresh: fresh})
 	}
 	records := make([]mem.Pointer, len(requests))
 	opener := &buffers.opener
 	opener.Expect(len(requests))
-	err := source.Get(ctx, buffers.keys, func(i int, e stores.Entry) (err error) {
+	decode := func(i int, e stores.Entry) (err error) {
 		r := &requests[i]
 		opener.Schema = r.job.schema
 		if r.job.backrefs != nil {
@@ -146,6 +173,13 @@ func getAll(ctx context.Context, source txn.Reader, requests []request) ([]*anyS
 			records[i], err = opener.OpenStruct(e)
 		}
 		return err
+	}
+	err := source.Get(ctx, buffers.keys, func(place int, e stores.Entry) error {
+		for i := buffers.first[place]; ; i = buffers.next[i] {
+			if err := decode(i, e); err != nil || buffers.next[i] == 0 {
+				return err
+			}
+		}
 	})
 	return mem.Typed[anyStruct](records), err
 }
