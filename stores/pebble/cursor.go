@@ -14,6 +14,7 @@ import (
 type cursor struct {
 	from     pebble.Reader
 	prefixes prefixTable
+	cleaner  *tombstoneCleaner
 	err      error // the first since the last Done
 
 	finds      int              // since the last Done
@@ -83,6 +84,7 @@ func (c *cursor) Seek(space string, start, end []byte, reverse bool) (key, store
 	}
 	if c.scanIter != nil {
 		c.scanIter.SetBounds(c.key, c.end)
+		c.scanIter.ResetStats()
 	} else {
 		c.scanOptions = pebble.IterOptions{LowerBound: c.key, UpperBound: c.end}
 		c.scanIter, c.err = c.from.NewIter(&c.scanOptions)
@@ -92,10 +94,13 @@ func (c *cursor) Seek(space string, start, end []byte, reverse bool) (key, store
 	}
 	c.prefixLen = len(prefix)
 	c.reverse = reverse
+	first := c.scanIter.First
 	if reverse {
-		return c.entry(c.scanIter.Last())
+		first = c.scanIter.Last
 	}
-	return c.entry(c.scanIter.First())
+	valid := first()
+	c.reportSkipped()
+	return c.entry(valid)
 }
 
 func (c *cursor) Next() (key, stored []byte) {

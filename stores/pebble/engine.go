@@ -20,7 +20,8 @@ type engine struct {
 	db       *pebble.DB
 	fs       *pebblefs.FS
 	lock     *pebble.Lock
-	prefixes prefixTable // as of the last commit
+	cleaner  *tombstoneCleaner // nil if the store is read-only
+	prefixes prefixTable       // as of the last commit
 	// highestKeys holds, for the spaces that the writer has looked in, a key that none
 	// exceeds. It answers the Absent checks of ascending keys without a lookup.
 	highestKeys map[string][]byte
@@ -29,15 +30,18 @@ type engine struct {
 // Snapshot is taken between commits. Reading the database itself would not do:
 // Pebble shows a batch before it has synced it.
 func (e *engine) Snapshot() (embedded.Snapshot, error) {
-	return snapshot{state: e.db.NewSnapshot(), prefixes: e.prefixes}, nil
+	return snapshot{state: e.db.NewSnapshot(), prefixes: e.prefixes, cleaner: e.cleaner}, nil
 }
 
 type snapshot struct {
 	state    *pebble.Snapshot
+	cleaner  *tombstoneCleaner
 	prefixes prefixTable
 }
 
-func (s snapshot) Cursor() embedded.Cursor { return &cursor{from: s.state, prefixes: s.prefixes} }
+func (s snapshot) Cursor() embedded.Cursor {
+	return &cursor{from: s.state, prefixes: s.prefixes, cleaner: s.cleaner}
+}
 
 func (s snapshot) Release() { _ = s.state.Close() } // it has no error to give
 
@@ -45,7 +49,7 @@ func (e *engine) Update(fn func(embedded.Txn) error) error {
 	if err := e.failure(); err != nil {
 		return err
 	}
-	t := &txn{cursor: cursor{from: e.db, prefixes: e.prefixes}, db: e.db, batch: e.db.NewBatch(), highestKeys: e.highestKeys}
+	t := &txn{cursor: cursor{from: e.db, prefixes: e.prefixes, cleaner: e.cleaner}, db: e.db, batch: e.db.NewBatch(), highestKeys: e.highestKeys}
 	defer func() { _ = t.batch.Close() }() // fails only if called twice
 	if err := fn(t); err != nil {
 		return err
@@ -87,4 +91,7 @@ func (e *engine) compact(ctx context.Context) error {
 	return cmp.Or(e.failure(), explain(err))
 }
 
-func (e *engine) Close() error { return errors.Join(e.db.Close(), e.lock.Close()) }
+func (e *engine) Close() error {
+	e.cleaner.close()
+	return errors.Join(e.db.Close(), e.lock.Close())
+}

@@ -43,6 +43,9 @@ func openEngine(dir string, cfg Config) (*engine, error) {
 	disk.Opened()
 
 	e := &engine{db: db, fs: disk, lock: lock, highestKeys: map[string][]byte{}}
+	if !cfg.ReadOnly {
+		e.cleaner = &tombstoneCleaner{db: db}
+	}
 	e.prefixes, err = loadPrefixes(db)
 	if err := cmp.Or(disk.Failure(), err); err != nil {
 		return nil, errors.Join(err, e.Close())
