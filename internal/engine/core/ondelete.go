@@ -105,14 +105,32 @@ func (o orphans) isDeleted(key []byte) bool {
 	return found
 }
 
-// keys returns the orphans' keys: all of them, or for a limit above 0 that many.
-func (o orphans) keys(ctx context.Context, limit int) ([][]byte, error) {
-	plan, err := o.schema.StoredQueries.Plan(query.Spec{
+// plan finds the orphans: all of them, or for a limit above 0 that many.
+func (o orphans) plan(limit int) (*query.Plan, error) {
+	return o.schema.StoredQueries.Plan(query.Spec{
 		Conds:    []query.Cond{{Op: query.In, Field: o.ref.Field, Value: o.deleted}},
 		AnyOrder: true,
 		Limit:    limit,
 		Limited:  limit > 0,
 	})
+}
+
+// candidateKeys returns the keys of all orphans, and perhaps of other records.
+func (o orphans) candidateKeys(ctx context.Context) ([][]byte, error) {
+	plan, err := o.plan(0)
+	if err != nil {
+		return nil, err
+	}
+	if !query.ReadsOnlyIndexes(plan) {
+		return o.keys(ctx, 0)
+	}
+	keys, err := query.CandidateKeys(ctx, plan, o.tx.Tx)
+	return keys, errs.InRecord(o.schema.Name, nil, err)
+}
+
+// keys returns the orphans' keys: all of them, or for a limit above 0 that many.
+func (o orphans) keys(ctx context.Context, limit int) ([][]byte, error) {
+	plan, err := o.plan(limit)
 	if err != nil {
 		return nil, err
 	}
@@ -154,7 +172,7 @@ func (o orphans) restrict(ctx context.Context) error {
 }
 
 func (o orphans) unlink(ctx context.Context) error {
-	keys, err := o.keys(ctx, 0)
+	keys, err := o.candidateKeys(ctx)
 	if err != nil {
 		return err
 	}
@@ -177,8 +195,13 @@ func (o orphans) unlinkOne(ctx context.Context, w *Writer, key []byte) error {
 	if err != nil || !old.Exists() {
 		return err
 	}
-	document, err := o.ref.Without(old.Document, o.isDeleted)
-	if err != nil {
+	isOrphan := false
+	document, err := o.ref.Without(old.Document, func(target []byte) bool {
+		deleted := o.isDeleted(target)
+		isOrphan = isOrphan || deleted
+		return deleted
+	})
+	if err != nil || !isOrphan {
 		return err
 	}
 	return w.Apply(ctx, &Mutation{Entity: o.entity, Key: key, Value: Edited(document), Version: RaiseVersion})
