@@ -44,6 +44,7 @@ func commonCalls[T any]() []call[T] {
 		{name: "All", got: callAll[T], sql: keysSQL, unordered: isUnordered},
 		{name: "Page", fit: withoutLimits, got: callPage[T], sql: keysSQL},
 		{name: "First", got: callFirst[T], sql: func(q query) string { return "SELECT * FROM (" + keysSQL(q) + ") LIMIT 1" }},
+		{name: "Exists", got: callExists[T], sql: func(q query) string { return "SELECT EXISTS (" + keysSQL(q) + ")" }},
 		{name: "Count", got: callCount[T], sql: func(q query) string { return "SELECT count(*) FROM (" + keysSQL(q) + ")" }},
 	}
 }
@@ -108,4 +109,9 @@ func callFirst[T any](ctx context.Context, built mapper.Query[T], _ query) ([]st
 func callCount[T any](ctx context.Context, built mapper.Query[T], _ query) ([]string, error) {
 	n, err := built.Count(ctx)
 	return []string{tuple(n)}, err
+}
+
+func callExists[T any](ctx context.Context, built mapper.Query[T], _ query) ([]string, error) {
+	exists, err := built.Exists(ctx)
+	return []string{tuple(exists)}, err
 }

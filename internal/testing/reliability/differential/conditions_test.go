@@ -48,6 +48,8 @@ func (c condition) cond() mapper.Cond {
 		return mapper.Or(conds(c.parts)...)
 	case "Not":
 		return mapper.Not(c.parts[0].cond())
+	case "Has":
+		return mapper.Has(c.relation.name, conds(c.parts)...)
 	case "In":
 		return mapper.In(c.field.path, c.values...)
 	}

@@ -6,10 +6,12 @@ import (
 	"flag"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"testing"
 
 	"github.com/kvmap/kvmap/internal/testing/teststores"
 	"github.com/kvmap/kvmap/mapper"
+	"github.com/kvmap/kvmap/stores"
 )
 
 var (
@@ -62,6 +64,7 @@ func TestQueriesAgreeWithSQLite(t *testing.T) {
 type round struct {
 	t      *testing.T
 	g      *generator
+	store  stores.Store
 	db     *mapper.DB
 	oracle oracle
 
@@ -71,15 +74,16 @@ type round struct {
 }
 
 func newRound(t *testing.T, place *teststores.Place, seed uint64) *round {
-	db, err := mapper.New(t.Context(), place.Open(t))
+	store := place.Open(t)
+	db, err := mapper.New(t.Context(), store)
 	check(t, err)
 	t.Cleanup(func() { check(t, db.Close()) })
 	size := sizeOf(seed)
 	g := &generator{Rand: rand.New(rand.NewPCG(seed, 0)), orders: size, customers: 4 + size/8, teams: 8}
-	r := &round{t: t, g: g, db: db, oracle: newOracle(t)}
+	r := &round{t: t, g: g, store: store, db: db, oracle: newOracle(t)}
 	r.teams = register(r, teamEntity, 2, commonCalls[team]())
 	r.customers = register(r, customerEntity, 3, commonCalls[customer]())
-	r.orders = register(r, orderEntity, 8, commonCalls[order]())
+	r.orders = register(r, orderEntity, 8, slices.Concat(commonCalls[order](), commonCalls[order](), selectCalls()))
 	return r
 }
 
@@ -128,12 +132,41 @@ func (r *round) run() {
 	ctx := r.t.Context()
 	r.write(ctx, r.change(1))
 	r.ask(ctx, "outside a transaction")
+	r.view(ctx)
+	r.update(ctx)
+	r.writeByQuery(ctx)
+	r.ask(ctx, "after an Update, and writes by query")
+}
 
-	check(r.t, r.db.View(ctx, func(ctx context.Context) error {
+func (r *round) hasSnapshots(ctx context.Context) bool {
+	snapshot, err := stores.OpenSnapshot(ctx, r.store)
+	if errors.Is(err, stores.ErrNoSnapshots) {
+		return false
+	}
+	check(r.t, err)
+	check(r.t, snapshot.Close())
+	return true
+}
+
+// view asks in a View. Where that reads a snapshot, it must not see the writes made beside it.
+func (r *round) view(outer context.Context) {
+	beside := r.change(10)
+	hasSnapshots := r.hasSnapshots(outer)
+	check(r.t, r.db.View(outer, func(ctx context.Context) error {
+		r.orders.ask(ctx, "in a View", 2)
+		if hasSnapshots {
+			check(r.t, beside.onMapper(outer))
+		}
 		r.ask(ctx, "in a View")
 		return nil
 	}))
+	if hasSnapshots {
+		beside.onOracle()
+	}
+}
 
+// update asks in a transaction that writes, and then commits it or undoes it.
+func (r *round) update(ctx context.Context) {
 	r.oracle.exec("SAVEPOINT start")
 	undo := r.g.oneIn(3)
 	err := r.db.Update(ctx, func(ctx context.Context) error {
@@ -142,6 +175,7 @@ func (r *round) run() {
 			r.write(ctx, r.change(20))
 			r.ask(ctx, "in an Update, after its own writes")
 		}
+		r.writeByQuery(ctx)
 		if undo {
 			return errUndo
 		}
@@ -149,9 +183,8 @@ func (r *round) run() {
 	})
 	if errors.Is(err, errUndo) {
 		r.oracle.exec("ROLLBACK")
-	} else {
-		check(r.t, err)
-		r.oracle.exec("COMMIT")
+		return
 	}
-	r.ask(ctx, "after an Update")
+	check(r.t, err)
+	r.oracle.exec("COMMIT")
 }

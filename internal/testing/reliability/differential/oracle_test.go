@@ -49,7 +49,7 @@ func (o oracle) create(table string, record reflect.Type) {
 			columns = append(columns, f.Name)
 		}
 	}
-	o.exec(fmt.Sprintf("CREATE TABLE %s (%s, PRIMARY KEY (ID))", table, strings.Join(columns, ", ")))
+	o.exec(fmt.Sprintf("CREATE TABLE %s (%s, PRIMARY KEY (ID)) WITHOUT ROWID", table, strings.Join(columns, ", ")))
 }
 
 func replace[T any](o oracle, table string, records []*T) {
