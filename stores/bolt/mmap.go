@@ -25,7 +25,7 @@ const (
 	modestMap = 1 << 30
 )
 
-// openMapped opens a file for writing, with as large a map as the process may have.
+// openMapped opens a file for writing, with as large a map as the process can spare.
 func openMapped(path string) (*file, error) {
 	if initialMap <= smallMap {
 		return openLocked(path, bbolt.Options{InitialMmapSize: int(initialMap)})
@@ -34,9 +34,11 @@ func openMapped(path string) (*file, error) {
 	if info, err := os.Stat(path); err == nil {
 		size += 2 * info.Size()
 	}
-	f, err := openLocked(path, bbolt.Options{InitialMmapSize: int(size)})
-	if errors.Is(err, syscall.ENOMEM) {
-		return openLocked(path, bbolt.Options{InitialMmapSize: modestMap})
+	if canSpare(size) {
+		f, err := openLocked(path, bbolt.Options{InitialMmapSize: int(size)})
+		if !errors.Is(err, syscall.ENOMEM) {
+			return f, err
+		}
 	}
-	return f, err
+	return openLocked(path, bbolt.Options{InitialMmapSize: modestMap})
 }
