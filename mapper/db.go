@@ -142,7 +142,8 @@ func (db *DB) Update(ctx context.Context, fn func(ctx context.Context) error) er
 // On a store that has snapshots, fn runs once. It neither waits for a writer nor makes
 // one wait, and what it has read is not kept. If the engine ends the snapshot, reads
 // return ErrSnapshotLost. On other stores, such as Redis, fn runs as in Update: again
-// after a conflict, and only its last run counts.
+// after a conflict, and only its last run counts. It does so on SQLite and PostgreSQL
+// too while they can spare no connection for a snapshot, so fn should be safe to repeat.
 func (db *DB) View(ctx context.Context, fn func(ctx context.Context) error) error {
 	if fn == nil {
 		return errNilArgument
