@@ -40,8 +40,9 @@ func (w *resultWriter) run(ctx context.Context) (int, error) {
 	defer s.release()
 
 	nextKeys := s.nextKeys
-	if w.puts && s.plan.MayRepeatAfterWrite() {
-		// A record that was moved ahead would come again, and count towards the limit.
+	// A record that was moved ahead would come again, and count towards the limit. And a batch may
+	// change related records, so that a later chunk would match where it did not at the start.
+	if w.puts && s.plan.MayRepeatAfterWrite() || s.related != nil {
 		nextKeys = s.remainingKeys
 	}
 	sizer := batch.NewSizer()
