@@ -146,10 +146,7 @@ func (c *Cursor[R]) choosePlan(ctx context.Context, r txn.Reader) error {
 func (c *Cursor[R]) countLimit() (limit int, byTurns bool) {
 	p := c.Plan
 	// Another plan can take over from a position only if both have the same order, and nothing is written.
-	mayChangeLater := c.listing && p.Spec.Limited && (len(p.Order) > 0 || !p.Spec.AnyOrder)
-	if p.Spec.Limited && p.Spec.Limit == 1 && p.Spec.Offset == 0 {
-		mayChangeLater = true // there is no result before the last
-	}
+	mayChangeLater := c.listing && p.Spec.Limited && (len(p.Order) > 0 || !p.Spec.AnyOrder) || c.wantsOnlyFirst()
 	sortsAll := p.Mode == planner.Sorted && !p.SortsOnlyTies()
 	nextTurn := c.choice.reach + max(countedPerCandidate*c.chunkSize, firstCount)
 	switch {
@@ -167,12 +164,18 @@ func (c *Cursor[R]) countLimit() (limit int, byTurns bool) {
 	return maxCountBeforeStream, false
 }
 
+// wantsOnlyFirst reports whether the cursor ends at its first result, so that nothing is written while it reads.
+func (c *Cursor[R]) wantsOnlyFirst() bool {
+	spec := &c.Plan.Spec
+	return spec.Limited && spec.Limit == 1 && spec.Offset == 0
+}
+
 // changePlan makes the cursor find the rest of its results in other branches.
 func (c *Cursor[R]) changePlan(branches []planner.Branch) {
 	p := c.choice.original.With(branches, c.choice.last)
 	if c.Plan.SortsOnlyTies() {
 		p.SortAll() // the sort is under way
-	} else if !c.listing && !c.counting {
+	} else if !c.listing && !c.counting && !c.wantsOnlyFirst() {
 		p.AvoidRepeats() // the caller may write, and has prepared only for the first plan
 	}
 	c.Plan = p

@@ -149,6 +149,18 @@ func TestCommonQueriesReadLittleOfSkewedDataInAnyOrderOfIndexesAndConditions(t *
 	}
 }
 
+func TestALoopOverOneResultStopsAnOrderedScanAtIt(t *testing.T) {
+	f := newFixture(t, skewedOrders(3000)...)
+	spec := window(orderBy(where(eq("Status", "paid")), "-Created"), 0, 1)
+	m := &meter{Reader: f.store}
+	got, err := newCursor(f.plan(f.table(), spec), query.StreamChunk).Next(t.Context(), m)
+	ok(t, err)
+	wantIDs(t, got, f.list(f.plan(f.tableWith(nil, true), spec), query.BulkChunk)...)
+	if m.entries > 600 {
+		t.Errorf("it read %d entries", m.entries)
+	}
+}
+
 func TestALaterPageCostsAsLittleAsTheFirst(t *testing.T) {
 	f := newFixture(t, skewedOrders(3000)...)
 	for _, spec := range []query.Spec{
