@@ -1,6 +1,7 @@
 package query_test
 
 import (
+	"fmt"
 	"math/rand/v2"
 	"reflect"
 	"sync"
@@ -67,5 +68,26 @@ func TestValuesThatChangeWhatIsPossibleChangeThePlan(t *testing.T) {
 		wantPlan(t, table, where(in("Row", many...), in("Number", many...)), "scan index Row+Number (100 ranges); merge by key; filter")
 		wantPlan(t, table, where(is("ID", query.Gt, 1), is("ID", query.Lt, 5)), "scan key (1 range)")
 		wantPlan(t, table, where(is("ID", query.Gt, 5), is("ID", query.Lt, 1)), "get by key (0 values)")
+	}
+}
+
+func TestMapKeysLeaveRoomForOtherQueriesToBeRemembered(t *testing.T) {
+	type host struct {
+		_      struct{} `kv:"entity=hosts"`
+		ID     int      `kv:"key"`
+		Rack   int      `kv:"index"`
+		Labels map[string]string
+	}
+	f := newFixture[host](t)
+	used := f.table()
+	for i := range 1100 {
+		path := fmt.Sprint("Labels.k", i)
+		f.plan(used, where(is(path, query.Eq, "v")))
+		f.plan(used, orderBy(where(), path))
+	}
+	spec := where(is("Rack", query.Eq, 1))
+	allocations := func(table *query.Table) float64 { return testing.AllocsPerRun(20, func() { f.plan(table, spec) }) }
+	if got, want := allocations(used), allocations(f.table()); got > want {
+		t.Errorf("planning takes %v allocations, and %v on a new table", got, want)
 	}
 }

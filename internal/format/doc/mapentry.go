@@ -32,6 +32,11 @@ func (p *Path) Entry(text string, key []byte, field string, elements bool) (_ *P
 	return entry, nil
 }
 
+// InMap reports whether the path goes through a map's key.
+func (p *Path) InMap() bool {
+	return slices.ContainsFunc(p.steps, func(s step) bool { return s.entry != nil })
+}
+
 // search returns the n entries in b from the wanted value onwards, or nil in msgpack.
 func (m *mapEntry) search(b []byte, n int) ([]byte, error) {
 	var buffer [64]byte

@@ -56,8 +56,6 @@ type Field struct {
 	// words leads to each word of the field. It is nil unless the elements are strings.
 	words    *doc.Path
 	declared *shape.Type
-	// inMap says that the path goes through a map's key.
-	inMap bool
 }
 
 // Declared returns the field's type as the program has it.
@@ -79,7 +77,8 @@ func (fs *Fields) Resolve(name string) (*Field, error) {
 	if err != nil {
 		return nil, err
 	}
-	if len(cached) < maxCachedFields {
+	// The keys of a map are data, and would crowd out the fields.
+	if len(cached) < maxCachedFields && !f.InMap() {
 		cached = maps.Clone(cached)
 		cached[strings.Clone(name)] = f
 		fs.cached.Store(&cached)

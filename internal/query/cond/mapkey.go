@@ -69,9 +69,7 @@ func (f *Field) enterMap(path string) (_ *Field, rest string, more bool, err err
 		return nil, "", false, err
 	}
 	elements, _ = f.elements.Entry(text, key, stored, true) // the name has just resolved
-	entry := newField(whole, elements, declared)
-	entry.inMap = true
-	return entry, rest, more, nil
+	return newField(whole, elements, declared), rest, more, nil
 }
 
 // mapKey returns the tuple of the key of type t that a path spells.

@@ -74,7 +74,7 @@ func (fs *Fields) store(c Cond, depth int) (stored catalog.Condition, err error)
 	if err != nil {
 		return stored, err
 	}
-	if f.inMap {
+	if f.InMap() {
 		return stored, errs.InField(c.Field, invalid("the condition of an index cannot use a map's key"))
 	}
 	stored.Field = f.Name

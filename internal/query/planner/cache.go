@@ -106,10 +106,16 @@ func (p *Plan) shape(shape *queryShape) (complete bool) {
 		if leaf.Path.Form == doc.Words { // the branch holds the words themselves
 			return false
 		}
+		if leaf.Path.InMap() { // each key would be a shape of its own, and fill the cache
+			return false
+		}
 		shape.leaves[i] = leaf.Path
 		shape.spans[i] = shapeOf(leaf.Spans)
 	}
 	for i := range p.Order {
+		if p.Order[i].InMap() {
+			return false
+		}
 		shape.order[i] = p.Order[i].Path
 		shape.descending[i] = p.Order[i].descending
 	}
