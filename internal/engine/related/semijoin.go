@@ -80,23 +80,6 @@ func (j *semiJoin) valuesOf(ctx context.Context, source txn.Reader, plan *query.
 	return found.values, err
 }
 
-// Load returns the document that each of some values leads to, by value, for a hop that is not Many.
-func (h *Hop) Load(ctx context.Context, source txn.Reader, values [][]byte) (map[string][]byte, error) {
-	q := &Query{entity: h.To, spec: query.Spec{AnyOrder: true}}
-	plan, err := q.plan(h.among(values))
-	if err != nil {
-		return nil, err
-	}
-	found := make(map[string][]byte, len(values))
-	err = q.each(ctx, source, plan, func(document []byte) error {
-		return h.relatedValues(document, func(value []byte) error {
-			found[string(value)] = document
-			return nil
-		})
-	})
-	return found, err
-}
-
 // documentRows is a query.Rows whose results are copies of the documents.
 type documentRows struct{ entity.Opener }
 
