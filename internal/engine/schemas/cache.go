@@ -170,6 +170,9 @@ func (c *Cache) Untyped(e *catalog.Entity) (*Handle, error) {
 // KeyValue is [entity.Schema.KeyValue] for any entity, with its Go type if it has one.
 func (c *Cache) KeyValue(name string, key []byte) any {
 	t := c.table(name)
+	if t == nil && c.typesFrom != nil {
+		return c.typesFrom.KeyValue(name, key)
+	}
 	if t == nil {
 		return entity.PlainKey(key)
 	}

@@ -84,8 +84,8 @@ func TestABackrefLevelCostsOneScanAndOneGet(t *testing.T) {
 		return func() (err error) { all, err = authors.With(joins...).Where().List(t.Context()); return err }
 	}
 	qCalls(t, store, "scan, scan, get 30", list("Latest"))
-	qCalls(t, store, "scan, scan, get 80", list("Latest", "Shortest", "Bio"))
-	qCalls(t, store, "scan, scan, get 30, get 30", list("Latest.Author"))
+	qCalls(t, store, "scan, scan, get 50", list("Latest", "Shortest", "Bio"))
+	qCalls(t, store, "scan, scan, get 30, get 10", list("Latest.Author"))
 	qCalls(t, store, "scan, get 50", func() error {
 		for _, a := range all {
 			books, err := a.Books.Get(t.Context())

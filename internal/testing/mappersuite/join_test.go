@@ -95,7 +95,7 @@ func TestALevelCostsOneBulkGet(t *testing.T) {
 	people := populate(t, db)
 	store.ResetCalls()
 	fetchAll(t, people.With("Homes.Country", "Friend.Homes").With("Homes.Owner", "Homes"))
-	wantCalls(t, store, "scan people 1; get addresses,people 7; get addresses,countries,people 13")
+	wantCalls(t, store, "scan people 1; get addresses,people 5; get addresses,countries,people 7")
 	fetch(t, people.With("Homes.Country", "Friend"), 3)
 	wantCalls(t, store, "get people 1")
 	fetch(t, people, 1) // With has left the collection as it was

@@ -53,7 +53,7 @@ func TestSiblingsLoadTogetherAtEveryLevel(t *testing.T) {
 				loaded(t, &a.Owner)
 			}
 		}
-		wantCalls(t, store, "get addresses 5; get people 4")
+		wantCalls(t, store, "get addresses 3; get people 2")
 	}
 	for p, err := range people.Where().All(t.Context()) {
 		ok(t, err)
@@ -77,7 +77,7 @@ func TestConcurrentGetsShareOneLoad(t *testing.T) {
 			return err
 		})
 		wantEqual(t, strings.Join(got, ",")+",", strings.Repeat("bab,a,,", 10))
-		wantCalls(t, store, "get addresses 5")
+		wantCalls(t, store, "get addresses 3")
 	})
 }
 

@@ -109,11 +109,14 @@ func TestCopyOfSomeEntitiesTakesTheAppliedStepsToAnUnusedStore(t *testing.T) {
 	fails(t, migrate.Copy(ctx, from, used, migrate.CopyOptions{Entities: []string{"teams"}}), mapper.ErrSchema)
 }
 
+// withoutSnapshots hides a store's optional methods, so that a copy sees later writes to it.
+type withoutSnapshots struct{ stores.Store }
+
 func TestCopyFindsARecordThatLeftTheSource(t *testing.T) {
 	ctx := t.Context()
 	from := mock.NewStore()
 	_, users := seed(t, from, 3)
-	fails(t, migrate.Copy(ctx, from, mock.NewStore(), migrate.CopyOptions{Progress: func(p migrate.Progress) {
+	fails(t, migrate.Copy(ctx, withoutSnapshots{from}, mock.NewStore(), migrate.CopyOptions{Progress: func(p migrate.Progress) {
 		if p.Phase == "verifying" && p.Entity == "sessions" {
 			ok(t, users.Delete(ctx, 3))
 		}
@@ -124,7 +127,7 @@ func TestCopyFindsAChangedSourceAndABrokenReference(t *testing.T) {
 	ctx := t.Context()
 	from := mock.NewStore()
 	_, users := seed(t, from, 3)
-	fails(t, migrate.Copy(ctx, from, mock.NewStore(), migrate.CopyOptions{Progress: func(p migrate.Progress) {
+	fails(t, migrate.Copy(ctx, withoutSnapshots{from}, mock.NewStore(), migrate.CopyOptions{Progress: func(p migrate.Progress) {
 		if p.Phase == "verifying" && p.Entity == "sessions" {
 			ok(t, users.Put(ctx, &user{Email: "late"}))
 		}

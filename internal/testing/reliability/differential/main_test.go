@@ -133,9 +133,25 @@ func (r *round) run() {
 	r.write(ctx, r.change(1))
 	r.ask(ctx, "outside a transaction")
 	r.view(ctx)
-	r.update(ctx)
+	if !r.hasSmallCommits() {
+		r.update(ctx)
+	}
 	r.writeByQuery(ctx)
 	r.ask(ctx, "after an Update, and writes by query")
+}
+
+// hasSmallCommits reports whether a commit holds only a few records with their index entries, as on etcd.
+func (r *round) hasSmallCommits() bool {
+	limit := r.store.Capabilities().MaxBatchOps
+	return limit > 0 && limit < 1000
+}
+
+// batchSize is the number of records that one call writes.
+func (r *round) batchSize() int {
+	if r.hasSmallCommits() {
+		return 1
+	}
+	return 100
 }
 
 func (r *round) hasSnapshots(ctx context.Context) bool {

@@ -54,12 +54,17 @@ func (tb *table[T]) change(draw func() *T, puts, deletes int) change {
 	keys := upTo(tb.g, deletes, func() int64 { return keyOf(draw()) })
 	return change{
 		onMapper: func(ctx context.Context) error {
-			for batch := range slices.Chunk(records, 100) {
+			for batch := range slices.Chunk(records, tb.batchSize()) {
 				if err := tb.collection.Put(ctx, batch...); err != nil {
 					return err
 				}
 			}
-			return tb.collection.Delete(ctx, keys...)
+			for batch := range slices.Chunk(keys, tb.batchSize()) {
+				if err := tb.collection.Delete(ctx, batch...); err != nil {
+					return err
+				}
+			}
+			return nil
 		},
 		onOracle: func() {
 			replace(tb.oracle, tb.entity.table, records)
