@@ -69,7 +69,7 @@ func TestAWriteThatIsOvertakenDoesNotUndoTheOther(t *testing.T) {
 
 func TestALookupSeesAllOfAWriteOrNone(t *testing.T) {
 	overtaken(t, 1,
-		func(c caller) { c.finds("/?/a/k&/b/k", "/a/:k=new /b/:k=new") },
+		func(c caller) { c.finds("/?/a/k&/b/k", "/a/:k=old /b/:k=old") },
 		func(c caller) { c.send("PUT /?/a/k=new&/b/k=new") })
 	for nth := 1; nth <= 2; nth++ {
 		overtaken(t, nth,

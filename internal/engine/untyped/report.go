@@ -30,7 +30,7 @@ func (e *Entity) Report(ctx context.Context, spec query.Spec, columns []report.C
 			document = append(document, values[i]...)
 		}
 		rows = append(rows, document)
-		return nil
+		return ctx.Err()
 	}
 	parallel := !reader.InTransaction() && stores.ScansInParallel(e.db.Driver)
 	err = e.read(ctx, func(source txn.Reader) error {

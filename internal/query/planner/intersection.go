@@ -115,7 +115,7 @@ func (c *coverage) add(b *Branch) {
 			closed = append(closed, pr)
 		}
 	}
-	c.predicates = append(open, closed...)
+	c.predicates = slices.Concat(open, closed)
 	c.open = len(open)
 }
 

@@ -116,7 +116,8 @@ func TestQueriesOverLargeRecordsHoldLittle(t *testing.T) {
 		wantEqual(t, sortFiles(t, dir), 0)
 	})
 	t.Run("a loop that ends early", func(t *testing.T) {
-		for range newest.All(t.Context()) {
+		for _, err := range newest.All(t.Context()) {
+			ok(t, err)
 			if runtime.GOOS == "linux" {
 				wantEqual(t, sortFiles(t, dir), 1)
 			}

@@ -28,7 +28,7 @@ func TestASharedScanOfLargeValuesIsWholeAndInBoundedPages(t *testing.T) {
 	}
 	visits := func(s stores.Snapshot) (all []string) {
 		scanned, err := s.Scan(t.Context(), ranges, func(i int, e stores.Entry) (bool, error) {
-			all = append(all, fmt.Sprint(i, e.Key, len(e.Value)))
+			all = append(all, fmt.Sprintf("%d %x %d", i, e.Key, len(e.Value)))
 			return true, nil
 		})
 		if err != nil {
