@@ -64,7 +64,7 @@ func runSales(r *run, title string, n int) (err error) {
 	if err := c.openAll(); err != nil {
 		return err
 	}
-	queries := slices.Concat(data.indexedQueries(), data.wideQueries(), data.scanQueries())
+	queries := slices.Concat(data.indexedQueries(), data.wideQueries(), data.scanQueries(), data.relationQueries(), data.reports())
 	if err := each(queries, c.timeSalesQuery); err != nil {
 		return err
 	}
