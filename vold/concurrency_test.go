@@ -73,7 +73,11 @@ func TestALookupSeesAllOfAWriteOrNone(t *testing.T) {
 		func(c caller) { c.send("PUT /?/a/k=new&/b/k=new") })
 	for nth := 1; nth <= 2; nth++ {
 		overtaken(t, nth,
-			func(c caller) { c.finds("/a/inner?k", "/a/inner/:k=near") },
+			func(c caller) {
+				if got := summary(c.get("/a/inner?k")); got != "/a/:k=old" && got != "/a/inner/:k=near" {
+					c.Errorf("got %q, which is from neither before the write nor after it", got)
+				}
+			},
 			func(c caller) { c.send("PUT /a?k=far&/inner/k=near") })
 	}
 }

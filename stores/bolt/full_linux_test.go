@@ -2,6 +2,8 @@ package bolt_test
 
 import (
 	"errors"
+	"os"
+	"os/exec"
 	"syscall"
 	"testing"
 
@@ -18,6 +20,16 @@ func withFileLimit(t *testing.T, size uint64, fn func()) {
 }
 
 func TestAFullDiskLosesNothing(t *testing.T) {
+	// The limit covers the whole process, and so would break the log file that go test has it write.
+	const inChild = "KVMAP_TEST_FILE_LIMIT"
+	if os.Getenv(inChild) == "" {
+		child := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^"+t.Name()+"$")
+		child.Env = append(os.Environ(), inChild+"=1")
+		if output, err := child.CombinedOutput(); err != nil {
+			t.Fatalf("%v\n%s", err, output)
+		}
+		return
+	}
 	path := tempPath(t)
 	var err error
 	withFileLimit(t, 20<<10, func() { _, err = bolt.Open(t.Context(), path, stores.Options{}) })
