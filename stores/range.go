@@ -18,6 +18,8 @@ type Range struct {
 	Reverse bool
 	// Stamp asks for the stamp of the part that the scan covers.
 	Stamp bool
+	// AtOnce asks Count, on a store with CountsAtOnce, to count at one moment or else return [ErrNoSnapshots].
+	AtOnce bool
 }
 
 // Scanned says how far the scan of one range went.

@@ -42,8 +42,7 @@ type Store interface {
 	// one begins. The result has one element for each range.
 	Scan(ctx context.Context, ranges []Range, visit func(i int, e Entry) (more bool, err error)) ([]Scanned, error)
 
-	// Count returns how many entries Scan would visit. A store that is no [Snapshotter]
-	// should count at one moment, since a View whose only read is a count does not check it.
+	// Count returns how many entries Scan would visit.
 	Count(ctx context.Context, r Range) (int, error)
 
 	// Commit applies all of the batch if its checks hold. Otherwise it applies
@@ -77,6 +76,8 @@ type Capabilities struct {
 	Atomic bool
 	// Owned stores are written by this process alone.
 	Owned bool
+	// CountsAtOnce stores heed [Range.AtOnce].
+	CountsAtOnce bool
 
 	MaxKey        int // bytes in a key
 	MaxValue      int // bytes in a value

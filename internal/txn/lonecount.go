@@ -3,6 +3,7 @@ package txn
 import (
 	"bytes"
 	"context"
+	"errors"
 
 	"github.com/kvmap/kvmap/stores"
 )
@@ -17,7 +18,7 @@ type firstCount struct {
 }
 
 // AllowLoneCount promises that the run will not write. If its first read is a count,
-// the store then makes that. It has no effect on a rerun.
+// the store, which must have CountsAtOnce, then makes that. It has no effect on a rerun.
 func (tx *Tx) AllowLoneCount() { tx.allowsLoneCount = tx.Reruns == 0 }
 
 // countInStore reports whether the count is the run's first read, and if so makes it.
@@ -27,7 +28,13 @@ func (tx *Tx) countInStore(ctx context.Context, r stores.Range) (n int, first bo
 	if !tx.allowsLoneCount || tx.hasChecks() {
 		return 0, false, nil
 	}
-	n, err := tx.store.Count(ctx, r)
+	atOnce := r
+	atOnce.AtOnce = true
+	n, err := tx.store.Count(ctx, atOnce)
+	if errors.Is(err, stores.ErrNoSnapshots) {
+		tx.allowsLoneCount = false
+		return 0, false, nil
+	}
 	if err != nil {
 		tx.readErr = err
 		return 0, true, err

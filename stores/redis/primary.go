@@ -63,7 +63,8 @@ func (p *primary) spaceKeys(space string) []string {
 
 func (p *primary) Capabilities() stores.Capabilities {
 	return stores.Capabilities{
-		Ordered: true, Atomic: true,
+		CountsAtOnce: true,
+		Ordered:      true, Atomic: true,
 		MaxKey: maxKey, MaxValue: maxValue, MaxBatchOps: maxBatchOps, MaxBatchBytes: 256 << 20,
 	}
 }

@@ -97,6 +97,9 @@ func (p *primary) Count(ctx context.Context, r stores.Range) (int, error) {
 		if resume == nil {
 			return total, nil
 		}
+		if r.AtOnce {
+			return 0, stores.ErrNoSnapshots
+		}
 		// countSome goes upwards, so the rest of a reverse range becomes a forward one.
 		r.Start, r.End = r.Bounds()
 		r.Reverse = false

@@ -97,7 +97,9 @@ func (db *DB) View(ctx context.Context, fn func(context.Context) error) error {
 		if snapshot == nil {
 			return db.Run(ctx, func(tx *Tx) error {
 				if !db.Sharded() { // where a transaction cannot count at all
-					tx.AllowLoneCount()
+					if db.Capabilities.CountsAtOnce {
+						tx.AllowLoneCount()
+					}
 				}
 				return tx.CallReadOnly(ctx, fn)
 			})

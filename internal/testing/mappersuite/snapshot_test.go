@@ -167,7 +167,7 @@ func (s slowReads) Count(ctx context.Context, r stores.Range) (int, error) {
 func TestAViewCountsRecordsThatKeepExpiring(t *testing.T) {
 	qBubble(t, func(t *testing.T, store *mock.Store, db *mapper.DB) {
 		const n = 500
-		optimistic := newDB(t, slowReads{store})
+		optimistic := newDB(t, countsAtOnce{Store: slowReads{store}})
 		sameTickets := register[snapshotTicket, int](t, optimistic)
 		tickets := register[snapshotTicket, int](t, db)
 		start := time.Now()
@@ -206,8 +206,44 @@ func TestAViewOnRedisCountsMoreThanACommitCanCheck(t *testing.T) {
 	})
 }
 
+// countsAtOnce has no snapshots but counts at one moment, as Redis does, or else refuses to.
+type countsAtOnce struct {
+	stores.Store
+	refuses bool
+}
+
+func (s countsAtOnce) Capabilities() stores.Capabilities {
+	capabilities := s.Store.Capabilities()
+	capabilities.CountsAtOnce = true
+	return capabilities
+}
+
+func (s countsAtOnce) Count(ctx context.Context, r stores.Range) (int, error) {
+	if r.AtOnce && s.refuses {
+		return 0, stores.ErrNoSnapshots
+	}
+	return s.Store.Count(ctx, r)
+}
+
+func TestAnOptimisticViewChecksACountThatMayNotBeOfOneMoment(t *testing.T) {
+	for _, store := range []stores.Store{withoutSnapshots{mock.NewStore()}, countsAtOnce{Store: mock.NewStore(), refuses: true}} {
+		db := newDB(t, store)
+		bank := txOpen(t, db, 1)
+		var counts []int
+		ok(t, db.View(t.Context(), func(ctx context.Context) error {
+			count, err := bank.Where().Count(ctx)
+			counts = append(counts, count)
+			if len(counts) == 1 {
+				ok(t, bank.Put(t.Context(), &txAccount{ID: 2}))
+			}
+			return err
+		}))
+		qEqual(t, counts, []int{1, 2})
+	}
+}
+
 func TestAnOptimisticViewChecksACountThatOtherReadsFollow(t *testing.T) {
-	db := newDB(t, withoutSnapshots{mock.NewStore()})
+	db := newDB(t, countsAtOnce{Store: mock.NewStore()})
 	bank := txOpen(t, db, 1)
 	var counts []int
 	ok(t, db.View(t.Context(), func(ctx context.Context) error {
