@@ -30,6 +30,11 @@ var (
 	// ErrUnknownOutcome says that a commit may or may not have happened. Keys
 	// that were assigned stay in the caller's structs, so that it can look.
 	ErrUnknownOutcome = errs.ErrUnknownOutcome
+	// ErrUnavailable says that the store cannot be reached, and that nothing was written.
+	ErrUnavailable = errs.ErrUnavailable
+	// ErrTooOld says that the log of changes no longer reaches back to a cursor, or that
+	// a migration or a restore has replaced the records. List them again.
+	ErrTooOld = errs.ErrTooOld
 	// ErrClosed says that the DB is closed, or that the transaction has ended.
 	ErrClosed = errs.ErrClosed
 	// ErrSnapshotLost says that the store ended the snapshot of a View, as it does

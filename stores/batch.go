@@ -11,6 +11,8 @@ import (
 type Batch struct {
 	Checks []Check
 	Writes []Write
+	// Appends are for a store with Logs. They keep their order, and come only with writes.
+	Appends []Append
 }
 
 // Write sets or removes one entry.
@@ -75,8 +77,16 @@ func (b *Batch) Size() int {
 		w := &b.Writes[i]
 		n += len(w.Space) + len(w.Key) + len(w.Value)
 	}
+	for i := range b.Appends {
+		a := &b.Appends[i]
+		n += len(a.Log) + len(a.Value)
+	}
 	return n
 }
+
+// Ops returns the number of the batch's operations. An append counts as two, since it
+// also moves the end of its log.
+func (b *Batch) Ops() int { return len(b.Checks) + len(b.Writes) + 2*len(b.Appends) }
 
 // Admit returns why a store with these capabilities must refuse b, or nil. A
 // driver calls it at the start of Commit.
@@ -89,7 +99,7 @@ func (c Capabilities) Admit(b *Batch) error {
 			return err
 		}
 	}
-	if ops := len(b.Checks) + len(b.Writes); exceeds(ops, c.MaxBatchOps) {
+	if ops := b.Ops(); exceeds(ops, c.MaxBatchOps) {
 		return Errorf(ErrTooLarge, "the commit has %d checks and writes, and the store's limit is %d", ops, c.MaxBatchOps)
 	}
 	if c.MaxBatchBytes > 0 && b.Size() > c.MaxBatchBytes {
@@ -111,7 +121,7 @@ func (c Capabilities) Admit(b *Batch) error {
 				w.Space, len(w.Value), c.MaxValue)
 		}
 	}
-	return nil
+	return c.admitAppends(b)
 }
 
 // requireOneKey refuses a batch whose checks and writes do not all name the same key.

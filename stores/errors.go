@@ -3,7 +3,7 @@ package stores
 import "github.com/kvmap/kvmap/internal/errs"
 
 // The kinds of error that drivers return, for errors.Is. They are the same values
-// as package mapper's. A failure of no such kind, such as a refused connection or a
+// as package mapper's. A failure of no such kind, such as a wrong password or a
 // full disk, is returned as it is.
 var (
 	// ErrConflict is a check that failed. Commit returns it as a [*CheckError].
@@ -18,6 +18,10 @@ var (
 	ErrCorrupt = errs.ErrCorrupt
 	// ErrUnknownOutcome is a commit that may or may not have been applied.
 	ErrUnknownOutcome = errs.ErrUnknownOutcome
+	// ErrUnavailable is an engine that cannot be reached. Nothing was written.
+	ErrUnavailable = errs.ErrUnavailable
+	// ErrTooOld is a position from which a log cannot be followed without a gap.
+	ErrTooOld = errs.ErrTooOld
 	// ErrClosed is a call after Close.
 	ErrClosed = errs.ErrClosed
 	// ErrSnapshotLost is a read of a [Snapshot] that the engine has ended.

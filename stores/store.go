@@ -78,10 +78,12 @@ type Capabilities struct {
 	Owned bool
 	// CountsAtOnce stores heed [Range.AtOnce].
 	CountsAtOnce bool
+	// Logs says that the store takes [Batch.Appends].
+	Logs bool
 
 	MaxKey        int // bytes in a key
 	MaxValue      int // bytes in a value
-	MaxBatchOps   int // checks and writes in a batch, together
+	MaxBatchOps   int // what Batch.Ops reports
 	MaxBatchBytes int // what Batch.Size reports
 }
 

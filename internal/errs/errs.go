@@ -21,6 +21,8 @@ var (
 	ErrUnknownOutcome = errors.New("the commit may or may not have happened")
 	ErrClosed         = errors.New("closed")
 	ErrSnapshotLost   = errors.New("the store has ended the snapshot")
+	ErrUnavailable    = errors.New("the store cannot be reached")
+	ErrTooOld         = errors.New("the log does not reach back that far")
 )
 
 // ErrConstraint is the kind of ErrInvalid in which the data breaks a rule.
