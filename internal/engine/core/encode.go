@@ -32,7 +32,8 @@ func (w *Writer) encodeStruct(m *Mutation, old *oldRecord, version []byte) (next
 	// The document makes up for what the Go type does not declare.
 	keepsFields := s.HasUnknownFields && old.Exists()
 	addsVersion := version != nil && !hasVersionField
-	needsDocument := keepsFields || addsVersion || len(s.Indexers) > 0 || s.ExpiresField != nil || len(s.Requirements) > 0
+	needsDocument := keepsFields || addsVersion || len(s.Indexers) > 0 || s.ExpiresField != nil || len(s.Requirements) > 0 ||
+		m.Within != nil
 	next.Record, next.Document, err = s.Converter.Encode(&w.encoded, p, needsDocument)
 	if err != nil || !keepsFields && !addsVersion {
 		return next, err

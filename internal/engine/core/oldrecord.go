@@ -14,6 +14,8 @@ import (
 // depends on it and so it was not read, or if it is damaged.
 type oldRecord struct {
 	entity.Record
+	// sealed is the record as the store has it. It is valid until the transaction ends.
+	sealed  []byte
 	damaged bool
 }
 
@@ -21,7 +23,7 @@ type oldRecord struct {
 func (w *Writer) needsOld(m *Mutation) bool {
 	s := m.Schema
 	switch {
-	case len(s.Indexers) > 0:
+	case len(s.Indexers) > 0 || m.Within != nil || w.logsChanges(m):
 		return true
 	case m.Value.form == noValue:
 		return len(s.Referrers) > 0
@@ -66,7 +68,7 @@ func (w *Writer) readOld(ctx context.Context, m *Mutation) (oldRecord, error) {
 	e, found, err := w.tx.GetOne(ctx, m.Schema.Space, m.Key)
 	// If the store itself reports damage, the record may be whole, and the commit could
 	// not check that it is unchanged. So that is overwritten only on request.
-	if errors.Is(err, errs.ErrCorrupt) && m.Expect == EvenDamaged {
+	if errors.Is(err, errs.ErrCorrupt) && m.Expect == EvenDamaged && m.Within == nil {
 		return w.forgetDamaged(ctx, m)
 	}
 	if err != nil || !found {
@@ -76,7 +78,7 @@ func (w *Writer) readOld(ctx context.Context, m *Mutation) (oldRecord, error) {
 	if errors.Is(err, errs.ErrCorrupt) && m.replacesDamage() {
 		return w.forgetDamaged(ctx, m)
 	}
-	return oldRecord{Record: old}, err
+	return oldRecord{Record: old, sealed: e.Value}, err
 }
 
 // forgetDamaged removes the index entries of the damaged record that a mutation replaces.
@@ -85,6 +87,9 @@ func (w *Writer) forgetDamaged(ctx context.Context, m *Mutation) (oldRecord, err
 }
 
 func (m *Mutation) replacesDamage() bool {
+	if m.Within != nil { // nothing shows whose record it is
+		return false
+	}
 	if m.Value.form == noValue || m.Expect == EvenDamaged {
 		return true
 	}
@@ -101,12 +106,24 @@ func (w *Writer) requireFreeKey(ctx context.Context, m *Mutation) error {
 		return nil
 	}
 	if m.Expect == NoRecord {
-		return m.Schema.Fail(m.Key, cmp.Or(w.KeyTaken, errs.ErrExists))
+		return m.Schema.Fail(m.Key, cmp.Or(w.requireHolderWithin(ctx, m), w.KeyTaken, errs.ErrExists))
 	}
 	if err := m.Entity.Counter().Abandon(ctx); err != nil {
 		return err
 	}
 	return errGeneratedKeyTaken
+}
+
+// requireHolderWithin returns ErrConstraint if a mutation's key is taken outside its scope.
+func (w *Writer) requireHolderWithin(ctx context.Context, m *Mutation) error {
+	if m.Within == nil {
+		return nil
+	}
+	holder, err := w.tx.Record(ctx, m.Schema, m.Key)
+	if err != nil || !holder.Exists() {
+		return err
+	}
+	return m.requireWithin(holder.Document, errOldOutside)
 }
 
 // keyIsTaken takes a key that the transaction has not read as free, for the commit to check.

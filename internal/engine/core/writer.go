@@ -167,9 +167,17 @@ func (w *Writer) apply(ctx context.Context, m *Mutation) error {
 	if err != nil {
 		return err
 	}
-	m.Unchanged = m.Expect == NoOtherRecord && old.Exists()
+	if old.Exists() {
+		err = m.requireWithin(old.Document, errOldOutside)
+	}
+	m.Unchanged = false
 	switch {
-	case m.Unchanged:
+	case m.Value.form == noValue && m.Within != nil && (!old.Exists() || errors.Is(err, errOldOutside)):
+		m.Unchanged = true
+		return nil
+	case err != nil:
+	case m.Expect == NoOtherRecord && old.Exists():
+		m.Unchanged = true
 		err = requireSame(m, &old)
 	case m.Value.form == noValue:
 		err = w.delete(m, &old)
@@ -187,6 +195,9 @@ func (w *Writer) put(m *Mutation, old *oldRecord) error {
 	}
 	next, err := w.encode(m, old, version)
 	if err != nil {
+		return err
+	}
+	if err := m.requireWithin(next.Document, errNewOutside); err != nil {
 		return err
 	}
 	if err := s.CheckRequired(s.Requirements, next.Document); err != nil {
@@ -208,7 +219,7 @@ func (w *Writer) put(m *Mutation, old *oldRecord) error {
 	if !w.SkipRefs && s.EnforcesRefs() {
 		w.tx.written = append(w.tx.written, w.tx.changed(m))
 	}
-	return nil
+	return w.afterChange(m, old, w.sealed)
 }
 
 // seal puts a record in its envelope, in w.sealed, and checks the store's limits.
@@ -251,7 +262,7 @@ func (w *Writer) delete(m *Mutation, old *oldRecord) error {
 	if !w.SkipRefs && len(s.Referrers) > 0 {
 		w.tx.deleted = append(w.tx.deleted, w.tx.changed(m))
 	}
-	return nil
+	return w.afterChange(m, old, nil)
 }
 
 // CheckUnique checks the unique values of the records so far, and does not wait for the end.
@@ -265,4 +276,12 @@ func (w *Writer) run(ctx context.Context, fn func(*Writer) error) error {
 		return err
 	}
 	return w.noteExplicitKeys(ctx)
+}
+
+// afterChange is called for each record that was put or deleted. sealed is nil for a delete.
+func (w *Writer) afterChange(m *Mutation, old *oldRecord, sealed []byte) error {
+	if w.logsChanges(m) {
+		return w.logChange(m, old.sealed, sealed)
+	}
+	return nil
 }
