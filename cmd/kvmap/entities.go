@@ -25,6 +25,7 @@ type summary struct {
 	Codecs     []string       `json:"codecs"`
 	Key        string         `json:"key"`
 	Indexes    []string       `json:"indexes"`
+	Changes    string         `json:"changes,omitempty"` // the tag
 	Fields     []browse.Field `json:"fields"`
 	Unfinished []work         `json:"unfinished,omitempty"`
 }
@@ -85,13 +86,18 @@ func (a *app) entities(ctx context.Context, db *core.DB, all untyped.Catalog, na
 		return nil
 	}
 	fmt.Println()
-	return list(a, summaries[0].Fields, []string{"FIELD", "TYPE", "TAGS"}, func(f browse.Field) []string {
+	fields := summaries[0].Fields
+	if tag := summaries[0].Changes; tag != "" {
+		fields = slices.Insert(fields, 0, browse.Field{Name: "_", Tags: []string{tag}})
+	}
+	return list(a, fields, []string{"FIELD", "TYPE", "TAGS"}, func(f browse.Field) []string {
 		return []string{f.Name, f.Type, strings.Join(f.Tags, ",")}
 	})
 }
 
 func summarize(ctx context.Context, e *untyped.Entity) (summary, error) {
 	s := summary{Name: e.Name, Codecs: slices.Clone(e.Codecs), Key: e.Key, Indexes: []string{}, Fields: browse.Describe(e.Entity)}
+	s.Changes = e.ChangesTag()
 	for _, x := range e.Indexes {
 		name := x.Name()
 		if x.Unique {

@@ -76,6 +76,8 @@ func (e *Entity) renamePaths(from, to string) {
 	e.Key = rename(e.Key)
 	e.Version = rename(e.Version)
 	e.Expires = rename(e.Expires)
+	e.Created = rename(e.Created)
+	e.Updated = rename(e.Updated)
 	e.Retired = renameAll(e.Retired)
 	e.Folded = renameAll(e.Folded)
 	for i, x := range e.Indexes {
@@ -113,6 +115,12 @@ func (e *Entity) WithoutField(field string) (*Entity, error) {
 	}
 	if gone(next.Expires) {
 		next.Expires = ""
+	}
+	if gone(next.Created) {
+		next.Created = ""
+	}
+	if gone(next.Updated) {
+		next.Updated = ""
 	}
 	next.Folded = slices.DeleteFunc(slices.Clone(next.Folded), gone)
 	next.Refs = slices.DeleteFunc(next.Refs, func(ref Ref) bool { return gone(ref.Field) })

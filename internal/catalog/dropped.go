@@ -39,6 +39,7 @@ func (e *Entity) tags() []Tag {
 	if e.Version != "" {
 		tags = append(tags, Tag{Text: "version", Field: e.Version})
 	}
+	tags = append(tags, e.historyTags()...)
 	for _, field := range e.Folded {
 		tags = append(tags, Tag{Text: "fold", Field: field})
 	}

@@ -9,6 +9,7 @@ package catalog
 
 import (
 	"slices"
+	"time"
 
 	"github.com/kvmap/kvmap/internal/format/shape"
 )
@@ -32,6 +33,11 @@ type Entity struct {
 	Auto    bool   `json:"auto,omitempty"`
 	Version string `json:"version,omitempty"`
 	Expires string `json:"expires,omitempty"`
+	// Created and Updated name the fields with those tags.
+	Created string `json:"created,omitempty"`
+	Updated string `json:"updated,omitempty"`
+	// Changes is how long the log keeps a change. It is 0 for an entity with no log.
+	Changes time.Duration `json:"changes,omitempty"`
 
 	// Folded are the string fields that are compared without case or normalization: see fold.go.
 	Folded []string `json:"folded,omitempty"`

@@ -33,8 +33,10 @@ const (
 	droppedFormat = 2
 	// additionsFormat adds what usesAdditions looks for.
 	additionsFormat = 3
+	// historyFormat adds Entity.Created, Updated and Changes.
+	historyFormat = 4
 	// newestFormat is the highest that this program reads.
-	newestFormat = additionsFormat
+	newestFormat = historyFormat
 )
 
 // NeedsAdditionsFormat reports whether a program that reads only the earlier formats
@@ -42,6 +44,9 @@ const (
 func (e *Entity) NeedsAdditionsFormat() bool { return e.format() >= additionsFormat }
 
 func (e *Entity) format() int {
+	if e.NeedsHistoryFormat() {
+		return historyFormat
+	}
 	if e.usesAdditions() {
 		return additionsFormat
 	}

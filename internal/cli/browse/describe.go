@@ -44,6 +44,8 @@ func tags(e *catalog.Entity, field string) (tags []string) {
 	add(field == e.Key && e.Auto, "auto")
 	add(field == e.Version, "version")
 	add(field == e.Expires, "expires")
+	add(field == e.Created, "created")
+	add(field == e.Updated, "updated")
 	add(slices.Contains(e.Folded, field), "fold")
 	for _, x := range e.Indexes {
 		if x.Kind != catalog.ValuesIndex {

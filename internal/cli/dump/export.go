@@ -102,7 +102,10 @@ func firstLine(ctx context.Context, all, chosen untyped.Catalog) (directive, err
 		}
 		declared := untyped.Declaration(e.Entity)
 		if declared.NeedsAdditionsFormat() {
-			first.Format = additionsFormat
+			first.Format = max(first.Format, additionsFormat)
+		}
+		if declared.NeedsHistoryFormat() {
+			first.Format = historyFormat
 		}
 		first.Entities = append(first.Entities, schema{Entity: declared, Counter: counter})
 	}

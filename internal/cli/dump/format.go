@@ -13,8 +13,10 @@ const (
 	baseFormat = 1
 	// additionsFormat has an entity with members that an import of baseFormat would silently drop.
 	additionsFormat = 2
+	// historyFormat has an entity with the tag created, updated or changes.
+	historyFormat = 3
 	// newestFormat is the highest that an import reads.
-	newestFormat = additionsFormat
+	newestFormat = historyFormat
 )
 
 // directive is a line of an export that is not a record in plain JSON.

@@ -89,6 +89,7 @@ func (c *compiler) addEntityTag(n *Node, path string, t reflect.Type) error {
 	}
 	n.Entity.Name = cmp.Or(n.Entity.Name, entity.Name)
 	n.Entity.Codec = cmp.Or(n.Entity.Codec, entity.Codec)
+	n.Entity.Changes = cmp.Or(n.Entity.Changes, entity.Changes)
 	n.Entity.Indexes = append(n.Entity.Indexes, entity.Indexes...)
 	return nil
 }
@@ -152,7 +153,7 @@ func (c *compiler) addStoredField(n *Node, path string, f *Field, sf reflect.Str
 			`it would be stored as %s, and so would field %s: tag one with name=… or "-"`, f.name, n.Fields[other].GoName)
 	}
 	defer c.against(c.storedField(f))()
-	if f.Tag.Expires { // the store itself reads it
+	if f.Tag.Expires || f.Tag.Created || f.Tag.Updated { // the engine itself reads or sets it
 		defer c.keepTimes()()
 	}
 	if f.Node, err = c.node(f.Type, path+f.GoName+".", nil); err != nil {

@@ -38,6 +38,8 @@ type Model struct {
 
 	// Key and Version read and write those fields. Version is nil if there is none.
 	Key, Version *Field
+	// Created and Updated do the same for the fields with those tags, or are nil.
+	Created, Updated *Field
 	// KeyPlan encodes and decodes a key that is not inside an entity.
 	KeyPlan   *plan.Node
 	Relations []*Relation
@@ -121,6 +123,10 @@ func (b *builder) build() (err error) {
 	if b.Version != nil && b.inKey(b.Entity.Version) {
 		return errs.InField(b.Version.GoPath, invalid("each write raises the version, so it cannot be part of the key"))
 	}
+	if err := b.checkTimestampsOutsideKey(); err != nil {
+		return err
+	}
+	b.Entity.Changes = b.entityTag.Changes
 	b.Validation, err = validation(b.Go)
 	if err != nil {
 		return err

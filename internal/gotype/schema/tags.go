@@ -16,13 +16,16 @@ import (
 const keyTypes = "a string, integer, decimal, []byte, byte array, time or type that marshals itself, " +
 	"or a struct of those with every field stored"
 
-// applyTag checks a field's ref, key, version and expires options against its type, and
+// applyTag checks a field's ref, key, version and time options against its type, and
 // enters them in the entity. Indexes come later, once the key and all refs are known.
 func (b *builder) applyTag(f taggedField) error {
 	if f.tag.Ref != "" {
 		if err := b.addRef(f); err != nil {
 			return err
 		}
+	}
+	if f.tag.Created || f.tag.Updated {
+		return b.setTimestamp(f)
 	}
 	if !f.tag.Key && !f.tag.Version && !f.tag.Expires {
 		return nil

@@ -3,11 +3,13 @@
 package tag
 
 import (
+	"cmp"
 	"reflect"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 	"unicode/utf8"
 
 	"github.com/kvmap/kvmap/internal/errs"
@@ -34,6 +36,8 @@ type Field struct {
 	Words   bool
 	Version bool
 	Expires bool
+	Created bool
+	Updated bool
 
 	Ref      string
 	OnDelete string
@@ -54,6 +58,8 @@ func (f Field) HasEffect() bool { return f != Field{Name: f.Name, Skip: f.Skip} 
 type Entity struct {
 	Name, Codec string
 	Indexes     []Composite
+	// Changes is how long changes are kept, or 0 if the entity has no log.
+	Changes time.Duration
 }
 
 // Composite is an index declared on the blank field.
@@ -89,8 +95,12 @@ func invalid(format string, args ...any) error { return errs.New(errs.ErrInvalid
 // option is one of the comma-separated parts of a tag.
 type option struct{ name, value string }
 
+// exampleValues are for the errors of options whose value is not a name.
+var exampleValues = map[string]string{"changes": "24h"}
+
 // split returns the options in text. Known lists the valid names, each followed by =
-// if it takes a value. Only those in repeatable may appear twice, with different values.
+// if it takes a value, and in both forms if it may. Only those in repeatable may appear
+// twice, with different values.
 func split(text string, known, repeatable []string) ([]option, error) {
 	var options []option
 	if strings.TrimSpace(text) == "" {
@@ -103,9 +113,9 @@ func split(text string, known, repeatable []string) ([]option, error) {
 			return earlier == o || earlier.name == o.name && !slices.Contains(repeatable, o.name)
 		}
 		switch {
-		case o.value == "" && slices.Contains(known, o.name+"="):
-			return nil, invalid("tag %s needs a value, as in %[1]s=NAME", o.name)
-		case valued && slices.Contains(known, o.name):
+		case o.value == "" && slices.Contains(known, o.name+"=") && (valued || !slices.Contains(known, o.name)):
+			return nil, invalid("tag %s needs a value, as in %[1]s=%s", o.name, cmp.Or(exampleValues[o.name], "NAME"))
+		case valued && slices.Contains(known, o.name) && !slices.Contains(known, o.name+"="):
 			return nil, invalid("tag %s takes no value here", o.name)
 		case !slices.Contains(known, o.name) && !slices.Contains(known, o.name+"="):
 			return nil, invalid("unknown tag %q for this field%s", o.name, shape.Suggest(o.name, known))
@@ -119,7 +129,7 @@ func split(text string, known, repeatable []string) ([]option, error) {
 
 // The options of the blank field, in the form that split takes.
 var (
-	entityOptions           = []string{"entity=", "codec=", "index=", "unique="}
+	entityOptions           = []string{"entity=", "codec=", "index=", "unique=", "changes", "changes="}
 	repeatableEntityOptions = []string{"index", "unique"}
 )
 
@@ -139,6 +149,10 @@ func ParseEntity(text string) (Entity, error) {
 			e.Name = o.value
 		case "codec":
 			e.Codec = o.value
+		case "changes":
+			if e.Changes, err = parseRetention(o.value); err != nil {
+				return Entity{}, err
+			}
 		case "index", "unique":
 			fields := strings.Split(strings.ReplaceAll(o.value, " ", ""), "+")
 			e.Indexes = append(e.Indexes, Composite{Fields: fields, Unique: o.name == "unique"})
@@ -157,7 +171,7 @@ func CheckEntity(name string) error {
 
 // fieldOptions are the options of any other field, in the form that split takes.
 var fieldOptions = []string{
-	"-", "key", "auto", "index", "unique", "fold", "words", "version", "expires",
+	"-", "key", "auto", "index", "unique", "fold", "words", "version", "expires", "created", "updated",
 	"name=", "ref=", "ondelete=", "required", "join=", "backref=", "order=", "limit=",
 }
 
@@ -184,6 +198,8 @@ func ParseField(text string) (Field, error) {
 		Words:    has["words"],
 		Version:  has["version"],
 		Expires:  has["expires"],
+		Created:  has["created"],
+		Updated:  has["updated"],
 		Ref:      values["ref"],
 		OnDelete: values["ondelete"],
 		Required: has["required"],
@@ -217,6 +233,8 @@ var (
 		"backref": {"order", "limit"},
 		"version": {"name", "index"},
 		"expires": {"name", "index", "unique"},
+		"created": {"name", "index"},
+		"updated": {"name", "index"},
 		"auto":    {"key", "name", "index", "unique"},
 	}
 )
