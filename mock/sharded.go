@@ -8,6 +8,7 @@ import (
 
 	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/stores"
+	"github.com/kvmap/kvmap/stores/kit/logs"
 	"github.com/kvmap/kvmap/stores/memory"
 )
 
@@ -15,7 +16,7 @@ import (
 // Aerospike does. It is neither ordered, atomic nor owned: it scans whole spaces,
 // not in key order, and a commit names one key. So the mapper refuses on it what
 // it refuses on them, and writes each record on its own.
-func NewShardedStore() *Store { return &Store{data: sharded{memory.New()}} }
+func NewShardedStore() *Store { return &Store{data: sharded{memory.New()}, followers: new(logs.Hub)} }
 
 // sharded puts a hash in front of each key of an ordered store, so that scans come
 // in no useful order.

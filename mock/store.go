@@ -19,6 +19,7 @@ import (
 
 	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/stores"
+	"github.com/kvmap/kvmap/stores/kit/logs"
 	"github.com/kvmap/kvmap/stores/memory"
 )
 
@@ -27,6 +28,8 @@ import (
 type Store struct {
 	data  stores.Store
 	owned bool
+	// followers is shared by the handles on data.
+	followers *logs.Hub
 
 	// active counts the calls under way. A WaitGroup, unlike a lock, lets
 	// synctest's clock run while Close waits.
@@ -39,15 +42,15 @@ type Store struct {
 }
 
 // NewStore returns an empty store, which claims to be owned by this process.
-func NewStore() *Store { return &Store{data: memory.New(), owned: true} }
+func NewStore() *Store { return &Store{data: memory.New(), owned: true, followers: new(logs.Hub)} }
 
 // Reopen returns a new handle on the same data, as a restarted program would
 // get. It has an empty log and no faults. s may be open or closed.
-func (s *Store) Reopen() *Store { return &Store{data: s.data, owned: s.owned} }
+func (s *Store) Reopen() *Store { return &Store{data: s.data, owned: s.owned, followers: s.followers} }
 
 // Shared is like Reopen, but the handle is not Owned, as a connection to a
 // server is not. Give one to each of several programs.
-func (s *Store) Shared() *Store { return &Store{data: s.data} }
+func (s *Store) Shared() *Store { return &Store{data: s.data, followers: s.followers} }
 
 // Capabilities implements [stores.Store].
 func (s *Store) Capabilities() stores.Capabilities {
@@ -82,7 +85,13 @@ func (s *Store) Commit(ctx context.Context, b *stores.Batch) error {
 	for _, w := range b.Writes {
 		call.addSpace(w.Space)
 	}
-	return s.serve(ctx, call, b.Checks, func() error { return s.data.Commit(ctx, b) })
+	return s.serve(ctx, call, b.Checks, func() error {
+		if err := s.data.Commit(ctx, b); err != nil {
+			return err
+		}
+		s.followers.WakeAppended(b.Appends)
+		return nil
+	})
 }
 
 // Spaces implements [stores.Store].
@@ -93,7 +102,10 @@ func (s *Store) Spaces(ctx context.Context) ([]string, error) {
 // DropSpace implements [stores.Store].
 func (s *Store) DropSpace(ctx context.Context, space string) error {
 	call := Call{Op: DropSpace, Spaces: []string{space}}
-	return s.serve(ctx, call, nil, func() error { return s.data.DropSpace(ctx, space) })
+	return s.serve(ctx, call, nil, func() error {
+		defer s.followers.Wake(space)
+		return s.data.DropSpace(ctx, space)
+	})
 }
 
 // Close closes this handle, once its calls have returned. The data stays, for
@@ -102,6 +114,7 @@ func (s *Store) Close() error {
 	s.mu.Lock()
 	s.closed = true
 	s.mu.Unlock()
+	s.followers.WakeAll() // those of this handle find it closed
 	s.active.Wait()
 	return nil
 }

@@ -60,9 +60,14 @@ type LogFollower interface {
 	FollowLog(ctx context.Context, start LogStart) iter.Seq2[LogEntry, error]
 }
 
+var errNoLogs = Errorf(ErrUnsupported, "the store keeps no logs")
+
 // FollowLog follows a log of a store that is a [LogFollower]. For any other, it polls
-// with [FollowNumberedLog].
+// with [FollowNumberedLog]. A store without [Capabilities.Logs] yields [ErrUnsupported].
 func FollowLog(ctx context.Context, s Store, start LogStart) iter.Seq2[LogEntry, error] {
+	if !s.Capabilities().Logs {
+		return func(yield func(LogEntry, error) bool) { yield(LogEntry{}, errNoLogs) }
+	}
 	if follower, ok := s.(LogFollower); ok {
 		return follower.FollowLog(ctx, start)
 	}
@@ -75,7 +80,7 @@ func (c Capabilities) admitAppends(b *Batch) error {
 		a := &b.Appends[i]
 		switch {
 		case !c.Logs:
-			return Errorf(ErrUnsupported, "the store keeps no logs")
+			return errNoLogs
 		case len(b.Writes) == 0:
 			return Errorf(ErrInvalid, "log %.40q: a commit that appends must also write", a.Log)
 		case !validSpace(a.Log):

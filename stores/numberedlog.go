@@ -60,6 +60,9 @@ func (f *numberedFollower) follow(ctx context.Context, after []byte, wait func(c
 	for {
 		page, atEnd, err := f.readPage(ctx)
 		for _, e := range page {
+			if err := ctx.Err(); err != nil {
+				return err
+			}
 			if !yield(e, nil) {
 				return nil
 			}

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"io"
+	"iter"
 	"os"
 
 	"github.com/kvmap/kvmap/internal/cli/terminal"
@@ -77,4 +78,9 @@ var _ stores.IntegrityChecker = progressStore{}
 // CheckIntegrity passes the call on, which embedding a [stores.Store] does not.
 func (s progressStore) CheckIntegrity(ctx context.Context, spaces ...string) error {
 	return stores.CheckIntegrity(ctx, s.Store, spaces...)
+}
+
+// FollowLog passes the call on, as Snapshot does.
+func (s progressStore) FollowLog(ctx context.Context, start stores.LogStart) iter.Seq2[stores.LogEntry, error] {
+	return stores.FollowLog(ctx, s.Store, start)
 }

@@ -136,7 +136,7 @@ func (s *sharedTurns) blocksWrites(turn *observedTurn, writes keySet) bool {
 // read. It returns nil if b has to wait for one of them, and b itself if the checks
 // would take it past the store's limits.
 func (s *sharedTurns) withTurnChecks(b *stores.Batch, entities []string) *stores.Batch {
-	guarded := &stores.Batch{Checks: slices.Clip(b.Checks), Writes: b.Writes}
+	guarded := &stores.Batch{Checks: slices.Clip(b.Checks), Writes: b.Writes, Appends: b.Appends}
 	for _, entity := range entities {
 		turn := s.recentTurn(entity)
 		switch {

@@ -9,6 +9,7 @@ package cache
 import (
 	"context"
 	"hash/maphash"
+	"iter"
 	"time"
 
 	"github.com/dgraph-io/ristretto/v2"
@@ -152,4 +153,9 @@ func (s *Store) spaceCounter(space string) *writeCounter {
 func (s *Store) holds(hash uint64) bool {
 	_, ok := s.items.GetTTL(hash)
 	return ok
+}
+
+// FollowLog follows a log of the store behind the cache. It bypasses the cache.
+func (s *Store) FollowLog(ctx context.Context, start stores.LogStart) iter.Seq2[stores.LogEntry, error] {
+	return stores.FollowLog(ctx, s.store, start)
 }

@@ -3,6 +3,7 @@ package sqlite
 import (
 	"context"
 	"errors"
+	"iter"
 	"sync"
 	"time"
 
@@ -178,4 +179,9 @@ func (all *snapshots) close() (err error) {
 		err = errors.Join(err, s.close())
 	}
 	return err
+}
+
+// FollowLog implements [stores.LogFollower].
+func (c checkedStore) FollowLog(ctx context.Context, start stores.LogStart) iter.Seq2[stores.LogEntry, error] {
+	return stores.FollowLog(ctx, c.Store, start)
 }

@@ -45,7 +45,7 @@ type badCommit struct {
 }
 
 func (s badCommit) Commit(ctx context.Context, b *stores.Batch) error {
-	own := stores.Batch{Checks: slices.Clone(b.Checks), Writes: slices.Clone(b.Writes)}
+	own := stores.Batch{Checks: slices.Clone(b.Checks), Writes: slices.Clone(b.Writes), Appends: b.Appends}
 	return s.commit(own, func(b stores.Batch) error { return s.Store.Commit(ctx, &b) })
 }
 

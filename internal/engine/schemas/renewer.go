@@ -2,6 +2,7 @@ package schemas
 
 import (
 	"context"
+	"iter"
 	"slices"
 	"strings"
 
@@ -111,4 +112,9 @@ func (s leaseRenewer) Scan(
 // Snapshot implements [stores.Snapshotter]. Its reads renew no lease, since they show the past.
 func (s leaseRenewer) Snapshot(ctx context.Context) (stores.Snapshot, error) {
 	return stores.OpenSnapshot(ctx, s.Store)
+}
+
+// FollowLog implements [stores.LogFollower].
+func (s leaseRenewer) FollowLog(ctx context.Context, start stores.LogStart) iter.Seq2[stores.LogEntry, error] {
+	return stores.FollowLog(ctx, s.Store, start)
 }

@@ -4,6 +4,7 @@ package tracker
 
 import (
 	"context"
+	"iter"
 	"sync"
 	"sync/atomic"
 
@@ -80,4 +81,9 @@ func (t *Store) DryRun(ctx context.Context, scratch *Store, fn func(context.Cont
 // Snapshot implements [stores.Snapshotter].
 func (t *Store) Snapshot(ctx context.Context) (stores.Snapshot, error) {
 	return stores.OpenSnapshot(ctx, t.Store)
+}
+
+// FollowLog implements [stores.LogFollower].
+func (t *Store) FollowLog(ctx context.Context, start stores.LogStart) iter.Seq2[stores.LogEntry, error] {
+	return stores.FollowLog(ctx, t.Store, start)
 }

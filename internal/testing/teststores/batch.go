@@ -20,5 +20,9 @@ func CloneBatch(b *stores.Batch) *stores.Batch {
 		w.Value = bytes.Clone(w.Value)
 		clone.Writes = append(clone.Writes, w)
 	}
+	for _, a := range b.Appends {
+		a.Value = bytes.Clone(a.Value)
+		clone.Appends = append(clone.Appends, a)
+	}
 	return clone
 }

@@ -3,7 +3,6 @@ package embedded
 import (
 	"context"
 	"encoding/binary"
-	"slices"
 	"strings"
 	"time"
 
@@ -55,14 +54,13 @@ func (s *Store) findIndexes() error {
 // entry when it comes to it. If the entry is deleted, its index entry outlasts it by at most this.
 const maxStaleIndex = int64(24 * time.Hour / time.Millisecond)
 
-// withIndexWrites returns the changes to the expiry indexes that writes need, followed by
-// writes. It reads nothing in a space where no entry expires.
-func (s *Store) withIndexWrites(v *view, writes []*stores.Write) []*stores.Write {
+// indexWrites returns the changes to the expiry indexes that writes need. It reads nothing
+// in a space where no entry expires.
+func (s *Store) indexWrites(v *view, writes []*stores.Write) []stores.Write {
 	var index []stores.Write
 	for _, w := range writes {
 		var before, after int64 // the key's expiry
-		earliest, hasIndex := s.nextExpiry[w.Space]
-		if hasIndex {
+		if _, hasIndex := s.nextExpiry[w.Space]; hasIndex {
 			before = storedExpiry(v.cursor, w.Space, w.Key)
 		}
 		if !w.Delete {
@@ -76,16 +74,29 @@ func (s *Store) withIndexWrites(v *view, writes []*stores.Write) []*stores.Write
 			index = append(index, stores.Write{Space: indexSpace(w.Space), Key: indexKey(before, w.Key), Delete: true})
 		}
 		if after != 0 {
-			index = append(index, stores.Write{Space: indexSpace(w.Space), Key: indexKey(after, w.Key)})
-			if !hasIndex || after < earliest {
-				s.nextExpiry[w.Space] = max(after, longAgo)
-			}
+			index = append(index, s.indexEntry(w))
 		}
 	}
-	if index == nil {
-		return writes
+	return index
+}
+
+// indexAppended adds to index what the writes of appends need. None of them replaces
+// an entry that expires, so it reads nothing.
+func (s *Store) indexAppended(index, appended []stores.Write) []stores.Write {
+	for i := range appended {
+		if appended[i].Expires != 0 {
+			index = append(index, s.indexEntry(&appended[i]))
+		}
 	}
-	return slices.Concat(sorted(index), writes)
+	return index
+}
+
+// indexEntry returns the index entry of a write that expires, and schedules its sweep.
+func (s *Store) indexEntry(w *stores.Write) stores.Write {
+	if earliest, hasIndex := s.nextExpiry[w.Space]; !hasIndex || w.Expires < earliest {
+		s.nextExpiry[w.Space] = max(w.Expires, longAgo)
+	}
+	return stores.Write{Space: indexSpace(w.Space), Key: indexKey(w.Expires, w.Key)}
 }
 
 // storedExpiry returns 0 unless the key has an entry with an undamaged expiry.

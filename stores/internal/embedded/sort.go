@@ -19,9 +19,7 @@ func sorted(writes []stores.Write) []*stores.Write {
 		for i := range writes {
 			result = append(result, &writes[i])
 		}
-		slices.SortFunc(result, func(a, b *stores.Write) int {
-			return cmp.Or(strings.Compare(a.Space, b.Space), bytes.Compare(a.Key, b.Key))
-		})
+		slices.SortFunc(result, compareWrites)
 		return result
 	}
 	// Many writes sort faster space by space, and by the first bytes of their keys.
@@ -45,6 +43,24 @@ func sorted(writes []stores.Write) []*stores.Write {
 		}
 	}
 	return result
+}
+
+func compareWrites(a, b *stores.Write) int {
+	return cmp.Or(strings.Compare(a.Space, b.Space), bytes.Compare(a.Key, b.Key))
+}
+
+// merged returns the writes of two sorted lists, in order.
+func merged(a, b []*stores.Write) []*stores.Write {
+	result := make([]*stores.Write, 0, len(a)+len(b))
+	for len(a) > 0 && len(b) > 0 {
+		if compareWrites(b[0], a[0]) < 0 {
+			a, b = b, a
+		}
+		result = append(result, a[0])
+		a = a[1:]
+	}
+	result = append(result, a...)
+	return append(result, b...)
 }
 
 // sortKey decides most comparisons without following a pointer.

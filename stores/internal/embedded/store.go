@@ -9,6 +9,7 @@ import (
 	"github.com/kvmap/kvmap/stores"
 	"github.com/kvmap/kvmap/stores/internal/group"
 	"github.com/kvmap/kvmap/stores/kit/expiry"
+	"github.com/kvmap/kvmap/stores/kit/logs"
 )
 
 // Store is a [stores.Store] on an Engine.
@@ -18,6 +19,7 @@ type Store struct {
 	snapshots publisher
 	readers   sync.Pool // of *reader
 	queue     *group.Queue[*commit]
+	followers logs.Hub
 	// committing counts the commits that are under way.
 	committing atomic.Int32
 
@@ -70,16 +72,16 @@ func New(engine Engine, config Config) (*Store, error) {
 // maxValue is the most bytes in a value.
 const maxValue = 128 << 20
 
-// Capabilities reports an ordered, atomic and owned store. Every engine has the
+// Capabilities reports an ordered, atomic and owned store with logs. Every engine has the
 // same limits, so that what fits a test in memory fits a file too.
 func (s *Store) Capabilities() stores.Capabilities {
 	return stores.Capabilities{
-		Ordered: true, Atomic: true, Owned: true,
+		Ordered: true, Atomic: true, Owned: true, Logs: true,
 		MaxKey: 32_000, MaxValue: maxValue, MaxBatchOps: 1 << 24, MaxBatchBytes: math.MaxInt32 / 2,
 	}
 }
 
-// Close waits for calls under way, ends the open snapshots and closes the engine.
+// Close waits for calls under way, ends the followers and the open snapshots, and closes the engine.
 func (s *Store) Close() error {
 	s.stopSweeper()
 	s.writeCalls.Lock()
@@ -88,6 +90,7 @@ func (s *Store) Close() error {
 		return nil
 	}
 	s.closed = true
+	s.followers.Close()
 	s.snapshots.close()
 	return s.engine.Close()
 }

@@ -3,15 +3,18 @@ package embedded
 import (
 	"cmp"
 	"context"
+	"slices"
 
 	"github.com/kvmap/kvmap/stores"
 	"github.com/kvmap/kvmap/stores/kit/check"
+	"github.com/kvmap/kvmap/stores/kit/logs"
 )
 
 // commit is a batch on its way to the engine.
 type commit struct {
-	checks []stores.Check
-	writes []*stores.Write // sorted
+	checks  []stores.Check
+	writes  []*stores.Write // sorted
+	appends []stores.Append
 	// checkedEarly says that the checks held after the transaction checkedAt.
 	checkedEarly bool
 	checkedAt    uint64
@@ -26,7 +29,7 @@ func (s *Store) Commit(ctx context.Context, b *stores.Batch) error {
 		return s.read(ctx, func(r *reader) error { return check.All(&r.view, b.Checks) })
 	}
 	return WithWriteAccess(ctx, s, func() error {
-		c := &commit{checks: b.Checks, writes: sorted(b.Writes)}
+		c := &commit{checks: b.Checks, writes: sorted(b.Writes), appends: b.Appends}
 		mustWait := s.committing.Add(1) > 1
 		defer s.committing.Add(-1)
 		if mustWait {
@@ -46,6 +49,7 @@ func (s *Store) DropSpace(ctx context.Context, space string) error {
 		}
 		s.writer.Lock()
 		defer s.writer.Unlock()
+		defer s.followers.Wake(space)
 		return s.drop(space)
 	})
 }
@@ -96,20 +100,23 @@ func (s *Store) applyGroup(commits []*commit, refused []error) error {
 			if refused[i] != nil {
 				continue
 			}
-			s.history.record(c.writes)
 			if err := txn.Apply(writes); err != nil {
 				return err
 			}
 		}
 		return nil
 	})
+	for _, c := range commits {
+		s.followers.WakeAppended(c.appends)
+	}
 	if !s.config.Background {
 		s.sweepAll()
 	}
 	return err
 }
 
-// prepare does all the reading for a commit, and returns what to write.
+// prepare does all the reading for a commit, and returns what to write. It notes those
+// writes in the history.
 func (s *Store) prepare(v *view, c *commit) ([]*stores.Write, error) {
 	if !s.history.checksStillHold(c) {
 		if err := check.All(v, c.checks); err != nil {
@@ -117,9 +124,23 @@ func (s *Store) prepare(v *view, c *commit) ([]*stores.Write, error) {
 			return nil, cmp.Or(v.cursor.Done(), err)
 		}
 	}
-	writes := s.withIndexWrites(v, c.writes)
+	appended, err := logs.Writes(v, c.appends)
+	if err != nil {
+		return nil, cmp.Or(v.cursor.Done(), err)
+	}
+	index := s.indexWrites(v, c.writes)
 	if err := v.cursor.Done(); err != nil {
 		return nil, err
 	}
-	return writes, nil
+
+	writes := c.writes
+	if len(appended) > 0 {
+		writes = merged(writes, sorted(appended))
+		index = s.indexAppended(index, appended)
+	}
+	s.history.record(writes)
+	if len(index) == 0 {
+		return writes, nil
+	}
+	return slices.Concat(sorted(index), writes), nil // the name of an index sorts before any other
 }

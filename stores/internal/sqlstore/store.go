@@ -4,6 +4,7 @@ package sqlstore
 
 import (
 	"context"
+	"iter"
 	"sync"
 	"time"
 
@@ -53,6 +54,13 @@ func (s *store) Commit(ctx context.Context, b *stores.Batch) error {
 			s.expiring.LoadOrStore(previous, nil)
 		}
 	}
+	for i := range b.Appends {
+		a := &b.Appends[i]
+		if a.Expires != 0 && a.Log != previous {
+			previous = a.Log
+			s.expiring.LoadOrStore(previous, nil)
+		}
+	}
 	return nil
 }
 
@@ -75,4 +83,9 @@ func (s *store) Close() error {
 		s.sweeper.sweepBeforeClose(spaces)
 	}
 	return s.Engine.Close()
+}
+
+// FollowLog implements [stores.LogFollower].
+func (s *store) FollowLog(ctx context.Context, start stores.LogStart) iter.Seq2[stores.LogEntry, error] {
+	return stores.FollowLog(ctx, s.Engine, start)
 }

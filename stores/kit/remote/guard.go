@@ -23,10 +23,15 @@ var (
 // If the engine is a [stores.Snapshotter], the reads of its snapshots are guarded too, and
 // those left open are closed before it is.
 //
-// The result has the methods of [stores.Store], Snapshot and no others. To offer more, such as
-// CheckIntegrity, embed it in a type of your own, and pass Snapshot on with [stores.OpenSnapshot].
+// If it is a [stores.LogFollower], Close cancels the context of each follower, and waits for those
+// that are not in a yield. One that is will be told to stop, which may be after the engine's Close.
+//
+// The result has the methods of [stores.Store], Snapshot, FollowLog and no others. To offer more, such
+// as CheckIntegrity, embed it in a type of your own, and pass those two on with [stores.OpenSnapshot]
+// and [stores.FollowLog].
 func Guard(engine stores.Store, opts stores.Options) stores.Store {
-	return &guard{engine: engine, readOnly: opts.ReadOnly}
+	open, endFollowers := context.WithCancel(context.Background())
+	return &guard{engine: engine, readOnly: opts.ReadOnly, open: open, endFollowers: endFollowers}
 }
 
 type guard struct {
@@ -38,6 +43,9 @@ type guard struct {
 	closing sync.Once
 	// snapshots is the set of each *guardedSnapshot that is open.
 	snapshots sync.Map
+	// open ends when Close begins.
+	open         context.Context
+	endFollowers context.CancelFunc
 }
 
 // enter admits a call, which must then read-unlock g.calls. Only Close takes the write
@@ -128,6 +136,7 @@ func (g *guard) DropSpace(ctx context.Context, space string) error {
 func (g *guard) Close() (err error) {
 	g.closing.Do(func() {
 		g.closed.Store(true)
+		g.endFollowers()
 		g.calls.Lock()
 		defer g.calls.Unlock()
 		g.closeSnapshots()

@@ -3,6 +3,7 @@ package crash
 import (
 	"context"
 	"errors"
+	"iter"
 	"slices"
 	"time"
 
@@ -122,4 +123,9 @@ func runConcurrently(fns ...func() error) (err error) {
 		err = errors.Join(err, <-results)
 	}
 	return err
+}
+
+// FollowLog implements [stores.LogFollower].
+func (w observedStore) FollowLog(ctx context.Context, start stores.LogStart) iter.Seq2[stores.LogEntry, error] {
+	return stores.FollowLog(ctx, w.Store, start)
 }
