@@ -2,12 +2,13 @@
 // example of a driver in a module of its own, built from the packages of stores/kit.
 //
 // LevelDB gives it ordered keys, snapshots and atomic batches. The kit adds checks,
-// expiry, paged scans and merged gets.
+// expiry, logs, paged scans and merged gets.
 package levelstore
 
 import (
 	"context"
 	"fmt"
+	"iter"
 	"strings"
 	"sync"
 
@@ -16,6 +17,7 @@ import (
 	"github.com/syndtr/goleveldb/leveldb/opt"
 
 	"github.com/kvmap/kvmap/stores"
+	"github.com/kvmap/kvmap/stores/kit/logs"
 	"github.com/kvmap/kvmap/stores/kit/merge"
 	"github.com/kvmap/kvmap/stores/kit/remote"
 )
@@ -24,8 +26,9 @@ func init() { stores.Register("leveldb", open) }
 
 // store is a [stores.Store], but for the refusals that [remote.Guard] adds.
 type store struct {
-	db     *leveldb.DB
-	getter *merge.Getter
+	db        *leveldb.DB
+	getter    *merge.Getter
+	followers logs.Hub
 
 	writer sync.Mutex // held from a commit's checks until its writes are on the disk
 	failed error      // the error of a write, after which no more are taken
@@ -62,11 +65,18 @@ func openDirectory(dir string, readOnly bool) (*store, error) {
 func (s *store) Capabilities() stores.Capabilities {
 	return stores.Capabilities{
 		Ordered: true, Atomic: true, Owned: true, // LevelDB locks its directory
+		Logs:   true,
 		MaxKey: 32_000, MaxValue: 16 << 20, MaxBatchBytes: 64 << 20,
 	}
 }
 
+// FollowLog is optional. Without it, followers would poll.
+func (s *store) FollowLog(ctx context.Context, start stores.LogStart) iter.Seq2[stores.LogEntry, error] {
+	return s.followers.Follow(ctx, s, start)
+}
+
 func (s *store) Close() error {
+	s.followers.Close()
 	s.stopSweeper()
 	s.sweeper.Wait()
 	s.getter.Wait()

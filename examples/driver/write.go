@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"slices"
 	"time"
 
 	"github.com/syndtr/goleveldb/leveldb"
@@ -12,24 +13,34 @@ import (
 	"github.com/kvmap/kvmap/stores"
 	"github.com/kvmap/kvmap/stores/kit/check"
 	"github.com/kvmap/kvmap/stores/kit/expiry"
+	"github.com/kvmap/kvmap/stores/kit/logs"
 )
 
 // Commit is serializable because nothing is written between its checks and its writes.
 func (s *store) Commit(_ context.Context, b *stores.Batch) error {
+	s.writer.Lock()
+	defer s.writer.Unlock()
+	before := &state{db: s.db}
+	if err := check.All(before, b.Checks); err != nil {
+		return err
+	}
+	appended, err := logs.Writes(before, b.Appends)
+	if err != nil {
+		return err
+	}
 	var batch leveldb.Batch
-	for _, w := range b.Writes {
+	for _, w := range slices.Concat(b.Writes, appended) {
 		if w.Delete {
 			batch.Delete(storedKey(w.Space, w.Key))
 		} else {
 			batch.Put(storedKey(w.Space, w.Key), expiry.Append(nil, w.Value, w.Expires))
 		}
 	}
-	s.writer.Lock()
-	defer s.writer.Unlock()
-	if err := check.All(&state{db: s.db}, b.Checks); err != nil {
+	if err := s.write(&batch); err != nil {
 		return err
 	}
-	return s.write(&batch)
+	s.followers.WakeAppended(b.Appends)
+	return nil
 }
 
 // write makes a batch durable. The caller holds s.writer.
@@ -49,6 +60,7 @@ func (s *store) write(batch *leveldb.Batch) error {
 }
 
 func (s *store) DropSpace(_ context.Context, space string) error {
+	defer s.followers.Wake(space)
 	return s.deleteWhere(space, func(stores.Entry) bool { return true })
 }
 

@@ -48,6 +48,9 @@
 // half of what SetMaxOpenConns allows, so a database of one connection has none. Writes do not
 // pause for a snapshot of their own store that is older than 250 ms: the WAL grows until it ends.
 //
+// A commit wakes the followers of its logs in the same store at once. To learn of other
+// processes' commits, a store reads the ends of the followed logs every 15 ms, while it has followers.
+//
 // SQLite has no checksums on its pages, so damage can hide records from reads.
 // [stores.CheckIntegrity] finds that. SQLite takes damage to its WAL for a write cut
 // short, and drops the commits from there on. Where later commits show that it was
@@ -79,6 +82,7 @@ import (
 	"github.com/kvmap/kvmap/stores"
 	"github.com/kvmap/kvmap/stores/internal/group"
 	"github.com/kvmap/kvmap/stores/internal/sqlstore"
+	"github.com/kvmap/kvmap/stores/kit/logs"
 )
 
 const sweepInterval = time.Second
@@ -119,6 +123,7 @@ type engine struct {
 	writer    *pool                       // of one session
 	queue     *group.Queue[*stores.Batch] // gathers concurrent commits into one transaction
 	ownedDB   *sql.DB                     // nil if the database is the application's
+	followers logs.Hub
 
 	// lostCommits says that the WAL was damaged when the store was opened.
 	lostCommits bool
@@ -138,6 +143,7 @@ func start(ctx context.Context, db *sql.DB, cfg Config, own bool) (stores.Store,
 		writer:  newPool(db, 1, own),
 	}
 	e.withView = e.read
+	e.followers.Listen = e.pollLogs
 	e.wal.hasLongSnapshot = e.snapshots.anyIsLong
 	e.queue = group.New(e.applyGroup)
 	if own {
@@ -233,12 +239,13 @@ func notDurable(setting, remedy string) error {
 
 func (e *engine) Capabilities() stores.Capabilities {
 	return stores.Capabilities{
-		Ordered: true, Atomic: true,
+		Ordered: true, Atomic: true, Logs: true,
 		MaxKey: 32_000, MaxValue: 128 << 20, MaxBatchOps: 1 << 24, MaxBatchBytes: math.MaxInt32 / 2,
 	}
 }
 
 func (e *engine) Close() error {
+	e.followers.Close()
 	e.stopShrinker()
 	e.shrinker.Wait()
 	err := errors.Join(e.snapshots.close(), e.readers.close(), e.writer.close())

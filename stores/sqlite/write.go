@@ -11,6 +11,7 @@ import (
 	"github.com/kvmap/kvmap/stores"
 	"github.com/kvmap/kvmap/stores/internal/sqlstore"
 	"github.com/kvmap/kvmap/stores/kit/check"
+	"github.com/kvmap/kvmap/stores/kit/logs"
 )
 
 // groupLockTimeout is how long a group of commits waits for the write lock. Their callers cannot
@@ -21,6 +22,7 @@ func (e *engine) Commit(ctx context.Context, b *stores.Batch) error {
 	if len(b.Writes) == 0 {
 		return e.read(ctx, len(b.Checks), func(v *view) error { return check.All(v, b.Checks) })
 	}
+	defer e.followers.WakeAppended(b.Appends)
 	return retryWhileBusy(ctx, func() error { return e.queue.Commit(ctx, b, b.Size()) })
 }
 
@@ -38,10 +40,8 @@ func (e *engine) applyGroup(batches []*stores.Batch, refused []error) error {
 			if refused[i] != nil {
 				return refused[i] // SQLite may have rolled back, and would commit later writes one by one
 			}
-			for j := range b.Writes {
-				if err := v.write(&b.Writes[j]); err != nil {
-					return err
-				}
+			if err := v.apply(b); err != nil {
+				return err
 			}
 		}
 		return nil
@@ -91,6 +91,22 @@ func (e *engine) update(ctx context.Context, fn func(*view) error) error {
 	})
 }
 
+// apply makes a batch's writes and appends.
+func (v *view) apply(b *stores.Batch) error {
+	appended, err := logs.Writes(v, b.Appends)
+	if err != nil {
+		return err
+	}
+	for _, writes := range [][]stores.Write{b.Writes, appended} {
+		for i := range writes {
+			if err := v.write(&writes[i]); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
 // write applies one write. A put creates its space's table if that is missing.
 func (v *view) write(w *stores.Write) error {
 	table := v.table(w.Space)
@@ -125,6 +141,7 @@ func (v *view) createTable(space string) error {
 }
 
 func (e *engine) DropSpace(ctx context.Context, space string) error {
+	defer e.followers.Wake(space)
 	return e.update(ctx, func(v *view) error {
 		_, err := v.exec("DROP TABLE IF EXISTS " + v.table(space))
 		return err

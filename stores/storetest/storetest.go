@@ -87,5 +87,21 @@ var cases = []struct {
 	{"SnapshotsOutliveFailedReads", snapshotsOutliveFailedReads},
 	{"CloseEndsSnapshots", closeEndsSnapshots},
 
+	{"StoreWithoutLogsRefusesThem", storeWithoutLogsRefusesThem},
+	{"LogsKeepTheOrderOfAppends", logsKeepTheOrderOfAppends},
+	{"LongLogsAreWhole", longLogsAreWhole},
+	{"ConcurrentAppendsAreInCommitOrder", concurrentAppendsAreInCommitOrder},
+	{"RefusedCommitsAppendNothing", refusedCommitsAppendNothing},
+	{"LogEndIsChecked", logEndIsChecked},
+	{"LogEndIsInSnapshots", logEndIsInSnapshots},
+	{"FollowersResumeFromEveryPosition", followersResumeFromEveryPosition},
+	{"FollowersWaitForAppends", followersWaitForAppends},
+	{"ExpiredEntriesAreAGap", expiredEntriesAreAGap},
+	{"DroppedLogsAreAGap", droppedLogsAreAGap},
+	{"ForeignPositionsAreAGap", foreignPositionsAreAGap},
+	{"CancelEndsFollowers", cancelEndsFollowers},
+	{"CloseEndsFollowers", closeEndsFollowers},
+	{"StalledFollowersHoldNothingUp", stalledFollowersHoldNothingUp},
+
 	{"RandomCallsMatchAMap", randomCallsMatchAMap},
 }
