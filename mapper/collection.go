@@ -14,7 +14,7 @@ import (
 type Collection[T, K any] struct {
 	records      *engine.Collection
 	with, saving join.Tree
-	// err is that of a bad path given to With or Saving. Every call returns it.
+	// err is that of a bad path given to With or Saving, or of a bad scope. Every call returns it.
 	err error
 }
 
@@ -137,5 +137,8 @@ func (c *Collection[T, K]) Import(ctx context.Context, vs iter.Seq2[*T, error]) 
 // Where returns the query for the records that pass every condition. With none,
 // that is every record.
 func (c *Collection[T, K]) Where(conds ...Cond) Query[T] {
-	return Query[T]{query: engine.Query{Collection: c.records, With: c.with, Saving: c.saving}, err: c.err}.Where(conds...)
+	all := c.records.NewQuery()
+	all.With = c.with
+	all.Saving = c.saving
+	return Query[T]{query: all, err: c.err}.Where(conds...)
 }

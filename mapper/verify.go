@@ -62,7 +62,10 @@ func (db *DB) Verify(ctx context.Context) ([]Problem, error) {
 
 // Reindex rebuilds the named indexes, such as "City" or "City+Age", or all of
 // the entity's if none is named. It works in place and in batches, so queries
-// and writers carry on.
+// and writers carry on. On a scope it is ErrInvalid.
 func (c *Collection[T, K]) Reindex(ctx context.Context, indexes ...string) error {
+	if err := c.requireUnscoped("Reindex"); err != nil {
+		return err
+	}
 	return integrity.Reindex(ctx, c.records.Handle, indexes)
 }

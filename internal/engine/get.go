@@ -7,6 +7,7 @@ import (
 
 	"github.com/kvmap/kvmap/internal/engine/entity"
 	"github.com/kvmap/kvmap/internal/engine/join"
+	"github.com/kvmap/kvmap/internal/engine/subset"
 	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/internal/mem"
 	"github.com/kvmap/kvmap/internal/txn"
@@ -74,6 +75,7 @@ type getter struct {
 	bytes   []byte
 	scratch []byte
 
+	scope   *subset.Scope
 	opener  entity.Opener
 	results []mem.Pointer
 	// single backs results for a get of one key.
@@ -85,7 +87,7 @@ type getter struct {
 var getters = sync.Pool{New: func() any {
 	g := new(getter)
 	g.visit = func(i int, e stores.Entry) (err error) {
-		g.results[i], err = g.opener.OpenStruct(e)
+		g.results[i], err = g.scope.OpenStruct(&g.opener, e)
 		return err
 	}
 	return g
@@ -98,6 +100,7 @@ func (g *getter) release() {
 	}
 	g.keys = g.keys[:0]
 	g.bytes = g.bytes[:0]
+	g.scope = nil
 	g.results = nil
 	g.single[0] = nil
 	getters.Put(g)
@@ -108,6 +111,7 @@ func (g *getter) get(ctx context.Context, r *reader, keys Keys) error {
 	if err := g.encode(r.Schema, keys); err != nil {
 		return err
 	}
+	g.scope = r.binding.Handle.Scope()
 	g.opener.Schema = r.Schema
 	g.opener.Expect(keys.Len)
 	return r.read(ctx, &g.results, func(source txn.Reader) error { return source.Get(ctx, g.keys, g.visit) })

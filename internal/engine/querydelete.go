@@ -12,7 +12,7 @@ import (
 // Delete removes the results in batches, and returns how many, also with an error.
 func (q Query) Delete(ctx context.Context) (int, error) {
 	c := q.Collection
-	if len(q.Filters) == 0 && (query.Cond{Op: query.And, Value: q.Conds}).Vacuous() {
+	if len(q.Filters) == 0 && (query.Cond{Op: query.And, Value: q.ownConds()}).Vacuous() {
 		err := errs.New(errs.ErrInvalid, "Delete needs a condition; to delete every record, add a Filter that returns true")
 		return 0, errs.InRecord(c.Name(), nil, err)
 	}

@@ -33,7 +33,7 @@ func (w *Writer) encodeStruct(m *Mutation, old *oldRecord, version []byte) (next
 	keepsFields := s.HasUnknownFields && old.Exists()
 	addsVersion := version != nil && !hasVersionField
 	needsDocument := keepsFields || addsVersion || len(s.Indexers) > 0 || s.ExpiresField != nil || len(s.Requirements) > 0 ||
-		m.Within != nil
+		m.scoped()
 	next.Record, next.Document, err = s.Converter.Encode(&w.encoded, p, needsDocument)
 	if err != nil || !keepsFields && !addsVersion {
 		return next, err

@@ -6,13 +6,24 @@ import (
 	"github.com/kvmap/kvmap/internal/catalog"
 	"github.com/kvmap/kvmap/internal/engine/entity"
 	"github.com/kvmap/kvmap/internal/engine/schemas"
+	"github.com/kvmap/kvmap/internal/engine/subset"
 	"github.com/kvmap/kvmap/internal/gotype/schema"
 )
 
 // Handle is an entity together with the DB that reads and writes it.
 type Handle struct {
 	*schemas.Handle
-	db *DB
+	db    *DB
+	scope *subset.Scope
+}
+
+// Scope returns the scope that calls made through the handle keep to, or nil. It may be
+// that of another entity, from which a relation or a cascade has led here.
+func (h *Handle) Scope() *subset.Scope { return h.scope }
+
+// Within returns a copy of the handle with a scope.
+func (h *Handle) Within(scope *subset.Scope) Handle {
+	return Handle{Handle: h.Handle, db: h.db, scope: scope}
 }
 
 // DB returns the DB that the entity is in.

@@ -26,6 +26,8 @@ type indexWriter struct {
 	pendingSince int
 	// knownFree is nil unless [Writer.SkipUniqueChecks] was called.
 	knownFree func(x *index.Index, key []byte) bool
+	// hidesHolders keeps an error from naming the record that has a value, which may be outside a scope.
+	hidesHolders bool
 
 	oldEntries index.Entries
 	newEntries index.Entries
@@ -160,7 +162,7 @@ func (w *indexWriter) claim(ctx context.Context, e uniqueEntry) error {
 			return err
 		}
 		if !bytes.Equal(holder.Value, e.recordKey) {
-			return e.errTakenBy(holder.Value)
+			return w.errTaken(e, holder.Value)
 		}
 	}
 	w.tx.Put(e.index.Space, e.key, e.recordKey, e.expires)
@@ -174,9 +176,13 @@ func (w *Writer) SkipUniqueChecks(knownFree func(x *index.Index, key []byte) boo
 	w.indexes.knownFree = knownFree
 }
 
-func (e uniqueEntry) errTakenBy(holder []byte) error {
+func (w *indexWriter) errTaken(e uniqueEntry, holder []byte) error {
 	s := e.schema
-	err := errs.New(errs.ErrExists, "it must be unique, and %s has the same value", s.Describe(holder))
+	other := "another record"
+	if !w.hidesHolders {
+		other = s.Describe(holder)
+	}
+	err := errs.New(errs.ErrExists, "it must be unique, and %s has the same value", other)
 	if s.LacksAny(e.index.Fields) {
 		err = errs.New(errs.ErrSchema, "%w, as this program lacks the field: declare it, or drop it with a migration", err)
 	}

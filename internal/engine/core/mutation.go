@@ -2,7 +2,6 @@ package core
 
 import (
 	"github.com/kvmap/kvmap/internal/engine/entity"
-	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/internal/mem"
 )
 
@@ -16,33 +15,23 @@ type Mutation struct {
 	Value   Value
 	Expect  Expectation
 	Version VersionRule
-	// Within is nil, or limits the mutation to the records of a scope. A put whose old or
-	// new record is outside is ErrConstraint, and a delete of one does nothing.
-	Within Membership
 
 	// Schema is what the writer writes the record with. The writer sets it.
 	Schema *entity.Schema
 	// Unchanged is set by the writer if it has left the key alone: under NoOtherRecord, or
-	// in a delete that finds no record in Within.
+	// in a delete that finds no record in its scope.
 	Unchanged bool
 	// Stored is set by the writer, for a value that is no struct, to the document as stored.
 	Stored []byte
 }
 
-// Membership reports whether a record's document is in a scope.
-type Membership func(s *entity.Schema, document []byte) (bool, error)
-
-var (
-	errOldOutside = errs.New(errs.ErrConstraint, "the key belongs to a record outside the collection's scope")
-	errNewOutside = errs.New(errs.ErrConstraint, "the record would be outside the collection's scope")
-)
+// scoped reports whether the mutation is limited to the records of its handle's scope. A put
+// whose old or new record is outside is ErrConstraint, and a delete of one does nothing.
+func (m *Mutation) scoped() bool { return m.Entity.scope.Limits(m.Schema.Name) }
 
 // requireWithin returns outside unless the mutation's scope, if any, has a document.
 func (m *Mutation) requireWithin(document []byte, outside error) error {
-	if m.Within == nil {
-		return nil
-	}
-	inside, err := m.Within(m.Schema, document)
+	inside, err := m.Entity.scope.Contains(m.Schema, document)
 	if err != nil || inside {
 		return err
 	}

@@ -6,6 +6,7 @@ import (
 	"errors"
 
 	"github.com/kvmap/kvmap/internal/engine/entity"
+	"github.com/kvmap/kvmap/internal/engine/subset"
 	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/stores"
 )
@@ -23,7 +24,7 @@ type oldRecord struct {
 func (w *Writer) needsOld(m *Mutation) bool {
 	s := m.Schema
 	switch {
-	case len(s.Indexers) > 0 || m.Within != nil || w.logsChanges(m):
+	case len(s.Indexers) > 0 || m.scoped() || w.logsChanges(m):
 		return true
 	case m.Value.form == noValue:
 		return len(s.Referrers) > 0
@@ -68,7 +69,7 @@ func (w *Writer) readOld(ctx context.Context, m *Mutation) (oldRecord, error) {
 	e, found, err := w.tx.GetOne(ctx, m.Schema.Space, m.Key)
 	// If the store itself reports damage, the record may be whole, and the commit could
 	// not check that it is unchanged. So that is overwritten only on request.
-	if errors.Is(err, errs.ErrCorrupt) && m.Expect == EvenDamaged && m.Within == nil {
+	if errors.Is(err, errs.ErrCorrupt) && m.Expect == EvenDamaged && !m.scoped() {
 		return w.forgetDamaged(ctx, m)
 	}
 	if err != nil || !found {
@@ -87,7 +88,7 @@ func (w *Writer) forgetDamaged(ctx context.Context, m *Mutation) (oldRecord, err
 }
 
 func (m *Mutation) replacesDamage() bool {
-	if m.Within != nil { // nothing shows whose record it is
+	if m.scoped() { // nothing shows whose record it is
 		return false
 	}
 	if m.Value.form == noValue || m.Expect == EvenDamaged {
@@ -116,14 +117,14 @@ func (w *Writer) requireFreeKey(ctx context.Context, m *Mutation) error {
 
 // requireHolderWithin returns ErrConstraint if a mutation's key is taken outside its scope.
 func (w *Writer) requireHolderWithin(ctx context.Context, m *Mutation) error {
-	if m.Within == nil {
+	if !m.scoped() {
 		return nil
 	}
 	holder, err := w.tx.Record(ctx, m.Schema, m.Key)
 	if err != nil || !holder.Exists() {
 		return err
 	}
-	return m.requireWithin(holder.Document, errOldOutside)
+	return m.requireWithin(holder.Document, subset.ErrOldOutside)
 }
 
 // keyIsTaken takes a key that the transaction has not read as free, for the commit to check.

@@ -2,10 +2,12 @@ package core
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"slices"
 
 	"github.com/kvmap/kvmap/internal/engine/entity"
+	"github.com/kvmap/kvmap/internal/engine/subset"
 	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/internal/gotype/tag"
 	"github.com/kvmap/kvmap/internal/query"
@@ -38,7 +40,7 @@ func (tx *Tx) applyOnDelete(ctx context.Context) error {
 				continue
 			}
 			if err := o.cascade(ctx); err != nil {
-				return err
+				return o.entity.scope.Conceal(err)
 			}
 		}
 	}
@@ -48,7 +50,7 @@ func (tx *Tx) applyOnDelete(ctx context.Context) error {
 			act = o.unlink
 		}
 		if err := act(ctx); err != nil {
-			return err
+			return o.entity.scope.Conceal(err)
 		}
 	}
 	return nil
@@ -62,13 +64,13 @@ func (tx *Tx) takeOrphans(ctx context.Context) ([]orphans, error) {
 	}
 	tx.deleted = tx.deleted[:0]
 
-	var targets []*entity.Schema
-	keys := map[*entity.Schema]query.Tuples{}
+	var targets []origin
+	keys := map[origin]query.Tuples{}
 	for _, d := range deleted {
-		if keys[d.schema] == nil {
-			targets = append(targets, d.schema)
+		if keys[d.origin] == nil {
+			targets = append(targets, d.origin)
 		}
-		keys[d.schema] = append(keys[d.schema], d.key)
+		keys[d.origin] = append(keys[d.origin], d.key)
 	}
 	var found []orphans
 	for _, target := range targets {
@@ -81,12 +83,14 @@ func (tx *Tx) takeOrphans(ctx context.Context) ([]orphans, error) {
 	return found, nil
 }
 
-func (tx *Tx) appendOrphans(ctx context.Context, found []orphans, target *entity.Schema, deleted query.Tuples) ([]orphans, error) {
+func (tx *Tx) appendOrphans(ctx context.Context, found []orphans, from origin, deleted query.Tuples) ([]orphans, error) {
+	target := from.schema
 	for _, name := range target.Referrers {
 		h, err := tx.db.Schemas.Entity(ctx, name)
 		if err != nil {
 			return nil, err
 		}
+		h.scope = from.scope
 		s, err := tx.Use(ctx, h)
 		if err != nil {
 			return nil, err
@@ -145,7 +149,14 @@ func (o orphans) cascade(ctx context.Context) error {
 	if err != nil || len(keys) == 0 {
 		return err
 	}
-	return o.tx.Apply(ctx, Deletions(o.entity, keys)...)
+	deletions := Deletions(o.entity, keys)
+	if err := o.tx.Apply(ctx, deletions...); err != nil {
+		return err
+	}
+	if slices.ContainsFunc(deletions, func(m *Mutation) bool { return m.Unchanged }) {
+		return errs.InRecord(o.target.Name, nil, subset.ErrReachesOutside)
+	}
+	return nil
 }
 
 func (o orphans) restrict(ctx context.Context) error {
@@ -166,6 +177,9 @@ func (o orphans) restrict(ctx context.Context) error {
 	})
 	if err != nil {
 		return o.schema.Fail(keys[0], err)
+	}
+	if inside, err := o.entity.scope.Contains(o.schema, holder.Document); !inside {
+		return o.target.Fail(target, cmp.Or(err, subset.ErrReferencedOutside))
 	}
 	return o.target.Fail(target, errs.New(errs.ErrReferenced, "field %s of %s refers to it: change or delete that record first",
 		o.schema.GoName(o.ref.Field), o.schema.Describe(keys[0])))
@@ -203,6 +217,9 @@ func (o orphans) unlinkOne(ctx context.Context, w *Writer, key []byte) error {
 	})
 	if err != nil || !isOrphan {
 		return err
+	}
+	if inside, err := o.entity.scope.Contains(o.schema, old.Document); !inside {
+		return errs.InRecord(o.target.Name, nil, cmp.Or(err, subset.ErrReachesOutside))
 	}
 	return w.Apply(ctx, &Mutation{Entity: o.entity, Key: key, Value: Edited(document), Version: RaiseVersion})
 }

@@ -80,7 +80,7 @@ func (r *Reader) Read(ctx context.Context, read func(source txn.Reader) error) e
 	err := read(r.Schema.ForDecoding(r.source))
 	err = r.checkAfter(ctx, err)
 	if err != nil {
-		return errs.InRecord(r.Schema.Name, nil, err)
+		return r.handle.scope.Conceal(errs.InRecord(r.Schema.Name, nil, err))
 	}
 	return nil
 }
@@ -96,7 +96,7 @@ func ReadTogether(ctx context.Context, readers []Reader, read func(source txn.Re
 	for i := range readers {
 		err = readers[i].checkAfter(ctx, err)
 	}
-	return errs.InRecord(readers[0].Schema.Name, nil, err)
+	return readers[0].handle.scope.Conceal(errs.InRecord(readers[0].Schema.Name, nil, err))
 }
 
 // checkAfter takes the error of a read. A record that does not decode may be one that

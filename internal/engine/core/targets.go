@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/kvmap/kvmap/internal/engine/entity"
+	"github.com/kvmap/kvmap/internal/engine/subset"
 	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/internal/format/shape"
 	"github.com/kvmap/kvmap/internal/gotype/tag"
@@ -13,14 +14,20 @@ import (
 
 // changedRecord is a record that the transaction has written or deleted.
 type changedRecord struct {
-	schema *entity.Schema
-	key    []byte
+	origin
+	key []byte
 	// when is how many changes the transaction had made by then.
 	when int
 }
 
+// origin is the entity of a change, and the scope that it was made through.
+type origin struct {
+	schema *entity.Schema
+	scope  *subset.Scope
+}
+
 func (tx *Tx) changed(m *Mutation) changedRecord {
-	return changedRecord{schema: m.Schema, key: m.Key, when: tx.Changes()}
+	return changedRecord{origin: origin{m.Schema, m.Entity.scope}, key: m.Key, when: tx.Changes()}
 }
 
 // EnforceRefs holds the transaction's state to every ondelete tag in the catalog.
@@ -119,13 +126,12 @@ func (tx *Tx) requireTargets(ctx context.Context) error {
 	if err != nil || len(targets) == 0 {
 		return err
 	}
+	if err := tx.refuseHiddenTargets(ctx, targets); err != nil {
+		return err
+	}
 	missing := make([]bool, len(targets))
 	if tx.Reruns > 0 {
-		keys := make([]stores.Key, len(targets))
-		for i, t := range targets {
-			keys[i] = stores.Key{Space: t.ref.Entity, Bytes: t.key}
-		}
-		missing, err = tx.Missing(ctx, keys)
+		missing, err = tx.Missing(ctx, targetKeys(targets))
 		if err != nil {
 			return err
 		}
@@ -136,6 +142,35 @@ func (tx *Tx) requireTargets(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// refuseHiddenTargets takes a target that its holder's scope hides as missing.
+func (tx *Tx) refuseHiddenTargets(ctx context.Context, all []target) error {
+	var targets []target
+	for _, t := range all {
+		if t.holder.scope.Limits(t.ref.Entity) {
+			targets = append(targets, t)
+		}
+	}
+	if len(targets) == 0 {
+		return nil
+	}
+	keys := targetKeys(targets)
+	return tx.Get(ctx, keys, func(i int, e stores.Entry) error {
+		hidden, err := targets[i].holder.scope.Hides(keys[i].Space, e)
+		if err != nil || !hidden {
+			return err
+		}
+		return tx.errNoTarget(targets[i])
+	})
+}
+
+func targetKeys(targets []target) []stores.Key {
+	keys := make([]stores.Key, len(targets))
+	for i, t := range targets {
+		keys[i] = stores.Key{Space: t.ref.Entity, Bytes: t.key}
+	}
+	return keys
 }
 
 func (tx *Tx) errNoTarget(t target) error {

@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/kvmap/kvmap/internal/engine/entity"
+	"github.com/kvmap/kvmap/internal/engine/subset"
 	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/internal/mem"
 	"github.com/kvmap/kvmap/stores"
@@ -159,20 +160,21 @@ func (w *Writer) bind(ctx context.Context, m *Mutation) error {
 		w.lastSchema = s
 	}
 	m.Schema = w.lastSchema
+	w.indexes.hidesHolders = w.indexes.hidesHolders || m.scoped()
 	return nil
 }
 
 func (w *Writer) apply(ctx context.Context, m *Mutation) error {
 	old, err := w.readOld(ctx, m)
 	if err != nil {
-		return err
+		return m.Entity.scope.ConcealValues(err)
 	}
 	if old.Exists() {
-		err = m.requireWithin(old.Document, errOldOutside)
+		err = m.requireWithin(old.Document, subset.ErrOldOutside)
 	}
 	m.Unchanged = false
 	switch {
-	case m.Value.form == noValue && m.Within != nil && (!old.Exists() || errors.Is(err, errOldOutside)):
+	case m.Value.form == noValue && m.scoped() && (!old.Exists() || errors.Is(err, subset.ErrOldOutside)):
 		m.Unchanged = true
 		return nil
 	case err != nil:
@@ -197,7 +199,7 @@ func (w *Writer) put(m *Mutation, old *oldRecord) error {
 	if err != nil {
 		return err
 	}
-	if err := m.requireWithin(next.Document, errNewOutside); err != nil {
+	if err := m.requireWithin(next.Document, subset.ErrNewOutside); err != nil {
 		return err
 	}
 	if err := s.CheckRequired(s.Requirements, next.Document); err != nil {

@@ -8,7 +8,6 @@ import (
 	"github.com/kvmap/kvmap/internal/engine/entity"
 	"github.com/kvmap/kvmap/internal/mem"
 	"github.com/kvmap/kvmap/internal/query"
-	"github.com/kvmap/kvmap/stores"
 )
 
 // backrefs is the state of a job that loads a backref. Each owner has a query for the
@@ -59,6 +58,10 @@ func (l *level) planBackrefs(j *job) (*backrefs, error) {
 		bypassCache: !j.link.Target.Handle.DB().Capabilities.Owned,
 	}
 	spec := query.Spec{Order: j.link.Order(), Limit: j.link.Tag.Limit, Limited: j.link.Tag.Limit > 0}
+	if j.link.Target.Handle.Scope().Limits(j.schema.Name) {
+		spec.Limited = false // the first entries may be those of records outside
+		spec.Limit = 0
+	}
 	for owner, lookup := range j.lookups {
 		key, err := l.key(j.link, lookup)
 		if err != nil {
@@ -77,15 +80,15 @@ func (l *level) planBackrefs(j *job) (*backrefs, error) {
 	return b, nil
 }
 
-// openChild decodes a candidate, or returns nil if it refers elsewhere by now.
-func (b *backrefs) openChild(opener *entity.Opener, owner int, e stores.Entry) (mem.Pointer, error) {
-	document, err := opener.OpenDoc(e)
+// makeChild decodes the candidate that is open, or returns nil if it refers elsewhere by now.
+func (b *backrefs) makeChild(opener *entity.Opener, owner int) (mem.Pointer, error) {
+	document, err := opener.Doc()
 	if err != nil {
 		return nil, err
 	}
-	sortKey, matches, err := b.plans[owner].MatchAndSortKey(e.Key, document)
+	sortKey, matches, err := b.plans[owner].MatchAndSortKey(opener.Key, document)
 	if err != nil || !matches {
-		return nil, opener.Schema.Fail(e.Key, err)
+		return nil, opener.Schema.Fail(opener.Key, err)
 	}
 	child, err := opener.Make()
 	if err != nil {

@@ -19,6 +19,11 @@ type Binding struct {
 	Handle *core.Handle
 	// Links has one for each of the model's relations.
 	Links []*Link
+
+	// graph has all the bindings that [Bind] made together, without a scope. This one is,
+	// or is a copy of, the one at place.
+	graph []*Binding
+	place int
 }
 
 // Name returns the entity's name.
@@ -46,6 +51,10 @@ func Bind(root *schema.Model, modelOf func(reflect.Type) (*schema.Model, error))
 			}
 			source.Links = append(source.Links, link)
 		}
+	}
+	for i, b := range bindings {
+		b.graph = bindings
+		b.place = i
 	}
 	return bindings, nil
 }

@@ -164,13 +164,17 @@ func getAll(ctx context.Context, source txn.Reader, requests []request) ([]*anyS
 	records := make([]mem.Pointer, len(requests))
 	opener := &buffers.opener
 	opener.Expect(len(requests))
-	decode := func(i int, e stores.Entry) (err error) {
+	decode := func(i int, e stores.Entry) error {
 		r := &requests[i]
 		opener.Schema = r.job.schema
+		inside, err := r.job.link.Target.Handle.Scope().Open(opener, e)
+		if err != nil || !inside {
+			return err
+		}
 		if r.job.backrefs != nil {
-			records[i], err = r.job.backrefs.openChild(opener, r.owner, e)
+			records[i], err = r.job.backrefs.makeChild(opener, r.owner)
 		} else {
-			records[i], err = opener.OpenStruct(e)
+			records[i], err = opener.Make()
 		}
 		return err
 	}

@@ -139,6 +139,8 @@ func (q *Query) join(hops []*Hop, conds []query.Cond, depth int) (_ query.Cond, 
 	if err != nil {
 		return query.Cond{}, j.hop.place(err)
 	}
+	// each tests the scope in any case. As conditions, it lets an index skip the records outside.
+	j.inner.spec.Conds = append(j.inner.spec.Conds, j.hop.To.Handle.Scope().CondsFor(j.hop.To.Schema)...)
 	j.inner.spec.AnyOrder = true
 	q.joins = append(q.joins, j)
 	return query.Cond{Op: query.Has, Value: j}, nil

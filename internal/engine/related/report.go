@@ -52,7 +52,11 @@ func (h *Hop) asJoin(source txn.Reader) report.Join {
 			opener := entity.Opener{Schema: h.To.Schema}
 			return reader.Read(ctx, func(source txn.Reader) error {
 				return source.Get(ctx, request, func(i int, stored stores.Entry) error {
-					document, err := opener.OpenDoc(stored)
+					inside, err := h.To.Handle.Scope().Open(&opener, stored)
+					if err != nil || !inside {
+						return err
+					}
+					document, err := opener.Doc()
 					if err != nil {
 						return err
 					}

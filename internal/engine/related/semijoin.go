@@ -88,6 +88,21 @@ func (r *documentRows) Make() ([]byte, error) {
 	return bytes.Clone(document), err
 }
 
+// inScope drops, in place, the documents that are outside the scope of the entity's handle.
+func (e *Entity) inScope(documents [][]byte) ([][]byte, error) {
+	kept := documents[:0]
+	for _, document := range documents {
+		inside, err := e.Handle.Scope().Contains(e.Schema, document)
+		if err != nil {
+			return nil, err
+		}
+		if inside {
+			kept = append(kept, document)
+		}
+	}
+	return kept, nil
+}
+
 // each visits the document of each result of one of the query's plans. The caller may keep it.
 func (q *Query) each(ctx context.Context, source txn.Reader, plan *query.Plan, visit func(document []byte) error) error {
 	reader, err := q.entity.Handle.ReaderFrom(ctx, source)
@@ -105,6 +120,10 @@ func (q *Query) each(ctx context.Context, source txn.Reader, plan *query.Plan, v
 	return reader.Read(ctx, func(records txn.Reader) error {
 		for !cursor.Done() {
 			documents, err := cursor.Next(ctx, records)
+			if err != nil {
+				return err
+			}
+			documents, err = q.entity.inScope(documents)
 			if err != nil {
 				return err
 			}

@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/kvmap/kvmap/internal/engine/entity"
+	"github.com/kvmap/kvmap/internal/engine/subset"
 	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/internal/mem"
 	"github.com/kvmap/kvmap/internal/txn"
@@ -37,27 +38,37 @@ func (g *graph) readStored(ctx context.Context, nodes []*node) (map[*node]mem.Po
 	found := make(map[*node]mem.Pointer, len(keys))
 	err := source.Get(ctx, keys, func(i int, e stores.Entry) error {
 		opener := entity.Opener{Schema: asked[i].Schema}
-		p, err := opener.OpenStruct(e)
+		scope := asked[i].Entity.Scope()
+		p, err := scope.OpenStruct(&opener, e)
 		if errors.Is(err, errs.ErrCorrupt) {
 			return nil
 		}
+		if err != nil {
+			return scope.ConcealValues(err)
+		}
+		if p == nil { // before anything is compared with it
+			return asked[i].fail(subset.ErrOldOutside)
+		}
 		found[asked[i]] = p
-		return err
+		return nil
 	})
 	return found, err
 }
 
-// findTargets calls found with the place of each key that has a record.
+// findTargets calls found with the place of each key that has a record in the write's scope.
 func (g *graph) findTargets(ctx context.Context, keys []stores.Key, found func(int)) error {
 	if len(keys) == 0 {
 		return nil
 	}
 	var source txn.Reader = g.tx.Tx
 	if g.tx.DB().Sharded() {
-		source = g.tx.DB().Uncached()
+		source = txn.Detached(g.tx.DB().Uncached())
 	}
-	return source.Get(ctx, keys, func(i int, _ stores.Entry) error {
-		found(i)
-		return nil
+	return source.Get(ctx, keys, func(i int, e stores.Entry) error {
+		hidden, err := g.request.Binding.Handle.Scope().Hides(keys[i].Space, e)
+		if !hidden {
+			found(i)
+		}
+		return err
 	})
 }
