@@ -22,7 +22,7 @@ var layers = []string{
 	`internal/format/`,
 	`relations$|codec/|internal/(gotype/|(txn|catalog|index|query)(/|$))`,
 	`internal/engine/(entity|batch|loops)$`,
-	`internal/engine/(autokey|schemas|subset|tracker)$`,
+	`internal/engine/(autokey|hooks|schemas|subset|tracker)$`,
 	`internal/engine/core$`,
 	`internal/engine/(join|related|integrity)$`,
 	`internal/engine/save$`,

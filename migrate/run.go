@@ -122,7 +122,7 @@ func (s settings) applyStep(ctx context.Context, m *Migration, step Step, last b
 	if err := m.migrator.Begin(ctx, step.Name, reporter(step.Name, s.progress)); err != nil {
 		return err
 	}
-	if err := step.Run(ctx, m); err != nil {
+	if err := step.Run(coreOf(m.db).Hooks.WithMigration(ctx), m); err != nil {
 		return err
 	}
 	return m.migrator.End(ctx, last, addToHistory)

@@ -103,7 +103,7 @@ func (im *importer) flush(ctx context.Context) error {
 
 // write writes the structs that are held, and returns how many, also with an error.
 func (im *importer) write(ctx context.Context) (int, error) {
-	request := save.Request{Binding: im.Binding, Roots: im.held, Saving: im.saving}
+	request := save.Request{Binding: im.Binding, Roots: im.held, Saving: im.saving, KeepTimes: true}
 	if len(im.held) > 0 && im.db.CommitsPerRecord(ctx) {
 		written, bytes, err := request.PerRecord(ctx)
 		im.sizer.Learn(len(im.held), bytes)

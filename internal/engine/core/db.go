@@ -11,6 +11,7 @@ import (
 
 	"github.com/kvmap/kvmap/internal/catalog"
 	"github.com/kvmap/kvmap/internal/engine/autokey"
+	"github.com/kvmap/kvmap/internal/engine/hooks"
 	"github.com/kvmap/kvmap/internal/engine/loops"
 	"github.com/kvmap/kvmap/internal/engine/schemas"
 	"github.com/kvmap/kvmap/internal/engine/tracker"
@@ -30,6 +31,7 @@ type DB struct {
 	Counters     autokey.Store
 	// Loops knows which records have moved under a loop over a query.
 	Loops loops.Set
+	Hooks hooks.Registry
 
 	runner  *txn.Runner
 	tracker *tracker.Store

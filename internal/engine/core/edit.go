@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"slices"
 
+	"github.com/kvmap/kvmap/internal/engine/entity"
 	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/internal/gotype/schema"
 	"github.com/kvmap/kvmap/internal/mem"
@@ -39,6 +40,24 @@ func (tx *Tx) SetField(field *schema.Field, p mem.Pointer, value []byte) (change
 	}
 	tx.Remember(p, Edit{Undo: undo, KeepIfUnknown: true})
 	return true, nil
+}
+
+// SetManaged gives the struct at p those of some fields that it has. That is undone even if
+// the commit may have happened, so that a repeated write cannot pass for a new version.
+func (tx *Tx) SetManaged(p mem.Pointer, fields []entity.Managed) error {
+	for _, f := range fields {
+		if f.Field == nil {
+			continue
+		}
+		undo, err := setField(f.Field, p, f.Value)
+		if err != nil {
+			return err
+		}
+		if undo != nil {
+			tx.Remember(p, Edit{Undo: undo})
+		}
+	}
+	return nil
 }
 
 // setField returns how to undo the change, or nil if there was none.

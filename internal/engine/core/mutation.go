@@ -2,6 +2,7 @@ package core
 
 import (
 	"github.com/kvmap/kvmap/internal/engine/entity"
+	"github.com/kvmap/kvmap/internal/engine/hooks"
 	"github.com/kvmap/kvmap/internal/mem"
 )
 
@@ -23,6 +24,15 @@ type Mutation struct {
 	Unchanged bool
 	// Stored is set by the writer, for a value that is no struct, to the document as stored.
 	Stored []byte
+
+	// hooks is nil if the mutation calls none. The writer sets it with Schema.
+	hooks *hooks.List
+}
+
+// verbatim reports whether the mutation moves a record that exists elsewhere, for a
+// migration or a load. It then keeps its times, and calls no hooks.
+func (m *Mutation) verbatim() bool {
+	return m.Version == KeepVersion || m.Version == KeepVersionIfLater
 }
 
 // scoped reports whether the mutation is limited to the records of its handle's scope. A put

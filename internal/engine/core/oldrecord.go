@@ -24,11 +24,11 @@ type oldRecord struct {
 func (w *Writer) needsOld(m *Mutation) bool {
 	s := m.Schema
 	switch {
-	case len(s.Indexers) > 0 || m.scoped() || w.logsChanges(m):
+	case len(s.Indexers) > 0 || m.scoped() || m.hooks != nil || w.logsChanges(m):
 		return true
 	case m.Value.form == noValue:
 		return len(s.Referrers) > 0
-	case s.VersionField != nil || m.Expect == NoOtherRecord || m.Value.form == editedForm:
+	case s.VersionField != nil || s.CreatedField != nil || m.Expect == NoOtherRecord || m.Value.form == editedForm:
 		return true
 	}
 	return m.Value.form == structForm && (s.HasUnknownFields || w.tx.db.Sharded())

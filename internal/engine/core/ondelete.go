@@ -23,46 +23,81 @@ type orphans struct {
 	// target is the schema of the deleted records, and deleted their keys, in order.
 	target  *entity.Schema
 	deleted query.Tuples
+	// hookDepth is how many hooks had led to the deletions.
+	hookDepth int
 }
 
 // applyOnDelete does what the ondelete tags say for the deleted records. All cascades
 // come first, since they may remove a record that would restrict.
+//
+// Hooks may delete further records. Those are followed depth first, so that a circle
+// reaches the limit on depth before it has grown wide.
 func (tx *Tx) applyOnDelete(ctx context.Context) error {
-	var later []orphans
-	for len(tx.deleted) > 0 {
-		found, err := tx.takeOrphans(ctx)
+	defer func(depth int) { tx.hookDepth = depth }(tx.hookDepth)
+	var later, laterOfHooks []orphans
+	for {
+		var err error
+		switch last := len(laterOfHooks) - 1; {
+		case len(tx.deleted) > 0:
+			var rest []orphans
+			rest, err = tx.cascadeLatest(ctx)
+			if tx.hookDepth > 0 {
+				laterOfHooks = append(laterOfHooks, rest...)
+			} else {
+				later = append(later, rest...)
+			}
+		case last >= 0:
+			err = laterOfHooks[last].unlinkOrRestrict(ctx)
+			laterOfHooks = laterOfHooks[:last]
+		case len(later) > 0:
+			err = later[0].unlinkOrRestrict(ctx)
+			later = later[1:]
+		default:
+			return nil
+		}
 		if err != nil {
 			return err
 		}
-		for _, o := range found {
-			if o.ref.OnDelete != tag.Cascade {
-				later = append(later, o)
-				continue
-			}
-			if err := o.cascade(ctx); err != nil {
-				return o.entity.scope.Conceal(err)
-			}
-		}
 	}
-	for _, o := range later {
-		act := o.restrict
-		if o.ref.OnDelete == tag.Unlink {
-			act = o.unlink
-		}
-		if err := act(ctx); err != nil {
-			return o.entity.scope.Conceal(err)
-		}
-	}
-	return nil
 }
 
-// takeOrphans empties the list of deleted records, and returns the references to them.
-func (tx *Tx) takeOrphans(ctx context.Context) ([]orphans, error) {
-	deleted, err := tx.stillDeleted(ctx)
+// cascadeLatest does the cascades of what takeOrphans finds, and returns the other orphans.
+func (tx *Tx) cascadeLatest(ctx context.Context) (rest []orphans, _ error) {
+	found, err := tx.takeOrphans(ctx)
 	if err != nil {
 		return nil, err
 	}
-	tx.deleted = tx.deleted[:0]
+	for _, o := range found {
+		if o.ref.OnDelete != tag.Cascade {
+			rest = append(rest, o)
+		} else if err := o.cascade(ctx); err != nil {
+			return nil, o.entity.scope.Conceal(err)
+		}
+	}
+	return rest, nil
+}
+
+func (o orphans) unlinkOrRestrict(ctx context.Context) error {
+	if o.ref.OnDelete != tag.Unlink {
+		return o.entity.scope.Conceal(o.restrict(ctx))
+	}
+	o.tx.hookDepth = o.hookDepth
+	return o.entity.scope.Conceal(o.unlink(ctx))
+}
+
+// takeOrphans takes the latest deleted records off their list, and returns the references
+// to them: one record that a hook led to, or all since the last such. It goes on at their depth.
+func (tx *Tx) takeOrphans(ctx context.Context) ([]orphans, error) {
+	first := len(tx.deleted) - 1
+	tx.hookDepth = tx.deleted[first].hookDepth
+	for tx.hookDepth == 0 && first > 0 && tx.deleted[first-1].hookDepth == 0 {
+		first--
+	}
+	deleted, err := tx.stillDeleted(ctx, tx.deleted[first:])
+	if err != nil {
+		return nil, err
+	}
+	tx.deleted = tx.deleted[:first]
 
 	var targets []origin
 	keys := map[origin]query.Tuples{}
@@ -97,7 +132,9 @@ func (tx *Tx) appendOrphans(ctx context.Context, found []orphans, from origin, d
 		}
 		for i, ref := range s.References {
 			if ref.Entity == target.Name && ref.Enforced() {
-				found = append(found, orphans{tx: tx, entity: h, schema: s, ref: &s.References[i], target: target, deleted: deleted})
+				found = append(found, orphans{
+					tx: tx, entity: h, schema: s, ref: &s.References[i], target: target, deleted: deleted, hookDepth: tx.hookDepth,
+				})
 			}
 		}
 	}

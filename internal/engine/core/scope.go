@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 
 	"github.com/kvmap/kvmap/internal/engine/batch"
+	"github.com/kvmap/kvmap/internal/engine/hooks"
 	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/internal/txn"
 	"github.com/kvmap/kvmap/stores"
@@ -20,11 +21,16 @@ type scope struct {
 	snapshot *Snapshot
 	readOnly bool
 	ended    atomic.Bool
+	// failed says that the writes of the function are undone.
+	failed atomic.Bool
+	// afterView has the functions given to AfterCommit, if the scope is a View's.
+	isView    bool
+	afterView hooks.Queue
 }
 
 // Value has the scope under its DB as the key, so that other DBs do not see it.
 func (s *scope) Value(key any) any {
-	if key == any(s.db) {
+	if key == any(s.db) || key == (innermostScope{}) {
 		return s
 	}
 	return s.Context.Value(key)
@@ -84,6 +90,22 @@ func (db *DB) Update(ctx context.Context, fn func(context.Context) error) error 
 // View runs a function that only reads: in the transaction or the snapshot of ctx, or
 // else once in a new snapshot. On a store without snapshots it runs as in Update.
 func (db *DB) View(ctx context.Context, fn func(context.Context) error) error {
+	var last *scope
+	err := db.view(ctx, func(ctx context.Context) error {
+		last = ctx.(*scope)
+		last.isView = true
+		return fn(ctx)
+	})
+	if err != nil {
+		return err
+	}
+	if waiting := last.afterView.Release(); len(waiting) > 0 {
+		AfterCommit(ctx, func() { hooks.CallAll(waiting) })
+	}
+	return nil
+}
+
+func (db *DB) view(ctx context.Context, fn func(context.Context) error) error {
 	outer, err := db.scope(ctx)
 	switch {
 	case err != nil:
@@ -151,6 +173,9 @@ func (db *DB) Run(ctx context.Context, fn func(*Tx) error) error {
 	})
 	if tx != nil {
 		tx.explicitKeys.RaiseCounters(ctx)
+	}
+	if err == nil {
+		hooks.CallAll(tx.afterCommit.Release())
 	}
 	return err
 }

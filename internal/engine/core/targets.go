@@ -18,6 +18,8 @@ type changedRecord struct {
 	key []byte
 	// when is how many changes the transaction had made by then.
 	when int
+	// hookDepth is how many hooks had led to the change.
+	hookDepth int
 }
 
 // origin is the entity of a change, and the scope that it was made through.
@@ -27,7 +29,7 @@ type origin struct {
 }
 
 func (tx *Tx) changed(m *Mutation) changedRecord {
-	return changedRecord{origin: origin{m.Schema, m.Entity.scope}, key: m.Key, when: tx.Changes()}
+	return changedRecord{origin: origin{m.Schema, m.Entity.scope}, key: m.Key, when: tx.Changes(), hookDepth: tx.hookDepth}
 }
 
 // EnforceRefs holds the transaction's state to every ondelete tag in the catalog.
@@ -38,6 +40,9 @@ func (tx *Tx) EnforceRefs(ctx context.Context) error {
 	}
 	if err := tx.applyOnDelete(ctx); err != nil {
 		return err
+	}
+	if tx.writesOverlapped.Load() { // in the hook of a cascade
+		return errConcurrentWrites
 	}
 	return tx.requireTargets(ctx)
 }
@@ -75,10 +80,10 @@ func (tx *Tx) targets(ctx context.Context) ([]target, error) {
 	return targets, nil
 }
 
-// stillDeleted returns the deleted records, without those that were put again.
-func (tx *Tx) stillDeleted(ctx context.Context) ([]changedRecord, error) {
+// stillDeleted returns some deleted records, without those that were put again.
+func (tx *Tx) stillDeleted(ctx context.Context, records []changedRecord) ([]changedRecord, error) {
 	var deleted []changedRecord
-	for _, d := range tx.deleted {
+	for _, d := range records {
 		_, putAgain, err := tx.GetOne(ctx, d.schema.Space, d.key)
 		if err != nil {
 			return nil, err
@@ -96,7 +101,7 @@ func (tx *Tx) refuseWritesForDeletedTargets(ctx context.Context) error {
 	if len(tx.deleted) == 0 || len(tx.written) == 0 {
 		return nil
 	}
-	deleted, err := tx.stillDeleted(ctx)
+	deleted, err := tx.stillDeleted(ctx, tx.deleted)
 	if err != nil {
 		return err
 	}

@@ -7,6 +7,7 @@ import (
 	"github.com/kvmap/kvmap/internal/catalog"
 	"github.com/kvmap/kvmap/internal/engine/autokey"
 	"github.com/kvmap/kvmap/internal/engine/entity"
+	"github.com/kvmap/kvmap/internal/engine/hooks"
 	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/internal/txn"
 	"github.com/kvmap/kvmap/stores"
@@ -33,6 +34,11 @@ type Tx struct {
 	edits EditLog
 	// isPart says that it commits a [Part], whose call has seen to the lease already.
 	isPart bool
+	// now is the time for created and updated fields, in msgpack. It is nil until one needs it.
+	now []byte
+	// hookDepth is how many hooks have led to the write that is under way.
+	hookDepth   int
+	afterCommit hooks.Queue
 
 	writing          atomic.Bool
 	writesOverlapped atomic.Bool
@@ -46,11 +52,13 @@ func (tx *Tx) DB() *DB { return tx.db }
 func (tx *Tx) Undoable(fn func() error) error {
 	written := len(tx.written)
 	deleted := len(tx.deleted)
+	waiting := tx.afterCommit.Len()
 	succeeded := false
 	defer func() {
 		if !succeeded {
 			tx.written = tx.written[:written]
 			tx.deleted = tx.deleted[:deleted]
+			tx.afterCommit.Truncate(waiting)
 		}
 	}()
 	err := tx.Try(fn)
@@ -110,8 +118,14 @@ func openRecord(s *entity.Schema, e stores.Entry) (entity.Record, error) {
 // Call runs the application's function with a ctx that belongs to the transaction.
 func (tx *Tx) Call(ctx context.Context, fn func(context.Context) error) error {
 	s := tx.newScope(ctx, false)
-	defer s.ended.Store(true)
-	return tx.AllowWrites(func() error { return fn(s) })
+	succeeded := false
+	defer func() {
+		s.failed.Store(!succeeded)
+		s.ended.Store(true)
+	}()
+	err := tx.AllowWrites(func() error { return fn(s) })
+	succeeded = err == nil
+	return err
 }
 
 // CallReadOnly is Call with a ctx that cannot write.

@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/kvmap/kvmap/internal/engine/entity"
+	"github.com/kvmap/kvmap/internal/engine/hooks"
 	"github.com/kvmap/kvmap/internal/engine/subset"
 	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/internal/mem"
@@ -16,18 +17,20 @@ import (
 //
 //  1. checks that the entity is open,
 //  2. reads the old record, if anything depends on it, and checks the expectation,
-//  3. applies the rule for versions,
+//  3. sets the version and the times,
 //  4. encodes the value, and checks its required references,
 //  5. writes the record with its index entries,
 //  6. and tells the loops that are under way.
 //
 // Unique values are checked at the end, so the records of one Writer may swap them.
-// References are checked at the end of the transaction.
+// Then the hooks are called. References are checked at the end of the transaction.
 type Writer struct {
 	// KeyTaken is the error for a mutation whose NoRecord does not hold. Nil is ErrExists.
 	KeyTaken error
 	// SkipRefs leaves the references from and to the records unchecked.
 	SkipRefs bool
+	// KeepTimes leaves the created and updated times of the values, unless they are zero.
+	KeepTimes bool
 
 	tx      *Tx
 	indexes indexWriter
@@ -38,6 +41,9 @@ type Writer struct {
 	// lastEntity and lastSchema save a check for each further record of an entity.
 	lastEntity *Handle
 	lastSchema *entity.Schema
+	lastHooks  *hooks.List
+	// changes are those whose hooks are to be called.
+	changes []hooks.Change
 
 	// Buffers that one record leaves to the next.
 	encoded []byte
@@ -92,6 +98,7 @@ var writerPool = sync.Pool{New: func() any { return new(Writer) }}
 func (w *Writer) release() {
 	*w = Writer{
 		indexes: w.indexes.recycled(),
+		changes: mem.Recycle(w.changes),
 		encoded: mem.Recycle(w.encoded),
 		sealed:  mem.Recycle(w.sealed),
 		key:     mem.Recycle(w.key),
@@ -158,9 +165,13 @@ func (w *Writer) bind(ctx context.Context, m *Mutation) error {
 		}
 		w.lastEntity = m.Entity
 		w.lastSchema = s
+		w.lastHooks = w.tx.db.Hooks.For(ctx, s.Name)
 	}
 	m.Schema = w.lastSchema
 	w.indexes.hidesHolders = w.indexes.hidesHolders || m.scoped()
+	if !m.verbatim() {
+		m.hooks = w.lastHooks
+	}
 	return nil
 }
 
@@ -184,18 +195,14 @@ func (w *Writer) apply(ctx context.Context, m *Mutation) error {
 	case m.Value.form == noValue:
 		err = w.delete(m, &old)
 	default:
-		err = w.put(m, &old)
+		err = w.put(ctx, m, &old)
 	}
 	return m.Schema.Fail(m.Key, err)
 }
 
-func (w *Writer) put(m *Mutation, old *oldRecord) error {
+func (w *Writer) put(ctx context.Context, m *Mutation, old *oldRecord) error {
 	s := m.Schema
-	version, err := w.versionAfter(m, old)
-	if err != nil {
-		return err
-	}
-	next, err := w.encode(m, old, version)
+	next, err := w.encode(ctx, m, old)
 	if err != nil {
 		return err
 	}
@@ -221,7 +228,7 @@ func (w *Writer) put(m *Mutation, old *oldRecord) error {
 	if !w.SkipRefs && s.EnforcesRefs() {
 		w.tx.written = append(w.tx.written, w.tx.changed(m))
 	}
-	return w.afterChange(m, old, w.sealed)
+	return w.afterChange(m, old, &next, w.sealed)
 }
 
 // seal puts a record in its envelope, in w.sealed, and checks the store's limits.
@@ -264,7 +271,7 @@ func (w *Writer) delete(m *Mutation, old *oldRecord) error {
 	if !w.SkipRefs && len(s.Referrers) > 0 {
 		w.tx.deleted = append(w.tx.deleted, w.tx.changed(m))
 	}
-	return w.afterChange(m, old, nil)
+	return w.afterChange(m, old, nil, nil)
 }
 
 // CheckUnique checks the unique values of the records so far, and does not wait for the end.
@@ -277,11 +284,17 @@ func (w *Writer) run(ctx context.Context, fn func(*Writer) error) error {
 	if err := w.indexes.flush(ctx); err != nil {
 		return err
 	}
-	return w.noteExplicitKeys(ctx)
+	if err := w.noteExplicitKeys(ctx); err != nil {
+		return err
+	}
+	return w.callHooks(ctx)
 }
 
-// afterChange is called for each record that was put or deleted. sealed is nil for a delete.
-func (w *Writer) afterChange(m *Mutation, old *oldRecord, sealed []byte) error {
+// afterChange is called for each record that was put or deleted. next and sealed are nil for a delete.
+func (w *Writer) afterChange(m *Mutation, old *oldRecord, next *entity.Record, sealed []byte) error {
+	if m.hooks != nil {
+		w.noteForHooks(m, old, next)
+	}
 	if w.logsChanges(m) {
 		return w.logChange(m, old.sealed, sealed)
 	}

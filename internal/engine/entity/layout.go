@@ -26,10 +26,13 @@ type Layout struct {
 	MarkerKey []byte
 
 	KeyField *doc.Path
-	// VersionField and ExpiresField are nil if no field has the tag.
+	// These are nil if no field has the tag.
 	VersionField *doc.Path
 	ExpiresField *doc.Path
-	ZeroKey      ZeroKey
+	CreatedField *doc.Path
+	UpdatedField *doc.Path
+
+	ZeroKey ZeroKey
 	// Indexers derive the entries of each of Indexes.
 	Indexers []*index.Index
 	// References read the keys in each of Refs.
@@ -78,6 +81,12 @@ func (l *Layout) resolveFields() (err error) {
 	}
 	l.ZeroKey = doc.ZeroTuple(l.KeyField.Type)
 	if l.VersionField, err = l.resolveOptional(l.Version); err != nil {
+		return err
+	}
+	if l.CreatedField, err = l.resolveOptional(l.Created); err != nil {
+		return err
+	}
+	if l.UpdatedField, err = l.resolveOptional(l.Updated); err != nil {
 		return err
 	}
 	l.ExpiresField, err = l.resolveOptional(l.Expires)

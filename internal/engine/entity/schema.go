@@ -31,6 +31,8 @@ type Schema struct {
 
 	// indexesUnknownFields says that an index has a field which the model lacks.
 	indexesUnknownFields bool
+	// created and updated are the model's fields that the catalog tags so, or nil.
+	created, updated *schema.Field
 }
 
 // Bind returns the schema of a layout and a model, which may be nil, in a store
@@ -56,6 +58,8 @@ func Bind(l *Layout, model *schema.Model, ordered bool) (*Schema, error) {
 	}
 	s.Queries = query.NewTable(l.Entity, model.Entity.Type, l.KeyField, l.Indexers, ordered)
 	s.HasUnknownFields = merged.Partial
+	s.created = model.TimeField(l.Created)
+	s.updated = model.TimeField(l.Updated)
 	s.indexesUnknownFields = slices.ContainsFunc(l.Indexes, func(x catalog.Index) bool { return s.LacksAny(x.ReadFields()) })
 	usesPlugin := slices.ContainsFunc(l.Codecs, func(codec string) bool { return !record.BuiltIn(codec) })
 	s.RunsUserCode = model.Plan == nil || model.Plan.RunsUserCode() || usesPlugin

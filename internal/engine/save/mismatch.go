@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 
-	"github.com/kvmap/kvmap/internal/engine/core"
 	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/internal/mem"
 )
@@ -84,7 +83,7 @@ func (g *graph) joinIsAsStored(ctx context.Context, m mismatch) (bool, error) {
 // ErrConflict instead, which the caller mends by reading again.
 func (m mismatch) fail(n *node, err error) error {
 	if errors.Is(err, errs.ErrInvalid) {
-		if stale := core.CompareVersions(m.holder.Schema, m.holder.p, m.old); stale != nil {
+		if stale := m.holder.Schema.CompareVersions(m.holder.p, m.old); stale != nil {
 			return m.holder.fail(stale)
 		}
 	}

@@ -22,6 +22,8 @@ type Request struct {
 	Saving join.Tree
 	// Insert refuses to replace a record, related ones included.
 	Insert bool
+	// KeepTimes is as in [core.Writer].
+	KeepTimes bool
 	// Loaded is nil unless the write is a Modify. It has the records that With loaded.
 	Loaded map[mem.Pointer]bool
 }
@@ -29,6 +31,7 @@ type Request struct {
 // InTx makes the write in a transaction, all or nothing.
 func (r *Request) InTx(ctx context.Context, tx *core.Tx) error {
 	err := tx.Write(ctx, func(w *core.Writer) error {
+		w.KeepTimes = r.KeepTimes
 		g := graph{request: *r, writer: w, tx: tx}
 		if err := g.prepare(ctx); err != nil {
 			return err
@@ -102,6 +105,13 @@ func matchCopy(tx *core.Tx, n, original *node) error {
 		}
 		if undo != nil {
 			tx.Remember(n.p, core.Edit{Undo: undo})
+		}
+		times, err := original.Schema.TimesOf(original.p, n.Schema)
+		if err != nil {
+			return err
+		}
+		if err := tx.SetManaged(n.p, times); err != nil {
+			return err
 		}
 	}
 	// The two may be of different Go types.

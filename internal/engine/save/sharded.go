@@ -91,7 +91,10 @@ func (s *shardedSave) divide(ctx context.Context, g *graph) {
 func (s *shardedSave) newPart(ctx context.Context, first *node) *core.Part {
 	part := &core.Part{Record: &first.Mutation}
 	part.Write = func(tx *core.Tx) error {
-		return tx.WriteOnce(ctx, func(w *core.Writer) error { return write(ctx, w, s.nodesOf[part]) })
+		return tx.WriteOnce(ctx, func(w *core.Writer) error {
+			w.KeepTimes = s.request.KeepTimes
+			return write(ctx, w, s.nodesOf[part])
+		})
 	}
 	s.parts = append(s.parts, part)
 	return part

@@ -1,0 +1,3 @@
+// Package hooksuite tests OnWrite, AfterCommit, Detach and the tags created and updated
+// through package mapper, on every kind of store.
+package hooksuite
