@@ -37,7 +37,7 @@ type member struct {
 	TeamID  int64    `kv:"ref=teams,ondelete=cascade"`
 	GuestOf int64    `kv:"ref=teams,ondelete=unlink"`
 
-	Team lazy.Of[*team] `kv:"join=TeamID"`
+	Team lazy.One[team] `kv:"join=TeamID"`
 }
 
 var errRefused = errors.New("refused")
