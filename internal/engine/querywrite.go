@@ -42,7 +42,7 @@ func (w *resultWriter) run(ctx context.Context) (int, error) {
 	nextKeys := s.nextKeys
 	// A record that was moved ahead would come again, and count towards the limit. And a batch may
 	// change related records, so that a later chunk would match where it did not at the start.
-	if w.puts && s.plan.MayRepeatAfterWrite() || s.related != nil {
+	if w.puts && s.plan.MayRepeatAfterWrite() || s.related != nil || w.mayCallHooks(ctx) {
 		nextKeys = s.remainingKeys
 	}
 	sizer := batch.NewSizer()
@@ -61,6 +61,14 @@ func (w *resultWriter) run(ctx context.Context) (int, error) {
 		}
 	}
 	return w.written, nil
+}
+
+// mayCallHooks reports whether a batch may call a hook. That can add results ahead of the
+// cursor, whose writes would add more, without end.
+func (w *resultWriter) mayCallHooks(ctx context.Context) bool {
+	c := w.query.Collection
+	reachesOthers := len(w.query.Saving) > 0 || !w.puts && len(c.Handle.Layout().Referrers) > 0
+	return c.db.Hooks.For(ctx, c.Name()) != nil || reachesOthers && !c.db.Hooks.Empty()
 }
 
 // remainingKeys returns the keys of all the results that are left. Each comes once, even

@@ -113,6 +113,9 @@ func (db *DB) commitPart(ctx context.Context, p *Part) error {
 		tx.isPart = true
 		err := p.Write(tx)
 		p.Bytes = tx.Bytes
+		if tx.afterCommit.Len() > 0 { // one of those may panic, and then Run does not return
+			tx.afterCommit.Add(func() { p.Committed = true })
+		}
 		return err
 	})
 }

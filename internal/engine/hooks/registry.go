@@ -69,6 +69,9 @@ func (r *Registry) For(ctx context.Context, name string) *List {
 	return list
 }
 
+// Empty reports whether no entity has a hook.
+func (r *Registry) Empty() bool { return r.byEntity.Load() == nil }
+
 type migrationKey struct{ registry *Registry }
 
 // WithMigration returns a ctx for the steps of a migration of the registry's DB.

@@ -186,3 +186,17 @@ func TestWritesBesideATurnDoNotWaitForIt(t *testing.T) {
 		equal(t, time.Since(start), 0)
 	})
 }
+
+func TestAPanicAfterTheCommitLeavesTheKeyOnAShardedStore(t *testing.T) {
+	items := register[item](t, newDB(t, mock.NewShardedStore()))
+	items.OnWrite(func(ctx context.Context, _, _ *item) error {
+		mapper.AfterCommit(ctx, func() { panic("late") })
+		return nil
+	})
+	v := &item{}
+	defer func() {
+		equal[any](t, recover(), "late")
+		equal(t, must(items.Get(t.Context(), v.ID))(t), v)
+	}()
+	_, _ = items.Import(t.Context(), each(v))
+}

@@ -363,3 +363,25 @@ func TestTheHookOfAScopeSeesOnlyItsRecords(t *testing.T) {
 		seen.has(t, "3>")
 	})
 }
+
+func TestAQueryDoesNotChangeWhatItsHooksAdd(t *testing.T) {
+	const n = 2100 // more than the query reads at once
+	ctx := t.Context()
+	items := register[item](t, newDB(t, mock.NewStore()))
+	all := make([]*item, n)
+	for i := range all {
+		all[i] = &item{}
+	}
+	ok(t, items.Put(ctx, all...))
+	items.OnWrite(func(ctx context.Context, old, _ *item) error {
+		if old == nil {
+			return nil
+		}
+		if old.ID > 4*n {
+			return errRefused
+		}
+		return items.Insert(ctx, &item{})
+	})
+	equal(t, must(items.Where(mapper.Eq("N", 0)).Delete(ctx))(t), n)
+	equal(t, must(items.Where().Update(ctx, func(*item) error { return nil }))(t), n)
+}
