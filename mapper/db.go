@@ -7,6 +7,7 @@ import (
 
 	_ "github.com/kvmap/kvmap/codec/json"    // built in
 	_ "github.com/kvmap/kvmap/codec/msgpack" // built in
+	"github.com/kvmap/kvmap/internal/catalog"
 	"github.com/kvmap/kvmap/internal/engine"
 	"github.com/kvmap/kvmap/internal/engine/core"
 	"github.com/kvmap/kvmap/internal/errs"
@@ -149,6 +150,21 @@ func (db *DB) View(ctx context.Context, fn func(ctx context.Context) error) erro
 		return errNilArgument
 	}
 	return db.core().View(ctx, fn)
+}
+
+// Ping makes one round trip to the store, past any cache and outside any transaction of ctx.
+// It returns ErrUnavailable if the store cannot be reached, or if the deadline of ctx passes first.
+// It does not show that a write would succeed, and reaches one shard of a sharded store.
+func (db *DB) Ping(ctx context.Context) error {
+	if err := db.core().CheckOpen(); err != nil {
+		return err
+	}
+	key := stores.Key{Space: catalog.Space, Bytes: []byte("$ping"), Fresh: true} // no entity has that name
+	err := db.core().Driver.Get(ctx, []stores.Key{key}, func(int, stores.Entry) error { return nil })
+	if errors.Is(err, context.DeadlineExceeded) {
+		return errs.New(ErrUnavailable, "ping: %w", err)
+	}
+	return err
 }
 
 // CacheStats returns the cache's hits and misses, which are zero without one.

@@ -31,6 +31,7 @@ var (
 	// that were assigned stay in the caller's structs, so that it can look.
 	ErrUnknownOutcome = errs.ErrUnknownOutcome
 	// ErrUnavailable says that the store cannot be reached, and that nothing was written.
+	// A call that makes several commits, such as Import, keeps the earlier ones.
 	ErrUnavailable = errs.ErrUnavailable
 	// ErrTooOld says that the log of changes no longer reaches back to a cursor, or that
 	// a migration or a restore has replaced the records. List them again.

@@ -65,6 +65,8 @@ func storeFailure(err error) *Error {
 		return unavailable("others kept changing these keys, and the request had no effect: send it again")
 	case errors.Is(err, context.DeadlineExceeded):
 		return unavailable("the store did not answer within %v, and nothing was changed: try again", storeTimeout)
+	case errors.Is(err, mapper.ErrUnavailable):
+		return unavailable("the store cannot be reached, and nothing was changed: try again")
 	}
 	return unavailable("the store failed, and nothing was changed: the server's log has the cause")
 }

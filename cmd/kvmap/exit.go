@@ -11,7 +11,7 @@ import (
 
 const exitCodeHelp = `Exit codes: 0 done, 1 failed, 2 bad usage or input, 3 not found, 4 in conflict
 with stored data, 5 damage found, 6 a write may or may not have happened,
-7 unfinished work found, 130 interrupted.`
+7 unfinished work found, 8 the store cannot be reached, 130 interrupted.`
 
 const (
 	exitFailed         = 1
@@ -21,6 +21,7 @@ const (
 	exitDamaged        = 5
 	exitUnknownOutcome = 6
 	exitUnfinished     = 7
+	exitUnavailable    = 8
 	exitInterrupted    = 130
 )
 
@@ -31,6 +32,7 @@ var exitCodes = []struct {
 }{
 	{exitUnknownOutcome, []error{errs.ErrUnknownOutcome}},
 	{exitInterrupted, []error{context.Canceled}},
+	{exitUnavailable, []error{errs.ErrUnavailable}},
 	{exitDamaged, []error{errs.ErrCorrupt}},
 	{exitUnfinished, []error{errUnfinished}},
 	{exitConflict, []error{errs.ErrExists, errs.ErrConflict, errs.ErrReferenced}},

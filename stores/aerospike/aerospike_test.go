@@ -34,10 +34,10 @@ func TestBadURLsAreRefusedWithoutTheirPassword(t *testing.T) {
 		{"/test?prefix=a/b", stores.ErrInvalid, "a prefix is"},
 		{"/test?prefx=a", stores.ErrInvalid, "unknown parameter"},
 		{"/test", stores.ErrUnsupported, "no durable deletes"},
-		{"/test?durability=relaxed", nil, "connection refused"},
+		{"/test?durability=relaxed", stores.ErrUnavailable, "connection refused"},
 	} {
 		_, err := stores.Open(t.Context(), "aerospike://ada:s3cret@"+addr+c.rest, stores.Options{})
-		if err == nil || c.kind != nil && !errors.Is(err, c.kind) || !strings.Contains(err.Error(), c.says) || strings.Contains(err.Error(), "s3cret") {
+		if err == nil || !errors.Is(err, c.kind) || !strings.Contains(err.Error(), c.says) || strings.Contains(err.Error(), "s3cret") {
 			t.Errorf("%s: got %v, want an error that says %q, and no password", c.rest, err, c.says)
 		}
 	}

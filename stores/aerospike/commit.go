@@ -121,7 +121,7 @@ func (s *store) write(ctx context.Context, w *stores.Write, check stores.Check) 
 		return true, nil
 	}
 	if failure.IsInDoubt() && !neverSent(failure) {
-		return false, unknownOutcome(explainError(failure))
+		return false, unknownOutcome(clientError{failure})
 	}
 	if isMissingOrFiltered(failure) {
 		return false, nil

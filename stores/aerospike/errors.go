@@ -10,6 +10,7 @@ import (
 
 	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/stores"
+	"github.com/kvmap/kvmap/stores/kit/remote"
 )
 
 var (
@@ -63,9 +64,13 @@ func resultCode(err error) types.ResultCode {
 }
 
 // explainError turns the client's error into one that callers can test for and act on.
+// It is not for a write that is in doubt.
 func explainError(cause as.Error) error {
 	if cause == nil {
 		return nil
+	}
+	if isOutage(cause) {
+		return remote.Unavailable(clientError{cause})
 	}
 	err := clientError{cause}
 	switch resultCode(cause) {
@@ -78,6 +83,25 @@ func explainError(cause as.Error) error {
 		return fmt.Errorf("%w: more requests wait for one record than the namespace's transaction-pending-limit", err)
 	default:
 		return err
+	}
+}
+
+// isOutage reports whether a request's last try found no node that could serve it.
+func isOutage(err as.Error) bool {
+	// A refused login or certificate comes as the cause of a failure to connect.
+	if err.Matches(types.NOT_AUTHENTICATED, types.INVALID_USER, types.INVALID_PASSWORD, types.EXPIRED_PASSWORD,
+		types.INVALID_CREDENTIAL, types.SECURITY_NOT_ENABLED, types.CLUSTER_NAME_MISMATCH_ERROR) ||
+		strings.Contains(err.Error(), "tls: ") {
+		return false
+	}
+	switch resultCode(err) {
+	case types.TIMEOUT, types.NETWORK_ERROR, types.NO_RESPONSE, types.INVALID_NODE_ERROR, types.SERVER_NOT_AVAILABLE,
+		types.PARTITION_UNAVAILABLE, types.MAX_ERROR_RATE, types.NO_AVAILABLE_CONNECTIONS_TO_NODE, types.DEVICE_OVERLOAD:
+		return true
+	case types.MAX_RETRIES_EXCEEDED:
+		return err.Matches(types.TIMEOUT, types.NETWORK_ERROR, types.INVALID_NODE_ERROR, types.PARTITION_UNAVAILABLE)
+	default:
+		return remote.Unreachable(err)
 	}
 }
 

@@ -39,8 +39,8 @@ type store = embedded.Store
 // Open opens the file at path. Unless opts.ReadOnly is set, it creates a missing
 // file, for its owner alone, and takes an empty one for a new store.
 //
-// It refuses a file that is in use, a damaged one ([stores.ErrCorrupt]), another
-// application's ([stores.ErrInvalid]) and one in a newer format ([stores.ErrUnsupported]).
+// It refuses a file that is in use ([stores.ErrUnavailable]), a damaged one ([stores.ErrCorrupt]),
+// another application's ([stores.ErrInvalid]) and one in a newer format ([stores.ErrUnsupported]).
 func Open(ctx context.Context, path string, opts stores.Options) (*Store, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err

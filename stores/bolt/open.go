@@ -223,7 +223,8 @@ func openLocked(path string, opts bbolt.Options) (*file, error) {
 func explainOpen(err error) error {
 	switch {
 	case errors.Is(err, berrors.ErrTimeout):
-		return errors.New("the file is in use by another process, or is already open in this one: close it there first")
+		return stores.Errorf(stores.ErrUnavailable,
+			"the file is in use by another process, or is already open in this one: close it there first")
 	case errors.Is(err, berrors.ErrVersionMismatch), errors.Is(err, berrors.ErrChecksum):
 		return pages.Damaged(err.Error())
 	case errors.Is(err, berrors.ErrInvalid), strings.Contains(err.Error(), "file size too small"):

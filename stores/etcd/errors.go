@@ -13,6 +13,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/kvmap/kvmap/stores"
+	"github.com/kvmap/kvmap/stores/kit/remote"
 )
 
 // refusals are the errors that etcd gives before it applies anything. ErrNoSpace is not one:
@@ -57,6 +58,25 @@ func explainError(ctx context.Context, err error) error {
 		return stores.Errorf(stores.ErrTooLarge, "%w: raise etcd's --max-request-bytes", err)
 	}
 	return err
+}
+
+// markUnavailable gives its kind to an error from explainError, of a request that changed nothing.
+func markUnavailable(ctx context.Context, err error) error {
+	if contextError(ctx) != nil || !isOutage(err) {
+		return err
+	}
+	return remote.Unavailable(err)
+}
+
+func isOutage(err error) bool {
+	if errors.Is(err, context.DeadlineExceeded) || errors.Is(err, rpctypes.ErrTooManyRequests) {
+		return true
+	}
+	if refusal, ok := errors.AsType[rpctypes.EtcdError](err); ok {
+		return refusal.Code() == codes.Unavailable
+	}
+	// gRPC has one code for every failure to connect, and keeps only the text of the cause.
+	return status.Code(err) == codes.Unavailable && !strings.Contains(err.Error(), "tls: ")
 }
 
 // contextError is ctx.Err, but also looks at the clock: the server can notice a deadline before the

@@ -57,7 +57,7 @@ func (l *leases) leaseFor(ctx context.Context, expires int64) (id int64, err err
 		return l.client.LeaseGrant(ctx, &pb.LeaseGrantRequest{TTL: seconds})
 	})
 	if err != nil {
-		return 0, fmt.Errorf("get a lease from etcd: %w", explainError(ctx, err))
+		return 0, fmt.Errorf("get a lease from etcd: %w", markUnavailable(ctx, explainError(ctx, err)))
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()

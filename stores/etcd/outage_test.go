@@ -59,7 +59,7 @@ func TestMemberWithoutQuorumRefusesForCertain(t *testing.T) {
 	done := make(chan struct{})
 	for name, call := range calls {
 		go func() {
-			if err := call(); err == nil || errors.Is(err, stores.ErrUnknownOutcome) || !strings.Contains(err.Error(), "no leader") {
+			if err := call(); !errors.Is(err, stores.ErrUnavailable) || errors.Is(err, stores.ErrUnknownOutcome) || !strings.Contains(err.Error(), "no leader") {
 				t.Errorf("%s: got %v, want a definite refusal for want of a leader", name, err)
 			}
 			done <- struct{}{}

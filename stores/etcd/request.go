@@ -53,7 +53,7 @@ func (s *store) readTxn(ctx context.Context, txn *pb.TxnRequest, replySize grpc.
 		reply, err = withLeader(ctx, send)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("read from etcd: %w", s.at.explain(explainError(ctx, err)))
+		return nil, fmt.Errorf("read from etcd: %w", markUnavailable(ctx, s.at.explain(explainError(ctx, err))))
 	}
 	return reply, nil
 }
@@ -74,7 +74,7 @@ func (s *store) write(ctx context.Context, txn *pb.TxnRequest) (*pb.TxnResponse,
 	}
 	err = explainError(ctx, err)
 	if reached.Addr == nil || certainlyNotApplied(err) {
-		return nil, fmt.Errorf("write to etcd: %w", err)
+		return nil, fmt.Errorf("write to etcd: %w", markUnavailable(ctx, err))
 	}
 	return nil, stores.Errorf(stores.ErrUnknownOutcome, "the write to etcd may or may not have happened: %w", err)
 }

@@ -59,7 +59,7 @@ func lockDirectory(disk vfs.FS, dir string) (*pebble.Lock, error) {
 		return nil, err
 	}
 	if err != nil {
-		return nil, fmt.Errorf("the directory is in use by another process, or is already open in this one: "+
+		return nil, stores.Errorf(stores.ErrUnavailable, "the directory is in use by another process, or is already open in this one: "+
 			"close it there first (%w)", err)
 	}
 	return lock, nil

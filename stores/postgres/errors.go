@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/kvmap/kvmap/stores"
 	"github.com/kvmap/kvmap/stores/internal/sqlstore"
+	"github.com/kvmap/kvmap/stores/kit/remote"
 )
 
 // rollbackCodes are the SQLSTATEs, or prefixes of them, that prove that the server rolled the
@@ -32,6 +34,40 @@ var rollbackCodes = []string{
 // administrator's command or a shutdown, or after a timeout for an idle session, an idle
 // transaction or a long transaction.
 var sessionEndCodes = []string{"57P01", "57P05", "25P03", "25P04"}
+
+// outageCodes are the SQLSTATEs of a server that takes no requests for now: its connection has
+// failed, it has too many, or it is shutting down, has crashed or is starting.
+var outageCodes = []string{"08000", "08001", "08003", "08006", "53300", "57P01", "57P02", "57P03"}
+
+// poolerOutages begin PgBouncer's messages for the same. It has one code, 08P01, for these and for a wrong password.
+var poolerOutages = []string{
+	"server conn crashed", "server shutting down", "server login has been failing", "pgbouncer cannot connect",
+	"no more connections allowed", "query_wait_timeout", "client_login_timeout",
+}
+
+// markUnavailable gives its kind to the error of a request whose context has not ended.
+func markUnavailable(err error) error {
+	if !isOutage(err) {
+		return err
+	}
+	return remote.Unavailable(err)
+}
+
+func isOutage(err error) bool {
+	if errors.Is(err, errNotPrimary) {
+		return true
+	}
+	failure, ok := errors.AsType[*pgconn.PgError](err)
+	if !ok {
+		return remote.Unreachable(err) || errors.Is(err, pgconn.ErrConnClosed) ||
+			errors.Is(err, context.DeadlineExceeded) // connect_timeout
+	}
+	if failure.Code != "08P01" {
+		return slices.Contains(outageCodes, failure.Code)
+	}
+	return !strings.Contains(failure.Message, "authentication") &&
+		slices.ContainsFunc(poolerOutages, func(text string) bool { return strings.HasPrefix(failure.Message, text) })
+}
 
 // certainlyFailed reports whether a commit that was sent and ended in err wrote nothing.
 func (r *request) certainlyFailed(err error) bool {

@@ -341,6 +341,8 @@ func TestCallWithoutADeadlineTimesOut(t *testing.T) {
 	defer proxy.Resume()
 	if err := store.Get(t.Context(), keys("users", 1), ignore); !errors.Is(err, context.DeadlineExceeded) || !strings.Contains(err.Error(), "timeout") {
 		t.Errorf("got %v, want an error that names the timeout", err)
+	} else if !errors.Is(err, stores.ErrUnavailable) {
+		t.Errorf("got %v, want ErrUnavailable", err)
 	}
 }
 

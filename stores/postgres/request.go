@@ -82,7 +82,7 @@ func (e *engine) sendBy(ctx context.Context, build func(*request), try func(cont
 			return e.timedOut(ctx, err)
 		}
 		if !again || attempt >= maxAttempts+int(e.pool.Stat().MaxConns()) {
-			return fmt.Errorf("postgres: %w", err)
+			return markUnavailable(fmt.Errorf("postgres: %w", err))
 		}
 		time.Sleep(time.Duration(min(attempt-1, 10)) * time.Millisecond)
 	}
@@ -99,7 +99,10 @@ func (e *engine) timedOut(ctx context.Context, failure error) error {
 	if errors.Is(failure, stores.ErrUnknownOutcome) {
 		return unknownOutcome(err)
 	}
-	return err
+	if ctx.Err() != nil {
+		return err
+	}
+	return markUnavailable(err)
 }
 
 // attempt sends the request once. If it fails, again says whether to repeat it.

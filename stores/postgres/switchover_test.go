@@ -88,6 +88,9 @@ func TestSwitchover(t *testing.T) {
 		wantReadsAndWritesRefused(t, following["a URL with both hosts"], "standby")
 		_, err := reader.Count(t.Context(), stores.Range{Space: "users"})
 		wantRefusal(t, err, "standby")
+		if !errors.Is(err, stores.ErrUnavailable) {
+			t.Errorf("got %v, want ErrUnavailable too", err)
+		}
 		wantCount(t, servertest.Open(t, both, readOnly), 1)
 	})
 }

@@ -1,6 +1,7 @@
 package postgres_test
 
 import (
+	"errors"
 	"fmt"
 	"net/url"
 	"os"
@@ -45,7 +46,7 @@ func checkHostNames(t *testing.T, base string) {
 	} {
 		open(t, with("127.0.0.1", params))
 		_, err := stores.Open(t.Context(), with("localhost", params), stores.Options{})
-		if !strings.Contains(fmt.Sprint(err), "x509: certificate is") {
+		if !strings.Contains(fmt.Sprint(err), "x509: certificate is") || errors.Is(err, stores.ErrUnavailable) {
 			t.Errorf("%s: got %v, want the certificate refused for its name", params, err)
 		}
 	}

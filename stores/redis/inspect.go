@@ -20,10 +20,11 @@ var (
 		"the server is part of a Redis Cluster, and the client talks to it alone: use a cluster client")
 	errSentinel = stores.Errorf(stores.ErrUnsupported,
 		"the server is a Sentinel: name the primary that it watches with master_set=NAME in the URL")
-	errReplica = stores.Errorf(stores.ErrUnsupported, "the Redis server is a replica: "+
+	errReplica = stores.Errorf(errNotPrimary, "the Redis server is a replica: "+
 		"connect to its primary, or follow failovers with the Sentinels' addresses and master_set=NAME in the URL")
-	errNoPrimary = stores.Errorf(stores.ErrUnsupported,
-		/**/ "the Redis server is a replica, and Sentinel has not led the client to a primary")
+	errNoPrimary = stores.Errorf(errNotPrimary, "the Redis server is a replica, and Sentinel has not led the client to a primary")
+	// A replica may be a mistake in the URL, or a failover under way.
+	errNotPrimary = errors.Join(stores.ErrUnsupported, stores.ErrUnavailable)
 )
 
 // inspect returns the server's run_id, or why it cannot hold a store.

@@ -1,6 +1,7 @@
 package redis_test
 
 import (
+	"errors"
 	"net/url"
 	"strings"
 	"testing"
@@ -96,6 +97,9 @@ func TestBadSentinelURLNamesTheCauseAndHidesThePasswords(t *testing.T) {
 	} {
 		err := tryOpen(t, strings.Replace(good, c.old, c.new, 1), stores.Options{})
 		wantError(t, err, c.want)
+		if errors.Is(err, stores.ErrUnavailable) {
+			t.Errorf("%v is ErrUnavailable", err)
+		}
 		if err != nil && strings.Contains(err.Error(), "s3cret") {
 			t.Errorf("the error shows a password: %v", err)
 		}

@@ -31,7 +31,8 @@ const maxInspections = 3
 
 var (
 	errUninspected         = errors.New("the server has restarted, or is not the primary")
-	errServerKeepsChanging = errors.New("requests to Redis keep reaching different servers: the address must lead to one primary")
+	errServerKeepsChanging = stores.Errorf(stores.ErrUnavailable,
+		"requests to Redis keep reaching different servers: the address must lead to one primary")
 )
 
 // onApproved calls request with the approved server. If that returns errUninspected it must have

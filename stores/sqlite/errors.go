@@ -39,7 +39,8 @@ func retryWhileBusy(ctx context.Context, fn func() error) error {
 			return err
 		}
 		if time.Since(began) > lockTimeout {
-			return fmt.Errorf("the database has been locked for %v: look for a long transaction on another connection", lockTimeout)
+			return stores.Errorf(stores.ErrUnavailable,
+				"the database has been locked for %v: look for a long transaction on another connection", lockTimeout)
 		}
 		time.Sleep(time.Millisecond)
 	}

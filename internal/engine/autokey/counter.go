@@ -3,7 +3,6 @@ package autokey
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"sync/atomic"
 
@@ -141,7 +140,7 @@ func (st Store) reserve(ctx context.Context, s *entity.Schema, before block, pas
 		return nil
 	})
 	if errors.Is(err, errs.ErrUnknownOutcome) {
-		return block{}, fmt.Errorf("reserving keys: %v", err) //nolint:errorlint // the caller's own write has certainly not happened
+		return block{}, errs.New(errs.ErrUnavailable, "reserving keys: %v", err) // the caller's own write has certainly not happened
 	}
 	return next, err
 }

@@ -81,10 +81,12 @@ func (f *faultCase) openCall(url string) func(context.Context) error {
 	}
 }
 
-func (f *faultCase) wantOpenToFail(what, url string) {
-	if f.callWithDeadline(what, waitLimit, f.openCall(url)) == nil {
+func (f *faultCase) wantOpenToFail(what, url string) error {
+	err := f.callWithDeadline(what, waitLimit, f.openCall(url))
+	if err == nil {
 		f.Errorf("%s succeeded", what)
 	}
+	return err
 }
 
 // callWithDeadline makes a call and returns its error. The call must return well
@@ -100,6 +102,9 @@ func (f *faultCase) callWithDeadline(what string, deadline time.Duration, call f
 		passwordStart, _, _ := strings.Cut(Password, "/") // the part that escaping does not change
 		if strings.Contains(fmt.Sprintf("%+v", err), passwordStart) {
 			f.Errorf("%s: the error shows the password: %v", what, err)
+		}
+		if errors.Is(err, stores.ErrUnavailable) && errors.Is(err, stores.ErrUnknownOutcome) {
+			f.Errorf("%s: %v is both ErrUnavailable and ErrUnknownOutcome", what, err)
 		}
 		return err
 	case <-time.After(waitLimit / 3):

@@ -39,7 +39,10 @@ const shortDeadline = 100 * time.Millisecond
 func downAtOpen(f *faultCase) {
 	addr, err := FreeAddr()
 	require(f, err)
-	f.wantOpenToFail("Open with the server down", strings.Replace(f.url, f.proxy.Addr, addr, 1))
+	err = f.wantOpenToFail("Open with the server down", strings.Replace(f.url, f.proxy.Addr, addr, 1))
+	if !errors.Is(err, stores.ErrUnavailable) {
+		f.Errorf("Open with the server down: got %v, want ErrUnavailable", err)
+	}
 }
 
 func passwordStaysOutOfErrors(f *faultCase) {
@@ -52,7 +55,9 @@ func passwordStaysOutOfErrors(f *faultCase) {
 		"an unknown parameter":  f.url + "&no_such_parameter=1",
 		"an unknown durability": f.url + "&durability=maybe",
 	} {
-		f.wantOpenToFail("Open with "+what, bad)
+		if err := f.wantOpenToFail("Open with "+what, bad); errors.Is(err, stores.ErrUnavailable) {
+			f.Errorf("Open with %s: %v is ErrUnavailable", what, err)
+		}
 	}
 }
 
@@ -150,8 +155,9 @@ func restart(f *faultCase, end func()) {
 	for name, call := range f.calls() {
 		err := f.callWithDeadline(name, waitLimit, call)
 		outcomes[name] = err
-		if err == nil {
-			f.Errorf("%s succeeded with the server down", name)
+		mayBeUnknown := name == "Commit" || name == "DropSpace"
+		if !errors.Is(err, stores.ErrUnavailable) && (!mayBeUnknown || !errors.Is(err, stores.ErrUnknownOutcome)) {
+			f.Errorf("%s with the server down: got %v, want ErrUnavailable", name, err)
 		}
 	}
 	require(f, f.proxy.server.Restart())

@@ -92,7 +92,8 @@ func TestOpenNamesWhatIsWrongWithThePath(t *testing.T) {
 			"nowhere/store":     "nowhere is missing",
 			"":                  "path is empty",
 		} {
-			if _, err := stores.Open(t.Context(), scheme+":"+path, stores.Options{}); err == nil || !strings.Contains(err.Error(), want) {
+			_, err := stores.Open(t.Context(), scheme+":"+path, stores.Options{})
+			if err == nil || !strings.Contains(err.Error(), want) || errors.Is(err, stores.ErrUnavailable) != (want == "in use") {
 				t.Errorf("opening %q gave %v, want %q", path, err, want)
 			}
 		}

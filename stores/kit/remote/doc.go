@@ -14,6 +14,11 @@
 // entries, keeps to limits, and works out where a scan resumes. A driver that streams
 // its rows, and so has no pages to hand over, tracks each range with a [Cursor] instead.
 //
+// # Outages
+//
+// [Unreachable] tells a failure of the network from a client's other errors. A driver adds
+// its engine's own signs of an outage, and marks such an error with [Unavailable].
+//
 // # URLs
 //
 // [ParseURL] reads a URL with a login, several hosts, a namespace and TLS, in the form

@@ -59,7 +59,7 @@ func newClient(ctx context.Context, option rueidis.ClientOption) (rueidis.Client
 	case client := <-connected:
 		return client, nil
 	case err := <-failed:
-		return nil, err
+		return nil, markUnavailable(ctx, err)
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}

@@ -5,9 +5,12 @@ import (
 	"errors"
 	"net"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/redis/rueidis"
+
+	"github.com/kvmap/kvmap/stores/kit/remote"
 )
 
 // IsServerError reports whether err is the server's reply, and not a failure to get one.
@@ -30,6 +33,29 @@ func ErrorText(err error, code string) (string, bool) {
 func HasErrorCode(err error, code string) bool {
 	_, ok := ErrorText(err, code)
 	return ok
+}
+
+// outageReplies begin the errors of a server that takes no requests for now: it is loading its data,
+// held up by a script, full of clients or no primary, or it lacks its cluster or its replicas.
+var outageReplies = []string{
+	"LOADING", "BUSY", "max number of clients", "READONLY", "MASTERDOWN", "CLUSTERDOWN", "TRYAGAIN", "NOREPLICAS",
+}
+
+// markUnavailable gives its kind to the error of a request that changed nothing.
+func markUnavailable(ctx context.Context, err error) error {
+	if ctx.Err() != nil || !isOutage(err) {
+		return err
+	}
+	return remote.Unavailable(err)
+}
+
+func isOutage(err error) bool {
+	if IsServerError(err) {
+		return slices.ContainsFunc(outageReplies, func(code string) bool { return HasErrorCode(err, code) })
+	}
+	return remote.Unreachable(err) || errors.Is(err, context.DeadlineExceeded) ||
+		errors.Is(err, rueidis.ErrNoSlot) || errors.Is(err, rueidis.ErrNoAddr) || errors.Is(err, rueidis.ErrClosing) ||
+		strings.HasSuffix(err.Error(), "the redis role is not master") // during a failover; rueidis does not export it
 }
 
 // unsentError marks the failure of a request that was never sent.

@@ -57,7 +57,7 @@ func (c *Conn) Read(ctx context.Context, commands ...Command) ([]rueidis.RedisMe
 		}
 		again := tries == 1 || TimedOutEarly(ctx, err)
 		if IsServerError(err) || ctx.Err() != nil || !again {
-			return nil, fmt.Errorf("read from Redis: %w", err)
+			return nil, fmt.Errorf("read from Redis: %w", markUnavailable(ctx, err))
 		}
 		if errors.Is(err, context.DeadlineExceeded) {
 			kind = exclusive
@@ -98,7 +98,7 @@ func (c *Conn) Write(ctx context.Context, cmd Command) (rueidis.RedisMessage, er
 				"no answer from Redis, so the write may or may not have happened: %w", err)
 		}
 		if !TimedOutEarly(ctx, err) {
-			return rueidis.RedisMessage{}, fmt.Errorf("write to Redis: %w", err)
+			return rueidis.RedisMessage{}, fmt.Errorf("write to Redis: %w", markUnavailable(ctx, err))
 		}
 	}
 }
