@@ -27,7 +27,7 @@ func newClient(u *remote.URL) (*clientv3.Client, error) {
 			request:   &pb.AuthenticateRequest{Name: u.User, Password: u.Password},
 			loggingIn: make(chan struct{}, 1),
 		}
-		options = append(options, grpc.WithChainUnaryInterceptor(l.intercept))
+		options = append(options, grpc.WithChainUnaryInterceptor(l.intercept), grpc.WithChainStreamInterceptor(l.interceptStream))
 	}
 	return clientv3.New(clientv3.Config{
 		Endpoints:            u.Addrs,

@@ -37,6 +37,10 @@ func (s *store) attemptCommit(ctx context.Context, b *stores.Batch, retry *retry
 	if err != nil {
 		return err
 	}
+	ops, err = s.appendOps(ctx, ops, b.Appends)
+	if err != nil {
+		return err
+	}
 	c := newConditions(s.keys, b.Checks, retry)
 	// If a check is known to fail, the only question left is whether an earlier one fails too.
 	doomed := len(c.checks) < len(b.Checks)

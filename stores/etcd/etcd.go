@@ -42,11 +42,26 @@
 // A snapshot reads at one revision, and holds nothing on the server. It outlasts a lost
 // connection, and is [stores.ErrSnapshotLost] once etcd is compacted past it.
 //
+// # Logs
+//
+// Commits that append to one log neither wait for each other nor are tried again. Each puts
+// its entries under new keys, and their revisions order them.
+//
+// A follower has a watch, on the store's connection. It goes on over another member if its
+// own is lost, and is [stores.ErrUnavailable] if none answers. One that starts over 5,000
+// revisions back, or before a compaction, first reads the stored entries. That lists all the log's
+// keys once for each 131,072 entries that it yields, and reports a gap anywhere among them before
+// it yields any.
+//
+// One gap goes unnoticed. A follower that starts at the oldest entry, when etcd has been compacted
+// past that entry, passes over later ones that etcd has already removed. There are such only
+// after the lifetime of a log's entries has been shortened.
+//
 // # Limits
 //
 // A key has up to 4,096 bytes and a value 1 MiB. A commit has up to 128 checks and
-// writes, and 1.25 MiB. It may check ranges in up to 62 spaces, and where entries
-// expire it has at most 126 checks.
+// writes, where an append counts as two, and 1.25 MiB. It may check ranges in up to
+// 62 spaces, and where entries expire it has at most 126 checks.
 //
 // etcd keeps every old value until it is compacted, and takes no more writes at
 // 2 GiB. The store never compacts, since that would cut off other users of the
@@ -69,6 +84,8 @@
 // Every key begins with kvmap/NAMESPACE/ and goes on with one of these:
 //
 //	entry/SPACE KEY   an entry, with a blank between its space and its key
+//	entry/LOG KEY     a log's entry, whose key is its expiry, its commit's ID and its place there
+//	entry/LOG \xff    the ID of the log's last commit; the key's version counts the commits
 //	deleted/SPACE     empty, and written by each commit that deletes in the space
 //	expiring/SPACE    empty, and there if the space has had entries that expire
 //	horizon           the latest time up to which a commit has treated entries as expired
@@ -146,6 +163,7 @@ func New(ctx context.Context, client *clientv3.Client, config Config) (stores.St
 // store is the driver behind [remote.Guard].
 type store struct {
 	kv          pb.KVClient
+	watcher     pb.WatchClient
 	leases      *leases
 	getter      *merge.Getter
 	keys        keyspace
@@ -162,6 +180,7 @@ func open(ctx context.Context, client *clientv3.Client, config Config, closeClie
 	conn := client.ActiveConnection()
 	s := &store{
 		kv:          pb.NewKVClient(conn),
+		watcher:     pb.NewWatchClient(conn),
 		leases:      newLeases(pb.NewLeaseClient(conn)),
 		closeClient: closeClient,
 		keys:        keyspace("kvmap/" + namespace + "/"),
@@ -181,7 +200,7 @@ func open(ctx context.Context, client *clientv3.Client, config Config, closeClie
 // Capabilities leaves a sixth of etcd's 1.5 MiB request for what Commit adds.
 func (s *store) Capabilities() stores.Capabilities {
 	return stores.Capabilities{
-		Ordered: true, Atomic: true,
+		Ordered: true, Atomic: true, Logs: true,
 		MaxKey: maxKey, MaxValue: 1 << 20, MaxBatchOps: s.maxOps, MaxBatchBytes: 1<<20 + 1<<18,
 	}
 }

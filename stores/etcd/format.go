@@ -64,6 +64,8 @@ func (k keyspace) expiryMarker(space string) []byte { return []byte(string(k) + 
 const (
 	tagTimed = 0x01
 	tagNever = 0xFE
+	// tagLogEnd begins the value of a log's end key, which never expires.
+	tagLogEnd = 0xFD
 
 	timedHeaderSize = 1 + 8 + 1
 )
@@ -86,7 +88,10 @@ func unexpiredLowerBound(now int64) []byte { return encode(nil, now+1)[:timedHea
 func (k keyspace) decode(space string, kv *mvccpb.KeyValue) (stores.Entry, error) {
 	e := stores.Entry{Key: kv.Key[k.entryPrefixLen(space):]}
 	stored := kv.Value
+	end, isLogEnd := endPosition(kv)
 	switch {
+	case isLogEnd:
+		e.Value = end.encode()
 	case len(stored) > 0 && stored[0] == tagNever:
 		e.Value = stored[1:]
 	case len(stored) >= timedHeaderSize && stored[0] == tagTimed:

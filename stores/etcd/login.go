@@ -26,11 +26,7 @@ func (l *login) intercept(
 	ctx context.Context, method string, request, reply any, cc *grpc.ClientConn, invoke grpc.UnaryInvoker, opts ...grpc.CallOption,
 ) error {
 	send := func(token string) error {
-		ctx := ctx
-		if token != "" {
-			ctx = metadata.AppendToOutgoingContext(ctx, rpctypes.TokenFieldNameGRPC, token)
-		}
-		return invoke(ctx, method, request, reply, cc, opts...)
+		return invoke(withToken(ctx, token), method, request, reply, cc, opts...)
 	}
 	token := l.token.Load()
 	if token != nil {
@@ -42,6 +38,25 @@ func (l *login) intercept(
 		return err
 	}
 	return send(*l.token.Load())
+}
+
+// interceptStream is a [grpc.StreamClientInterceptor]. It relies on a request just before the
+// stream to have renewed the token.
+func (l *login) interceptStream(
+	ctx context.Context, desc *grpc.StreamDesc, cc *grpc.ClientConn, method string, open grpc.Streamer, opts ...grpc.CallOption,
+) (grpc.ClientStream, error) {
+	if token := l.token.Load(); token != nil {
+		ctx = withToken(ctx, *token)
+	}
+	return open(ctx, desc, cc, method, opts...)
+}
+
+// withToken adds a token to a request, unless it is empty because the cluster has no logins.
+func withToken(ctx context.Context, token string) context.Context {
+	if token == "" {
+		return ctx
+	}
+	return metadata.AppendToOutgoingContext(ctx, rpctypes.TokenFieldNameGRPC, token)
 }
 
 func isTokenRejected(err error) bool {
