@@ -10,6 +10,7 @@ import (
 	"github.com/redis/rueidis"
 
 	"github.com/kvmap/kvmap/stores"
+	"github.com/kvmap/kvmap/stores/internal/serverlog"
 	"github.com/kvmap/kvmap/stores/kit/expiry"
 	"github.com/kvmap/kvmap/stores/redis/internal/transport"
 )
@@ -21,7 +22,7 @@ const maxArgs = 2000
 // Commit runs commit.lua, which describes the arguments that are built here.
 func (p *primary) Commit(ctx context.Context, b *stores.Batch) error {
 	c := p.newCall()
-	c.args = make([]string, 0, 64+3*(len(b.Checks)+len(b.Writes)))
+	c.args = make([]string, 0, 64+3*(len(b.Checks)+len(b.Writes)+len(b.Appends)))
 	c.copies = make(argBuffer, 0, copiedSize(b))
 	c.add(hex.EncodeToString(emptyStamp[:]), strconv.Itoa(len(b.Checks)))
 	for i := range b.Checks {
@@ -29,21 +30,31 @@ func (p *primary) Commit(ctx context.Context, b *stores.Batch) error {
 	}
 	send := c.read
 	if len(b.Writes) > 0 {
-		c.addWrites(b.Writes)
+		c.addWrites(b.Writes, serverlog.ByLog(b.Appends))
 		send = c.write
 	}
 	err := commitResult(send(ctx, commitScript))
-	if cause, ok := transport.ErrorText(err, "TOOLARGE"); ok {
-		cause, _, _ = strings.Cut(cause, " script: ") // the server adds where the script stopped
+	if cause, ok := scriptError(err, "TOOLARGE"); ok {
 		return stores.Errorf(stores.ErrTooLarge, "%s", cause)
+	}
+	if cause, ok := scriptError(err, "CORRUPT"); ok {
+		return stores.Errorf(stores.ErrCorrupt, "%s", cause)
 	}
 	if err != nil {
 		return err
 	}
-	if slices.ContainsFunc(b.Writes, func(w stores.Write) bool { return w.Expires != 0 }) {
+	if slices.ContainsFunc(b.Writes, func(w stores.Write) bool { return w.Expires != 0 }) || slices.ContainsFunc(b.Appends, appendExpires) {
 		p.wroteExpiring.Store(true)
 	}
+	p.followers.WakeAppended(b.Appends)
 	return nil
+}
+
+// scriptError returns the text of an error that a script has raised with code.
+func scriptError(err error, code string) (cause string, ok bool) {
+	cause, ok = transport.ErrorText(err, code)
+	cause, _, _ = strings.Cut(cause, " script: ") // the server adds where the script stopped
+	return cause, ok
 }
 
 // copiedSize returns the bytes in a batch's keys and stored values.
@@ -55,6 +66,10 @@ func copiedSize(b *stores.Batch) int {
 	for i := range b.Writes {
 		w := &b.Writes[i]
 		size += len(w.Key) + expiry.StoredSize(w.Value, w.Expires)
+	}
+	for i := range b.Appends {
+		a := &b.Appends[i]
+		size += stores.LogTagSize + expiry.StoredSize(a.Value, a.Expires)
 	}
 	return size
 }
@@ -130,9 +145,9 @@ func groupBySpace(writes []stores.Write, copies *argBuffer) (all []*spaceWrites)
 	return all
 }
 
-// addWrites adds the commands that apply the writes. If any of them adds data, so does the first. A
+// addWrites adds the commands that apply the writes and appends. If any of them adds data, so does the first. A
 // server at its maxmemory then refuses the whole script, and not just the rest of it.
-func (c *scriptCall) addWrites(writes []stores.Write) {
+func (c *scriptCall) addWrites(writes []stores.Write, logs [][]stores.Append) {
 	all := groupBySpace(writes, &c.copies)
 	var filled, expiring []string
 	for _, sw := range all {
@@ -141,6 +156,12 @@ func (c *scriptCall) addWrites(writes []stores.Write) {
 		}
 		if sw.expiry != nil {
 			expiring = append(expiring, sw.space)
+		}
+	}
+	for _, entries := range logs {
+		filled = append(filled, entries[0].Log)
+		if slices.ContainsFunc(entries, appendExpires) {
+			expiring = append(expiring, entries[0].Log)
 		}
 	}
 	c.addCommand("SADD", spacesKeyIndex, filled)
@@ -152,6 +173,9 @@ func (c *scriptCall) addWrites(writes []stores.Write) {
 		c.addCommand("HDEL", keyIndex+valuesOffset, sw.deleted)
 		c.addCommand("ZREM", keyIndex+orderOffset, sw.deleted)
 		c.addCommand("ZREM", keyIndex+expiryOffset, sw.withoutExpiry)
+	}
+	for _, entries := range logs {
+		c.addAppends(entries)
 	}
 }
 

@@ -8,6 +8,8 @@ import (
 	"sync/atomic"
 
 	"github.com/kvmap/kvmap/stores"
+	"github.com/kvmap/kvmap/stores/internal/serverlog"
+	"github.com/kvmap/kvmap/stores/kit/logs"
 	"github.com/kvmap/kvmap/stores/kit/merge"
 	"github.com/kvmap/kvmap/stores/redis/internal/transport"
 )
@@ -21,6 +23,7 @@ type primary struct {
 	serverCheck *serverCheck
 	// singleGets merges concurrent gets of one key.
 	singleGets *merge.Getter
+	followers  logs.Hub
 	// wroteExpiring says that the store wrote entries that expire, so Close must sweep. Otherwise a
 	// program that always exits before the first sweep would never remove them.
 	wroteExpiring atomic.Bool
@@ -36,6 +39,7 @@ func newPrimary(c *transport.Conn, config Config, runID string) *primary {
 	p := &primary{conn: c, prefix: config.prefix(), serverCheck: &serverCheck{config: config}, stopSweeper: cancel}
 	p.serverCheck.approved.Store(&approvedServer{runID: runID})
 	p.singleGets = merge.New(p.getAll)
+	p.followers.Listen = serverlog.Listen(&p.followers, p, p.subscribe)
 	if !config.ReadOnly {
 		p.sweeper.Go(func() { p.maintain(ctx) })
 	}
@@ -64,7 +68,7 @@ func (p *primary) spaceKeys(space string) []string {
 func (p *primary) Capabilities() stores.Capabilities {
 	return stores.Capabilities{
 		CountsAtOnce: true,
-		Ordered:      true, Atomic: true,
+		Ordered:      true, Atomic: true, Logs: true,
 		MaxKey: maxKey, MaxValue: maxValue, MaxBatchOps: maxBatchOps, MaxBatchBytes: 256 << 20,
 	}
 }
@@ -101,10 +105,12 @@ func (p *primary) DropSpace(ctx context.Context, space string) error {
 	c.keyIndex(space)
 	c.add(space)
 	_, err := c.write(ctx, dropScript)
+	p.followers.Wake(space)
 	return err
 }
 
 func (p *primary) Close() error {
+	p.followers.Close()
 	p.stopSweeper()
 	p.sweeper.Wait()
 	p.singleGets.Wait()

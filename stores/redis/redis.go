@@ -53,6 +53,21 @@
 // volatile-* policy. A failure to remove them goes to the default logger of log/slog:
 // once while it lasts, and at most once a minute.
 //
+// # Logs
+//
+// On one primary, a commit's script appends to a log, and publishes its name on the channel
+// kvmap:NAMESPACE:logs. A server at its maxmemory refuses a commit that appends, even if it
+// otherwise only deletes. A cluster has no logs.
+//
+// While a store has followers, it subscribes on one connection, which on the application's
+// client is from the pool for blocking commands. It also reads the ends of their logs once a
+// second, with one get. The grants for this are &kvmap:NAMESPACE:logs +publish +subscribe.
+// Without them commits and followers still work: a store that cannot subscribe makes that get
+// every 20 ms, and so does one that finds an append which was not published, for a minute.
+//
+// A follower that cannot reach the primary ends with [stores.ErrUnavailable]. One whose position
+// a failover has lost ends with [stores.ErrTooOld].
+//
 // # Sentinel
 //
 // The store follows the primary that the Sentinels name, and of several Sentinels one
@@ -77,10 +92,10 @@
 // # Limits on one primary
 //
 // A key has up to 32,000 bytes and a value 128 MiB. A commit has up to 100,000
-// checks and writes, and 256 MiB. The server does nothing else during a commit,
-// and checking what a transaction read means reading it again. So a commit is
-// [stores.ErrTooLarge] if its ranges hold over 250,000 entries, or all that it checks
-// over 256 MiB.
+// checks and writes, where an append counts as two, and 256 MiB. The server does
+// nothing else during a commit, and checking what a transaction read means reading it
+// again. So a commit is [stores.ErrTooLarge] if its ranges hold over 250,000 entries, or
+// all that it checks over 256 MiB.
 //
 // A commit takes one round trip. So does a get or a scan of up to 10,000 entries or
 // 2 MiB, with up to 1,000 from each range that has no limit. So does a count, unless
@@ -97,6 +112,8 @@
 //	expiry:SPACE   a sorted set of the keys that expire, by time
 //	spaces         a set of the spaces' names
 //	expiring       a set of the spaces that have had entries that expire
+//
+// A log is a space, laid out as [stores.NextLogPosition] says.
 //
 // # On a cluster
 //

@@ -28,7 +28,7 @@ var (
 	scanScript    = loadScript("lib/primary", "lib/spaces", "lib/values", "scan")
 	countScript   = loadScript("lib/primary", "lib/spaces", "count")
 	sweepScript   = loadScript("lib/primary", "lib/spaces", "sweep")
-	commitScript  = loadScript("lib/primary", "lib/spaces", "lib/checks", "commit")
+	commitScript  = loadScript("lib/primary", "lib/spaces", "lib/checks", "lib/logs", "commit")
 
 	commitKeyScript = loadScript("lib/checks", "commitkey")
 	listScript      = loadScript("list")

@@ -5,6 +5,7 @@
 --   A check of a range: 'range', the four arguments of range_at, and a stamp.
 --   A command: its name, its key's index in KEYS, the number of arguments, and those.
 --   An HSET also adds its keys to the space's order.
+--   LOG is no Redis command: its arguments are those of append_to_log.
 -- Returns the index of the first check that fails, or -1 after running the commands.
 
 -- The server does nothing else meanwhile, so the checks may read only so much.
@@ -91,10 +92,19 @@ end
 
 -- Each element is {name, index in KEYS, first argument in ARGV, last argument}.
 local commands = {}
+-- For a LOG, the commands that it will run are there only to be checked.
+local logs = {}
 while at <= #ARGV do
   local last = at + 2 + ARGV[at + 2]
   local key_index = tonumber(ARGV[at + 1])
-  commands[#commands + 1] = {ARGV[at], key_index, at + 3, last}
+  if ARGV[at] == 'LOG' then
+    logs[#logs + 1] = {space = key_index, first = at + 3, last = last}
+    commands[#commands + 1] = {'HSET', key_index}
+    commands[#commands + 1] = {'ZADD', key_index + 1}
+    commands[#commands + 1] = {'ZADD', key_index + 2}
+  else
+    commands[#commands + 1] = {ARGV[at], key_index, at + 3, last}
+  end
   if ARGV[at] == 'HSET' then
     commands[#commands + 1] = {'ZADD', key_index + 1, at + 2, last - 1, lists_keys = true}
   end
@@ -102,6 +112,9 @@ while at <= #ARGV do
 end
 if #commands > 0 then
   local exists = ensure_writable(commands, 1, #KEYS)
+  for _, log in ipairs(logs) do
+    log.position = read_log_end(KEYS[log.space])
+  end
   for _, command in ipairs(commands) do
     local name = command[1]
     local key_index = command[2]
@@ -113,9 +126,12 @@ if #commands > 0 then
       end
     end
     -- Most spaces have no set of expiries, and so nothing to remove from it.
-    if name ~= 'ZREM' or exists[key_index] then
+    if command[3] and (name ~= 'ZREM' or exists[key_index]) then
       call(name, KEYS[key_index], unpack(ARGV, command[3], command[4]))
     end
+  end
+  for _, log in ipairs(logs) do
+    append_to_log(log.space, log.position, log.first, log.last)
   end
 end
 return -1
