@@ -122,7 +122,7 @@ func typeOf(arg any) uint32 {
 		return pgtype.Int4OID
 	case []int32:
 		return pgtype.Int4ArrayOID
-	case int, *int:
+	case int, *int, int64:
 		return pgtype.Int8OID
 	case []int64:
 		return pgtype.Int8ArrayOID

@@ -1,9 +1,6 @@
 package postgres
 
 import (
-	"context"
-	"errors"
-
 	"github.com/kvmap/kvmap/stores"
 	"github.com/kvmap/kvmap/stores/internal/sqlstore"
 )
@@ -28,7 +25,11 @@ type spaceBatch struct {
 	putExpires []int64
 
 	deleteKeys byteaArray
+
+	isLog bool // the batch appends to the space
 }
+
+func (p *spaceBatch) needsTable() bool { return len(p.putKeys) > 0 || p.isLog }
 
 func (p *spaceBatch) keyCount() int { return len(p.checkKeys) + len(p.putKeys) + len(p.deleteKeys) }
 
@@ -40,40 +41,10 @@ type commit struct {
 	firstFailed int // the index of the first check known to fail, or len(Checks)
 }
 
-// Commit sends the locks, the checks and the writes as one transaction, in one round trip. A check
-// that fails sets a flag on the server that turns the writes into no-ops.
-func (e *engine) Commit(ctx context.Context, b *stores.Batch) error {
+func newCommit(b *stores.Batch) *commit {
 	c := &commit{Batch: b, bySpace: map[string]*spaceBatch{}}
 	c.groupBySpace()
-	var locks lockSet
-	if len(b.Writes) > 0 {
-		locks = e.locksFor(c.parts)
-	}
-	// A table can be dropped between its creation and the commit.
-	for range maxAttempts {
-		if err := e.createTables(ctx, c.parts); err != nil {
-			return err
-		}
-		hasTables := false
-		err := e.send(ctx, func(r *request) {
-			hasTables = c.findTables(r)
-			if hasTables {
-				r.isCommit = len(b.Writes) > 0
-				r.queueTransaction(locks, func() { c.queue(r) })
-			}
-		})
-		if err != nil {
-			return err
-		}
-		if !hasTables {
-			continue
-		}
-		if c.firstFailed < len(b.Checks) {
-			return &stores.CheckError{Index: c.firstFailed}
-		}
-		return nil
-	}
-	return errors.New("postgres: a table of the commit keeps being dropped: stop the program that drops its space, and try again")
+	return c
 }
 
 func (c *commit) partFor(space string) *spaceBatch {
@@ -117,24 +88,15 @@ func (c *commit) groupBySpace() {
 		p.putValues = append(p.putValues, sqlstore.NotNull(w.Value))
 		p.putExpires = append(p.putExpires, w.Expires)
 	}
-}
-
-// findTables sets each part's table. It reports false if a space with puts has none.
-func (c *commit) findTables(r *request) bool {
-	for _, p := range c.parts {
-		p.table = r.table(p.space)
-		if p.table == nil && len(p.putKeys) > 0 {
-			return false
-		}
+	for i := range c.Appends {
+		c.partFor(c.Appends[i].Log).isLog = true
 	}
-	return true
 }
 
 // queue adds all the checks to the request and then all the writes, unless a check is already known
 // to fail.
 func (c *commit) queue(r *request) {
 	c.firstFailed = len(c.Checks)
-	r.confirmMissingTables()
 	for _, p := range c.parts {
 		if p.table != nil {
 			c.queueChecks(r, p)

@@ -12,7 +12,7 @@ import (
 // maxNewTables is half of maxTables, since creating a table takes twice the locks of using it.
 const maxNewTables = maxTables / 2
 
-// createTables creates the tables that a commit's puts need. It looks first, so that a user
+// createTables creates the tables that a commit's puts and appends need. It looks first, so that a user
 // without the right to create tables can write to those that exist.
 func (e *engine) createTables(ctx context.Context, parts []*spaceBatch) error {
 	missing, hasSchema, err := e.findMissingTables(ctx, parts)
@@ -42,12 +42,12 @@ func (e *engine) createTables(ctx context.Context, parts []*spaceBatch) error {
 	return nil
 }
 
-// findMissingTables returns the spaces that have puts but no table, and if there are any, whether
+// findMissingTables returns the spaces that need a table and have none, and if there are any, whether
 // the schema exists. It sends nothing when all the tables are in the cache.
 func (e *engine) findMissingTables(ctx context.Context, parts []*spaceBatch) (missing []string, hasSchema bool, err error) {
 	err = e.send(ctx, func(r *request) {
 		for _, p := range parts {
-			if len(p.putKeys) > 0 {
+			if p.needsTable() && !slices.Contains(r.missing, p.space) {
 				r.table(p.space) // adds to r.missing
 			}
 		}

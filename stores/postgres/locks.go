@@ -62,14 +62,13 @@ func (e *engine) lockID(space string, key []byte) int64 {
 	return int64(h.Sum64())
 }
 
-// locksFor chooses a commit's locks. The spaces with the fewest keys get key locks first. A space
-// is locked whole if its keys exceed what is left of maxKeyLocks, or if a range in it is checked.
-func (e *engine) locksFor(parts []*spaceBatch) lockSet {
-	locks := lockSet{}
+// addLocks adds a commit's locks. The spaces with the fewest keys get key locks first. A space
+// is locked whole if its keys exceed what is left of maxKeyLocks, or if a range or a log's end in it is checked.
+func (e *engine) addLocks(locks lockSet, parts []*spaceBatch) {
 	left := maxKeyLocks
 	byKeyCount := func(a, b *spaceBatch) int { return cmp.Compare(a.keyCount(), b.keyCount()) }
 	for _, p := range slices.SortedFunc(slices.Values(parts), byKeyCount) {
-		whole := len(p.rangeChecks) > 0 || p.keyCount() > left
+		whole := len(p.rangeChecks) > 0 || p.keyCount() > left || slices.ContainsFunc(p.checkKeys, isLogEnd)
 		locks.add(e.lockID(p.space, nil), whole)
 		if whole {
 			continue
@@ -82,7 +81,6 @@ func (e *engine) locksFor(parts []*spaceBatch) lockSet {
 			locks.add(e.lockID(p.space, key), true)
 		}
 	}
-	return locks
 }
 
 const (

@@ -46,7 +46,7 @@ func (r *request) exchange(ctx context.Context) error {
 		}
 	}
 	for i := range r.statements {
-		r.reachedLast = i == len(r.statements)-1
+		r.reachedLast = i >= len(r.statements)-1-r.afterCommit
 		if err := r.read(ctx, &r.statements[i]); err != nil {
 			return err
 		}

@@ -54,6 +54,24 @@
 // the background, every ten seconds, and by Close if the store wrote any that expire.
 // A failure of that goes to the default logger of [log/slog].
 //
+// # Logs
+//
+// Transactions take turns at a log, from their last statement until the server has flushed
+// them and any synchronous standby has answered. So while two are under way, a store's further
+// commits to that log wait, for up to 25 ms, and then share a transaction. Each keeps its own
+// outcome, but waits for the locks of all. A commit has a transaction to itself if it checks
+// a range, or has over 64 operations or 64 KiB. Processes do not share transactions, so many
+// that each make one commit at a time get one commit to a log for each flush.
+//
+// After its transaction, and in the same round trip, a commit sends the log's name with NOTIFY, on the
+// channel that is named as the schema. While a store has followers, it takes one connection out
+// of the pool to LISTEN, and the pool may open another in its place. It also reads the ends of
+// their logs once a second, with one get. It does that every 20 ms behind a pooler, on a standby,
+// and for a minute after it has found an append that was not announced.
+//
+// A follower that cannot reach the server ends with [stores.ErrUnavailable]. One whose position
+// a failover has lost, or that a standby has not reached yet, ends with [stores.ErrTooOld].
+//
 // # Snapshots
 //
 // A snapshot is a REPEATABLE READ transaction, and holds a connection. It
@@ -83,6 +101,7 @@
 // make the user, or a role of the user, its owner. Each space is a table of the same
 // name, with the columns key, value and expires (Unix milliseconds, 0 for never). A name
 // of more than 56 bytes is shortened with a digest, and kept as the table's comment.
+// A log is such a table, laid out as [stores.NextLogPosition] says.
 //
 // All logins of a role share a store. A new table goes to the schema's owner if the
 // user is a member of that role, or else to the user's role that has CREATE on the
@@ -106,8 +125,11 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/kvmap/kvmap/stores"
+	"github.com/kvmap/kvmap/stores/internal/serverlog"
 	"github.com/kvmap/kvmap/stores/internal/sqlstore"
+	"github.com/kvmap/kvmap/stores/kit/logs"
 	"github.com/kvmap/kvmap/stores/kit/merge"
+	"github.com/kvmap/kvmap/stores/postgres/internal/commitqueue"
 )
 
 // sweepInterval is how often expired rows are deleted. Tests shorten it.
@@ -136,13 +158,15 @@ func New(ctx context.Context, pool *pgxpool.Pool, cfg Config) (stores.Store, err
 // engine is the driver's [sqlstore.Engine]. Every operation builds a request and passes it to send.
 type engine struct {
 	reader
-	pool     *pgxpool.Pool
-	ownsPool bool          // or else it is the application's
-	timeout  time.Duration // for one request, with its retries
-	schema   string
-	readOnly bool
-	relaxed  bool
-	gets     *merge.Getter
+	pool      *pgxpool.Pool
+	ownsPool  bool          // or else it is the application's
+	timeout   time.Duration // for one request, with its retries
+	schema    string
+	readOnly  bool
+	relaxed   bool
+	gets      *merge.Getter
+	commits   *commitqueue.Queue
+	followers logs.Hub
 	// snapshotSlots keeps part of the pool free of snapshots.
 	snapshotSlots *sqlstore.Slots
 	// behindPooler is what the last checkServer found.
@@ -167,6 +191,8 @@ func start(ctx context.Context, pool *pgxpool.Pool, cfg Config, ownsPool bool) (
 	}
 	e.sendRead = e.send
 	e.gets = merge.New(e.fetch)
+	e.commits = commitqueue.New(e.apply)
+	e.followers.Listen = serverlog.Listen(&e.followers, e, e.subscribe)
 	if cfg.MaxSnapshots < 0 {
 		e.closePool()
 		return nil, stores.Errorf(stores.ErrInvalid, "MaxSnapshots is %d: give a positive number, or 0 for the default", cfg.MaxSnapshots)
@@ -189,7 +215,7 @@ func start(ctx context.Context, pool *pgxpool.Pool, cfg Config, ownsPool bool) (
 // and a commit well within a message (1 GiB).
 func (e *engine) Capabilities() stores.Capabilities {
 	return stores.Capabilities{
-		Ordered: true, Atomic: true,
+		Ordered: true, Atomic: true, Logs: true,
 		MaxKey: maxKey, MaxValue: 128 << 20, MaxBatchOps: 1 << 22, MaxBatchBytes: 256 << 20,
 	}
 }
@@ -197,6 +223,8 @@ func (e *engine) Capabilities() stores.Capabilities {
 const maxKey = 2600
 
 func (e *engine) Close() error {
+	e.followers.Close()
+	e.commits.Wait()
 	e.gets.Wait()
 	e.draining.Wait()
 	e.closePool()

@@ -33,6 +33,9 @@ type request struct {
 	missing []string
 	// isCommit says that the request must not be repeated if it may have arrived.
 	isCommit bool
+	// afterCommit counts the statements that follow COMMIT. Once committed is set, their failure is none of the request.
+	afterCommit int
+	committed   bool
 
 	// unprepared says that the statements are too rare to be worth preparing.
 	unprepared bool
@@ -46,7 +49,7 @@ type request struct {
 	conn        *connection
 	pipeline    *pgconn.Pipeline
 	visitErr    error // the error of the caller's visit function, which is returned unwrapped
-	reachedLast bool  // every statement before the last, which in a commit is COMMIT, has been answered
+	reachedLast bool  // every statement before the last, or in a commit before COMMIT, has been answered
 	discard     bool  // the connection is not to be used again
 }
 
@@ -133,7 +136,11 @@ func (r *request) attempt(ctx context.Context) (again bool, err error) {
 			pooled.Release()
 		}
 	}()
-	if err := r.tracedExchange(ctx); err != nil {
+	err = r.tracedExchange(ctx)
+	if err != nil && r.committed {
+		return false, nil //nolint:nilerr // the commit stands, and followers find it by polling
+	}
+	if err != nil {
 		return r.handleFailure(err)
 	}
 	answered = true

@@ -14,6 +14,7 @@ func (e *engine) DropSpace(ctx context.Context, space string) error {
 	if err := e.checkServer(ctx); err != nil {
 		return err
 	}
+	defer e.followers.Wake(space)
 	defer e.tables.Delete(space)
 	return e.send(ctx, func(r *request) {
 		r.unprepared = true
