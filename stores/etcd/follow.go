@@ -79,6 +79,9 @@ func (f *follower) resume(ctx context.Context) error {
 		f.oldest = false
 		return f.watch(ctx, now.revision+1, now)
 	}
+	if f.oldest && at.version > 0 { // among expired entries, some of which may be gone
+		return f.catchUp(ctx, now)
+	}
 	if at.version > 0 && (at.created != now.end.created || at.revision > now.end.revision) {
 		return errGap
 	}

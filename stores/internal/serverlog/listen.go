@@ -50,6 +50,8 @@ type listener struct {
 	pollNow       chan struct{}
 	// ends holds the end of each followed log at the last poll.
 	ends map[string]string
+	// wokeEmpty is when a poll last woke the logs that are empty.
+	wokeEmpty time.Time
 }
 
 func (l *listener) keepSubscribed(ctx context.Context, subscribe Subscribe) {
@@ -124,11 +126,16 @@ func (l *listener) poll(ctx context.Context) (moved bool) {
 		l.hub.WakeAll()
 		return false
 	}
+	// A log that was appended to and dropped between two polls looks unchanged.
+	wakeEmpty := time.Since(l.wokeEmpty) >= slowPoll
+	if wakeEmpty {
+		l.wokeEmpty = time.Now()
+	}
 	for _, log := range followed {
 		end := ends[log]
 		ends[log] = end // an empty log is known too
 		last, known := l.ends[log]
-		if !known || end != last {
+		if !known || end != last || wakeEmpty && end == "" {
 			l.hub.Wake(log)
 		}
 		moved = moved || known && end != last

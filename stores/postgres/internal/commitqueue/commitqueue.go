@@ -87,10 +87,11 @@ func (q *Queue) Commit(ctx context.Context, b *stores.Batch) error {
 	return err
 }
 
-// canShare reports whether a batch appends, is small, and locks no whole space.
+// canShare reports whether a batch appends, is small, and locks no whole space. A check of a log's end
+// would also miss the appends of its group, which come last.
 func canShare(b *stores.Batch) bool {
-	return len(b.Appends) > 0 && b.Ops() <= maxBatchOps && b.Size() <= maxBatchBytes &&
-		!slices.ContainsFunc(b.Checks, func(c stores.Check) bool { return c.Kind == stores.RangeUnchanged })
+	locksSpace := func(c stores.Check) bool { return c.Kind == stores.RangeUnchanged || string(c.Key) == stores.LogEndKey }
+	return len(b.Appends) > 0 && b.Ops() <= maxBatchOps && b.Size() <= maxBatchBytes && !slices.ContainsFunc(b.Checks, locksSpace)
 }
 
 func (q *Queue) commitAlone(ctx context.Context, b *stores.Batch) error {
@@ -211,7 +212,7 @@ func (q *Queue) commitGroup(group []*member) {
 		case err == nil:
 			m.result <- refused[i]
 		case ctx.Err() != nil: // each member reports its own context's error
-		case errors.Is(err, stores.ErrUnknownOutcome), errors.Is(err, context.DeadlineExceeded):
+		case errors.Is(err, stores.ErrUnknownOutcome), errors.Is(err, stores.ErrUnavailable):
 			m.result <- err
 		default:
 			m.result <- errCommitAlone
