@@ -12,7 +12,8 @@ func (w *Writer) noteForHooks(m *Mutation, old *oldRecord, next *entity.Record) 
 	change := hooks.Change{Hooks: m.hooks, Schema: m.Schema, Key: m.Key, Old: old.Record.Record}
 	if next != nil {
 		change.Next = next.Record
-		change.Next.Payload = w.tx.CopyBytes(next.Payload)
+		w.payloads = append(w.payloads, next.Payload...)
+		change.Next.Payload = w.payloads[len(w.payloads)-len(next.Payload):]
 	}
 	w.changes = append(w.changes, change)
 }

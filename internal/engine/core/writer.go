@@ -42,8 +42,9 @@ type Writer struct {
 	lastEntity *Handle
 	lastSchema *entity.Schema
 	lastHooks  *hooks.List
-	// changes are those whose hooks are to be called.
-	changes []hooks.Change
+	// changes are those whose hooks are to be called, and payloads holds their new records.
+	changes  []hooks.Change
+	payloads []byte
 
 	// Buffers that one record leaves to the next.
 	encoded []byte
@@ -97,12 +98,13 @@ var writerPool = sync.Pool{New: func() any { return new(Writer) }}
 // release leaves the writer's buffers to a later one.
 func (w *Writer) release() {
 	*w = Writer{
-		indexes: w.indexes.recycled(),
-		changes: mem.Recycle(w.changes),
-		encoded: mem.Recycle(w.encoded),
-		sealed:  mem.Recycle(w.sealed),
-		key:     mem.Recycle(w.key),
-		scratch: mem.Recycle(w.scratch),
+		indexes:  w.indexes.recycled(),
+		changes:  mem.Recycle(w.changes),
+		payloads: mem.Recycle(w.payloads),
+		encoded:  mem.Recycle(w.encoded),
+		sealed:   mem.Recycle(w.sealed),
+		key:      mem.Recycle(w.key),
+		scratch:  mem.Recycle(w.scratch),
 	}
 	writerPool.Put(w)
 }

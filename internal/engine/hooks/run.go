@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 	"runtime"
 	"strings"
 
@@ -27,8 +28,8 @@ type Change struct {
 // Run calls the hooks of each change in order, and stops at the first error. *depth is
 // how many hooks have led to the changes, and is higher while Run lasts.
 func Run(ctx context.Context, changes []Change, depth *int) error {
-	r := &run{Context: ctx}
-	r.decoder.Expect(len(changes))
+	r := &run{Context: ctx, remaining: structsFor(changes)}
+	r.decoder.Expect(r.remaining)
 	before := *depth
 	r.enter(before)
 	*depth = r.depth
@@ -54,12 +55,45 @@ func Run(ctx context.Context, changes []Change, depth *int) error {
 	return nil
 }
 
+// structsFor returns the most structs that the hooks of some changes get.
+func structsFor(changes []Change) (n int) {
+	for i := range changes {
+		c := &changes[i]
+		n += len(c.Hooks.hooks)
+		if c.Old.Codec != "" && c.Next.Codec != "" {
+			n += len(c.Hooks.hooks)
+		}
+	}
+	return n
+}
+
 // run is one call of Run, and the ctx that its hooks get.
 type run struct {
 	context.Context
 	nesting
 	decoder plan.Decoder
 	scratch []byte
+	// remaining counts the structs that are still expected.
+	remaining int
+	// spare is a slice of structs, of which the first unused are not handed out yet.
+	spare  reflect.Value
+	unused int
+}
+
+// newStruct returns a zero struct. In a long run it allocates several at once, but so few
+// that a hook which keeps one does not hold on to much.
+func (r *run) newStruct(t reflect.Type) mem.Pointer {
+	const together, largest = 16, 1024
+	r.remaining--
+	if r.unused == 0 && r.remaining >= together && t.Size() <= largest {
+		r.spare = reflect.MakeSlice(reflect.SliceOf(t), together, together)
+		r.unused = together
+	}
+	if r.unused == 0 || r.spare.Type().Elem() != t {
+		return mem.New(t)
+	}
+	r.unused--
+	return r.spare.Index(r.unused).Addr().UnsafePointer()
 }
 
 func (r *run) call(h *Hook, c *Change) (err error) {
@@ -115,7 +149,7 @@ func (r *run) decode(h *Hook, s *entity.Schema, rec record.Record) (_ mem.Pointe
 			return nil, err
 		}
 	}
-	p := mem.New(s.Model.Go)
+	p := r.newStruct(s.Model.Go)
 	if err := s.Converter.Decode(&r.decoder, &r.scratch, p, rec, document); err != nil {
 		return nil, err
 	}

@@ -4,7 +4,9 @@ import (
 	"context"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"testing"
+	"time"
 
 	"github.com/kvmap/kvmap/mapper"
 )
@@ -25,14 +27,27 @@ func BenchmarkHook(b *testing.B) {
 	for _, write := range []string{"insert", "replace"} {
 		for _, size := range []int{1, 1000} {
 			for _, indexed := range []bool{false, true} {
-				for _, hooked := range []bool{false, true} {
-					b.Run(fmt.Sprintf("%s/batch=%d/indexed=%t/hook=%t", write, size, indexed, hooked), func(b *testing.B) {
-						benchmarkWrites(b, openProfiles(b, indexed, hooked), size, write == "replace")
-					})
-				}
+				b.Run(fmt.Sprintf("%s/batch=%d/indexed=%t", write, size, indexed), func(b *testing.B) {
+					plain := newTimedPut(b, openProfiles(b, indexed, false), write == "replace")
+					hooked := newTimedPut(b, openProfiles(b, indexed, true), write == "replace")
+					var without, with []time.Duration
+					for b.Loop() { // in turn, so that a busy machine slows both alike
+						without = append(without, plain(size))
+						with = append(with, hooked(size))
+					}
+					b.ReportMetric(0, "ns/op")
+					b.ReportMetric(median(without), "plain-ns")
+					b.ReportMetric(median(with), "hooked-ns")
+					b.ReportMetric(median(with)/median(without), "ratio")
+				})
 			}
 		}
 	}
+}
+
+func median(times []time.Duration) float64 {
+	slices.Sort(times)
+	return float64(times[len(times)/2])
 }
 
 func openProfiles(b *testing.B, indexed, hooked bool) *mapper.Collection[profile, int64] {
@@ -55,10 +70,11 @@ func openProfiles(b *testing.B, indexed, hooked bool) *mapper.Collection[profile
 	return profiles
 }
 
-func benchmarkWrites(b *testing.B, profiles *mapper.Collection[profile, int64], size int, replace bool) {
+// newTimedPut fills a collection, and returns a function that times one more Put of n records.
+func newTimedPut(b *testing.B, profiles *mapper.Collection[profile, int64], replace bool) func(n int) time.Duration {
 	const stored = 20_000
 	written := 0
-	put := func(n int) {
+	put := func(n int) time.Duration {
 		batch := make([]*profile, n)
 		for i := range batch {
 			id := written
@@ -71,15 +87,14 @@ func benchmarkWrites(b *testing.B, profiles *mapper.Collection[profile, int64], 
 			}
 			written++
 		}
+		start := time.Now()
 		if err := profiles.Put(b.Context(), batch...); err != nil {
 			b.Fatal(err)
 		}
+		return time.Since(start)
 	}
 	for written < stored {
 		put(1000)
 	}
-	b.ReportAllocs()
-	for b.Loop() {
-		put(size)
-	}
+	return put
 }
