@@ -95,11 +95,13 @@ func (w *fileWriter) writeSpace(u *unwritten) error {
 		return err
 	}
 	leaves := w.checker.ForBucket(bucket)
-	ascending := 0 // the strides that began at the end of the space, less those that did not
+	ascending := 0 // the strides that began with a put at the end of the space, less those with a put elsewhere
 	for u.next.Key != nil {
-		if nearEnd(bucket, u.next.Key) {
+		switch {
+		case len(u.next.Stored) == 0: // a log loses as many entries at its start as it gains at its end
+		case nearEnd(bucket, u.next.Key):
 			ascending++
-		} else {
+		default:
 			ascending--
 		}
 		if err := w.writeStride(u, bucket, leaves); err != nil {
