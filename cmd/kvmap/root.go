@@ -25,7 +25,7 @@ type app struct {
 // commands lists the root's commands, in the order of its help.
 func (a *app) commands() []*cobra.Command {
 	return []*cobra.Command{
-		a.entitiesCommand(), a.getCommand(), a.queryCommand(), a.verifyCommand(),
+		a.entitiesCommand(), a.getCommand(), a.queryCommand(), a.watchCommand(), a.verifyCommand(),
 		a.putCommand(), a.setCommand(), a.deleteCommand(), a.kvCommand(),
 		a.exportCommand(), a.importCommand(), a.copyCommand(), a.backupCommand(), a.compactCommand(), a.reindexCommand(),
 		a.aerospikeCommand(),

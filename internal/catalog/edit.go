@@ -104,6 +104,7 @@ func (e *Edit) Change(ctx context.Context, name string) (*Entity, error) {
 
 // Replace puts next in the place of the entry with its name, in a new epoch and the
 // given state. It updates the Referrers of the targets of both the old and the new entry.
+// In a state that replaces the records, it ends their change log, which the caller then drops.
 func (e *Edit) Replace(ctx context.Context, next *Entity, state State) error {
 	entry, err := e.Change(ctx, next.Name)
 	if err != nil {
@@ -114,6 +115,11 @@ func (e *Edit) Replace(ctx context.Context, next *Entity, state State) error {
 	entry.Referrers = previous.Referrers
 	entry.Epoch = previous.Epoch + 1
 	entry.State = state
+	entry.Log = previous.Log
+	if state == Replacing || state == Copying {
+		previous.endLog(e.tx)
+		entry.Log = ""
+	}
 	// No record may be of a later generation than its entry.
 	entry.Generation = max(previous.Generation, next.Generation)
 	entry.LastIndex = max(previous.LastIndex, next.LastIndex)

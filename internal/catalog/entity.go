@@ -38,6 +38,8 @@ type Entity struct {
 	Updated string `json:"updated,omitempty"`
 	// Changes is how long the log keeps a change. It is 0 for an entity with no log.
 	Changes time.Duration `json:"changes,omitempty"`
+	// Log is the random ID of that log, which Save gives it: see log.go.
+	Log string `json:"log,omitempty"`
 
 	// Folded are the string fields that are compared without case or normalization: see fold.go.
 	Folded []string `json:"folded,omitempty"`

@@ -50,6 +50,7 @@ func firstDeclaration(stored, declared *Entity) *Entity {
 	e := declared.Clone()
 	e.LastIndex = stored.LastIndex
 	e.Epoch = stored.Epoch
+	e.Log = ""
 	e.Generation = stored.Generation
 	e.Referrers = stored.Referrers
 	e.Indexes = nil

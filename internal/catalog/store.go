@@ -134,6 +134,9 @@ func Save(tx *txn.Tx, e *Entity) error {
 	if e.Generation > 0 {
 		tx.Delete(MarkerSpace, e.Marker())
 	}
+	if e.Changes != 0 && e.Log == "" {
+		e.Log = newLogID()
+	}
 	e.Generation++
 	payload, err := json.Marshal(storedEntry{Format: e.format(), Entity: e})
 	if err != nil {

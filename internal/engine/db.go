@@ -127,6 +127,9 @@ func (db *DB) declare(ctx context.Context, bindings []*join.Binding) error {
 	var entities []*catalog.Entity
 	var names []string
 	for _, b := range bindings {
+		if err := b.Model.Entity.CheckLogSupported(db.core.Capabilities); err != nil {
+			return err
+		}
 		if db.core.Sharded() {
 			if err := checkShardable(b); err != nil {
 				return err

@@ -11,6 +11,8 @@ import (
 // into them, so a goroutine that outlives a run cannot see another's data.
 type buffers struct {
 	undoLog []undoRecord
+	appends []stores.Append
+	tracked []trackedKey
 	// request is the keys of a read from the store, and requested has the state of each.
 	request   []stores.Key
 	requested []*keyState
@@ -39,6 +41,8 @@ func (tx *Tx) releaseBuffers() {
 	}
 	tx.borrowed = nil
 	b.undoLog = mem.Recycle(b.undoLog)
+	b.appends = mem.Recycle(b.appends)
+	b.tracked = mem.Recycle(b.tracked)
 	b.emptyBatch()
 	bufferPool.Put(b)
 }
@@ -51,5 +55,6 @@ func (b *buffers) emptyRequest() {
 func (b *buffers) emptyBatch() {
 	b.batch.Checks = mem.Recycle(b.batch.Checks)
 	b.batch.Writes = mem.Recycle(b.batch.Writes)
+	b.batch.Appends = nil
 	b.checked = mem.Recycle(b.checked)
 }

@@ -64,7 +64,7 @@ func (c *contender) waitToRerun(ctx context.Context, lost *conflict) error {
 	if c.needsWholeSpace(lost.failed) {
 		reads[lost.failed.Space] = []span{{}}
 	}
-	blocker := c.reserve(reads, writesOf(lost.batch.Writes), toRerun)
+	blocker := c.reserve(reads, writesOf(lost.batch), toRerun)
 	if blocker == nil || len(c.enclosingRuns()) > 0 { // a nested transaction never waits
 		return nil
 	}
@@ -90,7 +90,7 @@ func (c *contender) waitToCommit(ctx context.Context, b *stores.Batch) error {
 	if c.queue.length.Load() == 0 {
 		return nil
 	}
-	writes := writesOf(b.Writes)
+	writes := writesOf(b)
 	if !c.queue.overlapsReadsAhead(c.reservation, writes) {
 		return nil
 	}
@@ -129,7 +129,7 @@ func foreseeConflict(b *stores.Batch, written keySet) error {
 // noteCommit is called once the store has taken b.
 func (c *contender) noteCommit(b *stores.Batch) {
 	if c.reservation != nil {
-		c.committed = writesOf(b.Writes)
+		c.committed = writesOf(b)
 	}
 }
 

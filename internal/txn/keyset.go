@@ -47,10 +47,14 @@ func readOf(check stores.Check) (_ span, ok bool) {
 	return read, read.endsAfter(read.Start)
 }
 
-func writesOf(writes []stores.Write) keySet {
+// writesOf returns the keys that a commit changes, which include the ends of its logs.
+func writesOf(b *stores.Batch) keySet {
 	set := keySet{}
-	for _, w := range writes {
+	for _, w := range b.Writes {
 		set[w.Space] = append(set[w.Space], keySpan(w.Key))
+	}
+	for _, a := range b.Appends {
+		set[a.Log] = append(set[a.Log], keySpan([]byte(stores.LogEndKey)))
 	}
 	return set.normalize()
 }

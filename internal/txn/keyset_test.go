@@ -58,7 +58,7 @@ func TestAKeySetCoversExactlyWhatWasReadAndItsCoarseFormNoLess(t *testing.T) {
 		}
 		for range 50 {
 			key := randomKey(random, prefix)
-			writes := writesOf([]stores.Write{{Space: "s", Key: key}, {Space: "other", Key: checks[0].Key}})
+			writes := writesOf(&stores.Batch{Writes: []stores.Write{{Space: "s", Key: key}, {Space: "other", Key: checks[0].Key}}})
 			want := slices.ContainsFunc(checks, failedByWriteOf(key))
 			if writes.overlaps(reads) != want || want && !writes.overlaps(coarse) {
 				t.Fatalf("round %d, key %x: want an overlap: %t", round, key, want)

@@ -38,6 +38,8 @@ type keyState struct {
 	stamp stores.Stamp
 	// presumed says that the check comes from Presume, and not from a read.
 	presumed bool
+	// tracked says that Track has been given the key.
+	tracked bool
 	// changedAt is the value of Tx.changes after the last change to this key.
 	changedAt int
 }

@@ -105,7 +105,7 @@ func (s *sharedTurns) commit(ctx context.Context, b *stores.Batch) error {
 			return err
 		}
 	}
-	writes := writesOf(b.Writes)
+	writes := writesOf(b)
 	err := s.wait(ctx, entities, func(turn *observedTurn) bool { return s.blocksWrites(turn, writes) })
 	if err != nil {
 		return err
@@ -142,7 +142,7 @@ func (s *sharedTurns) withTurnChecks(b *stores.Batch, entities []string) *stores
 		switch {
 		case turn == nil:
 			guarded.Checks = append(guarded.Checks, s.noTurnCheck(entity))
-		case s.blocksWrites(turn, writesOf(b.Writes)):
+		case s.blocksWrites(turn, writesOf(b)):
 			return nil
 		default:
 			guarded.Checks = append(guarded.Checks, turn.unchanged)

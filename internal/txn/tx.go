@@ -283,5 +283,8 @@ func (tx *Tx) batch(withWrites bool) (_ *stores.Batch, checked []*keyState) {
 		}
 	}
 	b.Checks = append(b.Checks, tx.rangeChecks...)
+	if withWrites && len(buffers.appends) > 0 {
+		b.Appends = buffers.appends
+	}
 	return b, buffers.checked
 }

@@ -4,8 +4,8 @@ import (
 	"slices"
 )
 
-// undoRecord is one step of a rollback. It either restores a key's previous view, or
-// calls a function.
+// undoRecord is one step of a rollback. It restores a key's previous view, removes the
+// last append, or calls a function.
 type undoRecord struct {
 	key      *keyState
 	previous keyView
@@ -13,6 +13,8 @@ type undoRecord struct {
 	call func()
 	// onlyIfFailed leaves out the call if the commit's outcome is unknown.
 	onlyIfFailed bool
+
+	appended bool
 }
 
 // OnDiscard registers a function to call unless what the run has done so far is
@@ -72,6 +74,9 @@ func (tx *Tx) rollBack(savepoint int, outcomeUnknown bool) {
 		if u.key != nil {
 			tx.setView(u.key, u.previous)
 			u.key.space.overwrittenUpTo = nil
+		}
+		if u.appended {
+			b.appends = slices.Delete(b.appends, len(b.appends)-1, len(b.appends))
 		}
 	}
 	tx.mu.Unlock()

@@ -118,6 +118,7 @@ func (db *DB) view(ctx context.Context, fn func(context.Context) error) error {
 	return db.withSnapshot(ctx, func(snapshot stores.Snapshot) error {
 		if snapshot == nil {
 			return db.Run(ctx, func(tx *Tx) error {
+				tx.IsView = true
 				if !db.Sharded() { // where a transaction cannot count at all
 					if db.Capabilities.CountsAtOnce {
 						tx.AllowLoneCount()
@@ -169,7 +170,11 @@ func (db *DB) Run(ctx context.Context, fn func(*Tx) error) error {
 		if tx.writesOverlapped.Load() {
 			return errConcurrentWrites
 		}
-		return tx.EnforceRefs(ctx)
+		if err := tx.EnforceRefs(ctx); err != nil {
+			return err
+		}
+		tx.changes.Flush(run)
+		return nil
 	})
 	if tx != nil {
 		tx.explicitKeys.RaiseCounters(ctx)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/kvmap/kvmap/internal/catalog"
 	"github.com/kvmap/kvmap/internal/engine/autokey"
+	"github.com/kvmap/kvmap/internal/engine/changelog"
 	"github.com/kvmap/kvmap/internal/engine/entity"
 	"github.com/kvmap/kvmap/internal/engine/hooks"
 	"github.com/kvmap/kvmap/internal/errs"
@@ -21,8 +22,10 @@ type Tx struct {
 	// free. Without it the commit checks that, which saves a round trip. If the check
 	// fails, the rerun reads them, and so can name the cause.
 	ReadBeforeWrite bool
-	// Bytes is the size of the records written.
+	// Bytes is the size of the records written, and of their changes in logs.
 	Bytes int
+	// IsView says that the transaction is a View's own, and so writes nothing.
+	IsView bool
 
 	db *DB
 	// written and deleted are the records whose references are still to be enforced.
@@ -30,6 +33,7 @@ type Tx struct {
 	deleted []changedRecord
 	// explicitKeys is what the counters of auto keys must pass after the commit.
 	explicitKeys autokey.Explicit
+	changes      changelog.Pending
 	// edits is nil unless RecordEdits was called.
 	edits EditLog
 	// isPart says that it commits a [Part], whose call has seen to the lease already.

@@ -230,7 +230,8 @@ func (w *Writer) put(ctx context.Context, m *Mutation, old *oldRecord) error {
 	if !w.SkipRefs && s.EnforcesRefs() {
 		w.tx.written = append(w.tx.written, w.tx.changed(m))
 	}
-	return w.afterChange(m, old, &next, w.sealed)
+	w.afterChange(m, old, &next, w.sealed)
+	return nil
 }
 
 // seal puts a record in its envelope, in w.sealed, and checks the store's limits.
@@ -273,7 +274,8 @@ func (w *Writer) delete(m *Mutation, old *oldRecord) error {
 	if !w.SkipRefs && len(s.Referrers) > 0 {
 		w.tx.deleted = append(w.tx.deleted, w.tx.changed(m))
 	}
-	return w.afterChange(m, old, nil, nil)
+	w.afterChange(m, old, nil, nil)
+	return nil
 }
 
 // CheckUnique checks the unique values of the records so far, and does not wait for the end.
@@ -293,12 +295,11 @@ func (w *Writer) run(ctx context.Context, fn func(*Writer) error) error {
 }
 
 // afterChange is called for each record that was put or deleted. next and sealed are nil for a delete.
-func (w *Writer) afterChange(m *Mutation, old *oldRecord, next *entity.Record, sealed []byte) error {
+func (w *Writer) afterChange(m *Mutation, old *oldRecord, next *entity.Record, sealed []byte) {
 	if m.hooks != nil {
 		w.noteForHooks(m, old, next)
 	}
 	if w.logsChanges(m) {
-		return w.logChange(m, old.sealed, sealed)
+		w.logChange(m, old, sealed)
 	}
-	return nil
 }

@@ -24,6 +24,8 @@ type Layout struct {
 	Sealer record.Sealer
 	// MarkerKey is in catalog.MarkerSpace for as long as this generation is current.
 	MarkerKey []byte
+	// LogName is what LogSpace returns.
+	LogName string
 
 	KeyField *doc.Path
 	// These are nil if no field has the tag.
@@ -47,6 +49,7 @@ func NewLayout(e *catalog.Entity) (*Layout, error) {
 	if e.Type == nil {
 		return l, nil
 	}
+	l.LogName = e.LogSpace()
 	if err := l.resolveFields(); err != nil {
 		return nil, err
 	}

@@ -61,6 +61,7 @@ func (c *change) digest() []byte {
 		e := t.entry.Renumbered(0)
 		e.Generation = 0
 		e.Epoch = 0
+		e.Log = ""
 		e.State = ""
 		e.Referrers = nil
 		e.Dropped = nil
@@ -132,6 +133,11 @@ func (m *Migrator) startJob(ctx context.Context, helper string, named subject, p
 		if c == nil {
 			j.noteNoOp(helper)
 			return nil
+		}
+		for _, t := range c.targets {
+			if err := t.entry.CheckLogSupported(m.db.Capabilities); err != nil {
+				return err
+			}
 		}
 		j.Job = newJob(helper, source, c)
 		return j.Job.begin(ctx, tx.Tx, c)

@@ -131,7 +131,7 @@ func (r *run) commitEach(
 // endJob drops the spaces that are left over, and opens the entities. The names of
 // those spaces are never used again, so a process that has lost its lock does no harm.
 func (r *run) endJob(ctx context.Context, job *job) error {
-	leftOver := slices.Clone(job.OldIndexes)
+	leftOver := slices.Concat(job.OldIndexes, job.OldLogs)
 	if job.Phase == abandoning {
 		leftOver = slices.Clone(job.NewIndexes)
 	}

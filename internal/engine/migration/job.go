@@ -46,6 +46,8 @@ type job struct {
 	// NewIndexes and OldIndexes are the spaces of the indexes that come and that go.
 	NewIndexes []string `json:"fresh,omitempty"`
 	OldIndexes []string `json:"stale,omitempty"`
+	// OldLogs are the spaces of the change logs that the job ends.
+	OldLogs []string `json:"logs,omitempty"`
 	// Cursor is the last key done: in the source, or later in the stage that is being moved.
 	Cursor           []byte `json:"cursor,omitempty"`
 	StagesMoved      int    `json:"moved,omitempty"`
@@ -196,6 +198,9 @@ func (j *job) replaceEntry(ctx context.Context, edit *catalog.Edit, next *catalo
 		if !slices.Contains(kept, space) {
 			j.OldIndexes = append(j.OldIndexes, space)
 		}
+	}
+	if j.Clears && current.Log != "" {
+		j.OldLogs = append(j.OldLogs, current.LogSpace())
 	}
 	if j.Clears {
 		return edit.Replace(ctx, next, catalog.Replacing)

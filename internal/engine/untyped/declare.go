@@ -18,6 +18,7 @@ func Declaration(e *catalog.Entity) *catalog.Entity {
 	declared.Generation = 0
 	declared.LastIndex = 0
 	declared.Epoch = 0
+	declared.Log = ""
 	declared.State = ""
 	declared.Referrers = nil
 	declared.Indexes = slices.DeleteFunc(declared.Indexes, func(x catalog.Index) bool { return x.Building })
@@ -35,6 +36,9 @@ func Declaration(e *catalog.Entity) *catalog.Entity {
 // That can validate documents and be declared, but not read or write records.
 func Draft(db *core.DB, declared *catalog.Entity) (*Entity, error) {
 	if err := tag.CheckEntity(declared.Name); err != nil {
+		return nil, err
+	}
+	if err := declared.CheckLogSupported(db.Capabilities); err != nil {
 		return nil, err
 	}
 	s, err := draftSchema(db, declared)

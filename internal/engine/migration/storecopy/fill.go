@@ -25,13 +25,17 @@ func (c Copy) replaceEntry(ctx context.Context, t *transfer) error {
 		return err
 	}
 	t.after = t.source.Renumbered(current.LastIndex) // a store never reuses the number of an index
-	return c.To.EditCatalog(ctx, func(tx *txn.Tx) error {
+	err = c.To.EditCatalog(ctx, func(tx *txn.Tx) error {
 		edit := catalog.NewEdit(tx)
 		if err := edit.Replace(ctx, t.after, catalog.Copying); err != nil {
 			return err
 		}
 		return edit.Write()
 	})
+	if err != nil || current.Log == "" {
+		return err
+	}
+	return c.To.Store.DropSpace(ctx, current.LogSpace())
 }
 
 // fill copies an entity's records, its indexes and its counter of auto keys.
@@ -103,7 +107,7 @@ func (c Copy) copySpace(ctx context.Context, from, to string, check func([]store
 	})
 }
 
-// Mirror copies every space into an empty store, bookkeeping and all. It verifies nothing.
+// Mirror copies every space into an empty store, bookkeeping and all, except change logs. It verifies nothing.
 func Mirror(ctx context.Context, from, to *core.DB) error {
 	return from.AtOneMoment(ctx, func(from *core.DB) error { return Copy{From: from, To: to}.mirror(ctx) })
 }
@@ -114,6 +118,9 @@ func (c Copy) mirror(ctx context.Context) error {
 		return err
 	}
 	for _, name := range names {
+		if catalog.IsLogSpace(name) {
+			continue
+		}
 		if err := c.copySpace(ctx, name, name, nil); err != nil {
 			return err
 		}

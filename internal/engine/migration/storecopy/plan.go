@@ -78,11 +78,14 @@ func chooseSources(all []*catalog.Entity, names []string) ([]*catalog.Entity, er
 	return sources, nil
 }
 
-// checkSupported refuses an entity whose indexes or references the destination cannot
+// checkSupported refuses an entity whose indexes, log or references the destination cannot
 // keep, once it has all of the sources.
 func (c Copy) checkSupported(ctx context.Context, e *catalog.Entity, sources []*catalog.Entity) error {
 	if len(e.Indexes) > 0 && c.To.Sharded() {
 		return errs.InRecord(e.Name, nil, errs.New(errs.ErrUnsupported, "it has indexes, which a sharded store cannot keep"))
+	}
+	if err := e.CheckLogSupported(c.To.Capabilities); err != nil {
+		return err
 	}
 	targets, err := catalog.Load(ctx, c.To.Store, e.EnforcedTargets()...)
 	if err != nil {
