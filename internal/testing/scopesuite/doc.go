@@ -1,0 +1,2 @@
+// Package scopesuite tests mapper.Collection.Scope on every kind of store.
+package scopesuite
