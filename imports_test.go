@@ -19,7 +19,7 @@ var layers = []string{
 	`internal/(errs|mem|dirsync|boltlimits)$`,
 	`internal/(format/(tuple|number|shape)|gotype/(deferred|cycle))$`,
 	`stores$|stores/|mock$|lazy$|codec$`,
-	`internal/format/`,
+	`internal/(format/|draft$)`,
 	`relations$|codec/|internal/(gotype/|(txn|catalog|index|query)(/|$))`,
 	`internal/engine/(entity|batch|loops)$`,
 	`internal/engine/(autokey|hooks|schemas|subset|tracker)$`,

@@ -6,8 +6,8 @@ import (
 	"io/fs"
 	"os"
 
-	"github.com/kvmap/kvmap/internal/cli/draft"
 	"github.com/kvmap/kvmap/internal/cli/fileurl"
+	"github.com/kvmap/kvmap/internal/draft"
 	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/stores"
 )

@@ -9,8 +9,8 @@ import (
 	"os"
 
 	"github.com/kvmap/kvmap/internal/catalog"
-	"github.com/kvmap/kvmap/internal/cli/draft"
 	"github.com/kvmap/kvmap/internal/cli/fileurl"
+	"github.com/kvmap/kvmap/internal/draft"
 	"github.com/kvmap/kvmap/internal/engine/core"
 	"github.com/kvmap/kvmap/internal/engine/untyped"
 	"github.com/kvmap/kvmap/internal/errs"

@@ -13,9 +13,11 @@ import (
 func (a *app) backupCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "backup PATH",
-		Short: "Copy a bbolt, Pebble or SQLite store, as of one moment, to a new path",
-		Long: `Copy a bbolt, Pebble or SQLite store, as of one moment, to a new path. The copy is
-a store of the same kind. Only SQLite can be backed up while a program has it open.`,
+		Short: "Copy a store, as of one moment, to a new path",
+		Long: `Copy a store, as of one moment, to a new path. The copy of a Pebble or SQLite store
+is of the same kind, and any other is a bbolt file. A bbolt or Pebble store must not
+be open in a program. On Redis it fails if writes keep coming, and on a sharded store
+each record is of a moment of its own.`,
 		Example: "  kvmap backup --store app.db monday.db\n  kvmap verify --store monday.db",
 		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {

@@ -25,9 +25,6 @@ type URL struct {
 
 var schemePattern = regexp.MustCompile(`^([A-Za-z][A-Za-z0-9+.-]+):(//)?`)
 
-// HasScheme reports whether stores.Open takes a name for a URL, and not for a bbolt file.
-func HasScheme(name string) bool { return schemePattern.MatchString(name) }
-
 // Parse reads a URL as stores.Open does. It returns false for another kind of store.
 func Parse(url string) (URL, bool) {
 	match := schemePattern.FindStringSubmatch(url)

@@ -1,15 +1,12 @@
-// Package upkeep backs up and compacts the stores that live in local files.
+// Package upkeep backs up stores, and compacts those that live in local files.
 package upkeep
 
 import (
 	"context"
-	"errors"
-	"os"
 
-	"github.com/kvmap/kvmap/internal/cli/draft"
 	"github.com/kvmap/kvmap/internal/cli/fileurl"
 	"github.com/kvmap/kvmap/internal/engine/core"
-	"github.com/kvmap/kvmap/internal/engine/integrity"
+	"github.com/kvmap/kvmap/internal/engine/migration/backup"
 	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/stores"
 	"github.com/kvmap/kvmap/stores/bolt"
@@ -24,25 +21,17 @@ func isSQLite(url string) bool {
 	return file.Scheme == fileurl.SQLite
 }
 
-// Backup copies the store, which was opened from url, to a path that is not taken.
-// It refuses a damaged store, whose backup would come to replace the sound ones.
+// Backup copies the store, which was opened from url, to a path that is not taken. The
+// backup of a Pebble or SQLite store is of the same kind, and any other is a bbolt file.
 func Backup(ctx context.Context, store stores.Store, url, path string) error {
-	return writeCopy(ctx, store, path, func(unfinished string) error {
-		switch s := store.(type) {
-		case *bolt.Store:
-			f, err := os.OpenFile(unfinished, os.O_WRONLY|os.O_CREATE, 0o600)
-			if err != nil {
-				return err
-			}
-			return errors.Join(s.Backup(ctx, f), f.Sync(), f.Close())
-		case *pebble.Store:
-			return s.Backup(ctx, unfinished)
-		}
-		if isSQLite(url) {
-			return sqlite.Backup(ctx, url, unfinished)
-		}
-		return errNotEmbedded
-	})
+	db := core.New(store)
+	if s, ok := store.(*pebble.Store); ok {
+		return backup.WriteWith(ctx, db, path, func(unfinished string) error { return s.Backup(ctx, unfinished) })
+	}
+	if isSQLite(url) { // whose file may hold the application's own tables too
+		return backup.WriteWith(ctx, db, path, func(unfinished string) error { return sqlite.Backup(ctx, url, unfinished) })
+	}
+	return backup.Write(ctx, db, path)
 }
 
 // Compact shrinks in place the store that was opened from url.
@@ -72,22 +61,12 @@ func CompactRenumbering(ctx context.Context, store stores.Store, url string) err
 // CompactInto is Backup with no free space in the copy. The store must be open
 // read-only.
 func CompactInto(ctx context.Context, store stores.Store, url, path string) error {
-	if _, ok := store.(*bolt.Store); !ok {
+	file, embedded := fileurl.Parse(url)
+	if !embedded {
+		return errNotEmbedded
+	}
+	if file.Scheme != fileurl.Bolt {
 		return Backup(ctx, store, url, path) // which writes only the live entries
 	}
-	file, _ := fileurl.Parse(url)
-	return writeCopy(ctx, store, path, func(unfinished string) error { return bolt.Compact(file.Path, unfinished) })
-}
-
-// writeCopy lets write make a file or a directory of the store, unless a record is damaged.
-func writeCopy(ctx context.Context, store stores.Store, path string, write func(unfinished string) error) error {
-	if fileurl.HasScheme(path) { // --store would never find it
-		return errs.New(errs.ErrInvalid, "the destination is a URL: give a plain path, or use copy for another kind of store")
-	}
-	return draft.Write(path, func(unfinished string) error {
-		if err := integrity.CheckChecksums(ctx, core.New(store)); err != nil {
-			return err
-		}
-		return write(unfinished)
-	})
+	return backup.WriteWith(ctx, core.New(store), path, func(unfinished string) error { return bolt.Compact(file.Path, unfinished) })
 }

@@ -3,6 +3,7 @@ package storecopy
 import (
 	"cmp"
 	"context"
+	"slices"
 
 	"github.com/kvmap/kvmap/internal/catalog"
 	"github.com/kvmap/kvmap/internal/engine/autokey"
@@ -48,7 +49,7 @@ func (c Copy) fill(ctx context.Context, t *transfer) error {
 	}
 	destinations := t.after.IndexSpaces()
 	for i, space := range t.source.IndexSpaces() {
-		if err := c.copySpace(ctx, space, destinations[i], nil); err != nil {
+		if err := c.copySpace(ctx, c.From.Store, space, destinations[i], nil); err != nil {
 			return err
 		}
 	}
@@ -69,7 +70,7 @@ func (c Copy) copyRecords(ctx context.Context, name string) error {
 		return err
 	}
 	sealer := record.NewSealer(name)
-	return c.copySpace(ctx, name, name, func(page []stores.Entry) error {
+	return c.copySpace(ctx, c.From.Store, name, name, func(page []stores.Entry) error {
 		for _, e := range page {
 			if _, err := sealer.Open(e.Key, e.Value); err != nil {
 				return errs.InRecord(name, c.From.Schemas.KeyValue(name, e.Key), err)
@@ -81,7 +82,7 @@ func (c Copy) copyRecords(ctx context.Context, name string) error {
 }
 
 // copySpace shows each page to check, which may be nil, before it writes it.
-func (c Copy) copySpace(ctx context.Context, from, to string, check func([]stores.Entry) error) error {
+func (c Copy) copySpace(ctx context.Context, r txn.Reader, from, to string, check func([]stores.Entry) error) error {
 	write := func(entries []stores.Entry) (int, error) {
 		writes := make([]stores.Write, len(entries))
 		for i, e := range entries {
@@ -91,7 +92,7 @@ func (c Copy) copySpace(ctx context.Context, from, to string, check func([]store
 	}
 	// The two stores have limits of their own, so reads and writes are sized apart.
 	writeSizer := batch.NewSizer()
-	return batch.Pages(ctx, c.From.Store, stores.Range{Space: from}, batch.NewSizer(), func(page []stores.Entry) error {
+	return batch.Pages(ctx, r, stores.Range{Space: from}, batch.NewSizer(), func(page []stores.Entry) error {
 		if check != nil {
 			if err := check(page); err != nil {
 				return err
@@ -117,11 +118,14 @@ func (c Copy) mirror(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	return Spaces(ctx, c.From.Store, c.To, slices.DeleteFunc(names, catalog.IsLogSpace))
+}
+
+// Spaces copies the named spaces as they are. It verifies nothing.
+func Spaces(ctx context.Context, from txn.Reader, to *core.DB, names []string) error {
+	c := Copy{To: to}
 	for _, name := range names {
-		if catalog.IsLogSpace(name) {
-			continue
-		}
-		if err := c.copySpace(ctx, name, name, nil); err != nil {
+		if err := c.copySpace(ctx, from, name, name, nil); err != nil {
 			return err
 		}
 	}
