@@ -18,7 +18,8 @@ import (
 var callsNoStore = map[string]string{
 	"mapper": `Cache ReadOnly Tag And Contains Eq Ge Gt Has In Le Lt Ne Not Or Prefix Problem.String ProblemKind.String
 		Collection.Saving Collection.Where Collection.With Query.Explain Query.Filter Query.Limit Query.Offset Query.OrderBy Query.Where Query.With
-		DB.CacheStats DB.Close New Open Convert Variants KeepOldForms Index Unique Match`,
+		DB.CacheStats DB.Close New Open Convert Variants KeepOldForms Index Unique Match
+		AfterCommit Detach Collection.OnWrite Collection.Scope`,
 	"lazy":      `Value.GobDecode Value.GobEncode Value.IsZero Value.Loaded Value.MarshalJSON Value.Peek Value.Set Value.String Value.UnmarshalJSON`,
 	"relations": `Many One`,
 	"kv":        `Lease TTL Lock.Context Lock.Token Map.List`, // List returns the iterator of Query.All
@@ -30,7 +31,7 @@ var callsNoStore = map[string]string{
 // store, so no list can claim what the operations do not do.
 func TestEveryPublicFunctionHasAnOperation(t *testing.T) {
 	reached := new(callers)
-	for _, s := range []interface{ trace(*testing.T, *callers) }{reads, writes, schemas, keyValues, locks, migrations, directory} {
+	for _, s := range []interface{ trace(*testing.T, *callers) }{reads, writes, schemas, keyValues, locks, migrations, directory, services} {
 		s.trace(t, reached)
 	}
 	for pkg, names := range callsNoStore {

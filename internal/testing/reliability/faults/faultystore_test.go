@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/kvmap/kvmap/internal/testing/teststores"
+	"github.com/kvmap/kvmap/internal/txn"
 	"github.com/kvmap/kvmap/mock"
 	"github.com/kvmap/kvmap/stores"
 )
@@ -63,6 +64,8 @@ type faultyStore struct {
 	stores.Store
 	caps   stores.Capabilities
 	faults []fault
+	// snapshots says whether it passes on those of the store.
+	snapshots bool
 	// reached, if set, gets the callers of each call.
 	reached *callers
 
@@ -161,26 +164,40 @@ func (s *faultyStore) Capabilities() stores.Capabilities { return s.caps }
 func (s *faultyStore) Close() error { return nil }
 
 func (s *faultyStore) Get(ctx context.Context, keys []stores.Key, visit func(int, stores.Entry) error) error {
+	return s.getFrom(ctx, s.Store, keys, visit)
+}
+
+func (s *faultyStore) getFrom(ctx context.Context, from txn.Reader, keys []stores.Key, visit func(int, stores.Entry) error) error {
 	m := s.nextFault(call{op: mock.Get})
 	if m == failsMidway {
 		keys = keys[:len(keys)/2]
 	}
-	return s.serve(m, func() error { return s.Store.Get(ctx, keys, visit) })
+	return s.serve(m, func() error { return from.Get(ctx, keys, visit) })
 }
 
-func (s *faultyStore) Scan(ctx context.Context, ranges []stores.Range, visit func(int, stores.Entry) (bool, error)) (scanned []stores.Scanned, err error) {
+func (s *faultyStore) Scan(ctx context.Context, ranges []stores.Range, visit func(int, stores.Entry) (bool, error)) ([]stores.Scanned, error) {
+	return s.scanFrom(ctx, s.Store, ranges, visit)
+}
+
+func (s *faultyStore) scanFrom(
+	ctx context.Context, from txn.Reader, ranges []stores.Range, visit func(int, stores.Entry) (bool, error),
+) ([]stores.Scanned, error) {
 	m := s.nextFault(call{op: mock.Scan})
 	if m == failsMidway {
 		ranges = slices.Clone(ranges[:(len(ranges)+1)/2])
 		last := &ranges[len(ranges)-1]
-		n, _ := s.Store.Count(ctx, *last) // at worst the scan ends sooner
+		n, _ := from.Count(ctx, *last) // at worst the scan ends sooner
 		last.Limit = max(n/2, 1)
 	}
-	return answer(s, m, func() ([]stores.Scanned, error) { return s.Store.Scan(ctx, ranges, visit) })
+	return answer(s, m, func() ([]stores.Scanned, error) { return from.Scan(ctx, ranges, visit) })
 }
 
 func (s *faultyStore) Count(ctx context.Context, r stores.Range) (int, error) {
-	return answer(s, s.nextFault(call{op: mock.Count}), func() (int, error) { return s.Store.Count(ctx, r) })
+	return s.countFrom(ctx, s.Store, r)
+}
+
+func (s *faultyStore) countFrom(ctx context.Context, from txn.Reader, r stores.Range) (int, error) {
+	return answer(s, s.nextFault(call{op: mock.Count}), func() (int, error) { return from.Count(ctx, r) })
 }
 
 func (s *faultyStore) Spaces(ctx context.Context) ([]string, error) {

@@ -25,6 +25,8 @@ type setting struct {
 	maxOps  int
 	options []mapper.Option
 	sharded bool
+	// snapshots lets a View, a copy and a backup read one. Without it they read as on Redis.
+	snapshots bool
 	// quick and long say how much of the sweep each form does.
 	quick, long effort
 }
@@ -91,9 +93,10 @@ var (
 
 var settings = []*setting{
 	{name: "owned", open: ownedMock, quick: effort{plain: 1, other: 0.02, calls: 12}, long: effort{plain: 1, other: 1, second: 0.25}},
+	{name: "with snapshots", open: ownedMock, snapshots: true, quick: sample, long: most},
 	{name: "cached", open: ownedMock, options: cached, quick: sample, long: most},
 	{name: "shared, with etcd's small commits", open: sharedMock, maxOps: 128, quick: sample, long: most},
 	{name: "sharded", open: shardedMock, sharded: true, quick: sample, long: most},
 	{name: "sharded and cached", open: shardedMock, sharded: true, options: cached, long: most},
-	{name: "bolt", open: boltFile, long: effort{plain: 1, calls: 12}},
+	{name: "bolt", open: boltFile, snapshots: true, long: effort{plain: 1, calls: 12}},
 }

@@ -56,6 +56,7 @@ func (sw *sweep[P]) trial(t *testing.T, faults ...fault) (calls []call) {
 func (sw *sweep[P]) newFixture(t *testing.T, faults []fault) *fixture[P] {
 	data := sw.in.open(t)
 	w := &fixture[P]{sweep: sw, t: t, store: &faultyStore{Store: data, caps: data.Capabilities(), faults: faults, reached: sw.reached}}
+	w.store.snapshots = sw.in.snapshots
 	if sw.in.maxOps > 0 {
 		w.store.caps.MaxBatchOps = sw.in.maxOps
 	}
