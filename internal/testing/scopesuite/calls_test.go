@@ -241,7 +241,9 @@ var calls = map[string]func(m *model){
 
 // testedApart has the calls that last beyond a step of the model, each with its test.
 var testedApart = map[string]func(*testing.T){
-	"Collection.OnWrite": TestAHookOnAScopeSeesOnlyItsRecords,
+	"Collection.OnWrite":  TestAHookOnAScopeSeesOnlyItsRecords,
+	"Collection.Watch":    TestWatchOnAScopeYieldsOnlyItsRecords,
+	"Collection.Position": TestWatchOnAScopeYieldsOnlyItsRecords,
 }
 
 func (m *model) notFound(id int64) error {

@@ -50,3 +50,32 @@ func TestAHookOnAScopeSeesOnlyItsRecords(t *testing.T) {
 		equal(t, got, want)
 	})
 }
+
+func TestWatchOnAScopeYieldsOnlyItsRecords(t *testing.T) {
+	teststores.Each(t, func(t *testing.T, place *teststores.Place) {
+		store := place.Open(t)
+		if !store.Capabilities().Logs {
+			t.Skip("the store keeps no logs")
+		}
+		ctx := t.Context()
+		all := register[note](t, newDB(t, store), mapper.Tag("_", "changes=1h"))
+		mine := all.With("Next").Scope(mapper.Eq("Tenant", "mine"))
+		ok(t, mine.Put(ctx, &note{ID: 3, Tenant: "mine", N: 8}))
+		position := must(mine.Position(ctx))(t)
+		want := moveThroughScope(t, all)
+		var got []change
+		for c, err := range mine.Watch(ctx, position) {
+			ok(t, err)
+			got = append(got, changeOf(ctx, t, c.Old, c.New))
+			if len(got) == len(want) {
+				break
+			}
+		}
+		equal(t, got, want)
+
+		fails(t, errorOf(all.Scope().Position(ctx)), mapper.ErrInvalid, "needs a condition")
+		for _, err := range all.Scope().Watch(ctx, "") {
+			fails(t, err, mapper.ErrInvalid, "needs a condition")
+		}
+	})
+}
