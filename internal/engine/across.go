@@ -14,17 +14,8 @@ func (q *Query) bindAcross(ctx context.Context, r *reader) (*related.Query, erro
 
 // planAcross gives a search the plan of such a query, for which it may read related records.
 func (q *Query) planAcross(ctx context.Context, s *search) (*related.Query, error) {
-	across, err := q.bindAcross(ctx, &s.reader)
-	if err != nil {
-		return nil, err
-	}
-	if err := across.Narrow(ctx, s.reader.related); err != nil {
-		return nil, err
-	}
-	spec := q.Spec
-	spec.Conds = across.Conds()
 	s.plan = query.Plan{}
-	return across, s.reader.Schema.Queries.PlanInto(&s.plan, spec)
+	return related.Plan(ctx, related.Typed(ctx, q.Collection.Binding, &s.reader.Reader), q.Spec, s.reader.related, &s.plan)
 }
 
 // explain describes any query, and reads nothing.

@@ -14,6 +14,7 @@ import (
 	"github.com/kvmap/kvmap/internal/engine/entity"
 	"github.com/kvmap/kvmap/internal/engine/join"
 	"github.com/kvmap/kvmap/internal/errs"
+	"github.com/kvmap/kvmap/internal/txn"
 )
 
 // Entity is an entity with its relations.
@@ -33,6 +34,13 @@ func Typed(ctx context.Context, b *join.Binding, r *core.Reader) *Entity {
 	source := r.Source()
 	readerOf := func(h *core.Handle) (core.Reader, error) { return h.ReaderFrom(ctx, source) }
 	return &Entity{Handle: b.Handle, Schema: r.Schema, binding: b, readerOf: readerOf}
+}
+
+// reader returns a reader of the entity's records, with the schema that its queries are planned with.
+func (e *Entity) reader(ctx context.Context, source txn.Reader) (core.Reader, error) {
+	reader, err := e.Handle.ReaderFrom(ctx, source)
+	reader.Schema = e.Schema
+	return reader, err
 }
 
 // Catalog is entities without Go types. Their relations are named by their ref fields

@@ -4,7 +4,6 @@ import (
 	"context"
 	"slices"
 
-	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/internal/query"
 	"github.com/kvmap/kvmap/internal/query/planner"
 	"github.com/kvmap/kvmap/internal/txn"
@@ -23,11 +22,7 @@ const (
 	limitedBound = firstBound * boundGrowth
 )
 
-// Narrow resolves each semi-join whose related side is the smaller one.
-func (q *Query) Narrow(ctx context.Context, source txn.Reader) error {
-	return errs.InRecord(q.entity.Schema.Name, nil, q.narrow(ctx, source))
-}
-
+// narrow resolves each semi-join whose related side is the smaller one.
 func (q *Query) narrow(ctx context.Context, source txn.Reader) error {
 	if _, err := q.plan(); err != nil { // a bad order or limit is refused before any read
 		return err
@@ -47,7 +42,7 @@ func (q *Query) narrow(ctx context.Context, source txn.Reader) error {
 		if err := q.resolveWithin(ctx, source, min(own, bound)); err != nil {
 			return err
 		}
-		if own <= bound || stopsWithin(plan, bound) {
+		if own <= bound || q.stopsWithin(plan, bound) {
 			return nil
 		}
 	}
@@ -55,9 +50,22 @@ func (q *Query) narrow(ctx context.Context, source txn.Reader) error {
 }
 
 // stopsWithin reports whether a plan is likely to reach its limit before a bound.
-func stopsWithin(p *query.Plan, bound int) bool {
-	wanted := bound / boundGrowth
-	return bound >= limitedBound && p.Spec.Limited && p.Mode != planner.Sorted && p.Spec.Limit <= wanted-p.Spec.Offset
+func (q *Query) stopsWithin(p *query.Plan, bound int) bool {
+	if !p.Spec.Limited || p.Mode == planner.Sorted || p.Spec.Limit > bound/boundGrowth-p.Spec.Offset {
+		return false
+	}
+	return bound >= limitedBound || !slices.ContainsFunc(q.spec.Conds, mayNarrow)
+}
+
+// mayNarrow reports whether resolving a condition could save reading many of the query's own
+// records. That of Not(Has) on a backref cannot: each record that it drops has a related one.
+func mayNarrow(c query.Cond) bool {
+	if operands, _ := c.Value.([]query.Cond); c.Op == query.Not && len(operands) == 1 {
+		if j, ok := operands[0].Value.(*semiJoin); ok && j.hop.Backref {
+			return false
+		}
+	}
+	return isPending(c)
 }
 
 // resolveWithin resolves the semi-joins that have at most bound candidates, from the innermost

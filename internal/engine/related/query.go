@@ -201,12 +201,18 @@ func (q *Query) plan(more ...query.Cond) (*query.Plan, error) {
 	return q.entity.Schema.Queries.Plan(spec)
 }
 
-// Plan calls [Query.Narrow], and plans what a cursor is to run. That cursor also needs [Attach].
-func (q *Query) Plan(ctx context.Context, source txn.Reader) (*query.Plan, error) {
-	if err := q.Narrow(ctx, source); err != nil {
+// Plan binds a query, reads the related records that narrow it, and fills a zero plan with
+// what a cursor is to run. That cursor also needs [Attach].
+func Plan(ctx context.Context, e *Entity, spec query.Spec, source txn.Reader, plan *query.Plan) (*Query, error) {
+	q, err := Bind(e, spec)
+	if err != nil {
 		return nil, err
 	}
-	return q.plan()
+	if err := q.narrow(ctx, source); err != nil {
+		return nil, errs.InRecord(e.Schema.Name, nil, err)
+	}
+	spec.Conds = q.Conds()
+	return q, e.Schema.Queries.PlanInto(plan, spec)
 }
 
 // Explain describes the query in one line, without reading. It has the plan of the query's

@@ -40,11 +40,10 @@ func (h *Hop) asJoin(source txn.Reader) report.Join {
 		Ref:       ref,
 		AppendKey: func(dst, value []byte) ([]byte, error) { return entity.AppendTarget(dst, ref.Type, zero, value) },
 		Get: func(ctx context.Context, keys [][]byte, visit func(int, []byte) error) error {
-			reader, err := h.To.Handle.ReaderFrom(ctx, source)
+			reader, err := h.To.reader(ctx, source)
 			if err != nil {
 				return err
 			}
-			reader.Schema = h.To.Schema
 			request := make([]stores.Key, len(keys))
 			for i, key := range keys {
 				request[i] = stores.Key{Space: h.To.Schema.Name, Bytes: key}
@@ -70,11 +69,8 @@ func (h *Hop) asJoin(source txn.Reader) report.Join {
 // RunReport plans a spec from [report.Report.Spec], and runs the report on its results.
 // Of source, the caller sets only how to read. Related records are read from related.
 func (e *Entity) RunReport(ctx context.Context, r *report.Report, spec query.Spec, source report.Source, related txn.Reader, visit report.Visitor) error {
-	q, err := Bind(e, spec)
-	if err != nil {
-		return err
-	}
-	source.Plan, err = q.Plan(ctx, related)
+	source.Plan = new(query.Plan)
+	q, err := Plan(ctx, e, spec, related, source.Plan)
 	if err != nil {
 		return err
 	}

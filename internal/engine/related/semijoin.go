@@ -61,6 +61,9 @@ func (j *semiJoin) matchAmong(ctx context.Context, source txn.Reader, documents 
 		err := j.resolve(ctx, source)
 		return j.values, err
 	}
+	if p := j.newProbe(plan, wanted.values); p != nil {
+		return p.run(ctx, source)
+	}
 	return j.valuesOf(ctx, source, plan)
 }
 
@@ -105,11 +108,10 @@ func (e *Entity) inScope(documents [][]byte) ([][]byte, error) {
 
 // each visits the document of each result of one of the query's plans. The caller may keep it.
 func (q *Query) each(ctx context.Context, source txn.Reader, plan *query.Plan, visit func(document []byte) error) error {
-	reader, err := q.entity.Handle.ReaderFrom(ctx, source)
+	reader, err := q.entity.reader(ctx, source)
 	if err != nil {
 		return err
 	}
-	reader.Schema = q.entity.Schema
 	cursor := query.Cursor[[]byte]{
 		Plan:  plan,
 		Rows:  &documentRows{entity.Opener{Schema: reader.Schema}},

@@ -139,15 +139,13 @@ func (e *Entity) Explain(spec query.Spec) (string, error) {
 
 // start gives a cursor, which has its Rows, the plan of a query that may cross relations.
 func start[R any](ctx context.Context, e *Entity, spec query.Spec, cursor *query.Cursor[R]) error {
-	q, err := related.Bind(e.related, spec)
-	if err != nil {
-		return err
-	}
 	source, err := e.db.SourceOf(ctx)
 	if err != nil {
 		return errs.InRecord(e.Name, nil, err)
 	}
-	if cursor.Plan, err = q.Plan(ctx, source); err != nil {
+	cursor.Plan = new(query.Plan)
+	q, err := related.Plan(ctx, e.related, spec, source, cursor.Plan)
+	if err != nil {
 		return err
 	}
 	related.Attach(q, cursor, source)

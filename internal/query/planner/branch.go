@@ -52,6 +52,11 @@ func (b *Branch) isConstant(column int) bool { return b.constantColumns&(1<<colu
 // AllColumnsArePoints reports whether every column is restricted to listed values.
 func (b *Branch) AllColumnsArePoints() bool { return b.pointColumns == len(b.columns) }
 
+// LeadsWithValuesOf reports whether the first column is a stored field, and is restricted to listed values.
+func (b *Branch) LeadsWithValuesOf(field string) bool {
+	return b.pointColumns > 0 && b.columns[0].Name == field
+}
+
 // bestBranch returns the branch that is likely to need the least work to find the
 // records that satisfy predicates. Failing any other, that is a scan of all records.
 func (p *Plan) bestBranch(predicates []cond.Predicate) Branch {
