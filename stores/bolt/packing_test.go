@@ -11,16 +11,12 @@ import (
 )
 
 func TestASpaceThatMovesOnAsALogDoesHasFullPages(t *testing.T) {
-	const window = 2048
 	path := filepath.Join(t.TempDir(), "store")
 	key := func(n int) []byte { return binary.BigEndian.AppendUint32(nil, uint32(n)) }
-	for first := 0; first < 2*window; first += window {
+	for _, step := range []struct{ first, end int }{{0, 3000}, {3000, 5000}} {
 		writes := []stores.Write{{Space: "log", Key: []byte(stores.LogEndKey)}}
-		for n := first; n < first+window; n++ {
-			writes = append(writes, stores.Write{Space: "log", Key: key(n), Value: make([]byte, 200)})
-			if n >= window {
-				writes = append(writes, stores.Write{Space: "log", Key: key(n - window), Delete: true})
-			}
+		for n := range step.end {
+			writes = append(writes, stores.Write{Space: "log", Key: key(n), Value: make([]byte, 200), Delete: n < step.first})
 		}
 		s, err := stores.Open(t.Context(), "bolt:"+path, stores.Options{})
 		must(t, err)
