@@ -159,7 +159,7 @@ func (db *DB) Ping(ctx context.Context) error {
 	if err := db.core().CheckOpen(); err != nil {
 		return err
 	}
-	key := stores.Key{Space: catalog.Space, Bytes: []byte("$ping"), Fresh: true} // no entity has that name
+	key := stores.Key{Space: catalog.Space, Bytes: catalog.Key("$ping"), Fresh: true} // no entity has that name
 	err := db.core().Driver.Get(ctx, []stores.Key{key}, func(int, stores.Entry) error { return nil })
 	if errors.Is(err, context.DeadlineExceeded) {
 		return errs.New(ErrUnavailable, "ping: %w", err)
