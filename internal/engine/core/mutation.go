@@ -20,7 +20,7 @@ type Mutation struct {
 	// Schema is what the writer writes the record with. The writer sets it.
 	Schema *entity.Schema
 	// Unchanged is set by the writer if it has left the key alone: under NoOtherRecord, or
-	// in a delete that finds no record in its scope.
+	// in a delete of a record outside its scope.
 	Unchanged bool
 	// Stored is set by the writer, for a value that is no struct, to the document as stored.
 	Stored []byte

@@ -187,7 +187,7 @@ func (w *Writer) apply(ctx context.Context, m *Mutation) error {
 	}
 	m.Unchanged = false
 	switch {
-	case m.Value.form == noValue && m.scoped() && (!old.Exists() || errors.Is(err, subset.ErrOldOutside)):
+	case m.Value.form == noValue && errors.Is(err, subset.ErrOldOutside):
 		m.Unchanged = true
 		return nil
 	case err != nil:

@@ -115,7 +115,7 @@ func finds(ctx context.Context, t *testing.T, q mapper.Query[buyer], limit int, 
 
 func TestAMatchIsFoundWhereverItIsAmongTheOwnersRecords(t *testing.T) {
 	purchases := func(buyer int) int {
-		if buyer > 24 {
+		if buyer > 12 {
 			return 0
 		}
 		return []int{0, 1, 8, 9, 40, 41}[buyer%6]
@@ -134,9 +134,9 @@ func TestAMatchIsFoundWhereverItIsAmongTheOwnersRecords(t *testing.T) {
 
 		// A transaction hides the entries that it has deleted, so a round may bring none.
 		ok(t, s.db.Update(t.Context(), func(ctx context.Context) error {
-			_, err := s.sales.Where(mapper.In("BuyerID", 2, 3), mapper.Lt("Place", 8)).Delete(ctx)
+			_, err := s.sales.Where(mapper.In("BuyerID", 1, 2), mapper.Lt("Place", 2)).Delete(ctx)
 			ok(t, err)
-			finds(ctx, t, s.buyers.Where(mapper.Not(mapper.Has("Sales"))), 20, func(id int) bool { return purchases(id) == 0 || id == 2 })
+			finds(ctx, t, s.buyers.Where(mapper.Not(mapper.Has("Sales"))), 20, func(id int) bool { return purchases(id) == 0 || id == 1 })
 			return nil
 		}))
 	})

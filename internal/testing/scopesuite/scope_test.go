@@ -1,12 +1,16 @@
 package scopesuite_test
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"strings"
+	"sync"
 	"testing"
 
 	_ "github.com/kvmap/kvmap/codec/protobuf"
 	"github.com/kvmap/kvmap/examples/protobuf/shoppb"
+	"github.com/kvmap/kvmap/internal/testing/teststores"
 	"github.com/kvmap/kvmap/mapper"
 	"github.com/kvmap/kvmap/mock"
 	"github.com/kvmap/kvmap/stores"
@@ -67,6 +71,57 @@ func TestAScopeKeepsItsValuesWhenTheCallerReusesThem(t *testing.T) {
 	tenant = "theirs"
 	conds[0] = mapper.Eq("Tenant", tenant)
 	equal(t, idsOf(must(mine.Where().List(t.Context()))(t)), []int64{1, 2})
+}
+
+func TestAWriteFailsIfItsRecordLeavesTheScopeBeforeTheCommit(t *testing.T) {
+	teststores.All(t, func(t *testing.T, place *teststores.Place) {
+		db := newDB(t, place.Open(t))
+		all := register[card](t, db)
+		mine := all.Scope(mapper.Eq("Tenant", "mine"))
+		for want, write := range map[error]func(context.Context) error{
+			mapper.ErrConstraint: func(ctx context.Context) error { return mine.Put(ctx, &card{ID: 1, Tenant: "mine"}) },
+			nil:                  func(ctx context.Context) error { return mine.Delete(ctx, 1) },
+		} {
+			ok(t, all.Put(t.Context(), &card{ID: 1, Tenant: "mine"}))
+			move := sync.OnceValue(func() error { return all.Put(t.Context(), &card{ID: 1, Tenant: "theirs"}) })
+			err := db.Update(t.Context(), func(ctx context.Context) error {
+				if err := write(ctx); err != nil {
+					return err
+				}
+				return move()
+			})
+			fails(t, err, want, "")
+			equal(t, must(all.Get(t.Context(), 1))(t).Tenant, "theirs")
+		}
+	})
+}
+
+// card has nothing that would make a write read the old record without a scope.
+type card struct {
+	_      struct{} `kv:"entity=cards"`
+	ID     int64    `kv:"key"`
+	Tenant string
+}
+
+func TestGoroutinesShareAScope(t *testing.T) {
+	o := newOffice(t, newDB(t, mock.NewStore()))
+	var readers sync.WaitGroup
+	for range 4 {
+		readers.Go(func() {
+			for id := range int64(20) {
+				found, err := o.mine.With("Friends").Scope(mapper.Gt("ID", 0)).Where(mapper.Le("ID", id+2)).List(t.Context())
+				if err != nil || len(found) != 2 || len(found[0].Friends) != 1 {
+					t.Errorf("got %v and error %v", found, err)
+				}
+				if _, err := o.mine.Get(t.Context(), 7771); !errors.Is(err, mapper.ErrNotFound) {
+					t.Errorf("got error %v for a record outside", err)
+				}
+			}
+		})
+	}
+	// A new index gives the entity a new schema, to which the scope binds again.
+	register[user](t, o.db, mapper.Index("Tenant"))
+	readers.Wait()
 }
 
 func TestADamagedRecordIsNeitherNamedNorReplaced(t *testing.T) {
