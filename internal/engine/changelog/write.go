@@ -59,13 +59,13 @@ func appendChanges(tx *txn.Tx, l *entity.Layout, now time.Time) {
 	remaining := 0
 	for w := range tx.NetWrites(l.Name) {
 		change := logentry.Change(w)
-		remaining += change.Size()
+		remaining += change.MaxSize()
 	}
 	header := logentry.Header{Kind: logentry.Changes, Time: now.UnixMilli(), Generation: l.Generation}
 	entries := make([][]byte, 0, 4)
 	for w := range tx.NetWrites(l.Name) {
 		change := logentry.Change(w)
-		size := change.Size()
+		size := change.MaxSize()
 		last := len(entries) - 1
 		if last < 0 || size > cap(entries[last])-len(entries[last]) {
 			buffer := make([]byte, 0, logentry.HeaderSize+max(size, min(remaining, maxEntry)))

@@ -5,7 +5,6 @@ package logentry
 import (
 	"encoding/binary"
 	"hash/crc32"
-	"math/bits"
 	"math/rand/v2"
 
 	"github.com/kvmap/kvmap/internal/errs"
@@ -40,29 +39,12 @@ type Header struct {
 	Generation uint64
 }
 
-// Change is a record before and after a commit. Both are sealed, and empty where there is none.
-type Change struct{ Key, Old, New []byte }
-
-// Size returns the bytes that the change takes in an entry.
-func (c *Change) Size() int { return sizeOf(c.Key) + sizeOf(c.Old) + sizeOf(c.New) }
-
-func sizeOf(b []byte) int { return (bits.Len(uint(len(b))|1)+6)/7 + len(b) }
-
 // Begin appends an entry's header to an empty buffer. Changes follow it, and then [Seal].
 func Begin(empty []byte, h Header) []byte {
 	entry := binary.BigEndian.AppendUint64(empty, rand.Uint64())
 	entry = append(entry, 0, 0, 0, 0, byte(h.Kind)) // Seal fills in the checksum
 	entry = binary.BigEndian.AppendUint64(entry, uint64(h.Time))
 	return binary.BigEndian.AppendUint64(entry, h.Generation)
-}
-
-// AppendTo adds the change to an entry that is not sealed yet.
-func (c *Change) AppendTo(entry []byte) []byte {
-	for _, part := range [...][]byte{c.Key, c.Old, c.New} {
-		entry = binary.AppendUvarint(entry, uint64(len(part)))
-		entry = append(entry, part...)
-	}
-	return entry
 }
 
 // Seal sets an entry's checksum, and returns the entry.
@@ -79,7 +61,7 @@ func checksum(entry []byte) uint32 {
 
 var errDamaged = errs.New(errs.ErrCorrupt, "an entry of the change log is damaged: list the records, and watch from their Position")
 
-// Open checks an entry. The changes point into it.
+// Open checks an entry. The changes may point into it.
 func Open(entry []byte) (Header, []Change, error) {
 	if len(entry) < HeaderSize || binary.BigEndian.Uint32(entry[checksumStart:]) != checksum(entry) {
 		return Header{}, nil, errDamaged
@@ -93,18 +75,11 @@ func Open(entry []byte) (Header, []Change, error) {
 		return Header{}, nil, errs.New(errs.ErrSchema, "the change log has an entry of kind %d: upgrade kvmap", h.Kind)
 	}
 	var changes []Change
-	for rest := entry[HeaderSize:]; len(rest) > 0; {
-		var parts [3][]byte
-		for i := range parts {
-			size, n := binary.Uvarint(rest)
-			if n <= 0 || size > uint64(len(rest)-n) {
-				return Header{}, nil, errDamaged
-			}
-			end := n + int(size)
-			parts[i] = rest[n:end:end]
-			rest = rest[end:]
+	for r := (changeReader{rest: entry[HeaderSize:]}); len(r.rest) > 0; {
+		changes = append(changes, r.change())
+		if r.failed {
+			return Header{}, nil, errDamaged
 		}
-		changes = append(changes, Change{Key: parts[0], Old: parts[1], New: parts[2]})
 	}
 	return h, changes, nil
 }
