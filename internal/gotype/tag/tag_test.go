@@ -5,6 +5,7 @@ import (
 	"reflect"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/internal/gotype/tag"
@@ -24,6 +25,8 @@ func TestFieldTags(t *testing.T) {
 		"key, auto, name = číslo":          {Key: true, Auto: true, Name: "číslo"},
 		"ref=users,ondelete=unlink,unique": {Ref: "users", OnDelete: tag.Unlink, Unique: true},
 		"backref=Owner,order=-At,limit=3":  {Backref: "Owner", Order: "-At", Limit: 3},
+		"created,index":                    {Created: true, Index: true},
+		"updated":                          {Updated: true},
 		"expires,index":                    {Expires: true, Index: true},
 	} {
 		if got, err := tag.ParseField(text); got != want || err != nil {
@@ -44,6 +47,9 @@ func TestBadFieldTagsSayWhatIsWrong(t *testing.T) {
 		"auto":                  "needs tag key",
 		"ondelete=cascade":      "needs tag ref",
 		"index,unique":          "contradict",
+		"created,updated":       "contradict",
+		"key,created":           "contradict",
+		"changes":               "unknown tag",
 		"-,index":               "contradict",
 		"join=A,ref=b":          "contradict",
 		"key,version":           "contradict",
@@ -69,6 +75,21 @@ func TestEntityTags(t *testing.T) {
 	for text, says := range map[string]string{
 		"entity=a,entity=b": "repeated", "index=A+B,index=A+B": "repeated", "key": "unknown tag", "entity=": "needs a value",
 		"entity=.hidden": "entity name", "entity=" + strings.Repeat("x", 64): "entity name",
+	} {
+		_, err := tag.ParseEntity(text)
+		wantInvalid(t, text, err, says)
+	}
+}
+
+func TestTheRetentionOfChanges(t *testing.T) {
+	for text, want := range map[string]time.Duration{"entity=a": 0, "changes": 7 * 24 * time.Hour, "changes = 1h30m": 90 * time.Minute} {
+		if got, err := tag.ParseEntity(text); got.Changes != want || err != nil {
+			t.Errorf("%q: got %v, %v", text, got.Changes, err)
+		}
+	}
+	for text, says := range map[string]string{
+		"changes=": "as in changes=24h", "changes=7d": "in h, m or s", "changes=0": "from a second", "changes=-1h": "from a second",
+		"changes=999999h": "to 100 years", "changes,changes=1h": "repeated", "change": "did you mean changes?",
 	} {
 		_, err := tag.ParseEntity(text)
 		wantInvalid(t, text, err, says)
