@@ -45,7 +45,8 @@
 // # Logs
 //
 // Commits that append to one log neither wait for each other nor are tried again. Each puts
-// its entries under new keys, and their revisions order them.
+// its entries under new keys, and their revisions order them. A user needs no further grant.
+// At the quota, a commit that appends counts as one that adds data, even if it otherwise only deletes.
 //
 // A follower has a watch, on the store's connection. It goes on over another member if its
 // own is lost, and is [stores.ErrUnavailable] if none answers. One that starts over 5,000

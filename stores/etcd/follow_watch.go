@@ -11,10 +11,6 @@ import (
 	"go.etcd.io/etcd/api/v3/mvccpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
-
-	"github.com/kvmap/kvmap/stores"
 )
 
 // A follower has a gRPC stream of its own on the store's connection, and reads it only when its
@@ -104,8 +100,5 @@ func (f *follower) watchFailed(ctx context.Context, err error) error {
 	if f.failedWatches < maxFailedWatches {
 		return nil
 	}
-	if status.Code(err) == codes.Unavailable {
-		return stores.Errorf(stores.ErrUnavailable, "watch etcd: %w", explainError(ctx, err))
-	}
-	return fmt.Errorf("watch etcd: %w", explainError(ctx, err))
+	return fmt.Errorf("watch etcd: %w", markUnavailable(ctx, explainError(ctx, err)))
 }

@@ -62,6 +62,7 @@
 // outcome, but waits for the locks of all. A commit has a transaction to itself if it checks
 // a range or a log's end, or has over 64 operations or 64 KiB. Processes do not share
 // transactions, so many that each make one commit at a time get one commit to a log for each flush.
+// Every such transaction updates one row, whose old versions a long snapshot keeps, which slows them.
 //
 // After its transaction, and in the same round trip, a commit sends the log's name with NOTIFY, on the
 // channel that is named as the schema. While a store has followers, it takes one connection out

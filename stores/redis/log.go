@@ -16,7 +16,7 @@ func (p *primary) FollowLog(ctx context.Context, start stores.LogStart) iter.Seq
 	return p.followers.Follow(ctx, p, start)
 }
 
-// subscribe is a [serverlog.Subscribe].
+// subscribe is a serverlog.Subscribe.
 func (p *primary) subscribe(ctx context.Context, ready func(), notify func(log string)) {
 	p.conn.Subscribe(ctx, p.logsChannel(), ready, notify)
 }

@@ -135,7 +135,8 @@ func (f *follower) wantError(kind error) {
 }
 
 // wantAcrossOutage expects a text, and starts again at the position after each ErrUnavailable.
-func (f *follower) wantAcrossOutage(store stores.Store, want string) {
+// It returns the follower that got the text.
+func (f *follower) wantAcrossOutage(store stores.Store, want string) *follower {
 	f.t.Helper()
 	eventually(f.t, "the follower goes on", func() bool {
 		got, err := f.next()
@@ -148,6 +149,7 @@ func (f *follower) wantAcrossOutage(store stores.Store, want string) {
 		}
 		return true
 	})
+	return f
 }
 
 func eventually(t testing.TB, what string, holds func() bool) {
