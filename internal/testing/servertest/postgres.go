@@ -5,6 +5,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"runtime"
 	"syscall"
 	"testing"
 )
@@ -89,6 +90,9 @@ func (s *Server) runPostgresTool(name string, args ...string) error {
 	if err != nil {
 		return err
 	}
+	// Linux sends Pdeathsig when the thread that started the child ends, so keep that thread.
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
 	if out, err := cmd.CombinedOutput(); err != nil {
 		return fmt.Errorf("%s: %w\n%s", name, err, out)
 	}
