@@ -14,6 +14,7 @@ import (
 	"github.com/kvmap/kvmap/internal/testing/teststores"
 	"github.com/kvmap/kvmap/lazy"
 	"github.com/kvmap/kvmap/mapper"
+	"github.com/kvmap/kvmap/mock"
 )
 
 func TestWatchGoesOnFromEveryCursor(t *testing.T) {
@@ -251,4 +252,54 @@ func endsWith(t *testing.T, c *notes, kind error, end func(context.CancelFunc)) 
 		}
 	}
 	equal(t, slices.EqualFunc(results, []error{nil, kind}, errors.Is), true)
+}
+
+func TestPositionInAViewGetsPastSteadyWriters(t *testing.T) {
+	eachDB(t, func(t *testing.T, db *mapper.DB) {
+		c := register[note](t, db)
+		ctx, stop := context.WithCancel(t.Context())
+		var writers sync.WaitGroup
+		defer writers.Wait()
+		defer stop()
+		for id := range int64(2) {
+			writers.Go(func() {
+				for ctx.Err() == nil {
+					if err := c.Put(t.Context(), &note{ID: id + 1}); err != nil {
+						t.Error(err)
+					}
+				}
+			})
+		}
+		watch(t, c, "").next()
+		ok(t, db.View(ctx, func(ctx context.Context) error {
+			_, err := c.Position(ctx)
+			time.Sleep(20 * time.Millisecond) // long enough for the log to grow in every run
+			return err
+		}))
+	})
+}
+
+func TestAChangeHasAKeyOfSeveralFields(t *testing.T) {
+	type key struct {
+		Tenant string
+		Day    time.Time
+		Digest []byte
+	}
+	type usage struct {
+		_   struct{} `kv:"entity=usage,changes"`
+		Key key      `kv:"key"`
+	}
+	c := must(mapper.Register[usage, key](t.Context(), newDB(t, mock.NewStore())))(t)
+	day := time.Date(2026, time.March, 1, 0, 0, 0, 0, time.UTC)
+	want := []key{{"a\x00", day, []byte{1, 2}}, {"b", day, []byte{3, 4}}}
+	ok(t, c.Put(t.Context(), &usage{Key: want[0]}, &usage{Key: want[1]}))
+	var got []key
+	for change, err := range c.Watch(t.Context(), "") {
+		ok(t, err)
+		got = append(got, change.Key)
+		if len(got) == len(want) {
+			break
+		}
+	}
+	equal(t, got, want)
 }
