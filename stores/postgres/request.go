@@ -138,7 +138,7 @@ func (r *request) attempt(ctx context.Context) (again bool, err error) {
 	}()
 	err = r.tracedExchange(ctx)
 	if err != nil && r.committed {
-		return false, nil //nolint:nilerr // the commit stands, and followers find it by polling
+		return false, nil // the commit stands, and followers find it by polling
 	}
 	if err != nil {
 		return r.handleFailure(err)

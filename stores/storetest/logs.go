@@ -96,7 +96,7 @@ func concurrentAppendsAreInCommitOrder(s *harness) {
 		defer func() {
 			if s.Failed() {
 				live.cancel()
-				<-followed
+				<-followed //nolint:errcheck // the test has failed already
 			}
 		}()
 		s.runWorkers(s.appendPairs)

@@ -95,8 +95,9 @@ func load[T, K any](t *testing.T, db *mapper.DB, records []*T) *mapper.Collectio
 }
 
 // finds demands that a query gives the first buyers, up to a limit, for which holds is true.
-func finds(ctx context.Context, t *testing.T, q mapper.Query[buyer], limit int, holds func(buyer int) bool) {
+func finds(ctx context.Context, t *testing.T, q mapper.Query[buyer], holds func(buyer int) bool) {
 	t.Helper()
+	const limit = 20
 	found, err := q.Limit(limit).List(ctx)
 	ok(t, err)
 	var got, want []int
@@ -125,18 +126,18 @@ func TestAMatchIsFoundWhereverItIsAmongTheOwnersRecords(t *testing.T) {
 		for _, backref := range backrefs {
 			for _, from := range []int{0, 7, 8, 39, 40, 41} {
 				has := mapper.Has(backref, mapper.Ge("Place", from))
-				finds(t.Context(), t, s.buyers.Where(has), 20, func(id int) bool { return purchases(id) > from })
-				finds(t.Context(), t, s.buyers.Where(mapper.Not(has)), 20, func(id int) bool { return purchases(id) <= from })
+				finds(t.Context(), t, s.buyers.Where(has), func(id int) bool { return purchases(id) > from })
+				finds(t.Context(), t, s.buyers.Where(mapper.Not(has)), func(id int) bool { return purchases(id) <= from })
 			}
 		}
 		nested := mapper.Not(mapper.Has("Sales", mapper.Has("Buyer.Lines", mapper.Eq("Place", 8))))
-		finds(t.Context(), t, s.buyers.Where(nested), 20, func(id int) bool { return purchases(id) <= 8 })
+		finds(t.Context(), t, s.buyers.Where(nested), func(id int) bool { return purchases(id) <= 8 })
 
 		// A transaction hides the entries that it has deleted, so a round may bring none.
 		ok(t, s.db.Update(t.Context(), func(ctx context.Context) error {
 			_, err := s.sales.Where(mapper.In("BuyerID", 1, 2), mapper.Lt("Place", 2)).Delete(ctx)
 			ok(t, err)
-			finds(ctx, t, s.buyers.Where(mapper.Not(mapper.Has("Sales"))), 20, func(id int) bool { return purchases(id) == 0 || id == 1 })
+			finds(ctx, t, s.buyers.Where(mapper.Not(mapper.Has("Sales"))), func(id int) bool { return purchases(id) == 0 || id == 1 })
 			return nil
 		}))
 	})
@@ -191,7 +192,7 @@ func TestNotHasStopsReadingAnOwnersRecordsAtAMatch(t *testing.T) {
 	} {
 		store.entries.Store(0)
 		q := s.buyers.Where(mapper.Not(c.has))
-		finds(t.Context(), t, q, 20, func(id int) bool { return id > 10 })
+		finds(t.Context(), t, q, func(id int) bool { return id > 10 })
 		if got, want := store.entries.Load(), overhead+10*c.perOwner; got != want {
 			t.Errorf("%s: it read %d entries, want %d", q.Explain(), got, want)
 		}

@@ -78,10 +78,10 @@ func newOffice(t *testing.T, db *mapper.DB) office {
 	return o
 }
 
-// change changes a user past the scope.
-func (o office) change(t *testing.T, id int64, change func(*user)) *user {
+// changeOutsider changes the user 7771, who is outside the scope.
+func (o office) changeOutsider(t *testing.T, change func(*user)) *user {
 	t.Helper()
-	return must(o.all.Modify(t.Context(), id, func(u *user) error {
+	return must(o.all.Modify(t.Context(), 7771, func(u *user) error {
 		change(u)
 		return nil
 	}))(t)
@@ -98,7 +98,7 @@ func idsOf(users []*user) []int64 {
 func TestRelationsBackToTheEntityLeaveOutRecordsOutside(t *testing.T) {
 	eachOffice(t, func(t *testing.T, o office) {
 		ctx := t.Context()
-		o.change(t, 7771, func(u *user) {
+		o.changeOutsider(t, func(u *user) {
 			u.BossID = 1
 			u.TwinID = 1
 		})
@@ -199,7 +199,7 @@ func TestADeleteThatWouldChangeARecordOutsideIsRefused(t *testing.T) {
 			{user{PinnedID: 1}, mapper.ErrConstraint},
 			{user{MentorID: 2}, mapper.ErrReferenced},
 		} {
-			outside := o.change(t, 7771, func(u *user) {
+			outside := o.changeOutsider(t, func(u *user) {
 				u.BossID = c.outside.BossID
 				u.BuddyID = c.outside.BuddyID
 				u.PinnedID = c.outside.PinnedID
@@ -212,7 +212,7 @@ func TestADeleteThatWouldChangeARecordOutsideIsRefused(t *testing.T) {
 			equal(t, must(o.all.Where().Count(ctx))(t), 3)
 		}
 
-		o.change(t, 7771, func(u *user) { u.MentorID = 0 })
+		o.changeOutsider(t, func(u *user) { u.MentorID = 0 })
 		ok(t, o.mine.Put(ctx, &user{ID: 3, Tenant: "mine", BuddyID: 2}))
 		ok(t, o.mine.Delete(ctx, 1, 7771))
 		equal(t, idsOf(must(o.all.Where(mapper.Eq("BuddyID", 0)).List(ctx))(t)), []int64{3, 7771})

@@ -128,7 +128,7 @@ func TestADamagedRecordIsNeitherNamedNorReplaced(t *testing.T) {
 	ctx := t.Context()
 	store := mock.NewStore()
 	o := newOffice(t, newDB(t, store))
-	o.change(t, 7771, func(u *user) { u.BossID = 1 })
+	o.changeOutsider(t, func(u *user) { u.BossID = 1 })
 	var last []byte
 	must(store.Scan(ctx, []stores.Range{{Space: "users", Limit: 10}}, func(_ int, e stores.Entry) (bool, error) {
 		last = append(last[:0], e.Key...)

@@ -89,7 +89,7 @@ func follow(t testing.TB, store stores.Store, start stores.LogStart) *follower {
 	f := &follower{t: t, entries: make(chan stores.LogEntry), position: start.After}
 	f.stop = func() {
 		cancel()
-		for range f.entries { //nolint:revive // only waits for the goroutine
+		for range f.entries { // only waits for the goroutine
 		}
 	}
 	t.Cleanup(f.stop)

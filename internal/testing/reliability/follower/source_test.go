@@ -89,7 +89,7 @@ func (s *source) tryWrite(ctx context.Context, random *rand.Rand) error {
 	newItem := func(id int) *item {
 		return &item{ID: id, Note: note(), Count: random.IntN(4), ShelfID: random.IntN(shelfKeys + 1)}
 	}
-	change := func(it *item) error {
+	change := func(it *item) error { //nolint:unparam // the signature that Modify takes
 		it.Note = note()
 		it.Count = (it.Count + 1) % 4
 		return nil

@@ -23,7 +23,7 @@ func (c *Conn) Subscribe(ctx context.Context, channel string, ready func(), rece
 	}
 	ready()
 	select {
-	case <-ended:
+	case <-ended: //nolint:errcheck // the caller subscribes again, whatever the cause
 	case <-ctx.Done():
 	}
 }
