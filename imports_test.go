@@ -23,7 +23,7 @@ var layers = []string{
 	`relations$|codec/|internal/(gotype/|(txn|catalog|index|query)(/|$))`,
 	`internal/engine/(entity|batch|loops)$`,
 	`internal/engine/(autokey|hooks|schemas|subset|tracker)$`,
-	`internal/engine/changelog$`,
+	`internal/engine/(changelog|refs)$`,
 	`internal/engine/core$`,
 	`internal/engine/(join|related|integrity|watch)$`,
 	`internal/engine/save$`,

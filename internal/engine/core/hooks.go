@@ -18,11 +18,21 @@ func (w *Writer) noteForHooks(m *Mutation, old *oldRecord, next *entity.Record) 
 	w.changes = append(w.changes, change)
 }
 
-func (w *Writer) callHooks(ctx context.Context) error {
-	if len(w.changes) == 0 {
+// takeChanges leaves it to the caller to call the hooks of the changes so far.
+func (w *Writer) takeChanges() []hooks.Change {
+	changes := w.changes
+	if len(changes) > 0 {
+		w.changes = nil
+		w.payloads = nil
+	}
+	return changes
+}
+
+func (tx *Tx) callHooks(ctx context.Context, changes []hooks.Change) error {
+	if len(changes) == 0 {
 		return nil
 	}
-	return w.tx.Call(ctx, func(ctx context.Context) error { return hooks.Run(ctx, w.changes, &w.tx.hookDepth) })
+	return tx.Call(ctx, func(ctx context.Context) error { return hooks.Run(ctx, changes, &tx.hookDepth) })
 }
 
 // innermostScope is the key under which a ctx has its latest scope, of whichever DB.

@@ -9,6 +9,7 @@ import (
 	"github.com/kvmap/kvmap/internal/engine/changelog"
 	"github.com/kvmap/kvmap/internal/engine/entity"
 	"github.com/kvmap/kvmap/internal/engine/hooks"
+	"github.com/kvmap/kvmap/internal/engine/refs"
 	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/internal/txn"
 	"github.com/kvmap/kvmap/stores"
@@ -28,9 +29,8 @@ type Tx struct {
 	IsView bool
 
 	db *DB
-	// written and deleted are the records whose references are still to be enforced.
-	written []changedRecord
-	deleted []changedRecord
+	// refs has the records whose references are still to be enforced.
+	refs refs.Pending
 	// explicitKeys is what the counters of auto keys must pass after the commit.
 	explicitKeys autokey.Explicit
 	changes      changelog.Pending
@@ -54,14 +54,14 @@ func (tx *Tx) DB() *DB { return tx.db }
 // Undoable runs fn, and undoes its writes if it fails or panics. Use it and not the
 // embedded Try, which would leave their references to be enforced.
 func (tx *Tx) Undoable(fn func() error) error {
-	written := len(tx.written)
-	deleted := len(tx.deleted)
+	written := len(tx.refs.Written)
+	deleted := len(tx.refs.Deleted)
 	waiting := tx.afterCommit.Len()
 	succeeded := false
 	defer func() {
 		if !succeeded {
-			tx.written = tx.written[:written]
-			tx.deleted = tx.deleted[:deleted]
+			tx.refs.Written = tx.refs.Written[:written]
+			tx.refs.Deleted = tx.refs.Deleted[:deleted]
 			tx.afterCommit.Truncate(waiting)
 		}
 	}()

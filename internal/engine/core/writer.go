@@ -228,7 +228,7 @@ func (w *Writer) put(ctx context.Context, m *Mutation, old *oldRecord) error {
 	w.tx.Put(s.Space, m.Key, w.sealed, next.Expires)
 	w.tx.Bytes += len(w.sealed)
 	if !w.SkipRefs && s.EnforcesRefs() {
-		w.tx.written = append(w.tx.written, w.tx.changed(m))
+		w.tx.refs.Written = append(w.tx.refs.Written, w.tx.changed(m))
 	}
 	w.afterChange(m, old, &next, w.sealed)
 	return nil
@@ -272,7 +272,7 @@ func (w *Writer) delete(m *Mutation, old *oldRecord) error {
 	}
 	w.tx.Delete(s.Space, m.Key)
 	if !w.SkipRefs && len(s.Referrers) > 0 {
-		w.tx.deleted = append(w.tx.deleted, w.tx.changed(m))
+		w.tx.refs.Deleted = append(w.tx.refs.Deleted, w.tx.changed(m))
 	}
 	w.afterChange(m, old, nil, nil)
 	return nil
@@ -291,7 +291,7 @@ func (w *Writer) run(ctx context.Context, fn func(*Writer) error) error {
 	if err := w.noteExplicitKeys(ctx); err != nil {
 		return err
 	}
-	return w.callHooks(ctx)
+	return w.tx.callHooks(ctx, w.changes)
 }
 
 // afterChange is called for each record that was put or deleted. next and sealed are nil for a delete.
