@@ -11,6 +11,17 @@ import (
 	"github.com/kvmap/kvmap/mapper"
 )
 
+// endingWith cancels the requests of a handler when ctx ends. A server that shuts down
+// waits for its requests, and a stream would never finish.
+func endingWith(ctx context.Context, handler http.HandlerFunc) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		request, cancel := context.WithCancel(r.Context())
+		defer cancel()
+		defer context.AfterFunc(ctx, cancel)()
+		handler(w, r.WithContext(request))
+	}
+}
+
 // streamEvents sends a tenant's members as the event "list", and then a "put" or a "delete" for each
 // change. An event's id is its cursor, which a browser gives back as Last-Event-ID when it reconnects.
 func (s *Service) streamEvents(w http.ResponseWriter, r *http.Request) {

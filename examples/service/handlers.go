@@ -3,7 +3,9 @@ package main
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"strconv"
 	"time"
@@ -13,8 +15,8 @@ import (
 
 const pageSize = 20
 
-// Handler returns the service's routes.
-func (s *Service) Handler() http.Handler {
+// Handler returns the service's routes. Its event streams end with ctx.
+func (s *Service) Handler(ctx context.Context) http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle("GET /healthz", endpoint(http.StatusOK, s.health))
 	mux.Handle("GET /tenants/{tenant}/members", endpoint(http.StatusOK, s.listMembers))
@@ -23,7 +25,7 @@ func (s *Service) Handler() http.Handler {
 	mux.Handle("PUT /tenants/{tenant}/members/{id}", endpoint(http.StatusOK, s.updateMember))
 	mux.Handle("DELETE /tenants/{tenant}/members/{id}", endpoint(http.StatusOK, s.deleteMember))
 	mux.Handle("GET /tenants/{tenant}/audit", endpoint(http.StatusOK, s.listAudit))
-	mux.HandleFunc("GET /tenants/{tenant}/events", s.streamEvents)
+	mux.HandleFunc("GET /tenants/{tenant}/events", endingWith(ctx, s.streamEvents))
 	return mux
 }
 
@@ -121,8 +123,15 @@ type Form struct {
 }
 
 func readForm(r *http.Request) (Form, error) {
+	body, err := io.ReadAll(r.Body)
+	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+		return Form{}, fmt.Errorf("%w: a body has at most %d bytes", mapper.ErrTooLarge, maxBody)
+	}
 	var form Form
-	if err := json.NewDecoder(r.Body).Decode(&form); err != nil {
+	if err == nil {
+		err = json.Unmarshal(body, &form)
+	}
+	if err != nil {
 		return Form{}, fmt.Errorf("%w body: %w", mapper.ErrInvalid, err)
 	}
 	return form, nil

@@ -20,6 +20,7 @@ import (
 	"os"
 	"os/signal"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/kvmap/kvmap/mapper"
@@ -36,7 +37,7 @@ func main() {
 }
 
 func run(url, addr string) (err error) {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	db, err := mapper.Open(ctx, url)
 	if err != nil {
@@ -54,9 +55,8 @@ func run(url, addr string) (err error) {
 	log.Printf("listening on http://%s", listener.Addr())
 
 	server := &http.Server{
-		Handler:           service.Handler(),
+		Handler:           service.Handler(ctx),
 		ReadHeaderTimeout: 10 * time.Second,
-		BaseContext:       func(net.Listener) context.Context { return ctx }, // ends the event streams
 	}
 	var running sync.WaitGroup
 	running.Go(func() { service.Work(ctx, welcome) })

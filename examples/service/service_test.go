@@ -52,7 +52,7 @@ func (c client) call(status int, method, path, body string) []byte {
 	r := httptest.NewRequestWithContext(c.Context(), method, path, strings.NewReader(body))
 	r.Header.Set("X-User", "grace")
 	w := httptest.NewRecorder()
-	c.service.Handler().ServeHTTP(w, r)
+	c.service.Handler(c.Context()).ServeHTTP(w, r)
 	if w.Code != status {
 		c.Fatalf("%s %s: got %d %s, want %d", method, path, w.Code, w.Body, status)
 	}
@@ -139,6 +139,8 @@ func TestEachFailureHasItsStatus(t *testing.T) {
 	withService(t, func(c client) {
 		ada := c.add("acme", "ada@example.com")
 		c.call(400, "PUT", ada, `{`)
+		c.call(400, "PUT", ada, `{"Email": "ada@example.com", "Version": 1} and more`)
+		c.call(413, "PUT", ada, `{"Name": "`+strings.Repeat("a", maxBody)+`"}`)
 		c.call(400, "GET", "/tenants/acme/members?cursor=damaged", "")
 		c.call(409, "PUT", ada, `{"Email": "ada@example.com", "Version": 7}`)
 		c.call(422, "PUT", ada, `{"Email": "ada", "Version": 1}`)
@@ -190,7 +192,7 @@ func (c client) follow(lastID string, meanwhile func()) (events []string, _ stri
 	r := httptest.NewRequestWithContext(ctx, "GET", "/tenants/acme/events", nil)
 	r.Header.Set("Last-Event-ID", lastID)
 	w := httptest.NewRecorder()
-	go c.service.Handler().ServeHTTP(w, r)
+	go c.service.Handler(c.Context()).ServeHTTP(w, r)
 	synctest.Wait()
 	meanwhile()
 	synctest.Wait()
@@ -221,6 +223,22 @@ func TestEventsGoOnWhereAClientLeftOff(t *testing.T) {
 		for _, unusable := range []string{id, "damaged"} {
 			events, id = c.follow(unusable, func() {})
 			c.want(append(events, id), "reset[]", "")
+		}
+	})
+}
+
+func TestAShutdownEndsStreamsAndLetsWritesFinish(t *testing.T) {
+	withService(t, func(c client) {
+		ctx, shutDown := context.WithCancel(c.Context())
+		handler := c.service.Handler(ctx)
+		time.AfterFunc(time.Second, shutDown)
+		handler.ServeHTTP(httptest.NewRecorder(), httptest.NewRequestWithContext(c.Context(), "GET", "/tenants/acme/events", nil))
+
+		w := httptest.NewRecorder()
+		body := strings.NewReader(`{"Email": "ada@example.com"}`)
+		handler.ServeHTTP(w, httptest.NewRequestWithContext(c.Context(), "POST", "/tenants/acme/members", body))
+		if w.Code != http.StatusCreated {
+			c.Errorf("got %d %s", w.Code, w.Body)
 		}
 	})
 }
