@@ -154,6 +154,8 @@ func TestBackupRefusesPathsThatWouldDoHarm(t *testing.T) {
 		".":                 mapper.ErrExists,
 		"live.db-kvmap-log": mapper.ErrInvalid,
 		"sqlite:saved":      mapper.ErrInvalid,
+		"backups/":          mapper.ErrInvalid,
+		"live.db-wal/.":     mapper.ErrInvalid,
 		"":                  mapper.ErrInvalid,
 		"missing/saved":     fs.ErrNotExist,
 	} {

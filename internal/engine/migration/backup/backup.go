@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"path/filepath"
 	"strings"
 
 	"github.com/kvmap/kvmap/internal/draft"
@@ -18,6 +19,9 @@ import (
 
 // Write backs up a store of any kind to a path that is not taken.
 func Write(ctx context.Context, db *core.DB, path string) error {
+	if path != "" && os.IsPathSeparator(path[len(path)-1]) {
+		return errs.New(errs.ErrInvalid, "%s names a directory, and the backup is one file: add a name for it", path)
+	}
 	return WriteWith(ctx, db, path, func(unfinished string) error {
 		if file, ok := db.Driver.(*bolt.Store); ok {
 			return copyPages(ctx, file, unfinished)
@@ -59,7 +63,7 @@ func checkPath(path string) error {
 			"give a plain path, such as ./NAME, or use copy for another kind of store")
 	}
 	for _, suffix := range companionSuffixes {
-		if strings.HasSuffix(path, suffix) {
+		if strings.HasSuffix(filepath.Clean(path), suffix) {
 			return errs.New(errs.ErrInvalid, "a store would take %s for its own %s file: give another name", path, suffix)
 		}
 	}
