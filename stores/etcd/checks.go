@@ -19,6 +19,8 @@ type retryState struct {
 	latestExpiry int64
 	// horizonMissing says that the horizon key does not exist, so it cannot be compared.
 	horizonMissing bool
+	// logExpiries holds the latest expiry in each log for which the commit's lease was too short.
+	logExpiries map[string]int64
 
 	// verified holds the range checks that held although their space had a delete.
 	verified map[int]verifiedRange
@@ -53,6 +55,8 @@ type conditions struct {
 	earliestExpiry int64
 	// comparesHorizon says that the last comparison is that of the horizon with earliestExpiry.
 	comparesHorizon bool
+	// logLeases are those that have a comparison.
+	logLeases []logLease
 }
 
 // newConditions translates the checks, and stops at the first whose stamp alone shows that it

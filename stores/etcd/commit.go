@@ -37,14 +37,13 @@ func (s *store) attemptCommit(ctx context.Context, b *stores.Batch, retry *retry
 	if err != nil {
 		return err
 	}
-	ops, err = s.appendOps(ctx, ops, b.Appends)
-	if err != nil {
-		return err
-	}
 	c := newConditions(s.keys, b.Checks, retry)
 	// If a check is known to fail, the only question left is whether an earlier one fails too.
 	doomed := len(c.checks) < len(b.Checks)
 	if !doomed && len(ops) > 0 {
+		if ops, err = s.appendOps(ctx, c, ops, b.Appends); err != nil {
+			return err
+		}
 		return s.attemptWrites(ctx, c, b.Writes, ops)
 	}
 	if err := s.attemptChecks(ctx, c); err != nil {

@@ -44,7 +44,7 @@
 //
 // # Logs
 //
-// Commits that append to one log neither wait for each other nor are tried again. Each puts
+// Commits that append to one log neither wait for each other nor conflict. Each puts
 // its entries under new keys, and their revisions order them. A user needs no further grant.
 // At the quota, a commit that appends counts as one that adds data, even if it otherwise only deletes.
 //
@@ -54,9 +54,8 @@
 // keys once for each 131,072 entries that it yields, and reports a gap anywhere among them before
 // it yields any.
 //
-// One gap goes unnoticed. A follower that starts at the oldest entry, when etcd has been compacted
-// past that entry, passes over later ones that etcd has already removed. There are such only
-// after the lifetime of a log's entries has been shortened.
+// etcd removes an entry only once all those before it have expired too. A commit takes a second
+// attempt, with a longer lease, if the log has an entry that expires over two seconds after its own.
 //
 // # Limits
 //

@@ -121,7 +121,7 @@ func (f *follower) readState(ctx context.Context, revision int64) (logState, err
 	for _, kv := range reply.Responses[0].GetResponseRange().Kvs {
 		var ok bool
 		if state.end, ok = endPosition(kv); !ok {
-			return logState{}, f.damaged()
+			return logState{}, damagedLog(f.log)
 		}
 	}
 	return state, nil
@@ -135,7 +135,7 @@ func (f *follower) isAhead(revision int64, key logKey) bool {
 func (f *follower) keyOf(kv *mvccpb.KeyValue) (logKey, error) {
 	key, ok := decodeLogKey(kv.Key[f.keys.entryPrefixLen(f.log):])
 	if !ok {
-		return logKey{}, f.damaged()
+		return logKey{}, damagedLog(f.log)
 	}
 	return key, nil
 }
@@ -173,8 +173,4 @@ func (f *follower) deliver(ctx context.Context, commit position, key logKey, kv 
 		return errStopped
 	}
 	return nil
-}
-
-func (f *follower) damaged() error {
-	return stores.Errorf(stores.ErrCorrupt, "log %s is damaged in etcd, or is a space that is not a log", f.log)
 }

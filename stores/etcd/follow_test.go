@@ -61,13 +61,18 @@ func compactAll(t *testing.T, client *clientv3.Client) {
 	must(t, err)
 }
 
-// endLeases removes the entries that have a lease, as their expiry would.
-func endLeases(t *testing.T, client *clientv3.Client) {
+// endLeases removes the entries whose leases were granted for a time within some bounds, as their expiry would.
+func endLeases(t *testing.T, client *clientv3.Client, shortest, longest time.Duration) {
 	t.Helper()
 	all, err := client.Leases(t.Context())
 	must(t, err)
 	for _, lease := range all.Leases {
-		_, err := client.Revoke(t.Context(), lease.ID)
+		state, err := client.TimeToLive(t.Context(), lease.ID)
+		must(t, err)
+		if granted := time.Duration(state.GrantedTTL) * time.Second; granted < shortest || granted > longest {
+			continue
+		}
+		_, err = client.Revoke(t.Context(), lease.ID)
 		must(t, err)
 	}
 }
@@ -79,7 +84,8 @@ func TestFollowerGoesOnAfterACompaction(t *testing.T) {
 	store, err := etcd.New(t.Context(), client, etcd.Config{})
 	must(t, err)
 	defer func() { must(t, store.Close()) }()
-	inAnHour := time.Now().Add(time.Hour).UnixMilli()
+	after := func(d time.Duration) int64 { return time.Now().Add(d).UnixMilli() }
+	inAnHour := after(time.Hour)
 
 	t.Run("from every position", func(t *testing.T) {
 		for i := range 6 {
@@ -122,12 +128,13 @@ func TestFollowerGoesOnAfterACompaction(t *testing.T) {
 	})
 
 	t.Run("but not past a gap", func(t *testing.T) {
-		for _, expires := range []int64{inAnHour, 0, inAnHour, 0, 0} {
+		for _, expires := range []int64{inAnHour, after(3 * time.Hour), after(10 * time.Hour), 0, 0} {
 			appendAll(t, store, "gaps", expires, "a", "b")
 		}
 		all, err := readLog(t, store, stores.LogStart{Log: "gaps"}, 10)
 		must(t, err)
-		endLeases(t, client)
+		endLeases(t, client, 0, 2*time.Hour)
+		endLeases(t, client, 9*time.Hour, 11*time.Hour)
 		compactAll(t, client)
 		for i, e := range all[:6] {
 			if _, err := readLog(t, store, stores.LogStart{Log: "gaps", After: e.Before}, 10-i); !errors.Is(err, stores.ErrTooOld) {
@@ -137,9 +144,23 @@ func TestFollowerGoesOnAfterACompaction(t *testing.T) {
 		wantLog(t, store, stores.LogStart{Log: "gaps", After: all[5].After}, all[6:]...)
 	})
 
+	t.Run("nor from the oldest past an entry that expired before it", func(t *testing.T) {
+		for log, first := range map[string]int64{"shortened": inAnHour, "endless": 0} {
+			appendAll(t, store, log, first, "kept")
+			appendAll(t, store, log, 1, "expired")
+			appendAll(t, store, log, inAnHour, "beyond the gap")
+			endLeases(t, client, time.Second, time.Minute)
+			compactAll(t, client)
+			got, err := readLog(t, store, stores.LogStart{Log: log, Oldest: true}, 2)
+			if len(got) != 1 || !errors.Is(err, stores.ErrTooOld) {
+				t.Errorf("%s: got %d entries and %v, want one and ErrTooOld", log, len(got), err)
+			}
+		}
+	})
+
 	t.Run("from the oldest that has not expired", func(t *testing.T) {
 		appendAll(t, store, "old", inAnHour, "removed")
-		endLeases(t, client)
+		endLeases(t, client, 0, 2*time.Hour)
 		for range 7 {
 			appendAll(t, store, "old", 1, "expired")
 		}

@@ -68,7 +68,7 @@ func (f *follower) watch(ctx context.Context, from int64, began logState) error 
 func (f *follower) deliverCommit(ctx context.Context, end *mvccpb.KeyValue, entries []*mvccpb.KeyValue, began logState) error {
 	commit, ok := endPosition(end)
 	if !ok {
-		return f.damaged()
+		return damagedLog(f.log)
 	}
 	if commit.revision > began.revision {
 		f.oldest = false

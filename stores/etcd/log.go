@@ -67,7 +67,7 @@ func endPosition(kv *mvccpb.KeyValue) (p position, ok bool) {
 
 // logKey is the key of a log's entry.
 type logKey struct {
-	// expires comes first, so that the keys are roughly in the order of their commits.
+	// expires comes first, so that a range of keys holds the entries that outlast a lease.
 	expires int64
 	id      commitID
 	// count is how many entries the commit has in the log, and left how many of them follow this one.
@@ -106,11 +106,13 @@ func (k logKey) hasExpired() bool {
 
 func (k keyspace) logEnd(log string) []byte { return k.entry(log, []byte(stores.LogEndKey)) }
 
-// appendOps adds the operations for a commit's appends to ops.
-func (s *store) appendOps(ctx context.Context, ops []*pb.RequestOp, appends []stores.Append) ([]*pb.RequestOp, error) {
+// appendOps adds the operations for a commit's appends to ops, and their comparisons to c.
+func (s *store) appendOps(ctx context.Context, c *conditions, ops []*pb.RequestOp, appends []stores.Append) ([]*pb.RequestOp, error) {
 	for _, entries := range serverlog.ByLog(appends) {
 		log := entries[0].Log
-		leaseID, err := s.leaseForAll(ctx, entries)
+		lease := newLogLease(entries, c.logExpiries[log])
+		c.addLogLease(lease)
+		leaseID, err := s.leases.leaseFor(ctx, lease.until)
 		if err != nil {
 			return nil, err
 		}
@@ -120,7 +122,7 @@ func (s *store) appendOps(ctx context.Context, ops []*pb.RequestOp, appends []st
 		key := logKey{count: uint32(len(entries)), left: uint32(len(entries))}
 		rand.Read(key.id[:])
 		for _, a := range entries {
-			key.expires = a.Expires
+			key.expires = keyExpiry(a)
 			key.left--
 			ops = append(ops, putOp(s.keys.entry(log, key.encode()), encode(a.Value, a.Expires), leaseID))
 		}
@@ -130,14 +132,6 @@ func (s *store) appendOps(ctx context.Context, ops []*pb.RequestOp, appends []st
 	return ops, nil
 }
 
-// leaseForAll returns one lease for a commit's entries in a log, so that etcd has all or none.
-func (s *store) leaseForAll(ctx context.Context, entries []stores.Append) (id int64, err error) {
-	var latest int64
-	for _, a := range entries {
-		if a.Expires == 0 {
-			return 0, nil
-		}
-		latest = max(latest, a.Expires)
-	}
-	return s.leases.leaseFor(ctx, latest)
+func damagedLog(log string) error {
+	return stores.Errorf(stores.ErrCorrupt, "log %s is damaged in etcd, or is a space that is not a log", log)
 }

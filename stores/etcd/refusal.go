@@ -25,12 +25,15 @@ func (s *store) explainRefusal(ctx context.Context, c *conditions, refusal *pb.T
 // to fail. It returns nil if the refusal had another cause, which it has then recorded in the
 // retry state or in c.suspects.
 func (c *conditions) findFailedCheck(results []*pb.ResponseOp) error {
-	explained := false
+	explained, err := c.noteLogExpiries(results)
+	if err != nil {
+		return err
+	}
 	var horizon int64
 	if c.comparesHorizon {
 		horizon = decodeHorizon(results[len(results)-1].GetResponseRange())
 		c.horizonMissing = horizon == 0
-		explained = c.horizonMissing
+		explained = explained || c.horizonMissing
 	}
 	for i := range c.checks {
 		check := &c.checks[i]
