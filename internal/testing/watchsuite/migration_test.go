@@ -132,3 +132,23 @@ func TestALogGoesWithItsEntityOrItsTag(t *testing.T) {
 		})
 	}
 }
+
+// Otherwise newer entries would expire before older ones, and leave a gap within the retention.
+func TestAShorterRetentionStartsANewLog(t *testing.T) {
+	type briefNote struct {
+		_    struct{} `kv:"entity=notes,changes=1m"`
+		ID   int64    `kv:"key"`
+		Text string
+	}
+	store := mock.NewStore()
+	db := newDB(t, store)
+	c := register[note](t, db)
+	put(t, c, 1, "a")
+	before := position(t, c)
+	ok(t, migrate.Run(t.Context(), db, step(func(ctx context.Context, m *migrate.Migration) error {
+		return migrate.Redeclare[briefNote](ctx, m)
+	})))
+	equal(t, entryOf(t, store).ChangesTag(), "changes=1m")
+	equal(t, logSpaces(t, store), 0)
+	watch(t, c, before).ends(mapper.ErrTooOld, "replaced the records")
+}
