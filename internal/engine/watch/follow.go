@@ -136,6 +136,11 @@ func (f *follower) follow(ctx context.Context) error {
 			return err
 		}
 	}
+	if f.oldest && time.Since(f.began) > f.layout.Changes {
+		// Changes since following began may have expired, and to begin at the oldest would pass over them.
+		f.oldest = false
+		f.at.position = f.end
+	}
 	started := time.Now()
 	following, stop := context.WithCancelCause(ctx)
 	var checker sync.WaitGroup

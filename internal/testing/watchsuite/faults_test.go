@@ -1,6 +1,7 @@
 package watchsuite_test
 
 import (
+	"context"
 	"log/slog"
 	"strings"
 	"testing"
@@ -120,6 +121,27 @@ func TestWatchRidesOutAnOutage(t *testing.T) {
 		put(t, c, 4, "d")
 		store.On(mock.Scan).Fail(errRefused)
 		w.ends(errRefused, "notes")
+	})
+}
+
+func TestWatchFromTheOldestReportsWhatExpiredDuringAnOutage(t *testing.T) {
+	defer slog.SetDefault(slog.Default())
+	slog.SetDefault(slog.New(slog.DiscardHandler))
+	onMock(t, func(t *testing.T, store *mock.Store, c *notes) {
+		put(t, c, 1, "expired before")
+		time.Sleep(2 * time.Hour)
+		ctx, cancel := context.WithTimeout(t.Context(), 4*time.Hour)
+		defer cancel()
+		go func() {
+			time.Sleep(time.Minute)
+			store.On(mock.Scan).Times(5000).Fail(mapper.ErrUnavailable) // with a second or two between them
+			if err := c.Put(ctx, &note{ID: 2, Text: "missed"}); err != nil {
+				t.Error(err)
+			}
+		}()
+		for _, err := range c.Watch(ctx, "") {
+			fails(t, err, mapper.ErrTooOld, "expired")
+		}
 	})
 }
 
