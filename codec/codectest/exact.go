@@ -36,12 +36,14 @@ func checkDeterministic(c codec.Codec) error {
 	if err != nil {
 		return err
 	}
-	second, err := c.Marshal(v)
-	if err != nil {
-		return err
-	}
-	if !bytes.Equal(first, second) {
-		return errors.New("one map gave two different payloads")
+	for range 10 { // two walks over a map can have the same order by chance
+		again, err := c.Marshal(v)
+		if err != nil {
+			return err
+		}
+		if !bytes.Equal(first, again) {
+			return errors.New("one map gave two different payloads")
+		}
 	}
 	return nil
 }

@@ -34,10 +34,11 @@ func (l *login) intercept(
 			return err
 		}
 	}
-	if err := l.replace(ctx, token, cc, invoke); err != nil {
+	token, err := l.replace(ctx, token, cc, invoke)
+	if err != nil {
 		return err
 	}
-	return send(*l.token.Load())
+	return send(*token)
 }
 
 // interceptStream is a [grpc.StreamClientInterceptor]. It relies on a request just before the
@@ -45,10 +46,32 @@ func (l *login) intercept(
 func (l *login) interceptStream(
 	ctx context.Context, desc *grpc.StreamDesc, cc *grpc.ClientConn, method string, open grpc.Streamer, opts ...grpc.CallOption,
 ) (grpc.ClientStream, error) {
-	if token := l.token.Load(); token != nil {
+	token := l.token.Load()
+	if token != nil {
 		ctx = withToken(ctx, *token)
 	}
-	return open(ctx, desc, cc, method, opts...)
+	stream, err := open(ctx, desc, cc, method, opts...)
+	if err != nil {
+		return nil, err
+	}
+	return &loggedInStream{ClientStream: stream, login: l, token: token}, nil
+}
+
+// loggedInStream drops a token that a watch rejects, so that the next request logs in. A member
+// that has restarted rejects tokens that the others still accept.
+type loggedInStream struct {
+	grpc.ClientStream
+	login *login
+	token *string
+}
+
+func (s *loggedInStream) RecvMsg(message any) error {
+	err := s.ClientStream.RecvMsg(message)
+	reply, isWatch := message.(*pb.WatchResponse)
+	if isWatch && reply.CancelReason == rpctypes.ErrGRPCInvalidAuthToken.Error() {
+		s.login.token.CompareAndSwap(s.token, nil)
+	}
+	return err
 }
 
 // withToken adds a token to a request, unless it is empty because the cluster has no logins.
@@ -64,22 +87,22 @@ func isTokenRejected(err error) bool {
 		errors.Is(err, rpctypes.ErrUserEmpty)
 }
 
-// replace logs in, unless another call has replaced the old token meanwhile.
-func (l *login) replace(ctx context.Context, old *string, cc *grpc.ClientConn, invoke grpc.UnaryInvoker) error {
+// replace returns a new token. It logs in, unless another call has replaced the old token meanwhile.
+func (l *login) replace(ctx context.Context, old *string, cc *grpc.ClientConn, invoke grpc.UnaryInvoker) (*string, error) {
 	select {
 	case l.loggingIn <- struct{}{}:
 		defer func() { <-l.loggingIn }()
 	case <-ctx.Done():
-		return ctx.Err()
+		return nil, ctx.Err()
 	}
-	if l.token.Load() != old {
-		return nil
+	if token := l.token.Load(); token != nil && token != old {
+		return token, nil
 	}
 	var reply pb.AuthenticateResponse
 	err := invoke(ctx, pb.Auth_Authenticate_FullMethodName, l.request, &reply, cc)
 	if err != nil && !errors.Is(rpctypes.Error(err), rpctypes.ErrAuthNotEnabled) {
-		return err
+		return nil, err
 	}
 	l.token.Store(&reply.Token)
-	return nil
+	return &reply.Token, nil
 }
