@@ -14,7 +14,7 @@ import (
 // The backup is of one moment, and has nothing that a transaction of ctx has yet to commit.
 // Writers go on, where the store has snapshots. Without them, as on Redis, it reads as [DB.View]
 // does: again after a conflict, perhaps while writers wait, and it may give up with ErrConflict.
-// Of a sharded store it has each record as it was at some time during the call.
+// Of an unordered store it has each record as it was at some time during the call.
 func (db *DB) Backup(ctx context.Context, path string) error {
 	return backup.Write(ctx, db.core(), path)
 }

@@ -58,7 +58,7 @@ func (c *Collection[T, K]) GetMany(ctx context.Context, keys []K) ([]*T, error) 
 }
 
 // Put inserts or replaces records, all or none. It sets their auto keys and
-// versions, and restores those if it fails. On a sharded store it writes each
+// versions, and restores those if it fails. On an unordered store it writes each
 // record on its own, as Delete and Import do, and may return a [*PartialError].
 //
 // If T has a method Validate() error or Validate(context.Context) error, that
@@ -119,7 +119,7 @@ func (c *Collection[T, K]) modify(ctx context.Context, key K, fn func(*T) error,
 }
 
 // Import puts records in batches that fit the store, and returns how many it
-// wrote, also with an error. Unless the store is sharded, those are the first
+// wrote, also with an error. Unless the store is unordered, those are the first
 // ones of the sequence. Each is held until its batch is written, so one that is
 // reused or changed meanwhile is ErrInvalid.
 func (c *Collection[T, K]) Import(ctx context.Context, vs iter.Seq2[*T, error]) (int, error) {

@@ -124,7 +124,7 @@ func newDB(store stores.Store, s settings) (*DB, error) {
 //
 // After a conflict fn runs again, up to 100 times in all, so it should have no
 // effects outside the DB. Callers that contend take turns, across processes too
-// unless the store is sharded. A nested Update that fails undoes only its own writes.
+// unless the store is unordered. A nested Update that fails undoes only its own writes.
 //
 // A write that fn makes with an outer ctx commits at once, on its own. If it
 // changes what fn has read, and the rerun repeats it, the result is ErrInvalid.
@@ -154,7 +154,7 @@ func (db *DB) View(ctx context.Context, fn func(ctx context.Context) error) erro
 
 // Ping makes one round trip to the store, past any cache and outside any transaction of ctx.
 // It returns ErrUnavailable if the store cannot be reached, or if the deadline of ctx passes first.
-// It does not show that a write would succeed, and reaches one shard of a sharded store.
+// It does not show that a write would succeed, and reaches one shard of an unordered store.
 func (db *DB) Ping(ctx context.Context) error {
 	if err := db.core().CheckOpen(); err != nil {
 		return err

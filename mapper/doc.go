@@ -45,7 +45,7 @@
 //
 // What is put comes back equal, or is refused with an error that names the
 // field. A read shares no memory with the store or with another result. A write
-// is durable once it returns, and all or nothing unless the store is sharded. An index changes the speed of
+// is durable once it returns, and all or nothing unless the store is unordered. An index changes the speed of
 // a query, never its results. Old and new versions of a program can share a
 // store: a write keeps the fields and indexes that its struct does not declare.
 package mapper

@@ -60,7 +60,7 @@ var errNilArgument = errs.New(ErrInvalid, "the function or sequence is nil")
 // may be a secret.
 type Error = errs.Error
 
-// PartialError lists the records that failed in a write of several on a sharded
+// PartialError lists the records that failed in a write of several on an unordered
 // store, which does each on its own. Get it with errors.As, by pointer.
 //
 //	type PartialError struct {

@@ -140,7 +140,7 @@ func (q Query[T]) Count(ctx context.Context) (int, error) {
 // Each record is read again in its batch, and skipped if it no longer matches. It
 // is changed once, even if that moves it in the index being read. As in
 // [Collection.Modify], fn may run again on a fresh copy, and cannot change the
-// key. Its error undoes the batch and ends the call. On a sharded store each record
+// key. Its error undoes the batch and ends the call. On an unordered store each record
 // is written on its own, and the error may be a [*PartialError].
 func (q Query[T]) Update(ctx context.Context, fn func(*T) error) (int, error) {
 	if err := q.check(); err != nil {

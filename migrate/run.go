@@ -54,7 +54,7 @@ func coreOf(db *mapper.DB) *core.DB { return (*engine.DB)(db).Core() }
 // it waits for that program, or opens the entities if it has died.
 //
 // The store's steps and the given ones must agree as far as both go, or Run
-// returns ErrSchema. On a sharded store it returns ErrUnsupported.
+// returns ErrSchema. On an unordered store it returns ErrUnsupported.
 func Run(ctx context.Context, db *mapper.DB, steps []Step, opts ...Option) error {
 	s := newSettings(opts)
 	needed, err := hasWork(ctx, db, steps)

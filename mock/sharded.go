@@ -44,7 +44,7 @@ func (s sharded) Get(ctx context.Context, keys []stores.Key, visit func(int, sto
 	return s.Store.Get(ctx, keys, func(i int, e stores.Entry) error { return visit(i, withoutHash(e)) })
 }
 
-var errNoOrder = errs.New(stores.ErrUnsupported, "a sharded store scans only whole spaces, with no bounds, direction or stamp")
+var errNoOrder = errs.New(stores.ErrUnsupported, "an unordered store scans only whole spaces, with no bounds, direction or stamp")
 
 func needsOrder(r stores.Range) bool { return len(r.Start)+len(r.End) > 0 || r.Reverse || r.Stamp }
 

@@ -7,7 +7,7 @@ import (
 )
 
 // Snapshot implements [stores.Snapshotter]. The snapshot's reads are logged and struck by
-// faults as the store's are. A sharded store has no snapshots.
+// faults as the store's are. An unordered store has no snapshots.
 func (s *Store) Snapshot(ctx context.Context) (stores.Snapshot, error) {
 	data, ok := s.data.(stores.Snapshotter)
 	if !ok {

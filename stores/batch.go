@@ -130,7 +130,7 @@ func (b *Batch) requireOneKey() error {
 		first := b.keyAt(0)
 		other := b.keyAt(i)
 		if other.Space != first.Space || !bytes.Equal(other.Bytes, first.Bytes) {
-			return Errorf(ErrUnsupported, "the store is sharded, so a transaction can read and write only one record, "+
+			return Errorf(ErrUnsupported, "the store is unordered and not atomic, so a transaction can read and write only one record, "+
 				"and this has several (in %s and in %s): give each its own", first.Space, other.Space)
 		}
 	}

@@ -27,7 +27,7 @@ func openDirectory(ctx context.Context, db *mapper.DB, lifetime time.Duration) (
 	d := &directory{db: db, records: records, lifetime: lifetime, limiter: newReadLimiter()}
 	err = d.probe(ctx)
 	if errors.Is(err, mapper.ErrUnsupported) {
-		return nil, fmt.Errorf("the directory needs an ordered store, not a sharded one: %w", err)
+		return nil, fmt.Errorf("the directory needs an ordered store: %w", err)
 	}
 	if err != nil {
 		return nil, err

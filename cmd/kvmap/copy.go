@@ -23,7 +23,7 @@ func (a *app) copyCommand() *cobra.Command {
 		Short: "Copy entities to another store of any kind, and verify them there",
 		Long: `Copy all entities or the named ones to another store of any kind, and verify them
 there. Keys, versions, expiry and auto-key counters are kept. The copy holds the data
-of one moment. Redis and sharded stores have no snapshots: stop their writers first.`,
+of one moment. Redis and unordered stores have no snapshots: stop their writers first.`,
 		Example: "  kvmap copy --store app.db postgres://app@db.example.com/app\n  kvmap copy redis://localhost sessions",
 		Args:    cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {

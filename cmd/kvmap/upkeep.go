@@ -16,7 +16,7 @@ func (a *app) backupCommand() *cobra.Command {
 		Short: "Copy a store, as of one moment, to a new path",
 		Long: `Copy a store, as of one moment, to a new path. The copy of a Pebble or SQLite store
 is of the same kind, and any other is a bbolt file. A bbolt or Pebble store must not
-be open in a program. On Redis it fails if writes keep coming, and on a sharded store
+be open in a program. On Redis it fails if writes keep coming, and on an unordered store
 each record is of a moment of its own.`,
 		Example: "  kvmap backup --store app.db monday.db\n  kvmap verify --store monday.db",
 		Args:    cobra.ExactArgs(1),

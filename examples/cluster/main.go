@@ -16,7 +16,7 @@ import (
 	_ "github.com/kvmap/kvmap/stores/redis"
 )
 
-// User has its email for a key, since a sharded store has no unique index.
+// User has its email for a key, since an unordered store has no unique index.
 type User struct {
 	_           struct{} `kv:"entity=users"`
 	Email       string   `kv:"key"`

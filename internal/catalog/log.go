@@ -57,7 +57,7 @@ func (e *Entity) CheckLogSupported(c stores.Capabilities) error {
 	}
 	cause := "the store's driver keeps no logs"
 	if !c.Atomic || !c.Ordered {
-		cause = "the store is sharded"
+		cause = "the store is unordered"
 	}
 	err := errs.New(errs.ErrUnsupported, "%s, so it cannot commit a change with its record: remove the tag changes", cause)
 	return errs.InRecord(e.Name, nil, err)

@@ -158,10 +158,10 @@ func (db *DB) declare(ctx context.Context, bindings []*join.Binding) error {
 	return nil
 }
 
-// checkShardable returns ErrUnsupported for a tag that a sharded store cannot keep up.
+// checkShardable returns ErrUnsupported for a tag that an unordered store cannot keep up.
 func checkShardable(b *join.Binding) error {
 	refuse := func(field, what, instead string) error {
-		err := errs.New(errs.ErrUnsupported, "the store is sharded, so it cannot keep %s: %s", what, instead)
+		err := errs.New(errs.ErrUnsupported, "the store is unordered, so it cannot keep %s: %s", what, instead)
 		return &errs.Error{Entity: b.Name(), Field: field, Err: err}
 	}
 	for _, l := range b.Links {

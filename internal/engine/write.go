@@ -14,7 +14,7 @@ import (
 	"github.com/kvmap/kvmap/internal/txn"
 )
 
-// Put writes structs: all or none, or on a sharded store each on its own. With insert,
+// Put writes structs: all or none, or on an unordered store each on its own. With insert,
 // it replaces no record.
 func (c *Collection) Put(ctx context.Context, structs []mem.Pointer, saving join.Tree, insert bool) error {
 	request := save.Request{Binding: c.Binding, Roots: structs, Saving: saving, Insert: insert}
@@ -116,7 +116,7 @@ func checkKeysKept(s *entity.Schema, structs []mem.Pointer, keys [][]byte) error
 
 var errKeyChanged = errs.New(errs.ErrInvalid, "Modify, Upsert and Update cannot change the key: delete the record, and put a new one")
 
-// Delete removes the records with some keys: all or none, or on a sharded store each on its own.
+// Delete removes the records with some keys: all or none, or on an unordered store each on its own.
 func (c *Collection) Delete(ctx context.Context, keys Keys) error {
 	if keys.Len > 1 && c.db.CommitsPerRecord(ctx) {
 		return c.deleteEach(ctx, keys)

@@ -10,7 +10,7 @@ import (
 var ErrSkipped = errors.New("skipped")
 
 // PartialError lists the records that failed in a write which commits each record on
-// its own, as on a sharded store.
+// its own, as on an unordered store.
 type PartialError struct {
 	Failed []*Error
 }

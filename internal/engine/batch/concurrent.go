@@ -11,7 +11,7 @@ import (
 	"github.com/kvmap/kvmap/internal/errs"
 )
 
-// maxConcurrent is how many records of one call are under way on a sharded store.
+// maxConcurrent is how many records of one call are under way on an unordered store.
 const maxConcurrent = 64
 
 // Concurrently calls do for each number below n, many at once. That may run the
@@ -57,7 +57,7 @@ func Concurrently(n int, do func(i int)) {
 // maxTimeouts is how many of a call's records may get no answer before the rest are skipped.
 const maxTimeouts = 32
 
-// Breaker is a circuit breaker for the records of one call on a sharded store.
+// Breaker is a circuit breaker for the records of one call on an unordered store.
 // Without it, each record on a hung shard would wait for its own timeout.
 type Breaker struct{ timeouts atomic.Int32 }
 

@@ -9,7 +9,7 @@ import (
 	"github.com/kvmap/kvmap/internal/errs"
 )
 
-// Part is one record's share of a write on a sharded store, and so one transaction.
+// Part is one record's share of a write on an unordered store, and so one transaction.
 type Part struct {
 	// Record names the record, and must have its Schema set.
 	Record *Mutation
@@ -57,7 +57,7 @@ func (p *Part) addTo(stages [][]*Part) (_ [][]*Part, err error) {
 	for _, related := range p.After {
 		if related.visiting && related.Record.Expect == UnusedKey {
 			return nil, errs.InRecord(related.Record.Schema.Name, nil, errs.New(errs.ErrUnsupported,
-				"the store is sharded, so new records that refer to each other in a circle need their keys beforehand: "+
+				"the store is unordered, so new records that refer to each other in a circle need their keys beforehand: "+
 					"put them without Saving, and then link them"))
 		}
 		if related.visiting {

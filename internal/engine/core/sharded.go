@@ -11,11 +11,11 @@ import (
 	"github.com/kvmap/kvmap/stores"
 )
 
-// On a sharded store a commit holds one key. So it can check neither a range nor the
+// On an unordered store a commit holds one key. So it can check neither a range nor the
 // catalog, and this file has what stands in for those checks.
 
 // CommitsPerRecord reports whether a call made with ctx gives each record a transaction
-// of its own: the store is sharded, and ctx belongs to no transaction.
+// of its own: the store is unordered, and ctx belongs to no transaction.
 func (db *DB) CommitsPerRecord(ctx context.Context) bool {
 	if !db.Sharded() {
 		return false
@@ -60,11 +60,11 @@ func (w *Writer) adoptSchemaOfOld(ctx context.Context, m *Mutation) error {
 	return nil
 }
 
-// noScans is a sharded store as transactions see it.
+// noScans is an unordered store as transactions see it.
 type noScans struct{ stores.Store }
 
 func (noScans) Scan(context.Context, []stores.Range, func(int, stores.Entry) (bool, error)) ([]stores.Scanned, error) {
-	return nil, errs.New(errs.ErrUnsupported, "the store is sharded, so a transaction cannot scan: run the query outside Update and View")
+	return nil, errs.New(errs.ErrUnsupported, "the store is unordered, so a transaction cannot scan: run the query outside Update and View")
 }
 
 // entryByEntry commits an edit of the catalog one entry at a time, each if it is

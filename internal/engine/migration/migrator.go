@@ -25,7 +25,7 @@ func CanMigrate(ctx context.Context, db *core.DB) error {
 		return errs.New(errs.ErrInvalid, "a migration commits as it goes, so it cannot be part of a transaction")
 	}
 	if db.Sharded() {
-		return errs.New(errs.ErrUnsupported, "the store is sharded, so it cannot be migrated in place: "+
+		return errs.New(errs.ErrUnsupported, "the store is unordered, so it cannot be migrated in place: "+
 			"stop its writers, copy it to a file, migrate that, and copy it back")
 	}
 	return nil

@@ -16,7 +16,7 @@ import (
 )
 
 // Register is [engine.DB.RegisterSource], which first converts the fields that the store has in old
-// forms. Where it cannot do that now, as on a sharded store, they keep those forms.
+// forms. Where it cannot do that now, as on an unordered store, they keep those forms.
 func Register(ctx context.Context, db *engine.DB, source schema.Source, keyType reflect.Type) (*engine.Collection, error) {
 	if CanMigrate(ctx, db.Core()) != nil {
 		return db.RegisterSource(ctx, source, keyType)

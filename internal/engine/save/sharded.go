@@ -9,7 +9,7 @@ import (
 	"github.com/kvmap/kvmap/internal/mem"
 )
 
-// shardedSave is a write of several records on a sharded store. It prepares their graph
+// shardedSave is a write of several records on an unordered store. It prepares their graph
 // as a whole, and commits each record on its own, related records first.
 type shardedSave struct {
 	request Request

@@ -77,7 +77,7 @@ func (h *Handle) CountPut() { h.table.puts.Add(1) }
 // Staged reports whether the records are a migration's, which no program sees yet.
 func (h *Handle) Staged() bool { return h.staged }
 
-// SchemaToWrite returns the schema to write with on a sharded store, whose commits
+// SchemaToWrite returns the schema to write with on an unordered store, whose commits
 // cannot check it. It returns ErrSchema if a migration or a copy has closed the entity.
 func (h *Handle) SchemaToWrite(ctx context.Context) (*entity.Schema, error) {
 	wasClosed := h.Layout().State != ""

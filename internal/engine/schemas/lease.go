@@ -16,7 +16,7 @@ import (
 //
 //   - On a shared store the cached entry is good for one second, its lease. Reads
 //     renew that by asking for the entry's marker along with what they want.
-//   - A sharded store has no markers, so the first call after a lease reads the entry.
+//   - An unordered store has no markers, so the first call after a lease reads the entry.
 //   - On a store that one process owns there is no lease. The entry is good until a
 //     migration or a copy in this process raises migrationCount.
 const (
@@ -76,7 +76,7 @@ func (h *Handle) cacheIsGood(ctx context.Context) bool {
 	return checked.age() < schemaLease || h.renewOnShard(ctx, checked)
 }
 
-// renewOnShard asks a sharded store for the catalog entry, and returns false if that
+// renewOnShard asks an unordered store for the catalog entry, and returns false if that
 // has changed. The entry is on one shard, whose failure must not stop the calls to the
 // others. So if there is no answer in time, or no entry, the cached one gets a new lease.
 func (h *Handle) renewOnShard(ctx context.Context, checked *schemaCheck) bool {

@@ -56,7 +56,7 @@ func draftSchema(db *core.DB, declared *catalog.Entity) (*entity.Schema, error) 
 		return nil, err
 	}
 	if db.Sharded() && len(declared.Indexes)+len(declared.EnforcedTargets()) > 0 {
-		return nil, errs.New(errs.ErrUnsupported, "the store is sharded, so it cannot keep an index or ondelete")
+		return nil, errs.New(errs.ErrUnsupported, "the store is unordered, so it cannot keep an index or ondelete")
 	}
 	layout, err := entity.NewLayout(declared)
 	if err != nil {

@@ -78,7 +78,7 @@ func TestRegisterOnAShardedStoreRefusesWhatItCannotKeep(t *testing.T) {
 			{"Name", "ref=countries,ondelete=cascade", "ondelete"},
 		} {
 			err := registerError[named[int], int](t, db, mapper.Tag("_", "entity=notes"), mapper.Tag(tag[0], tag[1]))
-			fails(t, err, mapper.ErrUnsupported, "notes", "field Name", "sharded", tag[2])
+			fails(t, err, mapper.ErrUnsupported, "notes", "field Name", "unordered", tag[2])
 		}
 		fails(t, registerError[parent, int](t, db), mapper.ErrUnsupported, "field Children", "backref")
 		fails(t, registerError[gate, int](t, db), mapper.ErrUnsupported, "passes", "field Token")

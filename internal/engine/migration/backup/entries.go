@@ -133,7 +133,7 @@ func finish(ctx context.Context, from *core.DB, path string) error {
 	})
 }
 
-// adoptCatalog gives each entity of the file its marker, of which a sharded store has none to
+// adoptCatalog gives each entity of the file its marker, of which an unordered store has none to
 // copy. It also starts new change logs, so that no cursor of the source passes for one of the file.
 func adoptCatalog(ctx context.Context, file *core.DB) error {
 	return file.EditCatalog(ctx, func(tx *txn.Tx) error {

@@ -82,7 +82,7 @@ func chooseSources(all []*catalog.Entity, names []string) ([]*catalog.Entity, er
 // keep, once it has all of the sources.
 func (c Copy) checkSupported(ctx context.Context, e *catalog.Entity, sources []*catalog.Entity) error {
 	if len(e.Indexes) > 0 && c.To.Sharded() {
-		return errs.InRecord(e.Name, nil, errs.New(errs.ErrUnsupported, "it has indexes, which a sharded store cannot keep"))
+		return errs.InRecord(e.Name, nil, errs.New(errs.ErrUnsupported, "it has indexes, which an unordered store cannot keep"))
 	}
 	if err := e.CheckLogSupported(c.To.Capabilities); err != nil {
 		return err
