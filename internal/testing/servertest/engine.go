@@ -26,6 +26,8 @@ type Engine struct {
 	// url has the scheme, path and parameters that all of the engine's URLs share.
 	url  url.URL
 	user string
+	// noLogin leaves the user and the password out of URLs.
+	noLogin bool
 	// http2 tells a [Proxy] to split the traffic into frames.
 	http2 bool
 

@@ -1,11 +1,13 @@
-// Package servertest starts real PostgreSQL, Redis, Valkey and etcd servers for
-// tests and benchmarks, and holds the fault suite that their drivers pass.
+// Package servertest starts real PostgreSQL, Redis, Valkey, etcd and MongoDB servers
+// for tests and benchmarks, and holds the fault suite that their drivers pass.
 //
 // A server listens on 127.0.0.1, keeps its data in a temporary folder, syncs
 // every commit and demands [Password]. A test takes one of its own from [New],
 // or shares one through [Shared]. A program calls [Start]. [NewCluster],
 // [SharedCluster] and [StartCluster] do the same for a Redis or Valkey Cluster.
-// [NewSentinel] starts a Redis Sentinel with the servers that it watches.
+// [NewSentinel] starts a Redis Sentinel with the servers that it watches. [NewMongo],
+// [SharedMongo] and [StartMongo] start a MongoDB replica set or sharded cluster,
+// which demands a login only if asked to.
 //
 // A test skips if the server's program is not installed, or fails if
 // KVMAP_REQUIRE_SERVERS is 1. Under go test -short it always skips.
@@ -117,13 +119,16 @@ func (s *Server) URL() string { return s.newNamespace(s.Addr) }
 func (s *Server) url(addr string) *url.URL {
 	u := s.engine.url
 	u.Host = addr
-	u.User = url.UserPassword(s.engine.user, Password)
+	if !s.engine.noLogin {
+		u.User = url.UserPassword(s.engine.user, Password)
+	}
 	return &u
 }
 
 // newNamespace returns the URL of an unused namespace. addr is the server's, or that of a way to it.
-func (s *Server) newNamespace(addr string) string {
-	u := s.url(addr)
+func (s *Server) newNamespace(addr string) string { return s.withNewNamespace(s.url(addr)) }
+
+func (s *Server) withNewNamespace(u *url.URL) string {
 	query := u.Query()
 	query.Set("namespace", fmt.Sprint("test", s.namespaces.Add(1)))
 	u.RawQuery = query.Encode()
