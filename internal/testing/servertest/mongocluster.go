@@ -60,7 +60,7 @@ func NewMongo(t testing.TB, config MongoConfig) *Mongo {
 	return m
 }
 
-// sharedMongo stands for MongoDB in the keys of shared servers.
+// sharedMongo keeps a shared [Mongo] apart from the shared server of [MongoDB].
 var sharedMongo = &Engine{}
 
 // SharedMongo is [Shared] for a cluster of some shards, or with 0 for a replica set.

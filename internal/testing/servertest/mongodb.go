@@ -52,6 +52,28 @@ func mongoEngine(program string, config MongoConfig, roleArgs ...string) *Engine
 	return engine
 }
 
+// memberEngine returns the engine of the members of a replica set.
+func memberEngine(set string, config MongoConfig, roleArgs ...string) *Engine {
+	return mongoEngine("mongod", config, append(roleArgs,
+		"--replSet", set, "--dbpath", ".", "--wiredTigerCacheSizeGB", "0.25", "--oplogSize", "128",
+		"--setParameter", "shutdownTimeoutMillisForSignaledShutdown=100")...)
+}
+
+// MongoDB is a replica set of one member, without a login, for tests that take any
+// [Engine]. Its URLs ask for a direct connection, so they work through a [Proxy].
+var MongoDB = loneMemberEngine()
+
+func loneMemberEngine() *Engine {
+	const name = "rs0"
+	engine := memberEngine(name, MongoConfig{})
+	engine.url.RawQuery = "directConnection=true"
+	engine.afterFirstStart = func(s *Server) error {
+		set := MongoSet{Name: name, Members: []*Server{s}}
+		return set.initiate()
+	}
+	return engine
+}
+
 // MongoSet is a replica set: all of a [Mongo], one of its shards, or its config server.
 type MongoSet struct {
 	// Name is the set's name, and also that of the shard.
@@ -61,9 +83,7 @@ type MongoSet struct {
 
 // start starts the members and waits until one of them is the primary.
 func (r *MongoSet) start(config MongoConfig, members int, roleArgs ...string) error {
-	engine := mongoEngine("mongod", config, append(roleArgs,
-		"--replSet", r.Name, "--dbpath", ".", "--wiredTigerCacheSizeGB", "0.25", "--oplogSize", "128",
-		"--setParameter", "shutdownTimeoutMillisForSignaledShutdown=100")...)
+	engine := memberEngine(r.Name, config, roleArgs...)
 	r.Members = make([]*Server, members)
 	var starting errgroup.Group
 	for i := range r.Members {
@@ -75,6 +95,10 @@ func (r *MongoSet) start(config MongoConfig, members int, roleArgs ...string) er
 	if err := starting.Wait(); err != nil {
 		return err
 	}
+	return r.initiate()
+}
+
+func (r *MongoSet) initiate() error {
 	if err := askMongo(r.Members[0], bson.D{{Key: "replSetInitiate", Value: r.config()}}, &struct{}{}); err != nil {
 		return fmt.Errorf("initiate %s: %w", r.Name, err)
 	}
