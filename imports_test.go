@@ -67,7 +67,7 @@ func TestImportsPointOneWay(t *testing.T) {
 }
 
 func TestTheMapperLinksNoOtherDriver(t *testing.T) {
-	unwanted := regexp.MustCompile(`pebble|sqlite|pgx|rueidis|etcd/client|aerospike|protobuf|cobra|prometheus`)
+	unwanted := regexp.MustCompile(`pebble|mongo|sqlite|pgx|rueidis|etcd/client|aerospike|protobuf|cobra|prometheus`)
 	linked := list(t, "-deps", "./mapper", "./kv")
 	if !slices.Contains(linked, "go.etcd.io/bbolt") {
 		t.Fatalf("the mapper does not link bbolt: %v", linked)

@@ -109,7 +109,7 @@ func (c Capabilities) Admit(b *Batch) error {
 		w := &b.Writes[i]
 		newSpace := i == 0 || w.Space != b.Writes[i-1].Space
 		switch {
-		case newSpace && !validSpace(w.Space):
+		case newSpace && !ValidSpace(w.Space):
 			return Errorf(ErrInvalid, "space %.40q: a name is 1 to %d printable ASCII characters", w.Space, MaxSpace)
 		case len(w.Key) == 0:
 			return Errorf(ErrInvalid, "space %s: empty key", w.Space)
@@ -148,7 +148,8 @@ func (b *Batch) keyAt(i int) Key {
 
 func exceeds(n, limit int) bool { return limit > 0 && n > limit }
 
-func validSpace(name string) bool {
+// ValidSpace reports whether a space can have this name.
+func ValidSpace(name string) bool {
 	for i := range len(name) {
 		if name[i] <= ' ' || name[i] > '~' {
 			return false

@@ -83,7 +83,7 @@ func (c Capabilities) admitAppends(b *Batch) error {
 			return errNoLogs
 		case len(b.Writes) == 0:
 			return Errorf(ErrInvalid, "log %.40q: a commit that appends must also write", a.Log)
-		case !validSpace(a.Log):
+		case !ValidSpace(a.Log):
 			return Errorf(ErrInvalid, "log %.40q: a name is 1 to %d printable ASCII characters", a.Log, MaxSpace)
 		case len(a.Value) < LogTagSize:
 			return Errorf(ErrInvalid, "log %s: an entry must begin with %d random bytes", a.Log, LogTagSize)

@@ -10,6 +10,7 @@ import (
 	_ "github.com/kvmap/kvmap/stores/bolt"      // bolt:
 	_ "github.com/kvmap/kvmap/stores/etcd"      // etcd:
 	_ "github.com/kvmap/kvmap/stores/memory"    // mem:
+	_ "github.com/kvmap/kvmap/stores/mongodb"   // mongodb: and mongodb+srv:
 	_ "github.com/kvmap/kvmap/stores/pebble"    // pebble:
 	_ "github.com/kvmap/kvmap/stores/postgres"  // postgres: and postgresql:
 	_ "github.com/kvmap/kvmap/stores/redis"     // redis: and rediss:
