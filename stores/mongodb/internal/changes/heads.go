@@ -1,0 +1,129 @@
+package changes
+
+import (
+	"context"
+	"time"
+
+	"go.mongodb.org/mongo-driver/v2/bson"
+	"go.mongodb.org/mongo-driver/v2/mongo/options"
+)
+
+// head sums up one slot's commits to a log. Its ID is the log, a blank and the slot. The head with
+// no slot sums up those that have been merged.
+type head struct {
+	ID      string         `bson:"_id"`
+	Commits int64          `bson:"n"`
+	Digest  int64          `bson:"d"`
+	Floor   bson.Timestamp `bson:"t"`
+	// Last is an encoded commit.
+	Last []byte `bson:"c"`
+}
+
+func endOf(heads []head) (end position) {
+	for _, h := range heads {
+		end.commits += h.Commits
+		end.digest ^= h.Digest
+		end.floor = later(end.floor, h.Floor)
+	}
+	return end
+}
+
+// addition returns the update that adds commits to a head.
+func addition(t total, floor bson.Timestamp) bson.D {
+	return bson.D{
+		{Key: "$inc", Value: field("n", t.commits)},
+		{Key: "$bit", Value: field("d", field("xor", t.digest))},
+		{Key: "$max", Value: field("t", floor)},
+	}
+}
+
+// state is a log at one cluster time.
+type state struct {
+	heads []head
+	end   position
+	time  bson.Timestamp
+	// settled is a time by which each commit of the state is in the oplog. That of a commit
+	// across shards gets there after its commit timestamp.
+	settled bson.Timestamp
+}
+
+// readState reads a log at a cluster time, or with the zero time as it is now.
+func (l *Logs) readState(ctx context.Context, log string, at bson.Timestamp) (_ state, err error) {
+	if at.IsZero() {
+		if at, err = l.now(ctx); err != nil {
+			return state{}, err
+		}
+	}
+	heads, settled, err := find[head](ctx, l.heads, idsOf(log), snapshotAt(at))
+	return state{heads: heads, end: endOf(heads), time: at, settled: settled}, err
+}
+
+// End returns the position after a log's last entry at a cluster time, or with the zero time now.
+// It is nil for a log without commits. It changes only with the log, so it also serves as a stamp.
+func (l *Logs) End(ctx context.Context, log string, at bson.Timestamp) ([]byte, error) {
+	s, err := l.readState(ctx, log, at)
+	return s.end.encode(), err
+}
+
+// EndIn is [Logs.End] in the transaction of ctx. It locks nothing.
+func (l *Logs) EndIn(ctx context.Context, log string) ([]byte, error) {
+	heads, err := l.headsIn(ctx, idsOf(log))
+	return endOf(heads).encode(), err
+}
+
+func (l *Logs) headsIn(ctx context.Context, filter bson.D, opts ...options.Lister[options.FindOptions]) (heads []head, _ error) {
+	cursor, err := l.heads.Find(ctx, filter, opts...)
+	if err != nil {
+		return nil, err
+	}
+	err = cursor.All(ctx, &heads)
+	return heads, err
+}
+
+const (
+	// mergeInterval is how long a head is idle before it is merged, and how often a writer looks for such heads.
+	mergeInterval = 10 * time.Minute
+	mergeTimeout  = 30 * time.Second
+	// maxMerged bounds the heads of one transaction.
+	maxMerged = 500
+)
+
+// mergeIfDue starts a merge in the background. The caller holds l.mu.
+func (l *Logs) mergeIfDue(log string) {
+	clock := l.clock.Load()
+	if time.Since(l.merged[log]) < mergeInterval || clock == nil || l.background.Err() != nil {
+		return
+	}
+	l.merged[log] = time.Now()
+	l.merges.Go(func() {
+		ctx, cancel := context.WithTimeout(l.background, mergeTimeout)
+		defer cancel()
+		idleSince := bson.Timestamp{T: clock.time.T - uint32(mergeInterval/time.Second)}
+		_ = l.Merge(ctx, log, idleSince) // heads that are left stay correct, and the next merge takes them
+	})
+}
+
+// Merge replaces the heads that have been idle since a time with their sum, so that those of
+// slots that are gone do not pile up. It does not move the log's end.
+func (l *Logs) Merge(ctx context.Context, log string, idleSince bson.Timestamp) error {
+	idle := append(idsOf(log), bson.E{Key: "t", Value: field("$lt", idleSince)}, bson.E{Key: "c", Value: field("$exists", true)})
+	if heads, err := l.headsIn(ctx, idle, options.Find().SetLimit(1)); len(heads) == 0 {
+		return err
+	}
+	return l.transact(ctx, func(ctx context.Context) error {
+		heads, err := l.headsIn(ctx, idle, options.Find().SetLimit(maxMerged))
+		if len(heads) == 0 || err != nil {
+			return err
+		}
+		ids := make([]string, len(heads))
+		for i, h := range heads {
+			ids[i] = h.ID
+		}
+		if _, err := l.heads.DeleteMany(ctx, field("_id", field("$in", ids))); err != nil {
+			return err
+		}
+		sum := endOf(heads)
+		_, err = l.heads.UpdateOne(ctx, field("_id", log+" "), addition(sum.total, sum.floor), options.UpdateOne().SetUpsert(true))
+		return err
+	})
+}

@@ -1,0 +1,86 @@
+package changes
+
+import (
+	"context"
+
+	"go.mongodb.org/mongo-driver/v2/bson"
+	"go.mongodb.org/mongo-driver/v2/mongo"
+	"go.mongodb.org/mongo-driver/v2/mongo/options"
+	"go.mongodb.org/mongo-driver/v2/mongo/readconcern"
+	"go.mongodb.org/mongo-driver/v2/mongo/writeconcern"
+)
+
+func field[T any](key string, value T) bson.D { return bson.D{{Key: key, Value: value}} }
+
+// idsOf matches the documents of a log. Their IDs begin with its name and a blank.
+func idsOf(log string) bson.D {
+	return field("_id", bson.D{{Key: "$gte", Value: log + " "}, {Key: "$lt", Value: log + "!"}})
+}
+
+func majority() bson.D { return field("level", "majority") }
+
+// majorityAfter sees every commit up to t. A shard that is behind t writes a no-op to catch up.
+func majorityAfter(t bson.Timestamp) bson.D {
+	return append(majority(), bson.E{Key: "afterClusterTime", Value: t})
+}
+
+func snapshotAt(t bson.Timestamp) bson.D {
+	return bson.D{{Key: "level", Value: "snapshot"}, {Key: "atClusterTime", Value: t}}
+}
+
+// find returns the matching documents, and a cluster time that is not before any write which
+// the shards it reached had made.
+func find[T any](ctx context.Context, c *mongo.Collection, filter, concern bson.D, more ...bson.E) ([]T, bson.Timestamp, error) {
+	session, err := c.Database().Client().StartSession(options.Session().SetCausalConsistency(false))
+	if err != nil {
+		return nil, bson.Timestamp{}, err
+	}
+	defer session.EndSession(ctx)
+	inSession := mongo.NewSessionContext(ctx, session)
+	command := bson.D{{Key: "find", Value: c.Name()}, {Key: "filter", Value: filter}, {Key: "readConcern", Value: concern}}
+	cursor, err := c.Database().RunCommandCursor(inSession, append(command, more...))
+	if err != nil {
+		return nil, bson.Timestamp{}, err
+	}
+	var found []T
+	if err := cursor.All(inSession, &found); err != nil {
+		return nil, bson.Timestamp{}, err
+	}
+	return found, clusterTime(session.ClusterTime()), nil
+}
+
+// clusterTime returns the time that a reply carries.
+func clusterTime(reply bson.Raw) (t bson.Timestamp) {
+	t.T, t.I, _ = reply.Lookup("$clusterTime", "clusterTime").TimestampOK()
+	return t
+}
+
+// now returns a cluster time that is not before any append which has returned.
+func (l *Logs) now(ctx context.Context) (bson.Timestamp, error) {
+	// No head has such an ID, and a range goes to every shard.
+	_, now, err := find[head](ctx, l.heads, idsOf(""), majority())
+	return now, err
+}
+
+func (l *Logs) transact(ctx context.Context, body func(context.Context) error) error {
+	session, err := l.db.Client().StartSession()
+	if err != nil {
+		return err
+	}
+	defer session.EndSession(ctx)
+	concerns := options.Transaction().SetReadConcern(readconcern.Snapshot()).SetWriteConcern(writeconcern.Majority())
+	_, err = session.WithTransaction(ctx, func(ctx context.Context) (any, error) { return nil, body(ctx) }, concerns)
+	return err
+}
+
+func later(a, b bson.Timestamp) bson.Timestamp {
+	if a.After(b) {
+		return a
+	}
+	return b
+}
+
+// ordinal returns a number that sorts as t does, and timestampOf is its inverse.
+func ordinal(t bson.Timestamp) uint64 { return uint64(t.T)<<32 | uint64(t.I) }
+
+func timestampOf(n uint64) bson.Timestamp { return bson.Timestamp{T: uint32(n >> 32), I: uint32(n)} }
