@@ -10,6 +10,8 @@ import (
 
 	"github.com/kvmap/kvmap/stores"
 	"github.com/kvmap/kvmap/stores/internal/serverlog"
+	"github.com/kvmap/kvmap/stores/mongodb/internal/failure"
+	"github.com/kvmap/kvmap/stores/mongodb/internal/layout"
 )
 
 // document holds one commit's entries for one log.
@@ -18,8 +20,8 @@ type document struct {
 	Log   string         `bson:"l"`
 	Floor bson.Timestamp `bson:"t"`
 	// Removal is for the TTL index: when the last entry expires. It is absent if one never does.
-	Removal bson.DateTime `bson:"x,omitempty"`
-	Entries []entry       `bson:"e"`
+	Removal bson.DateTime `bson:"e,omitempty"`
+	Entries []entry       `bson:"a"`
 }
 
 type entry struct {
@@ -57,7 +59,7 @@ func newDocument(c commit, appends []stores.Append) (document, error) {
 }
 
 // Ops returns the operations of a bulkWrite that make appends: for each log an insert and an upsert.
-// They must run in a transaction, and ctx must be from outside it. No concurrent commit should have
+// They must run in a transaction. No concurrent commit should have
 // the same slot, which is not empty. entries and heads are the collections' places in nsInfo.
 func (l *Logs) Ops(ctx context.Context, slot string, appends []stores.Append, entries, heads int) ([]bson.D, error) {
 	if len(appends) == 0 {
@@ -121,7 +123,11 @@ func (l *Logs) recentTime(ctx context.Context) (bson.Timestamp, error) {
 	if last := l.clock.Load(); last != nil && time.Since(last.taken) < clockLife {
 		return last.time, nil
 	}
-	reply, err := l.db.RunCommand(ctx, field("ping", 1)).Raw()
+	var reply bson.Raw
+	err := failure.Retry(ctx, l.ns.Timeout, func() (err error) {
+		reply, err = l.ns.Database.RunCommand(layout.WithoutSession(ctx), field("ping", 1)).Raw()
+		return err
+	})
 	if err != nil {
 		return bson.Timestamp{}, err
 	}

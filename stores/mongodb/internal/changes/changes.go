@@ -12,6 +12,7 @@ package changes
 
 import (
 	"context"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -19,13 +20,26 @@ import (
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo"
+
+	"github.com/kvmap/kvmap/stores/mongodb/internal/failure"
+	"github.com/kvmap/kvmap/stores/mongodb/internal/layout"
+)
+
+// The collections of a namespace's logs.
+var (
+	// Entries has a document for each commit to each log. Its grace keeps a shard whose clock is ahead from removing one early.
+	Entries = layout.Collection{
+		Suffix: "changes", Hashed: true, Expiring: true, Grace: time.Minute,
+		Indexes: []bson.D{{{Key: "l", Value: 1}, {Key: "t", Value: 1}}},
+	}
+	// Heads has the heads, which never expire.
+	Heads = layout.Collection{Suffix: "heads", Hashed: true}
 )
 
 // Logs is the logs of one namespace.
 type Logs struct {
-	db             *mongo.Database
+	ns             *layout.Namespace
 	entries, heads *mongo.Collection
-	sharded        bool
 
 	// clock is a recent cluster time.
 	clock atomic.Pointer[clockReading]
@@ -43,22 +57,14 @@ type Logs struct {
 	merged map[string]time.Time
 }
 
-// New returns the logs in two collections, which must exist. The one of entries needs [Indexes].
-func New(db *mongo.Database, entries, heads string, sharded bool) *Logs {
+// New makes no request.
+func New(ns *layout.Namespace) *Logs {
 	l := &Logs{
-		db: db, entries: db.Collection(entries), heads: db.Collection(heads), sharded: sharded,
+		ns: ns, entries: ns.Collection(Entries), heads: ns.Collection(Heads),
 		pollers: map[string]*poller{}, merged: map[string]time.Time{},
 	}
 	l.background, l.stop = context.WithCancel(context.Background())
 	return l
-}
-
-// Indexes returns the indexes of the collection of entries, as createIndexes takes them.
-func Indexes() []bson.D {
-	return []bson.D{
-		{{Key: "name", Value: "expiry"}, {Key: "key", Value: field("x", 1)}, {Key: "expireAfterSeconds", Value: 0}},
-		{{Key: "name", Value: "oldest"}, {Key: "key", Value: bson.D{{Key: "l", Value: 1}, {Key: "t", Value: 1}}}},
-	}
 }
 
 // Close ends the work in the background. The caller ends followers, through their contexts.
@@ -69,21 +75,16 @@ func (l *Logs) Close() {
 	l.merges.Wait()
 }
 
-// Names returns the logs that have had an append since they were last dropped.
-func (l *Logs) Names(ctx context.Context) ([]string, error) {
-	now, err := l.now(ctx)
-	if err != nil {
-		return nil, err
-	}
-	heads, _, err := find[head](ctx, l.heads, bson.D{}, snapshotAt(now), bson.E{Key: "sort", Value: field("_id", 1)})
+// Names returns the logs that have had an append since they were last dropped, at a cluster time or with the zero time now.
+func (l *Logs) Names(ctx context.Context, at bson.Timestamp) ([]string, error) {
+	s, err := l.readHeads(ctx, bson.D{}, at)
 	var names []string
-	for _, h := range heads {
+	for _, h := range s.heads {
 		name, _, _ := strings.Cut(h.ID, " ")
-		if len(names) == 0 || names[len(names)-1] != name {
-			names = append(names, name)
-		}
+		names = append(names, name)
 	}
-	return names, err
+	slices.Sort(names)
+	return slices.Compact(names), err
 }
 
 // Drop removes a log. The heads go last, so [Logs.Names] has a log whose drop was cut short.
@@ -92,8 +93,16 @@ func (l *Logs) Drop(ctx context.Context, log string) error {
 	if end, err := l.End(ctx, log, bson.Timestamp{}); end == nil {
 		return err
 	}
-	if _, err := l.entries.DeleteMany(ctx, idsOf(log)); err != nil {
-		return err
+	// A delete on several shards can miss a chunk that moves, so it is repeated.
+	for left := true; left; {
+		err := failure.Retry(ctx, l.ns.Timeout, func() error {
+			result, err := l.entries.DeleteMany(ctx, idsOf(log))
+			left = err != nil || result.DeletedCount > 0
+			return err
+		}, failure.QueryPlanKilled)
+		if err != nil {
+			return err
+		}
 	}
 	return l.transact(ctx, func(ctx context.Context) error {
 		_, err := l.heads.DeleteMany(ctx, idsOf(log))

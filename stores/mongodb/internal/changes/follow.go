@@ -10,6 +10,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/bson"
 
 	"github.com/kvmap/kvmap/stores"
+	"github.com/kvmap/kvmap/stores/mongodb/internal/failure"
 )
 
 // documentsPerRead bounds what a follower holds while its caller works.
@@ -23,13 +24,13 @@ var (
 		"what followed has expired or has left MongoDB's oplog, or the store was restored or has lost commits")
 )
 
-// Follow is [stores.LogFollower.FollowLog]. It yields the client's errors as they are.
+// Follow is [stores.LogFollower.FollowLog].
 func (l *Logs) Follow(ctx context.Context, start stores.LogStart) iter.Seq2[stores.LogEntry, error] {
 	return func(yield func(stores.LogEntry, error) bool) {
 		f := &follower{Logs: l, log: start.Log, oldest: start.Oldest, yield: yield, poller: l.joinPoller(start.Log)}
 		defer l.leavePoller(start.Log)
 		if err := f.follow(ctx, start.After); !errors.Is(err, errStopped) {
-			yield(stores.LogEntry{}, err)
+			yield(stores.LogEntry{}, failure.Explain(ctx, err))
 		}
 	}
 }
@@ -61,7 +62,10 @@ func (f *follower) follow(ctx context.Context, after []byte) error {
 	}
 	var at bson.Timestamp
 	for {
-		s, err := f.readState(ctx, f.log, at)
+		s, err := f.readHeads(ctx, idsOf(f.log), at)
+		if failure.HasCode(err, snapshotLost...) {
+			s, err = f.readHeads(ctx, idsOf(f.log), bson.Timestamp{})
+		}
 		if err == nil {
 			err = f.advance(ctx, s)
 		}
@@ -128,26 +132,11 @@ func (f *follower) commitsUpTo(ctx context.Context, s state) ([]commit, error) {
 			}
 		}
 	}
-	if f.from.IsZero() {
-		if err := f.startAtOldestStored(ctx, s); err != nil {
-			return nil, err
-		}
-	}
 	commits, complete, err := f.replay(ctx, s)
 	if err == nil && !complete && !f.oldest {
 		return nil, errGap
 	}
 	return commits, err
-}
-
-func (f *follower) startAtOldestStored(ctx context.Context, s state) error {
-	first, _, err := find[document](ctx, f.entries, field("l", f.log), majorityAfter(s.time),
-		bson.E{Key: "sort", Value: field("t", 1)}, bson.E{Key: "limit", Value: 1}, bson.E{Key: "projection", Value: field("t", 1)})
-	f.from = s.time
-	if len(first) > 0 && first[0].Floor.Before(s.time) {
-		f.from = first[0].Floor
-	}
-	return err
 }
 
 // readEntries returns the entries of commits up to a time, by the IDs of their documents.
@@ -156,7 +145,7 @@ func (f *follower) readEntries(ctx context.Context, commits []commit, upTo bson.
 	for i, c := range commits {
 		ids[i] = documentID(f.log, c)
 	}
-	documents, _, err := find[document](ctx, f.entries, field("_id", field("$in", ids)), majorityAfter(upTo))
+	documents, _, err := find[document](ctx, f.Logs, f.entries, field("_id", field("$in", ids)), majorityAfter(upTo))
 	entries := make(map[string][]entry, len(documents))
 	for _, d := range documents {
 		entries[d.ID] = d.Entries

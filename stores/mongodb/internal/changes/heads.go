@@ -6,6 +6,9 @@ import (
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
+
+	"github.com/kvmap/kvmap/stores"
+	"github.com/kvmap/kvmap/stores/mongodb/internal/failure"
 )
 
 // head sums up one slot's commits to a log. Its ID is the log, a blank and the slot. The head with
@@ -47,21 +50,40 @@ type state struct {
 	settled bson.Timestamp
 }
 
-// readState reads a log at a cluster time, or with the zero time as it is now.
-func (l *Logs) readState(ctx context.Context, log string, at bson.Timestamp) (_ state, err error) {
-	if at.IsZero() {
-		if at, err = l.now(ctx); err != nil {
-			return state{}, err
-		}
+// readHeads reads the matching heads at a cluster time, or with the zero time as they are now.
+func (l *Logs) readHeads(ctx context.Context, filter bson.D, at bson.Timestamp) (state, error) {
+	if !at.IsZero() {
+		heads, settled, err := find[head](ctx, l, l.heads, filter, snapshotAt(at))
+		return state{heads: heads, end: endOf(heads), time: at, settled: settled}, err
 	}
-	heads, settled, err := find[head](ctx, l.heads, idsOf(log), snapshotAt(at))
-	return state{heads: heads, end: endOf(heads), time: at, settled: settled}, err
+	var s state
+	err := failure.Retry(ctx, l.ns.Timeout, func() error {
+		now, err := l.now(ctx)
+		if err != nil {
+			return err
+		}
+		if now.IsZero() {
+			return stores.Errorf(stores.ErrUnsupported, "the server does not tell its cluster time")
+		}
+		s, err = l.readHeads(ctx, filter, now)
+		return err
+	}, snapshotLost...)
+	return s, err
+}
+
+// snapshotLost has the codes for a time that the server cannot read at, as after a restart.
+var snapshotLost = []int{failure.SnapshotTooOld, failure.SnapshotUnavailable, failure.StaleChunkHistory}
+
+// Stamp returns the stamp of a log's end: the number of its commits and their digest.
+func Stamp(end []byte) (s stores.Stamp) {
+	copy(s[:], end)
+	return s
 }
 
 // End returns the position after a log's last entry at a cluster time, or with the zero time now.
-// It is nil for a log without commits. It changes only with the log, so it also serves as a stamp.
+// It is nil for a log without commits.
 func (l *Logs) End(ctx context.Context, log string, at bson.Timestamp) ([]byte, error) {
-	s, err := l.readState(ctx, log, at)
+	s, err := l.readHeads(ctx, idsOf(log), at)
 	return s.end.encode(), err
 }
 

@@ -94,7 +94,7 @@ func (f *follower) pollSince(ctx context.Context, since time.Time, known total) 
 	case <-ctx.Done():
 		return total{}, bson.Timestamp{}, ctx.Err()
 	}
-	heads, at, err := find[head](ctx, f.heads, idsOf(f.log), majority())
+	heads, at, err := find[head](ctx, f.Logs, f.heads, idsOf(f.log), majority())
 	if err != nil {
 		return total{}, bson.Timestamp{}, err
 	}

@@ -3,7 +3,6 @@ package changes
 import (
 	"cmp"
 	"context"
-	"errors"
 	"slices"
 	"strconv"
 	"time"
@@ -13,12 +12,13 @@ import (
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 
 	"github.com/kvmap/kvmap/stores"
+	"github.com/kvmap/kvmap/stores/kit/remote"
+	"github.com/kvmap/kvmap/stores/mongodb/internal/failure"
 )
 
 const (
-	// codeHistoryLost is ChangeStreamHistoryLost, and codePositionLost is CappedPositionLost.
-	codeHistoryLost  = 286
-	codePositionLost = 136
+	// cappedPositionLost is the code for an oplog that has overtaken its reader.
+	cappedPositionLost = 136
 
 	// awaitTime is how long a shard waits for more events before it says how far it has read.
 	awaitTime = 5 * time.Millisecond
@@ -38,13 +38,13 @@ type event struct {
 
 // requireCommitTimestamps refuses a cluster whose change streams cannot tell the order of commits.
 func (l *Logs) requireCommitTimestamps(ctx context.Context) error {
-	if !l.sharded || l.ordered.Load() {
+	if !l.ns.Sharded || l.ordered.Load() {
 		return nil
 	}
 	var build struct {
 		Version []int `bson:"versionArray"`
 	}
-	if err := l.db.RunCommand(ctx, field("buildInfo", 1)).Decode(&build); err != nil {
+	if err := l.ns.Database.RunCommand(ctx, field("buildInfo", 1)).Decode(&build); err != nil {
 		return err
 	}
 	if slices.Compare(build.Version, []int{8, 2}) < 0 {
@@ -57,8 +57,16 @@ func (l *Logs) requireCommitTimestamps(ctx context.Context) error {
 // replay reads the oplog for the last commits of s, in order, back to the position at most.
 // It reports whether they lead from the position to the end of s.
 func (f *follower) replay(ctx context.Context, s state) (_ []commit, complete bool, _ error) {
+	if f.from.IsZero() {
+		if stored, err := f.startAtOldestStored(ctx, s); !stored {
+			return nil, false, err
+		}
+	}
 	for {
 		commits, complete, err := f.readStream(ctx, s)
+		if failure.HasCode(err, failure.CursorNotFound, failure.QueryPlanKilled) {
+			return nil, false, remote.Unavailable(err)
+		}
 		if !isHistoryLost(err) {
 			return commits, complete, err
 		}
@@ -72,9 +80,19 @@ func (f *follower) replay(ctx context.Context, s state) (_ []commit, complete bo
 	}
 }
 
+// startAtOldestStored reports false if no commit of s is stored.
+func (f *follower) startAtOldestStored(ctx context.Context, s state) (bool, error) {
+	first, _, err := find[document](ctx, f.Logs, f.entries, field("l", f.log), majorityAfter(s.time),
+		bson.E{Key: "sort", Value: field("t", 1)}, bson.E{Key: "limit", Value: 1}, bson.E{Key: "projection", Value: field("t", 1)})
+	if len(first) == 0 || first[0].Floor.After(s.time) {
+		return false, err
+	}
+	f.from = first[0].Floor
+	return true, nil
+}
+
 func isHistoryLost(err error) bool {
-	var server mongo.ServerError
-	return errors.As(err, &server) && (server.HasErrorCode(codeHistoryLost) || server.HasErrorCode(codePositionLost))
+	return failure.HasCode(err, failure.ChangeStreamHistoryLost, cappedPositionLost)
 }
 
 // startAtOldestInOplog bisects, since a client of mongos cannot read where the oplogs begin.
@@ -149,7 +167,7 @@ func (f *follower) readStream(ctx context.Context, s state) (commits []commit, c
 		if commits, err = f.readBatch(ctx, stream, s, commits); err != nil {
 			return nil, false, err
 		}
-		passed := f.hasPassed(stream, s.settled)
+		passed := !first && f.hasPassed(stream, s.settled)
 		if passed || int64(len(commits)) >= missing {
 			slices.SortFunc(commits, func(a, b commit) int { return cmp.Or(a.time.Compare(b.time), cmp.Compare(a.id, b.id)) })
 			last := commits[max(0, int64(len(commits))-missing):]
@@ -194,22 +212,23 @@ func (f *follower) hasPassed(stream *mongo.ChangeStream, t bson.Timestamp) bool 
 	}
 	reached, _ := strconv.ParseUint(token[2:2+16], 16, 64) // 0 if it is malformed
 	// On a replica set, the events of one time are one transaction's, which has one for a log.
-	// Until it has been given, the token is that of an earlier time.
-	return reached > ordinal(t) || !f.sharded && reached == ordinal(t) && f.from.Before(t)
+	return reached > ordinal(t) || !f.ns.Sharded && reached == ordinal(t)
 }
 
 // nudge makes each shard and the config server write a no-op if it is behind the cluster's time,
 // so that mongos releases the events before. It only reads, and so needs no right to write.
 func (f *follower) nudge(ctx context.Context, after bson.Timestamp) error {
-	if !f.sharded {
+	if !f.ns.Sharded {
 		return nil
 	}
-	_, now, err := find[head](ctx, f.heads, idsOf(""), majorityAfter(after))
+	_, now, err := find[head](ctx, f.Logs, f.heads, idsOf(""), majorityAfter(after))
 	if err != nil {
 		return err
 	}
 	// A user who may not read this waits for the config server's own no-op.
-	_, _, _ = find[struct{}](ctx, f.db.Client().Database("config").Collection("version"), bson.D{}, majorityAfter(now))
-	_, _, err = find[head](ctx, f.heads, idsOf(""), majorityAfter(now))
+	_ = f.ns.Client.Database("config").RunCommand(ctx, bson.D{
+		{Key: "find", Value: "version"}, {Key: "singleBatch", Value: true}, {Key: "readConcern", Value: majorityAfter(now)},
+	}).Err()
+	_, _, err = find[head](ctx, f.Logs, f.heads, idsOf(""), majorityAfter(now))
 	return err
 }

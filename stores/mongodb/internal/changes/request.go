@@ -7,7 +7,10 @@ import (
 	"go.mongodb.org/mongo-driver/v2/mongo"
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 	"go.mongodb.org/mongo-driver/v2/mongo/readconcern"
+	"go.mongodb.org/mongo-driver/v2/mongo/readpref"
 	"go.mongodb.org/mongo-driver/v2/mongo/writeconcern"
+
+	"github.com/kvmap/kvmap/stores/mongodb/internal/failure"
 )
 
 func field[T any](key string, value T) bson.D { return bson.D{{Key: key, Value: value}} }
@@ -30,15 +33,26 @@ func snapshotAt(t bson.Timestamp) bson.D {
 
 // find returns the matching documents, and a cluster time that is not before any write which
 // the shards it reached had made.
-func find[T any](ctx context.Context, c *mongo.Collection, filter, concern bson.D, more ...bson.E) ([]T, bson.Timestamp, error) {
-	session, err := c.Database().Client().StartSession(options.Session().SetCausalConsistency(false))
+func find[T any](
+	ctx context.Context, l *Logs, c *mongo.Collection, filter, concern bson.D, more ...bson.E,
+) (found []T, now bson.Timestamp, _ error) {
+	command := bson.D{{Key: "find", Value: c.Name()}, {Key: "filter", Value: filter}, {Key: "readConcern", Value: concern}}
+	command = append(command, more...)
+	err := failure.Retry(ctx, l.ns.Timeout, func() (err error) {
+		found, now, err = findOnce[T](ctx, c.Database(), command)
+		return err
+	}, failure.QueryPlanKilled, failure.CursorNotFound)
+	return found, now, err
+}
+
+func findOnce[T any](ctx context.Context, db *mongo.Database, command bson.D) ([]T, bson.Timestamp, error) {
+	session, err := db.Client().StartSession(options.Session().SetCausalConsistency(false))
 	if err != nil {
 		return nil, bson.Timestamp{}, err
 	}
 	defer session.EndSession(ctx)
 	inSession := mongo.NewSessionContext(ctx, session)
-	command := bson.D{{Key: "find", Value: c.Name()}, {Key: "filter", Value: filter}, {Key: "readConcern", Value: concern}}
-	cursor, err := c.Database().RunCommandCursor(inSession, append(command, more...))
+	cursor, err := db.RunCommandCursor(inSession, command)
 	if err != nil {
 		return nil, bson.Timestamp{}, err
 	}
@@ -58,19 +72,20 @@ func clusterTime(reply bson.Raw) (t bson.Timestamp) {
 // now returns a cluster time that is not before any append which has returned.
 func (l *Logs) now(ctx context.Context) (bson.Timestamp, error) {
 	// No head has such an ID, and a range goes to every shard.
-	_, now, err := find[head](ctx, l.heads, idsOf(""), majority())
+	_, now, err := find[head](ctx, l, l.heads, idsOf(""), majority())
 	return now, err
 }
 
 func (l *Logs) transact(ctx context.Context, body func(context.Context) error) error {
-	session, err := l.db.Client().StartSession()
+	session, err := l.ns.Client.StartSession()
 	if err != nil {
 		return err
 	}
 	defer session.EndSession(ctx)
-	concerns := options.Transaction().SetReadConcern(readconcern.Snapshot()).SetWriteConcern(writeconcern.Majority())
+	concerns := options.Transaction().SetReadConcern(readconcern.Snapshot()).SetWriteConcern(writeconcern.Majority()).
+		SetReadPreference(readpref.Primary())
 	_, err = session.WithTransaction(ctx, func(ctx context.Context) (any, error) { return nil, body(ctx) }, concerns)
-	return err
+	return failure.Explain(ctx, err)
 }
 
 func later(a, b bson.Timestamp) bson.Timestamp {
