@@ -8,6 +8,7 @@ import (
 	"iter"
 	"math"
 	"net/url"
+	"regexp"
 	"slices"
 	"strconv"
 	"sync"
@@ -219,6 +220,46 @@ func TestRemovedEntriesAreAGap(t *testing.T) {
 		f.want(f.follow(stores.LogStart{After: afterB}), "c", "d")
 		f.want(f.follow(stores.LogStart{Oldest: true}), "c", "d")
 	})
+}
+
+func TestMovedChunksAddNoEntries(t *testing.T) {
+	server := servertest.SharedMongo(t, 2)
+	f := newFixture(t, server)
+	f.add("a", "b", "c", "d")
+	for _, c := range []layout.Collection{changes.Heads, changes.Entries} {
+		chunks := must(server.Chunks(t.Context(), "^"+regexp.QuoteMeta(f.ns.FullName(c))+"$"))
+		if err := server.MoveChunk(chunks[0]); err != nil {
+			t.Fatal(err)
+		}
+	}
+	f.add("a", "e")
+	f.want(f.follow(stores.LogStart{}), "a", "b", "c", "d", "a", "e")
+}
+
+func TestOnlyCommitsThatTheOplogHasLostAreAGap(t *testing.T) {
+	if testing.Short() {
+		t.Skip("starts a server of its own")
+	}
+	f := newFixture(t, servertest.NewMongo(t, servertest.MongoConfig{Args: []string{"--oplogSize", "1", "--syncdelay", "1"}}))
+	f.add("a", "b")
+	idle := f.end()
+	oldest := func() bson.Timestamp {
+		var first struct{ TS bson.Timestamp }
+		if err := f.ns.Client.Database("local").Collection("oplog.rs").FindOne(t.Context(), bson.D{}).Decode(&first); err != nil {
+			t.Fatal(err)
+		}
+		return first.TS
+	}
+	var written bson.Timestamp
+	written.T, written.I = must(f.ns.Database.RunCommand(t.Context(), bson.M{"ping": 1}).Raw()).Lookup("operationTime").Timestamp()
+	for !oldest().After(written) {
+		must(f.ns.Database.Collection("filler").InsertOne(t.Context(), bson.M{"v": make([]byte, 200_000)}))
+		time.Sleep(20 * time.Millisecond)
+	}
+	f.add("c", "d")
+	f.want(f.follow(stores.LogStart{After: idle}), "c", "d")
+	f.want(f.follow(stores.LogStart{Oldest: true}), "c", "d")
+	f.wantGap(nil)
 }
 
 // BenchmarkDelay measures from a commit's return to its entries, in another handle. A burst of several needs the oplog.

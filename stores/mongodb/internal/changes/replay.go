@@ -47,8 +47,8 @@ func (l *Logs) requireCommitTimestamps(ctx context.Context) error {
 	if err := l.ns.Database.RunCommand(ctx, field("buildInfo", 1)).Decode(&build); err != nil {
 		return err
 	}
-	if slices.Compare(build.Version, []int{8, 2}) < 0 {
-		return stores.Errorf(stores.ErrUnsupported, "to follow a log, a sharded cluster needs MongoDB 8.2 or later")
+	if slices.Compare(build.Version, []int{8, 2, 1}) < 0 {
+		return stores.Errorf(stores.ErrUnsupported, "to follow a log, a sharded cluster needs MongoDB 8.2.1 or later")
 	}
 	l.ordered.Store(true)
 	return nil
@@ -140,8 +140,11 @@ func (f *follower) openStream(ctx context.Context, from bson.Timestamp) (*mongo.
 			{Key: "c", Value: field("$ifNull", []string{"$fullDocument.c", "$updateDescription.updatedFields.c"})},
 		}),
 	}
-	return f.heads.Watch(ctx, pipeline, options.ChangeStream().
-		SetStartAtOperationTime(&from).SetShowExpandedEvents(true).SetMaxAwaitTime(awaitTime).SetBatchSize(eventsPerRead))
+	opts := options.ChangeStream().SetStartAtOperationTime(&from).SetMaxAwaitTime(awaitTime).SetBatchSize(eventsPerRead)
+	if f.ns.Sharded {
+		opts.SetShowExpandedEvents(true).SetCustomPipeline(bson.M{"showCommitTimestamp": true})
+	}
+	return f.heads.Watch(ctx, pipeline, opts)
 }
 
 // closeStream frees the server's cursor even if ctx has ended.
