@@ -42,7 +42,8 @@ func (a *app) root() *cobra.Command {
 		Long: `Look at, change and move the data in a kvmap store, without its Go types.
 
 A store is the path of a bbolt file, or a URL: pebble:DIR, sqlite:PATH,
-postgres://…, redis://…, etcd://… or aerospike://….
+postgres://…, mongodb://…, mongodb+srv://…, redis://…, etcd://… or
+aerospike://….
 
 ` + exitCodeHelp,
 		Example: `  export KVMAP_STORE=app.db

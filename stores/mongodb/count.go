@@ -35,7 +35,7 @@ func (r *reader) Count(ctx context.Context, rng stores.Range) (int, error) {
 	command := bsoncore.AppendValueElement(r.command("aggregate", len(stages)), "pipeline",
 		bsoncore.Value{Type: bsoncore.Type(kind), Data: stages})
 	command = bsoncore.AppendDocumentElement(command, "hint", idAscending)
-	reply, err := r.run(ctx, bsoncore.AppendDocumentElement(command, "cursor", bsoncore.NewDocumentBuilder().Build()))
+	reply, err := r.runLong(ctx, bsoncore.AppendDocumentElement(command, "cursor", bsoncore.NewDocumentBuilder().Build()))
 	if err != nil {
 		return 0, err
 	}

@@ -3,56 +3,136 @@ package mongodb
 import (
 	"context"
 	"fmt"
+	"io/fs"
+	"slices"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo"
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
+	"golang.org/x/sync/errgroup"
 
+	"github.com/kvmap/kvmap/stores"
 	"github.com/kvmap/kvmap/stores/mongodb/internal/failure"
 	"github.com/kvmap/kvmap/stores/mongodb/internal/layout"
 )
 
+// rivalry has the codes of a step that met another process's.
+var rivalry = []int{failure.LockBusy, failure.ConflictingOperation, failure.NamespaceExists, failure.WriteConflict}
+
+var hashedID = bson.D{{Key: layout.FieldID, Value: "hashed"}}
+
+// prepare completes the collections, or for a read-only store only sees that it exists.
 func prepare(ctx context.Context, ns *layout.Namespace, collections []layout.Collection, readOnly bool) error {
 	if readOnly {
-		return nil
+		return failure.Within(ctx, ns.Timeout, func(ctx context.Context) error { return requireStore(ctx, ns) })
 	}
+	var group errgroup.Group
 	for _, c := range collections {
-		err := failure.Retry(ctx, ns.Timeout, func() error { return create(ctx, ns, c) },
-			failure.LockBusy, failure.ConflictingOperation)
-		if err != nil {
-			return fmt.Errorf("creating %s: %w", ns.FullName(c), err)
-		}
-	}
-	return nil
-}
-
-// create makes a collection with its indexes. Each step may be repeated, and run by several processes at once.
-func create(ctx context.Context, ns *layout.Namespace, c layout.Collection) error {
-	var err error
-	if ns.Sharded && c.Hashed {
-		err = ns.Client.Database("admin").RunCommand(ctx, bson.D{
-			{Key: "shardCollection", Value: ns.FullName(c)},
-			{Key: "key", Value: bson.D{{Key: layout.FieldID, Value: "hashed"}}},
-		}).Err()
-	} else {
-		err = ns.Database.CreateCollection(ctx, ns.CollectionName(c))
-	}
-	if err != nil && !failure.HasCode(err, failure.NamespaceExists) {
-		return err
-	}
-	var indexes []mongo.IndexModel
-	for _, keys := range c.Indexes {
-		indexes = append(indexes, mongo.IndexModel{Keys: keys})
-	}
-	if c.Expiring {
-		indexes = append(indexes, mongo.IndexModel{
-			Keys:    bson.D{{Key: layout.FieldExpires, Value: 1}},
-			Options: options.Index().SetSparse(true).SetExpireAfterSeconds(int32(c.Grace.Seconds())),
+		group.Go(func() error {
+			err := failure.Retry(ctx, ns.Timeout, func() error { return complete(ctx, ns, c) }, rivalry...)
+			if err != nil {
+				return fmt.Errorf("preparing the collection %s: %w", ns.FullName(c), err)
+			}
+			return nil
 		})
 	}
-	if len(indexes) == 0 {
+	if err := group.Wait(); err != nil || !ns.Sharded {
+		return err
+	}
+	return inspectShards(ctx, ns)
+}
+
+func requireStore(ctx context.Context, ns *layout.Namespace) error {
+	indexes, err := listIndexes(ctx, ns, layout.Entries)
+	if err == nil && len(indexes) == 0 {
+		return stores.Errorf(fs.ErrNotExist, "the database %s has no store with the namespace %s", ns.Database.Name(), ns.Name)
+	}
+	return err
+}
+
+// index is what the server says of one.
+type index struct {
+	Key       bson.D   `bson:"key"`
+	Collation bson.Raw `bson:"collation"`
+}
+
+// listIndexes returns none if the collection does not exist.
+func listIndexes(ctx context.Context, ns *layout.Namespace, c layout.Collection) ([]index, error) {
+	cursor, err := ns.Collection(c).Indexes().List(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var indexes []index
+	for cursor.Next(ctx) {
+		var listed index
+		if err := bson.Unmarshal(cursor.Current, &listed); err != nil {
+			return nil, err
+		}
+		indexes = append(indexes, listed)
+	}
+	// The first is the index of _id, which has the collection's collation.
+	if len(indexes) > 0 && indexes[0].Collation != nil {
+		return nil, unsupported("the collection %s has a collation, which would reorder keys: drop it, or use another namespace", ns.FullName(c))
+	}
+	return indexes, cursor.Err()
+}
+
+// complete makes what a collection lacks. Each step may be repeated, and run by several processes at once.
+func complete(ctx context.Context, ns *layout.Namespace, c layout.Collection) error {
+	existing, err := listIndexes(ctx, ns, c)
+	if err != nil {
+		return err
+	}
+	if ns.Sharded && c.Hashed {
+		err = shard(ctx, ns, c, len(existing) > 0)
+	} else if len(existing) == 0 {
+		err = ns.Database.CreateCollection(ctx, ns.CollectionName(c))
+	}
+	if err != nil {
+		return err
+	}
+
+	var missing []mongo.IndexModel
+	add := func(keys bson.D, settings *options.IndexOptionsBuilder) {
+		sameFields := func(i index) bool {
+			return slices.EqualFunc(i.Key, keys, func(a, b bson.E) bool { return a.Key == b.Key })
+		}
+		if !slices.ContainsFunc(existing, sameFields) {
+			missing = append(missing, mongo.IndexModel{Keys: keys, Options: settings})
+		}
+	}
+	for _, keys := range c.Indexes {
+		add(keys, options.Index())
+	}
+	if c.Expiring {
+		add(bson.D{{Key: layout.FieldExpires, Value: 1}},
+			options.Index().SetSparse(true).SetExpireAfterSeconds(int32(c.Grace.Seconds())))
+	}
+	if len(missing) == 0 {
 		return nil
 	}
-	_, err = ns.Collection(c).Indexes().CreateMany(ctx, indexes)
+	_, err = ns.Collection(c).Indexes().CreateMany(ctx, missing)
+	return err
+}
+
+// shard shards a collection unless it is already. One exists unsharded if its replica set has become a shard.
+func shard(ctx context.Context, ns *layout.Namespace, c layout.Collection, exists bool) error {
+	if exists {
+		stats, err := ns.Database.RunCommand(ctx, bson.D{{Key: "collStats", Value: ns.CollectionName(c)}}).Raw()
+		if err != nil {
+			return err
+		}
+		if sharded, _ := stats.Lookup("sharded").BooleanOK(); sharded {
+			return nil
+		}
+		if _, err := ns.Collection(c).Indexes().CreateOne(ctx, mongo.IndexModel{Keys: hashedID}); err != nil {
+			return err
+		}
+	}
+	command := bson.D{{Key: "shardCollection", Value: ns.FullName(c)}, {Key: "key", Value: hashedID}}
+	err := ns.Client.Database("admin").RunCommand(ctx, command).Err()
+	if failure.HasCode(err, failure.Unauthorized) {
+		return fmt.Errorf("the first Open needs the action enableSharding on the database: %w", err)
+	}
 	return err
 }

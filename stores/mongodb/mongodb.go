@@ -1,4 +1,3 @@
-// Package mongodb is a store on a MongoDB replica set or sharded cluster.
 package mongodb
 
 import (
@@ -32,13 +31,14 @@ type Config struct {
 	Database string
 	// Namespace is up to 57 ASCII letters, digits, _ and -, or empty for "default".
 	Namespace string
-	// Timeout is how long a call keeps trying while the deployment fails it, or 0 for 30 seconds.
-	// The wait for a server to send to is the client's own setting.
+	// Timeout is how long a request may take, with its retries, or 0 for 30 seconds.
 	Timeout time.Duration
 	// Relaxed accepts a deployment that can lose a commit.
 	Relaxed bool
 	// Linearizable has a majority confirm each read, at the cost of a write.
 	Linearizable bool
+
+	direct bool // the client is known to talk to one member, whether or not that is the primary
 }
 
 // Open connects to the deployment that url names.
@@ -68,7 +68,8 @@ func Open(ctx context.Context, url string, opts stores.Options) (stores.Store, e
 
 // New returns a store on the application's client, which Close leaves open. The client's
 // read preference, concerns, retries and codecs do not matter, since the store sets its own.
-// A call never joins a session that its context has.
+// A call never joins a session that its context has. A client with a direct connection
+// must not be given, unless its replica set has one member: it would read from a secondary.
 func New(ctx context.Context, client *mongo.Client, config Config) (stores.Store, error) {
 	if client == nil {
 		return nil, stores.Errorf(stores.ErrInvalid, "the MongoDB client is nil")

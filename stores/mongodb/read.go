@@ -49,20 +49,30 @@ func (r *reader) command(name string, size int) []byte {
 	return bsoncore.AppendDocumentElement(command, "readConcern", r.concern)
 }
 
-// run ends a command and sends it until it is answered.
-func (r *reader) run(ctx context.Context, command []byte) (bson.Raw, error) {
-	ctx = layout.WithoutSession(ctx)
+// interruptions are the codes of a read that a chunk's move or a change to the collection has ended.
+var interruptions = []int{failure.QueryPlanKilled, failure.CursorNotFound}
+
+// run ends a command, and sends it until it is answered or the timeout has passed.
+func (r *reader) run(ctx context.Context, command []byte) (reply bson.Raw, err error) {
 	request := bson.Raw(layout.End(command, 0))
 	ns := r.store.ns
-	var reply bson.Raw
-	err := failure.Retry(ctx, ns.Timeout, func() (err error) {
+	err = failure.Within(layout.WithoutSession(ctx), ns.Timeout, func(ctx context.Context) (err error) {
 		reply, err = ns.Database.RunCommand(ctx, request).Raw()
 		return err
-	}, failure.QueryPlanKilled, failure.CursorNotFound)
-	if err != nil {
-		return nil, r.explain(err)
-	}
-	return reply, nil
+	}, interruptions...)
+	return reply, r.explain(err)
+}
+
+// runLong is run for a command whose time grows with the data, so that the timeout bounds only its
+// retries. The client's heartbeats end it if the server hangs.
+func (r *reader) runLong(ctx context.Context, command []byte) (reply bson.Raw, err error) {
+	request := bson.Raw(layout.End(command, 0))
+	ns := r.store.ns
+	err = failure.Retry(ctx, ns.Timeout, func() (err error) {
+		reply, err = ns.Database.RunCommand(layout.WithoutSession(ctx), request).Raw()
+		return err
+	}, interruptions...)
+	return reply, r.explain(err)
 }
 
 // find ends a find command, and returns the array of its documents. The server cuts that short at 16 MiB.
@@ -100,7 +110,7 @@ func (r *reader) now(ctx context.Context) (expiry.Clock, error) {
 		return expiry.Clock(now), nil
 	}
 	ns := r.store.ns
-	err := failure.Retry(ctx, ns.Timeout, func() (err error) {
+	err := failure.Within(ctx, ns.Timeout, func(ctx context.Context) (err error) {
 		now, err = ns.Clock.Now(ctx)
 		return err
 	})
@@ -109,6 +119,9 @@ func (r *reader) now(ctx context.Context) (expiry.Clock, error) {
 
 // explain turns the error for history that the server lacks into [stores.ErrSnapshotLost].
 func (r *reader) explain(err error) error {
+	if err == nil {
+		return nil
+	}
 	lost := failure.HasCode(err, failure.SnapshotTooOld, failure.SnapshotUnavailable, failure.StaleChunkHistory)
 	if !lost || r.at.Time.IsZero() {
 		return err

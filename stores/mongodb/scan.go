@@ -2,7 +2,6 @@ package mongodb
 
 import (
 	"context"
-	"slices"
 	"strconv"
 
 	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
@@ -11,9 +10,6 @@ import (
 	"github.com/kvmap/kvmap/stores/kit/remote"
 	"github.com/kvmap/kvmap/stores/mongodb/internal/layout"
 )
-
-// maxScanRanges is the most ranges in one request. The planner gives up on an $or with many more.
-const maxScanRanges = 128
 
 var idDescending = bsoncore.NewDocumentBuilder().AppendInt32(layout.FieldID, -1).Build()
 
@@ -43,83 +39,14 @@ func intervalOf(r *stores.Range) interval {
 
 func (v interval) empty() bool { return v.low == v.high }
 
+func (v interval) overlaps(w interval) bool { return v.low < w.high && w.low < v.high }
+
 func (v interval) has(id []byte) bool { return v.low <= string(id) && string(id) < v.high }
 
 func (v interval) appendCondition(doc []byte) []byte {
 	start, doc := bsoncore.AppendDocumentElementStart(doc, layout.FieldID)
 	doc = bsoncore.AppendStringElement(doc, "$gte", v.low)
 	return layout.End(bsoncore.AppendStringElement(doc, "$lt", v.high), start)
-}
-
-// Pages implements [remote.Pager], with one walk of the _id index over all the ranges that
-// share a request. The walk may end before it has reached them all. The first has its page even then.
-func (r *reader) Pages(ctx context.Context, ranges []stores.Range) ([]remote.Page, error) {
-	intervals, limit := shareRequest(ranges)
-	if intervals[0].empty() {
-		return make([]remote.Page, 1), nil
-	}
-	batch, err := r.find(ctx, r.scanCommand(intervals, ranges[0].Reverse), limit)
-	if err != nil {
-		return nil, err
-	}
-
-	pages := make([]remote.Page, len(intervals))
-	var keys []byte
-	current, documents, expiring := 0, 0, false
-	for _, value := range layout.Elements(batch) {
-		doc, err := layout.Parse(value.Data)
-		if err != nil {
-			return nil, err
-		}
-		for current < len(intervals)-1 && !intervals[current].has(doc.ID) {
-			current++
-		}
-		start := len(keys)
-		if _, keys, err = layout.SplitID(keys, doc.ID); err != nil {
-			return nil, err
-		}
-		pages[current].Entries = append(pages[current].Entries, stores.Entry{
-			Key: slices.Clip(keys[start:]), Value: doc.Value, Expires: doc.Expires, Stamp: doc.Revision.Stamp(),
-		})
-		documents++
-		expiring = expiring || doc.Expires != 0
-	}
-	if documents == limit || mayBeCut(batch) {
-		pages = pages[:current+1]
-		pages[current].More = true
-	}
-	if !expiring {
-		return pages, nil
-	}
-	now, err := r.now(ctx)
-	for i := range pages {
-		pages[i].Now = now
-	}
-	return pages, err
-}
-
-// shareRequest returns the intervals of the first ranges that follow each other in one direction,
-// and how many documents to ask for.
-func shareRequest(ranges []stores.Range) (intervals []interval, limit int) {
-	first := &ranges[0]
-	last := intervalOf(first)
-	intervals = append(intervals, last)
-	limit = first.Limit
-	for i := 1; i < min(len(ranges), maxScanRanges); i++ {
-		next := intervalOf(&ranges[i])
-		follows := next.low >= last.high
-		if first.Reverse {
-			follows = next.high <= last.low
-		}
-		if next.empty() || !follows || ranges[i].Reverse != first.Reverse {
-			break
-		}
-		last = next
-		intervals = append(intervals, next)
-		// A range with a small limit may have many entries, which would use up the others' share.
-		limit = max(limit, ranges[i].Limit, i+1)
-	}
-	return intervals, limit
 }
 
 func (r *reader) scanCommand(intervals []interval, reverse bool) []byte {

@@ -45,6 +45,9 @@ func (r *reader) Spaces(ctx context.Context) ([]string, error) {
 	}
 }
 
+// maxDropPasses keeps DropSpace from chasing a writer for ever.
+const maxDropPasses = 8
+
 // DropSpace deletes until it finds nothing, since a delete on several shards can miss a chunk that moves.
 func (s *store) DropSpace(ctx context.Context, space string) error {
 	ids := intervalOf(&stores.Range{Space: space})
@@ -53,7 +56,7 @@ func (s *store) DropSpace(ctx context.Context, space string) error {
 	}
 	ctx = layout.WithoutSession(ctx)
 	entries := s.ns.Collection(layout.Entries)
-	for {
+	for range maxDropPasses {
 		err := failure.Retry(ctx, s.ns.Timeout, func() error {
 			_, err := entries.DeleteMany(ctx, bson.D{{Key: layout.FieldID, Value: ids.condition()}})
 			return err
@@ -66,7 +69,8 @@ func (s *store) DropSpace(ctx context.Context, space string) error {
 			return err
 		}
 		if left == 0 {
-			return s.dropLog(ctx, space)
+			break
 		}
 	}
+	return failure.Explain(ctx, s.dropLog(ctx, space))
 }

@@ -22,7 +22,7 @@
 // # URLs
 //
 // [ParseURL] reads a URL with a login, several hosts, a namespace and TLS, in the form
-// that kvmap's own drivers take. Where the engine's client parses the URL, [ReadParams]
-// reads kvmap's parameters alone. Their errors match [stores.ErrInvalid], and never show
+// that kvmap's own drivers take. Where the engine's client parses the URL, [SplitURL]
+// vets its form and [ReadParams] reads kvmap's parameters. Their errors match [stores.ErrInvalid], and never show
 // a password.
 package remote

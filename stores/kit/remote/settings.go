@@ -26,7 +26,7 @@ var onlyValue = map[string]string{"durability": "relaxed", "tls": "true"}
 // parameters, and any further one is an error. So is a repeated parameter, and an empty
 // one, so that an unset variable in a URL does not select the default.
 //
-// Give a secret parameter a name that ends in _password. If the URL has one, errors do
+// Give a secret parameter a name that ends in "password". If the URL has one, errors do
 // not quote an unknown parameter, which may be the rest of the secret.
 func ReadParams(params url.Values, others ...string) (Settings, error) {
 	known := append([]string{"namespace", "durability"}, others...)
@@ -52,7 +52,7 @@ func ReadParams(params url.Values, others ...string) (Settings, error) {
 func unknownParam(name string, params url.Values, known []string) error {
 	list := strings.Join(known, ", ")
 	for _, other := range known {
-		if strings.HasSuffix(other, "_password") && params.Has(other) {
+		if strings.HasSuffix(strings.ToLower(other), "password") && params.Has(other) {
 			return invalid("the store's URL has an unknown parameter: it takes %s, "+
 				"and you must percent-encode & and + in a password", list)
 		}

@@ -29,7 +29,7 @@ var (
 
 	// The groups are the login, the hosts, the path and the query. An @ after the hosts is
 	// refused, since what looks like a host or a path may then be a part of the password.
-	urlPattern = regexp.MustCompile(`^[a-z]+://([^/?#]*@)?([^/?#@]+)(?:/([^?#@]*))?(?:\?([^#@]*))?$`)
+	urlPattern = regexp.MustCompile(`^[a-z+]+://([^/?#]*@)?([^/?#@]+)(?:/([^?#@]*))?(?:\?([^#@]*))?$`)
 	// The groups are a name or IPv4 address, an IPv6 address, and the port.
 	hostPattern = regexp.MustCompile(`^(?:([\w.-]+)|\[([0-9A-Fa-f:.]+)\])(?::(\d{1,5}))?$`)
 
@@ -38,10 +38,9 @@ var (
 		"with any of / ? # @ %% in a password or value percent-encoded")
 )
 
-// ParseURL parses a URL, and reads the TLS files that it names. The scheme must be lower-case
-// letters. params names the driver's own parameters, as for [ReadParams]. The errors quote
-// nothing that could be a password.
-func ParseURL(text, defaultPort string, params ...string) (*URL, error) {
+// SplitURL takes a URL apart, and leaves its Settings and TLS unset. It is for a driver whose
+// client parses the URL too, and would quote a malformed one, password and all.
+func SplitURL(text, defaultPort string) (*URL, error) {
 	parts := urlPattern.FindStringSubmatch(text)
 	if parts == nil {
 		return nil, errMalformed
@@ -58,13 +57,24 @@ func ParseURL(text, defaultPort string, params ...string) (*URL, error) {
 	if err != nil {
 		return nil, errMalformed
 	}
-	settings, err := ReadParams(query, slices.Concat(tlsParams, params)...)
+	u := &URL{User: login.User.Username(), Addrs: addrs, Path: parts[3], Params: query}
+	u.Password, _ = login.User.Password()
+	return u, nil
+}
+
+// ParseURL parses a URL, and reads the TLS files that it names. The scheme must be lower-case
+// letters and +. params names the driver's own parameters, as for [ReadParams]. The errors quote
+// nothing that could be a password.
+func ParseURL(text, defaultPort string, params ...string) (*URL, error) {
+	u, err := SplitURL(text, defaultPort)
 	if err != nil {
 		return nil, err
 	}
-
-	u := &URL{User: login.User.Username(), Addrs: addrs, Path: parts[3], Settings: settings, Params: query}
-	u.Password, _ = login.User.Password()
+	query := u.Params
+	u.Settings, err = ReadParams(query, slices.Concat(tlsParams, params)...)
+	if err != nil {
+		return nil, err
+	}
 	if slices.ContainsFunc(tlsParams, query.Has) {
 		u.TLS, err = loadTLS(query.Get("tls_ca"), query.Get("tls_cert"), query.Get("tls_key"))
 		if err != nil {

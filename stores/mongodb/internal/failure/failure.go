@@ -18,17 +18,18 @@ import (
 // The server's error codes.
 const (
 	Unauthorized                = 13
-	AlreadyInitialized          = 23
 	NamespaceNotFound           = 26
 	CursorNotFound              = 43
 	LockBusy                    = 46
 	NamespaceExists             = 48
 	WriteConflict               = 112
 	ConflictingOperation        = 117
+	MajorityNotEnabled          = 148
 	QueryPlanKilled             = 175
 	SnapshotTooOld              = 239
 	SnapshotUnavailable         = 246
 	NoSuchTransaction           = 251
+	NotSupportedInTransaction   = 263
 	ChangeStreamHistoryLost     = 286
 	TransactionTooLargeForCache = 388
 	StaleChunkHistory           = 250
@@ -87,6 +88,8 @@ func Explain(ctx context.Context, err error) error {
 		return stores.Errorf(stores.ErrClosed, "the MongoDB client is closed: %w", err)
 	case HasCode(err, TransactionTooLargeForCache, BSONObjectTooLarge):
 		return stores.Errorf(stores.ErrTooLarge, "the request is too large for the server: %w", err)
+	case HasCode(err, MajorityNotEnabled):
+		return stores.Errorf(stores.ErrUnsupported, "%w: replace each arbiter of a shard with a member that holds data", err)
 	case Outage(err):
 		return remote.Unavailable(err)
 	}
@@ -112,4 +115,20 @@ func Retry(ctx context.Context, timeout time.Duration, try func() error, codes .
 			return Explain(ctx, err)
 		}
 	}
+}
+
+// Within is [Retry] for requests that must be answered within timeout. A server that takes
+// longer is [stores.ErrUnavailable].
+func Within(ctx context.Context, timeout time.Duration, try func(context.Context) error, codes ...int) error {
+	deadline := time.Now().Add(timeout)
+	if own, ok := ctx.Deadline(); ok && own.Before(deadline) {
+		return Retry(ctx, timeout, func() error { return try(ctx) }, codes...)
+	}
+	bounded, cancel := context.WithDeadline(ctx, deadline)
+	defer cancel()
+	err := Retry(bounded, timeout, func() error { return try(bounded) }, codes...)
+	if err != nil && ctx.Err() == nil && mongo.IsTimeout(err) {
+		return stores.Errorf(stores.ErrUnavailable, "MongoDB did not answer within the timeout of %v: %w", timeout, err)
+	}
+	return err
 }
