@@ -15,6 +15,10 @@ type Batch struct {
 	Appends []Append
 }
 
+// ReadMostlySpace has keys that nearly every commit checks and few write. A driver may make
+// writes to it slow, so that checks of it need not touch one server or exclude each other.
+const ReadMostlySpace = "$generations"
+
 // Write sets or removes one entry.
 type Write struct {
 	Space      string

@@ -18,7 +18,7 @@ const (
 	// MarkerSpace holds an empty entry for each entity's current generation. A
 	// commit checks that one is present, at a cost that does not grow with the
 	// entity's description.
-	MarkerSpace = "$generations"
+	MarkerSpace = stores.ReadMostlySpace
 	// CounterSpace holds the highest auto key reserved for each entity.
 	CounterSpace = "$counters"
 	// BuildSpace holds how far each unfinished index has been built.
