@@ -240,7 +240,7 @@ func TestOnlyCommitsThatTheOplogHasLostAreAGap(t *testing.T) {
 	if testing.Short() {
 		t.Skip("starts a server of its own")
 	}
-	f := newFixture(t, servertest.NewMongo(t, servertest.MongoConfig{Args: []string{"--oplogSize", "1", "--syncdelay", "1"}}))
+	f := newFixture(t, servertest.NewMongo(t, servertest.MongoConfig{Args: []string{"--syncdelay", "1"}}))
 	f.add("a", "b")
 	idle := f.end()
 	oldest := func() bson.Timestamp {
@@ -253,7 +253,7 @@ func TestOnlyCommitsThatTheOplogHasLostAreAGap(t *testing.T) {
 	var written bson.Timestamp
 	written.T, written.I = must(f.ns.Database.RunCommand(t.Context(), bson.M{"ping": 1}).Raw()).Lookup("operationTime").Timestamp()
 	for !oldest().After(written) {
-		must(f.ns.Database.Collection("filler").InsertOne(t.Context(), bson.M{"v": make([]byte, 200_000)}))
+		must(f.ns.Database.Collection("filler").InsertOne(t.Context(), bson.M{"v": make([]byte, 4<<20)}))
 		time.Sleep(20 * time.Millisecond)
 	}
 	f.add("c", "d")

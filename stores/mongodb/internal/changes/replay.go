@@ -120,7 +120,7 @@ func (f *follower) probe(ctx context.Context, from bson.Timestamp) error {
 	if err != nil {
 		return err
 	}
-	defer closeStream(ctx, stream)
+	defer closeCursor(ctx, stream.Close)
 	// mongos asks the shards for events only after the first batch.
 	if !stream.TryNext(ctx) && stream.Err() == nil {
 		stream.TryNext(ctx)
@@ -147,11 +147,11 @@ func (f *follower) openStream(ctx context.Context, from bson.Timestamp) (*mongo.
 	return f.heads.Watch(ctx, pipeline, opts)
 }
 
-// closeStream frees the server's cursor even if ctx has ended.
-func closeStream(ctx context.Context, stream *mongo.ChangeStream) {
+// closeCursor frees the server's cursor even if ctx has ended.
+func closeCursor(ctx context.Context, kill func(context.Context) error) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), closeTimeout)
 	defer cancel()
-	_ = stream.Close(ctx) // the server times a cursor out
+	_ = kill(ctx) // the server times a cursor out
 }
 
 // readStream is one attempt of replay.
@@ -163,7 +163,7 @@ func (f *follower) readStream(ctx context.Context, s state) (commits []commit, c
 	if err != nil {
 		return nil, false, err
 	}
-	defer closeStream(ctx, stream)
+	defer closeCursor(ctx, stream.Close)
 	missing := s.end.commits - f.position.commits
 	for first := true; ; first = false {
 		read := len(commits)
@@ -232,6 +232,16 @@ func (f *follower) nudge(ctx context.Context, after bson.Timestamp) error {
 	_ = f.ns.Client.Database("config").RunCommand(ctx, bson.D{
 		{Key: "find", Value: "version"}, {Key: "singleBatch", Value: true}, {Key: "readConcern", Value: majorityAfter(now)},
 	}).Err()
-	_, _, err = find[head](ctx, f.Logs, f.heads, idsOf(""), majorityAfter(now))
-	return err
+	// Unlike a find, a change stream also goes to the shards that have none of the collection.
+	cursor, err := f.ns.Database.RunCommandCursor(ctx, bson.D{
+		{Key: "aggregate", Value: f.heads.Name()},
+		{Key: "pipeline", Value: mongo.Pipeline{field("$changeStream", bson.D{})}},
+		{Key: "cursor", Value: field("batchSize", 0)},
+		{Key: "readConcern", Value: majorityAfter(now)},
+	})
+	if err != nil {
+		return err
+	}
+	closeCursor(ctx, cursor.Close)
+	return nil
 }
