@@ -5,7 +5,7 @@
 // commits have different slots, so they share no document. The heads of a log, summed in a
 // snapshot, are its end.
 //
-// Commits are in the order of their commit timestamps, which only a change stream tells. A follower
+// Commits are in the order of their commit timestamps, which a change stream or a series of snapshots tells. A follower
 // reads the end, finds the commits that lead there from its position, and yields their entries only
 // if their number and their IDs account for the difference. So a gap of any cause is ErrTooOld.
 package changes

@@ -44,6 +44,8 @@ type follower struct {
 	position position
 	// from is a cluster time at or before every commit after the position, or zero if none is known.
 	from bson.Timestamp
+	// reached is the state whose end is the position. It is zero until the follower has caught up.
+	reached state
 	// oldest says that there is no position yet, and that expired entries are passed over.
 	oldest bool
 }
@@ -74,6 +76,7 @@ func (f *follower) follow(ctx context.Context, after []byte) error {
 		}
 		f.position = s.end
 		f.from = s.time
+		f.reached = s
 		f.oldest = false
 		if at, err = f.wait(ctx, s); err != nil {
 			return err
@@ -130,6 +133,12 @@ func (f *follower) commitsUpTo(ctx context.Context, s state) ([]commit, error) {
 			if c, ok := decodeCommit(h.Last); ok && f.position.with(c) == s.end.total {
 				return []commit{c}, nil
 			}
+		}
+	}
+	if f.ns.Sharded && missing <= maxBisected && !f.reached.time.IsZero() {
+		commits, err := f.bisect(ctx, nil, f.reached, s)
+		if !errors.Is(err, errUnexplained) && !failure.HasCode(err, snapshotLost...) {
+			return commits, err
 		}
 	}
 	commits, complete, err := f.replay(ctx, s)

@@ -65,6 +65,9 @@ func (l *Logs) readHeads(ctx context.Context, filter bson.D, at bson.Timestamp) 
 		if now.IsZero() {
 			return stores.Errorf(stores.ErrUnsupported, "the server does not tell its cluster time")
 		}
+		if err := l.flush(ctx); err != nil {
+			return err
+		}
 		s, err = l.readHeads(ctx, filter, now)
 		return err
 	}, snapshotLost...)

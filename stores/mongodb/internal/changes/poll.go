@@ -68,7 +68,7 @@ func (f *follower) wait(ctx context.Context, s state) (bson.Timestamp, error) {
 			return bson.Timestamp{}, err
 		}
 		if seen != s.end.total || time.Since(began) > longestWait {
-			return later(at, s.settled), nil
+			return later(at, s.settled), f.flush(ctx)
 		}
 	}
 }

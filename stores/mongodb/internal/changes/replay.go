@@ -156,7 +156,7 @@ func closeCursor(ctx context.Context, kill func(context.Context) error) {
 
 // readStream is one attempt of replay.
 func (f *follower) readStream(ctx context.Context, s state) (commits []commit, complete bool, _ error) {
-	if err := f.nudge(ctx, s.settled); err != nil {
+	if err := f.nudge(ctx); err != nil {
 		return nil, false, err
 	}
 	stream, err := f.openStream(ctx, f.from)
@@ -180,7 +180,7 @@ func (f *follower) readStream(ctx context.Context, s state) (commits []commit, c
 			}
 		}
 		if !first && len(commits) == read {
-			if err := f.nudge(ctx, s.settled); err != nil {
+			if err := f.nudge(ctx); err != nil {
 				return nil, false, err
 			}
 		}
@@ -220,12 +220,19 @@ func (f *follower) hasPassed(stream *mongo.ChangeStream, t bson.Timestamp) bool 
 
 // nudge makes each shard and the config server write a no-op if it is behind the cluster's time,
 // so that mongos releases the events before. It only reads, and so needs no right to write.
-func (f *follower) nudge(ctx context.Context, after bson.Timestamp) error {
+func (f *follower) nudge(ctx context.Context) error {
 	if !f.ns.Sharded {
 		return nil
 	}
-	_, now, err := find[head](ctx, f.Logs, f.heads, idsOf(""), majorityAfter(after))
+	if err := f.flush(ctx); err != nil {
+		return err
+	}
+	// The first flush has moved the time on, and the second brings every shard to it.
+	now, err := f.now(ctx)
 	if err != nil {
+		return err
+	}
+	if err := f.flush(ctx); err != nil {
 		return err
 	}
 	// A user who may not read this waits for the config server's own no-op.

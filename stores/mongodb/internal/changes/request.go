@@ -76,6 +76,18 @@ func (l *Logs) now(ctx context.Context) (bson.Timestamp, error) {
 	return now, err
 }
 
+// flush brings the shards of the heads up to the cluster's time, durably, so that a snapshot can be read there
+// at once. Otherwise it would wait until each idle shard's journal is next flushed. It needs no right to write.
+func (l *Logs) flush(ctx context.Context) error {
+	if !l.ns.Sharded {
+		return nil
+	}
+	return l.transact(ctx, func(ctx context.Context) error {
+		_, err := l.headsIn(ctx, idsOf(""))
+		return err
+	})
+}
+
 func (l *Logs) transact(ctx context.Context, body func(context.Context) error) error {
 	session, err := l.ns.Client.StartSession()
 	if err != nil {
