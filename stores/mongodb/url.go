@@ -46,6 +46,9 @@ func parseURL(text string) (*options.ClientOptions, Config, error) {
 	if err != nil {
 		return nil, Config{}, err
 	}
+	if login, _, found := strings.Cut(text, "@"); found && strings.Count(login, ":") > 2 {
+		return nil, Config{}, invalid("the store's URL has a colon in its password: write it as %%3A")
+	}
 	params, config, err := readParams(u.Params)
 	if err != nil {
 		return nil, Config{}, err
@@ -66,10 +69,22 @@ func parseURL(text string) (*options.ClientOptions, Config, error) {
 		if remote.Unreachable(err) {
 			return nil, Config{}, remote.Unavailable(err)
 		}
-		return nil, Config{}, invalid("the store's URL: %w", err)
+		return nil, Config{}, explainRefusal(err, params)
 	}
 	config.direct = client.Direct != nil && *client.Direct
 	return client, config, nil
+}
+
+// explainRefusal adds the parameter that the client has refused to its error, which does not say.
+func explainRefusal(refusal error, params url.Values) error {
+	for name, values := range params {
+		alone := url.Values{name: values}
+		err := options.Client().ApplyURI("mongodb://localhost/?" + alone.Encode()).Validate()
+		if err != nil && err.Error() == refusal.Error() {
+			return invalid("the store's URL has a bad %s: %w", name, refusal)
+		}
+	}
+	return invalid("the store's URL: %w", refusal)
 }
 
 // readParams returns the parameters that are for the client, and what the others say.
