@@ -72,5 +72,8 @@ func (s *store) DropSpace(ctx context.Context, space string) error {
 			break
 		}
 	}
+	if err := s.commits.Dropped(ctx, space); err != nil {
+		return err
+	}
 	return failure.Explain(ctx, s.dropLog(ctx, space))
 }
