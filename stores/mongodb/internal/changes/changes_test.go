@@ -262,6 +262,27 @@ func TestOnlyCommitsThatTheOplogHasLostAreAGap(t *testing.T) {
 	f.wantGap(nil)
 }
 
+func TestAUserWhoMayOnlyReadFollows(t *testing.T) {
+	if testing.Short() {
+		t.Skip("starts a cluster of its own")
+	}
+	server := servertest.NewMongo(t, servertest.MongoConfig{Shards: 1, Login: true})
+	f := newFixture(t, server)
+	must(f.ns.Client.Database("admin").RunCommand(t.Context(), bson.D{
+		{Key: "createUser", Value: "reader"}, {Key: "pwd", Value: servertest.Password},
+		{Key: "roles", Value: []bson.M{{"role": "read", "db": servertest.MongoDatabase}, {"role": "read", "db": "config"}}},
+	}).Raw())
+	address := must(url.Parse(server.BaseURL() + "&namespace=" + f.ns.Name))
+	address.User = url.UserPassword("reader", servertest.Password)
+	f.reader.Close()
+	f.reader = must(mongodb.Open(t.Context(), address.String(), stores.Options{ReadOnly: true}))
+	f.add("a", "b")
+	next := f.follow(stores.LogStart{})
+	f.want(next, "a", "b")
+	f.add("c", "d")
+	f.want(next, "c", "d")
+}
+
 // BenchmarkDelay measures from a commit's return to its entries, in another handle. A burst of several needs the oplog.
 func BenchmarkDelay(b *testing.B) {
 	for _, shards := range []int{0, 2} {

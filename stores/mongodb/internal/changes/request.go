@@ -10,6 +10,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/mongo/readpref"
 	"go.mongodb.org/mongo-driver/v2/mongo/writeconcern"
 
+	"github.com/kvmap/kvmap/stores"
 	"github.com/kvmap/kvmap/stores/mongodb/internal/failure"
 )
 
@@ -88,6 +89,7 @@ func (l *Logs) flush(ctx context.Context) error {
 	})
 }
 
+// transact runs body in a transaction, again after a conflict or an outage, until the namespace's timeout.
 func (l *Logs) transact(ctx context.Context, body func(context.Context) error) error {
 	session, err := l.ns.Client.StartSession()
 	if err != nil {
@@ -96,7 +98,12 @@ func (l *Logs) transact(ctx context.Context, body func(context.Context) error) e
 	defer session.EndSession(ctx)
 	concerns := options.Transaction().SetReadConcern(readconcern.Snapshot()).SetWriteConcern(writeconcern.Majority()).
 		SetReadPreference(readpref.Primary())
-	_, err = session.WithTransaction(ctx, func(ctx context.Context) (any, error) { return nil, body(ctx) }, concerns)
+	limited, cancel := context.WithTimeout(ctx, l.ns.Timeout)
+	defer cancel()
+	_, err = session.WithTransaction(limited, func(ctx context.Context) (any, error) { return nil, body(ctx) }, concerns)
+	if err != nil && limited.Err() != nil && ctx.Err() == nil {
+		return stores.Errorf(stores.ErrUnavailable, "MongoDB has not ended a transaction within %v: %v", l.ns.Timeout, err)
+	}
 	return failure.Explain(ctx, err)
 }
 
