@@ -2,7 +2,8 @@
 //
 // KVMAP_STORES, a list such as "mock,bolt", picks some of them. A package that
 // uses this one calls Main from its TestMain. The kind aerospike is skipped unless
-// KVMAP_AEROSPIKE_URL names a server.
+// KVMAP_AEROSPIKE_URL names a server. The kind mongos, a MongoDB cluster of two shards,
+// is slow, and runs only if KVMAP_STORES or the package asks for it.
 //
 // Under go test -short the kinds are mock, bolt and sharded, unless KVMAP_STORES picks
 // others, and one that needs a server is always skipped.
@@ -21,8 +22,15 @@ import (
 	_ "github.com/kvmap/kvmap/stores/all" // every kind
 )
 
-// Main runs a package's tests, and then stops the servers that they started.
-func Main(m *testing.M) { servertest.Main(m) }
+// Main runs a package's tests, and then stops the servers that they started. The
+// package's tests also run on the optional kinds that it names.
+func Main(m *testing.M, optionalKinds ...string) {
+	askedFor = optionalKinds
+	servertest.Main(m)
+}
+
+// askedFor has the optional kinds that Main was given.
+var askedFor []string
 
 // Place is where one test keeps its data.
 type Place struct {
@@ -37,6 +45,8 @@ type Place struct {
 // kind is a kind of store. Exactly one of its functions is set.
 type kind struct {
 	name string
+	// optional kinds run only if they are asked for.
+	optional bool
 	// newURL returns the URL of a new, empty store.
 	newURL  func(t testing.TB) string
 	newMock func() *mock.Store
@@ -65,6 +75,8 @@ var atomicKinds = []kind{
 	serverKind("postgres", servertest.Postgres),
 	serverKind("redis", servertest.Redis),
 	serverKind("etcd", servertest.Etcd),
+	{name: "mongodb", newURL: new(mongoPool).newURL},
+	{name: "mongos", newURL: (&mongoPool{shards: 2}).newURL, optional: true},
 }
 
 // shardedKinds have no order, and commit one record at a time.
@@ -99,15 +111,22 @@ func Sharded(t *testing.T, test func(t *testing.T, place *Place)) {
 
 func run(t *testing.T, kinds []kind, test func(t *testing.T, place *Place)) {
 	t.Helper()
+	for _, k := range kinds {
+		if k.isPicked() {
+			t.Run(k.name, func(t *testing.T) { test(t, k.newPlace(t)) })
+		}
+	}
+}
+
+func (k kind) isPicked() bool {
 	picked := os.Getenv("KVMAP_STORES")
 	if picked == "" && testing.Short() {
 		picked = shortKinds
 	}
-	for _, k := range kinds {
-		if picked == "" || slices.Contains(strings.Split(picked, ","), k.name) {
-			t.Run(k.name, func(t *testing.T) { test(t, k.newPlace(t)) })
-		}
+	if picked == "" {
+		return !k.optional || slices.Contains(askedFor, k.name)
 	}
+	return slices.Contains(strings.Split(picked, ","), k.name)
 }
 
 func (k kind) newPlace(t testing.TB) *Place {
