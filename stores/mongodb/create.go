@@ -3,7 +3,6 @@ package mongodb
 import (
 	"context"
 	"fmt"
-	"io/fs"
 	"slices"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
@@ -11,7 +10,6 @@ import (
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/kvmap/kvmap/stores"
 	"github.com/kvmap/kvmap/stores/mongodb/internal/failure"
 	"github.com/kvmap/kvmap/stores/mongodb/internal/layout"
 )
@@ -21,10 +19,13 @@ var rivalry = []int{failure.LockBusy, failure.ConflictingOperation, failure.Name
 
 var hashedID = bson.D{{Key: layout.FieldID, Value: "hashed"}}
 
-// prepare completes the collections, or for a read-only store only sees that it exists.
+// prepare completes the collections, or for a read-only store only sees that the user may read the entries.
 func prepare(ctx context.Context, ns *layout.Namespace, collections []layout.Collection, readOnly bool) error {
 	if readOnly {
-		return failure.Within(ctx, ns.Timeout, func(ctx context.Context) error { return requireStore(ctx, ns) })
+		return failure.Within(ctx, ns.Timeout, func(ctx context.Context) error {
+			_, err := listIndexes(ctx, ns, layout.Entries)
+			return err
+		})
 	}
 	var group errgroup.Group
 	for _, c := range collections {
@@ -40,14 +41,6 @@ func prepare(ctx context.Context, ns *layout.Namespace, collections []layout.Col
 		return err
 	}
 	return inspectShards(ctx, ns)
-}
-
-func requireStore(ctx context.Context, ns *layout.Namespace) error {
-	indexes, err := listIndexes(ctx, ns, layout.Entries)
-	if err == nil && len(indexes) == 0 {
-		return stores.Errorf(fs.ErrNotExist, "the database %s has no store with the namespace %s", ns.Database.Name(), ns.Name)
-	}
-	return err
 }
 
 // index is what the server says of one.

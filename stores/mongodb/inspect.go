@@ -5,10 +5,6 @@ import (
 	"fmt"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
-	"go.mongodb.org/mongo-driver/v2/mongo/options"
-	"go.mongodb.org/mongo-driver/v2/mongo/readconcern"
-	"go.mongodb.org/mongo-driver/v2/mongo/readpref"
-	"go.mongodb.org/mongo-driver/v2/mongo/writeconcern"
 
 	"github.com/kvmap/kvmap/stores"
 	"github.com/kvmap/kvmap/stores/mongodb/internal/failure"
@@ -96,23 +92,7 @@ func inspectJournal(ctx context.Context, ns *layout.Namespace) error {
 // inspectShards begins a transaction on every shard. A router does not show their configurations,
 // but a shard whose majority does not wait for the journal refuses transactions.
 func inspectShards(ctx context.Context, ns *layout.Namespace) error {
-	session, err := ns.Client.StartSession(options.Session().SetCausalConsistency(false))
-	if err != nil {
-		return err
-	}
-	defer session.EndSession(ctx)
-	settings := options.Transaction().SetReadPreference(readpref.Primary()).
-		SetReadConcern(readconcern.Local()).SetWriteConcern(writeconcern.Majority())
-	err = failure.Within(ctx, ns.Timeout, func(ctx context.Context) error {
-		_, err := session.WithTransaction(ctx, func(ctx context.Context) (any, error) {
-			cursor, err := ns.Collection(layout.Entries).Find(ctx, bson.D{{Key: layout.FieldID, Value: noEntries.condition()}})
-			if err != nil {
-				return nil, err
-			}
-			return nil, cursor.Close(ctx)
-		}, settings)
-		return err
-	})
+	err := syncShards(ctx, ns)
 	if failure.HasCode(err, failure.NotSupportedInTransaction) {
 		return unsupported("a shard takes no transactions: set writeConcernMajorityJournalDefault to true on each, "+
 			"with no voting member on the in-memory engine: %w", err)

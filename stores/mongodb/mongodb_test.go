@@ -3,9 +3,14 @@ package mongodb_test
 import (
 	"testing"
 
+	"go.mongodb.org/mongo-driver/v2/bson"
+
 	"github.com/kvmap/kvmap/internal/testing/servertest"
 	"github.com/kvmap/kvmap/stores"
 	"github.com/kvmap/kvmap/stores/mongodb"
+	"github.com/kvmap/kvmap/stores/mongodb/internal/changes"
+	"github.com/kvmap/kvmap/stores/mongodb/internal/layout"
+	"github.com/kvmap/kvmap/stores/mongodb/internal/slots"
 	"github.com/kvmap/kvmap/stores/storetest"
 )
 
@@ -42,6 +47,15 @@ func onBoth(t *testing.T, test func(*testing.T, *servertest.Mongo)) {
 
 func TestConformance(t *testing.T) {
 	onBoth(t, func(t *testing.T, m *servertest.Mongo) {
-		storetest.Run(t, func(t *testing.T) stores.Store { return open(t, m.URL()) })
+		// Creating collections is slow, so the cases take turns at one namespace.
+		url := m.URL()
+		ns := namespaceOf(t, m, url)
+		storetest.Run(t, func(t *testing.T) stores.Store {
+			for _, c := range []layout.Collection{layout.Entries, slots.Collection, changes.Entries, changes.Heads} {
+				_, err := ns.Collection(c).DeleteMany(t.Context(), bson.D{})
+				must(t, err)
+			}
+			return open(t, url)
+		})
 	})
 }

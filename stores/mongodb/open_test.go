@@ -3,7 +3,6 @@ package mongodb_test
 import (
 	"context"
 	"errors"
-	"io/fs"
 	"net/url"
 	"strings"
 	"testing"
@@ -45,7 +44,13 @@ func TestOpenCreatesOnlyWhenItMayWrite(t *testing.T) {
 	onBoth(t, func(t *testing.T, m *servertest.Mongo) {
 		url := m.URL()
 		ns := namespaceOf(t, m, url)
-		wantError(t, tryOpen(t.Context(), url, stores.Options{ReadOnly: true}), fs.ErrNotExist, ns.Name)
+		for _, missing := range []string{url, strings.Replace(url, "/kvmap?", "/missing?", 1)} {
+			empty := servertest.Open(t, missing, stores.Options{ReadOnly: true})
+			wantAll(t, empty, nil)
+			snapshot, err := stores.OpenSnapshot(t.Context(), empty)
+			must(t, err)
+			wantAll(t, snapshot, nil)
+		}
 		names, err := ns.Database.ListCollectionNames(t.Context(), bson.M{"name": bson.Regex{Pattern: ns.Name + `\.`}})
 		if err != nil || len(names) > 0 {
 			t.Fatalf("a read-only Open left %v, %v", names, err)

@@ -4,10 +4,15 @@ import (
 	"context"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
+	"go.mongodb.org/mongo-driver/v2/mongo/options"
+	"go.mongodb.org/mongo-driver/v2/mongo/readconcern"
+	"go.mongodb.org/mongo-driver/v2/mongo/readpref"
+	"go.mongodb.org/mongo-driver/v2/mongo/writeconcern"
 	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
 
 	"github.com/kvmap/kvmap/stores"
 	"github.com/kvmap/kvmap/stores/kit/merge"
+	"github.com/kvmap/kvmap/stores/mongodb/internal/failure"
 	"github.com/kvmap/kvmap/stores/mongodb/internal/layout"
 )
 
@@ -24,7 +29,7 @@ var noEntries = interval{low: "\x7f", high: "\x7f\x7f"}
 func (s *store) Snapshot(ctx context.Context) (stores.Snapshot, error) {
 	// The time of a majority read on every shard is past each commit that has returned,
 	// through whichever router.
-	reply, err := s.touchShards(ctx)
+	reply, err := s.run(ctx, s.scanCommand([]interval{noEntries}, false))
 	if err != nil {
 		return nil, err
 	}
@@ -43,15 +48,32 @@ func (s *store) Snapshot(ctx context.Context) (stores.Snapshot, error) {
 		return past, nil
 	}
 	// Until it has heard of that time, a shard that is behind could give a later commit an earlier one.
-	if _, err := past.touchShards(ctx); err != nil {
+	if err := syncShards(layout.WithoutSession(ctx), s.ns); err != nil {
 		return nil, err
 	}
 	return past, nil
 }
 
-// touchShards reads nothing from every shard.
-func (r *reader) touchShards(ctx context.Context) (bson.Raw, error) {
-	return r.run(ctx, r.scanCommand([]interval{noEntries}, false))
+// syncShards commits a transaction that reads nothing from every shard, which brings each durably up to
+// the client's cluster time. A read at that time would too, but would wait for an idle shard's next journal flush.
+func syncShards(ctx context.Context, ns *layout.Namespace) error {
+	session, err := ns.Client.StartSession(options.Session().SetCausalConsistency(false))
+	if err != nil {
+		return err
+	}
+	defer session.EndSession(ctx)
+	settings := options.Transaction().SetReadPreference(readpref.Primary()).
+		SetReadConcern(readconcern.Local()).SetWriteConcern(writeconcern.Majority())
+	return failure.Within(ctx, ns.Timeout, func(ctx context.Context) error {
+		_, err := session.WithTransaction(ctx, func(ctx context.Context) (any, error) {
+			cursor, err := ns.Collection(layout.Entries).Find(ctx, bson.D{{Key: layout.FieldID, Value: noEntries.condition()}})
+			if err != nil {
+				return nil, err
+			}
+			return nil, cursor.Close(ctx)
+		}, settings)
+		return err
+	})
 }
 
 func (s *snapshot) Get(ctx context.Context, keys []stores.Key, visit visitor) error {
