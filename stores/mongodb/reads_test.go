@@ -225,6 +225,7 @@ func TestAForeignDocumentIsCorrupt(t *testing.T) {
 }
 
 // BenchmarkGet compares gets of 1 and 100 keys with the same reads by MongoDB's client.
+// The two take turns, and their medians are compared.
 func BenchmarkGet(b *testing.B) {
 	m := servertest.SharedMongo(b, 0)
 	url := m.URL()
@@ -236,26 +237,31 @@ func BenchmarkGet(b *testing.B) {
 	for _, key := range keys {
 		ids = append(ids, layout.ID(key.Space, key.Bytes))
 	}
-	for _, n := range []int{1, 100} {
-		b.Run(fmt.Sprint("store/", n), func(b *testing.B) {
+	ctx := b.Context()
+	compare := func(keys []stores.Key, client func()) func(*testing.B) {
+		return func(b *testing.B) {
+			var ours, theirs []time.Duration
 			for b.Loop() {
-				must(b, s.Get(b.Context(), keys[:n], func(int, stores.Entry) error { return nil }))
+				began := time.Now()
+				must(b, s.Get(ctx, keys, func(int, stores.Entry) error { return nil }))
+				between := time.Now()
+				client()
+				theirs = append(theirs, time.Since(between))
+				ours = append(ours, between.Sub(began))
 			}
-		})
+			slices.Sort(ours)
+			slices.Sort(theirs)
+			b.ReportMetric(float64(ours[len(ours)/2]), "ns/op")
+			b.ReportMetric(float64(ours[len(ours)/2])/float64(theirs[len(ours)/2]), "x-client")
+		}
 	}
-	b.Run("client/1", func(b *testing.B) {
-		for b.Loop() {
-			must(b, entries.FindOne(b.Context(), bson.D{{Key: "_id", Value: ids[0]}}).Err())
+	b.Run("1", compare(keys[:1], func() { must(b, entries.FindOne(ctx, bson.D{{Key: "_id", Value: ids[0]}}).Err()) }))
+	b.Run("100", compare(keys, func() {
+		cursor, err := entries.Find(ctx, bson.M{"_id": bson.M{"$in": ids}})
+		must(b, err)
+		for range ids {
+			cursor.Next(ctx)
 		}
-	})
-	b.Run("client/100", func(b *testing.B) {
-		for b.Loop() {
-			cursor, err := entries.Find(b.Context(), bson.M{"_id": bson.M{"$in": ids}})
-			must(b, err)
-			for range ids {
-				cursor.Next(b.Context())
-			}
-			must(b, cursor.Err())
-		}
-	})
+		must(b, cursor.Err())
+	}))
 }
