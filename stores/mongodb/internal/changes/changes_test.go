@@ -61,7 +61,14 @@ func newFixture(t testing.TB, server *servertest.Mongo) *fixture {
 
 func onEachDeployment(t *testing.T, test func(*fixture)) {
 	t.Run("replica set", func(t *testing.T) { test(newFixture(t, servertest.SharedMongo(t, 0))) })
-	t.Run("sharded", func(t *testing.T) { test(newFixture(t, servertest.SharedMongo(t, 2))) })
+	t.Run("sharded", func(t *testing.T) { test(newFixture(t, twoShards(t))) })
+}
+
+func twoShards(t *testing.T) *servertest.Mongo {
+	if testing.Short() {
+		t.Skip("needs a sharded cluster")
+	}
+	return servertest.SharedMongo(t, 2)
 }
 
 // commit appends the text that body returns, in the transaction that it gives body.
@@ -223,7 +230,7 @@ func TestRemovedEntriesAreAGap(t *testing.T) {
 }
 
 func TestMovedChunksAddNoEntries(t *testing.T) {
-	server := servertest.SharedMongo(t, 2)
+	server := twoShards(t)
 	f := newFixture(t, server)
 	f.add("a", "b", "c", "d")
 	for _, c := range []layout.Collection{changes.Heads, changes.Entries} {
