@@ -50,6 +50,7 @@ var cases = []struct {
 	{"RangeChecks", rangeChecks},
 	{"RangeChecksCoverPartialScans", rangeChecksCoverPartialScans},
 	{"RangeChecksIgnoreOtherKeys", rangeChecksIgnoreOtherKeys},
+	{"RepeatedChecksSeeChanges", repeatedChecksSeeChanges},
 	{"FirstFailedCheckIsReported", firstFailedCheckIsReported},
 	{"BatchesAreAllOrNothing", batchesAreAllOrNothing},
 
@@ -75,6 +76,7 @@ var cases = []struct {
 	{"OneInsertWins", oneInsertWins},
 	{"NoWriteSkew", noWriteSkew},
 	{"NoPhantoms", noPhantoms},
+	{"PresentChecksExcludeDeletes", presentChecksExcludeDeletes},
 	{"BatchesDoNotInterleave", batchesDoNotInterleave},
 	{"ReadsSeeFinishedCommits", readsSeeFinishedCommits},
 
