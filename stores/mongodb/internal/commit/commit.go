@@ -48,7 +48,7 @@ func New(ns *layout.Namespace, logs *changes.Logs) *Committer {
 		admin:       ns.Client.Database("admin", options.Database().SetReadPreference(readpref.Primary()).SetRegistry(bson.NewRegistry())),
 		entries:     ns.Collection(layout.Entries),
 		collections: collections.Build(),
-		slots:       slots.NewPool(ns.Collection(slots.Collection)),
+		slots:       slots.NewPool(ns),
 		logs:        logs,
 	}
 }

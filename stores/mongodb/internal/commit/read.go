@@ -13,6 +13,14 @@ import (
 	"github.com/kvmap/kvmap/stores/mongodb/internal/changes"
 	"github.com/kvmap/kvmap/stores/mongodb/internal/failure"
 	"github.com/kvmap/kvmap/stores/mongodb/internal/layout"
+	"github.com/kvmap/kvmap/stores/mongodb/internal/slots"
+)
+
+// The codes with which a chunk's move can end a transaction.
+const (
+	lockTimeout       = 24
+	migrationConflict = 272
+	staleConfig       = 13388
 )
 
 // The most keys and ranges in one request.
@@ -49,7 +57,8 @@ func (c *Committer) verify(ctx context.Context, checks []stores.Check) (expired 
 		}
 		return r.evaluateNow(ctx, checks)
 	}, failure.SnapshotTooOld, failure.SnapshotUnavailable, failure.StaleChunkHistory,
-		failure.QueryPlanKilled, failure.CursorNotFound)
+		failure.QueryPlanKilled, failure.CursorNotFound, failure.NoSuchTransaction, failure.WriteConflict,
+		lockTimeout, staleConfig, migrationConflict)
 	if err != nil {
 		return nil, err
 	}
@@ -63,33 +72,28 @@ func (c *Committer) verify(ctx context.Context, checks []stores.Check) (expired 
 }
 
 func (r *reading) evaluateNow(ctx context.Context, checks []stores.Check) error {
-	if r.ns.Sharded {
-		settled, err := r.catchUp(ctx, checks)
-		if settled || err != nil {
-			return err
-		}
-	}
-	session, err := r.ns.Client.StartSession(options.Session().SetSnapshot(true))
+	session, err := r.ns.Client.StartSession(options.Session().SetSnapshot(!r.ns.Sharded).SetCausalConsistency(r.ns.Sharded))
 	if err != nil {
 		return err
 	}
 	defer session.EndSession(ctx)
-	return r.evaluate(mongo.NewSessionContext(ctx, session), checks)
+	ctx = mongo.NewSessionContext(ctx, session)
+	if !r.ns.Sharded {
+		return r.evaluate(ctx, checks)
+	}
+	// A read with any afterClusterTime waits for a prepared transaction that wrote its documents.
+	if err := session.AdvanceOperationTime(&bson.Timestamp{T: 1, I: 1}); err != nil {
+		return err
+	}
+	if settled, err := r.catchUp(ctx, checks); settled || err != nil {
+		return err
+	}
+	return slots.View(ctx, session, func(ctx context.Context) error { return r.evaluate(ctx, checks) })
 }
 
 // catchUp reads from the shards that the checks concern, since a router takes a snapshot at
 // the latest time that it has heard of. It reports whether that has settled the checks.
 func (r *reading) catchUp(ctx context.Context, checks []stores.Check) (settled bool, err error) {
-	session, err := r.ns.Client.StartSession(options.Session().SetCausalConsistency(true))
-	if err != nil {
-		return false, err
-	}
-	defer session.EndSession(ctx)
-	// A read with any afterClusterTime waits for a prepared transaction that wrote its documents.
-	if err := session.AdvanceOperationTime(&bson.Timestamp{T: 1, I: 1}); err != nil {
-		return false, err
-	}
-	ctx = mongo.NewSessionContext(ctx, session)
 	if slices.ContainsFunc(checks, func(c stores.Check) bool { return c.Kind == stores.RangeUnchanged || mayBeLogEnd(&c) }) {
 		onEveryShard := bson.D{{Key: layout.FieldID, Value: bson.D{{Key: "$lt", Value: "!"}}}}
 		return false, r.find(ctx, onEveryShard, func(layout.Document) error { return nil })

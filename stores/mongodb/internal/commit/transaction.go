@@ -9,10 +9,6 @@ import (
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo"
-	"go.mongodb.org/mongo-driver/v2/mongo/options"
-	"go.mongodb.org/mongo-driver/v2/mongo/readconcern"
-	"go.mongodb.org/mongo-driver/v2/mongo/readpref"
-	"go.mongodb.org/mongo-driver/v2/mongo/writeconcern"
 
 	"github.com/kvmap/kvmap/stores"
 	"github.com/kvmap/kvmap/stores/mongodb/internal/failure"
@@ -28,11 +24,6 @@ var (
 
 // maxMismatches ends a commit whose operations never match although its checks hold.
 const maxMismatches = 1000
-
-var transactionOptions = options.Transaction().
-	SetReadPreference(readpref.Primary()).
-	SetReadConcern(readconcern.Snapshot()).
-	SetWriteConcern(writeconcern.Majority())
 
 // transaction is one attempt at a commit.
 type transaction struct {
@@ -60,24 +51,25 @@ func (w *writer) attempt(ctx context.Context) (err error) {
 		return err
 	}
 	session := w.slot.Session
-	if err := session.StartTransaction(transactionOptions); err != nil {
+	inside, err := slots.Begin(ctx, session)
+	if err != nil {
 		return err
 	}
-	err = t.apply(mongo.NewSessionContext(ctx, session))
+	err = t.apply(inside)
 	switch {
 	case err == nil:
 		return t.commit(ctx)
 	case errors.Is(err, errBlocked):
-		w.slot.Abort(ctx)
+		slots.Abort(ctx, session)
 		if err := w.slot.Await(ctx, t.blockers); err != nil {
 			return err
 		}
 		return errAgain
 	case errors.Is(err, errMismatch), errors.Is(err, stores.ErrConflict), failure.HasCode(err, failure.DuplicateKey):
-		w.slot.Abort(ctx)
+		slots.Abort(ctx, session)
 		return t.diagnose(ctx)
 	case failure.HasCode(err, failure.WriteConflict):
-		w.slot.Abort(ctx)
+		slots.Abort(ctx, session)
 	}
 	return err
 }

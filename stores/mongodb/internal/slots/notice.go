@@ -56,7 +56,7 @@ func (s *Slot) Publish(ctx context.Context, claim Claim, priority Priority, newE
 	if err := s.pool.put(ctx, n.ID, bson.D{{Key: "notice", Value: n}}); err != nil {
 		return err
 	}
-	all, err := s.pool.list(ctx, slotPrefix, bson.D{{Key: "_id", Value: 1}})
+	all, err := s.list(ctx, slotPrefix, bson.D{{Key: "_id", Value: 1}})
 	if err != nil {
 		return err
 	}
@@ -105,7 +105,6 @@ func (s *Slot) withdraw(deleted bool) {
 
 // Await returns once the notices have ended. The slot's next transaction removes their copies.
 func (s *Slot) Await(ctx context.Context, ids []string) error {
-	ctx = mongo.NewSessionContext(ctx, s.Session)
 	var pause Backoff
 	for {
 		left, err := s.pool.documents.CountDocuments(ctx, among(ids))

@@ -14,7 +14,6 @@ import (
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo"
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
-	"go.mongodb.org/mongo-driver/v2/mongo/readconcern"
 	"go.mongodb.org/mongo-driver/v2/mongo/writeconcern"
 
 	"github.com/kvmap/kvmap/stores/mongodb/internal/layout"
@@ -49,6 +48,7 @@ type document struct {
 
 // Pool has the slots of one store handle.
 type Pool struct {
+	sharded   bool
 	documents *mongo.Collection
 	// unreplicated is documents, for writes that may be lost.
 	unreplicated *mongo.Collection
@@ -60,10 +60,10 @@ type Pool struct {
 	idle []*Slot
 }
 
-// NewPool returns a pool that keeps its documents in c. It makes no request.
-func NewPool(c *mongo.Collection) *Pool {
-	c = c.Clone(options.Collection().SetReadConcern(readconcern.Majority()).SetWriteConcern(writeconcern.Majority()))
-	return &Pool{documents: c, unreplicated: c.Clone(options.Collection().SetWriteConcern(writeconcern.W1()))}
+// NewPool returns a pool that has no slots yet.
+func NewPool(ns *layout.Namespace) *Pool {
+	c := ns.Collection(Collection)
+	return &Pool{sharded: ns.Sharded, documents: c, unreplicated: c.Clone(options.Collection().SetWriteConcern(writeconcern.W1()))}
 }
 
 // Acquire returns a slot for one commit, which must call [Slot.Release].
@@ -106,7 +106,7 @@ func (p *Pool) create(ctx context.Context) (*Slot, error) {
 	if err := p.put(ctx, s.id, fields); err != nil {
 		return nil, err
 	}
-	published, err := p.list(ctx, noticePrefix, bson.D{{Key: "notice", Value: 1}})
+	published, err := s.list(ctx, noticePrefix, bson.D{{Key: "notice", Value: 1}})
 	if err != nil {
 		return nil, err
 	}
@@ -153,6 +153,19 @@ func (p *Pool) list(ctx context.Context, prefix string, fields bson.D) ([]docume
 	}
 	var found []document
 	err = cursor.All(ctx, &found)
+	return found, err
+}
+
+// list is [Pool.list] at a time after the slot's own writes.
+func (s *Slot) list(ctx context.Context, prefix string, fields bson.D) (found []document, err error) {
+	ctx = mongo.NewSessionContext(ctx, s.Session)
+	if !s.pool.sharded {
+		return s.pool.list(ctx, prefix, fields)
+	}
+	err = View(ctx, s.Session, func(ctx context.Context) (err error) {
+		found, err = s.pool.list(ctx, prefix, fields)
+		return err
+	})
 	return found, err
 }
 

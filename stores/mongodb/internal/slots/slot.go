@@ -105,19 +105,12 @@ func (s *Slot) Committed(facts []Fact) {
 	}
 }
 
-// Abort ends the slot's transaction, if it has one, even if ctx is done.
-func (s *Slot) Abort(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanupTimeout)
-	defer cancel()
-	_ = s.Session.AbortTransaction(ctx) // what the server keeps, endStalled ends
-}
-
 // Abandon is Release for a slot whose state is in doubt. The server may still have a
 // transaction of its session, so the document stays for others to find that by, until it expires.
 func (s *Slot) Abandon() {
 	s.stopPulse()
 	s.pool.background.Go(func() {
-		s.Abort(context.Background())
+		Abort(context.Background(), s.Session)
 		s.withdraw(false)
 	})
 }
