@@ -170,9 +170,6 @@ func slotsExpireAndAreRemoved(f *fixture) {
 }
 
 func TestStalledHolders(t *testing.T) {
-	if testing.Short() {
-		t.Skip("waits for leases")
-	}
 	onEach(t, func(f *fixture) {
 		// One holder has its locks, one has only its snapshot, and one is slow but shows that it lives.
 		// They publish first, since publishing waits for transactions.

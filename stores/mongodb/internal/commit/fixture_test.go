@@ -57,12 +57,9 @@ type fixture struct {
 	a, b      *handle
 }
 
-// onEach runs a test on a replica set and, unless the run is short, on two shards.
+// onEach runs a test on a replica set and on two shards.
 func onEach(t *testing.T, test func(f *fixture)) {
 	for _, shards := range []int{0, 2} {
-		if shards > 0 && testing.Short() {
-			continue
-		}
 		t.Run(fmt.Sprint(shards, "Shards"), func(t *testing.T) {
 			f := &fixture{T: t, server: servertest.SharedMongo(t, shards), namespace: fmt.Sprint("commit", time.Now().UnixNano())}
 			f.a = f.open()
