@@ -11,7 +11,7 @@ import (
 )
 
 func TestEverySchemeIsRegistered(t *testing.T) {
-	const want = "aerospike, bolt, etcd, mem, pebble, postgres, postgresql, redis, rediss, sqlite"
+	const want = "aerospike, bolt, etcd, mem, mongodb, mongodb+srv, pebble, postgres, postgresql, redis, rediss, sqlite"
 	if _, err := stores.Open(t.Context(), "unknown:", stores.Options{}); !errors.Is(err, stores.ErrUnsupported) || !strings.Contains(err.Error(), want) {
 		t.Errorf("got %v, want an error that lists %s", err, want)
 	}
