@@ -13,7 +13,7 @@ import (
 // with a unique index on Email and plain ones on City and Created.
 type User struct {
 	_           struct{} `kv:"entity=users"`
-	ID          int64    `kv:"key" gorm:"primaryKey"`
+	ID          int64    `kv:"key" gorm:"primaryKey" bson:"_id"`
 	Email       string   `kv:"unique" gorm:"uniqueIndex" boltholdUnique:"Email" badgerhold:"unique"`
 	Name        string
 	City        string `kv:"index" gorm:"index" boltholdIndex:"City" badgerhold:"index"`
@@ -22,13 +22,13 @@ type User struct {
 	Tags        []string  `gorm:"serializer:json"`
 	Bio         string
 	AddressKeys []int64            `kv:"ref=addresses" gorm:"serializer:json"`
-	Addresses   lazy.Many[Address] `kv:"join=AddressKeys" gorm:"-" msgpack:"-" json:"-"`
+	Addresses   lazy.Many[Address] `kv:"join=AddressKeys" gorm:"-" msgpack:"-" json:"-" bson:"-"`
 }
 
 // Address is what users join to.
 type Address struct {
 	_      struct{} `kv:"entity=addresses"`
-	ID     int64    `kv:"key" gorm:"primaryKey"`
+	ID     int64    `kv:"key" gorm:"primaryKey" bson:"_id"`
 	Street string
 	City   string
 	Zip    string

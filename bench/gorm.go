@@ -79,6 +79,11 @@ func (t gormTable[T, K, P]) getMany(keys []K) ([]*T, error) {
 	if err := t.db.Find(&rows, "id IN ?", keys).Error; err != nil {
 		return nil, err
 	}
+	return inKeyOrder[T, K, P](rows, keys), nil
+}
+
+// inKeyOrder returns the row for each key, from rows in any order.
+func inKeyOrder[T any, K comparable, P record[T, K]](rows []*T, keys []K) []*T {
 	byKey := make(map[K]*T, len(rows))
 	for _, r := range rows {
 		byKey[P(r).key()] = r
@@ -87,7 +92,7 @@ func (t gormTable[T, K, P]) getMany(keys []K) ([]*T, error) {
 	for i, key := range keys {
 		found[i] = byKey[key]
 	}
-	return found, nil
+	return found
 }
 
 type gormUsers struct {

@@ -109,7 +109,8 @@ func main() {
 	r := &run{shrink: 1, progress: progress}
 	r.defineFlags()
 	million := flag.Bool("million", false, "run with 1,000,000 users instead, which takes much longer")
-	servers := flag.Bool("servers", false, "run on PostgreSQL and Redis instead, which must be installed")
+	servers := flag.Bool("servers", false, "run on PostgreSQL, Redis and MongoDB instead, which must be installed")
+	mongodb := flag.Bool("mongodb", false, "as -servers, on MongoDB alone")
 	sales := flag.Int("queries", 0, "compare shapes of query and reports with GORM's instead, on this `number` of records")
 	chartPath := flag.String("chart", "../docs/chart.svg",
 		"where a whole run at the usual pace writes its chart; empty for none")
@@ -120,7 +121,10 @@ func main() {
 		all = []workload{{"1,000,000 users", withUsers(1_000_000)}}
 	}
 	if *servers {
-		all = serverWorkloads
+		all = slices.Concat(serverWorkloads, mongoWorkloads)
+	}
+	if *mongodb {
+		all = mongoWorkloads
 	}
 	if *sales != 0 {
 		all = []workload{withSales(*sales)}

@@ -58,8 +58,13 @@ func TestEveryContenderGivesTheRightResults(t *testing.T) {
 }
 
 func TestEveryContenderOnAServerGivesTheRightResults(t *testing.T) {
+	t.Run("PostgreSQL and Redis", func(t *testing.T) { checkServers(t, serverWorkloads, 8) })
+	t.Run("MongoDB", func(t *testing.T) { checkServers(t, mongoWorkloads[:1], 9) })
+}
+
+func checkServers(t *testing.T, workloads []workload, rows int) {
 	r := quickRun(t)
-	err := r.all(io.Discard, serverWorkloads, "")
+	err := r.all(io.Discard, workloads, "")
 	if errors.Is(err, servertest.ErrNotInstalled) && os.Getenv("KVMAP_REQUIRE_SERVERS") != "1" {
 		t.Skip(err)
 	}
@@ -67,7 +72,7 @@ func TestEveryContenderOnAServerGivesTheRightResults(t *testing.T) {
 		t.Fatal(err)
 	}
 	for _, s := range r.sections {
-		if len(s.rows) != 8 || len(s.columns) != 4 {
+		if len(s.rows) != rows || len(s.columns) != 4 {
 			t.Errorf("%s has %d operations by %d contenders", s.title, len(s.rows), len(s.columns))
 		}
 	}

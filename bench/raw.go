@@ -20,17 +20,28 @@ type rawStore interface {
 	close()
 }
 
+// rawInserter is a raw client that can write a user's record and index entries in a transaction that checks nothing.
+type rawInserter interface {
+	insert(u *User) error
+}
+
+// rawValue returns a value as large as kvmap's record.
+func rawValue(u *User) ([]byte, error) {
+	const envelope = 7 // the bytes that kvmap adds to a payload
+	payload, err := msgpack.Codec{}.Marshal(u)
+	return append(make([]byte, envelope), payload...), err
+}
+
 // loadRaw stores values as large as kvmap's records, and returns their sizes.
 func loadRaw(raw rawStore, users []*User) ([]int, error) {
-	const envelope = 7 // the bytes that kvmap adds to a payload
 	values := make([][]byte, len(users))
 	sizes := make([]int, len(users))
 	for i, u := range users {
-		payload, err := msgpack.Codec{}.Marshal(u)
+		value, err := rawValue(u)
 		if err != nil {
 			return nil, err
 		}
-		values[i] = append(make([]byte, envelope), payload...)
+		values[i] = value
 		sizes[i] = len(values[i])
 	}
 	if err := raw.store(values); err != nil {

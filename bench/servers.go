@@ -12,6 +12,7 @@ import (
 
 	"github.com/kvmap/kvmap/internal/testing/servertest"
 	"github.com/kvmap/kvmap/mapper"
+	_ "github.com/kvmap/kvmap/stores/mongodb"
 	_ "github.com/kvmap/kvmap/stores/postgres"
 	_ "github.com/kvmap/kvmap/stores/redis"
 )
@@ -28,14 +29,36 @@ const serverUsers = 20_000
 
 // serverKind is an engine with its peer and its raw client.
 type serverKind struct {
-	engine *servertest.Engine
-	peer   func(url string) (*database, error)
-	raw    func(url string) (rawStore, error)
+	start func() (server, error)
+	peer  func(url string) (*database, error)
+	raw   func(url string) (rawStore, error)
+}
+
+// server is a running server or cluster.
+type server interface {
+	// URL has a new namespace for kvmap, and BaseURL is for the engine's own client.
+	URL() string
+	BaseURL() string
+	Close() error
+}
+
+func single(engine *servertest.Engine) func() (server, error) {
+	return func() (server, error) { return servertest.Start(engine) }
+}
+
+// mongoWith starts a cluster of some shards, or with 0 a replica set.
+func mongoWith(shards int) func() (server, error) {
+	return func() (server, error) { return servertest.StartMongo(servertest.MongoConfig{Shards: shards}) }
 }
 
 var serverWorkloads = []workload{
-	{"PostgreSQL, with GORM as the peer", serverKind{servertest.Postgres, openGormPostgres, openRawPostgres}.run},
-	{"Redis, with hashes on rueidis as the peer", serverKind{servertest.Redis, openHashes, openRawRedis}.run},
+	{"PostgreSQL, with GORM as the peer", serverKind{single(servertest.Postgres), openGormPostgres, openRawPostgres}.run},
+	{"Redis, with hashes on rueidis as the peer", serverKind{single(servertest.Redis), openHashes, openRawRedis}.run},
+}
+
+var mongoWorkloads = []workload{
+	{"MongoDB replica set, with the driver's structs as the peer", serverKind{mongoWith(0), openDocuments, openRawMongo}.run},
+	{"MongoDB on two shards, with the driver's structs as the peer", serverKind{mongoWith(2), openDocuments, openRawMongo}.run},
 }
 
 func openGormPostgres(url string) (*database, error) {
@@ -55,7 +78,7 @@ type connectionPool interface {
 }
 
 func (k serverKind) run(r *run, title string) (err error) {
-	server, err := servertest.Start(k.engine)
+	server, err := k.start()
 	if err != nil {
 		return err
 	}
@@ -129,7 +152,7 @@ func (c *comparison) withInstance(extra *instance, work func() error) error {
 	return work()
 }
 
-// timeBesideRaw compares gets with those of the engine's own client.
+// timeBesideRaw compares gets, and on MongoDB an insert, with those of the engine's own client.
 func (w *userWorkload) timeBesideRaw(k serverKind, url string) (err error) {
 	raw, err := k.raw(url)
 	if err != nil {
@@ -163,8 +186,39 @@ func (w *userWorkload) timeBesideRaw(k serverKind, url string) (err error) {
 				}
 				return getManyChecked[User, int64](w.sample, inst.users, i)
 			}),
+			w.timeBesideTransaction(raw),
 		)
 	})
+}
+
+// timeBesideTransaction compares an insert with a bare transaction of the same documents, if the raw client has one.
+func (w *userWorkload) timeBesideTransaction(raw rawStore) error {
+	bare, ok := raw.(rawInserter)
+	if !ok {
+		return nil
+	}
+	written := map[*instance]*User{}
+	err := w.timeSlices(opRawInsert, 1, func(inst *instance, i int) error {
+		u := w.newUser(1e7 + int64(i))
+		if inst.name == rawClient {
+			return bare.insert(u)
+		}
+		written[inst] = u
+		return inst.users.insert([]*User{u})
+	})
+	if err != nil {
+		return err
+	}
+	for inst, last := range written {
+		got, err := inst.users.get(last.ID)
+		if err != nil {
+			return err
+		}
+		if err := expect(got.digest(), last.digest(), nil); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // cachedUser is about how many bytes of a cache a user takes.

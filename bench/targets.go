@@ -77,6 +77,7 @@ var (
 // On a server the raw client fetches bytes and decodes nothing, so it is the limit.
 var (
 	nearRawClient = []target{{onServer, 1 / 1.2, []string{rawClient}}}
+	nearRawCommit = []target{{onServer, 1 / 1.5, []string{rawClient}}}
 	levelWithPeer = []target{{onServer, 1, []string{serverPeer}}}
 	twiceThePeer  = []target{{onServer, 2, []string{serverPeer}}}
 	gainOfCache   = []target{{withCache, 0, []string{onServer}}}
@@ -85,6 +86,7 @@ var (
 	opServerLoadAddresses = operation{kindLoad, opLoadAddresses.name, levelWithPeer}
 	opRawGet              = operation{kindRead, opGet.name, nearRawClient}
 	opRawGetMany          = operation{kindRead, opGetMany.name, nearRawClient}
+	opRawInsert           = operation{kindWrite, opInsert.name, nearRawCommit}
 	opServerJoin          = operation{kindRead, opJoin.name, twiceThePeer}
 	opReaders             = operation{kindRead, "gets by 64 readers", twiceThePeer}
 	opZipf                = operation{kindRead, "Zipf gets, a warm cache with room for all", gainOfCache}
