@@ -18,9 +18,13 @@ func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"kvmap": main
 
 func TestScripts(t *testing.T) { runScripts(t, "testdata") }
 
-func TestScriptsOnPostgreSQL(t *testing.T) {
-	server := servertest.New(t, servertest.Postgres)
-	runScripts(t, "testdata/postgres", "FIRST="+server.URL(), "SECOND="+server.URL())
+func TestScriptsOnServers(t *testing.T) {
+	for _, engine := range []*servertest.Engine{servertest.Postgres, servertest.MongoDB} {
+		t.Run(engine.String(), func(t *testing.T) {
+			server := servertest.New(t, engine)
+			runScripts(t, "testdata/server", "FIRST="+server.URL(), "SECOND="+server.URL())
+		})
+	}
 }
 
 func TestScriptsOnAerospike(t *testing.T) {

@@ -143,6 +143,9 @@ func dropping(t *testing.T, proxy *servertest.Proxy, marker string, answered boo
 
 func TestCommitThatLosesItsConnectionIsAppliedAtMostOnce(t *testing.T) {
 	eachServer(t, func(t *testing.T, engine *servertest.Engine) {
+		if engine == servertest.MongoDB {
+			t.Skip("the driver learns the outcome, as the next test shows")
+		}
 		ctx := t.Context()
 		proxy, b := proxied(t, engine)
 		ada := &user{Email: "ada@example.com"}
@@ -173,6 +176,28 @@ func TestCommitThatLosesItsConnectionIsAppliedAtMostOnce(t *testing.T) {
 		}
 		b.verify(t)
 	})
+}
+
+func TestCommitThatLosesItsConnectionToMongoDBIsAppliedOnce(t *testing.T) {
+	ctx := t.Context()
+	proxy, b := proxied(t, servertest.MongoDB)
+	ada := &user{Email: "ada@example.com"}
+	ok(t, b.users.Put(ctx, ada))
+	visits := 0
+	for _, marker := range []string{"bulkWrite", "commitTransaction"} {
+		for _, answered := range []bool{false, true} {
+			ok(t, dropping(t, proxy, marker, answered, func() error {
+				return errorOf(b.users.Modify(ctx, ada.ID, func(u *user) error { u.Visits++; return nil }))
+			}))
+			visits++
+			stored, err := b.users.Get(ctx, ada.ID)
+			ok(t, err)
+			if stored.Visits != visits {
+				t.Fatalf("dropped at %s, answered %v: got %d visits, want %d", marker, answered, stored.Visits, visits)
+			}
+		}
+	}
+	b.verify(t)
 }
 
 func TestLockIsTakenAndFreedThoughAnswersAreLost(t *testing.T) {

@@ -22,7 +22,7 @@ func TestMain(m *testing.M) {
 }
 
 func eachServer(t *testing.T, test func(t *testing.T, engine *servertest.Engine)) {
-	for _, engine := range []*servertest.Engine{servertest.Postgres, servertest.Redis, servertest.Etcd} {
+	for _, engine := range []*servertest.Engine{servertest.Postgres, servertest.Redis, servertest.Etcd, servertest.MongoDB} {
 		t.Run(engine.String(), func(t *testing.T) { test(t, engine) })
 	}
 }

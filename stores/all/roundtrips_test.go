@@ -23,6 +23,9 @@ func (b *bank) populate(t *testing.T, n int64) (keys []int64) {
 
 func TestRoundTrips(t *testing.T) {
 	eachServer(t, func(t *testing.T, engine *servertest.Engine) {
+		if engine == servertest.MongoDB {
+			t.Skip("a commit takes several requests, which scalesuite counts")
+		}
 		ctx := t.Context()
 		proxy, b := proxied(t, engine)
 		keys := b.populate(t, 20)

@@ -44,7 +44,7 @@ func TestAReplicaConvergesWhenProcessesAreKilled(t *testing.T) {
 		t.Parallel()
 		runShared(newTrial(t, "sqlite:"+filepath.Join(t.TempDir(), "store")), func(int) {})
 	})
-	servers := map[string]*servertest.Engine{"postgres": servertest.Postgres, "redis": servertest.Redis, "etcd": servertest.Etcd}
+	servers := map[string]*servertest.Engine{"postgres": servertest.Postgres, "redis": servertest.Redis, "etcd": servertest.Etcd, "mongodb": servertest.MongoDB}
 	for name, engine := range servers {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -52,7 +52,9 @@ func TestAReplicaConvergesWhenProcessesAreKilled(t *testing.T) {
 			proxy := servertest.NewProxy(t, server)
 			tr := newTrial(t, proxy.URL())
 			runShared(tr, func(round int) {
-				loseAnAnswer(tr, proxy)
+				if engine != servertest.MongoDB { // whose driver asks again, so the outcome is known
+					loseAnAnswer(tr, proxy)
+				}
 				proxy.Cut()
 				tr.awaitProgress()
 				if round%2 == 0 {
