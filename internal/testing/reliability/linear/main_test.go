@@ -15,7 +15,7 @@ var (
 
 func TestMain(m *testing.M) {
 	boltlimits.Lower() // so that checkpoints run beside the clients
-	teststores.Main(m)
+	teststores.Main(m, "mongos")
 }
 
 // byForm picks a size for the quick form or the long one.
