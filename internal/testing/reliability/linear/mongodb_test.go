@@ -27,8 +27,8 @@ func TestMongoDBStaysLinearizableThroughFailoversAndChunkMoves(t *testing.T) {
 		r := &mongoRound{t: t, cluster: cluster, url: cluster.URL()}
 		r.history, _ = newHistory(t, n, r.open)
 		r.history.mayFail = true
-		r.history.callTime = 3 * time.Second                   // about an election, so some calls outlast one and some give up
-		r.history.extraCalls = slices.Repeat([]*call{set}, 10) // so that commits are under way at a kill
+		r.history.callTime = time.Duration(byForm(30, 3)) * time.Second // in the long form, some calls give up during an election
+		r.history.extraCalls = slices.Repeat([]*call{set}, 10)          // so that commits are under way at a kill
 		r.bank = newBank(t, r.open)
 		r.history.record(func() { r.bank.work(r.disturb) })
 		calls.check(r.history)
