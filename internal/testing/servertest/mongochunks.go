@@ -75,5 +75,7 @@ func (m *Mongo) MoveChunk(c MongoChunk) error {
 		return fmt.Errorf("no shard is named %q", c.Shard)
 	}
 	to := m.Sets[(from+1)%len(m.Sets)]
-	return m.admin(bson.D{{Key: "moveRange", Value: c.Collection}, {Key: "min", Value: c.Min}, {Key: "max", Value: c.Max}, {Key: "toShard", Value: to.Name}})
+	command := bson.D{{Key: "moveRange", Value: c.Collection}, {Key: "min", Value: c.Min}, {Key: "max", Value: c.Max}, {Key: "toShard", Value: to.Name}}
+	// A shard under load may give a move up. The balancer would try again too.
+	return retryMongo(func() error { return m.admin(command) })
 }
