@@ -8,6 +8,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo"
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
+	"go.mongodb.org/mongo-driver/v2/mongo/readconcern"
 	"go.mongodb.org/mongo-driver/v2/mongo/readpref"
 	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
 
@@ -29,6 +30,8 @@ type Committer struct {
 	ns      *layout.Namespace
 	admin   *mongo.Database
 	entries *mongo.Collection
+	// applied is entries, with the writes that have yet to reach a majority.
+	applied *mongo.Collection
 	// collections is the nsInfo of a bulkWrite.
 	collections []byte
 	slots       *slots.Pool
@@ -47,6 +50,7 @@ func New(ns *layout.Namespace, logs *changes.Logs) *Committer {
 		ns:          ns,
 		admin:       ns.Client.Database("admin", options.Database().SetReadPreference(readpref.Primary()).SetRegistry(bson.NewRegistry())),
 		entries:     ns.Collection(layout.Entries),
+		applied:     ns.Collection(layout.Entries).Clone(options.Collection().SetReadConcern(readconcern.Local())),
 		collections: collections.Build(),
 		slots:       slots.NewPool(ns),
 		logs:        logs,
@@ -143,6 +147,22 @@ func explain(ctx context.Context, err error) error {
 		return stores.Errorf(stores.ErrUnavailable, "the server keeps ending the transaction: %w", err)
 	}
 	return failure.Explain(ctx, err)
+}
+
+// inTime ends a step at the store's timeout, since a write waits for a majority for as long as there is none.
+func (w *writer) inTime(ctx context.Context, step func(context.Context) error) error {
+	if own, ok := ctx.Deadline(); ok && time.Until(own) < w.ns.Timeout {
+		return step(ctx)
+	}
+	bounded, cancel := context.WithTimeout(ctx, w.ns.Timeout)
+	defer cancel()
+	err := step(bounded)
+	// The server is told of the deadline, and gives up just before it.
+	late := bounded.Err() != nil || failure.HasCode(err, failure.MaxTimeMSExpired)
+	if err != nil && late && ctx.Err() == nil {
+		return stores.Errorf(stores.ErrUnavailable, "MongoDB did not confirm a write within the timeout of %v", w.ns.Timeout)
+	}
+	return err
 }
 
 func (w *writer) release() {

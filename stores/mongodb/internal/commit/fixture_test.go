@@ -60,13 +60,15 @@ type fixture struct {
 // onEach runs a test on a replica set and on two shards.
 func onEach(t *testing.T, test func(f *fixture)) {
 	for _, shards := range []int{0, 2} {
-		t.Run(fmt.Sprint(shards, "Shards"), func(t *testing.T) {
-			f := &fixture{T: t, server: servertest.SharedMongo(t, shards), namespace: fmt.Sprint("commit", time.Now().UnixNano())}
-			f.a = f.open()
-			f.b = f.open()
-			test(f)
-		})
+		t.Run(fmt.Sprint(shards, "Shards"), func(t *testing.T) { test(newFixture(t, shards)) })
 	}
+}
+
+func newFixture(t *testing.T, shards int) *fixture {
+	f := &fixture{T: t, server: servertest.SharedMongo(t, shards), namespace: fmt.Sprint("commit", time.Now().UnixNano())}
+	f.a = f.open()
+	f.b = f.open()
+	return f
 }
 
 // run is a subtest on the same handles.

@@ -37,14 +37,15 @@ var (
 // reading evaluates checks by reading, in the session that its calls' contexts have.
 type reading struct {
 	*Committer
-	now expiry.Clock
+	source *mongo.Collection
+	now    expiry.Clock
 	// found has the documents of the keys that were read, without values, by _id.
 	found map[string]layout.Document
 }
 
 func (c *Committer) newReading(ctx context.Context) (*reading, error) {
 	now, err := c.ns.Clock.Now(ctx)
-	return &reading{Committer: c, now: expiry.Clock(now)}, err
+	return &reading{Committer: c, source: c.entries, now: expiry.Clock(now)}, err
 }
 
 // verify returns a [stores.CheckError] unless the checks hold in a snapshot that has every
@@ -100,7 +101,12 @@ func (r *reading) catchUp(ctx context.Context, checks []stores.Check) (settled b
 	}
 	// A revision never comes back, so those that are still there were all there when the commit began.
 	revisionsOnly := !slices.ContainsFunc(checks, func(c stores.Check) bool { return c.Kind != stores.Unchanged })
-	return revisionsOnly || len(checks) == 1, r.evaluate(ctx, checks)
+	if revisionsOnly {
+		// The caller may have read a commit on one shard that a majority of another does not show yet.
+		r.source = r.applied
+		return true, r.evaluate(ctx, checks)
+	}
+	return len(checks) == 1, r.evaluate(ctx, checks)
 }
 
 // evaluate returns a [stores.CheckError] for the first check that fails.
@@ -214,7 +220,7 @@ func (r *reading) readRanges(ctx context.Context, checks []stores.Check) (map[in
 
 func (r *reading) find(ctx context.Context, filter bson.D, visit func(layout.Document) error) error {
 	const batchSize = 100_000
-	cursor, err := r.entries.Find(ctx, filter, options.Find().SetProjection(withoutValue).SetHint(idIndex).SetBatchSize(batchSize))
+	cursor, err := r.source.Find(ctx, filter, options.Find().SetProjection(withoutValue).SetHint(idIndex).SetBatchSize(batchSize))
 	if err != nil {
 		return err
 	}

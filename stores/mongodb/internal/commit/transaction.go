@@ -5,7 +5,6 @@ import (
 	"errors"
 	"maps"
 	"slices"
-	"time"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo"
@@ -75,16 +74,23 @@ func (w *writer) attempt(ctx context.Context) (err error) {
 }
 
 // prepare takes a slot, publishes the notice if one is needed, and builds the operations.
-func (t *transaction) prepare(ctx context.Context) (err error) {
+func (t *transaction) prepare(ctx context.Context) error {
 	if t.slot == nil {
-		if t.slot, err = t.slots.Acquire(ctx); err != nil {
+		err := t.inTime(ctx, func(ctx context.Context) (err error) {
+			t.slot, err = t.slots.Acquire(ctx)
+			return err
+		})
+		if err != nil {
 			return err
 		}
 	}
 	notice := t.plan.notice
 	if !t.published && (t.mayRemoveMarked || !notice.Empty()) {
 		notice.Writes = slices.Concat(notice.Writes, t.plan.removals)
-		if err := t.slot.Publish(ctx, notice, t.priority, t.plan.newEpoch); err != nil {
+		err := t.inTime(ctx, func(ctx context.Context) error {
+			return t.slot.Publish(ctx, notice, t.priority, t.plan.newEpoch)
+		})
+		if err != nil {
 			return err
 		}
 		t.published = true
@@ -209,11 +215,12 @@ func (t *transaction) commit(ctx context.Context) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	began := time.Now()
+	bounded, cancel := context.WithTimeout(ctx, t.ns.Timeout)
+	defer cancel()
 	var pause slots.Backoff
 	var refusal error
 	for {
-		err := t.slot.Session.CommitTransaction(ctx)
+		err := t.slot.Session.CommitTransaction(bounded)
 		switch {
 		case err == nil:
 			t.slot.Committed(t.facts)
@@ -229,7 +236,7 @@ func (t *transaction) commit(ctx context.Context) error {
 		case !passes(err) && !failure.UnknownCommit(err) && !failure.NoServer(err):
 			refusal = err
 		}
-		if time.Since(began) >= t.ns.Timeout || pause.Wait(ctx) != nil {
+		if pause.Wait(bounded) != nil {
 			return stores.Errorf(stores.ErrUnknownOutcome, "the commit may or may not have been applied: %w", errors.Join(ctx.Err(), err))
 		}
 	}

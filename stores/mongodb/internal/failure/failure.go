@@ -22,6 +22,8 @@ const (
 	CursorNotFound              = 43
 	LockBusy                    = 46
 	NamespaceExists             = 48
+	MaxTimeMSExpired            = 50
+	CommandNotFound             = 59
 	WriteConflict               = 112
 	ConflictingOperation        = 117
 	MajorityNotEnabled          = 148
@@ -84,6 +86,9 @@ func Explain(ctx context.Context, err error) error {
 		return stores.Errorf(ctx.Err(), "%w: %w", ctx.Err(), err)
 	case ctx.Err() != nil && !NoServer(err):
 		return err
+	case HasCode(err, MaxTimeMSExpired) && !errors.Is(err, context.DeadlineExceeded):
+		// The server gives up waiting for a majority just before the deadline.
+		return stores.Errorf(context.DeadlineExceeded, "%w: %w", context.DeadlineExceeded, err)
 	case errors.Is(err, mongo.ErrClientDisconnected):
 		return stores.Errorf(stores.ErrClosed, "the MongoDB client is closed: %w", err)
 	case HasCode(err, TransactionTooLargeForCache, BSONObjectTooLarge):
