@@ -49,6 +49,8 @@ type index struct {
 	Collation bson.Raw `bson:"collation"`
 }
 
+func (i index) isShardKey() bool { return len(i.Key) == 1 && i.Key[0].Value == "hashed" }
+
 // listIndexes returns none if the collection does not exist.
 func listIndexes(ctx context.Context, ns *layout.Namespace, c layout.Collection) ([]index, error) {
 	cursor, err := ns.Collection(c).Indexes().List(ctx)
@@ -62,6 +64,11 @@ func listIndexes(ctx context.Context, ns *layout.Namespace, c layout.Collection)
 			return nil, err
 		}
 		indexes = append(indexes, listed)
+	}
+	if !ns.Sharded && slices.ContainsFunc(indexes, index.isShardKey) {
+		if err := refuseShard(ctx, ns); err != nil {
+			return nil, err
+		}
 	}
 	// The first is the index of _id, which has the collection's collation.
 	if len(indexes) > 0 && indexes[0].Collation != nil {

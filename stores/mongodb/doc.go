@@ -26,6 +26,7 @@
 // several members, and a replica set or shard without writeConcernMajorityJournalDefault, which
 // the in-memory engine cannot have. A replica set may have arbiters, but commits then stop
 // sooner when members fail. A shard may not: MongoDB refuses its commits across shards.
+// A URL that names one shard of a sharded namespace, and not the routers, is refused too.
 //
 // A read-only store needs the role read. Any other needs readWrite, and on a replica set the
 // action replSetGetConfig, unless it is relaxed. On a cluster, the first Open needs enableSharding.

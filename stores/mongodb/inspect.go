@@ -89,6 +89,25 @@ func inspectJournal(ctx context.Context, ns *layout.Namespace) error {
 	return nil
 }
 
+// refuseShard is for a replica set whose collections have the index of a shard key. Unless they
+// were restored from a cluster, it is one shard, and has only part of the store.
+func refuseShard(ctx context.Context, ns *layout.Namespace) error {
+	reply, err := ns.Client.Database("admin").RunCommand(ctx, bson.D{{Key: "shardingState", Value: 1}}).Raw()
+	switch {
+	case failure.HasCode(err, failure.Unauthorized):
+		return unsupported("the replica set seems to be one shard of a cluster: name the cluster's routers instead, " +
+			"or if it is no shard, drop the index _id_hashed of each of kvmap's collections")
+	case failure.HasCode(err, failure.CommandNotFound):
+		return nil
+	case err != nil:
+		return err
+	}
+	if shard, _ := reply.Lookup("enabled").BooleanOK(); shard {
+		return unsupported("the replica set is one shard of a cluster, and has only part of the store: name the cluster's routers instead")
+	}
+	return nil
+}
+
 // inspectShards begins a transaction on every shard. A router does not show their configurations,
 // but a shard whose majority does not wait for the journal refuses transactions.
 func inspectShards(ctx context.Context, ns *layout.Namespace) error {
