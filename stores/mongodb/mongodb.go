@@ -3,7 +3,6 @@ package mongodb
 import (
 	"cmp"
 	"context"
-	"slices"
 	"time"
 
 	"go.mongodb.org/mongo-driver/v2/mongo"
@@ -11,7 +10,10 @@ import (
 	"github.com/kvmap/kvmap/stores"
 	"github.com/kvmap/kvmap/stores/kit/merge"
 	"github.com/kvmap/kvmap/stores/kit/remote"
+	"github.com/kvmap/kvmap/stores/mongodb/internal/changes"
+	"github.com/kvmap/kvmap/stores/mongodb/internal/commit"
 	"github.com/kvmap/kvmap/stores/mongodb/internal/layout"
+	"github.com/kvmap/kvmap/stores/mongodb/internal/slots"
 )
 
 func init() {
@@ -79,11 +81,10 @@ func New(ctx context.Context, client *mongo.Client, config Config) (stores.Store
 
 // store is the driver behind [remote.Guard].
 type store struct {
-	reader   // of the present
-	commits  commits
-	logs     logs
-	ns       *layout.Namespace
-	readOnly bool
+	reader  // of the present
+	commits *commit.Committer
+	logs    *changes.Logs
+	ns      *layout.Namespace
 
 	getter      *merge.Getter
 	closeClient func() error // does nothing if the client is the application's
@@ -106,30 +107,32 @@ func open(ctx context.Context, client *mongo.Client, config Config, closeClient 
 	if err := inspect(ctx, ns, config); err != nil {
 		return nil, err
 	}
-	collections := slices.Concat(commitCollections, logCollections, []layout.Collection{layout.Entries})
+	collections := []layout.Collection{slots.Collection, changes.Entries, changes.Heads, layout.Entries}
 	if err := prepare(ctx, ns, collections, config.ReadOnly); err != nil {
 		return nil, err
 	}
 
-	s := &store{ns: ns, readOnly: config.ReadOnly, closeClient: closeClient}
+	s := &store{ns: ns, closeClient: closeClient}
 	s.reader = newReader(s, presentConcern(ns, config), layout.Moment{})
 	s.getter = merge.New(s.fetch)
-	s.openLogs()
-	s.openCommits()
+	s.logs = changes.New(ns)
+	s.commits = commit.New(ns, s.logs)
 	return remote.Guard(s, config.Options), nil
 }
 
 func (s *store) Capabilities() stores.Capabilities {
 	return stores.Capabilities{
-		Ordered: true, Atomic: true, Logs: keepsLogs,
+		Ordered: true, Atomic: true, Logs: true,
 		MaxKey: layout.MaxKey, MaxValue: layout.MaxValue,
 		MaxBatchOps: layout.MaxBatchOps, MaxBatchBytes: layout.MaxBatchBytes,
 	}
 }
 
+func (s *store) Commit(ctx context.Context, b *stores.Batch) error { return s.commits.Commit(ctx, b) }
+
 func (s *store) Close() error {
 	s.getter.Wait()
-	s.closeCommits()
-	s.closeLogs()
+	s.commits.Close()
+	s.logs.Close()
 	return s.closeClient()
 }

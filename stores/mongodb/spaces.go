@@ -16,7 +16,7 @@ var withoutValue = bsoncore.NewDocumentBuilder().AppendInt32(layout.FieldValue, 
 
 // Spaces takes a request for each space, which finds the first _id after the space before.
 func (r *reader) Spaces(ctx context.Context) ([]string, error) {
-	spaces, err := r.store.logSpaces(layout.WithoutSession(ctx), r.at)
+	spaces, err := r.store.logs.Names(layout.WithoutSession(ctx), r.at.Time)
 	if err != nil {
 		return nil, r.explain(err)
 	}
@@ -75,5 +75,5 @@ func (s *store) DropSpace(ctx context.Context, space string) error {
 	if err := s.commits.Dropped(ctx, space); err != nil {
 		return err
 	}
-	return failure.Explain(ctx, s.dropLog(ctx, space))
+	return failure.Explain(ctx, s.logs.Drop(ctx, space))
 }

@@ -80,6 +80,7 @@ func (p *Pool) Acquire(ctx context.Context) (*Slot, error) {
 }
 
 // takeIdle takes the slot that was used last, so that those which are not needed expire.
+// It does not end their sessions: the client would reuse one, and endStalled could still kill it.
 func (p *Pool) takeIdle() *Slot {
 	p.mu.Lock()
 	defer p.mu.Unlock()
