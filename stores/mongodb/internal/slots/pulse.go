@@ -7,12 +7,14 @@ import (
 	"time"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
+
+	"github.com/kvmap/kvmap/stores/mongodb/internal/failure"
 )
 
 // lease is how long a slot may show no sign of life before others end its transaction and
 // its notice. Each process measures that on its own clock. The server alone would keep the
 // locks of a dead process for a minute.
-const lease = 2 * time.Second
+const lease = 3 * time.Second
 
 // startPulse arranges that a slow commit shows that it is alive, and looks for stalled
 // commits that may be what holds it up. One that ends in time makes no request for this.
@@ -52,13 +54,18 @@ func (s *Slot) beat(ctx context.Context) error {
 }
 
 // endStalled watches all slots for a lease. It ends the transactions and the notices of
-// those that neither commit nor beat meanwhile. For an idle slot that changes nothing.
+// those that neither commit nor beat meanwhile. It spares a slot that had no transaction at
+// first, since one that has just begun shows no sign of life yet.
 func (p *Pool) endStalled(ctx context.Context) error {
 	if !p.watching.TryLock() {
 		return nil
 	}
 	defer p.watching.Unlock()
 	before, _, err := p.survey(ctx)
+	if err != nil {
+		return err
+	}
+	locked, err := p.lockedSlots(ctx, before)
 	if err != nil {
 		return err
 	}
@@ -72,7 +79,7 @@ func (p *Pool) endStalled(ctx context.Context) error {
 	var notices []string
 	for _, d := range documents {
 		switch {
-		case strings.HasPrefix(d.ID, slotPrefix) && stalled(d.ID):
+		case locked[d.ID] && stalled(d.ID):
 			sessions = append(sessions, bson.D{{Key: "id", Value: d.Session}})
 		case strings.HasPrefix(d.ID, noticePrefix) && stalled(d.Notice.Holder):
 			notices = append(notices, d.ID)
@@ -87,6 +94,36 @@ func (p *Pool) endStalled(ctx context.Context) error {
 		_, err = p.documents.DeleteMany(ctx, among(notices))
 	}
 	return err
+}
+
+// lockedSlots returns the slots that a transaction has written, among those that stay silent
+// for a moment. It tries to write each in a transaction of its own, which does not wait.
+func (p *Pool) lockedSlots(ctx context.Context, before map[string]signs) (map[string]bool, error) {
+	sleep(ctx, lease/4)
+	after, _, err := p.survey(ctx)
+	if err != nil {
+		return nil, err
+	}
+	session, err := p.documents.Database().Client().StartSession()
+	if err != nil {
+		return nil, err
+	}
+	defer session.EndSession(ctx)
+
+	locked := map[string]bool{}
+	for id, found := range after {
+		if !strings.HasPrefix(id, slotPrefix) || found != before[id] {
+			continue
+		}
+		inside, err := Begin(ctx, session)
+		if err != nil {
+			return nil, err
+		}
+		_, err = p.documents.DeleteOne(inside, byID(id))
+		Abort(ctx, session)
+		locked[id] = failure.HasCode(err, failure.WriteConflict)
+	}
+	return locked, nil
 }
 
 // signs changes while the commits of a slot are alive.

@@ -105,13 +105,16 @@ func (s *Slot) Committed(facts []Fact) {
 	}
 }
 
-// Abandon is Release for a slot whose state is in doubt. The server may still have a
-// transaction of its session, so the document stays for others to find that by, until it expires.
+// Abandon is Release for a slot whose state is in doubt. It deletes the document, which waits
+// for any transaction that has written it. If that fails, others find the transaction by the document.
 func (s *Slot) Abandon() {
 	s.stopPulse()
 	s.pool.background.Go(func() {
 		Abort(context.Background(), s.Session)
 		s.withdraw(false)
+		ctx, cancel := context.WithTimeout(context.Background(), cleanupTimeout)
+		defer cancel()
+		_, _ = s.pool.unreplicated.DeleteMany(ctx, among([]string{s.id, pulsePrefix + s.id}))
 	})
 }
 
