@@ -63,12 +63,16 @@ func NewMongo(t testing.TB, config MongoConfig) *Mongo {
 // sharedMongo keeps a shared [Mongo] apart from the shared server of [MongoDB].
 var sharedMongo = &Engine{}
 
+// failPoints allows configureFailPoint. It is no default, since it also lets a shard take
+// transactions without writeConcernMajorityJournalDefault.
+var failPoints = []string{"--setParameter", "enableTestCommands=1"}
+
 // SharedMongo is [Shared] for a cluster of some shards, or with 0 for a replica set.
 // Each replica set has one member.
 func SharedMongo(t testing.TB, shards int) *Mongo {
 	t.Helper()
 	key := sharedKey{engine: sharedMongo, primaries: shards}
-	return share(t, key, func() (*Mongo, error) { return StartMongo(MongoConfig{Shards: shards}) })
+	return share(t, key, func() (*Mongo, error) { return StartMongo(MongoConfig{Shards: shards, Args: failPoints}) })
 }
 
 func (m *Mongo) start(config MongoConfig) error {

@@ -56,7 +56,6 @@ func mongoEngine(program string, config MongoConfig, roleArgs ...string) *Engine
 func memberEngine(set string, config MongoConfig, roleArgs ...string) *Engine {
 	return mongoEngine("mongod", config, append(roleArgs,
 		"--replSet", set, "--dbpath", ".", "--wiredTigerCacheSizeGB", "0.25", "--oplogSize", "128",
-		"--setParameter", "enableTestCommands=1",
 		"--setParameter", "shutdownTimeoutMillisForSignaledShutdown=100")...)
 }
 
