@@ -19,8 +19,8 @@ import (
 	"github.com/kvmap/kvmap/stores/mongodb/internal/layout"
 )
 
-func tryOpen(ctx context.Context, url string, opts stores.Options) error {
-	s, err := stores.Open(ctx, url, opts)
+func tryOpen(ctx context.Context, url string) error {
+	s, err := stores.Open(ctx, url, stores.Options{})
 	if err != nil {
 		return err
 	}
@@ -37,7 +37,7 @@ func wantError(t *testing.T, err, kind error, text string) {
 func TestAStandaloneServerIsRefused(t *testing.T) {
 	t.Parallel()
 	url := servertest.New(t, servertest.StandaloneMongoDB).URL()
-	wantError(t, tryOpen(t.Context(), url+"&durability=relaxed", stores.Options{}), stores.ErrUnsupported, "--replSet")
+	wantError(t, tryOpen(t.Context(), url+"&durability=relaxed"), stores.ErrUnsupported, "--replSet")
 }
 
 func TestOpenCreatesOnlyWhenItMayWrite(t *testing.T) {
@@ -60,7 +60,7 @@ func TestOpenCreatesOnlyWhenItMayWrite(t *testing.T) {
 		keys := fill(t, ns, 10, 1)
 		var opening errgroup.Group
 		for range 4 {
-			opening.Go(func() error { return tryOpen(t.Context(), url, stores.Options{}) })
+			opening.Go(func() error { return tryOpen(t.Context(), url) })
 		}
 		must(t, opening.Wait())
 		wantAll(t, servertest.Open(t, url, stores.Options{ReadOnly: true}), keys)
@@ -78,7 +78,7 @@ func TestACollectionWithACollationIsRefused(t *testing.T) {
 	ns := namespaceOf(t, m, url)
 	french := options.CreateCollection().SetCollation(&options.Collation{Locale: "fr"})
 	must(t, ns.Database.CreateCollection(t.Context(), ns.CollectionName(layout.Entries), french))
-	wantError(t, tryOpen(t.Context(), url, stores.Options{}), stores.ErrUnsupported, "collation")
+	wantError(t, tryOpen(t.Context(), url), stores.ErrUnsupported, "collation")
 }
 
 func TestANilClientIsRefused(t *testing.T) {
@@ -107,9 +107,9 @@ func TestAMajorityWithoutTheJournalIsRefused(t *testing.T) {
 			m := servertest.NewMongo(t, servertest.MongoConfig{Shards: shards})
 			stopJournaling(t, m.Sets[0])
 			url := m.URL()
-			wantError(t, tryOpen(t.Context(), url, stores.Options{}), stores.ErrUnsupported, "writeConcernMajorityJournalDefault")
+			wantError(t, tryOpen(t.Context(), url), stores.ErrUnsupported, "writeConcernMajorityJournalDefault")
 			if shards == 0 {
-				must(t, tryOpen(t.Context(), url+"&durability=relaxed", stores.Options{}))
+				must(t, tryOpen(t.Context(), url+"&durability=relaxed"))
 			}
 		})
 	}
@@ -140,7 +140,7 @@ func TestTheDocumentedPrivilegesAreEnough(t *testing.T) {
 			}).Err())
 			readWrite := bson.M{"role": "readWrite", "db": "kvmap"}
 
-			err = tryOpen(t.Context(), login("plain", readWrite), stores.Options{})
+			err = tryOpen(t.Context(), login("plain", readWrite))
 			if action := privilege["actions"].(bson.A)[0].(string); err == nil || !strings.Contains(err.Error(), action) {
 				t.Errorf("without %s: %v", action, err)
 			}
@@ -164,7 +164,7 @@ func TestTheDocumentedPrivilegesAreEnough(t *testing.T) {
 			}
 			must(t, writer.DropSpace(t.Context(), "log"))
 
-			err = tryOpen(t.Context(), strings.Replace(writerURL, "s3cret", "s3cret2", 1), stores.Options{})
+			err = tryOpen(t.Context(), strings.Replace(writerURL, "s3cret", "s3cret2", 1))
 			if err == nil || errors.Is(err, stores.ErrUnavailable) || strings.Contains(err.Error(), "s3cret") {
 				t.Errorf("with a wrong password: %v", err)
 			}
@@ -176,7 +176,7 @@ func TestAnOutageIsUnavailable(t *testing.T) {
 	t.Parallel()
 	proxy := servertest.NewProxy(t, servertest.Shared(t, servertest.MongoDB))
 	url := proxy.URL()
-	must(t, tryOpen(t.Context(), url, stores.Options{}))
+	must(t, tryOpen(t.Context(), url))
 	url += "&timeout=1s"
 	s := servertest.Open(t, url, stores.Options{ReadOnly: true})
 	get := func(ctx context.Context) error {
@@ -190,7 +190,7 @@ func TestAnOutageIsUnavailable(t *testing.T) {
 	defer cancel()
 	wantError(t, get(short), context.DeadlineExceeded, "")
 	wantError(t, get(t.Context()), stores.ErrUnavailable, "1s")
-	wantError(t, tryOpen(t.Context(), url, stores.Options{}), stores.ErrUnavailable, "1s")
+	wantError(t, tryOpen(t.Context(), url), stores.ErrUnavailable, "1s")
 	proxy.Resume()
 	must(t, get(t.Context()))
 }
