@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
+
 	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/mapper"
 )
@@ -38,6 +40,9 @@ type Config struct {
 	// Logger gets failures of the store, and each request at debug level. Nil
 	// means [slog.Default].
 	Logger *slog.Logger
+	// Metrics are served at /metrics beside the handler's own. Their names must differ
+	// from those, which include the metrics of Go and the process.
+	Metrics prometheus.Gatherer
 }
 
 func (c Config) check() error {

@@ -57,7 +57,8 @@ func New(ctx context.Context, db *mapper.DB, config Config) (*Handler, error) {
 		proxies:   slices.Clone(config.TrustedProxies),
 		log:       cmp.Or(config.Logger, slog.Default()),
 	}
-	h.metrics = newMetrics(func() float64 { return float64(h.active.Load()) })
+	active := func() float64 { return float64(h.active.Load()) }
+	h.metrics = newMetrics(active, newHealthCollector(d, h.log), config.Metrics)
 	return h, nil
 }
 

@@ -78,4 +78,10 @@ const (
 	idleTimeout   = 2 * time.Minute
 	// shutdownTimeout leaves time for a request that is waiting for the store.
 	shutdownTimeout = storeTimeout + 5*time.Second
+
+	// scrapeTimeout is the longest that GET /metrics waits for the store.
+	scrapeTimeout = 2 * time.Second
+	// Counting the keys takes a scan, so one count serves the scrapes of countInterval.
+	countInterval = time.Minute
+	countTimeout  = time.Minute
 )

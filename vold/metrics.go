@@ -19,7 +19,7 @@ type metrics struct {
 	succeeded map[string]prometheus.Observer
 }
 
-func newMetrics(active func() float64) metrics {
+func newMetrics(active func() float64, health healthCollector, others prometheus.Gatherer) metrics {
 	durations := prometheus.NewHistogramVec(prometheus.HistogramOpts{
 		Name:    "vold_request_duration_seconds",
 		Help:    "Time taken to answer a request, by method and status.",
@@ -28,6 +28,7 @@ func newMetrics(active func() float64) metrics {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(
 		durations,
+		health,
 		prometheus.NewGaugeFunc(prometheus.GaugeOpts{
 			Name: "vold_requests_active",
 			Help: "Requests for keys and health checks that are under way.",
@@ -39,7 +40,11 @@ func newMetrics(active func() float64) metrics {
 	for _, method := range methods {
 		succeeded[method] = durations.WithLabelValues(method, strconv.Itoa(http.StatusOK))
 	}
-	return metrics{page: promhttp.HandlerFor(registry, promhttp.HandlerOpts{}), durations: durations, succeeded: succeeded}
+	gatherers := prometheus.Gatherers{registry}
+	if others != nil {
+		gatherers = append(gatherers, others)
+	}
+	return metrics{page: promhttp.HandlerFor(gatherers, promhttp.HandlerOpts{}), durations: durations, succeeded: succeeded}
 }
 
 func (m metrics) observe(method string, status int, took time.Duration) {
