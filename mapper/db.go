@@ -34,6 +34,8 @@ type settings struct {
 
 	keepOldForms bool
 
+	observers []Observer
+
 	conversions plan.Conversions
 	// err says what is wrong with the options.
 	err error
