@@ -11,6 +11,7 @@ import (
 	"github.com/kvmap/kvmap/internal/engine"
 	"github.com/kvmap/kvmap/internal/engine/core"
 	"github.com/kvmap/kvmap/internal/errs"
+	"github.com/kvmap/kvmap/internal/format/crypt"
 	"github.com/kvmap/kvmap/internal/gotype/plan"
 	"github.com/kvmap/kvmap/stores"
 	_ "github.com/kvmap/kvmap/stores/bolt" // built in
@@ -33,6 +34,7 @@ type settings struct {
 	maxStale time.Duration
 
 	keepOldForms bool
+	keys         *crypt.Keyring
 
 	observers []Observer
 
@@ -115,6 +117,7 @@ func newDB(store stores.Store, s settings) (*DB, error) {
 		store = cached
 	}
 	db := engine.New(store)
+	db.Core().UseKeys(s.keys)
 	db.UseConversions(s.conversions)
 	db.KeepsOldForms = s.keepOldForms || s.store.ReadOnly
 	return (*DB)(db), nil

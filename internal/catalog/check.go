@@ -32,7 +32,7 @@ func (e *Entity) Check() error {
 			return err
 		}
 	}
-	return cmp.Or(e.checkRoles(), e.checkFolds(), e.checkHistory())
+	return cmp.Or(e.checkRoles(), e.checkFolds(), e.checkHistory(), e.checkEncryption())
 }
 
 // checkKind checks that an index is of a known kind, and has fields that suit it.

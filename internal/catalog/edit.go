@@ -5,12 +5,16 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/kvmap/kvmap/internal/format/crypt"
 	"github.com/kvmap/kvmap/internal/txn"
 )
 
 // Edit collects changes to several entries, and writes them in one transaction. It
 // keeps each entry's Referrers in step with the references of the others.
 type Edit struct {
+	// Keys are what Declare needs for an encrypted entity.
+	Keys *crypt.Keyring
+
 	tx *txn.Tx
 	// entities has the entries that were loaded, with their changes so far.
 	entities map[string]*Entity
@@ -45,7 +49,10 @@ func (e *Edit) Declare(ctx context.Context, declared *Entity) error {
 		return err
 	}
 	merged, err := Merge(stored, declared)
-	if err != nil || !merged.Changed {
+	if err != nil {
+		return err
+	}
+	if err := merged.adoptKeys(stored, e.Keys); err != nil || !merged.Changed {
 		return err
 	}
 	if err := stored.Writable(); err != nil {

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/kvmap/kvmap/internal/format/crypt"
 	"github.com/kvmap/kvmap/internal/format/shape"
 )
 
@@ -40,6 +41,13 @@ type Entity struct {
 	Changes time.Duration `json:"changes,omitempty"`
 	// Log is the random ID of that log, which Save gives it: see log.go.
 	Log string `json:"log,omitempty"`
+
+	// Encrypted and Compressed are the tags encrypt and compress, and Clear the fields tagged clear.
+	Encrypted  bool     `json:"encrypted,omitempty"`
+	Compressed bool     `json:"compressed,omitempty"`
+	Clear      []string `json:"clear,omitempty"`
+	// Crypt has the keys of an encrypted entity. A declaration has none.
+	Crypt *crypt.Params `json:"crypt,omitempty"`
 
 	// Folded are the string fields that are compared without case or normalization: see fold.go.
 	Folded []string `json:"folded,omitempty"`

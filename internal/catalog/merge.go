@@ -30,7 +30,7 @@ func Merge(stored, declared *Entity) (Merged, error) {
 	m := merger{stored: stored, declared: declared, result: Merged{Entity: stored.Clone()}}
 	steps := []func() error{
 		m.mergeType, m.mergeKey, m.mergeVersion, m.mergeExpiry, m.mergeHistory,
-		m.mergeRefs, m.mergeRequired, m.mergeIndexes, m.mergeFolds, m.mergeGoNames,
+		m.mergeRefs, m.mergeRequired, m.mergeIndexes, m.mergeFolds, m.mergeGoNames, m.mergeEncryption,
 	}
 	for _, step := range steps {
 		if err := step(); err != nil {

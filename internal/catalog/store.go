@@ -35,8 +35,10 @@ const (
 	additionsFormat = 3
 	// historyFormat adds Entity.Created, Updated and Changes.
 	historyFormat = 4
+	// encryptionFormat adds Entity.Encrypted, Compressed, Clear and Crypt.
+	encryptionFormat = 5
 	// newestFormat is the highest that this program reads.
-	newestFormat = historyFormat
+	newestFormat = encryptionFormat
 )
 
 // NeedsAdditionsFormat reports whether a program that reads only the earlier formats
@@ -44,6 +46,9 @@ const (
 func (e *Entity) NeedsAdditionsFormat() bool { return e.format() >= additionsFormat }
 
 func (e *Entity) format() int {
+	if e.Encrypted || e.Compressed {
+		return encryptionFormat
+	}
 	if e.NeedsHistoryFormat() {
 		return historyFormat
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/kvmap/kvmap/internal/engine/schemas"
 	"github.com/kvmap/kvmap/internal/engine/tracker"
 	"github.com/kvmap/kvmap/internal/errs"
+	"github.com/kvmap/kvmap/internal/format/crypt"
 	"github.com/kvmap/kvmap/internal/txn"
 	"github.com/kvmap/kvmap/stores"
 )
@@ -66,6 +67,12 @@ func New(store stores.Store) *DB {
 	return db
 }
 
+// UseKeys sets the encryption keys, before the DB is used.
+func (db *DB) UseKeys(ring *crypt.Keyring) { db.Schemas.UseKeys(ring) }
+
+// Keys returns the encryption keys, or nil.
+func (db *DB) Keys() *crypt.Keyring { return db.Schemas.Keys() }
+
 // Close closes the store.
 func (db *DB) Close() error {
 	if db.closed.Swap(true) {
@@ -105,6 +112,7 @@ func (db *DB) EditCatalog(ctx context.Context, fn func(*txn.Tx) error) error {
 func (db *DB) Declare(ctx context.Context, entities ...*catalog.Entity) error {
 	return db.EditCatalog(ctx, func(tx *txn.Tx) error {
 		edit := catalog.NewEdit(tx)
+		edit.Keys = db.Keys()
 		for _, e := range entities {
 			if err := edit.Declare(ctx, e); err != nil {
 				return err

@@ -24,6 +24,8 @@ type oldRecord struct {
 func (w *Writer) needsOld(m *Mutation) bool {
 	s := m.Schema
 	switch {
+	case s.Encrypted: // a record that fails authentication must not be overwritten unnoticed
+		return true
 	case len(s.Indexers) > 0 || m.scoped() || m.hooks != nil || w.logsChanges(m):
 		return true
 	case m.Value.form == noValue:
@@ -95,7 +97,7 @@ func (m *Mutation) replacesDamage() bool {
 		return true
 	}
 	needsContent := m.Schema.VersionField != nil || m.Schema.HasUnknownFields || m.Value.form == editedForm
-	return m.Expect == AnyRecord && !needsContent
+	return m.Expect == AnyRecord && !needsContent && !m.Schema.Encrypted
 }
 
 func (w *Writer) requireFreeKey(ctx context.Context, m *Mutation) error {

@@ -243,7 +243,11 @@ func (w *Writer) seal(m *Mutation, next *entity.Record) error {
 		return errs.InField(s.GoName(s.Key), err)
 	}
 	next.Generation = s.Generation
-	w.sealed = s.Sealer.Append(w.sealed[:0], m.Key, next.Record)
+	sealed, err := s.Sealer.Seal(w.sealed[:0], m.Key, next.Record)
+	if err != nil {
+		return err
+	}
+	w.sealed = sealed
 	if limits.MaxValue > 0 && len(w.sealed) > limits.MaxValue {
 		return errs.New(errs.ErrTooLarge, "the record has %d bytes, and the store's limit is %d", len(w.sealed), limits.MaxValue)
 	}

@@ -11,6 +11,7 @@ import (
 	"slices"
 
 	"github.com/kvmap/kvmap/internal/catalog"
+	"github.com/kvmap/kvmap/internal/format/crypt"
 	"github.com/kvmap/kvmap/internal/format/doc"
 	"github.com/kvmap/kvmap/internal/format/record"
 	"github.com/kvmap/kvmap/internal/index"
@@ -22,6 +23,9 @@ type Layout struct {
 	*catalog.Entity
 	// Sealer writes and checks the envelopes of the entity's records.
 	Sealer record.Sealer
+	// An encrypted entity has a Cipher, or else Locked says which key the program lacks.
+	Cipher *crypt.Cipher
+	Locked error
 	// MarkerKey is in catalog.MarkerSpace for as long as this generation is current.
 	MarkerKey []byte
 	// LogName is what LogSpace returns.
@@ -43,12 +47,19 @@ type Layout struct {
 	Requirements []Requirement
 }
 
-// NewLayout resolves a catalog entry.
-func NewLayout(e *catalog.Entity) (*Layout, error) {
+// NewLayout resolves a catalog entry, for a program with no keys.
+func NewLayout(e *catalog.Entity) (*Layout, error) { return NewLayoutWithKeys(e, nil) }
+
+// NewLayoutWithKeys resolves a catalog entry. A key that is missing is no error until it is needed.
+func NewLayoutWithKeys(e *catalog.Entity, ring *crypt.Keyring) (*Layout, error) {
 	l := &Layout{Entity: e, Sealer: record.NewSealer(e.Name), MarkerKey: e.Marker()}
 	if e.Type == nil {
 		return l, nil
 	}
+	if e.Encrypted {
+		l.Cipher, l.Locked = ring.Unlock(e.Name, e.Crypt)
+	}
+	l.Sealer = l.Sealer.With(record.Protection{Compress: e.Compressed, Cipher: l.Cipher, Locked: l.Locked})
 	l.LogName = e.LogSpace()
 	if err := l.resolveFields(); err != nil {
 		return nil, err

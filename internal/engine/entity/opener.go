@@ -22,6 +22,7 @@ type Opener struct {
 	// document is nil until Doc is called, unless it is the payload itself.
 	document []byte
 	scratch  []byte
+	payloads record.Buffer
 	decoder  plan.Decoder
 }
 
@@ -32,7 +33,7 @@ func (o *Opener) Expect(n int) { o.decoder.Expect(n) }
 func (o *Opener) Open(key, value []byte) error {
 	o.Key = key
 	o.document = nil
-	if err := o.Schema.Sealer.OpenInto(&o.Record, key, value); err != nil {
+	if err := o.Schema.Sealer.OpenInto(&o.Record, &o.payloads, key, value); err != nil {
 		o.Record = record.Record{}
 		return o.Schema.Fail(key, err)
 	}
@@ -84,7 +85,7 @@ const MaxPooled = 256 << 10
 
 // Reset drops all that the opener refers to but its buffer, whose size it returns.
 func (o *Opener) Reset() (bufferSize int) {
-	*o = Opener{scratch: o.scratch}
+	*o = Opener{scratch: o.scratch, payloads: o.payloads}
 	return cap(o.scratch)
 }
 

@@ -47,7 +47,7 @@ func CheckChecksums(ctx context.Context, db *core.DB) error {
 	for _, e := range entities {
 		sealer := record.NewSealer(e.Name)
 		err := txn.Each(ctx, db.Store, stores.Range{Space: e.Name}, func(entry stores.Entry) error {
-			if _, err := sealer.Open(entry.Key, entry.Value); err != nil {
+			if err := sealer.Check(entry.Key, entry.Value); err != nil {
 				return errs.InRecord(e.Name, entity.PlainKey(entry.Key), fmt.Errorf("%w: verify lists the damage", err))
 			}
 			return nil

@@ -16,6 +16,7 @@ import (
 	"github.com/kvmap/kvmap/internal/engine/autokey"
 	"github.com/kvmap/kvmap/internal/engine/entity"
 	"github.com/kvmap/kvmap/internal/errs"
+	"github.com/kvmap/kvmap/internal/format/crypt"
 	"github.com/kvmap/kvmap/internal/gotype/schema"
 	"github.com/kvmap/kvmap/stores"
 )
@@ -25,6 +26,7 @@ type Cache struct {
 	config Config
 	// typesFrom is nil unless InheritTypes was called.
 	typesFrom *Cache
+	keys      *crypt.Keyring
 
 	mu     sync.Mutex
 	tables map[string]*table
@@ -62,6 +64,17 @@ type recordCache interface{ Forget(space string) }
 func (c *Cache) Init(config Config) {
 	c.config = config
 	c.tables = map[string]*table{}
+}
+
+// UseKeys sets the encryption keys, before any entry is loaded.
+func (c *Cache) UseKeys(ring *crypt.Keyring) { c.keys = ring }
+
+// Keys returns the encryption keys, which are inherited with the types, or nil.
+func (c *Cache) Keys() *crypt.Keyring {
+	if c.keys == nil && c.typesFrom != nil {
+		return c.typesFrom.Keys()
+	}
+	return c.keys
 }
 
 // table returns nil for an entity that was never loaded.
@@ -109,7 +122,7 @@ func (c *Cache) install(e *catalog.Entity) (*table, error) {
 	if t != nil && e.Type != nil && t.layout.Load().Generation >= e.Generation {
 		return t, nil
 	}
-	next, err := entity.NewLayout(e)
+	next, err := entity.NewLayoutWithKeys(e, c.Keys())
 	if err != nil {
 		return nil, errs.InRecord(e.Name, nil, err)
 	}

@@ -64,7 +64,7 @@ func (h *Handle) layoutIn(ctx context.Context, snapshot txn.Reader) (*entity.Lay
 	if latest := h.Layout(); latest.Generation == stored.Generation {
 		return latest, nil
 	}
-	return entity.NewLayout(stored)
+	return entity.NewLayoutWithKeys(stored, h.cache.Keys())
 }
 
 func hasMarker(ctx context.Context, r txn.Reader, l *entity.Layout) (found bool, _ error) {

@@ -48,26 +48,32 @@ type Record struct {
 // space's name and the key, so a record that turns up anywhere else reads as damaged.
 type Sealer struct {
 	seed uint32 // the checksum of the space's name
+	// protection is nil unless payloads are compressed or encrypted.
+	protection *Protection
 }
 
 // NewSealer returns the Sealer for a space.
 func NewSealer(space string) Sealer {
-	return Sealer{crc32.Checksum(append([]byte(space), 0), castagnoli)}
+	return Sealer{seed: crc32.Checksum(append([]byte(space), 0), castagnoli)}
 }
 
 func (s Sealer) checksum(key, body []byte) uint32 {
 	return crc32.Update(crc32.Update(s.seed, castagnoli, key), castagnoli, body)
 }
 
-// Append appends the envelope of r.
+// Append appends the envelope of r, with its payload as it is. An entity's records go through Seal.
 func (s Sealer) Append(dst, key []byte, r Record) []byte {
 	start := len(dst)
-	dst = append(dst, formatVersion, 0, 0, 0, 0) // the checksum is filled in last
-	dst = appendCodec(dst, r.Codec)
-	dst = binary.AppendUvarint(dst, r.Generation)
+	dst = appendHeader(dst, r)
 	dst = append(dst, r.Payload...)
 	binary.BigEndian.PutUint32(dst[start+checksumStart:], s.checksum(key, dst[start+bodyStart:]))
 	return dst
+}
+
+func appendHeader(dst []byte, r Record) []byte {
+	dst = append(dst, formatVersion, 0, 0, 0, 0) // the checksum is filled in last
+	dst = appendCodec(dst, r.Codec)
+	return binary.AppendUvarint(dst, r.Generation)
 }
 
 func appendCodec(dst []byte, name string) []byte {
@@ -82,24 +88,39 @@ func appendCodec(dst []byte, name string) []byte {
 
 var errChecksum = errs.New(errs.ErrCorrupt, "the record is damaged: its checksum does not match")
 
-// Open checks an envelope and returns its record. The payload points into value.
+// Open checks an envelope and returns its record. The payload may point into value.
 func (s Sealer) Open(key, value []byte) (r Record, err error) {
-	if err := s.OpenInto(&r, key, value); err != nil {
+	if err := s.OpenInto(&r, new(Buffer), key, value); err != nil {
 		return Record{}, err
 	}
 	return r, nil
 }
 
 // OpenInto is Open into the caller's record, which saves a scan a copy of each.
-func (s Sealer) OpenInto(r *Record, key, value []byte) error {
+func (s Sealer) OpenInto(r *Record, b *Buffer, key, value []byte) error {
+	if err := s.parse(r, key, value); err != nil {
+		return err
+	}
+	if s.protection == nil && value[0] == formatVersion {
+		return nil
+	}
+	return s.unprotect(r, b, key, value)
+}
+
+// parse checks an envelope, and leaves its payload as it is stored.
+func (s Sealer) parse(r *Record, key, value []byte) error {
 	if len(value) < bodyStart+minBodySize {
 		return errChecksum
 	}
 	if binary.BigEndian.Uint32(value[checksumStart:]) != s.checksum(key, value[bodyStart:]) {
 		return errChecksum
 	}
+	return parseHeader(r, value)
+}
+
+func parseHeader(r *Record, value []byte) error {
 	codec := int(value[bodyStart])
-	if value[0] != formatVersion || codec >= len(builtIn) {
+	if value[0]&^formatFlags != formatVersion || codec >= len(builtIn) {
 		return errs.New(errs.ErrCorrupt,
 			"the record has format %d and codec %d: it is damaged, or from a later kvmap", value[0], codec)
 	}

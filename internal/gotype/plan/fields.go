@@ -90,6 +90,8 @@ func (c *compiler) addEntityTag(n *Node, path string, t reflect.Type) error {
 	n.Entity.Name = cmp.Or(n.Entity.Name, entity.Name)
 	n.Entity.Codec = cmp.Or(n.Entity.Codec, entity.Codec)
 	n.Entity.Changes = cmp.Or(n.Entity.Changes, entity.Changes)
+	n.Entity.Encrypt = n.Entity.Encrypt || entity.Encrypt
+	n.Entity.Compress = n.Entity.Compress || entity.Compress
 	n.Entity.Indexes = append(n.Entity.Indexes, entity.Indexes...)
 	return nil
 }

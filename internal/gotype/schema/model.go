@@ -134,6 +134,9 @@ func (b *builder) build() (err error) {
 	if err := b.addIndexes(); err != nil {
 		return err
 	}
+	if err := b.applyEncryption(); err != nil {
+		return err
+	}
 	return b.findFormsToCheck()
 }
 

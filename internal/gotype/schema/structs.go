@@ -31,7 +31,8 @@ func (b *builder) readStruct() (err error) {
 		return err
 	}
 	b.Entity.Type = b.Plan.Shape
-	b.entityTag = tag.Entity{Name: b.Plan.Entity.Name, Codec: b.Plan.Entity.Codec, Changes: b.Plan.Entity.Changes}
+	b.entityTag = b.Plan.Entity
+	b.entityTag.Indexes = nil // collectTags adds them
 	return b.collectTags(nestedStruct{nodes: []*plan.Node{b.Plan}})
 }
 
@@ -105,6 +106,8 @@ func (b *builder) collectTagsInside(inner nestedStruct, f *plan.Field) error {
 		return invalid("a struct inside a record is stored in that record's codec: put codec=%s on the entity's _ field", n.Entity.Codec)
 	case n.Entity.Changes != 0:
 		return invalid("a struct inside a record has no log of its own: put changes on the entity's _ field")
+	case n.Entity.Encrypt || n.Entity.Compress:
+		return invalid("a record is encrypted or compressed as a whole: put the tag on the entity's _ field")
 	case f.Node.Shape.Element().Kind != shape.Struct:
 		return invalid("tags other than name and - do not work inside a map")
 	case slices.Contains(inner.nodes[:len(inner.nodes)-1], n):
@@ -133,7 +136,7 @@ func hasTags(n *plan.Node, seen map[*plan.Node]bool) bool {
 		return false
 	}
 	seen[n] = true
-	if len(n.Entity.Indexes) > 0 || n.Entity.Codec != "" || n.Entity.Changes != 0 {
+	if len(n.Entity.Indexes) > 0 || n.Entity.Codec != "" || n.Entity.Changes != 0 || n.Entity.Encrypt || n.Entity.Compress {
 		return true
 	}
 	for _, f := range slices.Concat(n.Fields, n.Unstored) {

@@ -38,6 +38,7 @@ type Field struct {
 	Expires bool
 	Created bool
 	Updated bool
+	Clear   bool
 
 	Ref      string
 	OnDelete string
@@ -60,6 +61,8 @@ type Entity struct {
 	Indexes     []Composite
 	// Changes is how long changes are kept, or 0 if the entity has no log.
 	Changes time.Duration
+
+	Encrypt, Compress bool
 }
 
 // Composite is an index declared on the blank field.
@@ -129,7 +132,7 @@ func split(text string, known, repeatable []string) ([]option, error) {
 
 // The options of the blank field, in the form that split takes.
 var (
-	entityOptions           = []string{"entity=", "codec=", "index=", "unique=", "changes", "changes="}
+	entityOptions           = []string{"entity=", "codec=", "index=", "unique=", "changes", "changes=", "encrypt", "compress"}
 	repeatableEntityOptions = []string{"index", "unique"}
 )
 
@@ -149,6 +152,10 @@ func ParseEntity(text string) (Entity, error) {
 			e.Name = o.value
 		case "codec":
 			e.Codec = o.value
+		case "encrypt":
+			e.Encrypt = true
+		case "compress":
+			e.Compress = true
 		case "changes":
 			if e.Changes, err = parseRetention(o.value); err != nil {
 				return Entity{}, err
@@ -171,7 +178,7 @@ func CheckEntity(name string) error {
 
 // fieldOptions are the options of any other field, in the form that split takes.
 var fieldOptions = []string{
-	"-", "key", "auto", "index", "unique", "fold", "words", "version", "expires", "created", "updated",
+	"-", "key", "auto", "index", "unique", "fold", "words", "version", "expires", "created", "updated", "clear",
 	"name=", "ref=", "ondelete=", "required", "join=", "backref=", "order=", "limit=",
 }
 
@@ -200,6 +207,7 @@ func ParseField(text string) (Field, error) {
 		Expires:  has["expires"],
 		Created:  has["created"],
 		Updated:  has["updated"],
+		Clear:    has["clear"],
 		Ref:      values["ref"],
 		OnDelete: values["ondelete"],
 		Required: has["required"],
@@ -231,11 +239,11 @@ var (
 		"-":       {},
 		"join":    {},
 		"backref": {"order", "limit"},
-		"version": {"name", "index"},
-		"expires": {"name", "index", "unique"},
-		"created": {"name", "index"},
-		"updated": {"name", "index"},
-		"auto":    {"key", "name", "index", "unique"},
+		"version": {"name", "clear", "index"},
+		"expires": {"name", "clear", "index", "unique"},
+		"created": {"name", "clear", "index"},
+		"updated": {"name", "clear", "index"},
+		"auto":    {"key", "name", "clear", "index", "unique"},
 	}
 )
 

@@ -72,7 +72,7 @@ func (c Copy) copyRecords(ctx context.Context, name string) error {
 	sealer := record.NewSealer(name)
 	return c.copySpace(ctx, c.From.Store, name, name, func(page []stores.Entry) error {
 		for _, e := range page {
-			if _, err := sealer.Open(e.Key, e.Value); err != nil {
+			if err := sealer.Check(e.Key, e.Value); err != nil {
 				return errs.InRecord(name, c.From.Schemas.KeyValue(name, e.Key), err)
 			}
 		}
