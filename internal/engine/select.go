@@ -15,6 +15,14 @@ import (
 // Select fills a struct of some type from each result, or from each group of them. It
 // calls next for the address of each struct, which must be zero.
 func (q Query) Select(ctx context.Context, resultType reflect.Type, next func() mem.Pointer) error {
+	err := q.fillResults(ctx, resultType, next)
+	if q.Collection.db.Keys() != nil { // a column may come from an encrypted entity through a join
+		return errs.Redact(err)
+	}
+	return err
+}
+
+func (q Query) fillResults(ctx context.Context, resultType reflect.Type, next func() mem.Pointer) error {
 	var s search
 	if err := s.reader.start(ctx, q.Collection, nil); err != nil {
 		return err

@@ -31,13 +31,15 @@ var ErrConstraint = New(ErrInvalid, "constraint violated")
 // New returns an error that matches kind under errors.Is and reads as the
 // formatted text alone. The format may wrap further errors with %w.
 func New(kind error, format string, args ...any) error {
-	return &kindError{kind: kind, error: fmt.Errorf(format, args...)}
+	return &kindError{kind: kind, error: fmt.Errorf(format, args...), redacted: formatRedacted(format, args)}
 }
 
 // kindError is an error that also matches a kind, without showing it in its text.
 type kindError struct {
 	error
 	kind error
+	// redacted is the text without its private parts, or "" if it has none.
+	redacted string
 }
 
 func (e *kindError) Unwrap() []error { return []error{e.kind, e.error} }

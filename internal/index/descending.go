@@ -19,7 +19,7 @@ func (x *Index) StoredBackwards() bool {
 func (x *Index) Inverted(column int) bool { return x.inverted[column] }
 
 // CutColumn takes the part of an entry's key that starts with a column. It returns the
-// column's value, as its path gives it, and what follows. Both are nil if the key has no more.
+// column's value, as its path gives it or hashed, and what follows. Both are nil if the key has no more.
 func (x *Index) CutColumn(column int, key []byte) (value, rest []byte) {
 	if x.inverted[column] {
 		return tuple.CutDescending(key)

@@ -46,6 +46,9 @@ func (es *Entries) Derive(x *Index, recordKey, document []byte) error {
 	if document == nil {
 		return nil
 	}
+	if x.lacksKey {
+		return errNoKey
+	}
 	if len(x.Predicates) > 0 {
 		matches, err := es.matcher.MatchesAll(x.Predicates, document)
 		if err != nil || !matches {

@@ -16,6 +16,7 @@ import (
 	"slices"
 
 	"github.com/kvmap/kvmap/internal/catalog"
+	"github.com/kvmap/kvmap/internal/format/crypt"
 	"github.com/kvmap/kvmap/internal/format/doc"
 	"github.com/kvmap/kvmap/internal/format/tuple"
 	"github.com/kvmap/kvmap/internal/query/cond"
@@ -36,6 +37,10 @@ type Index struct {
 	kind kind
 	// inverted says of each column whether entries hold it descending.
 	inverted []bool
+	// domains has what sets the hashes of each hashed column apart, and nil for the other columns.
+	domains  [][]byte
+	cipher   *crypt.Cipher
+	lacksKey bool
 	// listColumn is the column that is a list, or -1. An index has one at most.
 	listColumn int
 	// widths has the number of tuple elements in each column, and totalWidth their sum.
@@ -43,10 +48,12 @@ type Index struct {
 	totalWidth int
 }
 
-// New prepares an index of e.
-func New(e *catalog.Entity, def catalog.Index) (*Index, error) {
+// New prepares an index of e. The cipher is nil unless e is encrypted and its key is known.
+func New(e *catalog.Entity, def catalog.Index, cipher *crypt.Cipher) (*Index, error) {
 	x := &Index{Index: def, Space: e.IndexSpace(def.ID), listColumn: -1, ZeroRefs: make([][]byte, len(def.Fields))}
 	x.kind = kinds[def.Kind]
+	x.cipher = cipher
+	x.domains = make([][]byte, len(def.Fields))
 	for i, field := range def.Fields {
 		path, err := doc.Resolve(e.Type, field, true)
 		if err != nil {
@@ -60,9 +67,14 @@ func New(e *catalog.Entity, def catalog.Index) (*Index, error) {
 			x.ZeroRefs[i] = doc.ZeroTuple(path.Type)
 		}
 		x.Columns = append(x.Columns, path)
-		inverted := slices.Contains(def.Descending, field) != x.StoredBackwards()
+		hashed := !e.IsClear(field)
+		if hashed {
+			x.domains[i] = columnDomain(def, i)
+			x.lacksKey = cipher == nil
+		}
+		inverted := !hashed && slices.Contains(def.Descending, field) != x.StoredBackwards()
 		width := path.Type.Width()
-		if inverted {
+		if inverted || hashed {
 			width = 1
 		}
 		x.inverted = append(x.inverted, inverted)
@@ -85,17 +97,21 @@ func (x *Index) HasUniqueEntry(values []byte) bool {
 	if !x.Unique {
 		return false
 	}
-	for i, column := range x.Columns {
+	for i := range x.Columns {
 		value, rest := x.CutColumn(i, values)
-		if column.Nullable && tuple.IsNil(value) {
-			return false
-		}
-		if x.ZeroRefs[i] != nil && bytes.Equal(value, x.ZeroRefs[i]) {
+		if x.Hashed(i) && isHashOfNoValue(value) || !x.Hashed(i) && x.isNoValue(i, value) {
 			return false
 		}
 		values = rest
 	}
 	return true
+}
+
+func (x *Index) isNoValue(column int, value []byte) bool {
+	if x.Columns[column].Nullable && tuple.IsNil(value) {
+		return true
+	}
+	return x.ZeroRefs[column] != nil && bytes.Equal(value, x.ZeroRefs[column])
 }
 
 // RecordKey returns the key of the record that a stored entry is for.

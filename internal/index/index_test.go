@@ -59,7 +59,7 @@ func prepare(t *testing.T, def catalog.Index, record item) (*index.Index, []byte
 	t.Helper()
 	model, err := schema.Build(reflect.TypeFor[item](), nil)
 	ok(t, err)
-	x, err := index.New(model.Entity, def)
+	x, err := index.New(model.Entity, def, nil)
 	ok(t, err)
 	document, err := model.Plan.Append(nil, mem.Of(&record))
 	ok(t, err)

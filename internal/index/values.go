@@ -39,6 +39,9 @@ func (es *Entries) add(x *Index, recordKey, document, element []byte) (err error
 		if err != nil {
 			return err
 		}
+		if x.Hashed(i) {
+			buffer = x.AppendHash(buffer[:columnStart], i, buffer[columnStart:])
+		}
 		if x.inverted[i] {
 			buffer = tuple.AppendDescending(buffer[:columnStart], buffer[columnStart:])
 		}

@@ -31,6 +31,9 @@ func (wordsKind) addEntries(es *Entries, x *Index, recordKey, document []byte) e
 	return column.EachWord(document, func(word []byte) {
 		start := len(es.buffer)
 		es.buffer = tuple.AppendString(es.buffer, word)
+		if x.Hashed(0) {
+			es.buffer = x.AppendHash(es.buffer[:start], 0, es.buffer[start:])
+		}
 		es.buffer = append(es.buffer, recordKey...)
 		es.List = append(es.List, Entry{Key: slices.Clip(es.buffer[start:])})
 	})

@@ -1,6 +1,7 @@
 package query_test
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"reflect"
@@ -9,6 +10,7 @@ import (
 
 	_ "github.com/kvmap/kvmap/codec/msgpack"
 	"github.com/kvmap/kvmap/internal/catalog"
+	"github.com/kvmap/kvmap/internal/format/crypt"
 	"github.com/kvmap/kvmap/internal/format/doc"
 	"github.com/kvmap/kvmap/internal/format/tuple"
 	"github.com/kvmap/kvmap/internal/gotype/schema"
@@ -78,6 +80,7 @@ type fixture[T any] struct {
 	entity  *catalog.Entity
 	key     *doc.Path
 	indexes []*index.Index
+	cipher  *crypt.Cipher
 }
 
 func newFixture[T any](t *testing.T, records ...T) *fixture[T] {
@@ -95,12 +98,35 @@ func newFixtureWith[T any](t *testing.T, indexes []schema.Index, records ...T) *
 	f.key, err = doc.Resolve(f.entity.Type, f.entity.Key, false)
 	ok(t, err)
 	for _, def := range f.entity.Indexes {
-		x, err := index.New(f.entity, def)
+		x, err := index.New(f.entity, def, nil)
 		ok(t, err)
 		f.indexes = append(f.indexes, x)
 	}
 	f.put(f.indexes, records...)
 	return f
+}
+
+// encrypted returns a fixture on the same store, with hashed indexes in spaces of their own.
+func (f *fixture[T]) encrypted(clearFields []string, records []T) *fixture[T] {
+	ring, err := crypt.NewKeyring(bytes.Repeat([]byte{1}, crypt.KeySize))
+	ok(f.t, err)
+	hashed := *f
+	hashed.entity = f.entity.Renumbered(f.entity.LastIndex)
+	f.entity.LastIndex = hashed.entity.LastIndex
+	hashed.entity.Encrypted = true
+	hashed.entity.Clear = clearFields
+	params, err := ring.Adopt(nil)
+	ok(f.t, err)
+	hashed.cipher, err = ring.Unlock(f.entity.Name, params)
+	ok(f.t, err)
+	hashed.indexes = nil
+	for _, def := range hashed.entity.Indexes {
+		x, err := index.New(hashed.entity, def, hashed.cipher)
+		ok(f.t, err)
+		hashed.indexes = append(hashed.indexes, x)
+	}
+	hashed.put(hashed.indexes, records...)
+	return &hashed
 }
 
 func (f *fixture[T]) encode(record T) (key, document []byte) {
@@ -133,7 +159,9 @@ func (f *fixture[T]) put(indexes []*index.Index, records ...T) {
 func (f *fixture[T]) table() *query.Table { return f.tableWith(f.indexes, true) }
 
 func (f *fixture[T]) tableWith(indexes []*index.Index, ordered bool) *query.Table {
-	return query.NewTable(f.entity, f.model.Entity.Type, f.key, indexes, ordered)
+	table := query.NewTable(f.entity, f.model.Entity.Type, f.key, indexes, ordered)
+	table.Cipher = f.cipher
+	return table
 }
 
 func (f *fixture[T]) plan(table *query.Table, spec query.Spec) *query.Plan {

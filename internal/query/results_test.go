@@ -121,6 +121,9 @@ func TestAnIndexNeverChangesAResult(t *testing.T) {
 	users := someUsers(80)
 	f := newFixtureWith(t, moreIndexes, users...)
 	tables := []*query.Table{f.table(), onlyMoreIndexes(f), onlyPartialIndexes(f), f.tableWith(nil, true), f.tableWith(nil, false)}
+	for _, clearFields := range [][]string{{"ID"}, {"ID", "Age", "Score"}, {"ID", "City", "Tags", "Email"}} {
+		tables = append(tables, f.encrypted(clearFields, users).table())
+	}
 	orders := [][]string{nil, nil, {"-ID"}, {"Age"}, {"-Age"}, {"Email"}, {"-Nick"}, {"Score"}, {"-Score"}, {"City", "Age"}, {"City", "-Age"}}
 	orders = append(orders, []string{"-City", "Age"}, []string{"-Name", "Age"}, []string{"Name", "-Age"}, []string{"-Score", "Email"})
 	random := rand.New(rand.NewPCG(1, 2))

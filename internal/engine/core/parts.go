@@ -136,6 +136,7 @@ func PartialError(parts []*Part) error {
 
 // failure is an element of a PartialError, which always has the part's own key.
 func failure(s *entity.Schema, key []byte, err error) *errs.Error {
+	err = s.Redact(err)
 	element := &errs.Error{Entity: s.Name, Key: s.KeyValue(key), Err: err}
 	if placed, ok := err.(*errs.Error); ok { //nolint:errorlint // only an outermost Error is ours to extend
 		element.Field = placed.Field

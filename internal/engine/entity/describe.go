@@ -16,7 +16,7 @@ func (s *Schema) Fail(key []byte, err error) error {
 	if err == nil {
 		return nil
 	}
-	return errs.InRecord(s.Name, s.KeyValue(key), err)
+	return s.Redact(errs.InRecord(s.Name, s.KeyValue(key), err))
 }
 
 // Describe names a record in a message.

@@ -80,7 +80,7 @@ func NewLayoutWithKeys(e *catalog.Entity, ring *crypt.Keyring) (*Layout, error) 
 		l.Requirements = append(l.Requirements, rule)
 	}
 	for _, definition := range e.Indexes {
-		indexer, err := index.New(e, definition)
+		indexer, err := index.New(e, definition, l.Cipher)
 		if err != nil {
 			return nil, err
 		}

@@ -6,6 +6,7 @@ import (
 	"github.com/kvmap/kvmap/internal/catalog"
 	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/internal/format/record"
+	"github.com/kvmap/kvmap/internal/format/shape"
 	"github.com/kvmap/kvmap/internal/gotype/payload"
 	"github.com/kvmap/kvmap/internal/gotype/schema"
 	"github.com/kvmap/kvmap/internal/query"
@@ -43,7 +44,7 @@ func Bind(l *Layout, model *schema.Model, ordered bool) (*Schema, error) {
 		return nil, errNoEntity(l.Name, model != nil)
 	}
 	s := Unchecked(l, model)
-	s.StoredQueries = query.NewTable(l.Entity, l.Type, l.KeyField, l.Indexers, ordered)
+	s.StoredQueries = l.newTable(l.Type, ordered)
 	if model == nil {
 		s.Queries = s.StoredQueries
 		return s, nil
@@ -56,7 +57,7 @@ func Bind(l *Layout, model *schema.Model, ordered bool) (*Schema, error) {
 		err := errs.New(errs.ErrSchema, "the store no longer has all that %s declares: register it again", model.Go)
 		return nil, errs.InRecord(l.Name, nil, err)
 	}
-	s.Queries = query.NewTable(l.Entity, model.Entity.Type, l.KeyField, l.Indexers, ordered)
+	s.Queries = l.newTable(model.Entity.Type, ordered)
 	s.HasUnknownFields = merged.Partial
 	s.created = model.TimeField(l.Created)
 	s.updated = model.TimeField(l.Updated)
@@ -64,6 +65,12 @@ func Bind(l *Layout, model *schema.Model, ordered bool) (*Schema, error) {
 	usesPlugin := slices.ContainsFunc(l.Codecs, func(codec string) bool { return !record.BuiltIn(codec) })
 	s.RunsUserCode = model.Plan == nil || model.Plan.RunsUserCode() || usesPlugin
 	return s, nil
+}
+
+func (l *Layout) newTable(declared *shape.Type, ordered bool) *query.Table {
+	t := query.NewTable(l.Entity, declared, l.KeyField, l.Indexers, ordered)
+	t.Cipher = l.Cipher
+	return t
 }
 
 // Unchecked returns a schema that can convert records, but not plan queries. The

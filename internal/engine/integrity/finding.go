@@ -32,5 +32,5 @@ type Finding struct {
 }
 
 func errorIn(s *entity.Schema, key []byte, field string, err error) errs.Error {
-	return errs.Error{Entity: s.Name, Key: s.KeyValue(key), Field: field, Err: err}
+	return errs.Error{Entity: s.Name, Key: s.KeyValue(key), Field: field, Err: s.Redact(err)}
 }

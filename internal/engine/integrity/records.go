@@ -166,6 +166,6 @@ func (c recordCheck) notFound(l lookup, key stores.Key) Finding {
 	if l.ref.Enforced() {
 		fault = BrokenRef
 	}
-	err := errs.New(errs.ErrNotFound, "it refers to %s, which does not exist", c.db.Schemas.Describe(key.Space, key.Bytes))
+	err := errs.New(errs.ErrNotFound, "it refers to %v, which does not exist", errs.PrivateValue(c.db.Schemas.Describe(key.Space, key.Bytes)))
 	return Finding{Fault: fault, Error: errorIn(s, l.record.Key, s.GoName(l.ref.Field), err), Entry: l.record}
 }

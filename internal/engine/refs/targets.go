@@ -147,7 +147,8 @@ func (e Enforcer) errNoTarget(t target) error {
 	if known := e.Schemas.Names(); !slices.Contains(known, t.ref.Entity) {
 		hint = "; this program has registered no such entity" + shape.Suggest(t.ref.Entity, known)
 	}
-	err := errs.New(errs.ErrConstraint, "it refers to %s, which does not exist%s", e.Schemas.Describe(t.ref.Entity, t.key), hint)
+	target := errs.PrivateValue(e.Schemas.Describe(t.ref.Entity, t.key))
+	err := errs.New(errs.ErrConstraint, "it refers to %v, which does not exist%s", target, hint)
 	s := t.holder.Schema
 	return s.Fail(t.holder.Key, errs.InField(s.GoName(t.ref.Field), err))
 }

@@ -45,11 +45,17 @@ func (j *semiJoin) newProbe(plan *query.Plan, owners query.Tuples) *probe {
 	}
 	p := &probe{join: j, plan: plan, opener: entity.Opener{Schema: j.hop.To.Schema}}
 	spans := b.Spans
-	for _, owner := range slices.SortedFunc(slices.Values(owners), bytes.Compare) {
+	type located struct{ owner, prefix []byte }
+	sorted := make([]located, len(owners))
+	for i, owner := range owners {
+		sorted[i] = located{owner: owner, prefix: b.KeyPrefix(owner)}
+	}
+	slices.SortFunc(sorted, func(x, y located) int { return bytes.Compare(x.prefix, y.prefix) })
+	for _, next := range sorted {
 		before := len(spans)
-		for len(spans) > 0 && bytes.HasPrefix(spans[0].Lo, owner) {
+		for len(spans) > 0 && bytes.HasPrefix(spans[0].Lo, next.prefix) {
 			p.ranges = append(p.ranges, stores.Range{Space: b.Space, Start: spans[0].Lo, End: spans[0].Hi})
-			p.owners = append(p.owners, owner)
+			p.owners = append(p.owners, next.owner)
 			spans = spans[1:]
 		}
 		if len(spans) == before { // the index has its keys in another form, as a descending one does

@@ -32,7 +32,7 @@ type semiJoin struct {
 // Bind checks a query, and reads nothing. A query that its entity's table can plan does not need it.
 func Bind(e *Entity, spec query.Spec) (*Query, error) {
 	q, err := bind(e, spec, 0)
-	return q, errs.InRecord(e.Schema.Name, nil, err)
+	return q, e.Schema.Redact(errs.InRecord(e.Schema.Name, nil, err))
 }
 
 func bind(e *Entity, spec query.Spec, depth int) (_ *Query, err error) {
@@ -209,7 +209,7 @@ func Plan(ctx context.Context, e *Entity, spec query.Spec, source txn.Reader, pl
 		return nil, err
 	}
 	if err := q.narrow(ctx, source); err != nil {
-		return nil, errs.InRecord(e.Schema.Name, nil, err)
+		return nil, e.Schema.Redact(errs.InRecord(e.Schema.Name, nil, err))
 	}
 	spec.Conds = q.Conds()
 	return q, e.Schema.Queries.PlanInto(plan, spec)

@@ -43,7 +43,7 @@ func Mismatch(b []byte, want fmt.Stringer) error {
 	switch found := msgp.NextType(b); found {
 	case msgp.IntType, msgp.UintType, msgp.Float32Type, msgp.Float64Type:
 		number, _, _ := msgp.ReadIntfBytes(b)
-		return errs.New(errs.ErrSchema, "stored %v does not fit %s", number, want)
+		return errs.New(errs.ErrSchema, "stored %v does not fit %s", errs.PrivateValue(number), want)
 	case msgp.StrType:
 		return errs.New(errs.ErrSchema, "stored string does not fit %s", want)
 	default:
@@ -53,7 +53,7 @@ func Mismatch(b []byte, want fmt.Stringer) error {
 
 // Malformed returns the error for a payload, in any codec, that does not parse.
 func Malformed(err error) error {
-	return errs.New(errs.ErrCorrupt, "the payload is malformed: %w", err)
+	return errs.New(errs.ErrCorrupt, "the payload is malformed: %w", errs.Private(err))
 }
 
 // Split returns the first value in b and what follows it.

@@ -32,7 +32,7 @@ func (c *Converter) pluginDecode(p mem.Pointer, rec record.Record) error {
 	}
 	// The plugin gets its own bytes, since the value may keep pointing into them.
 	if err := plugin.Unmarshal(bytes.Clone(rec.Payload), reflect.NewAt(c.model.Go, p).Interface()); err != nil {
-		return errs.New(errs.ErrSchema, "codec %s: %w", rec.Codec, err)
+		return errs.New(errs.ErrSchema, "codec %s: %w", rec.Codec, errs.Private(err))
 	}
 	return nil
 }
@@ -56,7 +56,7 @@ func (c *Converter) pluginEncode(name string, p mem.Pointer) (record.Record, err
 	}
 	data, err := plugin.Marshal(v)
 	if err != nil {
-		return record.Record{}, errs.New(errs.ErrInvalid, "codec %s: %w", name, err)
+		return record.Record{}, errs.New(errs.ErrInvalid, "codec %s: %w", name, errs.Private(err))
 	}
 	return record.Record{Codec: name, Payload: data}, nil
 }

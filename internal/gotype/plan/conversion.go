@@ -178,7 +178,7 @@ func (c *compiler) keyKind(t reflect.Type) shape.Kind {
 func (n *Node) toStored(p mem.Pointer) (mem.Pointer, error) {
 	stored := reflect.New(n.conversion.Stored)
 	if err := n.conversion.To(stored.Elem(), mem.Value(n.Shape.Go, p)); err != nil {
-		return nil, errs.New(errs.ErrInvalid, "converting a %s: %w", n.Shape.Go, err)
+		return nil, errs.New(errs.ErrInvalid, "converting a %s: %w", n.Shape.Go, errs.Private(err))
 	}
 	return stored.UnsafePointer(), nil
 }
@@ -186,7 +186,7 @@ func (n *Node) toStored(p mem.Pointer) (mem.Pointer, error) {
 // fromStored is the reverse of toStored. It sets the zero value at p.
 func (n *Node) fromStored(p, stored mem.Pointer) error {
 	if err := n.conversion.From(mem.Value(n.Shape.Go, p), mem.Value(n.conversion.Stored, stored)); err != nil {
-		return errs.New(errs.ErrSchema, "converting to a %s: %w", n.Shape.Go, err)
+		return errs.New(errs.ErrSchema, "converting to a %s: %w", n.Shape.Go, errs.Private(err))
 	}
 	return nil
 }

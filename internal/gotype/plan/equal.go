@@ -14,10 +14,10 @@ import (
 func (n *Node) checkReadBack(p mem.Pointer, encoded []byte) error {
 	back, err := n.decodeNew(encoded)
 	if err != nil {
-		return errs.New(errs.ErrInvalid, "the value could not be read back: %v", err)
+		return errs.New(errs.ErrInvalid, "the value could not be read back: %v", errs.Private(err))
 	}
 	if err := n.equality.Check(mem.Value(n.Shape.Go, p), back); err != nil {
-		return errs.New(errs.ErrInvalid, "storing a %s: %w: give it a stored form with mapper.Convert", n.Shape.Go, err)
+		return errs.New(errs.ErrInvalid, "storing a %s: %w: give it a stored form with mapper.Convert", n.Shape.Go, errs.Private(err))
 	}
 	return nil
 }

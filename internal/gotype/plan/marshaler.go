@@ -137,7 +137,7 @@ func (n *Node) appendMarshaled(dst []byte, p mem.Pointer) ([]byte, error) {
 		form, err = v.Interface().(jsonMarshaler).MarshalJSON()
 	}
 	if err != nil {
-		return nil, errs.New(errs.ErrInvalid, "marshalling a %s: %w", n.Shape.Go, err)
+		return nil, errs.New(errs.ErrInvalid, "marshalling a %s: %w", n.Shape.Go, errs.Private(err))
 	}
 	start := len(dst)
 	if n.kind == shape.Binary {
@@ -177,7 +177,7 @@ func (n *Node) decodeMarshaled(p mem.Pointer, b []byte) ([]byte, error) {
 		err = v.(jsonMarshaler).UnmarshalJSON(form)
 	}
 	if err != nil {
-		return nil, errs.New(errs.ErrSchema, "unmarshalling a %s: %w", n.Shape.Go, err)
+		return nil, errs.New(errs.ErrSchema, "unmarshalling a %s: %w", n.Shape.Go, errs.Private(err))
 	}
 	// A nil slice or map would have been stored as nil, so this one was empty.
 	makeEmptyIfNil(mem.Value(n.Shape.Go, p))

@@ -85,7 +85,7 @@ func unwrap(value any, declared *shape.Type) reflect.Value {
 func checkEncodable(v reflect.Value, declared, stored *shape.Type) error {
 	if stored.Width() > 0 && (declared.Kind < shape.Binary || v.Type() != declared.Go) {
 		return invalid("cannot compare it with the %s %s: it needs a %s, or a value that converts without loss",
-			v.Type(), errs.Brief(v.Interface()), typeName(declared))
+			v.Type(), errs.PrivateValue(errs.Brief(v.Interface())), typeName(declared))
 	}
 	return checkComparable(declared, stored)
 }

@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/internal/format/doc"
 	"github.com/kvmap/kvmap/internal/format/shape"
 )
@@ -93,7 +94,7 @@ func mapKey(text string, t *shape.Type) ([]byte, error) {
 	}
 	key := appendScalar(nil, value, stored)
 	if key == nil {
-		return nil, invalid("%q is not a key of this map, whose keys are of type %s", text, t)
+		return nil, invalid("%v is not a key of this map, whose keys are of type %s", errs.PrivateValue(strconv.Quote(text)), t)
 	}
 	return key, nil
 }

@@ -17,10 +17,10 @@ import (
 func appendNumber(dst []byte, v reflect.Value, field shape.Kind) ([]byte, error) {
 	kind, text, err := numberText(v, field)
 	if err != nil {
-		return nil, invalid("cannot compare it with this %s: %w", v.Type(), err)
+		return nil, invalid("cannot compare it with this %s: %w", v.Type(), errs.Private(err))
 	}
 	if kind == 0 {
-		return nil, invalid("cannot compare it with the %s %s: it needs a number", v.Type(), errs.Brief(v.Interface()))
+		return nil, invalid("cannot compare it with the %s %v: it needs a number", v.Type(), errs.PrivateValue(errs.Brief(v.Interface())))
 	}
 	return doc.AppendNumberTuple(dst, field, kind, text)
 }

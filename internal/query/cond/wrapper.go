@@ -27,7 +27,7 @@ func heldValue(value any, declared *shape.Type) (any, error) {
 	}
 	held, err := wrapper.Get(v)
 	if err != nil {
-		return nil, invalid("the %s: %w", v.Type(), err)
+		return nil, invalid("the %s: %w", v.Type(), errs.Private(err))
 	}
 	return held.Interface(), nil
 }

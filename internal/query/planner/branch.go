@@ -159,7 +159,7 @@ func (b *Branch) restrict(predicates []cond.Predicate) {
 	for i := range b.columns {
 		c := &b.columns[i]
 		leaf := cond.LeafOn(predicates, c.Path)
-		if leaf == nil {
+		if leaf == nil || !b.canFind(i, leaf.Spans) {
 			break
 		}
 		if tooManySpans(b.Spans, leaf.Spans) {
@@ -206,9 +206,7 @@ func (b *Branch) spansAreInKeyOrder() bool {
 
 // narrow restricts a column to some values, after all the columns before it.
 func (b *Branch) narrow(column int, values span.Set) {
-	if b.inverted(column) {
-		values = span.Descending(values)
-	}
+	values = b.stored(column, values)
 	if column == 0 {
 		b.Spans = values
 		return
@@ -243,7 +241,7 @@ func (p *Plan) givesOrder(b *Branch) bool {
 	scanOrder := make([]scannedScalar, 0, 8)
 	for i, c := range b.columns {
 		if !b.isConstant(i) && i >= b.MergedColumns {
-			scanOrder = appendScanned(scanOrder, c.Scalars, p.Reverse != b.inverted(i))
+			scanOrder = appendScanned(scanOrder, b.scannedScalars(i), p.Reverse != b.inverted(i))
 		} else if b.isConstant(i) && !c.Many {
 			decided = append(decided, c.Scalars...)
 		}

@@ -57,11 +57,11 @@ func (p *Plan) columnsInOrder(b *Branch, backwards bool) int {
 		}
 	}
 	n := 0
-	for i, c := range b.columns {
+	for i := range b.columns {
 		if b.isConstant(i) || i < b.MergedColumns {
 			continue
 		}
-		given := appendScanned(nil, c.Scalars, backwards != b.inverted(i))
+		given := appendScanned(nil, b.scannedScalars(i), backwards != b.inverted(i))
 		if len(given) == 0 || len(given) > len(wanted) || !slices.Equal(given, wanted[:len(given)]) {
 			break
 		}

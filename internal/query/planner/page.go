@@ -6,6 +6,7 @@ import (
 	"encoding/base64"
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/internal/format/tuple"
@@ -13,8 +14,8 @@ import (
 	"github.com/kvmap/kvmap/internal/query/span"
 )
 
-// A page cursor is a checksum and a position, in base64. Users keep page cursors,
-// so neither that layout nor the input of the checksum may change.
+// A page cursor is a checksum and a position, in base64. For an encrypted entity the two are
+// encrypted. Users keep page cursors, so neither that layout nor the input of the checksum may change.
 
 const checksumSize = 8
 
@@ -23,7 +24,11 @@ var pageCursorEncoding = base64.RawURLEncoding.Strict()
 // PageCursor returns the text that stands for a position. It is valid for any query
 // with the same entity and order, whatever its conditions.
 func (p *Plan) PageCursor(position []byte) string {
-	return pageCursorEncoding.EncodeToString(append(p.checksum(position, nil), position...))
+	raw := append(p.checksum(position, nil), position...)
+	if p.Table.Cipher != nil {
+		raw = p.Table.Cipher.SealCursor(nil, raw)
+	}
+	return pageCursorEncoding.EncodeToString(raw)
 }
 
 // StartAfter narrows the plan to the results that follow a PageCursor.
@@ -64,6 +69,9 @@ func (p *Plan) seek(position []byte, values scalarValues) {
 // The values are nil if the cursor is not valid for this query.
 func (p *Plan) parsePageCursor(cursor string) (position []byte, values scalarValues) {
 	raw, err := pageCursorEncoding.DecodeString(cursor)
+	if err == nil && p.Table.Cipher != nil {
+		raw, err = p.Table.Cipher.OpenCursor(nil, raw)
+	}
 	if err != nil || len(raw) <= checksumSize {
 		return nil, nil
 	}
@@ -144,6 +152,12 @@ func (b *Branch) constantsMatch(values scalarValues) bool {
 	for i, c := range b.columns[:b.pointColumns] {
 		column, later := b.cutColumn(i, points)
 		points = later
+		if b.hashed(i) {
+			if b.isConstant(i) && !b.hashMatches(i, column, values) {
+				return false
+			}
+			continue
+		}
 		for _, scalar := range c.Scalars {
 			point, rest := cutTuple(column, 1)
 			column = rest
@@ -153,6 +167,15 @@ func (b *Branch) constantsMatch(values scalarValues) bool {
 		}
 	}
 	return true
+}
+
+// hashMatches reports whether a position has the value behind a column's hash, or no part of that column.
+func (b *Branch) hashMatches(column int, hash []byte, values scalarValues) bool {
+	c := b.columns[column]
+	if value, whole := values.of(c); whole && len(value) > 0 {
+		return bytes.Equal(hash, b.Index.AppendHash(nil, column, value))
+	}
+	return !slices.ContainsFunc(c.Scalars, func(scalar string) bool { return values[scalar] != nil })
 }
 
 // spanAfter returns the keys that can follow a position, in a branch that gives the
@@ -167,6 +190,9 @@ func (p *Plan) spanAfter(b *Branch, points []byte, values scalarValues) span.Spa
 		if b.isConstant(i) || i < b.MergedColumns {
 			seek = append(seek, point...)
 			continue
+		}
+		if b.hashed(i) {
+			return p.spanFrom(seek) // the columns so far include the record key
 		}
 		value, whole := values.of(c)
 		if !b.inverted(i) {

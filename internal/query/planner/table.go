@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"github.com/kvmap/kvmap/internal/catalog"
+	"github.com/kvmap/kvmap/internal/format/crypt"
 	"github.com/kvmap/kvmap/internal/format/doc"
 	"github.com/kvmap/kvmap/internal/format/shape"
 	"github.com/kvmap/kvmap/internal/index"
@@ -18,6 +19,8 @@ type Table struct {
 	fields   *cond.Fields
 	// Ordered says that the store scans in key order, and so can scan a range.
 	Ordered bool
+	// Cipher encrypts the page cursors of an encrypted entity. It is set before the table is shared.
+	Cipher *crypt.Cipher
 	// paths are what the planner chooses from. The first is the primary one.
 	paths []*AccessPath
 	// partialPaths are those of them that are partial indexes.
@@ -48,6 +51,9 @@ func NewTable(e *catalog.Entity, declared *shape.Type, key *doc.Path, indexes []
 	for _, x := range indexes {
 		if x.Building {
 			continue // it may lack older records
+		}
+		if x.LacksKey() {
+			continue
 		}
 		if !e.InForce(x.Index) {
 			continue // it folds other fields than the query does

@@ -18,10 +18,10 @@ func (p *Plan) branchOnWords(path *AccessPath, predicates []cond.Predicate) (b B
 	var sets []span.Set
 	wholeWords := 0
 	for _, pr := range predicates {
-		if pr.Op != cond.In || !pr.Path.SameValues(path.columns[0].Path) {
+		if pr.Op != cond.In || !pr.Path.SameValues(path.columns[0].Path) || !path.canFind(0, pr.Spans) {
 			continue
 		}
-		sets = append(sets, pr.Spans)
+		sets = append(sets, path.stored(0, pr.Spans))
 		if IsOneWord(pr.Spans) {
 			wholeWords++
 		}

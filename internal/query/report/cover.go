@@ -42,6 +42,11 @@ func coverBy(plan *query.Plan, fields []*doc.Path) *cover {
 func newCover(plan *query.Plan, x *index.Index, fields []*doc.Path) *cover {
 	c := &cover{index: x}
 	available := append(slices.Clone(x.Columns), plan.Table.KeyPath())
+	for i := range x.Columns {
+		if x.Hashed(i) {
+			available[i] = nil
+		}
+	}
 	for _, f := range fields {
 		if !tupleKeeps(f.Type, plan.Spec.Counting) || !c.include(available, f) {
 			return nil
@@ -69,12 +74,12 @@ func tupleKeeps(t *shape.Type, grouped bool) bool {
 	return t.Kind.Integer() || grouped && t.Kind.Float()
 }
 
-// include adds to the document the first of the available paths that is f or holds it.
-// It reports whether there is one.
+// include adds to the document the first of the available paths that is f or holds it. Those of
+// hashed columns are nil. It reports whether there is one.
 func (c *cover) include(available []*doc.Path, f *doc.Path) bool {
 	i := slices.IndexFunc(available, func(p *doc.Path) bool {
 		// The tuple of a nil struct is not told from that of a struct of nils.
-		usable := !p.Many && p.Form == doc.Plain && (p.Type.Kind != shape.Struct || !p.Nullable)
+		usable := p != nil && !p.Many && p.Form == doc.Plain && (p.Type.Kind != shape.Struct || !p.Nullable)
 		return usable && holds(p, f)
 	})
 	if i < 0 {

@@ -90,7 +90,7 @@ func (c *column) numberResult(r *big.Rat, scale int) ([]byte, error) {
 	default:
 		text, err := c.exactText(kind, r, scale)
 		if err != nil {
-			return nil, errs.New(errs.ErrTooLarge, "the %s does not fit %s: %w", c.Func, kind, err)
+			return nil, errs.New(errs.ErrTooLarge, "the %s does not fit %s: %w", c.Func, kind, errs.Private(err))
 		}
 		return msgp.AppendStringFromBytes(nil, text), nil
 	}

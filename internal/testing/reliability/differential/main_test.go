@@ -1,6 +1,7 @@
 package differential
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"flag"
@@ -67,6 +68,8 @@ type round struct {
 	store  stores.Store
 	db     *mapper.DB
 	oracle oracle
+	// encrypted says that the entities are tagged encrypt.
+	encrypted bool
 
 	teams     *table[team]
 	customers *table[customer]
@@ -75,12 +78,12 @@ type round struct {
 
 func newRound(t *testing.T, place *teststores.Place, seed uint64) *round {
 	store := place.Open(t)
-	db, err := mapper.New(t.Context(), store)
+	db, err := mapper.New(t.Context(), store, mapper.EncryptionKeys(bytes.Repeat([]byte{7}, 32)))
 	check(t, err)
 	t.Cleanup(func() { check(t, db.Close()) })
 	size := sizeOf(seed)
 	g := &generator{Rand: rand.New(rand.NewPCG(seed, 0)), orders: size, customers: 4 + size/8, teams: 8}
-	r := &round{t: t, g: g, store: store, db: db, oracle: newOracle(t)}
+	r := &round{t: t, g: g, store: store, db: db, oracle: newOracle(t), encrypted: seed%3 == 2}
 	r.teams = register(r, teamEntity, 2, commonCalls[team]())
 	r.customers = register(r, customerEntity, 3, commonCalls[customer]())
 	r.orders = register(r, orderEntity, 8, slices.Concat(commonCalls[order](), commonCalls[order](), selectCalls()))

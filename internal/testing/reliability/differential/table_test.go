@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"strings"
 
 	"github.com/kvmap/kvmap/mapper"
 )
@@ -20,7 +21,7 @@ type table[T any] struct {
 
 func register[T any](r *round, e *entity, mostIndexes int, calls []call[T]) *table[T] {
 	tb := &table[T]{round: r, entity: e, indexes: r.g.indexes(e, mostIndexes), calls: calls}
-	var options []mapper.RegisterOption
+	options := r.encryption(e)
 	for _, x := range tb.indexes {
 		options = append(options, x.option())
 	}
@@ -30,6 +31,20 @@ func register[T any](r *round, e *entity, mostIndexes int, calls []call[T]) *tab
 		r.t.Fatalf("%s with the indexes %v: %v", e.table, tb.indexes, err)
 	}
 	return tb
+}
+
+// encryption returns the tags of an entity in an encrypted round. Some fields stay clear, so that indexes have both kinds of column.
+func (r *round) encryption(e *entity) []mapper.RegisterOption {
+	if !r.encrypted {
+		return nil
+	}
+	options := []mapper.RegisterOption{mapper.Tag("_", "encrypt"), mapper.Tag("ID", "clear")}
+	for _, f := range e.fields[1:] {
+		if !strings.Contains(f.path, ".") && r.g.oneIn(4) {
+			options = append(options, mapper.Tag(f.path, "clear"))
+		}
+	}
+	return options
 }
 
 func keyOf[T any](record *T) int64 { return reflect.ValueOf(record).Elem().FieldByName("ID").Int() }
