@@ -117,6 +117,9 @@ func newDB(store stores.Store, s settings) (*DB, error) {
 		store = cached
 	}
 	db := engine.New(store)
+	if s.store.ReadOnly {
+		s.keys = s.keys.ReadOnly()
+	}
 	db.Core().UseKeys(s.keys)
 	db.UseConversions(s.conversions)
 	db.KeepsOldForms = s.keepOldForms || s.store.ReadOnly

@@ -80,6 +80,7 @@ func (e *Entity) renamePaths(from, to string) {
 	e.Updated = rename(e.Updated)
 	e.Retired = renameAll(e.Retired)
 	e.Folded = renameAll(e.Folded)
+	e.Clear = renameAll(e.Clear)
 	for i, x := range e.Indexes {
 		e.Indexes[i].Fields = renameAll(x.Fields)
 		e.Indexes[i].Folded = renameAll(x.Folded)
@@ -122,6 +123,7 @@ func (e *Entity) WithoutField(field string) (*Entity, error) {
 	if gone(next.Updated) {
 		next.Updated = ""
 	}
+	next.Clear = slices.DeleteFunc(slices.Clone(next.Clear), gone)
 	next.Folded = slices.DeleteFunc(slices.Clone(next.Folded), gone)
 	next.Refs = slices.DeleteFunc(next.Refs, func(ref Ref) bool { return gone(ref.Field) })
 	next.Indexes = slices.DeleteFunc(next.Indexes, func(x Index) bool { return slices.ContainsFunc(x.Fields, gone) })

@@ -44,6 +44,8 @@ func (id *KeyID) UnmarshalText(text []byte) error {
 type Keyring struct {
 	ids  []KeyID
 	keys map[KeyID][]byte
+	// readOnly says that no key is for writing.
+	readOnly bool
 }
 
 // NewKeyring checks and copies keys.
@@ -72,6 +74,14 @@ func (r *Keyring) IDs() []KeyID {
 		return nil
 	}
 	return slices.Clone(r.ids)
+}
+
+// ReadOnly returns the ring for a program that cannot write, whose Adopt changes no key.
+func (r *Keyring) ReadOnly() *Keyring {
+	if r == nil {
+		return nil
+	}
+	return &Keyring{ids: r.ids, keys: r.keys, readOnly: true}
 }
 
 // derive is HKDF-SHA256.

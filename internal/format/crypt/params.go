@@ -63,7 +63,7 @@ func (r *Keyring) Adopt(p *Params) (*Params, error) {
 	if err != nil {
 		return nil, err
 	}
-	if p.Write == first {
+	if p.Write == first || r.readOnly {
 		return p, nil
 	}
 	next := *p

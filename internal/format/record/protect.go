@@ -69,7 +69,7 @@ func (s Sealer) Seal(dst, key []byte, r Record) ([]byte, error) {
 		p.Cipher.Seal(dst[boxStart:end], dst[end:])
 		dst = dst[:end]
 	}
-	binary.BigEndian.PutUint32(dst[start+checksumStart:], s.checksum(key, dst[start+bodyStart:]))
+	binary.BigEndian.PutUint32(dst[start+checksumStart:], s.checksum(key, dst[start:]))
 	return dst, nil
 }
 

@@ -57,8 +57,9 @@ func NewSealer(space string) Sealer {
 	return Sealer{seed: crc32.Checksum(append([]byte(space), 0), castagnoli)}
 }
 
-func (s Sealer) checksum(key, body []byte) uint32 {
-	return crc32.Update(crc32.Update(s.seed, castagnoli, key), castagnoli, body)
+func (s Sealer) checksum(key, envelope []byte) uint32 {
+	sum := crc32.Update(crc32.Update(s.seed, castagnoli, key), castagnoli, envelope[bodyStart:])
+	return sum ^ uint32(envelope[0]&formatFlags)
 }
 
 // Append appends the envelope of r, with its payload as it is. An entity's records go through Seal.
@@ -66,7 +67,7 @@ func (s Sealer) Append(dst, key []byte, r Record) []byte {
 	start := len(dst)
 	dst = appendHeader(dst, r)
 	dst = append(dst, r.Payload...)
-	binary.BigEndian.PutUint32(dst[start+checksumStart:], s.checksum(key, dst[start+bodyStart:]))
+	binary.BigEndian.PutUint32(dst[start+checksumStart:], s.checksum(key, dst[start:]))
 	return dst
 }
 
@@ -112,7 +113,7 @@ func (s Sealer) parse(r *Record, key, value []byte) error {
 	if len(value) < bodyStart+minBodySize {
 		return errChecksum
 	}
-	if binary.BigEndian.Uint32(value[checksumStart:]) != s.checksum(key, value[bodyStart:]) {
+	if binary.BigEndian.Uint32(value[checksumStart:]) != s.checksum(key, value) {
 		return errChecksum
 	}
 	return parseHeader(r, value)
