@@ -24,6 +24,7 @@ var broughtByTestsOf = map[string][]string{
 	"github.com/dustin/go-humanize":       nil,
 	"github.com/go-json-experiment/json":  nil,
 	"github.com/google/uuid":              nil,
+	"github.com/klauspost/compress":       nil,
 	"github.com/philhofer/fwd":            nil,
 	"github.com/rivo/uniseg":              nil,
 	"github.com/tidwall/btree":            nil,

@@ -1,0 +1,2 @@
+// Package sealsuite tests encrypted and compressed records on every store.
+package sealsuite
