@@ -16,5 +16,5 @@ import (
 // does: again after a conflict, perhaps while writers wait, and it may give up with ErrConflict.
 // Of an unordered store it has each record as it was at some time during the call.
 func (db *DB) Backup(ctx context.Context, path string) error {
-	return backup.Write(ctx, db.core(), path)
+	return db.observe(ctx, "backup", func(ctx context.Context) error { return backup.Write(ctx, db.core(), path) })
 }

@@ -43,7 +43,15 @@ func (c *Collection[T, K]) Get(ctx context.Context, key K) (*T, error) {
 	if c.err != nil {
 		return nil, c.err
 	}
-	p, err := c.records.Get(ctx, mem.Of(&key), c.with)
+	if c.records.Observers() == nil { // even a closure shows in the time of a get
+		p, err := c.records.Get(ctx, mem.Of(&key), c.with)
+		return mem.As[T](p), err
+	}
+	var p mem.Pointer
+	_, err := c.records.Observe(ctx, "get", func(ctx context.Context) (_ int, err error) {
+		p, err = c.records.Get(ctx, mem.Of(&key), c.with)
+		return ifDone(1, err)
+	})
 	return mem.As[T](p), err
 }
 
@@ -53,7 +61,17 @@ func (c *Collection[T, K]) GetMany(ctx context.Context, keys []K) ([]*T, error) 
 	if c.err != nil {
 		return nil, c.err
 	}
-	found, err := c.records.GetMany(ctx, keysOf(keys), c.with)
+	var found []mem.Pointer
+	_, err := c.records.Observe(ctx, "get_many", func(ctx context.Context) (_ int, err error) {
+		found, err = c.records.GetMany(ctx, keysOf(keys), c.with)
+		n := 0
+		for _, p := range found {
+			if p != nil {
+				n++
+			}
+		}
+		return n, err
+	})
 	return mem.Typed[T](found), err
 }
 
@@ -76,7 +94,14 @@ func (c *Collection[T, K]) put(ctx context.Context, vs []*T, insert bool) error 
 	if c.err != nil {
 		return c.err
 	}
-	return c.records.Put(ctx, mem.Untyped(vs), c.saving, insert)
+	op := "put"
+	if insert {
+		op = "insert"
+	}
+	_, err := c.records.Observe(ctx, op, func(ctx context.Context) (_ int, err error) {
+		return ifDone(len(vs), c.records.Put(ctx, mem.Untyped(vs), c.saving, insert))
+	})
+	return err
 }
 
 // Delete removes records, all or none, with what their deletion cascades to. A
@@ -85,7 +110,10 @@ func (c *Collection[T, K]) Delete(ctx context.Context, keys ...K) error {
 	if c.err != nil {
 		return c.err
 	}
-	return c.records.Delete(ctx, keysOf(keys))
+	_, err := c.records.Observe(ctx, "delete", func(ctx context.Context) (_ int, err error) {
+		return ifDone(len(keys), c.records.Delete(ctx, keysOf(keys)))
+	})
+	return err
 }
 
 // Modify reads a record, lets fn change it, and writes it, atomically. It
@@ -109,11 +137,19 @@ func (c *Collection[T, K]) modify(ctx context.Context, key K, fn func(*T) error,
 	if fn == nil {
 		return nil, errNilArgument
 	}
-	p, err := c.records.Modify(ctx, mem.Of(&key), engine.Modification{
-		With:   c.with,
-		Saving: c.saving,
-		Change: func(p mem.Pointer) error { return fn(mem.As[T](p)) },
-		Create: create,
+	op := "modify"
+	if create {
+		op = "upsert"
+	}
+	var p mem.Pointer
+	_, err := c.records.Observe(ctx, op, func(ctx context.Context) (_ int, err error) {
+		p, err = c.records.Modify(ctx, mem.Of(&key), engine.Modification{
+			With:   c.with,
+			Saving: c.saving,
+			Change: func(p mem.Pointer) error { return fn(mem.As[T](p)) },
+			Create: create,
+		})
+		return ifDone(1, err)
 	})
 	return mem.As[T](p), err
 }
@@ -129,9 +165,11 @@ func (c *Collection[T, K]) Import(ctx context.Context, vs iter.Seq2[*T, error]) 
 	if vs == nil {
 		return 0, errNilArgument
 	}
-	return c.records.Import(ctx, func(yield func(mem.Pointer, error) bool) {
-		vs(func(v *T, err error) bool { return yield(mem.Of(v), err) })
-	}, c.saving)
+	return c.records.Observe(ctx, "import", func(ctx context.Context) (int, error) {
+		return c.records.Import(ctx, func(yield func(mem.Pointer, error) bool) {
+			vs(func(v *T, err error) bool { return yield(mem.Of(v), err) })
+		}, c.saving)
+	})
 }
 
 // Where returns the query for the records that pass every condition. With none,

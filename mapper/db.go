@@ -3,6 +3,7 @@ package mapper
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"time"
 
 	_ "github.com/kvmap/kvmap/codec/json"    // built in
@@ -37,6 +38,8 @@ type settings struct {
 	keys         *crypt.Keyring
 
 	observers []Observer
+	logger    *slog.Logger
+	slowCalls time.Duration
 
 	conversions plan.Conversions
 	// err says what is wrong with the options.
@@ -121,6 +124,7 @@ func newDB(store stores.Store, s settings) (*DB, error) {
 		s.keys = s.keys.ReadOnly()
 	}
 	db.Core().UseKeys(s.keys)
+	db.Core().Observers = newHub(store, s)
 	db.UseConversions(s.conversions)
 	db.KeepsOldForms = s.keepOldForms || s.store.ReadOnly
 	return (*DB)(db), nil
@@ -142,7 +146,7 @@ func (db *DB) Update(ctx context.Context, fn func(ctx context.Context) error) er
 	if fn == nil {
 		return errNilArgument
 	}
-	return db.core().Update(ctx, fn)
+	return db.observe(ctx, "update", func(ctx context.Context) error { return db.core().Update(ctx, fn) })
 }
 
 // View runs a function whose reads all see the store at one moment. A write inside it
@@ -157,13 +161,15 @@ func (db *DB) View(ctx context.Context, fn func(ctx context.Context) error) erro
 	if fn == nil {
 		return errNilArgument
 	}
-	return db.core().View(ctx, fn)
+	return db.observe(ctx, "view", func(ctx context.Context) error { return db.core().View(ctx, fn) })
 }
 
 // Ping makes one round trip to the store, past any cache and outside any transaction of ctx.
 // It returns ErrUnavailable if the store cannot be reached, or if the deadline of ctx passes first.
 // It does not show that a write would succeed, and reaches one shard of an unordered store.
-func (db *DB) Ping(ctx context.Context) error {
+func (db *DB) Ping(ctx context.Context) error { return db.observe(ctx, "ping", db.ping) }
+
+func (db *DB) ping(ctx context.Context) error {
 	if err := db.core().CheckOpen(); err != nil {
 		return err
 	}

@@ -77,7 +77,11 @@ func (q Query[T]) List(ctx context.Context) ([]*T, error) {
 	if err := q.check(); err != nil {
 		return nil, err
 	}
-	found, err := q.query.List(ctx)
+	var found []mem.Pointer
+	_, err := q.query.Collection.Observe(ctx, "list", func(ctx context.Context) (_ int, err error) {
+		found, err = q.query.List(ctx)
+		return len(found), err
+	})
 	return mem.Typed[T](found), err
 }
 
@@ -92,6 +96,10 @@ func (q Query[T]) All(ctx context.Context) iter.Seq2[*T, error] {
 	return func(yield func(*T, error) bool) {
 		if err := q.check(); err != nil {
 			yield(nil, err)
+			return
+		}
+		if q.query.Collection.Observers() != nil {
+			q.yieldObserved(ctx, yield)
 			return
 		}
 		q.query.All(ctx)(func(p mem.Pointer, err error) bool { return yield(mem.As[T](p), err) })
@@ -130,7 +138,7 @@ func (q Query[T]) Count(ctx context.Context) (int, error) {
 	if err := q.check(); err != nil {
 		return 0, err
 	}
-	return q.query.Count(ctx)
+	return q.query.Collection.Observe(ctx, "count", q.query.Count)
 }
 
 // Update lets fn change each result, writes it, and returns how many it wrote,
@@ -149,7 +157,9 @@ func (q Query[T]) Update(ctx context.Context, fn func(*T) error) (int, error) {
 	if fn == nil {
 		return 0, errNilArgument
 	}
-	return q.query.Update(ctx, func(p mem.Pointer) error { return fn(mem.As[T](p)) })
+	return q.query.Collection.Observe(ctx, "update_where", func(ctx context.Context) (_ int, err error) {
+		return q.query.Update(ctx, func(p mem.Pointer) error { return fn(mem.As[T](p)) })
+	})
 }
 
 // Delete removes the results and returns how many, also with an error. It
@@ -159,7 +169,7 @@ func (q Query[T]) Delete(ctx context.Context) (int, error) {
 	if err := q.check(); err != nil {
 		return 0, err
 	}
-	return q.query.Delete(ctx)
+	return q.query.Collection.Observe(ctx, "delete_where", q.query.Delete)
 }
 
 // Page returns up to size results that follow a cursor, and the cursor for the
@@ -173,7 +183,11 @@ func (q Query[T]) Page(ctx context.Context, cursor string, size int) (page []*T,
 	if err := q.check(); err != nil {
 		return nil, "", err
 	}
-	found, next, err := q.query.Page(ctx, cursor, size)
+	var found []mem.Pointer
+	_, err = q.query.Collection.Observe(ctx, "page", func(ctx context.Context) (_ int, err error) {
+		found, next, err = q.query.Page(ctx, cursor, size)
+		return len(found), err
+	})
 	return mem.Typed[T](found), next, err
 }
 

@@ -53,7 +53,11 @@ func Register[T, K any](ctx context.Context, db *DB, opts ...RegisterOption) (*C
 	}
 	source := (*engine.DB)(db).Source(reflect.TypeFor[T](), r.tags)
 	source.Indexes = r.indexes
-	records, err := migration.Register(ctx, (*engine.DB)(db), source, reflect.TypeFor[K]())
+	var records *engine.Collection
+	err := db.observe(ctx, "register", func(ctx context.Context) (err error) {
+		records, err = migration.Register(ctx, (*engine.DB)(db), source, reflect.TypeFor[K]())
+		return err
+	})
 	if err != nil {
 		return nil, err
 	}

@@ -33,7 +33,11 @@ func Select[R, T any](ctx context.Context, q Query[T]) ([]R, error) {
 		results = append(results, zero)
 		return mem.Of(&results[len(results)-1])
 	}
-	if err := q.query.Select(ctx, reflect.TypeFor[R](), next); err != nil {
+	_, err := q.query.Collection.Observe(ctx, "select", func(ctx context.Context) (_ int, err error) {
+		err = q.query.Select(ctx, reflect.TypeFor[R](), next)
+		return ifDone(len(results), err)
+	})
+	if err != nil {
 		return nil, err
 	}
 	return results, nil

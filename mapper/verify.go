@@ -52,7 +52,11 @@ func (p Problem) String() string {
 // On bolt and SQLite it checks the file's pages too. Damage to those can hide
 // records, and is an error that matches ErrCorrupt.
 func (db *DB) Verify(ctx context.Context) ([]Problem, error) {
-	findings, err := integrity.Verify(ctx, db.core())
+	var findings []integrity.Finding
+	err := db.observe(ctx, "verify", func(ctx context.Context) (err error) {
+		findings, err = integrity.Verify(ctx, db.core())
+		return err
+	})
 	var problems []Problem
 	for _, f := range findings {
 		problems = append(problems, Problem{ProblemKind(f.Fault), f.Entity, f.Field, f.Key, f.Err})
@@ -67,5 +71,8 @@ func (c *Collection[T, K]) Reindex(ctx context.Context, indexes ...string) error
 	if err := c.requireUnscoped("Reindex"); err != nil {
 		return err
 	}
-	return integrity.Reindex(ctx, c.records.Handle, indexes)
+	_, err := c.records.Observe(ctx, "reindex", func(ctx context.Context) (_ int, err error) {
+		return 0, integrity.Reindex(ctx, c.records.Handle, indexes)
+	})
+	return err
 }

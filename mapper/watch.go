@@ -53,5 +53,10 @@ func (c *Collection[T, K]) Position(ctx context.Context) (string, error) {
 	if c.err != nil {
 		return "", c.err
 	}
-	return c.records.Position(ctx)
+	var cursor string
+	_, err := c.records.Observe(ctx, "position", func(ctx context.Context) (_ int, err error) {
+		cursor, err = c.records.Position(ctx)
+		return 0, err
+	})
+	return cursor, err
 }

@@ -36,7 +36,7 @@ func (c *Collection) Watch(ctx context.Context, cursor string, with join.Tree, y
 			if err := cmp.Or(ctx.Err(), c.db.CheckOpen()); err != nil {
 				return err
 			}
-			if !yield(change) {
+			if !c.deliver(ctx, change, logged[0].Time, yield) {
 				return errWatchStopped
 			}
 		}

@@ -120,12 +120,13 @@ func (h *heldTurn) keepAlive(ctx context.Context, reservationReleased <-chan str
 }
 
 // updateEntries applies a write to each entry that still belongs to this turn. It
-// ignores failures, since the worst that follows is that the entries expire.
+// only reports failures, since the worst that follows is that the entries expire.
 func (h *heldTurn) updateEntries(ctx context.Context, write func(entity string) stores.Write) {
 	ctx, cancel := context.WithTimeout(ctx, turnLease)
 	defer cancel()
 	turns, err := h.shared.fetch(ctx, h.entities)
 	if err != nil {
+		h.shared.report(err)
 		return
 	}
 	var b stores.Batch
@@ -136,7 +137,7 @@ func (h *heldTurn) updateEntries(ctx context.Context, write func(entity string) 
 		}
 	}
 	if len(b.Writes) > 0 {
-		_ = h.shared.store.Commit(ctx, &b)
+		h.shared.report(h.shared.store.Commit(ctx, &b))
 	}
 }
 
@@ -147,5 +148,13 @@ func (h *heldTurn) release(ctx context.Context) {
 	select {
 	case <-h.stopped:
 	case <-ctx.Done():
+	}
+}
+
+// report passes on a failure in the background. A check fails when another has taken the turn over.
+func (s *sharedTurns) report(err error) {
+	var taken *stores.CheckError
+	if err != nil && s.onFailure != nil && !errors.As(err, &taken) && !errors.Is(err, stores.ErrClosed) {
+		s.onFailure(err)
 	}
 }

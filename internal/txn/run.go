@@ -36,6 +36,9 @@ func NewRunner(store stores.Store, onWrongPresumption func(context.Context, stor
 // Call it before the first Run.
 func (r *Runner) ShareTurns(space string) { r.shared = newSharedTurns(r.store, space) }
 
+// OnTurnFailure sets what is told when a turn cannot be renewed or ended. Call it after ShareTurns.
+func (r *Runner) OnTurnFailure(report func(error)) { r.shared.onFailure = report }
+
 // Run calls fn and commits what it wrote, and does both again after a conflict.
 // A run may see inconsistent data, so an error or a panic of fn is passed on only
 // after the run's reads have been checked.

@@ -35,6 +35,9 @@ const (
 //
 // A writer that ignores a turn, or a turn that expires, only costs its holder a rerun.
 type sharedTurns struct {
+	// onFailure may be nil.
+	onFailure func(error)
+
 	store stores.Store
 	caps  stores.Capabilities
 	space string

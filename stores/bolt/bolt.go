@@ -52,7 +52,9 @@ func Open(ctx context.Context, path string, opts stores.Options) (*Store, error)
 	if err != nil {
 		return nil, fmt.Errorf("open %s: %w", path, err)
 	}
-	s, err := embedded.New(e, embedded.Config{ReadOnly: opts.ReadOnly, Background: true, PanicToError: panicToError})
+	s, err := embedded.New(e, embedded.Config{
+		ReadOnly: opts.ReadOnly, Background: true, PanicToError: panicToError, Reports: &e.checkpointer.reports,
+	})
 	if err != nil {
 		return nil, fmt.Errorf("open %s: %w", path, err)
 	}

@@ -1,11 +1,13 @@
 package bolt
 
 import (
-	"log/slog"
+	"fmt"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/kvmap/kvmap/internal/boltlimits"
+	"github.com/kvmap/kvmap/stores"
 	"github.com/kvmap/kvmap/stores/bolt/internal/memtable"
 	"github.com/kvmap/kvmap/stores/bolt/internal/wal"
 )
@@ -15,8 +17,9 @@ var limits = &boltlimits.Current
 // checkpointer holds the tables, and moves the frozen one into the file. Its methods are for
 // the engine's writer, and the checkpoint that it starts runs on a goroutine of its own.
 type checkpointer struct {
-	file   *file
-	tables atomic.Pointer[tables] // changed only under mu
+	file    *file
+	tables  atomic.Pointer[tables] // changed only under mu
+	reports stores.Background
 
 	mu        sync.Mutex
 	advanced  *sync.Cond   // signals each step of a checkpoint, and its end
@@ -65,7 +68,21 @@ func (c *checkpointer) start() {
 	c.running = true
 	c.progress = 0
 	end := c.frozenEnd
-	go func() { c.finish(c.run(frozen, end)) }()
+	go func() {
+		began := time.Now()
+		err := c.run(frozen, end)
+		c.report(frozen, began, err)
+		c.finish(err)
+	}()
+}
+
+func (c *checkpointer) report(table *memtable.Table, began time.Time, err error) {
+	if err == nil {
+		c.reports.Report(stores.Activity{Op: "checkpoint", Start: began, Entries: table.Writes()})
+		return
+	}
+	c.reports.Fail("checkpoint", "commits could not be moved from the log into the bbolt file. They are safe in the log, "+
+		"and writes fail until this succeeds", fmt.Errorf("%s: %w", c.file.db.Path(), err))
 }
 
 // run writes a table in several transactions. That is safe because reads see the table on top of
@@ -87,10 +104,6 @@ func (c *checkpointer) setProgress(progress float64) {
 func (c *checkpointer) finish(err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if err != nil && c.err == nil {
-		slog.Error("kvmap: commits could not be moved from the log into the bbolt file. They are safe in the log, "+
-			"and writes fail until this succeeds", "path", c.file.db.Path(), "error", err)
-	}
 	if err == nil {
 		c.tables.Store(&tables{active: c.tables.Load().active})
 		c.file.publisher.Refresh() // which frees the frozen table

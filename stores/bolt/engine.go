@@ -3,7 +3,6 @@ package bolt
 import (
 	"errors"
 	"fmt"
-	"log/slog"
 	"sync"
 	"time"
 
@@ -191,7 +190,7 @@ func (e *engine) Close() error {
 func (e *engine) stopLogging(cause error) {
 	const retryAfter = time.Minute
 	if e.noLogUntil.IsZero() {
-		slog.Warn("kvmap: commits are slower, since they cannot go through a log", "path", e.logPath, "error", cause)
+		e.checkpointer.reports.Fail("wal", "commits are slower, since they cannot go through a log", fmt.Errorf("%s: %w", e.logPath, cause))
 	}
 	e.noLogUntil = time.Now().Add(retryAfter)
 	e.closeLog()

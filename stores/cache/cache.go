@@ -10,6 +10,7 @@ import (
 	"context"
 	"hash/maphash"
 	"iter"
+	"sync/atomic"
 	"time"
 
 	"github.com/dgraph-io/ristretto/v2"
@@ -23,6 +24,8 @@ type Store struct {
 	maxBytes int64
 	maxStale time.Duration
 	created  time.Time
+	// observed says that a ctx may have a call to count hits and misses for.
+	observed atomic.Bool
 
 	items *ristretto.Cache[uint64, *item] // by the hash of space and key
 	seed  maphash.Seed

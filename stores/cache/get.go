@@ -43,6 +43,9 @@ func (s *Store) Get(ctx context.Context, keys []stores.Key, visit func(i int, e 
 	if err != nil {
 		return err
 	}
+	if s.observed.Load() {
+		s.countForCall(ctx, keys, misses)
+	}
 	if len(misses) == 0 {
 		return nil
 	}

@@ -136,3 +136,6 @@ func (s *store) Close() error {
 	s.logs.Close()
 	return s.closeClient()
 }
+
+// ReportTo implements [stores.Reporter].
+func (s *store) ReportTo(receive func(stores.Activity)) { s.ns.Reports.ReportTo(receive) }

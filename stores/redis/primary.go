@@ -30,6 +30,7 @@ type primary struct {
 	// readExpiring says that a get of one key has met an entry that expires.
 	readExpiring atomic.Bool
 
+	reports     stores.Background
 	stopSweeper context.CancelFunc
 	sweeper     sync.WaitGroup
 }
@@ -120,3 +121,6 @@ func (p *primary) Close() error {
 	p.conn.Close()
 	return nil
 }
+
+// ReportTo implements [stores.Reporter].
+func (p *primary) ReportTo(receive func(stores.Activity)) { p.reports.ReportTo(receive) }

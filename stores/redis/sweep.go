@@ -23,7 +23,7 @@ const (
 // hide the expired entries that a sweep fails to remove.
 func (p *primary) maintain(ctx context.Context) {
 	background := &primary{conn: p.conn.InBackground(), prefix: p.prefix, serverCheck: p.serverCheck}
-	var log expiry.SweepLog
+	log := expiry.SweepLog{Background: &p.reports}
 	tick := time.Tick(sweepInterval)
 	for {
 		select {
@@ -40,7 +40,7 @@ func (p *primary) maintain(ctx context.Context) {
 func (p *primary) sweepBeforeClose() {
 	ctx, cancel := context.WithTimeout(context.Background(), closeSweepTimeout)
 	defer cancel()
-	p.sweepAndLog(ctx, new(expiry.SweepLog))
+	p.sweepAndLog(ctx, &expiry.SweepLog{Background: &p.reports})
 }
 
 func (p *primary) sweepAndLog(ctx context.Context, log *expiry.SweepLog) {

@@ -3,12 +3,13 @@ package sqlite
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
-	"log/slog"
 	"math"
 	"os"
 	"time"
 
+	"github.com/kvmap/kvmap/stores"
 	"github.com/kvmap/kvmap/stores/internal/resync"
 )
 
@@ -28,6 +29,8 @@ const (
 // later reads go to the database itself. If a read outlasts the pause, the limit and the next pause
 // are doubled.
 type writeAheadLog struct {
+	reports stores.Background
+
 	synced bool   // syncOnce has succeeded
 	path   string // empty until then, and for a database in memory
 
@@ -111,7 +114,7 @@ func (w *writeAheadLog) truncateIfLarge(s *session) error {
 	if s.ctx.Err() != nil {
 		return s.ctx.Err()
 	}
-	slog.Warn("kvmap: SQLite's WAL cannot be emptied, and grows", "path", w.path, "bytes", size, "error", err)
+	w.reports.Fail("wal", "SQLite's WAL cannot be emptied, and grows", fmt.Errorf("%s has %d bytes: %w", w.path, size, err))
 	w.limit = 2 * size
 	w.wait = min(2*w.wait, longestWALWait)
 	w.waitingSince = time.Time{}
@@ -138,13 +141,16 @@ func (e *engine) shrinkWAL(ctx context.Context) {
 		if !e.walMayBeLarge.Load() || e.wal.hasLongSnapshot() {
 			continue
 		}
-		_ = e.writer.withSession(ctx, func(s *session) error { // a write that meets the same error logs it
+		err := e.writer.withSession(ctx, func(s *session) error {
 			if e.wal.size() > walLimit {
 				return s.truncateWAL()
 			}
 			e.walMayBeLarge.Store(false)
 			return nil
 		})
+		if ctx.Err() == nil && !errors.Is(err, errLocked) { // the next round may find it free
+			e.wal.reports.Fail("wal", "SQLite's WAL could not be emptied", err)
+		}
 	}
 }
 
@@ -161,3 +167,9 @@ func (s *session) truncateWAL() error {
 	}
 	return nil
 }
+
+// ReportTo implements [stores.Reporter].
+func (e *engine) ReportTo(receive func(stores.Activity)) { e.wal.reports.ReportTo(receive) }
+
+// ReportTo implements [stores.Reporter].
+func (c checkedStore) ReportTo(receive func(stores.Activity)) { stores.ReportTo(c.Store, receive) }

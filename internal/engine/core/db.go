@@ -17,6 +17,7 @@ import (
 	"github.com/kvmap/kvmap/internal/engine/tracker"
 	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/internal/format/crypt"
+	"github.com/kvmap/kvmap/internal/observe"
 	"github.com/kvmap/kvmap/internal/txn"
 	"github.com/kvmap/kvmap/stores"
 )
@@ -33,6 +34,8 @@ type DB struct {
 	// Loops knows which records have moved under a loop over a query.
 	Loops loops.Set
 	Hooks hooks.Registry
+	// Observers is nil if there are none. It is set before the DB is used.
+	Observers *observe.Hub
 
 	runner  *txn.Runner
 	tracker *tracker.Store
@@ -55,6 +58,9 @@ func New(store stores.Store) *DB {
 		db.Store = db.Schemas.RenewingLeases(db.tracker)
 		db.runner = txn.NewRunner(db.Store, db.Schemas.OnCheckFailed)
 		db.runner.ShareTurns(catalog.MarkerSpace) // commits check a key in that space anyway
+		db.runner.OnTurnFailure(func(err error) {
+			db.Observers.Fail("turn", "", "a transaction's turn could not be renewed or ended, so it expires", err)
+		})
 	}
 	db.Counters = autokey.Store{Runner: db.runner, Records: db.Store, Ordered: db.Capabilities.Ordered}
 	db.Schemas.Init(schemas.Config{

@@ -77,7 +77,11 @@ func (r *Reader) InSnapshot() bool { return r.snapshotLayout != nil }
 // Read calls read, which opens and decodes records in its visits, with an
 // [entity.Opener] of the reader's Schema. If Read fails, the results must be dropped.
 func (r *Reader) Read(ctx context.Context, read func(source txn.Reader) error) error {
-	err := read(r.Schema.ForDecoding(r.source))
+	source := r.source
+	if r.handle.db.Observers != nil {
+		source = Counting(ctx, source, *r)
+	}
+	err := read(r.Schema.ForDecoding(source))
 	err = r.checkAfter(ctx, err)
 	if err != nil {
 		return r.handle.scope.Conceal(errs.InRecord(r.Schema.Name, nil, err))
@@ -88,7 +92,7 @@ func (r *Reader) Read(ctx context.Context, read func(source txn.Reader) error) e
 // ReadTogether is Read for requests that span the entities of several readers, which
 // have one source.
 func ReadTogether(ctx context.Context, readers []Reader, read func(source txn.Reader) error) error {
-	source := readers[0].source
+	source := Counting(ctx, readers[0].source, readers...)
 	if i := slices.IndexFunc(readers, func(r Reader) bool { return r.Schema.RunsUserCode }); i >= 0 {
 		source = readers[i].Schema.ForDecoding(source)
 	}

@@ -162,6 +162,7 @@ func (db *DB) Transact(ctx context.Context, fn func(*Tx) error) error {
 func (db *DB) Run(ctx context.Context, fn func(*Tx) error) error {
 	var tx *Tx
 	err := db.runner.Run(ctx, func(run *txn.Tx) error {
+		db.Observers.Current(ctx).AddRun(run.Reruns > 0)
 		tx = &Tx{Tx: run, db: db, ReadBeforeWrite: run.Reruns > 0}
 		tx.beginWrite()
 		if err := fn(tx); err != nil {

@@ -17,7 +17,7 @@ func (b *Binding) Attach(ctx context.Context, source txn.Reader, records []mem.P
 	if err != nil || len(jobs) == 0 {
 		return err
 	}
-	return loadLevels(ctx, source, jobs)
+	return loadLevels(ctx, "join", source, jobs)
 }
 
 // LoadMissing loads the relations on the tree's paths that the struct at p lacks, such
@@ -42,7 +42,7 @@ func (t Tree) LoadMissing(ctx context.Context, tx *core.Tx, p mem.Pointer) (err 
 			return err
 		}
 	}
-	return loadLevels(ctx, tx.JoinSource(ctx), jobs)
+	return loadLevels(ctx, "join", tx.JoinSource(ctx), jobs)
 }
 
 // appendJobs appends a job for each relation in with, and postpones the lazy others.
@@ -76,11 +76,12 @@ func (b *Branch) appendJob(jobs []*job, owners []mem.Pointer) ([]*job, error) {
 	return append(jobs, &job{link: l, lookups: l.Members(group.Lookups), deliver: fill, next: b.Next}), nil
 }
 
-// loadLevels runs some jobs, and then those that follow from their records.
-func loadLevels(ctx context.Context, source txn.Reader, jobs []*job) (err error) {
+// loadLevels runs some jobs, and then those that follow from their records. Observers
+// see each level as a call of op.
+func loadLevels(ctx context.Context, op string, source txn.Reader, jobs []*job) (err error) {
 	for len(jobs) > 0 {
 		current := level{source: source, jobs: jobs}
-		if err := current.load(ctx); err != nil {
+		if err := current.loadObserved(ctx, op); err != nil {
 			return errs.InRecord(jobs[0].link.Target.Name(), nil, err)
 		}
 		jobs = nil

@@ -92,7 +92,7 @@ func (l *Link) Load(ctx context.Context, lookups [][]byte) ([]any, error) {
 	}
 	values := make([]any, len(lookups))
 	only := &job{link: l, lookups: lookups, deliver: func(i int, found []mem.Pointer) { values[i] = l.AsFieldValue(found) }}
-	if err := loadLevels(ctx, source, []*job{only}); err != nil {
+	if err := loadLevels(ctx, "load", source, []*job{only}); err != nil {
 		return nil, err
 	}
 	return values, nil

@@ -28,6 +28,8 @@ type job struct {
 	found []mem.Pointer
 	// backrefs is nil for a join.
 	backrefs *backrefs
+	// delivered is how many records the owners have got.
+	delivered int
 }
 
 // level is jobs that share one bulk get, and one scan for their backrefs.
@@ -64,6 +66,7 @@ func (l *level) load(ctx context.Context) error {
 			Set:     func(owner int, found []*anyStruct) { j.finish(owner, mem.Untyped(found)) },
 		}
 	}
+	l.source = core.Counting(ctx, l.source, readers...) // for the backrefs
 	return core.ReadTogether(ctx, readers, func(source txn.Reader) error {
 		if err := l.findBackrefs(ctx); err != nil {
 			return err
@@ -190,6 +193,7 @@ func getAll(ctx context.Context, source txn.Reader, requests []request) ([]*anyS
 
 // finish gives an owner its records.
 func (j *job) finish(owner int, found []mem.Pointer) {
+	j.delivered += len(found)
 	if j.backrefs != nil {
 		found = j.backrefs.arrange(found, j.link.Tag.Limit)
 	}

@@ -90,7 +90,9 @@ func (l *Lock) renewUntilEnded() {
 			return
 		}
 		if err != nil {
-			l.failure.Store(&err)
+			if l.failure.Swap(&err) == nil && l.ctx.Err() == nil {
+				a.db.Observers.Fail("renew", a.records.Name(), "a lock could not be renewed, and is lost if that lasts", err)
+			}
 			next = time.Now().Add(a.lease / 20)
 			continue
 		}

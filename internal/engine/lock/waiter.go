@@ -101,7 +101,11 @@ func (w *waiter) try(ctx context.Context) (*lockRecord, error) {
 }
 
 func (w *waiter) releaseInBackground() {
-	go func() { _ = w.release() }() // if it fails, others wait for a lease
+	go func() {
+		if err := w.release(); !meansLockLost(err) {
+			w.db.Observers.Fail("release", w.records.Name(), "a lock could not be released, so others wait for its lease", err)
+		}
+	}()
 }
 
 // abandoned reports whether a record that has just been read has been seen

@@ -5,7 +5,6 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"log/slog"
 	"math/rand/v2"
 	"sync"
 	"time"
@@ -25,6 +24,8 @@ type Change struct {
 	Key, Old, New []byte
 	// Cursor is the place after the change.
 	Cursor string
+	// Time is that of the commit, by the writer's clock.
+	Time time.Time
 }
 
 // Deliver takes the changes of one log entry, with the schema to open them with. If it
@@ -54,7 +55,7 @@ func Follow(ctx context.Context, h *core.Handle, from string, deliver Deliver) e
 		case ctx.Err() != nil:
 			return ctx.Err()
 		case errors.Is(err, errs.ErrUnavailable):
-			f.logOutage(ctx, err)
+			f.logOutage(err)
 		case !f.isGapBeforeRetention(err):
 			return errs.InRecord(h.Name(), nil, err)
 		}
@@ -103,9 +104,9 @@ var (
 		"or has lost commits: list the records, and watch from their Position")
 )
 
-func (f *follower) logOutage(ctx context.Context, err error) {
+func (f *follower) logOutage(err error) {
 	if !f.outageLogged {
-		slog.WarnContext(ctx, "kvmap: Watch cannot reach the store, and keeps trying", "entity", f.handle.Name(), "error", err)
+		f.handle.DB().Observers.Fail("watch", f.handle.Name(), "Watch cannot reach the store, and keeps trying", err)
 	}
 	f.outageLogged = true
 }
@@ -264,7 +265,11 @@ func (f *follower) take(ctx context.Context, entry stores.LogEntry) error {
 	if err != nil {
 		return err
 	}
-	if err := f.deliver(s, f.changesOf(s, entry, logged)); err != nil {
+	changes := f.changesOf(s, entry, logged)
+	for i := range changes {
+		changes[i].Time = time.UnixMilli(header.Time)
+	}
+	if err := f.deliver(s, changes); err != nil {
 		return err
 	}
 	f.at = f.after(entry)

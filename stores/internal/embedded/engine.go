@@ -80,6 +80,8 @@ type Txn interface {
 
 // Config says how to treat an engine.
 type Config struct {
+	// Reports is where the engine reports its own work in the background, or nil.
+	Reports  *stores.Background
 	ReadOnly bool
 	// Background lets the store start goroutines: one that deletes expired entries,
 	// which otherwise commits do, and those that prefetch for bulk gets.

@@ -1,6 +1,7 @@
 package embedded
 
 import (
+	"cmp"
 	"errors"
 	"math"
 	"sync"
@@ -36,6 +37,7 @@ type Store struct {
 	sweepLogs map[string]expiry.SweepLog
 
 	stopSweeper func()
+	background  *stores.Background
 }
 
 var _ stores.Store = (*Store)(nil)
@@ -53,6 +55,7 @@ func New(engine Engine, config Config) (*Store, error) {
 		nextExpiry:  map[string]int64{},
 		sweepLogs:   map[string]expiry.SweepLog{},
 		stopSweeper: func() {},
+		background:  cmp.Or(config.Reports, new(stores.Background)),
 	}
 	s.snapshots.newSnapshot = engine.Snapshot
 	s.readers.New = func() any { return &reader{stripe: s.snapshots.nextStripe()} }
@@ -94,3 +97,6 @@ func (s *Store) Close() error {
 	s.snapshots.close()
 	return s.engine.Close()
 }
+
+// ReportTo implements [stores.Reporter].
+func (s *Store) ReportTo(receive func(stores.Activity)) { s.background.ReportTo(receive) }

@@ -64,15 +64,20 @@ func (s *Store) sweepOnce() (more bool) {
 			continue
 		}
 		var next int64
+		swept := stores.Activity{Op: "sweep", Start: time.Now()}
 		err := s.update(func(txn Txn) (err error) {
-			next, err = sweepSpace(txn, space, earliest, &clock)
+			next, swept.Entries, err = sweepSpace(txn, space, earliest, &clock)
 			return err
 		})
 		if err != nil {
 			log := s.sweepLogs[space]
+			log.Background = s.background
 			log.Report(context.Background(), err, slog.String("space", space))
 			s.sweepLogs[space] = log
 			continue
+		}
+		if swept.Entries > 0 {
+			s.background.Report(swept)
 		}
 		delete(s.sweepLogs, space)
 		if next == 0 {
@@ -87,8 +92,9 @@ func (s *Store) sweepOnce() (more bool) {
 
 // sweepSpace removes a batch of the index entries whose time has passed, starting at from. For
 // each it deletes the entry itself if that has expired, or else indexes it again at its real
-// expiry. It returns the earliest time left in the index, or 0 if that is empty.
-func sweepSpace(txn Txn, space string, from int64, clock *expiry.Clock) (next int64, err error) {
+// expiry. It returns the earliest time left in the index, or 0 if that is empty, and how many
+// entries it deleted.
+func sweepSpace(txn Txn, space string, from int64, clock *expiry.Clock) (next int64, deleted int, err error) {
 	index := indexSpace(space)
 	var writes []stores.Write
 	for indexed, _ := txn.Seek(index, indexKey(from, nil), nil, false); indexed != nil; indexed, _ = txn.Next() {
@@ -107,6 +113,7 @@ func sweepSpace(txn Txn, space string, from int64, clock *expiry.Clock) (next in
 		expires := storedExpiry(txn, space, key)
 		if clock.Passed(expires) {
 			writes = append(writes, stores.Write{Space: space, Key: key, Delete: true})
+			deleted++
 		} else if expires != 0 {
 			writes = append(writes, stores.Write{Space: index, Key: indexKey(expires, key)})
 			if next == 0 || expires < next {
@@ -115,13 +122,13 @@ func sweepSpace(txn Txn, space string, from int64, clock *expiry.Clock) (next in
 		}
 	}
 	if err := txn.Done(); err != nil {
-		return 0, err
+		return 0, 0, err
 	}
 	if len(writes) == 0 {
-		return next, nil
+		return next, deleted, nil
 	}
 	if err := txn.Apply(sorted(writes)); err != nil {
-		return 0, err
+		return 0, 0, err
 	}
-	return next, nil
+	return next, deleted, nil
 }

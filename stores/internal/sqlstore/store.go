@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/kvmap/kvmap/internal/observe"
 	"github.com/kvmap/kvmap/stores"
 	"github.com/kvmap/kvmap/stores/kit/remote"
 )
@@ -36,6 +37,7 @@ type store struct {
 func New(engine Engine, opts stores.Options, sweepInterval time.Duration) stores.Store {
 	ctx, cancel := context.WithCancel(context.Background())
 	s := &store{Engine: engine, sweeper: sweeper{engine: engine}, stopSweeper: cancel}
+	s.sweeper.log.Background = new(stores.Background)
 	if !opts.ReadOnly {
 		s.sweeping.Go(func() { s.sweeper.sweepEvery(ctx, sweepInterval) })
 	}
@@ -89,3 +91,12 @@ func (s *store) Close() error {
 func (s *store) FollowLog(ctx context.Context, start stores.LogStart) iter.Seq2[stores.LogEntry, error] {
 	return stores.FollowLog(ctx, s.Engine, start)
 }
+
+// ReportTo implements [stores.Reporter].
+func (s *store) ReportTo(receive func(stores.Activity)) {
+	s.sweeper.log.Background.ReportTo(receive)
+	stores.ReportTo(s.Engine, receive)
+}
+
+// Kind names the engine, for observers.
+func (s *store) Kind() string { return observe.KindOf(s.Engine) }

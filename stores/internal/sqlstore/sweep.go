@@ -63,7 +63,11 @@ func (s *sweeper) sweep(ctx context.Context, queue []string) error {
 	for len(queue) > 0 && ctx.Err() == nil {
 		space := queue[0]
 		queue = queue[1:]
+		began := time.Now()
 		deleted, err := s.engine.Sweep(ctx, space, sweepBatch)
+		if deleted > 0 {
+			s.log.Background.Report(stores.Activity{Op: "sweep", Start: began, Entries: deleted})
+		}
 		if err != nil && failure == nil {
 			failure = fmt.Errorf("space %s: %w", space, err)
 		}

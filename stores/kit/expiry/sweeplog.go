@@ -6,6 +6,8 @@ import (
 	"log/slog"
 	"slices"
 	"time"
+
+	"github.com/kvmap/kvmap/stores"
 )
 
 // logInterval is the least time between two lines of one SweepLog.
@@ -17,6 +19,9 @@ const logInterval = time.Minute
 //
 // The zero value is ready to use, by one goroutine at a time.
 type SweepLog struct {
+	// Background may be nil. If it has a receiver, that gets every failure instead.
+	Background *stores.Background
+
 	lasting  string // the text of the last failure logged, until a sweep succeeds
 	loggedAt time.Time
 }
@@ -29,7 +34,14 @@ func (l *SweepLog) Report(ctx context.Context, err error, attrs ...slog.Attr) {
 		l.lasting = ""
 		return
 	}
-	if errors.Is(err, ctx.Err()) || err.Error() == l.lasting || time.Since(l.loggedAt) < logInterval {
+	if errors.Is(err, ctx.Err()) {
+		return
+	}
+	if l.Background.HasReceiver() {
+		l.Background.Fail("sweep", "expired entries could not be deleted", err)
+		return
+	}
+	if err.Error() == l.lasting || time.Since(l.loggedAt) < logInterval {
 		return
 	}
 	l.lasting = err.Error()

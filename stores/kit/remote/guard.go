@@ -5,6 +5,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/kvmap/kvmap/internal/observe"
 	"github.com/kvmap/kvmap/stores"
 )
 
@@ -26,9 +27,9 @@ var (
 // If it is a [stores.LogFollower], Close cancels the context of each follower, and waits for those
 // that are not in a yield. One that is will be told to stop, which may be after the engine's Close.
 //
-// The result has the methods of [stores.Store], Snapshot, FollowLog and no others. To offer more, such
-// as CheckIntegrity, embed it in a type of your own, and pass those two on with [stores.OpenSnapshot]
-// and [stores.FollowLog].
+// The result has the methods of [stores.Store], Snapshot, FollowLog, ReportTo, Kind and no others. To offer more, such
+// as CheckIntegrity, embed it in a type of your own, and pass calls on with [stores.OpenSnapshot],
+// [stores.FollowLog] and [stores.ReportTo].
 func Guard(engine stores.Store, opts stores.Options) stores.Store {
 	open, endFollowers := context.WithCancel(context.Background())
 	return &guard{engine: engine, readOnly: opts.ReadOnly, open: open, endFollowers: endFollowers}
@@ -144,3 +145,9 @@ func (g *guard) Close() (err error) {
 	})
 	return err
 }
+
+// ReportTo implements [stores.Reporter].
+func (g *guard) ReportTo(receive func(stores.Activity)) { stores.ReportTo(g.engine, receive) }
+
+// Kind names the engine, for observers.
+func (g *guard) Kind() string { return observe.KindOf(g.engine) }

@@ -124,7 +124,9 @@ func (l *Logs) mergeIfDue(log string) {
 		ctx, cancel := context.WithTimeout(l.background, mergeTimeout)
 		defer cancel()
 		idleSince := bson.Timestamp{T: clock.time.T - uint32(mergeInterval/time.Second)}
-		_ = l.Merge(ctx, log, idleSince) // heads that are left stay correct, and the next merge takes them
+		if err := l.Merge(ctx, log, idleSince); l.background.Err() == nil {
+			l.ns.Reports.Fail("cleanup", "the heads of a MongoDB log could not be merged, and are left to the next merge", err)
+		}
 	})
 }
 

@@ -11,6 +11,8 @@ import (
 	"go.mongodb.org/mongo-driver/v2/mongo/readconcern"
 	"go.mongodb.org/mongo-driver/v2/mongo/readpref"
 	"go.mongodb.org/mongo-driver/v2/mongo/writeconcern"
+
+	"github.com/kvmap/kvmap/stores"
 )
 
 // The store's limits.
@@ -48,6 +50,8 @@ type Namespace struct {
 	Sharded bool
 	// Timeout is how long a call keeps trying while the deployment fails it.
 	Timeout time.Duration
+	// Reports takes the failures of work in the background.
+	Reports stores.Background
 	Clock   *Clock
 }
 

@@ -96,10 +96,11 @@ func (s *Slot) withdraw(deleted bool) {
 		if !deleted {
 			if _, err := s.pool.documents.DeleteOne(ctx, byID(n.id)); err != nil {
 				s.broken.Store(true) // once the slot is idle, others remove its notice
+				s.pool.reportCleanup(err)
 				return
 			}
 		}
-		_ = updateEach(ctx, s.pool.unreplicated, n.slots, pull([]string{n.id}))
+		s.pool.reportCleanup(updateEach(ctx, s.pool.unreplicated, n.slots, pull([]string{n.id})))
 	})
 }
 

@@ -16,6 +16,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 	"go.mongodb.org/mongo-driver/v2/mongo/writeconcern"
 
+	"github.com/kvmap/kvmap/stores"
 	"github.com/kvmap/kvmap/stores/mongodb/internal/layout"
 )
 
@@ -53,6 +54,7 @@ type Pool struct {
 	// unreplicated is documents, for writes that may be lost.
 	unreplicated *mongo.Collection
 	background   sync.WaitGroup
+	reports      *stores.Background
 	// watching is held by the commit that looks for stalled slots.
 	watching sync.Mutex
 
@@ -63,7 +65,8 @@ type Pool struct {
 // NewPool returns a pool that has no slots yet.
 func NewPool(ns *layout.Namespace) *Pool {
 	c := ns.Collection(Collection)
-	return &Pool{sharded: ns.Sharded, documents: c, unreplicated: c.Clone(options.Collection().SetWriteConcern(writeconcern.W1()))}
+	unreplicated := c.Clone(options.Collection().SetWriteConcern(writeconcern.W1()))
+	return &Pool{sharded: ns.Sharded, documents: c, unreplicated: unreplicated, reports: &ns.Reports}
 }
 
 // Acquire returns a slot for one commit, which must call [Slot.Release].
@@ -179,4 +182,8 @@ func byID(id string) bson.D { return bson.D{{Key: "_id", Value: id}} }
 
 func among(ids []string) bson.D {
 	return bson.D{{Key: "_id", Value: bson.D{{Key: "$in", Value: ids}}}}
+}
+
+func (p *Pool) reportCleanup(err error) {
+	p.reports.Fail("cleanup", "what a MongoDB commit left could not be removed, and is left to later commits", err)
 }

@@ -23,8 +23,8 @@ func (s *Slot) startPulse() {
 	s.pool.background.Add(1)
 	timer := time.AfterFunc(lease/4, func() {
 		defer s.pool.background.Done()
-		s.pool.background.Go(func() { repeat(ctx, s.pool.endStalled) })
-		repeat(ctx, s.beat)
+		s.pool.background.Go(func() { s.pool.repeat(ctx, s.pool.endStalled) })
+		s.pool.repeat(ctx, s.beat)
 	})
 	s.stopPulse = func() {
 		cancel()
@@ -34,10 +34,12 @@ func (s *Slot) startPulse() {
 	}
 }
 
-// repeat ignores errors, since the next round makes up for them.
-func repeat(ctx context.Context, round func(context.Context) error) {
+// repeat only reports errors, since the next round makes up for them.
+func (p *Pool) repeat(ctx context.Context, round func(context.Context) error) {
 	for ctx.Err() == nil {
-		_ = round(ctx)
+		if err := round(ctx); ctx.Err() == nil {
+			p.reports.Fail("renew", "a slow MongoDB commit could not renew its lease, or look for stalled ones", err)
+		}
 		sleep(ctx, lease/4)
 	}
 }

@@ -114,7 +114,8 @@ func (s *Slot) Abandon() {
 		s.withdraw(false)
 		ctx, cancel := context.WithTimeout(context.Background(), cleanupTimeout)
 		defer cancel()
-		_, _ = s.pool.unreplicated.DeleteMany(ctx, among([]string{s.id, pulsePrefix + s.id}))
+		_, err := s.pool.unreplicated.DeleteMany(ctx, among([]string{s.id, pulsePrefix + s.id}))
+		s.pool.reportCleanup(err)
 	})
 }
 
