@@ -138,6 +138,9 @@ func (s *candidateSource) findMiddle(ctx context.Context, r txn.Reader) ([]byte,
 	rest := stores.Range{Start: s.remaining[0].Lo, End: s.remaining[0].Hi, Resume: s.resume, Reverse: backwards}
 	start, end := rest.Bounds()
 	fromFarEnd := stores.Range{Space: s.branch.Space, Start: start, End: end, Reverse: !backwards, Limit: 1}
+	if counting, ok := r.(interface{ Uncounted() txn.Reader }); ok { // the record is scanned again later
+		r = counting.Uncounted()
+	}
 	var farthest []byte
 	_, err := r.Scan(ctx, []stores.Range{fromFarEnd}, func(_ int, e stores.Entry) (more bool, err error) {
 		farthest = bytes.Clone(e.Key)

@@ -57,3 +57,6 @@ func (c *counting) Scan(ctx context.Context, ranges []stores.Range, visit func(i
 func (c *counting) Count(ctx context.Context, r stores.Range) (int, error) {
 	return c.source.Count(ctx, r)
 }
+
+// Uncounted is for a read that only probes.
+func (c *counting) Uncounted() txn.Reader { return c.source }
