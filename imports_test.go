@@ -31,7 +31,7 @@ var layers = []string{
 	`internal/engine/(untyped|lock)$`,
 	`internal/engine/migration`,
 	`mapper$`,
-	`kv$|vold|migrate`,
+	`kv$|otelkv$|vold|migrate`,
 	`internal/cli/`,
 	`cmd/`,
 	`internal/testing/|examples/`,
@@ -67,7 +67,7 @@ func TestImportsPointOneWay(t *testing.T) {
 }
 
 func TestTheMapperLinksNoOtherDriver(t *testing.T) {
-	unwanted := regexp.MustCompile(`pebble|mongo|sqlite|pgx|rueidis|etcd/client|aerospike|protobuf|cobra|prometheus`)
+	unwanted := regexp.MustCompile(`pebble|mongo|sqlite|pgx|rueidis|etcd/client|aerospike|protobuf|cobra|prometheus|opentelemetry`)
 	linked := list(t, "-deps", "./mapper", "./kv")
 	if !slices.Contains(linked, "go.etcd.io/bbolt") {
 		t.Fatalf("the mapper does not link bbolt: %v", linked)
