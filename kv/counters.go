@@ -15,8 +15,8 @@ type Counters struct {
 }
 
 // OpenCounters is [Open] for a map of int64, with [Counters.Add].
-func OpenCounters(ctx context.Context, db *mapper.DB, name string) (*Counters, error) {
-	m, err := Open[int64](ctx, db, name)
+func OpenCounters(ctx context.Context, db *mapper.DB, name string, opts ...MapOption) (*Counters, error) {
+	m, err := Open[int64](ctx, db, name, opts...)
 	if err != nil {
 		return nil, err
 	}

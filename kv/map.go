@@ -39,12 +39,12 @@ var namePattern = regexp.MustCompile(`^[\w.-]{1,60}$`)
 // Open returns the map with a name of up to 60 ASCII letters, digits, _, - and
 // dots. T is any type that a field of an entity can have, and may change as such
 // a field may: a type that would misread the stored values is [mapper.ErrSchema].
-func Open[T any](ctx context.Context, db *mapper.DB, name string) (*Map[T], error) {
+func Open[T any](ctx context.Context, db *mapper.DB, name string, opts ...MapOption) (*Map[T], error) {
 	if !namePattern.MatchString(name) {
 		return nil, errs.New(mapper.ErrInvalid, "map name %.70q: use 1 to 60 ASCII letters, digits, _, - and dots", name)
 	}
 	entity := "kv." + name
-	entries, err := mapper.Register[Entry[T], string](ctx, db, mapper.Tag("_", "entity="+entity))
+	entries, err := mapper.Register[Entry[T], string](ctx, db, registerOptions(entity, opts)...)
 	if err != nil {
 		return nil, err
 	}
@@ -125,7 +125,8 @@ func (m *Map[T]) newEntry(key string, value T, opts []Option) (*Entry[T], error)
 }
 
 // errDiffers makes Modify give up without a write. CompareAndSwap never returns it.
-var errDiffers = errors.New("the value is not the expected one")
+// It is a kind of ErrNotFound so that observers do not count it as a failure.
+var errDiffers = errs.New(ErrNotFound, "the value is not the expected one")
 
 // CompareAndSwap replaces a key's value if it equals old, atomically, and
 // reports whether it did. A key without a value equals nothing. Without [TTL]
@@ -158,7 +159,7 @@ func (m *Map[T]) CompareAndSwap(ctx context.Context, key string, old, value T, o
 		e.Value = value
 		return m.setExpiry(e, opts...)
 	})
-	if errors.Is(err, errDiffers) || errors.Is(err, ErrNotFound) {
+	if errors.Is(err, ErrNotFound) {
 		return false, nil
 	}
 	if err != nil {
