@@ -112,7 +112,7 @@ func (q *Query) bindComparison(c query.Cond, depth int) (query.Cond, error) {
 	c.Optional = true
 	predicates, err := new(cond.Binder).Bind(nil, last.Schema.Queries.Fields(), []query.Cond{c})
 	if err != nil {
-		return c, errs.InPath(path, err)
+		return c, last.Schema.Redact(errs.InPath(path, err))
 	}
 	holdsForNil, err := new(cond.Matcher).MatchesAll(predicates, doc.Nil)
 	if err != nil {
@@ -137,7 +137,7 @@ func (q *Query) join(hops []*Hop, conds []query.Cond, depth int) (_ query.Cond, 
 		j.inner.spec.Conds[0], err = j.inner.join(hops[1:], conds, depth)
 	}
 	if err != nil {
-		return query.Cond{}, j.hop.place(err)
+		return query.Cond{}, j.hop.To.Schema.Redact(j.hop.place(err))
 	}
 	// each tests the scope in any case. As conditions, it lets an index skip the records outside.
 	j.inner.spec.Conds = append(j.inner.spec.Conds, j.hop.To.Handle.Scope().CondsFor(j.hop.To.Schema)...)

@@ -54,6 +54,8 @@ func tokenConversion(readable *bool) mapper.Option {
 type clinic struct {
 	_        struct{}   `kv:"entity=clinics"`
 	ID       int64      `kv:"key"`
+	NewestID int64      `kv:"ref=patients"`
+	Newest   *patient   `kv:"join=NewestID"`
 	Patients []*patient `kv:"backref=ClinicID"`
 }
 
@@ -74,7 +76,7 @@ type patient struct {
 	Extra    any
 	Code     code
 	Token    token
-	ClinicID int64
+	ClinicID int64 `kv:"ref=clinics"`
 	Referrer int64 `kv:"ref=clinics"`
 }
 
@@ -108,18 +110,23 @@ func newScenario(t *testing.T, store stores.Store, seen *evidence, encrypted boo
 	options := []mapper.Option{tokenConversion(&s.readable)}
 	if encrypted {
 		options = append(options, mapper.EncryptionKeys(firstKey))
-		s.options = append(s.options, mapper.Tag("_", "encrypt"), mapper.Tag("Visit", "clear"))
+		s.options = append(s.options, mapper.Tag("_", "encrypt"))
+	}
+	if encrypted && s.ordered {
+		s.options = append(s.options, mapper.Tag("Visit", "clear"))
 	}
 	s.db = must(mapper.New(t.Context(), store, options...))(t)
 	t.Cleanup(func() { ok(t, s.db.Close()) })
 	if s.ordered {
 		s.options = append(s.options, mapper.Tag("_", "changes"), mapper.Tag("Notes", "words"),
-			mapper.Tag("ClinicID", "ref=clinics,ondelete=restrict"), mapper.Unique("Email"), mapper.Unique("Nick"),
+			mapper.Tag("ClinicID", "ondelete=restrict"), mapper.Unique("Email"), mapper.Unique("Nick"),
 			mapper.Index("Name"), mapper.Index("Tags"), mapper.Index("Number+-Visit"), mapper.Index("-Email+Number"),
 			mapper.Index("Balance"), mapper.Index("Home"), mapper.Index("Photo", mapper.Gt("Visit", 1)))
-		s.clinics = must(mapper.Register[clinic, int64](t.Context(), s.db))(t)
 	}
 	s.patients = must(mapper.Register[patient, int64](t.Context(), s.db, s.options...))(t)
+	if s.ordered {
+		s.clinics = must(mapper.Register[clinic, int64](t.Context(), s.db))(t)
+	}
 	return s
 }
 
@@ -255,7 +262,7 @@ func (s *scenario) relate() {
 	equal(t, must(s.clinics.Where(mapper.Has("Patients")).Count(ctx))(t), 2)
 	equal(t, must(s.clinics.Where(mapper.Has("Patients", mapper.Eq("Name", textMark+"1"))).Count(ctx))(t), 1)
 	s.failure("Has", mapper.ErrInvalid, errorOf(s.clinics.Where(mapper.Has("Patients", mapper.Eq("Number", textMark))).List(ctx)))
-	s.failure("a path", mapper.ErrInvalid, errorOf(s.clinics.Where(mapper.Contains("Patients.Number", textMark)).List(ctx)))
+	s.failure("a path", mapper.ErrInvalid, errorOf(s.clinics.Where(mapper.Eq("Newest.Number", textMark)).List(ctx)))
 	fails(t, s.clinics.Delete(ctx, 1), mapper.ErrReferenced)
 	ok(t, s.clinics.Delete(ctx, 3))
 

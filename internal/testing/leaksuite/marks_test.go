@@ -130,9 +130,16 @@ type recorder struct {
 	seen *evidence
 }
 
+// addKey leaves out the targets of references, which are looked up by their clear keys.
+func (r recorder) addKey(space string, key []byte) {
+	if space != "clinics" {
+		r.seen.add("requests", key)
+	}
+}
+
 func (r recorder) Get(ctx context.Context, keys []stores.Key, visit func(int, stores.Entry) error) error {
 	for _, key := range keys {
-		r.seen.add("requests", key.Bytes)
+		r.addKey(key.Space, key.Bytes)
 	}
 	return r.Store.Get(ctx, keys, visit)
 }
@@ -154,7 +161,7 @@ func (r recorder) Commit(ctx context.Context, b *stores.Batch) error {
 		r.seen.add("requests", w.Key, w.Value)
 	}
 	for _, c := range b.Checks {
-		r.seen.add("requests", c.Key)
+		r.addKey(c.Space, c.Key)
 	}
 	for _, a := range b.Appends {
 		r.seen.add("change log", a.Value)

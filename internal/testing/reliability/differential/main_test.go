@@ -68,7 +68,7 @@ type round struct {
 	store  stores.Store
 	db     *mapper.DB
 	oracle oracle
-	// encrypted says that the entities are tagged encrypt.
+	// encrypted says that teams and orders are tagged encrypt.
 	encrypted bool
 
 	teams     *table[team]
@@ -85,8 +85,8 @@ func newRound(t *testing.T, place *teststores.Place, seed uint64) *round {
 	g := &generator{Rand: rand.New(rand.NewPCG(seed, 0)), orders: size, customers: 4 + size/8, teams: 8}
 	r := &round{t: t, g: g, store: store, db: db, oracle: newOracle(t), encrypted: seed%3 == 2}
 	r.teams = register(r, teamEntity, 2, commonCalls[team]())
-	r.customers = register(r, customerEntity, 3, commonCalls[customer]())
 	r.orders = register(r, orderEntity, 8, slices.Concat(commonCalls[order](), commonCalls[order](), selectCalls()))
+	r.customers = register(r, customerEntity, 3, commonCalls[customer]())
 	return r
 }
 

@@ -21,7 +21,7 @@ type table[T any] struct {
 
 func register[T any](r *round, e *entity, mostIndexes int, calls []call[T]) *table[T] {
 	tb := &table[T]{round: r, entity: e, indexes: r.g.indexes(e, mostIndexes), calls: calls}
-	options := r.encryption(e)
+	options := r.encryption(e, tb.indexes)
 	for _, x := range tb.indexes {
 		options = append(options, x.option())
 	}
@@ -34,13 +34,14 @@ func register[T any](r *round, e *entity, mostIndexes int, calls []call[T]) *tab
 }
 
 // encryption returns the tags of an entity in an encrypted round. Some fields stay clear, so that indexes have both kinds of column.
-func (r *round) encryption(e *entity) []mapper.RegisterOption {
-	if !r.encrypted {
+func (r *round) encryption(e *entity, indexes []index) []mapper.RegisterOption {
+	if !r.encrypted || e == customerEntity { // the join from orders has registered it by its tags alone
 		return nil
 	}
 	options := []mapper.RegisterOption{mapper.Tag("_", "encrypt"), mapper.Tag("ID", "clear")}
 	for _, f := range e.fields[1:] {
-		if !strings.Contains(f.path, ".") && r.g.oneIn(4) {
+		isIndexed := slices.ContainsFunc(indexes, func(x index) bool { return hasField(x.parts, f) })
+		if isIndexed && !strings.Contains(f.path, ".") && r.g.oneIn(3) {
 			options = append(options, mapper.Tag(f.path, "clear"))
 		}
 	}
