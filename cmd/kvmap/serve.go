@@ -156,8 +156,13 @@ func (s *service) run(ctx context.Context, a *app) error {
 		return err
 	}
 	defer listener.Close()
+	instrument, metrics, err := storeMetrics()
+	if err != nil {
+		return err
+	}
+	s.Metrics = metrics
 	return a.withStore(ctx, stores.Options{}, func(store stores.Store) error {
-		db, err := mapper.New(ctx, store)
+		db, err := mapper.New(ctx, store, mapper.Logger(s.Logger), instrument)
 		if err != nil {
 			return err
 		}
