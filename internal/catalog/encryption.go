@@ -58,6 +58,9 @@ func (m *Merged) adoptKeys(stored *Entity, ring *crypt.Keyring) error {
 	if err != nil {
 		return errs.InRecord(stored.Name, nil, err)
 	}
+	if stored.State != "" && stored.Crypt != nil { // a migration or a copy is writing under the stored keys
+		params = stored.Crypt
+	}
 	m.Entity.Crypt = params
 	m.Changed = m.Changed || params != stored.Crypt
 	return nil

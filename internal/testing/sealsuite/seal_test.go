@@ -170,3 +170,36 @@ func TestPutKeepsARecordInClear(t *testing.T) {
 		ok(t, c.Delete(t.Context(), 1))
 	})
 }
+
+func TestAProgramWithoutKeysUsesOtherEntities(t *testing.T) {
+	type owner struct {
+		_  struct{} `kv:"entity=owners"`
+		ID int64    `kv:"key"`
+	}
+	type diary struct {
+		_     struct{} `kv:"entity=diaries,encrypt"`
+		ID    int64    `kv:"key,auto"`
+		Owner int64    `kv:"ref=owners,ondelete=cascade"`
+	}
+	teststores.Each(t, func(t *testing.T, place *teststores.Place) {
+		ctx := t.Context()
+		store := place.Open(t)
+		keyed, err := mapper.New(ctx, store, mapper.EncryptionKeys(oldKey))
+		ok(t, err)
+		keyedOwners, err := mapper.Register[owner, int64](ctx, keyed)
+		ok(t, err)
+		diaries, err := mapper.Register[diary, int64](ctx, keyed)
+		ok(t, err)
+		keyless, err := mapper.New(ctx, store)
+		ok(t, err)
+		owners, err := mapper.Register[owner, int64](ctx, keyless)
+		ok(t, err)
+
+		ok(t, owners.Put(ctx, &owner{ID: 1}))
+		ok(t, diaries.Put(ctx, &diary{ID: 1, Owner: 1}))
+		fails(t, owners.Delete(ctx, 1), mapper.ErrSchema, "no encryption key")
+		ok(t, keyedOwners.Delete(ctx, 1))
+		_, err = diaries.Get(ctx, 1)
+		fails(t, err, mapper.ErrNotFound, "")
+	})
+}
