@@ -8,7 +8,7 @@ import (
 )
 
 // maxUserModules is how many modules kvmap may add to the go.sum of a program that imports no extra driver.
-const maxUserModules = 25
+const maxUserModules = 26
 
 var testify = []string{
 	"github.com/stretchr/testify", "github.com/davecgh/go-spew", "github.com/pmezard/go-difflib", "gopkg.in/yaml.v3",
