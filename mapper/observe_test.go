@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/kvmap/kvmap/lazy"
 	"github.com/kvmap/kvmap/mapper"
 	"github.com/kvmap/kvmap/stores"
 	"github.com/kvmap/kvmap/stores/kit/remote"
@@ -200,5 +201,56 @@ func BenchmarkObserver(b *testing.B) {
 			_, err := pets.Where(mapper.Eq("Age", 3)).List(ctx)
 			return err
 		})
+	}
+}
+
+func TestObserverSeesJoinsChangesAndBackgroundWork(t *testing.T) {
+	type owner struct {
+		_       struct{} `kv:"entity=owners,changes=1h"`
+		ID      int      `kv:"key"`
+		PetKeys []int    `kv:"ref=pets"`
+
+		Pets  []*observedPet         `kv:"join=PetKeys"`
+		Later lazy.Many[observedPet] `kv:"join=PetKeys"`
+	}
+	ctx := t.Context()
+	must := func(err error) {
+		t.Helper()
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	var log eventLog
+	db, _ := observedPets(t, filepath.Join(t.TempDir(), "db"), 3, mapper.Observe(&log))
+	owners, err := mapper.Register[owner, int](ctx, db)
+	must(err)
+	must(owners.Put(ctx, &owner{ID: 1, PetKeys: []int{1, 2}}))
+	o, err := owners.With("Pets").Get(ctx, 1)
+	must(err)
+	_, err = o.Later.Get(ctx)
+	must(err)
+	for _, op := range []string{"/get/join", "/load"} {
+		if e := log.last(t, op); e.Entity != "pets" || e.Scanned != 2 || e.Returned != 2 {
+			t.Errorf("%+v", e)
+		}
+	}
+	for _, err := range owners.Watch(ctx, "") {
+		must(err)
+		break
+	}
+	if e := log.last(t, "/change"); e.Lag <= 0 || e.Lag > time.Hour || e.Returned != 1 {
+		t.Errorf("%+v", e)
+	}
+
+	store := memory.New()
+	swept, err := mapper.New(ctx, store, mapper.Observe(&log))
+	must(err)
+	defer swept.Close()
+	expires := time.Now().Add(20 * time.Millisecond)
+	must(store.Commit(ctx, &stores.Batch{Writes: []stores.Write{{Space: "s", Key: []byte("a"), Expires: expires.UnixMilli()}}}))
+	time.Sleep(time.Until(expires) + time.Millisecond)
+	must(store.Commit(ctx, &stores.Batch{Writes: []stores.Write{{Space: "s", Key: []byte("b")}}})) // which sweeps
+	if e := log.last(t, "/sweep"); !e.Background || e.Returned != 1 || e.Store != "memory" {
+		t.Errorf("%+v", e)
 	}
 }
