@@ -17,6 +17,8 @@ import (
 
 // engine is an [embedded.Engine] on a Pebble database.
 type engine struct {
+	reports *stores.Background
+
 	db       *pebble.DB
 	fs       *pebblefs.FS
 	lock     *pebble.Lock

@@ -34,7 +34,8 @@ func openEngine(dir string, cfg Config) (*engine, error) {
 	if err := marks.Check(cfg.ReadOnly); err != nil {
 		return nil, errors.Join(err, lock.Close())
 	}
-	opts := options(disk, cfg)
+	reports := new(stores.Background)
+	opts := options(disk, cfg, reports)
 	opts.Lock = lock
 	db, err := pebble.Open(dir, opts)
 	if err != nil {
@@ -42,7 +43,7 @@ func openEngine(dir string, cfg Config) (*engine, error) {
 	}
 	disk.Opened()
 
-	e := &engine{db: db, fs: disk, lock: lock, highestKeys: map[string][]byte{}}
+	e := &engine{db: db, fs: disk, lock: lock, reports: reports, highestKeys: map[string][]byte{}}
 	if !cfg.ReadOnly {
 		e.cleaner = &tombstoneCleaner{db: db}
 	}

@@ -2,6 +2,7 @@ package pebble
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"time"
 
@@ -9,6 +10,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/bloom"
 	"github.com/cockroachdb/pebble/v2/sstable"
 
+	"github.com/kvmap/kvmap/stores"
 	"github.com/kvmap/kvmap/stores/pebble/internal/pebblefs"
 )
 
@@ -30,7 +32,7 @@ const (
 	cacheRange   = "from 8 MiB to 1 TiB"
 )
 
-func options(fs *pebblefs.FS, cfg Config) *pebble.Options {
+func options(fs *pebblefs.FS, cfg Config, reports *stores.Background) *pebble.Options {
 	cacheSize := cmp.Or(cfg.CacheSize, defaultCache)
 	comparer := *pebble.DefaultComparer
 	comparer.Name = formatName
@@ -40,7 +42,7 @@ func options(fs *pebblefs.FS, cfg Config) *pebble.Options {
 		Comparer:           &comparer,
 		FormatMajorVersion: pebble.FormatTableFormatV6,
 		Logger:             silentLogger{},
-		EventListener:      listener(fs),
+		EventListener:      listener(fs, reports),
 
 		CacheSize:                   cacheSize,
 		MemTableSize:                uint64(min(16<<20, cacheSize/8)),
@@ -63,12 +65,16 @@ func options(fs *pebblefs.FS, cfg Config) *pebble.Options {
 
 // listener replaces Pebble's answer to damage, which is to end the process. A
 // read that meets damage returns it, and a compaction that does stops all writes.
-func listener(fs *pebblefs.FS) *pebble.EventListener {
+func listener(fs *pebblefs.FS, reports *stores.Background) *pebble.EventListener {
 	return &pebble.EventListener{
 		DataCorruption: func(pebble.DataCorruptionInfo) { time.Sleep(pebblefs.RetryPause) },
 		BackgroundError: func(err error) {
 			if pebble.IsCorruptionError(err) {
 				fs.Fail(explain(err))
+				err = stores.ErrCorrupt // Pebble's text may show keys
+			}
+			if !errors.Is(err, pebble.ErrCancelledCompaction) {
+				reports.Fail("compact", "Pebble could not flush or compact", err)
 			}
 		},
 	}

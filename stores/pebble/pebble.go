@@ -60,7 +60,7 @@ func New(ctx context.Context, dir string, cfg Config) (*Store, error) {
 	if err != nil {
 		return nil, fmt.Errorf("open %s: %w", dir, err)
 	}
-	s, err := embedded.New(e, embedded.Config{ReadOnly: cfg.ReadOnly, Background: true})
+	s, err := embedded.New(e, embedded.Config{ReadOnly: cfg.ReadOnly, Background: true, Reports: e.reports})
 	if err != nil {
 		return nil, fmt.Errorf("open %s: %w", dir, err)
 	}

@@ -108,7 +108,7 @@ func (e *engine) FollowLog(ctx context.Context, start stores.LogStart) iter.Seq2
 
 // subscribe is a serverlog.Subscribe. It takes a connection out of the pool for good, and the pool
 // can open another. It does nothing where LISTEN cannot work.
-func (e *engine) subscribe(ctx context.Context, ready func(), notify func(log string)) {
+func (e *engine) subscribe(ctx context.Context, ready func(), notify func(log string)) error {
 	var conn *pgx.Conn
 	err := e.send(ctx, func(r *request) {
 		r.statements = append(r.statements, r.serverCheck("SELECT "+serverStateSQL, nil))
@@ -120,7 +120,11 @@ func (e *engine) subscribe(ctx context.Context, ready func(), notify func(log st
 			conn = pooled.Hijack()
 		}
 	})
-	if err == nil && conn != nil {
-		listen.Run(ctx, conn, e.schema, ready, notify)
+	if err != nil || conn == nil {
+		return err
 	}
+	return listen.Run(ctx, conn, e.schema, ready, notify)
 }
+
+// ReportTo implements [stores.Reporter].
+func (e *engine) ReportTo(receive func(stores.Activity)) { e.reports.ReportTo(receive) }

@@ -178,6 +178,8 @@ type engine struct {
 	// tables caches the *table of each space that was last seen to have one. It may be out of date: a
 	// request that finds it wrong corrects it, and is retried.
 	tables sync.Map
+
+	reports stores.Background
 }
 
 // start checks the server and returns the store. If it fails, it closes a pool that it owns.
@@ -193,7 +195,7 @@ func start(ctx context.Context, pool *pgxpool.Pool, cfg Config, ownsPool bool) (
 	e.sendRead = e.send
 	e.gets = merge.New(e.fetch)
 	e.commits = commitqueue.New(e.apply)
-	e.followers.Listen = serverlog.Listen(&e.followers, e, e.subscribe)
+	e.followers.Listen = serverlog.Listen(&e.followers, e, e.subscribe, &e.reports)
 	if cfg.MaxSnapshots < 0 {
 		e.closePool()
 		return nil, stores.Errorf(stores.ErrInvalid, "MaxSnapshots is %d: give a positive number, or 0 for the default", cfg.MaxSnapshots)

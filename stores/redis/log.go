@@ -17,8 +17,8 @@ func (p *primary) FollowLog(ctx context.Context, start stores.LogStart) iter.Seq
 }
 
 // subscribe is a serverlog.Subscribe.
-func (p *primary) subscribe(ctx context.Context, ready func(), notify func(log string)) {
-	p.conn.Subscribe(ctx, p.logsChannel(), ready, notify)
+func (p *primary) subscribe(ctx context.Context, ready func(), notify func(log string)) error {
+	return p.conn.Subscribe(ctx, p.logsChannel(), ready, notify)
 }
 
 // addAppends adds the LOG command for a commit's entries in one log.

@@ -40,7 +40,7 @@ func newPrimary(c *transport.Conn, config Config, runID string) *primary {
 	p := &primary{conn: c, prefix: config.prefix(), serverCheck: &serverCheck{config: config}, stopSweeper: cancel}
 	p.serverCheck.approved.Store(&approvedServer{runID: runID})
 	p.singleGets = merge.New(p.getAll)
-	p.followers.Listen = serverlog.Listen(&p.followers, p, p.subscribe)
+	p.followers.Listen = serverlog.Listen(&p.followers, p, p.subscribe, &p.reports)
 	if !config.ReadOnly {
 		p.sweeper.Go(func() { p.maintain(ctx) })
 	}

@@ -26,14 +26,14 @@ const (
 
 // Subscribe receives a store's notifications until ctx ends or the subscription does. It calls
 // ready once the server has accepted it, and notify with the log that each notification names.
-// Where the server refuses, it returns at once. Polls make up for any failure, and report an outage.
-type Subscribe func(ctx context.Context, ready func(), notify func(log string))
+// Where the server refuses, it returns why at once. Polls make up for any failure, and report an outage.
+type Subscribe func(ctx context.Context, ready func(), notify func(log string)) error
 
 // Listen returns the Listen function for a store's hub. However many followers there are, it keeps
 // one subscription, and polls with one Get.
-func Listen(hub *logs.Hub, store stores.Store, subscribe Subscribe) func(context.Context) {
+func Listen(hub *logs.Hub, store stores.Store, subscribe Subscribe, reports *stores.Background) func(context.Context) {
 	return func(ctx context.Context) {
-		l := &listener{hub: hub, store: store, pollNow: make(chan struct{}, 1)}
+		l := &listener{hub: hub, store: store, reports: reports, pollNow: make(chan struct{}, 1)}
 		var polling sync.WaitGroup
 		polling.Go(func() { l.keepPolling(ctx) })
 		l.keepSubscribed(ctx, subscribe)
@@ -42,8 +42,9 @@ func Listen(hub *logs.Hub, store stores.Store, subscribe Subscribe) func(context
 }
 
 type listener struct {
-	hub   *logs.Hub
-	store stores.Store
+	hub     *logs.Hub
+	store   stores.Store
+	reports *stores.Background
 
 	subscribed    atomic.Bool
 	notifications atomic.Int64
@@ -64,14 +65,20 @@ func (l *listener) keepSubscribed(ctx context.Context, subscribe Subscribe) {
 		l.notifications.Add(1)
 		l.hub.Wake(log)
 	}
+	reported := false // since the last subscription, so that a lasting refusal is told once
 	for pause := minRetry; ; pause = min(2*pause, maxRetry) {
-		subscribe(ctx, ready, notify)
+		err := subscribe(ctx, ready, notify)
 		if l.subscribed.Swap(false) {
 			pause = minRetry
+			reported = false
 			select {
 			case l.pollNow <- struct{}{}:
 			default:
 			}
+		}
+		if err != nil && ctx.Err() == nil && !reported {
+			l.reports.Fail("listen", "the server's notifications cannot be received, so Watch polls meanwhile", err)
+			reported = true
 		}
 		select {
 		case <-ctx.Done():

@@ -19,7 +19,7 @@ var callsNoStore = map[string]string{
 	"mapper": `Cache ReadOnly Tag And Contains Eq Ge Gt Has In Le Lt Ne Not Or Prefix Problem.String ProblemKind.String
 		Collection.Saving Collection.Where Collection.With Query.Explain Query.Filter Query.Limit Query.Offset Query.OrderBy Query.Where Query.With
 		DB.CacheStats DB.Close New Open Convert Variants KeepOldForms EncryptionKeys Index Unique Match
-		AfterCommit Detach Collection.OnWrite Collection.Scope`,
+		Logger Observe SlowCalls AfterCommit Detach Collection.OnWrite Collection.Scope`,
 	"lazy":      `Value.GobDecode Value.GobEncode Value.IsZero Value.Loaded Value.MarshalJSON Value.Peek Value.Set Value.String Value.UnmarshalJSON`,
 	"relations": `Many One`,
 	"kv":        `Lease TTL Lock.Context Lock.Token Map.List`, // List returns the iterator of Query.All

@@ -20,10 +20,10 @@ const (
 // ends or the connection does. It closes conn.
 //
 // It receives nothing if the application has set OnNotification, which then gets the notifications.
-func Run(ctx context.Context, conn *pgx.Conn, channel string, ready func(), receive func(payload string)) {
+func Run(ctx context.Context, conn *pgx.Conn, channel string, ready func(), receive func(payload string)) error {
 	defer closeConn(conn)
-	if execute(ctx, conn, "LISTEN "+pgx.Identifier{channel}.Sanitize()) != nil {
-		return
+	if err := execute(ctx, conn, "LISTEN "+pgx.Identifier{channel}.Sanitize()); err != nil {
+		return err
 	}
 	ready()
 	for {
@@ -35,8 +35,12 @@ func Run(ctx context.Context, conn *pgx.Conn, channel string, ready func(), rece
 		case notification != nil:
 			receive(notification.Payload)
 		case err == nil: // OnNotification has had it
-		case !silent || execute(ctx, conn, "-- ping") != nil:
-			return
+		case !silent:
+			return err
+		default:
+			if err := execute(ctx, conn, "-- ping"); err != nil {
+				return err
+			}
 		}
 	}
 }

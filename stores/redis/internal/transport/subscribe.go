@@ -11,20 +11,22 @@ import (
 //
 // It has an exclusive connection, which the client pings. A shared one would be switched to
 // pipelining for good.
-func (c *Conn) Subscribe(ctx context.Context, channel string, ready func(), receive func(message string)) {
+func (c *Conn) Subscribe(ctx context.Context, channel string, ready func(), receive func(message string)) error {
 	client, ok := c.dedicate(ctx)
 	if !ok {
-		return
+		return ctx.Err()
 	}
 	defer client.Close()
 	ended := client.SetPubSubHooks(rueidis.PubSubHooks{OnMessage: func(m rueidis.PubSubMessage) { receive(m.Message) }})
-	if client.Do(ctx, client.B().Subscribe().Channel(channel).Build()).Error() != nil {
-		return
+	if err := client.Do(ctx, client.B().Subscribe().Channel(channel).Build()).Error(); err != nil {
+		return err
 	}
 	ready()
 	select {
-	case <-ended: //nolint:errcheck // the caller subscribes again, whatever the cause
+	case err := <-ended:
+		return err
 	case <-ctx.Done():
+		return ctx.Err()
 	}
 }
 
