@@ -2,10 +2,8 @@ package dump
 
 import (
 	"encoding/binary"
-	"errors"
 	"fmt"
 	"io"
-	"os"
 
 	"github.com/kvmap/kvmap/internal/engine/untyped"
 )
@@ -13,8 +11,7 @@ import (
 // spool keeps blocks of rows in a temporary file, to be read in any order. It
 // holds in memory only where each block is.
 type spool struct {
-	file   *os.File
-	size   int64
+	file   *tempFile
 	blocks []block
 	// open is the rows of the block that is being made.
 	open []byte
@@ -35,18 +32,14 @@ type row struct {
 }
 
 func newSpool() (*spool, error) {
-	file, err := os.CreateTemp("", "kvmap-import-")
+	file, err := newTempFile()
 	if err != nil {
 		return nil, err
 	}
-	// Where an open file can be removed, not even a killed process leaves it behind.
-	_ = os.Remove(file.Name())
 	return &spool{file: file}, nil
 }
 
-func (s *spool) close() {
-	_ = errors.Join(s.file.Close(), os.Remove(s.file.Name())) // nothing of it is needed
-}
+func (s *spool) close() { s.file.close() }
 
 // Drain reads r to its end, into a temporary file, and gives that to use.
 func Drain(r io.Reader, use func(io.Reader) error) error {
@@ -97,11 +90,11 @@ func (s *spool) endBlock(entity string) error {
 	if len(s.open) == 0 {
 		return nil
 	}
-	if _, err := s.file.WriteAt(s.open, s.size); err != nil {
+	offset := s.file.size
+	if _, err := s.file.Write(s.open); err != nil {
 		return fmt.Errorf("%w: make room, or name another folder for temporary files in TMPDIR", err)
 	}
-	s.blocks = append(s.blocks, block{entity: entity, offset: s.size, size: len(s.open)})
-	s.size += int64(len(s.open))
+	s.blocks = append(s.blocks, block{entity: entity, offset: offset, size: len(s.open)})
 	s.open = s.open[:0]
 	return nil
 }
