@@ -24,7 +24,8 @@ type CopyOptions struct {
 // Copy copies entities from one store to another, of any kind, and needs no Go
 // types. It keeps schemas, keys, versions, expiry, auto-key counters and indexes.
 // At the end it compares every record with its source, and checks indexes and
-// enforced references.
+// enforced references. It needs no encryption keys: an encrypted entity goes as it is,
+// and its records are compared, but its indexes and references are not checked.
 //
 // If the destination has records of an entity, Copy changes nothing and returns
 // ErrExists, unless Overwrite is set. It reads one snapshot of the source, so later

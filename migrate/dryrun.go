@@ -40,6 +40,7 @@ func DryRun(ctx context.Context, db *mapper.DB, steps []Step, opts ...Option) (e
 	}
 	defer func() { err = errors.Join(err, scratch.Close()) }()
 	(*engine.DB)(scratch).UseConversions((*engine.DB)(db).Conversions())
+	coreOf(scratch).UseKeys(coreOf(db).Keys())
 
 	if err := storecopy.Mirror(ctx, coreOf(db), coreOf(scratch)); err != nil {
 		return err

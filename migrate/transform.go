@@ -63,8 +63,8 @@ func Transform[Old, New any](ctx context.Context, m *Migration, fn func(old *Old
 
 // Redeclare is [Transform] where only tags change. It rewrites the records by
 // what T declares: another key, codec, version field, ref target or ondelete
-// action, expiry begun or ended, fewer indexes. It also allows again an entity,
-// a field or a tag that an earlier step took away.
+// action, expiry begun or ended, fewer indexes, no more encryption. It also allows
+// again an entity, a field or a tag that an earlier step took away.
 func Redeclare[T any](ctx context.Context, m *Migration, tags ...TypeTag) error {
 	return Transform[T, T](ctx, m, nil, tags...)
 }

@@ -26,6 +26,8 @@ type summary struct {
 	Key        string         `json:"key"`
 	Indexes    []string       `json:"indexes"`
 	Changes    string         `json:"changes,omitempty"` // the tag
+	Encrypted  bool           `json:"encrypted,omitempty"`
+	Compressed bool           `json:"compressed,omitempty"`
 	Fields     []browse.Field `json:"fields"`
 	Unfinished []work         `json:"unfinished,omitempty"`
 }
@@ -38,6 +40,19 @@ func (s summary) row() []string {
 	return []string{s.Name, records, strings.Join(s.Codecs, ", "), s.Key, strings.Join(s.Indexes, ", ")}
 }
 
+func (s summary) entityTags() (tags []string) {
+	if s.Changes != "" {
+		tags = append(tags, s.Changes)
+	}
+	if s.Encrypted {
+		tags = append(tags, "encrypt")
+	}
+	if s.Compressed {
+		tags = append(tags, "compress")
+	}
+	return tags
+}
+
 func (a *app) entitiesCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:               "entities [ENTITY]",
@@ -48,7 +63,7 @@ func (a *app) entitiesCommand() *cobra.Command {
 		ValidArgsFunction: a.completeEntity,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return a.withExisting(cmd.Context(), reading, func(store stores.Store) error {
-				return useCatalog(cmd.Context(), store, func(db *core.DB, all untyped.Catalog) error {
+				return a.useCatalog(cmd.Context(), store, func(db *core.DB, all untyped.Catalog) error {
 					return a.entities(cmd.Context(), db, all, args)
 				})
 			})
@@ -87,8 +102,8 @@ func (a *app) entities(ctx context.Context, db *core.DB, all untyped.Catalog, na
 	}
 	fmt.Println()
 	fields := summaries[0].Fields
-	if tag := summaries[0].Changes; tag != "" {
-		fields = slices.Insert(fields, 0, browse.Field{Name: "_", Tags: []string{tag}})
+	if tags := summaries[0].entityTags(); len(tags) > 0 {
+		fields = slices.Insert(fields, 0, browse.Field{Name: "_", Tags: tags})
 	}
 	return list(a, fields, []string{"FIELD", "TYPE", "TAGS"}, func(f browse.Field) []string {
 		return []string{f.Name, f.Type, strings.Join(f.Tags, ",")}
@@ -98,6 +113,8 @@ func (a *app) entities(ctx context.Context, db *core.DB, all untyped.Catalog, na
 func summarize(ctx context.Context, e *untyped.Entity) (summary, error) {
 	s := summary{Name: e.Name, Codecs: slices.Clone(e.Codecs), Key: e.Key, Indexes: []string{}, Fields: browse.Describe(e.Entity)}
 	s.Changes = e.ChangesTag()
+	s.Encrypted = e.Encrypted
+	s.Compressed = e.Compressed
 	for _, x := range e.Indexes {
 		name := x.Name()
 		if x.Unique {

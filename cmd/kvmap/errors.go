@@ -33,7 +33,8 @@ var hints = []struct {
 
 // printError prints an error, with the hints for it at the end of its first line.
 func printError(err error) {
-	first, rest, more := strings.Cut(err.Error(), "\n")
+	text := strings.ReplaceAll(err.Error(), "give it with mapper.EncryptionKeys", keyHint)
+	first, rest, more := strings.Cut(text, "\n")
 	if errors.Is(err, context.Canceled) {
 		first = strings.Replace(first, context.Canceled.Error(), "interrupted", 1)
 	}

@@ -14,7 +14,8 @@ import (
 )
 
 func (a *app) exportCommand() *cobra.Command {
-	return &cobra.Command{
+	var decrypt bool
+	cmd := &cobra.Command{
 		Use:   "export [ENTITY...]",
 		Short: "Write entities, with their schemas, to standard output as JSON Lines",
 		Long: `Write all entities or the named ones, with their schemas, to standard output as
@@ -24,18 +25,26 @@ had the same steps, takes the export.
 
 An export holds the data of one moment, and writers need not stop. Redis and sharded
 stores have no snapshots: there it fails if an entity with unique indexes or enforced
-references is written meanwhile, and other entities may mix moments.`,
+references is written meanwhile, and other entities may mix moments.
+
+An export is in clear, so an encrypted entity takes --decrypt and its keys. To keep it
+encrypted, use backup or copy.`,
 		Example:           "  kvmap export > app.jsonl\n  kvmap export users addresses | gzip > users.jsonl.gz",
 		ValidArgsFunction: a.completeEntities,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return a.export(cmd.Context(), args)
+			return a.export(cmd.Context(), args, decrypt)
 		},
 	}
+	cmd.Flags().BoolVar(&decrypt, "decrypt", false, "export encrypted entities too, in clear")
+	return cmd
 }
 
-func (a *app) export(ctx context.Context, names []string) error {
+func (a *app) export(ctx context.Context, names []string, decrypt bool) error {
 	var imports []work
 	export := func(db *core.DB, all untyped.Catalog) (err error) {
+		if err := dump.CheckEncrypted(all, names, decrypt); err != nil {
+			return err
+		}
 		imports, err = unfinishedImports(ctx, db)
 		if err != nil {
 			return err
@@ -44,7 +53,7 @@ func (a *app) export(ctx context.Context, names []string) error {
 	}
 	var err error
 	if terminal.Is(os.Stdout) { // where progress would mix with the lines
-		err = a.withExisting(ctx, reading, func(store stores.Store) error { return useCatalog(ctx, store, export) })
+		err = a.withExisting(ctx, reading, func(store stores.Store) error { return a.useCatalog(ctx, store, export) })
 	} else {
 		err = a.withScanProgress(ctx, reading, export)
 	}

@@ -79,7 +79,7 @@ func (a *app) importFrom(ctx context.Context, input io.Reader, opts dump.Options
 			opts.Skip = func(err error) { p.Aside(func() { printError(fmt.Errorf("skipped %w", err)) }) }
 		}
 		return a.withImportStore(ctx, opts.Entity, func(store stores.Store) error {
-			return useCatalog(ctx, store, func(db *core.DB, _ untyped.Catalog) (err error) {
+			return a.useCatalog(ctx, store, func(db *core.DB, _ untyped.Catalog) (err error) {
 				result, err = dump.Import(ctx, db, input, opts)
 				return err
 			})

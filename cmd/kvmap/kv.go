@@ -158,7 +158,7 @@ func (a *app) withNewMap(ctx context.Context, name string, use func(*untyped.Ent
 		if err := createMap(ctx, store, name); err != nil {
 			return err
 		}
-		return useCatalog(ctx, store, func(_ *core.DB, all untyped.Catalog) error { return useMap(all, name, use) })
+		return a.useCatalog(ctx, store, func(_ *core.DB, all untyped.Catalog) error { return useMap(all, name, use) })
 	}
 	err := a.withMap(ctx, reading, name, func(*untyped.Entity, *doc.Path) error { return nil })
 	if err != nil { // the store or the map is missing

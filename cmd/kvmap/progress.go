@@ -68,7 +68,7 @@ func scanWithProgress(
 func (a *app) withScanProgress(ctx context.Context, opts stores.Options, work func(*core.DB, untyped.Catalog) error) error {
 	return withProgress("opening", func(p *terminal.Progress) error {
 		return a.withExisting(ctx, opts, func(store stores.Store) error {
-			return useCatalog(ctx, progressStore{Store: store, progress: p}, work)
+			return a.useCatalog(ctx, progressStore{Store: store, progress: p}, work)
 		})
 	})
 }

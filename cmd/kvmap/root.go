@@ -7,15 +7,20 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/kvmap/kvmap/internal/cli/keyfile"
 	"github.com/kvmap/kvmap/internal/errs"
+	"github.com/kvmap/kvmap/internal/format/crypt"
 	"github.com/kvmap/kvmap/internal/format/jsondoc"
 )
 
 // app holds the flags that every command has.
 type app struct {
-	store string
-	json  bool
-	zone  string
+	store   string
+	json    bool
+	zone    string
+	keyFile string
+	// keys is nil if none were given.
+	keys *crypt.Keyring
 	// input reads the user's JSON and words.
 	input jsondoc.Input
 	// started says that the command line has been understood.
@@ -28,7 +33,7 @@ func (a *app) commands() []*cobra.Command {
 		a.entitiesCommand(), a.getCommand(), a.queryCommand(), a.watchCommand(), a.verifyCommand(),
 		a.putCommand(), a.setCommand(), a.deleteCommand(), a.kvCommand(),
 		a.exportCommand(), a.importCommand(), a.copyCommand(), a.backupCommand(), a.compactCommand(), a.reindexCommand(),
-		a.aerospikeCommand(),
+		keygenCommand(), a.rekeyCommand(), a.aerospikeCommand(),
 		a.serveCommand(),
 	}
 }
@@ -60,6 +65,7 @@ aerospike://….
 	flags.StringVarP(&a.store, "store", "s", "", "the store's file or `URL` (default $KVMAP_STORE)")
 	flags.BoolVar(&a.json, "json", false, "print JSON, one value on each line")
 	flags.StringVar(&a.zone, "zone", "", "the time `ZONE` of times that have no offset: UTC, Local or the like of Europe/Prague")
+	flags.StringVar(&a.keyFile, "key-file", "", "the `FILE` of encryption keys, one on each line (default $KVMAP_KEY_FILE, or keys in $KVMAP_KEYS)")
 	root.AddCommand(a.commands()...)
 	refuseUnknownTopics(root)
 	return root
@@ -86,8 +92,13 @@ func refuseUnknownTopics(root *cobra.Command) {
 func showHelp(cmd *cobra.Command, _ []string) error { return cmd.Help() }
 
 // start runs before any command, once its arguments and flags are parsed.
-func (a *app) start(*cobra.Command, []string) (err error) {
+func (a *app) start(cmd *cobra.Command, _ []string) (err error) {
 	a.started = true
+	if cmd.Name() != "keygen" { // which may be making the file that the environment names
+		if err := a.loadKeys(); err != nil {
+			return err
+		}
+	}
 	if a.zone == "" {
 		return nil
 	}
@@ -96,6 +107,15 @@ func (a *app) start(*cobra.Command, []string) (err error) {
 		return errs.New(errs.ErrInvalid, "--zone is %q: give UTC, Local or the like of Europe/Prague", a.zone)
 	}
 	return nil
+}
+
+func (a *app) loadKeys() error {
+	keys, err := keyfile.Load(a.keyFile)
+	if err != nil || keys == nil {
+		return err
+	}
+	a.keys, err = crypt.NewKeyring(keys...)
+	return err
 }
 
 func version() string {

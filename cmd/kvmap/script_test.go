@@ -40,8 +40,10 @@ func TestScriptsOnAerospike(t *testing.T) {
 
 func runScripts(t *testing.T, dir string, vars ...string) {
 	testscript.Run(t, testscript.Params{
-		Dir:  dir,
-		Cmds: map[string]func(*testscript.TestScript, bool, []string){"seed": seed, "exits": exits, "damage": damage, "people": people, "members": members},
+		Dir: dir,
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){
+			"seed": seed, "exits": exits, "damage": damage, "people": people, "members": members, "patients": patients, "shows": shows,
+		},
 		Setup: func(env *testscript.Env) error {
 			env.Vars = append(append(env.Vars, "KVMAP_STORE=app.db", "GORACE=atexit_sleep_ms=0"), vars...)
 			return nil

@@ -112,13 +112,14 @@ func requireUsed(ctx context.Context, store stores.Store) error {
 
 func (a *app) withCatalog(ctx context.Context, opts stores.Options, use func(untyped.Catalog) error) error {
 	return a.withExisting(ctx, opts, func(store stores.Store) error {
-		return useCatalog(ctx, store, func(_ *core.DB, all untyped.Catalog) error { return use(all) })
+		return a.useCatalog(ctx, store, func(_ *core.DB, all untyped.Catalog) error { return use(all) })
 	})
 }
 
 // useCatalog loads a store's entities for use, and shows the key in its error as a command takes it.
-func useCatalog(ctx context.Context, store stores.Store, use func(*core.DB, untyped.Catalog) error) error {
+func (a *app) useCatalog(ctx context.Context, store stores.Store, use func(*core.DB, untyped.Catalog) error) error {
 	db := core.New(store)
+	db.UseKeys(a.keys)
 	all, err := untyped.Load(ctx, db)
 	if err != nil {
 		return err

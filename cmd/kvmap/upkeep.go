@@ -33,6 +33,7 @@ func (a *app) compactCommand() *cobra.Command {
 		Short: "Give back the free space of a bbolt, Pebble or SQLite store",
 		Long: `Give back the free space of a Pebble or SQLite store, in place. With a PATH, leave
 the store as it is and write a compact copy there, which is the way for bbolt.
+This also removes the old bytes of records that have since been encrypted or rekeyed.
 
 In place, SQLite may renumber the rowids of the application's own tables that have
 no INTEGER PRIMARY KEY. A file with such a table needs --renumber-rowids, or a PATH.`,

@@ -63,7 +63,7 @@ func watch(ctx context.Context, store stores.Store, name string, start watchStar
 	if owned {
 		store = finishedLogs{store}
 	}
-	return useCatalog(ctx, store, func(_ *core.DB, all untyped.Catalog) error {
+	return a.useCatalog(ctx, store, func(_ *core.DB, all untyped.Catalog) error {
 		e, err := all.Find(name)
 		if err != nil {
 			return err

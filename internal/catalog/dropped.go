@@ -33,6 +33,9 @@ func (e *Entity) tags() []Tag {
 			tags = append(tags, Tag{Text: "codec=" + codec, Field: entityField})
 		}
 	}
+	if e.Encrypted {
+		tags = append(tags, Tag{Text: "encrypt", Field: entityField})
+	}
 	if e.Auto {
 		tags = append(tags, Tag{Text: "auto", Field: e.Key})
 	}

@@ -47,6 +47,7 @@ func tags(e *catalog.Entity, field string) (tags []string) {
 	add(field == e.Created, "created")
 	add(field == e.Updated, "updated")
 	add(slices.Contains(e.Folded, field), "fold")
+	add(slices.Contains(e.Clear, field), "clear")
 	for _, x := range e.Indexes {
 		if x.Kind != catalog.ValuesIndex {
 			add(x.Fields[0] == field, string(x.Kind))

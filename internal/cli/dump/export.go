@@ -33,6 +33,24 @@ func Export(ctx context.Context, w io.Writer, all untyped.Catalog, names ...stri
 	})
 }
 
+// CheckEncrypted refuses to export an encrypted entity, unless that is asked for and there are keys for it.
+func CheckEncrypted(all untyped.Catalog, names []string, decrypt bool) error {
+	entities, err := all.Choose(names)
+	if err != nil {
+		return err
+	}
+	for _, e := range entities {
+		if e.Encrypted && !decrypt {
+			return errs.InRecord(e.Name, nil, errs.New(errs.ErrInvalid,
+				"it is encrypted, and an export is in clear: use backup, which keeps it encrypted, or add --decrypt"))
+		}
+		if err := e.CheckKeys(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func export(ctx context.Context, w io.Writer, all untyped.Catalog, names []string) error {
 	entities, err := all.Choose(names)
 	if err != nil {
@@ -105,7 +123,10 @@ func firstLine(ctx context.Context, all, chosen untyped.Catalog) (directive, err
 			first.Format = max(first.Format, additionsFormat)
 		}
 		if declared.NeedsHistoryFormat() {
-			first.Format = historyFormat
+			first.Format = max(first.Format, historyFormat)
+		}
+		if declared.Encrypted || declared.Compressed {
+			first.Format = encryptionFormat
 		}
 		first.Entities = append(first.Entities, schema{Entity: declared, Counter: counter})
 	}

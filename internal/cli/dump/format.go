@@ -15,8 +15,10 @@ const (
 	additionsFormat = 2
 	// historyFormat has an entity with the tag created, updated or changes.
 	historyFormat = 3
+	// encryptionFormat has an entity with the tag encrypt or compress, which an earlier import would store in clear.
+	encryptionFormat = 4
 	// newestFormat is the highest that an import reads.
-	newestFormat = historyFormat
+	newestFormat = encryptionFormat
 )
 
 // directive is a line of an export that is not a record in plain JSON.

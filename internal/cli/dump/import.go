@@ -146,6 +146,9 @@ func (im *importer) readStore(ctx context.Context) (err error) {
 		if err != nil {
 			return err
 		}
+		if err := e.CheckKeys(); err != nil {
+			return err
+		}
 		im.current = &target{Entity: e}
 		im.targets[im.Entity] = im.current
 	}

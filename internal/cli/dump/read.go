@@ -161,8 +161,15 @@ func (im *importer) targetFor(declared *catalog.Entity) (*target, error) {
 		return t, nil
 	}
 	stored, err := im.catalog.Find(declared.Name)
+	if err == nil {
+		if declared.Encrypted && !stored.Encrypted {
+			return nil, errs.InRecord(stored.Name, nil, errs.New(errs.ErrSchema, "the export is of an encrypted entity, "+
+				"and this store would keep it in clear: first register it here with the tag encrypt, or import into a new store"))
+		}
+		return &target{Entity: stored}, stored.CheckKeys()
+	}
 	if !errors.Is(err, errs.ErrNotFound) {
-		return &target{Entity: stored}, err
+		return nil, err
 	}
 	draft, err := untyped.Draft(im.db, declared)
 	if err != nil {

@@ -12,6 +12,7 @@ import (
 	"os"
 	"strings"
 
+	"github.com/kvmap/kvmap/internal/dirsync"
 	"github.com/kvmap/kvmap/internal/errs"
 )
 
@@ -31,6 +32,22 @@ func New() string {
 	key := make([]byte, keySize)
 	_, _ = rand.Read(key) // it never fails
 	return hex.EncodeToString(key)
+}
+
+// Create writes a new key to a new file, for its owner alone.
+func Create(path string) error {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if errors.Is(err, fs.ErrExist) {
+		return errs.New(errs.ErrExists, "%s exists, and records may need a key in it: name a new file", path)
+	}
+	if err != nil {
+		return err
+	}
+	_, err = file.WriteString(New() + "\n")
+	if err := errors.Join(err, file.Sync(), file.Close(), dirsync.Parent(path)); err != nil {
+		return errors.Join(err, os.Remove(path))
+	}
+	return nil
 }
 
 // Load returns the keys in the file at path, or without a path those that the environment gives, if any.

@@ -32,7 +32,7 @@ func (m *Migrator) RenameField(ctx context.Context, name, field, newName string)
 			return nil, err
 		}
 		oldName := field[strings.LastIndex(field, ".")+1:]
-		return planProjection(source, next, reshape.Projection{Renamed: renamed, OldName: oldName})
+		return m.planProjection(source, next, reshape.Projection{Renamed: renamed, OldName: oldName})
 	})
 }
 
@@ -47,7 +47,7 @@ func (m *Migrator) DropField(ctx context.Context, name, field string) error {
 		if err != nil {
 			return nil, err
 		}
-		return planProjection(source, next, reshape.Projection{})
+		return m.planProjection(source, next, reshape.Projection{})
 	})
 }
 
@@ -97,7 +97,7 @@ func (m *Migrator) RenameEntity(ctx context.Context, from, to string) error {
 		if source.Type != nil {
 			next, _ := source.WithRefsRetargeted(from, to)
 			next.Name = to
-			c, err = planProjection(source, next, reshape.Projection{})
+			c, err = m.planProjection(source, next, reshape.Projection{})
 			if err != nil {
 				return nil, err
 			}
@@ -108,12 +108,12 @@ func (m *Migrator) RenameEntity(ctx context.Context, from, to string) error {
 }
 
 // planProjection returns the change that projects each of the source's documents onto next.
-func planProjection(source, next *catalog.Entity, projection reshape.Projection) (*change, error) {
+func (m *Migrator) planProjection(source, next *catalog.Entity, projection reshape.Projection) (*change, error) {
 	if source.NeedsType() {
 		err := errs.New(errs.ErrUnsupported, "only a Go type can read its plugin codec: use Transform")
 		return nil, errs.InRecord(source.Name, nil, err)
 	}
-	s, err := uncheckedSchema(source, nil)
+	s, err := uncheckedSchema(m.db.Keys(), source, nil)
 	if err != nil {
 		return nil, err
 	}

@@ -65,6 +65,7 @@ func (c *change) digest() []byte {
 		e.State = ""
 		e.Referrers = nil
 		e.Dropped = nil
+		e.Crypt = nil
 		_ = json.NewEncoder(hash).Encode(e) // install fails on an entry that cannot be encoded
 	}
 	return hash.Sum(nil)
@@ -140,7 +141,7 @@ func (m *Migrator) startJob(ctx context.Context, helper string, named subject, p
 			}
 		}
 		j.Job = newJob(helper, source, c)
-		return j.Job.begin(ctx, tx.Tx, c)
+		return j.Job.begin(ctx, tx, c)
 	})
 	if err != nil {
 		return nil, err

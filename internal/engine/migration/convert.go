@@ -14,6 +14,7 @@ import (
 	"github.com/kvmap/kvmap/internal/engine/entity"
 	"github.com/kvmap/kvmap/internal/engine/integrity"
 	"github.com/kvmap/kvmap/internal/errs"
+	"github.com/kvmap/kvmap/internal/format/crypt"
 	"github.com/kvmap/kvmap/internal/format/record"
 	"github.com/kvmap/kvmap/internal/gotype/schema"
 	"github.com/kvmap/kvmap/internal/mem"
@@ -52,10 +53,13 @@ var errDuplicateKey = errs.New(errs.ErrExists, "two records would have this key"
 
 // uncheckedSchema can read and write an entry's records by a model, which may be nil,
 // and whose tags may not be the entry's.
-func uncheckedSchema(e *catalog.Entity, model *schema.Model) (*entity.Schema, error) {
-	l, err := entity.NewLayout(e)
+func uncheckedSchema(keys *crypt.Keyring, e *catalog.Entity, model *schema.Model) (*entity.Schema, error) {
+	l, err := entity.NewLayoutWithKeys(e, keys)
 	if err != nil {
 		return nil, errs.InRecord(e.Name, nil, err)
+	}
+	if l.Locked != nil {
+		return nil, errs.InRecord(e.Name, nil, l.Locked)
 	}
 	return entity.Unchecked(l, model), nil
 }
@@ -90,7 +94,7 @@ func (r *run) convert(ctx context.Context, planned *change) error {
 func (r *run) newConversion(ctx context.Context, job *job, planned *change) (*conversion, error) {
 	c := &conversion{run: r, change: planned, stages: slices.Clone(job.Stages), sizer: batch.NewSizer()}
 	for i, t := range planned.targets {
-		s, err := uncheckedSchema(t.entry.Renumbered(job.Stages[i].IndexBase), t.model)
+		s, err := uncheckedSchema(r.db.Keys(), job.Stages[i].entry(t), t.model)
 		if err != nil {
 			return nil, err
 		}

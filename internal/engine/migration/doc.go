@@ -14,7 +14,8 @@
 //  3. Moving. The staged records are copied to the entity's space.
 //  4. Ending. The stages and the old indexes are dropped, and the entities opened.
 //
-// [Register] runs a job too, outside any step, to convert fields from their old forms.
+// [Register] runs a job too, outside any step, to convert fields from their old forms,
+// and to encrypt an entity that has records.
 //
 // Only the first phase needs the application's types, so any program can finish the others.
 // docs/format.md describes the stored journal.

@@ -83,7 +83,7 @@ func ReadHistory(ctx context.Context, db *core.DB) (History, error) {
 	if entry.Type == nil {
 		return history, nil
 	}
-	s, err := uncheckedSchema(entry, nil)
+	s, err := uncheckedSchema(nil, entry, nil)
 	if err != nil {
 		return nil, err
 	}

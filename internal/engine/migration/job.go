@@ -7,7 +7,10 @@ import (
 
 	"github.com/kvmap/kvmap/internal/catalog"
 	"github.com/kvmap/kvmap/internal/engine/autokey"
+	"github.com/kvmap/kvmap/internal/engine/core"
 	"github.com/kvmap/kvmap/internal/engine/migration/spaces"
+	"github.com/kvmap/kvmap/internal/errs"
+	"github.com/kvmap/kvmap/internal/format/crypt"
 	"github.com/kvmap/kvmap/internal/txn"
 )
 
@@ -65,6 +68,15 @@ type stage struct {
 	LastIndex int `json:"last"`
 	// Counter is what the entity's counter of auto keys will be raised to.
 	Counter uint64 `json:"counter,omitempty"`
+	// Crypt is what an encrypted target is sealed with. It is random, so a later run cannot plan it again.
+	Crypt *crypt.Params `json:"crypt,omitempty"`
+}
+
+// entry returns the catalog entry that the stage's records are made for.
+func (s stage) entry(t target) *catalog.Entity {
+	e := t.entry.Renumbered(s.IndexBase)
+	e.Crypt = s.Crypt
+	return e
 }
 
 func newJob(helper string, source *catalog.Entity, c *change) *job {
@@ -92,8 +104,8 @@ func (j *job) stageOf(name string) *stage {
 
 // begin closes to writers the source, the targets, and all that an enforced reference
 // ties to them. A change with nothing to convert is installed at once.
-func (j *job) begin(ctx context.Context, tx *txn.Tx, c *change) error {
-	edit := catalog.NewEdit(tx)
+func (j *job) begin(ctx context.Context, tx *core.Tx, c *change) error {
+	edit := catalog.NewEdit(tx.Tx)
 	for _, t := range c.targets {
 		if err := j.addStage(ctx, tx, edit, t.entry); err != nil {
 			return err
@@ -103,28 +115,28 @@ func (j *job) begin(ctx context.Context, tx *txn.Tx, c *change) error {
 		return err
 	}
 	if len(c.targets) == 0 {
-		return j.install(ctx, tx, edit, c)
+		return j.install(ctx, tx.Tx, edit, c)
 	}
 	return edit.Write()
 }
 
-func (j *job) addStage(ctx context.Context, tx *txn.Tx, edit *catalog.Edit, next *catalog.Entity) error {
+func (j *job) addStage(ctx context.Context, tx *core.Tx, edit *catalog.Edit, next *catalog.Entity) error {
 	current, err := edit.Change(ctx, next.Name)
 	if err != nil {
 		return err
 	}
 	if !slices.Contains(j.sources(), next.Name) {
-		err := spaces.RequireEmpty(ctx, tx, next.Name, "the store has records of it already: drop it first, or choose another name")
+		err := spaces.RequireEmpty(ctx, tx.Tx, next.Name, "the store has records of it already: drop it first, or choose another name")
 		if err != nil {
 			return err
 		}
 	}
-	counter, err := autokey.Read(ctx, tx, next.Name)
+	counter, err := autokey.Read(ctx, tx.Tx, next.Name)
 	if err != nil {
 		return err
 	}
 	if len(j.Stages) == successorTarget {
-		inherited, err := autokey.Read(ctx, tx, j.Source)
+		inherited, err := autokey.Read(ctx, tx.Tx, j.Source)
 		if err != nil {
 			return err
 		}
@@ -132,12 +144,18 @@ func (j *job) addStage(ctx context.Context, tx *txn.Tx, edit *catalog.Edit, next
 	}
 
 	next = next.Renumbered(current.LastIndex)
+	if next.Encrypted && next.Crypt == nil {
+		if next.Crypt, err = tx.DB().Keys().Adopt(nil); err != nil {
+			return errs.InRecord(next.Name, nil, err)
+		}
+	}
 	j.Stages = append(j.Stages, stage{
 		Entity:    next.Name,
 		Space:     next.Name + "$" + rand.Text(),
 		IndexBase: current.LastIndex,
 		LastIndex: next.LastIndex,
 		Counter:   counter,
+		Crypt:     next.Crypt,
 	})
 	j.NewIndexes = append(j.NewIndexes, next.IndexSpaces()...)
 	j.HasReaders = j.HasReaders || current.Type != nil
@@ -168,7 +186,7 @@ func (j *job) install(ctx context.Context, tx *txn.Tx, edit *catalog.Edit, c *ch
 		entries = append(entries, c.sourceEntry)
 	}
 	for i, s := range j.Stages {
-		entries = append(entries, c.targets[i].entry.Renumbered(s.IndexBase))
+		entries = append(entries, s.entry(c.targets[i]))
 		if _, err := autokey.Raise(ctx, tx, s.Entity, s.Counter); err != nil {
 			return err
 		}

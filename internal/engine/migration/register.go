@@ -17,11 +17,18 @@ import (
 
 // Register is [engine.DB.RegisterSource], which first converts the fields that the store has in old
 // forms. Where it cannot do that now, as on an unordered store, they keep those forms.
+// It also encrypts the entities that have gained the tag, or fails.
 func Register(ctx context.Context, db *engine.DB, source schema.Source, keyType reflect.Type) (*engine.Collection, error) {
-	if CanMigrate(ctx, db.Core()) != nil {
-		return db.RegisterSource(ctx, source, keyType)
-	}
 	bindings, err := db.Bind(source, keyType, catalog.Lookup(ctx, db.Core().Store))
+	if err := encryptAsDeclared(ctx, db, bindings); err != nil {
+		return nil, err
+	}
+	if CanMigrate(ctx, db.Core()) != nil {
+		if err != nil {
+			return nil, err
+		}
+		return db.Declare(ctx, bindings)
+	}
 	if err != nil || !db.KeepsOldForms && slices.ContainsFunc(bindings, hasOldForms) {
 		return upgradeAndRegister(ctx, db, source, keyType)
 	}
@@ -85,7 +92,7 @@ func needsUpgrade(ctx context.Context, db *engine.DB, models []*schema.Model) (b
 	var c *change
 	var err error
 	if slices.ContainsFunc(models, func(m *schema.Model) bool { return m.Entity.Type.HasConversions() }) {
-		if c, err = planUpgrade(ctx, db.Core().Store, models); err != nil {
+		if c, err = planUpgrade(ctx, db.Core().Store, db.Core().Keys(), models); err != nil {
 			return false, errs.InRecord(models[0].Entity.Name, nil, err)
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/kvmap/kvmap/internal/engine/entity"
 	"github.com/kvmap/kvmap/internal/engine/migration/reshape"
 	"github.com/kvmap/kvmap/internal/errs"
+	"github.com/kvmap/kvmap/internal/format/crypt"
 	"github.com/kvmap/kvmap/internal/format/shape"
 	"github.com/kvmap/kvmap/internal/gotype/schema"
 	"github.com/kvmap/kvmap/internal/mem"
@@ -43,7 +44,7 @@ func (m *Migrator) Transform(ctx context.Context, t Transform) error {
 		if err != nil {
 			return nil, err
 		}
-		return kept.plan(source)
+		return kept.plan(m.db.Keys(), source)
 	})
 }
 
@@ -92,8 +93,8 @@ func (t Transform) describe() string {
 	return fmt.Sprintf("transform %s to %s, types %.4x", t.Old.Entity.Name, strings.Join(targets, " and "), hash.Sum(nil))
 }
 
-func (t Transform) plan(source *catalog.Entity) (*change, error) {
-	s, err := uncheckedSchema(source, t.Old)
+func (t Transform) plan(keys *crypt.Keyring, source *catalog.Entity) (*change, error) {
+	s, err := uncheckedSchema(keys, source, t.Old)
 	if err != nil {
 		return nil, err
 	}
@@ -139,11 +140,28 @@ func (t Transform) check(source *catalog.Entity) error {
 	if err := t.checkNames(source.Name); err != nil {
 		return err
 	}
+	if err := t.checkStaysEncrypted(source); err != nil {
+		return err
+	}
 	if t.Func == nil && !t.carriesAllOver(source) {
 		return errs.New(errs.ErrInvalid, "not all of %s carries over to %s by itself: give a function that sets the rest",
 			t.Old.Go, t.New.Go)
 	}
 	return t.checkReset()
+}
+
+// checkStaysEncrypted keeps a forgotten tag from putting records in clear. Only a Redeclare may.
+func (t Transform) checkStaysEncrypted(source *catalog.Entity) error {
+	if !source.Encrypted || t.Old.Go == t.New.Go && t.Func == nil {
+		return nil
+	}
+	for _, model := range t.targetModels() {
+		if !model.Entity.Encrypted {
+			return errs.New(errs.ErrInvalid, "it is encrypted, and %s is not: tag that encrypt, "+
+				"and if it is to be in clear, remove the tag afterwards with Redeclare", model.Go)
+		}
+	}
+	return nil
 }
 
 func (t Transform) checkNames(oldName string) error {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/kvmap/kvmap/internal/engine/batch"
 	"github.com/kvmap/kvmap/internal/errs"
+	"github.com/kvmap/kvmap/internal/format/crypt"
 	"github.com/kvmap/kvmap/internal/format/shape"
 	"github.com/kvmap/kvmap/internal/gotype/schema"
 	"github.com/kvmap/kvmap/internal/txn"
@@ -18,13 +19,13 @@ import (
 // as NaN, and logs which. It only reads, so it closes no entity however often it is repeated.
 //
 // A conversion of the application's may encrypt, so it is never put off: the upgrade fails instead.
-func mustKeepOldForms(ctx context.Context, r txn.Reader, models []*schema.Model) (bool, error) {
-	upgraders, err := planUpgraders(ctx, r, models)
+func mustKeepOldForms(ctx context.Context, r txn.Reader, keys *crypt.Keyring, models []*schema.Model) (bool, error) {
+	upgraders, err := planUpgraders(ctx, r, keys, models)
 	if err != nil || slices.ContainsFunc(upgraders, (*upgrader).runsUserCode) {
 		return false, err
 	}
 	for _, u := range upgraders {
-		err := u.checkConvertible(ctx, r)
+		err := u.checkConvertible(ctx, r, keys)
 		if errors.Is(err, errs.ErrInvalid) {
 			slog.WarnContext(ctx, "kvmap: fields keep their old forms until a record is mended", "cause", err)
 			return true, nil
@@ -42,8 +43,8 @@ func (u *upgrader) runsUserCode() bool {
 
 // checkConvertible returns ErrInvalid for the first record that has no current form.
 // It leaves collisions and damage for the conversion to report.
-func (u *upgrader) checkConvertible(ctx context.Context, r txn.Reader) error {
-	to, err := uncheckedSchema(u.Next, u.Model)
+func (u *upgrader) checkConvertible(ctx context.Context, r txn.Reader, keys *crypt.Keyring) error {
+	to, err := uncheckedSchema(keys, u.Next, u.Model)
 	if err != nil {
 		return err
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/kvmap/kvmap/internal/engine/entity"
 	"github.com/kvmap/kvmap/internal/engine/migration/oldforms"
 	"github.com/kvmap/kvmap/internal/errs"
+	"github.com/kvmap/kvmap/internal/format/crypt"
 	"github.com/kvmap/kvmap/internal/format/doc"
 	"github.com/kvmap/kvmap/internal/format/record"
 	"github.com/kvmap/kvmap/internal/format/shape"
@@ -21,8 +22,8 @@ import (
 	"github.com/kvmap/kvmap/stores"
 )
 
-// An upgrade converts fields from their old forms. It is a job that belongs to no step,
-// and in which each target is made from its own records.
+// An upgrade converts fields from their old forms, or encrypts entities. It is a job that
+// belongs to no step, and in which each target is made from its own records.
 
 // upgradeHelper is an upgrade's name in the journal, so it must not change.
 const upgradeHelper = "convert old forms"
@@ -32,39 +33,55 @@ func (j *job) isUpgrade() bool { return j != nil && j.Helper == upgradeHelper }
 // upgrade converts the old forms that the models find, and ends an upgrade that was
 // interrupted. The caller holds the lock on migrations.
 func upgrade(ctx context.Context, db *core.DB, models []*schema.Model) error {
-	m := &Migrator{run: &run{db: db, report: func(string, string, int, int) {}}}
-	if err := m.takeJournal(ctx, false); err != nil {
-		return err
+	plan := func(ctx context.Context, r txn.Reader) (*change, error) {
+		return planUpgrade(ctx, r, db.Keys(), models)
 	}
-	if m.journal.Step != "" {
-		return nil
-	}
-	c, err := planUpgrade(ctx, db.Store, models)
-	if job := m.journal.Job; job != nil && (err != nil || c == nil || job.Phase != converting || !bytes.Equal(c.digest(), job.Digest)) {
-		if err := m.finishOrAbandonJob(ctx); err != nil {
-			return err
-		}
-	}
-	if m.journal.Job == nil {
-		if keep, err := mustKeepOldForms(ctx, db.Store, models); keep || err != nil {
-			return err
-		}
-		if c, err = m.startUpgrade(ctx, models); err != nil {
-			return err
-		}
-	}
-	err = m.runJob(ctx, c)
-	if m.journal.Job == nil && isPermanent(err) {
+	keep := func(ctx context.Context) (bool, error) { return mustKeepOldForms(ctx, db.Store, db.Keys(), models) }
+	abandoned, err := runUpgrade(ctx, db, plan, keep)
+	if abandoned {
 		return fmt.Errorf("converting fields from their old forms: %w "+
 			"(nothing was changed: register with mapper.KeepOldForms to use the records as they are, and to mend them)", err)
 	}
 	return err
 }
 
+// upgradePlan returns the change to make, or nil if there is nothing to convert.
+type upgradePlan func(context.Context, txn.Reader) (*change, error)
+
+// runUpgrade resumes the journal's job if that is the plan's. Otherwise it ends that job, and starts
+// the plan's, unless putOff, which may be nil, says not to. It reports whether the records made it fail.
+func runUpgrade(ctx context.Context, db *core.DB, plan upgradePlan, putOff func(context.Context) (bool, error)) (abandoned bool, _ error) {
+	m := &Migrator{run: &run{db: db, report: func(string, string, int, int) {}}}
+	if err := m.takeJournal(ctx, false); err != nil {
+		return false, err
+	}
+	if m.journal.Step != "" {
+		return false, nil
+	}
+	c, err := plan(ctx, db.Store)
+	if job := m.journal.Job; job != nil && (err != nil || c == nil || job.Phase != converting || !bytes.Equal(c.digest(), job.Digest)) {
+		if err := m.finishOrAbandonJob(ctx); err != nil {
+			return false, err
+		}
+	}
+	if m.journal.Job == nil && putOff != nil {
+		if later, err := putOff(ctx); later || err != nil {
+			return false, err
+		}
+	}
+	if m.journal.Job == nil {
+		if c, err = m.startUpgrade(ctx, plan); err != nil {
+			return false, err
+		}
+	}
+	err = m.runJob(ctx, c)
+	return m.journal.Job == nil && isPermanent(err), err
+}
+
 // startUpgrade plans an upgrade, and puts its job in the journal. It returns nil if there is nothing to convert.
-func (r *run) startUpgrade(ctx context.Context, models []*schema.Model) (c *change, err error) {
+func (r *run) startUpgrade(ctx context.Context, plan upgradePlan) (c *change, err error) {
 	err = r.commit(ctx, func(tx *core.Tx, j *journal) error {
-		c, err = planUpgrade(ctx, tx.Tx, models)
+		c, err = plan(ctx, tx.Tx)
 		if err != nil || c == nil {
 			return err
 		}
@@ -72,14 +89,14 @@ func (r *run) startUpgrade(ctx context.Context, models []*schema.Model) (c *chan
 		for _, t := range c.targets[1:] {
 			j.Job.MoreSources = append(j.Job.MoreSources, t.entry.Name)
 		}
-		return j.Job.begin(ctx, tx.Tx, c)
+		return j.Job.begin(ctx, tx, c)
 	})
 	return c, err
 }
 
 // planUpgrade returns nil if there is nothing to convert.
-func planUpgrade(ctx context.Context, r txn.Reader, models []*schema.Model) (*change, error) {
-	upgraders, err := planUpgraders(ctx, r, models)
+func planUpgrade(ctx context.Context, r txn.Reader, keys *crypt.Keyring, models []*schema.Model) (*change, error) {
+	upgraders, err := planUpgraders(ctx, r, keys, models)
 	if err != nil || len(upgraders) == 0 {
 		return nil, err
 	}
@@ -95,7 +112,7 @@ func planUpgrade(ctx context.Context, r txn.Reader, models []*schema.Model) (*ch
 }
 
 // planUpgraders returns an upgrader for each entity that is to be converted.
-func planUpgraders(ctx context.Context, r txn.Reader, models []*schema.Model) ([]*upgrader, error) {
+func planUpgraders(ctx context.Context, r txn.Reader, keys *crypt.Keyring, models []*schema.Model) ([]*upgrader, error) {
 	all, err := catalog.All(ctx, r)
 	if err != nil {
 		return nil, err
@@ -106,7 +123,7 @@ func planUpgraders(ctx context.Context, r txn.Reader, models []*schema.Model) ([
 	}
 	var upgraders []*upgrader
 	for i, e := range planned {
-		s, err := uncheckedSchema(e.Stored, nil)
+		s, err := uncheckedSchema(keys, e.Stored, nil)
 		if err != nil {
 			return nil, err
 		}

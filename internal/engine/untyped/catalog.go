@@ -69,6 +69,9 @@ func (c Catalog) Find(name string) (*Entity, error) {
 	return c[i], nil
 }
 
+// CheckKeys returns why the DB's keys do not open the entity, or nil.
+func (e *Entity) CheckKeys() error { return errs.InRecord(e.Name, nil, e.schema.Locked) }
+
 // Choose returns the named entities, or all if none is named.
 func (c Catalog) Choose(names []string) (Catalog, error) {
 	chosen := slices.Clone(c)

@@ -20,6 +20,7 @@ func Declaration(e *catalog.Entity) *catalog.Entity {
 	declared.Epoch = 0
 	declared.Log = ""
 	declared.State = ""
+	declared.Crypt = nil
 	declared.Referrers = nil
 	declared.Indexes = slices.DeleteFunc(declared.Indexes, func(x catalog.Index) bool { return x.Building })
 	for i := range declared.Indexes {
@@ -58,7 +59,15 @@ func draftSchema(db *core.DB, declared *catalog.Entity) (*entity.Schema, error) 
 	if db.Sharded() && len(declared.Indexes)+len(declared.EnforcedTargets()) > 0 {
 		return nil, errs.New(errs.ErrUnsupported, "the store is unordered, so it cannot keep an index or ondelete")
 	}
-	layout, err := entity.NewLayout(declared)
+	if declared.Encrypted { // these serve the draft alone: Declare makes the ones to keep
+		params, err := db.Keys().Adopt(nil)
+		if err != nil {
+			return nil, err
+		}
+		declared = declared.Clone()
+		declared.Crypt = params
+	}
+	layout, err := entity.NewLayoutWithKeys(declared, db.Keys())
 	if err != nil {
 		return nil, err
 	}

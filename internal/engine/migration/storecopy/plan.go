@@ -113,6 +113,8 @@ func (c Copy) checkReplaceable(ctx context.Context, t *transfer) error {
 		return spaces.RequireEmpty(ctx, c.To.Store, t.name(), "a program has begun to write it in the destination: stop that program")
 	case c.Overwrite:
 		return nil
+	case t.before.Encrypted && !t.source.Encrypted:
+		return errs.InRecord(t.name(), nil, errs.New(errs.ErrExists, "the destination has it encrypted, and the source in clear: ask to overwrite it"))
 	}
 	return spaces.RequireEmpty(ctx, c.To.Store, t.name(), "the destination has records of it: ask to overwrite them")
 }

@@ -105,6 +105,10 @@ func (c Copy) checkIntegrity(ctx context.Context, t *transfer) error {
 }
 
 func (c Copy) verifyEntity(ctx context.Context, name string) error {
+	e, err := loadEntry(ctx, c.To.Store, name)
+	if err != nil || e.Encrypted { // a copy has no keys
+		return err
+	}
 	findings, err := integrity.VerifyEntity(ctx, c.To, name, entity.Reference.Enforced)
 	if len(findings) > 0 {
 		first := findings[0]

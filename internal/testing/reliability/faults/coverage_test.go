@@ -31,7 +31,7 @@ var callsNoStore = map[string]string{
 // store, so no list can claim what the operations do not do.
 func TestEveryPublicFunctionHasAnOperation(t *testing.T) {
 	reached := new(callers)
-	for _, s := range []interface{ trace(*testing.T, *callers) }{reads, writes, schemas, keyValues, locks, migrations, directory, services} {
+	for _, s := range []interface{ trace(*testing.T, *callers) }{reads, writes, schemas, keyValues, locks, migrations, directory, services, rekeying} {
 		s.trace(t, reached)
 	}
 	for pkg, names := range callsNoStore {

@@ -73,6 +73,7 @@ func (w *fixture[P]) must(err error) {
 }
 
 func (w *fixture[P]) open(store stores.Store, opts ...mapper.Option) (*mapper.DB, P) {
+	opts = append([]mapper.Option{mapper.EncryptionKeys(currentKey, formerKey)}, opts...)
 	db, err := mapper.New(w.t.Context(), store, opts...)
 	w.must(err)
 	w.t.Cleanup(func() { w.must(db.Close()) })

@@ -1,0 +1,55 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/kvmap/kvmap/internal/cli/keyfile"
+	"github.com/kvmap/kvmap/internal/engine/core"
+	"github.com/kvmap/kvmap/internal/engine/migration/rekey"
+	"github.com/kvmap/kvmap/internal/engine/untyped"
+)
+
+func keygenCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "keygen FILE",
+		Short: "Write a new encryption key to a new file",
+		Long: `Write a random encryption key, in hex, to a new file that only its owner can read.
+Keep a copy elsewhere: records cannot be read once their key is lost.`,
+		Example: "  kvmap keygen app.key\n  kvmap query patients --key-file app.key",
+		Args:    cobra.ExactArgs(1),
+		RunE:    func(_ *cobra.Command, args []string) error { return keyfile.Create(args[0]) },
+	}
+}
+
+func (a *app) rekeyCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "rekey",
+		Short: "Move all encrypted records to the first key, so that the others can be dropped",
+		Long: `Rewrite the records that are under another key than the first, and then take those
+keys out of the catalog. Give every program the new key first. They need not stop.
+If it is interrupted, run it again.
+
+Changes in a log, backups, and old bytes in the store's files stay under the old keys.
+For the old bytes, see compact.`,
+		Example: "  kvmap keygen new.key\n  cat new.key old.key | kvmap rekey --key-file /dev/stdin",
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if a.keys == nil {
+				return fmt.Errorf("%w: %s", rekey.ErrNoKeys, keyHint)
+			}
+			var rewritten int
+			err := a.withScanProgress(cmd.Context(), writing, func(db *core.DB, _ untyped.Catalog) (err error) {
+				rewritten, err = rekey.All(cmd.Context(), db)
+				return err
+			})
+			if err != nil {
+				return err
+			}
+			return report(a, map[string]int{"rewritten": rewritten}, "rewrote %s: all are under the first key", counted(rewritten, "record"))
+		},
+	}
+}
+
+const keyHint = "give it with --key-file, $" + keyfile.FileVariable + " or $" + keyfile.KeysVariable

@@ -1,0 +1,3 @@
+// Package rekeysuite tests the conversion, migration, copying and rekeying of encrypted
+// entities, on every kind of store.
+package rekeysuite
