@@ -133,6 +133,9 @@ func (a *app) withEntity(ctx context.Context, opts stores.Options, name string, 
 		if err != nil {
 			return err
 		}
+		if err := e.CheckKeys(); err != nil {
+			return err
+		}
 		return use(all, e)
 	})
 }

@@ -46,7 +46,7 @@ it open. There the command needs --from or --all, and stops at the end of the lo
 			case given && start.cursor == "":
 				return errs.New(errs.ErrInvalid, "--from is empty: give a cursor, or use --all")
 			}
-			err := a.withExisting(ctx, reading, func(store stores.Store) error { return watch(ctx, store, args[0], start) })
+			err := a.withExisting(ctx, reading, func(store stores.Store) error { return a.watch(ctx, store, args[0], start) })
 			if errors.Is(err, errEndOfLog) || errors.Is(err, context.Canceled) {
 				return nil
 			}
@@ -58,7 +58,7 @@ it open. There the command needs --from or --all, and stops at the end of the lo
 	return cmd
 }
 
-func watch(ctx context.Context, store stores.Store, name string, start watchStart) error {
+func (a *app) watch(ctx context.Context, store stores.Store, name string, start watchStart) error {
 	owned := store.Capabilities().Owned
 	if owned {
 		store = finishedLogs{store}
@@ -66,6 +66,9 @@ func watch(ctx context.Context, store stores.Store, name string, start watchStar
 	return a.useCatalog(ctx, store, func(_ *core.DB, all untyped.Catalog) error {
 		e, err := all.Find(name)
 		if err != nil {
+			return err
+		}
+		if err := e.CheckKeys(); err != nil {
 			return err
 		}
 		if start == (watchStart{}) {
