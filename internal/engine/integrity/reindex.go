@@ -26,6 +26,9 @@ func Reindex(ctx context.Context, h *core.Handle, names []string) error {
 	if err := s.Writable(); err != nil { // readers may still be in an index that a migration is dropping
 		return err
 	}
+	if s.Locked != nil && len(s.Indexers) > 0 { // or else every entry would count as stale
+		return errs.InRecord(s.Name, nil, s.Locked)
+	}
 	if len(names) > 0 {
 		indexes, err := indexesNamed(s, names)
 		if err != nil {

@@ -109,6 +109,9 @@ func VerifyEntity(ctx context.Context, db *core.DB, name string, follow func(ent
 	if err != nil {
 		return nil, err
 	}
+	if s.Locked != nil { // or else every record would count as damaged
+		return nil, s.Locked
+	}
 	refs := slices.DeleteFunc(slices.Clone(s.References), func(ref entity.Reference) bool { return !follow(ref) })
 	indexes := slices.DeleteFunc(slices.Clone(s.Indexers), func(x *index.Index) bool { return x.Building })
 	digest, err := compareIndexes(ctx, db, s, indexes)
