@@ -7,8 +7,10 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
+	"github.com/kvmap/kvmap/internal/catalog"
 	"github.com/kvmap/kvmap/internal/draft"
 	"github.com/kvmap/kvmap/internal/engine/core"
 	"github.com/kvmap/kvmap/internal/engine/integrity"
@@ -23,7 +25,11 @@ func Write(ctx context.Context, db *core.DB, path string) error {
 		return errs.New(errs.ErrInvalid, "%s names a directory, and the backup is one file: add a name for it", path)
 	}
 	return WriteWith(ctx, db, path, func(unfinished string) error {
-		if file, ok := db.Driver.(*bolt.Store); ok {
+		file, err := fileToCopy(ctx, db)
+		if err != nil {
+			return err
+		}
+		if file != nil {
 			return copyPages(ctx, file, unfinished)
 		}
 		if err := stores.CheckIntegrity(ctx, db.Driver); err != nil {
@@ -31,6 +37,20 @@ func Write(ctx context.Context, db *core.DB, path string) error {
 		}
 		return copyEntries(ctx, db, unfinished)
 	})
+}
+
+// fileToCopy returns the store if its pages can be copied as they are, and otherwise nil. The
+// free pages of a file with an encrypted entity may have its records in clear, or under an old key.
+func fileToCopy(ctx context.Context, db *core.DB) (*bolt.Store, error) {
+	file, ok := db.Driver.(*bolt.Store)
+	if !ok {
+		return nil, nil
+	}
+	entities, err := catalog.All(ctx, db.Store)
+	if err != nil || slices.ContainsFunc(entities, func(e *catalog.Entity) bool { return e.Encrypted }) {
+		return nil, err
+	}
+	return file, nil
 }
 
 // WriteWith lets write make a file or a directory of the store, which gets the name path once it
