@@ -20,6 +20,10 @@ type Config struct {
 	// Lifetime is how long a record lives after a PUT or a POST. 0 means
 	// [DefaultLifetime].
 	Lifetime time.Duration
+	// Encrypt stores the values encrypted, under the DB's [mapper.EncryptionKeys]. Scopes,
+	// types, names, sources and expiry times stay readable in the store. New encrypts the
+	// records that are already there, and from then on every server needs this setting.
+	Encrypt bool
 
 	// Token admits any request with the header Authorization: Bearer TOKEN. It
 	// has 16 or more visible ASCII characters.

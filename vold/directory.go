@@ -19,8 +19,12 @@ type directory struct {
 	limiter  readLimiter
 }
 
-func openDirectory(ctx context.Context, db *mapper.DB, lifetime time.Duration) (*directory, error) {
-	records, err := mapper.Register[record, recordID](ctx, db)
+func openDirectory(ctx context.Context, db *mapper.DB, lifetime time.Duration, encrypt bool) (*directory, error) {
+	var opts []mapper.RegisterOption
+	if encrypt {
+		opts = append(opts, mapper.Tag("_", "encrypt"), mapper.Tag("ID", "clear"))
+	}
+	records, err := mapper.Register[record, recordID](ctx, db, opts...)
 	if err != nil {
 		return nil, err
 	}

@@ -47,7 +47,7 @@ func New(ctx context.Context, db *mapper.DB, config Config) (*Handler, error) {
 	if err := config.check(); err != nil {
 		return nil, err
 	}
-	d, err := openDirectory(ctx, db, cmp.Or(config.Lifetime, DefaultLifetime))
+	d, err := openDirectory(ctx, db, cmp.Or(config.Lifetime, DefaultLifetime), config.Encrypt)
 	if err != nil {
 		return nil, err
 	}

@@ -21,7 +21,7 @@ func TestALookupThatStartsOverCountsItsReplyOnce(t *testing.T) {
 	db, err := mapper.New(t.Context(), mock.NewStore())
 	check(err)
 	defer db.Close()
-	d, err := openDirectory(t.Context(), db, time.Hour)
+	d, err := openDirectory(t.Context(), db, time.Hour, false)
 	check(err)
 	var records []*record
 	size := 0

@@ -13,6 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/kvmap/kvmap/internal/engine"
 	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/mapper"
 	"github.com/kvmap/kvmap/stores"
@@ -53,6 +54,12 @@ GET /healthz is a health check, and GET /metrics is for Prometheus.`,
 			if err := s.configure(cmd.ErrOrStderr(), a.json); err != nil {
 				return err
 			}
+			if s.Encrypt && a.keys == nil {
+				return errs.New(errs.ErrInvalid, "--encrypt needs a key: %s", keyHint)
+			}
+			if !s.Encrypt && cmd.Flag("key-file").Changed {
+				return errs.New(errs.ErrInvalid, "--key-file alone would store the values unencrypted: add --encrypt, or leave it out")
+			}
 			if _, err := a.url(); err != nil { // no store is given
 				a.store = "vold.db"
 			}
@@ -68,6 +75,7 @@ GET /healthz is a health check, and GET /metrics is for Prometheus.`,
 	flags.StringSliceVar(&s.proxies, "trust-proxy", nil, "take a client's address from the reverse proxies in this `CIDR` network; may repeat")
 	flags.StringVar(&s.certFile, "tls-cert", "", "serve HTTPS with the certificate in this PEM `FILE`")
 	flags.StringVar(&s.keyFile, "tls-key", "", "the PEM `FILE` with the certificate's key")
+	flags.BoolVar(&s.Encrypt, "encrypt", false, "store the values encrypted, under the keys of --key-file")
 	flags.StringVar(&s.logLevel, "log-level", "info", "the least `LEVEL` to log: debug (each request), info, warn or error")
 	cmd.MarkFlagsRequiredTogether("tls-cert", "tls-key")
 	return cmd
@@ -166,6 +174,7 @@ func (s *service) run(ctx context.Context, a *app) error {
 		if err != nil {
 			return err
 		}
+		(*engine.DB)(db).Core().UseKeys(a.keys)
 		handler, err := vold.New(ctx, db, s.Config)
 		if err != nil {
 			return err
