@@ -32,7 +32,7 @@ type semiJoin struct {
 // Bind checks a query, and reads nothing. A query that its entity's table can plan does not need it.
 func Bind(e *Entity, spec query.Spec) (*Query, error) {
 	q, err := bind(e, spec, 0)
-	return q, e.Schema.Redact(errs.InRecord(e.Schema.Name, nil, err))
+	return q, e.Schema.Queries.Fail(err)
 }
 
 func bind(e *Entity, spec query.Spec, depth int) (_ *Query, err error) {

@@ -98,7 +98,7 @@ func (s *Scope) bind() (*boundConds, error) {
 	b := &boundConds{schema: schema}
 	b.predicates, err = b.binder.Bind(b.inline[:0], schema.Queries.Fields(), s.conds)
 	if err != nil {
-		return nil, schema.Redact(errs.InRecord(schema.Name, nil, explain(schema, s.conds, err)))
+		return nil, schema.Queries.Fail(explain(schema, s.conds, err))
 	}
 	s.bound.Store(b)
 	return b, nil

@@ -27,6 +27,14 @@ func cutAtMap(t *shape.Type, path string) (mapName, rest string, found bool) {
 	return "", "", false
 }
 
+// WithoutMapKey returns a path with a star in place of what follows its first map.
+func WithoutMapKey(t *shape.Type, path string) string {
+	if mapName, _, found := cutAtMap(t, path); found {
+		return mapName + ".*"
+	}
+	return path
+}
+
 // resolveInMap returns the field at a path that starts with a key of the named map.
 func (fs *Fields) resolveInMap(mapName, path string) (*Field, error) {
 	f, err := fs.Resolve(mapName)

@@ -23,7 +23,11 @@ func (p *Plan) Explain() string {
 		if p.SortsOnlyTies() {
 			sort = "sort ties by "
 		}
-		fields := append(slices.Clone(p.Spec.Order[:len(p.Order)]), "key")
+		var fields []string
+		for _, field := range p.Spec.Order[:len(p.Order)] {
+			fields = append(fields, p.Table.shownPath(field))
+		}
+		fields = append(fields, "key")
 		steps = append(steps, sort+strings.Join(fields, ", "))
 	}
 	if p.Spec.Offset > 0 {

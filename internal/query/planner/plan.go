@@ -86,7 +86,7 @@ func (t *Table) PlanInto(p *Plan, spec Spec) error {
 	p.Table = t
 	p.Spec = spec
 	if err := p.bindSpec(); err != nil {
-		return t.Entity.Redact(errs.InRecord(t.Entity.Name, nil, err))
+		return t.Fail(err)
 	}
 	var shape queryShape
 	if !p.shape(&shape) {
@@ -122,7 +122,7 @@ func (p *Plan) choose() {
 func (t *Table) PlanForKeys(keys cond.Tuples, conds []cond.Cond) (*Plan, error) {
 	p := &Plan{Table: t, Spec: Spec{Conds: conds}}
 	if err := p.bindSpec(); err != nil {
-		return nil, t.Entity.Redact(errs.InRecord(t.Entity.Name, nil, err))
+		return nil, t.Fail(err)
 	}
 	p.Branches = []Branch{{AccessPath: t.Primary(), Spans: keys.Spans(), pointColumns: 1, Lookup: true, inOrder: true}}
 	return p, nil

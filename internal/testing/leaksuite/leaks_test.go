@@ -107,7 +107,7 @@ type scenario struct {
 
 func newScenario(t *testing.T, store stores.Store, seen *evidence, encrypted bool) *scenario {
 	s := &scenario{t: t, seen: seen, store: store, ordered: store.Capabilities().Ordered, readable: true}
-	options := []mapper.Option{tokenConversion(&s.readable)}
+	options := append(seen.observers(), tokenConversion(&s.readable))
 	if encrypted {
 		options = append(options, mapper.EncryptionKeys(firstKey))
 		s.options = append(s.options, mapper.Tag("_", "encrypt"))
@@ -208,8 +208,9 @@ func (s *scenario) query() {
 			equal(t, strings.HasPrefix(r.Email, textMark), true)
 		}
 	}
-	for _, order := range []string{"Email", "-Name", "Number"} {
+	for _, order := range []string{"Email", "-Name", "Number", "-Labels." + textMark} {
 		q := s.patients.Where().OrderBy(order)
+		s.seen.add("plans", []byte(q.Explain()))
 		first, cursor, err := q.Page(ctx, "", 4)
 		ok(t, err)
 		s.seen.add("page cursors", []byte(cursor))
@@ -231,6 +232,7 @@ func (s *scenario) fail() {
 	mistyped := mapper.Eq("Number", textMark)
 	s.failure("a condition", mapper.ErrInvalid, errorOf(c.Where(mistyped).List(ctx)))
 	s.failure("a decimal", mapper.ErrInvalid, errorOf(c.Where(mapper.Eq("Balance", []string{textMark})).Count(ctx)))
+	s.failure("a map's key", mapper.ErrInvalid, errorOf(c.Where(mapper.Eq("Labels."+textMark, 1)).List(ctx)))
 	s.failure("a scope", mapper.ErrInvalid, errorOf(c.Scope(mistyped).Get(ctx, 100_003)))
 	s.failure("a deletion", mapper.ErrInvalid, errorOf(c.Where(mistyped).Delete(ctx)))
 	s.seen.add("error of Explain", []byte(c.Where(mistyped).Explain()))
@@ -304,8 +306,8 @@ func (s *scenario) watch(from string) {
 	}
 }
 
-// neverMarked are the sources that show no value of any entity.
-var neverMarked = []string{"plans", "clashes", "watch cursors", "events", "log lines"}
+// neverMarked are the sources that need not show a mark without the tag. The logger leaves out lines that repeat.
+var neverMarked = []string{"clashes", "watch cursors", "log lines"}
 
 // withAndWithoutTheTag demands that no source has a mark with the tag, and that each has one without it.
 func withAndWithoutTheTag(t *testing.T, collect func(t *testing.T, seen *evidence, encrypted bool)) {
@@ -313,7 +315,7 @@ func withAndWithoutTheTag(t *testing.T, collect func(t *testing.T, seen *evidenc
 		t.Run(fmt.Sprint("encrypt=", encrypted), func(t *testing.T) {
 			var seen evidence
 			collect(t, &seen, encrypted)
-			for source := range seen.pieces {
+			for _, source := range seen.sources() {
 				found := seen.marked(source)
 				if encrypted && found != nil {
 					t.Errorf("%s: found %q", source, found)

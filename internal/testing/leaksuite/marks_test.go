@@ -9,8 +9,10 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -112,8 +114,16 @@ func (e *evidence) addSpaces(t *testing.T, store stores.Store) {
 	}
 }
 
+func (e *evidence) sources() []string {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return slices.Sorted(maps.Keys(e.pieces))
+}
+
 // marked returns the text around a mark in a source, or nil if it has none.
 func (e *evidence) marked(source string) []byte {
+	e.mu.Lock()
+	defer e.mu.Unlock()
 	all := bytes.Join(e.pieces[source], []byte("\n"))
 	for _, form := range forms() {
 		if i := bytes.Index(all, form); i >= 0 {
