@@ -9,7 +9,7 @@ type MapOption struct{ encrypted bool }
 // The map's name, its keys and their expiry times stay readable in the store.
 //
 // Open encrypts the entries that the map already has, before it returns. From then on
-// every program must open the map with this option.
+// every program needs the keys, and the map stays encrypted even if the option is left out.
 func Encrypted() MapOption { return MapOption{encrypted: true} }
 
 func registerOptions(entity string, opts []MapOption) []mapper.RegisterOption {

@@ -3,7 +3,6 @@ package kv_test
 import (
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -57,6 +56,12 @@ func TestAnEncryptedMapLeavesOnlyItsKeysInTheFile(t *testing.T) {
 	db := checked(mapper.Open(ctx, path, withKey))
 	m := checked(kv.Open[string](ctx, db, "tokens", kv.Encrypted()))
 	check(m.Set(ctx, "readable-key", "hidden-value"))
+	check(db.Close())
+
+	db = checked(mapper.Open(ctx, path, withKey))
+	withoutOption := checked(kv.Open[string](ctx, db, "tokens"))
+	check(withoutOption.Set(ctx, "second", "hidden-value"))
+	wantEntries(t, withoutOption, "", "readable-key=hidden-value second=hidden-value")
 	check(db.Close())
 
 	file := checked(os.ReadFile(path))
@@ -113,8 +118,10 @@ func TestEncryptedConvertsTheEntriesOfAMap(t *testing.T) {
 		time.Sleep(time.Hour)
 		wantEntries(t, m, "", "ada=one")
 
-		if _, err := kv.Open[string](ctx, db, "tokens"); !errors.Is(err, mapper.ErrSchema) {
-			t.Errorf("opening it without Encrypted gave %v, want ErrSchema", err)
+		keyless := checked(mapper.New(ctx, store.Reopen()))
+		defer keyless.Close()
+		if _, err := kv.Open[string](ctx, keyless, "tokens"); err == nil || !strings.Contains(err.Error(), "EncryptionKeys") {
+			t.Errorf("opening it without keys gave %v, want an error that names EncryptionKeys", err)
 		}
 	})
 }

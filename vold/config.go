@@ -22,7 +22,7 @@ type Config struct {
 	Lifetime time.Duration
 	// Encrypt stores the values encrypted, under the DB's [mapper.EncryptionKeys]. Scopes,
 	// types, names, sources and expiry times stay readable in the store. New encrypts the
-	// records that are already there, and from then on every server needs this setting.
+	// records that are already there, and from then on every server needs the keys.
 	Encrypt bool
 
 	// Token admits any request with the header Authorization: Bearer TOKEN. It
