@@ -1,8 +1,11 @@
 package leaksuite_test
 
 import (
+	"context"
 	"encoding/base64"
+	"strings"
 	"testing"
+	"time"
 
 	"github.com/kvmap/kvmap/mapper"
 	"github.com/kvmap/kvmap/mock"
@@ -47,4 +50,28 @@ func TestAPageCursorIsAuthenticatedAndSurvivesAChangeOfKeys(t *testing.T) {
 		_, _, err = byText.Page(ctx, base64.RawURLEncoding.EncodeToString(raw[:i+1])+"AA", 1)
 		fails(t, err, mapper.ErrInvalid)
 	}
+}
+
+func TestAChangeUnderADroppedKeyEndsAWatch(t *testing.T) {
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	store := mock.NewStore()
+	_, notes := openNotes(t, store, firstKey)
+	from := must(notes.Position(ctx))(t)
+	ok(t, notes.Put(ctx, &note{Text: "a"}))
+	db, notes := openNotes(t, store, secondKey, firstKey)
+	ok(t, db.Rekey(ctx))
+	firstChange := func(c *mapper.Collection[note, int64]) (mapper.Change[note, int64], error) {
+		for change, err := range c.Watch(ctx, from) {
+			return change, err
+		}
+		return mapper.Change[note, int64]{}, ctx.Err()
+	}
+	equal(t, must(firstChange(notes))(t).New.Text, "a")
+
+	_, notes = openNotes(t, store, secondKey)
+	equal(t, must(notes.Where(mapper.Eq("Text", "a")).Count(ctx))(t), 1)
+	_, err := firstChange(notes)
+	fails(t, err, mapper.ErrSchema)
+	equal(t, strings.Contains(err.Error(), "encryption key"), true)
 }
