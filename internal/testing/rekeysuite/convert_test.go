@@ -73,6 +73,34 @@ func TestClearComesAndGoes(t *testing.T) {
 	requireShown(t, store, false)
 }
 
+func TestConversionKeepsCodecsAndReferences(t *testing.T) {
+	type owner struct {
+		_    struct{} `kv:"entity=owners"`
+		ID   int64    `kv:"key,auto"`
+		Name string
+	}
+	type visit struct {
+		_       struct{} `kv:"entity=visits,codec=json"`
+		ID      int64    `kv:"key,auto"`
+		OwnerID int64    `kv:"ref=owners,ondelete=cascade"`
+		Note    string
+	}
+	store := mock.NewStore()
+	db := open(t, store, oldKey)
+	owners := must(mapper.Register[owner, int64](t.Context(), db))(t)
+	ok(t, owners.Insert(t.Context(), &owner{Name: mark}, &owner{Name: mark}))
+	visits := must(mapper.Register[visit, int64](t.Context(), db))(t)
+	ok(t, visits.Insert(t.Context(), &visit{OwnerID: 1, Note: mark}, &visit{OwnerID: 2, Note: mark}))
+
+	visits = must(mapper.Register[visit, int64](t.Context(), db, encrypt))(t)
+	owners = must(mapper.Register[owner, int64](t.Context(), db, encrypt))(t)
+	requireShown(t, store, false)
+	ok(t, owners.Delete(t.Context(), 1))
+	if left := must(visits.Where().List(t.Context()))(t); len(left) != 1 || left[0].OwnerID != 2 || left[0].Note != mark {
+		t.Errorf("the cascade left %+v", left)
+	}
+}
+
 func TestUnorderedStoreSaysHowToConvert(t *testing.T) {
 	store := mock.NewShardedStore()
 	want := fill(t, register(t, open(t, store)), 5)

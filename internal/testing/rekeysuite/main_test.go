@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -63,7 +64,9 @@ func fill(t *testing.T, c *patients, n int) string {
 	for i := range all {
 		all[i] = &patient{Email: email(i), Expires: time.Now().Add(time.Duration(24+i) * time.Hour)}
 	}
-	ok(t, c.Insert(t.Context(), all...))
+	for some := range slices.Chunk(all, 20) { // which fit a commit of etcd
+		ok(t, c.Insert(t.Context(), some...))
+	}
 	return text(t, c)
 }
 

@@ -22,7 +22,7 @@ var callsNoStore = map[string]string{
 		Logger Observe SlowCalls AfterCommit Detach Collection.OnWrite Collection.Scope`,
 	"lazy":      `Value.GobDecode Value.GobEncode Value.IsZero Value.Loaded Value.MarshalJSON Value.Peek Value.Set Value.String Value.UnmarshalJSON`,
 	"relations": `Many One`,
-	"kv":        `Lease TTL Lock.Context Lock.Token Map.List`, // List returns the iterator of Query.All
+	"kv":        `Encrypted Lease TTL Lock.Context Lock.Token Map.List`, // List returns the iterator of Query.All
 	"migrate":   `Lease OnProgress Reset Tag Migration.DB Migration.IfPresent`,
 	"vold":      `Config.Listen Error.Error Handler.Serve`,
 }
