@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"fmt"
 
 	"github.com/spf13/cobra"
@@ -9,6 +10,8 @@ import (
 	"github.com/kvmap/kvmap/internal/engine/core"
 	"github.com/kvmap/kvmap/internal/engine/migration/rekey"
 	"github.com/kvmap/kvmap/internal/engine/untyped"
+	"github.com/kvmap/kvmap/internal/errs"
+	"github.com/kvmap/kvmap/internal/format/crypt"
 )
 
 func keygenCommand() *cobra.Command {
@@ -24,7 +27,8 @@ Keep a copy elsewhere: records cannot be read once their key is lost.`,
 }
 
 func (a *app) rekeyCommand() *cobra.Command {
-	return &cobra.Command{
+	var lost []string
+	cmd := &cobra.Command{
 		Use:   "rekey",
 		Short: "Move all encrypted records to the first key, so that the others can be dropped",
 		Long: `Rewrite the records that are under another key than the first, and then take those
@@ -41,6 +45,9 @@ For the old bytes, see compact.`,
 			}
 			var rewritten int
 			err := a.withScanProgress(cmd.Context(), writing, func(db *core.DB, _ untyped.Catalog) (err error) {
+				if err := giveUpKeys(cmd.Context(), db, lost); err != nil {
+					return err
+				}
 				rewritten, err = rekey.All(cmd.Context(), db)
 				return err
 			})
@@ -50,6 +57,23 @@ For the old bytes, see compact.`,
 			return report(a, map[string]int{"rewritten": rewritten}, "rewrote %s: all are under the first key", counted(rewritten, "record"))
 		},
 	}
+	cmd.Flags().StringSliceVar(&lost, "lost", nil, "first give up the lost key with this `ID`, so that the records under other keys can be used")
+	return cmd
+}
+
+func giveUpKeys(ctx context.Context, db *core.DB, texts []string) error {
+	ids := make([]crypt.KeyID, len(texts))
+	for i, text := range texts {
+		if ids[i].UnmarshalText([]byte(text)) != nil { // the text is not shown, since it may be a key
+			return errs.New(errs.ErrInvalid, "--lost takes the 16 hexadecimal digits of a key's ID, as an error shows them")
+		}
+	}
+	for _, id := range ids {
+		if err := rekey.GiveUp(ctx, db, id); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 const keyHint = "give it with --key-file, $" + keyfile.FileVariable + " or $" + keyfile.KeysVariable

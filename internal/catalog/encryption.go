@@ -49,12 +49,12 @@ func (m *merger) mergeEncryption() error {
 	return nil
 }
 
-// adoptKeys makes the ring's first key the one that an encrypted entity is written with.
+// adoptKeys makes the ring's first key the one that an encrypted entity is written with, unless it is retired.
 func (m *Merged) adoptKeys(stored *Entity, ring *crypt.Keyring) error {
 	if !m.Entity.Encrypted {
 		return nil
 	}
-	params, err := ring.Adopt(stored.Crypt)
+	params, err := ring.Follow(stored.Crypt)
 	if err != nil {
 		return errs.InRecord(stored.Name, nil, err)
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/kvmap/kvmap/internal/engine/entity"
 	"github.com/kvmap/kvmap/internal/engine/subset"
 	"github.com/kvmap/kvmap/internal/errs"
+	"github.com/kvmap/kvmap/internal/format/crypt"
 	"github.com/kvmap/kvmap/stores"
 )
 
@@ -24,7 +25,7 @@ type oldRecord struct {
 func (w *Writer) needsOld(m *Mutation) bool {
 	s := m.Schema
 	switch {
-	case s.Encrypted: // a record that fails authentication must not be overwritten unnoticed
+	case keepsDamage(s):
 		return true
 	case len(s.Indexers) > 0 || m.scoped() || m.hooks != nil || w.logsChanges(m):
 		return true
@@ -78,7 +79,7 @@ func (w *Writer) readOld(ctx context.Context, m *Mutation) (oldRecord, error) {
 		return oldRecord{}, errs.InRecord(m.Schema.Name, nil, err)
 	}
 	old, err := openRecord(m.Schema, e)
-	if errors.Is(err, errs.ErrCorrupt) && m.replacesDamage() {
+	if (errors.Is(err, errs.ErrCorrupt) || m.deletesLost(err)) && m.replacesDamage() {
 		return w.forgetDamaged(ctx, m)
 	}
 	return oldRecord{Record: old, sealed: e.Value}, err
@@ -97,7 +98,16 @@ func (m *Mutation) replacesDamage() bool {
 		return true
 	}
 	needsContent := m.Schema.VersionField != nil || m.Schema.HasUnknownFields || m.Value.form == editedForm
-	return m.Expect == AnyRecord && !needsContent && !m.Schema.Encrypted
+	return m.Expect == AnyRecord && !needsContent && !keepsDamage(m.Schema)
+}
+
+// keepsDamage reports whether Put must refuse to replace a record that does not open. One
+// that fails authentication, or decompresses past the limit, is not to vanish unnoticed.
+func keepsDamage(s *entity.Schema) bool { return s.Encrypted || s.Compressed }
+
+// deletesLost reports whether a mutation deletes a record that is under a key which was given up.
+func (m *Mutation) deletesLost(err error) bool {
+	return m.Value.form == noValue && m.Schema.Locked == nil && errors.Is(err, crypt.ErrMissingKey)
 }
 
 func (w *Writer) requireFreeKey(ctx context.Context, m *Mutation) error {

@@ -3,6 +3,7 @@ package crypt
 import (
 	"crypto/cipher"
 	"crypto/rand"
+	"fmt"
 	"slices"
 
 	"github.com/kvmap/kvmap/internal/errs"
@@ -17,6 +18,8 @@ type Params struct {
 	Write KeyID `json:"write"`
 	// Keys lists every key that a record may be under.
 	Keys []WrappedKey `json:"keys"`
+	// Retired are the keys that have been taken out of Keys.
+	Retired []KeyID `json:"retired,omitempty"`
 }
 
 // WrappedKey is the entity's index key, encrypted under one of the application's keys.
@@ -42,9 +45,48 @@ func (p *Params) lists(id KeyID) bool {
 
 // OnlyWriteKey returns p without the other keys. No record may be under those.
 func (p *Params) OnlyWriteKey() *Params {
-	next := *p
-	next.Keys = slices.DeleteFunc(slices.Clone(p.Keys), func(k WrappedKey) bool { return k.ID != p.Write })
-	return &next
+	return p.retire(func(id KeyID) bool { return id != p.Write })
+}
+
+func (p *Params) retire(goes func(KeyID) bool) *Params {
+	next := &Params{Salt: p.Salt, Write: p.Write, Retired: slices.Clone(p.Retired)}
+	for _, k := range p.Keys {
+		if goes(k.ID) {
+			next.Retired = append(next.Retired, k.ID)
+			continue
+		}
+		next.Keys = append(next.Keys, k)
+	}
+	return next
+}
+
+// GiveUp returns p without a key that is lost, or p itself if it does not list that.
+// It must not be the only one.
+func (r *Keyring) GiveUp(p *Params, lost KeyID) (*Params, error) {
+	if r.keys[lost] != nil {
+		return nil, errs.New(errs.ErrInvalid, "the encryption key %s is not lost: it is among those given", lost)
+	}
+	if !p.lists(lost) {
+		return p, nil
+	}
+	next := p.retire(func(id KeyID) bool { return id == lost })
+	if len(next.Keys) == 0 {
+		return nil, errs.New(errs.ErrSchema, "all its records are under the encryption key %s, and cannot be read without it", lost)
+	}
+	if next.Write == lost {
+		next.Write = next.Keys[0].ID
+	}
+	return next, nil
+}
+
+// Follow is Adopt, except that it does not bring back a retired key. A program that is rolled
+// back to an earlier list would otherwise write under a key that is about to be destroyed.
+func (r *Keyring) Follow(p *Params) (*Params, error) {
+	next, err := r.Adopt(p)
+	if err == nil && p != nil && slices.Contains(p.Retired, next.Write) {
+		return p, nil
+	}
+	return next, err
 }
 
 // Adopt returns parameters under which records are written with the ring's first key:
@@ -68,6 +110,7 @@ func (r *Keyring) Adopt(p *Params) (*Params, error) {
 	}
 	next := *p
 	next.Write = first
+	next.Retired = slices.DeleteFunc(slices.Clone(p.Retired), func(id KeyID) bool { return id == first })
 	if !p.lists(first) {
 		next.Keys = append(slices.Clone(p.Keys), r.wrap(first, p.Salt, indexKey))
 	}
@@ -95,9 +138,11 @@ func (r *Keyring) unwrap(p *Params) (indexKey []byte, err error) {
 	return indexKey, nil
 }
 
+// ErrMissingKey is in the error for an entity or a record under a key that the ring lacks.
+var ErrMissingKey = errs.New(errs.ErrSchema, "a key is wrong or missing")
+
 func (r *Keyring) lacks(id KeyID) error {
-	return errs.New(errs.ErrSchema, "the encryption key with the ID %s is in use, and this program has only %v: a key is wrong or missing",
-		id, r.ids)
+	return fmt.Errorf("the encryption key with the ID %s is in use, and this program has only %v: %w", id, r.ids, ErrMissingKey)
 }
 
 func random(n int) []byte {

@@ -2,6 +2,7 @@ package sealsuite_test
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"strings"
 	"testing"
@@ -201,5 +202,19 @@ func TestAProgramWithoutKeysUsesOtherEntities(t *testing.T) {
 		ok(t, keyedOwners.Delete(ctx, 1))
 		_, err = diaries.Get(ctx, 1)
 		fails(t, err, mapper.ErrNotFound, "")
+	})
+}
+
+func TestPutKeepsARecordThatDecompressesPastTheLimit(t *testing.T) {
+	teststores.All(t, func(t *testing.T, place *teststores.Place) {
+		store := place.Open(t)
+		c := notes(t, store, "compress")
+		bomb := record.NewSealer("notes").Append(nil, first, record.Record{Codec: record.Msgpack, Payload: binary.AppendUvarint(nil, 1<<30)})
+		const compressedFlag = 0x10 // which also goes into the checksum's last byte
+		bomb[0] ^= compressedFlag
+		bomb[4] ^= compressedFlag
+		ok(t, store.Commit(t.Context(), &stores.Batch{Writes: []stores.Write{{Space: "notes", Key: first, Value: bomb}}}))
+		fails(t, c.Put(t.Context(), &note{ID: 1}), mapper.ErrCorrupt, "would decompress")
+		ok(t, c.Delete(t.Context(), 1))
 	})
 }

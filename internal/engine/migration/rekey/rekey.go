@@ -13,6 +13,7 @@ import (
 	"github.com/kvmap/kvmap/internal/engine/core"
 	"github.com/kvmap/kvmap/internal/engine/integrity"
 	"github.com/kvmap/kvmap/internal/errs"
+	"github.com/kvmap/kvmap/internal/format/crypt"
 	"github.com/kvmap/kvmap/internal/txn"
 )
 
@@ -47,7 +48,51 @@ func All(ctx context.Context, db *core.DB) (rewritten int, _ error) {
 			return rewritten, errors.Join(failures, ctx.Err())
 		}
 	}
-	return rewritten, failures
+	if failures != nil {
+		return rewritten, failures
+	}
+	return rewritten, confirm(ctx, db)
+}
+
+// confirm finds what the passes cannot: an entity that has been created or has gone back to another
+// key meanwhile, and one in clear that a migration or a copy is encrypting under a key of its own.
+func confirm(ctx context.Context, db *core.DB) error {
+	entries, err := catalog.All(ctx, db.Store)
+	if err != nil {
+		return err
+	}
+	first := db.Keys().IDs()[0]
+	for _, e := range entries {
+		if e.State != "" {
+			return errs.InRecord(e.Name, nil, e.Writable())
+		}
+		if e.Crypt != nil && (len(e.Crypt.Keys) > 1 || e.Crypt.Write != first) {
+			return errs.InRecord(e.Name, nil, errUnsettled)
+		}
+	}
+	return nil
+}
+
+// GiveUp takes a lost key out of every entry, so that the records under other keys can be used
+// again. It changes no record: those under the lost key open for whoever finds it.
+func GiveUp(ctx context.Context, db *core.DB, lost crypt.KeyID) error {
+	if err := canRekey(ctx, db); err != nil {
+		return err
+	}
+	entries, err := catalog.All(ctx, db.Store)
+	if err != nil {
+		return err
+	}
+	var failures error
+	for _, e := range entries {
+		if !e.Encrypted {
+			continue
+		}
+		r := &rekeyer{db: db, name: e.Name}
+		err := r.editKeys(ctx, func(p *crypt.Params) (*crypt.Params, error) { return db.Keys().GiveUp(p, lost) })
+		failures = errors.Join(failures, errs.InRecord(e.Name, nil, err))
+	}
+	return failures
 }
 
 func canRekey(ctx context.Context, db *core.DB) error {
@@ -115,15 +160,18 @@ func (r *rekeyer) pass(ctx context.Context) (done bool, _ error) {
 
 // setWriteKey makes the DB's first key the one that all programs write with, and returns the entry.
 func (r *rekeyer) setWriteKey(ctx context.Context) (*catalog.Entity, error) {
-	err := r.editEntry(ctx, func(e *catalog.Entity) (changed bool, err error) {
-		before := e.Crypt
-		e.Crypt, err = r.db.Keys().Adopt(before)
-		return e.Crypt != before, err
-	})
-	if err != nil {
+	if err := r.editKeys(ctx, r.db.Keys().Adopt); err != nil {
 		return nil, err
 	}
 	return r.load(ctx, r.db.Store)
+}
+
+func (r *rekeyer) editKeys(ctx context.Context, edit func(*crypt.Params) (*crypt.Params, error)) error {
+	return r.editEntry(ctx, func(e *catalog.Entity) (changed bool, err error) {
+		before := e.Crypt
+		e.Crypt, err = edit(before)
+		return e.Crypt != before, err
+	})
 }
 
 // removeOtherKeys returns false, and does nothing, if the entry is no longer of a generation.
