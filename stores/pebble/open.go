@@ -45,7 +45,7 @@ func openEngine(dir string, cfg Config) (*engine, error) {
 
 	e := &engine{db: db, fs: disk, lock: lock, reports: reports, highestKeys: map[string][]byte{}}
 	if !cfg.ReadOnly {
-		e.cleaner = &tombstoneCleaner{db: db}
+		e.cleaner = &tombstoneCleaner{db: db, reports: reports}
 	}
 	e.prefixes, err = loadPrefixes(db)
 	if err := cmp.Or(disk.Failure(), err); err != nil {

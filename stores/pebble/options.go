@@ -71,12 +71,19 @@ func listener(fs *pebblefs.FS, reports *stores.Background) *pebble.EventListener
 		BackgroundError: func(err error) {
 			if pebble.IsCorruptionError(err) {
 				fs.Fail(explain(err))
-				err = stores.ErrCorrupt // Pebble's text may show keys
 			}
-			if !errors.Is(err, pebble.ErrCancelledCompaction) {
-				reports.Fail("compact", "Pebble could not flush or compact", err)
-			}
+			reportCompaction(reports, "Pebble could not flush or compact", err)
 		},
+	}
+}
+
+// reportCompaction passes on the error of a compaction, unless it is nil or only a cancellation.
+func reportCompaction(reports *stores.Background, message string, err error) {
+	if pebble.IsCorruptionError(err) {
+		err = stores.ErrCorrupt // Pebble's text may show keys
+	}
+	if !errors.Is(err, pebble.ErrCancelledCompaction) {
+		reports.Fail("compact", message, err)
 	}
 }
 

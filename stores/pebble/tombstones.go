@@ -7,6 +7,8 @@ import (
 	"sync/atomic"
 
 	"github.com/cockroachdb/pebble/v2"
+
+	"github.com/kvmap/kvmap/stores"
 )
 
 const (
@@ -20,6 +22,7 @@ const (
 // as at the head of a queue. Pebble itself drops those only once a memtable is full.
 type tombstoneCleaner struct {
 	db      *pebble.DB
+	reports *stores.Background
 	skipped atomic.Uint64 // since the last compaction
 
 	mu      sync.Mutex // guards the rest
@@ -51,7 +54,9 @@ func (t *tombstoneCleaner) noteSeek(skipped uint64, start, end []byte) {
 
 func (t *tombstoneCleaner) compact(ctx context.Context, start, end []byte) {
 	// A failure of the disk reaches the next commit, through the file system. Any other costs only speed.
-	_ = t.db.Compact(ctx, start, end, false)
+	if err := t.db.Compact(ctx, start, end, false); ctx.Err() == nil {
+		reportCompaction(t.reports, "Pebble could not compact deleted entries, so scans step over them", err)
+	}
 	t.skipped.Store(0)
 	t.mu.Lock()
 	defer t.mu.Unlock()

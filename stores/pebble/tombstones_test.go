@@ -1,6 +1,7 @@
 package pebble
 
 import (
+	"errors"
 	"fmt"
 	"path/filepath"
 	"testing"
@@ -53,5 +54,29 @@ func TestSeeksStopSteppingOverTheDeletedHeadOfAQueue(t *testing.T) {
 	}
 	if steps := stepsToTheFirst(); steps >= minSkipped {
 		t.Errorf("a seek still takes %d steps", steps)
+	}
+}
+
+func TestFailedCompactionOfDeletedEntriesIsReported(t *testing.T) {
+	dir := filepath.Join(t.TempDir(), "store")
+	e, err := openEngine(dir, Config{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if err := e.Close(); err != nil {
+		t.Fatal(err)
+	}
+	e, err = openEngine(dir, Config{Options: stores.Options{ReadOnly: true}}) // which refuses to compact
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer e.Close()
+	var reported []stores.Activity
+	e.reports.ReportTo(func(a stores.Activity) { reported = append(reported, a) })
+	cleaner := &tombstoneCleaner{db: e.db, reports: e.reports}
+	cleaner.noteSeek(skippedPerCompaction, []byte("a"), []byte("b"))
+	cleaner.running.Wait()
+	if len(reported) != 1 || reported[0].Op != "compact" || !errors.Is(reported[0].Err, pebble.ErrReadOnly) {
+		t.Fatalf("%+v", reported)
 	}
 }

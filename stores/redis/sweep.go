@@ -3,10 +3,12 @@ package redis
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"log/slog"
 	"slices"
 	"time"
 
+	"github.com/kvmap/kvmap/stores"
 	"github.com/kvmap/kvmap/stores/kit/expiry"
 	"github.com/kvmap/kvmap/stores/redis/internal/transport"
 )
@@ -44,7 +46,7 @@ func (p *primary) sweepBeforeClose() {
 }
 
 func (p *primary) sweepAndLog(ctx context.Context, log *expiry.SweepLog) {
-	err := p.sweep(ctx)
+	err := p.sweep(ctx, log.Background)
 	if ctx.Err() != nil { // the sweep was interrupted, whatever its error says
 		return
 	}
@@ -53,14 +55,14 @@ func (p *primary) sweepAndLog(ctx context.Context, log *expiry.SweepLog) {
 
 // sweep removes the expired entries. It returns the first error, and goes on past a
 // space that the server refuses.
-func (p *primary) sweep(ctx context.Context) error {
+func (p *primary) sweep(ctx context.Context, reports *stores.Background) error {
 	spaces, err := p.members(ctx, p.expiringKey())
 	if err != nil {
 		return err
 	}
 	var refused error
 	for some := range slices.Chunk(spaces, maxSweepSpaces) {
-		err := p.sweepSome(ctx, some)
+		err := p.sweepSome(ctx, some, reports)
 		if err != nil && !transport.IsServerError(err) {
 			return err
 		}
@@ -70,19 +72,29 @@ func (p *primary) sweep(ctx context.Context) error {
 }
 
 // sweepSome runs sweep.lua until the spaces have no expired entries left.
-func (p *primary) sweepSome(ctx context.Context, spaces []string) error {
+func (p *primary) sweepSome(ctx context.Context, spaces []string, reports *stores.Background) error {
 	c := p.newCall()
 	for _, space := range spaces {
 		c.keyIndex(space)
 	}
 	for {
+		began := time.Now()
 		reply, err := c.write(ctx, sweepScript)
 		if err != nil {
 			return err
 		}
-		more, err := reply.AsBool()
-		if err != nil || !more {
+		numbers, err := reply.AsIntSlice()
+		if err != nil {
 			return err
+		}
+		if len(numbers) != 2 {
+			return fmt.Errorf("a sweep's reply has %d numbers, not 2", len(numbers))
+		}
+		if removed := int(numbers[0]); removed > 0 {
+			reports.Report(stores.Activity{Op: "sweep", Start: began, Entries: removed})
+		}
+		if more := numbers[1] == 1; !more {
+			return nil
 		}
 	}
 }

@@ -5,7 +5,9 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/kvmap/kvmap/internal/testing/servertest"
@@ -43,4 +45,23 @@ func TestFailedSweepIsLoggedAndSparesOtherSpaces(t *testing.T) {
 	must(t, commit(t, store, expired))
 	eventually(t, "the failure is logged", func() bool { return strings.Contains(logged(), "kvmap:default:expiry:foreign") })
 	eventually(t, "the other space is swept", func() bool { return do("HLEN kvmap:default:values:a") == "0" })
+}
+
+func TestSweepsReportHowManyTheyRemoved(t *testing.T) {
+	const n = 2500 // more than one request removes
+	store := servertest.Open(t, servertest.New(t, servertest.Redis).BaseURL(), stores.Options{})
+	var removed atomic.Int64
+	stores.ReportTo(store, func(a stores.Activity) {
+		if a.Op != "sweep" || a.Err != nil || a.Entries == 0 {
+			t.Errorf("%+v", a)
+		}
+		removed.Add(int64(a.Entries))
+	})
+	writes := make([]stores.Write, n)
+	for i := range writes {
+		writes[i] = put("a", strconv.Itoa(i))
+		writes[i].Expires = 1
+	}
+	must(t, commit(t, store, writes...))
+	eventually(t, "all are reported", func() bool { return removed.Load() == n })
 }

@@ -1,11 +1,12 @@
 -- Removes some expired entries.
 --
 -- KEYS: the two sets of spaces, and then three keys for each space to sweep.
--- Returns 1 if more may be left. Otherwise it returns 0, or the error of a space that
---   it had to skip.
+-- Returns the number removed, and 1 if more may be left or else 0. If none are left but
+--   it had to skip a space, it returns that space's error.
 
 -- How much more this request may remove.
-local entries_left = 2000
+local max_removed = 2000
+local entries_left = max_removed
 local bytes_left = max_page_bytes
 
 -- Removes a batch from the space whose keys begin at KEYS[space]. Reports whether it may
@@ -37,8 +38,8 @@ for space = 3, #KEYS, 3 do
       failure = redis.error_reply('ERR sweep ' .. KEYS[space + 2] .. ': ' .. cause)
     end
     if entries_left <= 0 or bytes_left <= 0 then
-      return 1
+      return {max_removed - entries_left, 1}
     end
   until not ok or not result
 end
-return failure or 0
+return failure or {max_removed - entries_left, 0}
