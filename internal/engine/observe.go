@@ -4,9 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/kvmap/kvmap/internal/engine/related"
 	"github.com/kvmap/kvmap/internal/observe"
-	"github.com/kvmap/kvmap/internal/query"
 )
 
 // Observers returns those of the collection's DB, or nil.
@@ -18,35 +16,6 @@ func (c *Collection) Observe(ctx context.Context, op string, fn func(context.Con
 		return fn(ctx)
 	}
 	return c.db.Observers.Do(ctx, op, c.Name(), fn)
-}
-
-// notePlan gives the plan to the observed call of ctx, if there is one. across may be nil.
-func (q *Query) notePlan(ctx context.Context, plan *query.Plan, across *related.Query) {
-	call := q.Collection.db.Observers.Current(ctx)
-	if call == nil {
-		return
-	}
-	text := plan.Explain()
-	if across != nil {
-		if whole, err := across.Explain(); err == nil {
-			text = whole
-		}
-	}
-	call.SetPlan(text, plan.ScansAllRecords())
-}
-
-// planToNote is notePlan for a query that is planned elsewhere, which reports any error.
-func (q *Query) planToNote(ctx context.Context, r *reader) {
-	call := q.Collection.db.Observers.Current(ctx)
-	if call == nil {
-		return
-	}
-	var plan query.Plan
-	if err := r.Schema.Queries.PlanInto(&plan, q.Spec); err == nil {
-		q.notePlan(ctx, &plan, nil)
-	} else if text, err := q.explain(ctx); err == nil {
-		call.SetPlan(text, false)
-	}
 }
 
 // deliver yields a change, as a call if there are observers.

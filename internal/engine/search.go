@@ -56,7 +56,7 @@ func (q *Query) start(ctx context.Context, chunk int) (*search, error) {
 			return nil, err
 		}
 	}
-	q.notePlan(ctx, &s.plan, across)
+	related.NotePlan(q.Collection.db.Observers.Current(ctx), &s.plan, across)
 	q.prepare(s, &s.plan, chunk)
 	if s.mayScanInParallel(q.Collection.db) {
 		s.cursor.NewRows = s.onNewRows

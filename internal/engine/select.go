@@ -42,7 +42,6 @@ func (q Query) fillResults(ctx context.Context, resultType reflect.Type, next fu
 		err := r.RunOn(ctx, func(add func([][]byte) error) error { return q.eachDocuments(ctx, add) }, visit)
 		return errs.InRecord(q.Collection.Name(), nil, err)
 	}
-	q.planToNote(ctx, &s.reader)
 	parallel := s.mayScanInParallel(q.Collection.db)
 	return s.reader.Read(ctx, func(source txn.Reader) error {
 		options := report.Source{Reader: source, Parallel: parallel, Fresh: !q.Collection.db.Capabilities.Owned}

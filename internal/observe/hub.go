@@ -3,6 +3,7 @@ package observe
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	"path"
 	"reflect"
 	"sync/atomic"
@@ -18,6 +19,9 @@ type Hub struct {
 	Store string
 	// Cache is nil, or a pointer under which a ctx also has the call: see [Under].
 	Cache any
+
+	// fallback takes the failures in the background if Logger is nil.
+	fallback Logger
 }
 
 // KindOf names a store after its package, unless it has a Kind method, as wrappers do.
@@ -38,16 +42,12 @@ type Call struct {
 	context.Context
 	hub *Hub
 
-	plan                  atomic.Pointer[plan]
+	plan                  atomic.Pointer[string]
+	fullScan              atomic.Bool
 	scanned, hits, misses atomic.Int64
 	ran                   atomic.Bool
 	reruns                atomic.Int64
 	excluded              atomic.Int64 // a time.Duration
-}
-
-type plan struct {
-	text     string
-	fullScan bool
 }
 
 // Value has the call under its Hub as the key, so that other DBs do not see it.
@@ -108,10 +108,24 @@ func (h *Hub) Background(e Event) {
 		e.Store = h.Store
 		h.end(h.start(context.Background(), Event{Op: e.Op, Entity: e.Entity, Store: e.Store, Background: true, Start: e.Start}, nil), e)
 	}
-	if e.Err != nil && (h == nil || h.Logger == nil) {
-		e.ErrKind = Kind(e.Err)
+	e.ErrKind = Kind(e.Err)
+	switch {
+	case h == nil:
 		new(Logger).End(context.Background(), e)
+	case h.Logger == nil:
+		h.fallback.End(context.Background(), e)
 	}
+}
+
+// Warn logs what a call has put up with. The Logger gets no key or value from the cause.
+// Without one, slog's default gets all of it.
+func (h *Hub) Warn(ctx context.Context, op, entity, message string, cause error) {
+	if h == nil || h.Logger == nil {
+		slog.WarnContext(ctx, "kvmap: "+message, "cause", cause)
+		return
+	}
+	e := Event{Op: op, Entity: entity, Store: h.Store}
+	h.Logger.log(ctx, slog.LevelWarn, message, callInterval, e, slog.String("cause", describe(cause)))
 }
 
 // Fail is Background for an error, unless that is nil. See [Failure].
@@ -163,9 +177,9 @@ func (h *Hub) contain(o Observer, fn func()) {
 func (c *Call) fill(e *Event) {
 	e.Duration = time.Since(e.Start) - time.Duration(c.excluded.Load())
 	if p := c.plan.Load(); p != nil {
-		e.Plan = p.text
-		e.FullScan = p.fullScan
+		e.Plan = *p
 	}
+	e.FullScan = c.fullScan.Load()
 	e.Scanned = int(c.scanned.Load())
 	e.CacheHits = int(c.hits.Load())
 	e.CacheMisses = int(c.misses.Load())
@@ -175,7 +189,10 @@ func (c *Call) fill(e *Event) {
 }
 
 // SetPlan notes the plan of the call's query. The Call must not be nil.
-func (c *Call) SetPlan(text string, fullScan bool) { c.plan.Store(&plan{text, fullScan}) }
+func (c *Call) SetPlan(text string) { c.plan.Store(&text) }
+
+// SetFullScan notes that the call scans an entity without an index. The Call must not be nil.
+func (c *Call) SetFullScan() { c.fullScan.Store(true) }
 
 // AddScanned counts records that were read. The Call must not be nil.
 func (c *Call) AddScanned(n int) { c.scanned.Add(int64(n)) }

@@ -24,7 +24,7 @@ func (l *level) loadObserved(ctx context.Context, op string) error {
 				steps = append(steps, step)
 			}
 		}
-		observers.Current(ctx).SetPlan(strings.Join(steps, " + "), false)
+		observers.Current(ctx).SetPlan(strings.Join(steps, " + "))
 		err := l.load(ctx)
 		delivered := 0
 		for _, j := range l.jobs {

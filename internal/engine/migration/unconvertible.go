@@ -3,10 +3,10 @@ package migration
 import (
 	"context"
 	"errors"
-	"log/slog"
 	"slices"
 
 	"github.com/kvmap/kvmap/internal/engine/batch"
+	"github.com/kvmap/kvmap/internal/engine/core"
 	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/internal/format/crypt"
 	"github.com/kvmap/kvmap/internal/format/shape"
@@ -19,15 +19,15 @@ import (
 // as NaN, and logs which. It only reads, so it closes no entity however often it is repeated.
 //
 // A conversion of the application's may encrypt, so it is never put off: the upgrade fails instead.
-func mustKeepOldForms(ctx context.Context, r txn.Reader, keys *crypt.Keyring, models []*schema.Model) (bool, error) {
-	upgraders, err := planUpgraders(ctx, r, keys, models)
+func mustKeepOldForms(ctx context.Context, db *core.DB, models []*schema.Model) (bool, error) {
+	upgraders, err := planUpgraders(ctx, db.Store, db.Keys(), models)
 	if err != nil || slices.ContainsFunc(upgraders, (*upgrader).runsUserCode) {
 		return false, err
 	}
 	for _, u := range upgraders {
-		err := u.checkConvertible(ctx, r, keys)
+		err := u.checkConvertible(ctx, db.Store, db.Keys())
 		if errors.Is(err, errs.ErrInvalid) {
-			slog.WarnContext(ctx, "kvmap: fields keep their old forms until a record is mended", "cause", err)
+			db.Observers.Warn(ctx, "register", u.Stored.Name, "fields keep their old forms until a record is mended", err)
 			return true, nil
 		}
 		if err != nil {

@@ -36,7 +36,7 @@ func upgrade(ctx context.Context, db *core.DB, models []*schema.Model) error {
 	plan := func(ctx context.Context, r txn.Reader) (*change, error) {
 		return planUpgrade(ctx, r, db.Keys(), models)
 	}
-	keep := func(ctx context.Context) (bool, error) { return mustKeepOldForms(ctx, db.Store, db.Keys(), models) }
+	keep := func(ctx context.Context) (bool, error) { return mustKeepOldForms(ctx, db, models) }
 	abandoned, err := runUpgrade(ctx, db, plan, keep)
 	if abandoned {
 		return fmt.Errorf("converting fields from their old forms: %w "+

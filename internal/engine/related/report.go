@@ -74,6 +74,7 @@ func (e *Entity) RunReport(ctx context.Context, r *report.Report, spec query.Spe
 	if err != nil {
 		return err
 	}
+	NotePlan(e.Handle.DB().Observers.Current(ctx), source.Plan, q)
 	source.Prepare = func(cursor *query.Cursor[[]byte]) { Attach(q, cursor, related) }
 	source.NewOpener = func() report.Opener { return &entity.Opener{Schema: e.Schema} }
 	source.Fail = e.Schema.Fail

@@ -112,6 +112,7 @@ func (q *Query) each(ctx context.Context, source txn.Reader, plan *query.Plan, v
 	if err != nil {
 		return err
 	}
+	noteFullScan(q.entity.Handle.DB().Observers.Current(ctx), plan)
 	cursor := query.Cursor[[]byte]{
 		Plan:  plan,
 		Rows:  &documentRows{entity.Opener{Schema: reader.Schema}},

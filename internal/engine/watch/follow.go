@@ -179,11 +179,16 @@ func (f *follower) explain(ctx, following context.Context, err error) error {
 // waitUntilReplaced catches a reset entry that was dropped, with its log, before the follower
 // had read any entry. The store cannot tell such a log from one that is still empty.
 func (f *follower) waitUntilReplaced(ctx context.Context) error {
+	failing := false
 	for {
 		if err := txn.Sleep(ctx, catalogInterval); err != nil {
 			return err
 		}
-		_ = f.handle.Refresh(ctx, false) // the follower meets an outage by itself
+		err := f.handle.Refresh(ctx, false)
+		if !failing && ctx.Err() == nil && !errors.Is(err, errs.ErrClosed) {
+			f.handle.DB().Observers.Fail("watch", f.handle.Name(), "Watch cannot read the catalog, and keeps trying", err)
+		}
+		failing = err != nil
 		if f.isReplaced() {
 			return errReplaced
 		}
