@@ -84,6 +84,9 @@ func (r *Keyring) ReadOnly() *Keyring {
 	return &Keyring{ids: r.ids, keys: r.keys, readOnly: true}
 }
 
+// IsReadOnly reports whether the ring came from ReadOnly.
+func (r *Keyring) IsReadOnly() bool { return r.readOnly }
+
 // derive is HKDF-SHA256.
 func derive(secret, salt []byte, info string) []byte {
 	return must(hkdf.Key(sha256.New, secret, salt, info, KeySize))

@@ -109,6 +109,9 @@ func canRekey(ctx context.Context, db *core.DB) error {
 	if db.Keys() == nil {
 		return ErrNoKeys
 	}
+	if db.Keys().IsReadOnly() {
+		return errs.New(errs.ErrInvalid, "Rekey writes, and the store was opened read-only")
+	}
 	return nil
 }
 
