@@ -98,7 +98,7 @@ func errorForProblems(unfinished []work, findings []integrity.Finding) error {
 		return errs.New(errs.ErrCorrupt, "found %s: finish the unfinished work first, and verify again", counted(faults, "problem"))
 	case faults > 0:
 		return errs.New(errs.ErrCorrupt,
-			"found %s: reindex repairs indexes, and put --replace or delete repairs records", counted(faults, "problem"))
+			"found %s: reindex repairs indexes, and put --replace or delete repairs records, but only delete an encrypted one", counted(faults, "problem"))
 	case len(unfinished) > 0:
 		return errs.New(errUnfinished, "the store has unfinished work: finish it, and verify again")
 	}

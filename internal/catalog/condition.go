@@ -94,12 +94,13 @@ func (cs Conditions) Renamed(rename func(field string) string) Conditions {
 // String returns text such as `DeletedAt = nil and Plan in ("pro", "team")`, which is the same
 // in whatever order operands and values are listed. Entity.Dropped and the journal of a
 // migration hold it, so it must not change.
-func (cs Conditions) String() string { return cs.join(OpAnd) }
+func (cs Conditions) String() string { return cs.join(OpAnd, valueText) }
 
-func (cs Conditions) join(op Operator) string {
+// join writes the conditions with op between them, and their values as show gives them.
+func (cs Conditions) join(op Operator, show func(value []byte) string) string {
 	texts := make([]string, len(cs))
 	for i, c := range cs {
-		texts[i] = c.text()
+		texts[i] = c.text(show)
 	}
 	return joinSorted(texts, " "+string(op)+" ")
 }
@@ -109,24 +110,32 @@ func joinSorted(texts []string, separator string) string {
 	return strings.Join(slices.Compact(texts), separator)
 }
 
-func (c Condition) text() string {
+func (c Condition) text(show func(value []byte) string) string {
 	switch {
 	case c.Op == OpNot:
-		return "not (" + c.Operands.String() + ")"
+		return "not (" + c.Operands.join(OpAnd, show) + ")"
 	case c.Op == OpOr && len(c.Operands) == 0:
 		return "false"
 	case c.Op.Combines():
-		return "(" + c.Operands.join(c.Op) + ")"
+		return "(" + c.Operands.join(c.Op, show) + ")"
 	}
 	texts := make([]string, len(c.Values))
 	for i, value := range c.Values {
-		texts[i] = valueText(value)
+		texts[i] = show(value)
 	}
 	values := joinSorted(texts, ", ")
 	if c.Op == OpIn {
 		values = "(" + values + ")"
 	}
 	return c.Field + " " + string(c.Op) + " " + values
+}
+
+// placeholder stands for any value but nil.
+func placeholder(value []byte) string {
+	if msgp.IsNil(value) {
+		return "nil"
+	}
+	return "?"
 }
 
 func valueText(value []byte) string {

@@ -55,7 +55,15 @@ func (x Index) SameAs(other Index) bool { return x.Name() == other.Name() }
 func (x Index) Name() string { return x.NameBy(func(field string) string { return field }) }
 
 // NameBy is Name with other names for the stored fields, such as their Go names.
-func (x Index) NameBy(fieldName func(field string) string) string {
+func (x Index) NameBy(fieldName func(field string) string) string { return x.name(fieldName, valueText) }
+
+// NameInPlan is NameBy with ? for the values of a condition. A query that uses a partial index
+// repeats those values, and a plan goes into logs and traces.
+func (x Index) NameInPlan(fieldName func(field string) string) string {
+	return x.name(fieldName, placeholder)
+}
+
+func (x Index) name(fieldName func(field string) string, show func(value []byte) string) string {
 	parts := make([]string, len(x.Fields))
 	for i, field := range x.Fields {
 		parts[i] = fieldName(field)
@@ -65,7 +73,7 @@ func (x Index) NameBy(fieldName func(field string) string) string {
 	}
 	name := strings.Join(parts, "+")
 	if x.Partial() {
-		name += " where " + x.Where.Renamed(fieldName).String()
+		name += " where " + x.Where.Renamed(fieldName).join(OpAnd, show)
 	}
 	if x.Kind != ValuesIndex {
 		return string(x.Kind) + "(" + name + ")"

@@ -54,13 +54,13 @@ func TestAPartialIndexServesOnlyQueriesThatImplyItsCondition(t *testing.T) {
 	byEmail := is("Email", query.Eq, "x")
 	for range 2 { // the second time with remembered plans
 		wantPlan(t, table, where(is("Age", query.Ge, 17)), "scan all records; filter")
-		wantPlan(t, table, where(is("Age", query.Ge, 30)), "scan index Age where Age >= 18 (1 range); merge by key")
+		wantPlan(t, table, where(is("Age", query.Ge, 30)), "scan index Age where Age >= ? (1 range); merge by key")
 		wantPlan(t, table, where(byEmail), "scan all records; filter")
 		wantPlan(t, table, where(byEmail, unscored), "get by unique index Email where Score = nil (1 value)")
-		wantPlan(t, table, where(byEmail, not(taggedA)), `scan all of index City where not (Tags contains "a"); merge by key; filter`)
-		wantPlan(t, table, orderBy(where(inOslo), "Name", "-Age"), `scan all of index Name+-Age where City = "Oslo"`)
+		wantPlan(t, table, where(byEmail, not(taggedA)), `scan all of index City where not (Tags contains ?); merge by key; filter`)
+		wantPlan(t, table, orderBy(where(inOslo), "Name", "-Age"), `scan all of index Name+-Age where City = ?`)
 		wantPlan(t, table, orderBy(where(is("City", query.Eq, "Rome")), "Name", "-Age"), "scan index City+-Age (1 range); sort by Name, -Age, key")
-		wantPlan(t, table, orderBy(where(or(inOslo, taggedA)), "Score"), `scan all of index Score where (City = "Oslo" or Tags contains "a")`)
+		wantPlan(t, table, orderBy(where(or(inOslo, taggedA)), "Score"), `scan all of index Score where (City = ? or Tags contains ?)`)
 		wantPlan(t, table, orderBy(where(not(taggedA)), "-Name", "Age"), "scan all of index -Name+Age; filter")
 	}
 }

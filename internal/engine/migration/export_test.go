@@ -23,7 +23,7 @@ func (m *Migrator) Journal() Journal { return m.journal }
 
 // Digest returns that of the change which t makes of a source.
 func (t Transform) Digest(source *catalog.Entity) ([]byte, error) {
-	c, err := t.plan(source)
+	c, err := t.plan(nil, source)
 	if err != nil {
 		return nil, err
 	}

@@ -25,7 +25,7 @@ func (p *Plan) Explain() string {
 		}
 		var fields []string
 		for _, field := range p.Spec.Order[:len(p.Order)] {
-			fields = append(fields, p.Table.shownPath(field))
+			fields = append(fields, p.Table.withoutMapKey(field))
 		}
 		fields = append(fields, "key")
 		steps = append(steps, sort+strings.Join(fields, ", "))

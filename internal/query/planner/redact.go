@@ -12,6 +12,11 @@ func (t *Table) shownPath(path string) string {
 	if !t.Entity.Encrypted {
 		return path
 	}
+	return t.withoutMapKey(path)
+}
+
+// withoutMapKey returns a path, which may begin with a minus sign, with * for a map's key.
+func (t *Table) withoutMapKey(path string) string {
 	name := strings.TrimPrefix(path, "-")
 	return path[:len(path)-len(name)] + cond.WithoutMapKey(t.declared, name)
 }

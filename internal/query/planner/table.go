@@ -123,7 +123,7 @@ func (t *Table) describe(path *AccessPath) string {
 	if path.Index == nil {
 		return "key"
 	}
-	name := path.Index.NameBy(func(field string) string { return t.declared.GoPath(strings.Split(field, ".")) })
+	name := path.Index.NameInPlan(func(field string) string { return t.declared.GoPath(strings.Split(field, ".")) })
 	if path.Index.Unique {
 		return "unique index " + name
 	}

@@ -309,7 +309,10 @@ func (s *scenario) watch(from string) {
 // neverMarked are the sources that need not show a mark without the tag. The logger leaves out lines that repeat.
 var neverMarked = []string{"clashes", "watch cursors", "log lines"}
 
-// withAndWithoutTheTag demands that no source has a mark with the tag, and that each has one without it.
+// valueless are the sources that show no mark even without the tag.
+var valueless = []string{"plans", "spans"}
+
+// withAndWithoutTheTag demands that no source has a mark with the tag, and that those with values have one without it.
 func withAndWithoutTheTag(t *testing.T, collect func(t *testing.T, seen *evidence, encrypted bool)) {
 	for _, encrypted := range []bool{true, false} {
 		t.Run(fmt.Sprint("encrypt=", encrypted), func(t *testing.T) {
@@ -317,10 +320,11 @@ func withAndWithoutTheTag(t *testing.T, collect func(t *testing.T, seen *evidenc
 			collect(t, &seen, encrypted)
 			for _, source := range seen.sources() {
 				found := seen.marked(source)
-				if encrypted && found != nil {
+				hidden := encrypted || slices.Contains(valueless, source)
+				if hidden && found != nil {
 					t.Errorf("%s: found %q", source, found)
 				}
-				if !encrypted && found == nil && !slices.Contains(neverMarked, source) {
+				if !hidden && found == nil && !slices.Contains(neverMarked, source) {
 					t.Errorf("%s: the search finds no mark, though nothing is encrypted", source)
 				}
 			}

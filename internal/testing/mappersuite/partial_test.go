@@ -138,7 +138,7 @@ func TestAConditionFoldsOnceItsFieldDoes(t *testing.T) {
 	index := mapper.Index("Tenant", isAda)
 	ok(t, register[partialMember, int64](t, db, index).Put(ctx, &partialMember{ID: 1, Email: "Ada"}, &partialMember{ID: 2, Email: "ADA"}))
 	adas := register[partialMember, int64](t, db, index, mapper.Tag("Email", "fold")).Where(isAda).OrderBy("Tenant")
-	if n, err := adas.Count(ctx); err != nil || n != 2 || adas.Explain() != `members: scan all of index Tenant where Email = "Ada"` {
+	if n, err := adas.Count(ctx); err != nil || n != 2 || adas.Explain() != `members: scan all of index Tenant where Email = ?` {
 		t.Fatalf("counted %d, %v, by %s", n, err, adas.Explain())
 	}
 	ok(t, partialRegisterErr(t, db, index))

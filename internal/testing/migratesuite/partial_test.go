@@ -56,7 +56,7 @@ func TestAPartialIndexSurvivesRenamesAndWidening(t *testing.T) {
 	tickets, err := mapper.Register[ticket[int64], int64](t.Context(), o.db, renamed...)
 	ok(t, err)
 	fails(t, tickets.Put(t.Context(), &ticket[int64]{ID: 2, State: 1}), mapper.ErrExists)
-	equal(t, tickets.Where(mapper.Eq("State", 1)).OrderBy("Row", "-Seat").Explain(), "tickets: scan all of unique index Row+-Seat where State = 1")
+	equal(t, tickets.Where(mapper.Eq("State", 1)).OrderBy("Row", "-Seat").Explain(), "tickets: scan all of unique index Row+-Seat where State = ?")
 	ok(t, second(mapper.Register[ticket[int64], int64](t.Context(), o.db, append(renamed, seatTaken)...)))
 	sound(t, o.db)
 }

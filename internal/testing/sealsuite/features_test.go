@@ -170,3 +170,37 @@ func TestAJoinAndAnOndeleteNeedKeysOnlyToRead(t *testing.T) {
 		t.Errorf("joined %v", got.Note)
 	}
 }
+
+type ward struct {
+	_     struct{}   `kv:"entity=wards"`
+	ID    int64      `kv:"key,auto"`
+	Cases []*illness `kv:"backref=WardID"`
+}
+
+type illness struct {
+	_      struct{} `kv:"entity=illnesses"`
+	ID     int64    `kv:"key,auto"`
+	WardID int64    `kv:"ref=wards,index"`
+	Ward   *ward    `kv:"join=WardID"`
+	Notes  string
+}
+
+func TestAnAddedTagEncryptsAnEntityThatARelationRegisteredFirst(t *testing.T) {
+	ctx := t.Context()
+	store := mock.NewStore()
+	db := openDB(t, store, mapper.EncryptionKeys(newKey))
+	wards, err := mapper.Register[ward, int64](ctx, db)
+	ok(t, err)
+	ok(t, wards.Saving("Cases").Put(ctx, &ward{Cases: []*illness{{Notes: "a secret"}}}))
+
+	_, err = mapper.Register[illness, int64](ctx, db, mapper.Tag("_", "encrypt"))
+	ok(t, err)
+	ok(t, wards.Saving("Cases").Put(ctx, &ward{Cases: []*illness{{Notes: "a secret too"}}}))
+
+	found, err := wards.With("Cases").GetMany(ctx, []int64{1, 2})
+	ok(t, err)
+	if found[0].Cases[0].Notes != "a secret" || found[1].Cases[0].Notes != "a secret too" {
+		t.Errorf("read %v and %v", found[0].Cases[0], found[1].Cases[0])
+	}
+	hidesSecret(t, store)
+}
