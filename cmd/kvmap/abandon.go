@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kvmap/kvmap/internal/cli/cmdenv"
 	"github.com/kvmap/kvmap/internal/engine/core"
 	"github.com/kvmap/kvmap/internal/engine/untyped"
 	"github.com/kvmap/kvmap/internal/errs"
@@ -15,7 +16,7 @@ import (
 
 // abandon forgets the unfinished imports into an entity, or else all of them.
 func (a *app) abandon(ctx context.Context, entity string) error {
-	return a.withExisting(ctx, writing, func(store stores.Store) error {
+	return a.WithExisting(ctx, cmdenv.Writing, func(store stores.Store) error {
 		db := core.New(store)
 		imports, err := untyped.Imports(ctx, db)
 		if errors.Is(err, errs.ErrCorrupt) && entity == "" {
@@ -33,7 +34,7 @@ func (a *app) abandon(ctx context.Context, entity string) error {
 				return err
 			}
 			result := map[string][]string{"abandoned": s.Names()}
-			if err := report(a, result, "abandoned an import, whose records stay in %s", describeRecords(s)); err != nil {
+			if err := cmdenv.Report(&a.Env, result, "abandoned an import, whose records stay in %s", describeRecords(s)); err != nil {
 				return err
 			}
 		}
@@ -46,7 +47,7 @@ func (a *app) abandonDamaged(ctx context.Context, db *core.DB) error {
 	if err := untyped.ForgetImports(ctx, db); err != nil {
 		return err
 	}
-	return report(a, map[string][]string{"abandoned": {}}, "abandoned every import, whose records stay")
+	return cmdenv.Report(&a.Env, map[string][]string{"abandoned": {}}, "abandoned every import, whose records stay")
 }
 
 // describeRecords names an import's entities, with the integer keys that it reserved.

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kvmap/kvmap/internal/cli/browse"
+	"github.com/kvmap/kvmap/internal/cli/cmdenv"
 	"github.com/kvmap/kvmap/internal/engine/core"
 	"github.com/kvmap/kvmap/internal/engine/entity"
 	"github.com/kvmap/kvmap/internal/engine/untyped"
@@ -50,7 +51,7 @@ PREFIX/ENTITY if the store's URL has a prefix. A map's entity is kv.MAP.`,
 			if err != nil {
 				return err
 			}
-			return report(a, d.String(), "%s", d)
+			return cmdenv.Report(&a.Env, d.String(), "%s", d)
 		},
 	}
 	cmd.Flags().StringVar(&kind, "type", "", "the key's `TYPE`: string, int, or bytes in base64; needed if it looks like a number")
@@ -85,7 +86,7 @@ func (a *app) byDigest(show func(context.Context, stores.Store, aerospike.Digest
 		if err != nil {
 			return err
 		}
-		return a.withStore(cmd.Context(), reading, func(store stores.Store) error { return show(cmd.Context(), store, d) })
+		return a.WithStore(cmd.Context(), cmdenv.Reading, func(store stores.Store) error { return show(cmd.Context(), store, d) })
 	}
 }
 
@@ -96,7 +97,7 @@ func (a *app) printKey(ctx context.Context, store stores.Store, d aerospike.Dige
 	}
 	text := browse.KeyText(entity.PlainKey(key.Bytes))
 	found := []map[string]string{{"set": key.Set, "key": text}}
-	return list(a, found, []string{"SET", "KEY"}, func(map[string]string) []string { return []string{key.Set, text} })
+	return cmdenv.List(&a.Env, found, []string{"SET", "KEY"}, func(map[string]string) []string { return []string{key.Set, text} })
 }
 
 func (a *app) printRecord(ctx context.Context, store stores.Store, d aerospike.Digest) error {
@@ -128,5 +129,5 @@ func (a *app) printBins(values map[string]any) error {
 		}
 		bins = append(bins, map[string]string{"bin": name, "value": value})
 	}
-	return list(a, bins, []string{"BIN", "VALUE"}, func(bin map[string]string) []string { return []string{bin["bin"], bin["value"]} })
+	return cmdenv.List(&a.Env, bins, []string{"BIN", "VALUE"}, func(bin map[string]string) []string { return []string{bin["bin"], bin["value"]} })
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/kvmap/kvmap/internal/cli/cmdenv"
 	"github.com/kvmap/kvmap/internal/engine/untyped"
 )
 
@@ -13,7 +14,7 @@ import (
 func (a *app) completeEntities(cmd *cobra.Command, _ []string, _ string) (names []string, _ cobra.ShellCompDirective) {
 	ctx, cancel := context.WithTimeout(cmd.Context(), 2*time.Second)
 	defer cancel()
-	_ = a.withCatalog(ctx, reading, func(all untyped.Catalog) error { // a completion has nowhere to show an error
+	_ = a.WithCatalog(ctx, cmdenv.Reading, func(all untyped.Catalog) error { // a completion has nowhere to show an error
 		names = all.Names()
 		return nil
 	})

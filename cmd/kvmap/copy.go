@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/kvmap/kvmap/internal/cli/cmdenv"
 	"github.com/kvmap/kvmap/internal/cli/terminal"
 	"github.com/kvmap/kvmap/internal/engine/core"
 	"github.com/kvmap/kvmap/internal/engine/untyped"
@@ -36,17 +37,17 @@ of one moment. Redis and unordered stores have no snapshots: stop their writers 
 }
 
 func (a *app) copy(ctx context.Context, destination string, opts migrate.CopyOptions) error {
-	if source, _ := a.url(); source == destination { // withExisting reports a missing URL
+	if source, _ := a.URL(); source == destination { // WithExisting reports a missing URL
 		return errs.New(errs.ErrInvalid, "the destination is the store itself")
 	}
 	copied := map[string]int{}
 	var imports []work
-	err := withProgress("opening", func(p *terminal.Progress) error {
+	err := cmdenv.WithProgress("opening", func(p *terminal.Progress) error {
 		opts.Progress = func(at migrate.Progress) {
 			p.Set(at.Phase+" "+at.Entity+":", at.Done, at.Total)
 			copied[at.Entity] = at.Done
 		}
-		return a.withExisting(ctx, reading, func(from stores.Store) (err error) {
+		return a.WithExisting(ctx, cmdenv.Reading, func(from stores.Store) (err error) {
 			if err := requireEntities(ctx, from, opts.Entities); err != nil {
 				return err
 			}
@@ -54,7 +55,7 @@ func (a *app) copy(ctx context.Context, destination string, opts migrate.CopyOpt
 			if err != nil {
 				return err
 			}
-			return withDestination(ctx, destination, func(to stores.Store) error { return migrate.Copy(ctx, from, to, opts) })
+			return cmdenv.WithDestination(ctx, destination, func(to stores.Store) error { return migrate.Copy(ctx, from, to, opts) })
 		})
 	})
 	if errors.Is(err, errs.ErrExists) && !opts.Overwrite {
@@ -70,7 +71,7 @@ func (a *app) copy(ctx context.Context, destination string, opts migrate.CopyOpt
 	for _, n := range copied {
 		total += n
 	}
-	return report(a, map[string]int{"copied": total}, "copied and verified %s", counted(total, "record"))
+	return cmdenv.Report(&a.Env, map[string]int{"copied": total}, "copied and verified %s", cmdenv.Counted(total, "record"))
 }
 
 // requireEntities is called before the destination is opened, so that arguments in the

@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kvmap/kvmap/internal/cli/browse"
+	"github.com/kvmap/kvmap/internal/cli/cmdenv"
 	"github.com/kvmap/kvmap/internal/engine/untyped"
 )
 
@@ -26,8 +27,8 @@ func (a *app) deleteCommand() *cobra.Command {
 }
 
 func (a *app) delete(ctx context.Context, entity string, words []string, cascade bool) error {
-	return a.withEntity(ctx, writing, entity, func(_ untyped.Catalog, e *untyped.Entity) error {
-		keys, err := browse.Keys(&a.input, e, words)
+	return a.WithEntity(ctx, cmdenv.Writing, entity, func(_ untyped.Catalog, e *untyped.Entity) error {
+		keys, err := browse.Keys(&a.Input, e, words)
 		if err != nil {
 			return err
 		}
@@ -35,6 +36,6 @@ func (a *app) delete(ctx context.Context, entity string, words []string, cascade
 		if err != nil {
 			return err
 		}
-		return report(a, map[string]int{"deleted": n}, "deleted %s", counted(n, "record"))
+		return cmdenv.Report(&a.Env, map[string]int{"deleted": n}, "deleted %s", cmdenv.Counted(n, "record"))
 	})
 }

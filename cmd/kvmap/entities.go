@@ -11,6 +11,7 @@ import (
 
 	"github.com/kvmap/kvmap/internal/catalog"
 	"github.com/kvmap/kvmap/internal/cli/browse"
+	"github.com/kvmap/kvmap/internal/cli/cmdenv"
 	"github.com/kvmap/kvmap/internal/engine/core"
 	"github.com/kvmap/kvmap/internal/engine/untyped"
 	"github.com/kvmap/kvmap/internal/query"
@@ -62,8 +63,8 @@ func (a *app) entitiesCommand() *cobra.Command {
 		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: a.completeEntity,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return a.withExisting(cmd.Context(), reading, func(store stores.Store) error {
-				return a.useCatalog(cmd.Context(), store, func(db *core.DB, all untyped.Catalog) error {
+			return a.WithExisting(cmd.Context(), cmdenv.Reading, func(store stores.Store) error {
+				return a.UseCatalog(cmd.Context(), store, func(db *core.DB, all untyped.Catalog) error {
 					return a.entities(cmd.Context(), db, all, args)
 				})
 			})
@@ -88,16 +89,16 @@ func (a *app) entities(ctx context.Context, db *core.DB, all untyped.Catalog, na
 		}
 		summaries[i].Unfinished = slices.DeleteFunc(slices.Clone(unfinished), func(w work) bool { return !w.concerns(e.Name) })
 	}
-	if err := list(a, summaries, []string{"ENTITY", "RECORDS", "CODEC", "KEY", "INDEXES"}, summary.row); err != nil {
+	if err := cmdenv.List(&a.Env, summaries, []string{"ENTITY", "RECORDS", "CODEC", "KEY", "INDEXES"}, summary.row); err != nil {
 		return err
 	}
 	if len(names) == 0 {
-		return printUnfinished(a.remarks(), unfinished)
+		return printUnfinished(a.Remarks(), unfinished)
 	}
-	if err := printUnfinished(a.remarks(), summaries[0].Unfinished); err != nil {
+	if err := printUnfinished(a.Remarks(), summaries[0].Unfinished); err != nil {
 		return err
 	}
-	if a.json { // the summary has the fields
+	if a.JSON { // the summary has the fields
 		return nil
 	}
 	fmt.Println()
@@ -105,7 +106,7 @@ func (a *app) entities(ctx context.Context, db *core.DB, all untyped.Catalog, na
 	if tags := summaries[0].entityTags(); len(tags) > 0 {
 		fields = slices.Insert(fields, 0, browse.Field{Name: "_", Tags: tags})
 	}
-	return list(a, fields, []string{"FIELD", "TYPE", "TAGS"}, func(f browse.Field) []string {
+	return cmdenv.List(&a.Env, fields, []string{"FIELD", "TYPE", "TAGS"}, func(f browse.Field) []string {
 		return []string{f.Name, f.Type, strings.Join(f.Tags, ",")}
 	})
 }

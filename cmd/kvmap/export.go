@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/kvmap/kvmap/internal/cli/cmdenv"
 	"github.com/kvmap/kvmap/internal/cli/dump"
 	"github.com/kvmap/kvmap/internal/cli/terminal"
 	"github.com/kvmap/kvmap/internal/engine/core"
@@ -53,9 +54,9 @@ func (a *app) export(ctx context.Context, names []string, decrypt bool) error {
 	}
 	var err error
 	if terminal.Is(os.Stdout) { // where progress would mix with the lines
-		err = a.withExisting(ctx, reading, func(store stores.Store) error { return a.useCatalog(ctx, store, export) })
+		err = a.WithExisting(ctx, cmdenv.Reading, func(store stores.Store) error { return a.UseCatalog(ctx, store, export) })
 	} else {
-		err = a.withScanProgress(ctx, reading, export)
+		err = a.WithScanProgress(ctx, cmdenv.Reading, export)
 	}
 	if err != nil {
 		return err

@@ -4,6 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kvmap/kvmap/internal/cli/browse"
+	"github.com/kvmap/kvmap/internal/cli/cmdenv"
 	"github.com/kvmap/kvmap/internal/engine/untyped"
 )
 
@@ -27,8 +28,8 @@ func (a *app) getCommand() *cobra.Command {
 		Args:              cobra.MinimumNArgs(2),
 		ValidArgsFunction: a.completeEntity,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return a.withEntity(cmd.Context(), reading, args[0], func(all untyped.Catalog, e *untyped.Entity) error {
-				keys, err := browse.Keys(&a.input, e, args[1:])
+			return a.WithEntity(cmd.Context(), cmdenv.Reading, args[0], func(all untyped.Catalog, e *untyped.Entity) error {
+				keys, err := browse.Keys(&a.Input, e, args[1:])
 				if err != nil {
 					return err
 				}

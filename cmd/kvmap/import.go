@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/kvmap/kvmap/internal/cli/cmdenv"
 	"github.com/kvmap/kvmap/internal/cli/dump"
 	"github.com/kvmap/kvmap/internal/cli/terminal"
 	"github.com/kvmap/kvmap/internal/engine/core"
@@ -18,7 +19,7 @@ import (
 )
 
 func (a *app) importCommand() *cobra.Command {
-	opts := dump.Options{Input: &a.input}
+	opts := dump.Options{Input: &a.Input}
 	var skip, abandon bool
 	cmd := &cobra.Command{
 		Use:   "import FILE",
@@ -46,7 +47,7 @@ is imported. If the process is killed, run the same command again to finish.`,
 				return a.abandon(cmd.Context(), opts.Entity)
 			}
 			opts.Source = sourceName(args[0])
-			return withInput(cmd.Context(), args[0], func(input io.Reader) error {
+			return cmdenv.WithInput(cmd.Context(), args[0], func(input io.Reader) error {
 				return a.importFrom(cmd.Context(), input, opts, skip)
 			})
 		},
@@ -56,8 +57,8 @@ is imported. If the process is killed, run the same command again to finish.`,
 	flags.BoolVar(&opts.Replace, "replace", false, "write over the records that have the same keys, whole")
 	flags.BoolVar(&skip, "skip-bad", false, "report the records that cannot be imported, and import the rest")
 	flags.BoolVar(&abandon, "abandon", false, "with no FILE: forget the imports that were killed, and keep their records")
-	flags.BoolVar(&a.input.IgnoreUnknown, "ignore-unknown", false, "drop the fields that the entity does not have")
-	flags.BoolVar(&a.input.NullAsZero, "null-as-zero", false, "take null for zero or empty, in a field that has no nil")
+	flags.BoolVar(&a.Input.IgnoreUnknown, "ignore-unknown", false, "drop the fields that the entity does not have")
+	flags.BoolVar(&a.Input.NullAsZero, "null-as-zero", false, "take null for zero or empty, in a field that has no nil")
 	_ = cmd.RegisterFlagCompletionFunc("entity", a.completeEntities) // fails only for a flag that is missing
 	return cmd
 }
@@ -73,13 +74,13 @@ func (a *app) importFrom(ctx context.Context, input io.Reader, opts dump.Options
 	// An import keeps little and discards much, so collections would take a sixth of its time.
 	debug.SetGCPercent(300)
 	var result dump.Result
-	err := withProgress("opening", func(p *terminal.Progress) error {
+	err := cmdenv.WithProgress("opening", func(p *terminal.Progress) error {
 		opts.Progress = func(stage string, n int) { p.Add("records "+stage+":", n) }
 		if skip {
-			opts.Skip = func(err error) { p.Aside(func() { printError(fmt.Errorf("skipped %w", err)) }) }
+			opts.Skip = func(err error) { p.Aside(func() { cmdenv.PrintError(fmt.Errorf("skipped %w", err)) }) }
 		}
 		return a.withImportStore(ctx, opts.Entity, func(store stores.Store) error {
-			return a.useCatalog(ctx, store, func(db *core.DB, _ untyped.Catalog) (err error) {
+			return a.UseCatalog(ctx, store, func(db *core.DB, _ untyped.Catalog) (err error) {
 				result, err = dump.Import(ctx, db, input, opts)
 				return err
 			})
@@ -88,24 +89,24 @@ func (a *app) importFrom(ctx context.Context, input io.Reader, opts dump.Options
 	if err != nil {
 		return err
 	}
-	text := "imported " + counted(result.Imported, "record")
+	text := "imported " + cmdenv.Counted(result.Imported, "record")
 	if result.Earlier > 0 {
 		text += fmt.Sprint(", of which an interrupted run had written ", result.Earlier)
 	}
 	if result.Skipped > 0 {
 		text += fmt.Sprint(", and skipped ", result.Skipped)
 	}
-	return report(a, result, "%s", text)
+	return cmdenv.Report(&a.Env, result, "%s", text)
 }
 
 // withImportStore creates a missing store only for an export, which has the schemas.
 func (a *app) withImportStore(ctx context.Context, entity string, use func(stores.Store) error) error {
 	if entity != "" {
-		return a.withExisting(ctx, writing, use)
+		return a.WithExisting(ctx, cmdenv.Writing, use)
 	}
-	url, err := a.url()
+	url, err := a.URL()
 	if err != nil {
 		return err
 	}
-	return withDestination(ctx, url, use)
+	return cmdenv.WithDestination(ctx, url, use)
 }

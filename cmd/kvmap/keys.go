@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/kvmap/kvmap/internal/cli/cmdenv"
 	"github.com/kvmap/kvmap/internal/cli/keyfile"
 	"github.com/kvmap/kvmap/internal/engine/core"
 	"github.com/kvmap/kvmap/internal/engine/migration/rekey"
@@ -40,11 +41,11 @@ For the old bytes, see compact.`,
 		Example: "  kvmap keygen new.key\n  cat new.key old.key | kvmap rekey --key-file /dev/stdin",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if a.keys == nil {
-				return fmt.Errorf("%w: %s", rekey.ErrNoKeys, keyHint)
+			if a.Keys == nil {
+				return fmt.Errorf("%w: %s", rekey.ErrNoKeys, cmdenv.KeyHint)
 			}
 			var rewritten int
-			err := a.withScanProgress(cmd.Context(), writing, func(db *core.DB, _ untyped.Catalog) (err error) {
+			err := a.WithScanProgress(cmd.Context(), cmdenv.Writing, func(db *core.DB, _ untyped.Catalog) (err error) {
 				if err := giveUpKeys(cmd.Context(), db, lost); err != nil {
 					return err
 				}
@@ -54,7 +55,7 @@ For the old bytes, see compact.`,
 			if err != nil {
 				return err
 			}
-			return report(a, map[string]int{"rewritten": rewritten}, "rewrote %s: all are under the first key", counted(rewritten, "record"))
+			return cmdenv.Report(&a.Env, map[string]int{"rewritten": rewritten}, "rewrote %s: all are under the first key", cmdenv.Counted(rewritten, "record"))
 		},
 	}
 	cmd.Flags().StringSliceVar(&lost, "lost", nil, "first give up the lost key with this `ID`, so that the records under other keys can be used")
@@ -75,5 +76,3 @@ func giveUpKeys(ctx context.Context, db *core.DB, texts []string) error {
 	}
 	return nil
 }
-
-const keyHint = "give it with --key-file, $" + keyfile.FileVariable + " or $" + keyfile.KeysVariable

@@ -12,6 +12,7 @@ import (
 	"github.com/tinylib/msgp/msgp"
 
 	"github.com/kvmap/kvmap/internal/cli/browse"
+	"github.com/kvmap/kvmap/internal/cli/cmdenv"
 	"github.com/kvmap/kvmap/internal/cli/terminal"
 	"github.com/kvmap/kvmap/internal/engine/core"
 	"github.com/kvmap/kvmap/internal/engine/untyped"
@@ -45,9 +46,9 @@ func (a *app) kvDeleteCommand() *cobra.Command {
 	}
 }
 
-// withMap is withEntity for a map, with the path to its values.
+// withMap is WithEntity for a map, with the path to its values.
 func (a *app) withMap(ctx context.Context, opts stores.Options, name string, use func(*untyped.Entity, *doc.Path) error) error {
-	return a.withCatalog(ctx, opts, func(all untyped.Catalog) error { return useMap(all, name, use) })
+	return a.WithCatalog(ctx, opts, func(all untyped.Catalog) error { return useMap(all, name, use) })
 }
 
 func useMap(all untyped.Catalog, name string, use func(*untyped.Entity, *doc.Path) error) error {
@@ -69,8 +70,8 @@ func (a *app) kvGetCommand() *cobra.Command {
 		Example: "  kvmap kv get settings motd",
 		Args:    cobra.ExactArgs(2),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return a.withMap(cmd.Context(), reading, args[0], func(e *untyped.Entity, path *doc.Path) error {
-				keys, err := browse.Keys(&a.input, e, args[1:])
+			return a.withMap(cmd.Context(), cmdenv.Reading, args[0], func(e *untyped.Entity, path *doc.Path) error {
+				keys, err := browse.Keys(&a.Input, e, args[1:])
 				if err != nil {
 					return err
 				}
@@ -98,7 +99,7 @@ func (a *app) printValue(path *doc.Path, document []byte) error {
 }
 
 func (a *app) valueText(t *shape.Type, value []byte) (string, error) {
-	if !a.json {
+	if !a.JSON {
 		return browse.Text(t, value)
 	}
 	text, err := jsondoc.Append(nil, t, value)
@@ -121,7 +122,7 @@ func (a *app) kvSetCommand() *cobra.Command {
 				return errs.New(errs.ErrInvalid, "--ttl is %v: give a time above 0, such as 10m", ttl)
 			}
 			set := func(e *untyped.Entity, _ *doc.Path) error {
-				value, err := a.input.ParseArgument(e.Type.Field("Value").Type, args[2])
+				value, err := a.Input.ParseArgument(e.Type.Field("Value").Type, args[2])
 				if err != nil {
 					return err
 				}
@@ -131,7 +132,7 @@ func (a *app) kvSetCommand() *cobra.Command {
 			if create {
 				return a.withNewMap(cmd.Context(), args[0], set)
 			}
-			return a.withMap(cmd.Context(), writing, args[0], set)
+			return a.withMap(cmd.Context(), cmdenv.Writing, args[0], set)
 		},
 	}
 	cmd.Flags().DurationVar(&ttl, "ttl", 0, "the time until the key expires, such as 90s or 24h (default never)")
@@ -158,15 +159,15 @@ func (a *app) withNewMap(ctx context.Context, name string, use func(*untyped.Ent
 		if err := createMap(ctx, store, name); err != nil {
 			return err
 		}
-		return a.useCatalog(ctx, store, func(_ *core.DB, all untyped.Catalog) error { return useMap(all, name, use) })
+		return a.UseCatalog(ctx, store, func(_ *core.DB, all untyped.Catalog) error { return useMap(all, name, use) })
 	}
-	err := a.withMap(ctx, reading, name, func(*untyped.Entity, *doc.Path) error { return nil })
+	err := a.withMap(ctx, cmdenv.Reading, name, func(*untyped.Entity, *doc.Path) error { return nil })
 	if err != nil { // the store or the map is missing
-		if err := withURL(ctx, "mem:", writing, createAndUse); err != nil {
+		if err := cmdenv.WithURL(ctx, "mem:", cmdenv.Writing, createAndUse); err != nil {
 			return err
 		}
 	}
-	return a.withStore(ctx, writing, createAndUse)
+	return a.WithStore(ctx, cmdenv.Writing, createAndUse)
 }
 
 // createMap makes a map of strings, unless the store has one of that name.
@@ -194,13 +195,13 @@ func (a *app) kvListCommand() *cobra.Command {
 		Args:    cobra.MaximumNArgs(2),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) == 0 {
-				return a.withCatalog(cmd.Context(), reading, a.listMaps)
+				return a.WithCatalog(cmd.Context(), cmdenv.Reading, a.listMaps)
 			}
 			var s queryFlags
 			if len(args) > 1 {
 				s.Conds = []query.Cond{{Op: query.Prefix, Field: "Key", Value: args[1]}}
 			}
-			return a.withMap(cmd.Context(), reading, args[0], func(e *untyped.Entity, _ *doc.Path) error {
+			return a.withMap(cmd.Context(), cmdenv.Reading, args[0], func(e *untyped.Entity, _ *doc.Path) error {
 				return a.search(cmd.Context(), nil, e, s)
 			})
 		},
@@ -214,5 +215,5 @@ func (a *app) listMaps(all untyped.Catalog) error {
 			names = append(names, name)
 		}
 	}
-	return list(a, names, []string{"MAP"}, func(name string) []string { return []string{name} })
+	return cmdenv.List(&a.Env, names, []string{"MAP"}, func(name string) []string { return []string{name} })
 }

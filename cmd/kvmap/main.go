@@ -13,7 +13,8 @@ import (
 	_ "time/tzdata" // for --zone, on a machine that has no zones of its own
 
 	_ "github.com/kvmap/kvmap/codec/protobuf" // for records of messages
-	_ "github.com/kvmap/kvmap/stores/all"     // for every URL
+	"github.com/kvmap/kvmap/internal/cli/cmdenv"
+	_ "github.com/kvmap/kvmap/stores/all" // for every URL
 )
 
 func main() {
@@ -27,12 +28,12 @@ func run(ctx context.Context) int {
 	a := new(app)
 	cmd, err := a.root().ExecuteContextC(ctx)
 	if err != nil && !a.started {
-		printError(fmt.Errorf("%w%s\nusage: %s\nsee %s --help", err, guessCommand(cmd, err), cmd.UseLine(), cmd.CommandPath()))
-		return exitUsage
+		cmdenv.PrintError(fmt.Errorf("%w%s\nusage: %s\nsee %s --help", err, guessCommand(cmd, err), cmd.UseLine(), cmd.CommandPath()))
+		return cmdenv.ExitUsage
 	}
 	if err != nil {
-		printError(err)
-		return exitCode(err)
+		cmdenv.PrintError(err)
+		return cmdenv.ExitCode(err)
 	}
 	return 0
 }

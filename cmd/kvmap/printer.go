@@ -33,7 +33,7 @@ type rowPrinter struct {
 }
 
 func (a *app) newRowPrinter(l layout) *rowPrinter {
-	p := &rowPrinter{json: a.json, layout: l, table: terminal.NewTable(os.Stdout)}
+	p := &rowPrinter{json: a.JSON, layout: l, table: terminal.NewTable(os.Stdout)}
 	if l == linePerRecord && terminal.Is(os.Stdout) {
 		p.table.Widest = widestCell
 	}

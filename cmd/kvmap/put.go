@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kvmap/kvmap/internal/cli/browse"
+	"github.com/kvmap/kvmap/internal/cli/cmdenv"
 	"github.com/kvmap/kvmap/internal/cli/dump"
 	"github.com/kvmap/kvmap/internal/engine/untyped"
 	"github.com/kvmap/kvmap/internal/errs"
@@ -31,7 +32,7 @@ references are kept.`,
 		Args:              cobra.RangeArgs(1, 2),
 		ValidArgsFunction: a.completeEntity,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			record, err := argumentOrInput(cmd, args[1:])
+			record, err := cmdenv.ArgumentOrInput(cmd, args[1:])
 			if err != nil {
 				return err
 			}
@@ -43,8 +44,8 @@ references are kept.`,
 }
 
 func (a *app) put(ctx context.Context, name, record string, replace bool) error {
-	return a.withEntity(ctx, writing, name, func(all untyped.Catalog, e *untyped.Entity) error {
-		document, err := dump.One(strings.NewReader(record), &a.input, e.Type)
+	return a.WithEntity(ctx, cmdenv.Writing, name, func(all untyped.Catalog, e *untyped.Entity) error {
+		document, err := dump.One(strings.NewReader(record), &a.Input, e.Type)
 		if err != nil {
 			return err
 		}

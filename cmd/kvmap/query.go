@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kvmap/kvmap/internal/cli/browse"
+	"github.com/kvmap/kvmap/internal/cli/cmdenv"
 	"github.com/kvmap/kvmap/internal/cli/rollup"
 	"github.com/kvmap/kvmap/internal/cli/terminal"
 	"github.com/kvmap/kvmap/internal/engine/untyped"
@@ -56,8 +57,8 @@ conditions on that record, with "and" between them.
 		ValidArgsFunction: a.completeEntity,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			s.Limited = cmd.Flags().Changed("limit")
-			return a.withEntity(cmd.Context(), reading, args[0], func(all untyped.Catalog, e *untyped.Entity) (err error) {
-				s.Conds, err = browse.Conditions(&a.input, e, args[1:])
+			return a.WithEntity(cmd.Context(), cmdenv.Reading, args[0], func(all untyped.Catalog, e *untyped.Entity) (err error) {
+				s.Conds, err = browse.Conditions(&a.Input, e, args[1:])
 				if err != nil {
 					return err
 				}
@@ -92,7 +93,7 @@ func (a *app) search(ctx context.Context, all untyped.Catalog, e *untyped.Entity
 		if err != nil {
 			return err
 		}
-		return report(a, n, "%d", n)
+		return cmdenv.Report(&a.Env, n, "%d", n)
 	}
 	return a.printResults(ctx, all, e, s)
 }
@@ -115,7 +116,7 @@ func (a *app) explain(e *untyped.Entity, spec query.Spec) error {
 	if err != nil {
 		return err
 	}
-	return report(a, map[string]string{"plan": plan}, "%s", plan)
+	return cmdenv.Report(&a.Env, map[string]string{"plan": plan}, "%s", plan)
 }
 
 func (a *app) printSummary(ctx context.Context, e *untyped.Entity, s queryFlags) error {
@@ -144,6 +145,6 @@ func (a *app) endResults(table *terminal.Table, s queryFlags, found int, err err
 	if err != nil || found > 0 || wantedNone {
 		return errors.Join(err, table.Flush())
 	}
-	_, err = fmt.Fprintln(a.remarks(), "no records")
+	_, err = fmt.Fprintln(a.Remarks(), "no records")
 	return err
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/kvmap/kvmap/internal/cli/cmdenv"
 	"github.com/kvmap/kvmap/internal/engine/core"
 	"github.com/kvmap/kvmap/internal/engine/untyped"
 )
@@ -27,7 +28,7 @@ func (a *app) reindexCommand() *cobra.Command {
 // reindex repairs the named indexes of the named entities. No names stand for all.
 func (a *app) reindex(ctx context.Context, entities, indexes []string) error {
 	var chosen untyped.Catalog
-	err := a.withScanProgress(ctx, writing, func(_ *core.DB, all untyped.Catalog) (err error) {
+	err := a.WithScanProgress(ctx, cmdenv.Writing, func(_ *core.DB, all untyped.Catalog) (err error) {
 		chosen, err = all.Choose(entities)
 		if err != nil {
 			return err
@@ -42,5 +43,5 @@ func (a *app) reindex(ctx context.Context, entities, indexes []string) error {
 	if err != nil {
 		return err
 	}
-	return report(a, map[string][]string{"reindexed": chosen.Names()}, "the indexes are right")
+	return cmdenv.Report(&a.Env, map[string][]string{"reindexed": chosen.Names()}, "the indexes are right")
 }

@@ -7,22 +7,18 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/kvmap/kvmap/internal/cli/cmdenv"
 	"github.com/kvmap/kvmap/internal/cli/keyfile"
+	"github.com/kvmap/kvmap/internal/cli/serve"
 	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/internal/format/crypt"
-	"github.com/kvmap/kvmap/internal/format/jsondoc"
 )
 
 // app holds the flags that every command has.
 type app struct {
-	store   string
-	json    bool
+	cmdenv.Env
 	zone    string
 	keyFile string
-	// keys is nil if none were given.
-	keys *crypt.Keyring
-	// input reads the user's JSON and words.
-	input jsondoc.Input
 	// started says that the command line has been understood.
 	started bool
 }
@@ -34,7 +30,7 @@ func (a *app) commands() []*cobra.Command {
 		a.putCommand(), a.setCommand(), a.deleteCommand(), a.kvCommand(),
 		a.exportCommand(), a.importCommand(), a.copyCommand(), a.backupCommand(), a.compactCommand(), a.reindexCommand(),
 		keygenCommand(), a.rekeyCommand(), a.aerospikeCommand(),
-		a.serveCommand(),
+		serve.Command(&a.Env),
 	}
 }
 
@@ -50,7 +46,7 @@ A store is the path of a bbolt file, or a URL: pebble:DIR, sqlite:PATH,
 postgres://…, mongodb://…, mongodb+srv://…, redis://…, etcd://… or
 aerospike://….
 
-` + exitCodeHelp,
+` + cmdenv.ExitCodeHelp,
 		Example: `  export KVMAP_STORE=app.db
   kvmap entities
   kvmap query users City=Prague 'Age>=18' --order -Created --limit 20
@@ -62,8 +58,8 @@ aerospike://….
 		PersistentPreRunE:  a.start,
 	}
 	flags := root.PersistentFlags()
-	flags.StringVarP(&a.store, "store", "s", "", "the store's file or `URL` (default $KVMAP_STORE)")
-	flags.BoolVar(&a.json, "json", false, "print JSON, one value on each line")
+	flags.StringVarP(&a.Store, "store", "s", "", "the store's file or `URL` (default $KVMAP_STORE)")
+	flags.BoolVar(&a.JSON, "json", false, "print JSON, one value on each line")
 	flags.StringVar(&a.zone, "zone", "", "the time `ZONE` of times that have no offset: UTC, Local or the like of Europe/Prague")
 	flags.StringVar(&a.keyFile, "key-file", "", "the `FILE` of encryption keys, one on each line (default $KVMAP_KEY_FILE, or keys in $KVMAP_KEYS)")
 	root.AddCommand(a.commands()...)
@@ -102,7 +98,7 @@ func (a *app) start(cmd *cobra.Command, _ []string) (err error) {
 	if a.zone == "" {
 		return nil
 	}
-	a.input.Zone, err = time.LoadLocation(a.zone)
+	a.Input.Zone, err = time.LoadLocation(a.zone)
 	if err != nil {
 		return errs.New(errs.ErrInvalid, "--zone is %q: give UTC, Local or the like of Europe/Prague", a.zone)
 	}
@@ -114,7 +110,7 @@ func (a *app) loadKeys() error {
 	if err != nil || keys == nil {
 		return err
 	}
-	a.keys, err = crypt.NewKeyring(keys...)
+	a.Keys, err = crypt.NewKeyring(keys...)
 	return err
 }
 

@@ -4,6 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kvmap/kvmap/internal/cli/browse"
+	"github.com/kvmap/kvmap/internal/cli/cmdenv"
 	"github.com/kvmap/kvmap/internal/engine/untyped"
 )
 
@@ -21,12 +22,12 @@ The version rises. If one is given, it must be the stored one.`,
 		Args:              cobra.MinimumNArgs(3),
 		ValidArgsFunction: a.completeEntity,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return a.withEntity(cmd.Context(), writing, args[0], func(all untyped.Catalog, e *untyped.Entity) error {
-				keys, err := browse.Keys(&a.input, e, args[1:2])
+			return a.WithEntity(cmd.Context(), cmdenv.Writing, args[0], func(all untyped.Catalog, e *untyped.Entity) error {
+				keys, err := browse.Keys(&a.Input, e, args[1:2])
 				if err != nil {
 					return err
 				}
-				assignments, err := browse.ReadAssignments(&a.input, e, args[2:])
+				assignments, err := browse.ReadAssignments(&a.Input, e, args[2:])
 				if err != nil {
 					return err
 				}

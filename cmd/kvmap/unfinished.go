@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -14,9 +13,6 @@ import (
 	"github.com/kvmap/kvmap/internal/engine/migration"
 	"github.com/kvmap/kvmap/internal/engine/untyped"
 )
-
-// errUnfinished is the kind of error for a store that has unfinished work.
-var errUnfinished = errors.New("unfinished work")
 
 // work is a migration, a copy, an import or an index build that has begun and
 // not ended. Its process may be alive or not.

@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/kvmap/kvmap/internal/cli/cmdenv"
 	"github.com/kvmap/kvmap/internal/cli/terminal"
 	"github.com/kvmap/kvmap/internal/cli/upkeep"
 	"github.com/kvmap/kvmap/stores"
@@ -47,10 +48,10 @@ no INTEGER PRIMARY KEY. A file with such a table needs --renumber-rowids, or a P
 			if renumber {
 				compact = upkeep.CompactRenumbering
 			}
-			if err := a.maintain(cmd.Context(), writing, "compacting", compact); err != nil {
+			if err := a.maintain(cmd.Context(), cmdenv.Writing, "compacting", compact); err != nil {
 				return err
 			}
-			return report(a, map[string]bool{"compacted": true}, "compacted")
+			return cmdenv.Report(&a.Env, map[string]bool{"compacted": true}, "compacted")
 		},
 	}
 	cmd.Flags().BoolVar(&renumber, "renumber-rowids", false, "let SQLite renumber the rowids of tables that are not kvmap's")
@@ -64,21 +65,21 @@ type upkeepFunc func(ctx context.Context, store stores.Store, url string) error
 type copyFunc func(ctx context.Context, store stores.Store, url, path string) error
 
 func (a *app) writeCopy(ctx context.Context, path string, write copyFunc) error {
-	err := a.maintain(ctx, reading, "writing "+path, func(ctx context.Context, store stores.Store, url string) error {
+	err := a.maintain(ctx, cmdenv.Reading, "writing "+path, func(ctx context.Context, store stores.Store, url string) error {
 		return write(ctx, store, url, path)
 	})
 	if err != nil {
 		return err
 	}
-	return report(a, map[string]string{"wrote": path}, "wrote %s", path)
+	return cmdenv.Report(&a.Env, map[string]string{"wrote": path}, "wrote %s", path)
 }
 
 func (a *app) maintain(ctx context.Context, opts stores.Options, stage string, work upkeepFunc) error {
-	url, err := a.url()
+	url, err := a.URL()
 	if err != nil {
 		return err
 	}
-	return withProgress(stage, func(*terminal.Progress) error {
-		return a.withExisting(ctx, opts, func(store stores.Store) error { return work(ctx, store, url) })
+	return cmdenv.WithProgress(stage, func(*terminal.Progress) error {
+		return a.WithExisting(ctx, opts, func(store stores.Store) error { return work(ctx, store, url) })
 	})
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kvmap/kvmap/internal/cli/browse"
+	"github.com/kvmap/kvmap/internal/cli/cmdenv"
 	"github.com/kvmap/kvmap/internal/engine/core"
 	"github.com/kvmap/kvmap/internal/engine/integrity"
 	"github.com/kvmap/kvmap/internal/engine/untyped"
@@ -44,7 +45,7 @@ to do, and gives the exit code 7.`,
 func (a *app) verify(ctx context.Context) error {
 	var problems []problem
 	var problemsErr error
-	err := a.withScanProgress(ctx, reading, func(db *core.DB, all untyped.Catalog) error {
+	err := a.WithScanProgress(ctx, cmdenv.Reading, func(db *core.DB, all untyped.Catalog) error {
 		// A failure to list the unfinished work must not hide the findings.
 		unfinished, listErr := unfinishedWork(ctx, db)
 		findings, err := integrity.Verify(ctx, db)
@@ -53,9 +54,9 @@ func (a *app) verify(ctx context.Context) error {
 		return errors.Join(listErr, withoutClosed(err, unfinished))
 	})
 	if len(problems) > 0 {
-		return errors.Join(err, problemsErr, list(a, problems, []string{"PROBLEM", "ENTITY", "KEY", "FIELD", "DETAIL"}, problem.row))
+		return errors.Join(err, problemsErr, cmdenv.List(&a.Env, problems, []string{"PROBLEM", "ENTITY", "KEY", "FIELD", "DETAIL"}, problem.row))
 	}
-	if err != nil || a.json {
+	if err != nil || a.JSON {
 		return err
 	}
 	_, err = fmt.Println("no problems")
@@ -95,12 +96,12 @@ func errorForProblems(unfinished []work, findings []integrity.Finding) error {
 	}
 	switch {
 	case faults > 0 && len(unfinished) > 0:
-		return errs.New(errs.ErrCorrupt, "found %s: finish the unfinished work first, and verify again", counted(faults, "problem"))
+		return errs.New(errs.ErrCorrupt, "found %s: finish the unfinished work first, and verify again", cmdenv.Counted(faults, "problem"))
 	case faults > 0:
 		return errs.New(errs.ErrCorrupt,
-			"found %s: reindex repairs indexes, and put --replace or delete repairs records, but only delete an encrypted one", counted(faults, "problem"))
+			"found %s: reindex repairs indexes, and put --replace or delete repairs records, but only delete an encrypted one", cmdenv.Counted(faults, "problem"))
 	case len(unfinished) > 0:
-		return errs.New(errUnfinished, "the store has unfinished work: finish it, and verify again")
+		return errs.New(cmdenv.ErrUnfinished, "the store has unfinished work: finish it, and verify again")
 	}
 	return nil
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/kvmap/kvmap/internal/cli/cmdenv"
 	"github.com/kvmap/kvmap/internal/cli/terminal"
 	"github.com/kvmap/kvmap/internal/engine/core"
 	"github.com/kvmap/kvmap/internal/engine/untyped"
@@ -46,7 +47,7 @@ it open. There the command needs --from or --all, and stops at the end of the lo
 			case given && start.cursor == "":
 				return errs.New(errs.ErrInvalid, "--from is empty: give a cursor, or use --all")
 			}
-			err := a.withExisting(ctx, reading, func(store stores.Store) error { return a.watch(ctx, store, args[0], start) })
+			err := a.WithExisting(ctx, cmdenv.Reading, func(store stores.Store) error { return a.watch(ctx, store, args[0], start) })
 			if errors.Is(err, errEndOfLog) || errors.Is(err, context.Canceled) {
 				return nil
 			}
@@ -63,7 +64,7 @@ func (a *app) watch(ctx context.Context, store stores.Store, name string, start 
 	if owned {
 		store = finishedLogs{store}
 	}
-	return a.useCatalog(ctx, store, func(_ *core.DB, all untyped.Catalog) error {
+	return a.UseCatalog(ctx, store, func(_ *core.DB, all untyped.Catalog) error {
 		e, err := all.Find(name)
 		if err != nil {
 			return err

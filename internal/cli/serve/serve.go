@@ -1,4 +1,5 @@
-package main
+// Package serve is the command that serves a VolD directory over HTTP.
+package serve
 
 import (
 	"context"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/kvmap/kvmap/internal/cli/cmdenv"
 	"github.com/kvmap/kvmap/internal/engine"
 	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/mapper"
@@ -32,7 +34,8 @@ type service struct {
 	proxies   []string
 }
 
-func (a *app) serveCommand() *cobra.Command {
+// Command returns the command serve.
+func Command(env *cmdenv.Env) *cobra.Command {
 	var s service
 	cmd := &cobra.Command{
 		Use:   "serve",
@@ -51,19 +54,19 @@ GET /healthz is a health check, and GET /metrics is for Prometheus.`,
 			if err := refuseEmpty(cmd, "tls-cert", "tls-key", "token-file", "addr", "store"); err != nil {
 				return err
 			}
-			if err := s.configure(cmd.ErrOrStderr(), a.json); err != nil {
+			if err := s.configure(cmd.ErrOrStderr(), env.JSON); err != nil {
 				return err
 			}
-			if s.Encrypt && a.keys == nil {
-				return errs.New(errs.ErrInvalid, "--encrypt needs a key: %s", keyHint)
+			if s.Encrypt && env.Keys == nil {
+				return errs.New(errs.ErrInvalid, "--encrypt needs a key: %s", cmdenv.KeyHint)
 			}
 			if !s.Encrypt && cmd.Flag("key-file").Changed {
 				return errs.New(errs.ErrInvalid, "--key-file alone would store the values unencrypted: add --encrypt, or leave it out")
 			}
-			if _, err := a.url(); err != nil { // no store is given
-				a.store = "vold.db"
+			if _, err := env.URL(); err != nil { // no store is given
+				env.Store = "vold.db"
 			}
-			return s.run(cmd.Context(), a)
+			return s.run(cmd.Context(), env)
 		},
 	}
 	flags := cmd.Flags()
@@ -158,7 +161,7 @@ func readToken(file string) (string, error) {
 }
 
 // run listens first, so that a bad setting leaves no new store behind.
-func (s *service) run(ctx context.Context, a *app) error {
+func (s *service) run(ctx context.Context, env *cmdenv.Env) error {
 	listener, scheme, err := s.listen()
 	if err != nil {
 		return err
@@ -169,12 +172,12 @@ func (s *service) run(ctx context.Context, a *app) error {
 		return err
 	}
 	s.Metrics = metrics
-	return a.withStore(ctx, stores.Options{}, func(store stores.Store) error {
+	return env.WithStore(ctx, stores.Options{}, func(store stores.Store) error {
 		db, err := mapper.New(ctx, store, mapper.Logger(s.Logger), instrument)
 		if err != nil {
 			return err
 		}
-		(*engine.DB)(db).Core().UseKeys(a.keys)
+		(*engine.DB)(db).Core().UseKeys(env.Keys)
 		handler, err := vold.New(ctx, db, s.Config)
 		if err != nil {
 			return err

@@ -1,4 +1,4 @@
-package main
+package cmdenv
 
 import (
 	"context"
@@ -9,13 +9,15 @@ import (
 	"github.com/kvmap/kvmap/internal/errs"
 )
 
-const exitCodeHelp = `Exit codes: 0 done, 1 failed, 2 bad usage or input, 3 not found, 4 in conflict
+// ExitCodeHelp explains the exit codes.
+const ExitCodeHelp = `Exit codes: 0 done, 1 failed, 2 bad usage or input, 3 not found, 4 in conflict
 with stored data, 5 damage found, 6 a write may or may not have happened,
 7 unfinished work found, 8 the store cannot be reached, 130 interrupted.`
 
+// The exit codes.
 const (
 	exitFailed         = 1
-	exitUsage          = 2
+	ExitUsage          = 2
 	exitNotFound       = 3
 	exitConflict       = 4
 	exitDamaged        = 5
@@ -34,14 +36,14 @@ var exitCodes = []struct {
 	{exitInterrupted, []error{context.Canceled}},
 	{exitUnavailable, []error{errs.ErrUnavailable}},
 	{exitDamaged, []error{errs.ErrCorrupt}},
-	{exitUnfinished, []error{errUnfinished}},
+	{exitUnfinished, []error{ErrUnfinished}},
 	{exitConflict, []error{errs.ErrExists, errs.ErrConflict, errs.ErrReferenced}},
 	{exitNotFound, []error{errs.ErrNotFound, fs.ErrNotExist}},
-	{exitUsage, []error{errs.ErrInvalid, errs.ErrTooLarge}},
+	{ExitUsage, []error{errs.ErrInvalid, errs.ErrTooLarge}},
 }
 
-// exitCode returns the code for the error of a command that has started.
-func exitCode(err error) int {
+// ExitCode returns the code for the error of a command that has started.
+func ExitCode(err error) int {
 	for _, exit := range exitCodes {
 		if slices.ContainsFunc(exit.kinds, func(kind error) bool { return errors.Is(err, kind) }) {
 			return exit.code

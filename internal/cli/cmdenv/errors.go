@@ -1,4 +1,4 @@
-package main
+package cmdenv
 
 import (
 	"context"
@@ -11,12 +11,19 @@ import (
 
 	"github.com/kvmap/kvmap/internal/cli/browse"
 	"github.com/kvmap/kvmap/internal/cli/dump"
+	"github.com/kvmap/kvmap/internal/cli/keyfile"
 	"github.com/kvmap/kvmap/internal/cli/terminal"
 	"github.com/kvmap/kvmap/internal/engine/untyped"
 	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/internal/format/jsondoc"
 	"github.com/kvmap/kvmap/internal/format/shape"
 )
+
+// ErrUnfinished is the kind of error for a store that has unfinished work.
+var ErrUnfinished = errors.New("unfinished work")
+
+// KeyHint says how a command takes an encryption key.
+const KeyHint = "give it with --key-file, $" + keyfile.FileVariable + " or $" + keyfile.KeysVariable
 
 // hints names the flag that gets past an error.
 var hints = []struct {
@@ -31,9 +38,9 @@ var hints = []struct {
 	{dump.ErrNoEntity, "name the entity with --entity"},
 }
 
-// printError prints an error, with the hints for it at the end of its first line.
-func printError(err error) {
-	text := strings.ReplaceAll(err.Error(), "give it with mapper.EncryptionKeys", keyHint)
+// PrintError prints an error, with the hints for it at the end of its first line.
+func PrintError(err error) {
+	text := strings.ReplaceAll(err.Error(), "give it with mapper.EncryptionKeys", KeyHint)
 	first, rest, more := strings.Cut(text, "\n")
 	if errors.Is(err, context.Canceled) {
 		first = strings.Replace(first, context.Canceled.Error(), "interrupted", 1)
@@ -58,9 +65,9 @@ type reworded struct {
 func (r reworded) Error() string { return r.text }
 func (r reworded) Unwrap() error { return r.error }
 
-// withKeyText shows an error's key as a command takes it. A plain string keeps
+// WithKeyText shows an error's key as a command takes it. A plain string keeps
 // its quotes.
-func withKeyText(all untyped.Catalog, err error) error {
+func WithKeyText(all untyped.Catalog, err error) error {
 	at, placed := errors.AsType[*errs.Error](err)
 	if !placed || at.Key == nil {
 		return err

@@ -1,4 +1,4 @@
-package main
+package cmdenv
 
 import (
 	"context"
@@ -13,8 +13,8 @@ import (
 	"github.com/kvmap/kvmap/stores"
 )
 
-// withProgress shows the progress of work, if standard error is a terminal.
-func withProgress(stage string, work func(*terminal.Progress) error) error {
+// WithProgress shows the progress of work, if standard error is a terminal.
+func WithProgress(stage string, work func(*terminal.Progress) error) error {
 	to := io.Discard
 	if terminal.Is(os.Stderr) {
 		to = os.Stderr
@@ -64,11 +64,11 @@ func scanWithProgress(
 	})
 }
 
-// withScanProgress runs long work that goes over the store's entries, and shows how many it has read.
-func (a *app) withScanProgress(ctx context.Context, opts stores.Options, work func(*core.DB, untyped.Catalog) error) error {
-	return withProgress("opening", func(p *terminal.Progress) error {
-		return a.withExisting(ctx, opts, func(store stores.Store) error {
-			return a.useCatalog(ctx, progressStore{Store: store, progress: p}, work)
+// WithScanProgress runs long work that goes over the store's entries, and shows how many it has read.
+func (env *Env) WithScanProgress(ctx context.Context, opts stores.Options, work func(*core.DB, untyped.Catalog) error) error {
+	return WithProgress("opening", func(p *terminal.Progress) error {
+		return env.WithExisting(ctx, opts, func(store stores.Store) error {
+			return env.UseCatalog(ctx, progressStore{Store: store, progress: p}, work)
 		})
 	})
 }

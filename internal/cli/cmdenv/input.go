@@ -1,4 +1,4 @@
-package main
+package cmdenv
 
 import (
 	"context"
@@ -11,9 +11,9 @@ import (
 	"github.com/kvmap/kvmap/internal/errs"
 )
 
-// argumentOrInput reads all of the input before the store is opened, which the
+// ArgumentOrInput reads all of the input before the store is opened, which the
 // other end of a pipe may still hold.
-func argumentOrInput(cmd *cobra.Command, args []string) (string, error) {
+func ArgumentOrInput(cmd *cobra.Command, args []string) (string, error) {
 	if len(args) > 0 && args[0] != "-" {
 		return args[0], nil
 	}
@@ -32,9 +32,9 @@ func interruptible(ctx context.Context, r io.Reader) io.Reader {
 	return out
 }
 
-// withInput opens a file, or standard input for "-". It reads a pipe to its end
+// WithInput opens a file, or standard input for "-". It reads a pipe to its end
 // first, since the other end may need the store that the import will lock.
-func withInput(ctx context.Context, name string, use func(io.Reader) error) (err error) {
+func WithInput(ctx context.Context, name string, use func(io.Reader) error) (err error) {
 	file := os.Stdin
 	if name != "-" {
 		file, err = os.Open(name)

@@ -1,4 +1,4 @@
-package main
+package cmdenv
 
 import (
 	"cmp"
@@ -19,29 +19,30 @@ import (
 
 // The two ways to open a store.
 var (
-	reading = stores.Options{ReadOnly: true}
-	writing = stores.Options{}
+	Reading = stores.Options{ReadOnly: true}
+	Writing = stores.Options{}
 )
 
-// url returns the URL of the store.
-func (a *app) url() (string, error) {
-	if url := cmp.Or(a.store, os.Getenv("KVMAP_STORE")); url != "" {
+// URL returns the URL of the store.
+func (env *Env) URL() (string, error) {
+	if url := cmp.Or(env.Store, os.Getenv("KVMAP_STORE")); url != "" {
 		return url, nil
 	}
 	return "", errs.New(errs.ErrInvalid, "no store is given: use --store, or set KVMAP_STORE")
 }
 
-// withStore opens the store for the time of a call. To write, it creates one
+// WithStore opens the store for the time of a call. To write, it creates one
 // that is missing.
-func (a *app) withStore(ctx context.Context, opts stores.Options, use func(stores.Store) error) error {
-	url, err := a.url()
+func (env *Env) WithStore(ctx context.Context, opts stores.Options, use func(stores.Store) error) error {
+	url, err := env.URL()
 	if err != nil {
 		return err
 	}
-	return withURL(ctx, url, opts, use)
+	return WithURL(ctx, url, opts, use)
 }
 
-func withURL(ctx context.Context, url string, opts stores.Options, use func(stores.Store) error) error {
+// WithURL opens the store at a URL for the time of a call.
+func WithURL(ctx context.Context, url string, opts stores.Options, use func(stores.Store) error) error {
 	store, err := stores.Open(ctx, url, opts)
 	if err != nil {
 		return err
@@ -50,17 +51,17 @@ func withURL(ctx context.Context, url string, opts stores.Options, use func(stor
 	return errors.Join(err, store.Close())
 }
 
-// withExisting is withStore that refuses a missing store, so that a mistyped path or
+// WithExisting is WithStore that refuses a missing store, so that a mistyped path or
 // namespace gives neither a new store nor an empty result. It opens read-only first,
 // since that creates nothing.
-func (a *app) withExisting(ctx context.Context, opts stores.Options, use func(stores.Store) error) error {
-	url, err := a.url()
+func (env *Env) WithExisting(ctx context.Context, opts stores.Options, use func(stores.Store) error) error {
+	url, err := env.URL()
 	if err != nil {
 		return err
 	}
-	store, err := stores.Open(ctx, url, reading)
+	store, err := stores.Open(ctx, url, Reading)
 	if !opts.ReadOnly && mayBeRepairable(url, err) {
-		return withURL(ctx, url, opts, use)
+		return WithURL(ctx, url, opts, use)
 	}
 	if err != nil {
 		return explainMissing(url, err)
@@ -74,7 +75,7 @@ func (a *app) withExisting(ctx context.Context, opts stores.Options, use func(st
 	if err := store.Close(); err != nil {
 		return err
 	}
-	return withURL(ctx, url, opts, use)
+	return WithURL(ctx, url, opts, use)
 }
 
 // mayBeRepairable reports whether an error is of a damaged bbolt file. Opening that to write
@@ -110,25 +111,27 @@ func requireUsed(ctx context.Context, store stores.Store) error {
 	return errs.New(errs.ErrNotFound, "there is no such store: kvmap has stored nothing there, so check the URL's path, database and namespace")
 }
 
-func (a *app) withCatalog(ctx context.Context, opts stores.Options, use func(untyped.Catalog) error) error {
-	return a.withExisting(ctx, opts, func(store stores.Store) error {
-		return a.useCatalog(ctx, store, func(_ *core.DB, all untyped.Catalog) error { return use(all) })
+// WithCatalog is WithExisting for the store's entities.
+func (env *Env) WithCatalog(ctx context.Context, opts stores.Options, use func(untyped.Catalog) error) error {
+	return env.WithExisting(ctx, opts, func(store stores.Store) error {
+		return env.UseCatalog(ctx, store, func(_ *core.DB, all untyped.Catalog) error { return use(all) })
 	})
 }
 
-// useCatalog loads a store's entities for use, and shows the key in its error as a command takes it.
-func (a *app) useCatalog(ctx context.Context, store stores.Store, use func(*core.DB, untyped.Catalog) error) error {
+// UseCatalog loads a store's entities for use, and shows the key in its error as a command takes it.
+func (env *Env) UseCatalog(ctx context.Context, store stores.Store, use func(*core.DB, untyped.Catalog) error) error {
 	db := core.New(store)
-	db.UseKeys(a.keys)
+	db.UseKeys(env.Keys)
 	all, err := untyped.Load(ctx, db)
 	if err != nil {
 		return err
 	}
-	return withKeyText(all, use(db, all))
+	return WithKeyText(all, use(db, all))
 }
 
-func (a *app) withEntity(ctx context.Context, opts stores.Options, name string, use func(untyped.Catalog, *untyped.Entity) error) error {
-	return a.withCatalog(ctx, opts, func(all untyped.Catalog) error {
+// WithEntity is WithCatalog for one entity, whose keys must have been given if it is encrypted.
+func (env *Env) WithEntity(ctx context.Context, opts stores.Options, name string, use func(untyped.Catalog, *untyped.Entity) error) error {
+	return env.WithCatalog(ctx, opts, func(all untyped.Catalog) error {
 		e, err := all.Find(name)
 		if err != nil {
 			return err
