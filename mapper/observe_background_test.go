@@ -111,6 +111,9 @@ func TestWatcherTellsOnceThatItCannotReadTheCatalog(t *testing.T) {
 		defer cancel()
 		time.AfterFunc(time.Second, func() { store.On(mock.Get).WithBookkeeping().Always().Fail(mock.ErrInjected) })
 		for _, err = range notes.Watch(ctx, "") {
+			if err != nil {
+				break
+			}
 		}
 		if e := log.last(t, "/watch"); !errors.Is(e.Err, mock.ErrInjected) || e.Entity != "notes" || log.count("/watch") != 1 {
 			t.Errorf("Watch ended with %v, after %+v", err, log.events)

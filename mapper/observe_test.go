@@ -101,6 +101,9 @@ func TestObserverCountsAndNests(t *testing.T) {
 	_, err = pets.Where(mapper.Eq("Name", "secret7")).List(ctx)
 	check("/list", err, "bolt full=true scanned=20000 returned=1 runs=0 ")
 	for _, err = range pets.Where(mapper.Eq("Age", 3)).All(ctx) {
+		if err != nil {
+			break
+		}
 	}
 	check("/all", err, "bolt full=false scanned=2000 returned=2000 runs=0 ")
 

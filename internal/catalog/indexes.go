@@ -55,7 +55,9 @@ func (x Index) SameAs(other Index) bool { return x.Name() == other.Name() }
 func (x Index) Name() string { return x.NameBy(func(field string) string { return field }) }
 
 // NameBy is Name with other names for the stored fields, such as their Go names.
-func (x Index) NameBy(fieldName func(field string) string) string { return x.name(fieldName, valueText) }
+func (x Index) NameBy(fieldName func(field string) string) string {
+	return x.name(fieldName, valueText)
+}
 
 // NameInPlan is NameBy with ? for the values of a condition. A query that uses a partial index
 // repeats those values, and a plan goes into logs and traces.
