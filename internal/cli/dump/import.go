@@ -2,8 +2,6 @@ package dump
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"fmt"
 	"io"
 	"maps"
@@ -43,6 +41,7 @@ type Result struct {
 type importer struct {
 	Options
 	Result
+	source  Source
 	db      *core.DB
 	catalog untyped.Catalog
 	targets map[string]*target
@@ -75,14 +74,19 @@ type importer struct {
 	scratch []byte
 }
 
-// Import reads all of r and then writes it, in batches. On a store that one process owns,
+// Import is [ImportFrom] for an export, or for JSON records of Options.Entity.
+func Import(ctx context.Context, db *core.DB, r io.Reader, opts Options) (Result, error) {
+	return ImportFrom(ctx, db, jsonSource{r}, opts)
+}
+
+// ImportFrom reads all of a source and then writes it, in batches. On a store that one process owns,
 // nothing else may write meanwhile.
 //
 // If writing fails or ctx ends, it takes back the records that it wrote, though not the
 // schemas and migration steps. If it cannot, or is killed, the next Import of the same
 // input finishes it, and one of other input into its entities is ErrUnfinished.
-func Import(ctx context.Context, db *core.DB, r io.Reader, opts Options) (_ Result, err error) {
-	im := &importer{Options: opts, db: db, targets: map[string]*target{}}
+func ImportFrom(ctx context.Context, db *core.DB, source Source, opts Options) (_ Result, err error) {
+	im := &importer{Options: opts, source: source, db: db, targets: map[string]*target{}}
 	if im.Progress == nil {
 		im.Progress = func(string, int) {}
 	}
@@ -96,7 +100,7 @@ func Import(ctx context.Context, db *core.DB, r io.Reader, opts Options) (_ Resu
 		}
 		defer (*s).close()
 	}
-	if err := im.run(ctx, r); err != nil {
+	if err := im.run(ctx); err != nil {
 		return Result{}, fmt.Errorf("%w\n%w", err, im.takeBack(context.WithoutCancel(ctx), err))
 	}
 	if err := im.forget(context.WithoutCancel(ctx)); err != nil {
@@ -105,12 +109,15 @@ func Import(ctx context.Context, db *core.DB, r io.Reader, opts Options) (_ Resu
 	return im.Result, nil
 }
 
-func (im *importer) run(ctx context.Context, r io.Reader) error {
+func (im *importer) run(ctx context.Context) error {
 	if err := im.readStore(ctx); err != nil {
 		return err
 	}
-	digest, err := im.readAndDigest(ctx, r)
+	digest, err := im.source.Read(ctx, &Sink{im})
 	if err != nil {
+		return err
+	}
+	if err := im.startBlock(nil); err != nil {
 		return err
 	}
 	earlier, err := im.earlierRun(ctx, digest)
@@ -141,34 +148,8 @@ func (im *importer) readStore(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	if im.Entity != "" {
-		e, err := im.catalog.Find(im.Entity)
-		if err != nil {
-			return err
-		}
-		if err := e.CheckKeys(); err != nil {
-			return err
-		}
-		im.current = &target{Entity: e}
-		im.targets[im.Entity] = im.current
-	}
 	im.unfinished, err = untyped.Imports(ctx, im.db)
 	return err
-}
-
-// readAndDigest reads the input. It returns a digest of that and of the options that
-// decide the records, by which a later run recognizes the same import.
-func (im *importer) readAndDigest(ctx context.Context, r io.Reader) (string, error) {
-	hash := sha256.New()
-	zone := ""
-	if im.Input.Zone != nil {
-		zone = im.Input.Zone.String()
-	}
-	fmt.Fprintf(hash, "%q %q %t %t\n", im.Entity, zone, im.Input.IgnoreUnknown, im.Input.NullAsZero)
-	if err := im.read(ctx, io.TeeReader(r, hash)); err != nil {
-		return "", err
-	}
-	return hex.EncodeToString(hash.Sum(nil)), nil
 }
 
 // reject returns the error of a bad record, or nil to go on without it.

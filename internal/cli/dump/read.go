@@ -3,8 +3,11 @@ package dump
 import (
 	"bytes"
 	"context"
+	"crypto/sha256"
+	"encoding/hex"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 
 	"github.com/kvmap/kvmap/internal/catalog"
@@ -24,13 +27,39 @@ type target struct {
 	*untyped.Entity
 	// draft says that the store did not have the entity when the import began.
 	draft bool
-	tally untyped.Tally
+	// created says that the import is to remove the entity if it fails.
+	created bool
+	tally   untyped.Tally
 	// keys are reserved for the records that have none.
 	keys autokey.Series
 	// rows counts the entity's records in the input.
 	rows int
 	// loaded counts those that this run has been through.
 	loaded int
+}
+
+// jsonSource is an export, or JSON records of Options.Entity.
+type jsonSource struct{ input io.Reader }
+
+func (jsonSource) Place(_ string, row int) string { return fmt.Sprint("line ", row) }
+
+func (s jsonSource) Read(ctx context.Context, sink *Sink) (string, error) {
+	im := sink.im
+	if im.Entity != "" {
+		if _, err := sink.Begin(im.Entity); err != nil {
+			return "", err
+		}
+	}
+	hash := sha256.New()
+	zone := ""
+	if im.Input.Zone != nil {
+		zone = im.Input.Zone.String()
+	}
+	fmt.Fprintf(hash, "%q %q %t %t\n", im.Entity, zone, im.Input.IgnoreUnknown, im.Input.NullAsZero)
+	if err := im.read(ctx, io.TeeReader(s.input, hash)); err != nil {
+		return "", err
+	}
+	return hex.EncodeToString(hash.Sum(nil)), nil
 }
 
 // read checks all of the input and spools it. It writes nothing to the store.
@@ -66,7 +95,7 @@ func (im *importer) endInput(input *valueReader) error {
 	case im.Entity == "" && !im.sawExport:
 		return ErrNoEntity
 	}
-	return im.startBlock(nil)
+	return nil
 }
 
 func (im *importer) readObject(ctx context.Context, object []byte, line int) error {

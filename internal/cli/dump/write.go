@@ -18,7 +18,7 @@ func (im *importer) write(ctx context.Context) error {
 		l.Replace = im.Replace
 		l.Resumed = im.resumed
 		l.Committed = func(changes, found []untyped.Change) error { return im.committed(ctx, t, changes, found) }
-		l.Reject = func(line int, err error) error { return im.reject(atLine(line, err)) }
+		l.Reject = func(line int, err error) error { return im.reject(im.atRow(name, line, err)) }
 		loaders[name] = l
 	}
 	for _, b := range im.input.blocks {
@@ -89,7 +89,7 @@ func (im *importer) checkRefs(ctx context.Context, written *spool) error {
 		}
 		line, err := t.CheckRefs(ctx, changes)
 		if line > 0 {
-			return atLine(line, err)
+			return im.atRow(b.entity, line, err)
 		}
 		if err != nil {
 			return err
