@@ -41,7 +41,7 @@ func (a *app) kvDeleteCommand() *cobra.Command {
 		Example: "  kvmap kv delete settings motd",
 		Args:    cobra.MinimumNArgs(2),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return a.delete(cmd.Context(), mapPrefix+args[0], args[1:], false)
+			return a.deleteKeys(cmd.Context(), mapPrefix+args[0], args[1:], false)
 		},
 	}
 }

@@ -3,9 +3,7 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/kvmap/kvmap/internal/cli/browse"
-	"github.com/kvmap/kvmap/internal/cli/cmdenv"
-	"github.com/kvmap/kvmap/internal/engine/untyped"
+	"github.com/kvmap/kvmap/internal/cli/edit"
 )
 
 func (a *app) setCommand() *cobra.Command {
@@ -22,21 +20,7 @@ The version rises. If one is given, it must be the stored one.`,
 		Args:              cobra.MinimumNArgs(3),
 		ValidArgsFunction: a.completeEntity,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return a.WithEntity(cmd.Context(), cmdenv.Writing, args[0], func(all untyped.Catalog, e *untyped.Entity) error {
-				keys, err := browse.Keys(&a.Input, e, args[1:2])
-				if err != nil {
-					return err
-				}
-				assignments, err := browse.ReadAssignments(&a.Input, e, args[2:])
-				if err != nil {
-					return err
-				}
-				written, err := e.Modify(cmd.Context(), keys[0], assignments.Apply)
-				if err != nil {
-					return err
-				}
-				return a.show(cmd.Context(), all, e, nil, written)
-			})
+			return a.write(cmd.Context(), edit.Request{Op: edit.Set, Entity: args[0], Keys: args[1:2], Fields: args[2:]})
 		},
 	}
 }

@@ -61,6 +61,9 @@ func (r referrer) Delete(ctx context.Context, keys [][]byte) (changes []hooks.Ch
 		if slices.ContainsFunc(deletions, func(m *Mutation) bool { return m.Unchanged }) {
 			return subset.ErrReachesOutside
 		}
+		for _, key := range keys {
+			r.noteCascade(key, true)
+		}
 		changes = w.takeChanges()
 		return nil
 	})
@@ -76,6 +79,7 @@ func (r referrer) Edit(ctx context.Context, keys [][]byte, edit func([]byte) ([]
 		for _, key := range keys {
 			document, err := edit(key)
 			if err == nil && document != nil {
+				r.noteCascade(key, false)
 				err = w.Apply(ctx, &Mutation{Entity: r.entity, Key: key, Value: Edited(document), Version: RaiseVersion})
 			}
 			if err != nil {
@@ -86,6 +90,12 @@ func (r referrer) Edit(ctx context.Context, keys [][]byte, edit func([]byte) ([]
 		return nil
 	})
 	return changes, err
+}
+
+func (r referrer) noteCascade(key []byte, deleted bool) {
+	if r.tx.OnCascade != nil {
+		r.tx.OnCascade(r.schema.Name, key, deleted)
+	}
 }
 
 // StoreKeys returns the request for an entity's records with some encoded keys.

@@ -145,12 +145,12 @@ func TestDeleteCascadesOnlyIfAsked(t *testing.T) {
 	f := newFixture(t)
 	f.load(false, `{"ID":1,"Email":"a"}`, `{"ID":2,"Email":"b","Boss":1}`)
 	keys := [][]byte{key(1), key(7), key(1)}
-	_, err := f.entity.Delete(t.Context(), keys, false)
+	_, err := f.entity.Delete(t.Context(), keys, untyped.DeleteOptions{})
 	f.want(err, untyped.ErrWouldCascade)
-	deleted, err := f.entity.Delete(t.Context(), keys, true)
+	deleted, err := f.entity.Delete(t.Context(), keys, untyped.DeleteOptions{Cascade: true})
 	f.want(err, nil)
-	if deleted != 1 {
-		t.Errorf("counted %d records, want 1", deleted)
+	if deleted.Deleted != 1 {
+		t.Errorf("counted %d records, want 1", deleted.Deleted)
 	}
 	f.wantUsers()
 }

@@ -4,19 +4,14 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"slices"
 
 	"github.com/kvmap/kvmap/internal/engine/core"
 	"github.com/kvmap/kvmap/internal/engine/entity"
 	"github.com/kvmap/kvmap/internal/errs"
-	"github.com/kvmap/kvmap/stores"
 )
 
 // ErrOccupied is the ErrExists for a key, as opposed to a unique value.
 var ErrOccupied = errs.New(errs.ErrExists, "a record has this key already")
-
-// ErrWouldCascade says that a deletion was refused for what it would do to other records.
-var ErrWouldCascade = errs.New(errs.ErrReferenced, "that would delete or change the records that refer to it")
 
 // Put writes a document as a program writes a struct: it assigns an auto key, checks and
 // raises the version, and enforces references. It returns what it stored. Without
@@ -120,40 +115,4 @@ func (e *Entity) put(ctx context.Context, tx *core.Tx, d Document, expect core.E
 		return nil, err
 	}
 	return m.Stored, nil
-}
-
-// Delete removes the records with some keys, all or none, and returns how many there
-// were. Only with cascade does it let references reach other records.
-func (e *Entity) Delete(ctx context.Context, keys [][]byte, cascade bool) (int, error) {
-	keys = slices.SortedFunc(slices.Values(keys), bytes.Compare)
-	keys = slices.CompactFunc(keys, bytes.Equal)
-	var deleted int
-	err := e.db.Transact(ctx, func(tx *core.Tx) error {
-		if _, err := tx.Use(ctx, e.handle); err != nil {
-			return err
-		}
-		deleted = 0
-		err := tx.Get(ctx, e.storeKeys(keys), func(int, stores.Entry) error {
-			deleted++
-			return nil
-		})
-		if err != nil {
-			return err
-		}
-		if err := tx.Apply(ctx, core.Deletions(e.handle, keys)...); err != nil {
-			return err
-		}
-		ownChanges := tx.Changes()
-		if err := tx.EnforceRefs(ctx); err != nil {
-			return err
-		}
-		if !cascade && tx.Changes() != ownChanges {
-			return ErrWouldCascade
-		}
-		return nil
-	})
-	if err != nil {
-		return 0, errs.InRecord(e.Name, nil, err)
-	}
-	return deleted, nil
 }

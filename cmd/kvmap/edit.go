@@ -1,0 +1,36 @@
+package main
+
+import (
+	"context"
+
+	"github.com/kvmap/kvmap/internal/cli/cmdenv"
+	"github.com/kvmap/kvmap/internal/cli/edit"
+	"github.com/kvmap/kvmap/internal/engine/untyped"
+)
+
+// edit makes a change, and has report print its result, or the error with what was done by then.
+func (a *app) edit(ctx context.Context, r edit.Request, report func(untyped.Catalog, edit.Result, error) error) error {
+	r.Zone = a.zone
+	opts := cmdenv.Writing
+	if r.Preview {
+		opts = cmdenv.Reading
+	}
+	return a.WithCatalog(ctx, opts, func(all untyped.Catalog) error {
+		result, err := edit.Apply(ctx, all, r)
+		return report(all, result, err)
+	})
+}
+
+// write makes a change to one record, and prints that as it is stored.
+func (a *app) write(ctx context.Context, r edit.Request) error {
+	return a.edit(ctx, r, func(all untyped.Catalog, result edit.Result, err error) error {
+		if err != nil {
+			return err
+		}
+		e, err := all.Find(r.Entity)
+		if err != nil {
+			return err
+		}
+		return a.show(ctx, all, e, nil, *result.Written)
+	})
+}
