@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kvmap/kvmap/internal/cli/cmdenv"
+	"github.com/kvmap/kvmap/internal/cli/status"
 	"github.com/kvmap/kvmap/internal/cli/terminal"
 	"github.com/kvmap/kvmap/internal/engine/core"
 	"github.com/kvmap/kvmap/internal/engine/untyped"
@@ -41,7 +42,7 @@ func (a *app) copy(ctx context.Context, destination string, opts migrate.CopyOpt
 		return errs.New(errs.ErrInvalid, "the destination is the store itself")
 	}
 	copied := map[string]int{}
-	var imports []work
+	var imports []status.Work
 	err := cmdenv.WithProgress("opening", func(p *terminal.Progress) error {
 		opts.Progress = func(at migrate.Progress) {
 			p.Set(at.Phase+" "+at.Entity+":", at.Done, at.Total)
@@ -51,7 +52,7 @@ func (a *app) copy(ctx context.Context, destination string, opts migrate.CopyOpt
 			if err := requireEntities(ctx, from, opts.Entities); err != nil {
 				return err
 			}
-			imports, err = unfinishedImports(ctx, core.New(from))
+			imports, err = status.UnfinishedImports(ctx, core.New(from))
 			if err != nil {
 				return err
 			}
@@ -64,7 +65,7 @@ func (a *app) copy(ctx context.Context, destination string, opts migrate.CopyOpt
 	if err != nil {
 		return err
 	}
-	if err := printUnfinished(os.Stderr, imports); err != nil {
+	if err := status.PrintUnfinished(os.Stderr, imports); err != nil {
 		return err
 	}
 	total := 0

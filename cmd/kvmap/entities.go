@@ -12,6 +12,7 @@ import (
 	"github.com/kvmap/kvmap/internal/catalog"
 	"github.com/kvmap/kvmap/internal/cli/browse"
 	"github.com/kvmap/kvmap/internal/cli/cmdenv"
+	"github.com/kvmap/kvmap/internal/cli/status"
 	"github.com/kvmap/kvmap/internal/engine/core"
 	"github.com/kvmap/kvmap/internal/engine/untyped"
 	"github.com/kvmap/kvmap/internal/query"
@@ -30,7 +31,7 @@ type summary struct {
 	Encrypted  bool           `json:"encrypted,omitempty"`
 	Compressed bool           `json:"compressed,omitempty"`
 	Fields     []browse.Field `json:"fields"`
-	Unfinished []work         `json:"unfinished,omitempty"`
+	Unfinished []status.Work  `json:"unfinished,omitempty"`
 }
 
 func (s summary) row() []string {
@@ -77,7 +78,7 @@ func (a *app) entities(ctx context.Context, db *core.DB, all untyped.Catalog, na
 	if err != nil {
 		return err
 	}
-	unfinished, err := unfinishedWork(ctx, db)
+	unfinished, err := status.Unfinished(ctx, db)
 	if err != nil {
 		return err
 	}
@@ -87,15 +88,15 @@ func (a *app) entities(ctx context.Context, db *core.DB, all untyped.Catalog, na
 		if err != nil {
 			return err
 		}
-		summaries[i].Unfinished = slices.DeleteFunc(slices.Clone(unfinished), func(w work) bool { return !w.concerns(e.Name) })
+		summaries[i].Unfinished = slices.DeleteFunc(slices.Clone(unfinished), func(w status.Work) bool { return !w.Concerns(e.Name) })
 	}
 	if err := cmdenv.List(&a.Env, summaries, []string{"ENTITY", "RECORDS", "CODEC", "KEY", "INDEXES"}, summary.row); err != nil {
 		return err
 	}
 	if len(names) == 0 {
-		return printUnfinished(a.Remarks(), unfinished)
+		return status.PrintUnfinished(a.Remarks(), unfinished)
 	}
-	if err := printUnfinished(a.Remarks(), summaries[0].Unfinished); err != nil {
+	if err := status.PrintUnfinished(a.Remarks(), summaries[0].Unfinished); err != nil {
 		return err
 	}
 	if a.JSON { // the summary has the fields

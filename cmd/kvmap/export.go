@@ -8,6 +8,7 @@ import (
 
 	"github.com/kvmap/kvmap/internal/cli/cmdenv"
 	"github.com/kvmap/kvmap/internal/cli/dump"
+	"github.com/kvmap/kvmap/internal/cli/status"
 	"github.com/kvmap/kvmap/internal/cli/terminal"
 	"github.com/kvmap/kvmap/internal/engine/core"
 	"github.com/kvmap/kvmap/internal/engine/untyped"
@@ -41,12 +42,12 @@ encrypted, use backup or copy.`,
 }
 
 func (a *app) export(ctx context.Context, names []string, decrypt bool) error {
-	var imports []work
+	var imports []status.Work
 	export := func(db *core.DB, all untyped.Catalog) (err error) {
 		if err := dump.CheckEncrypted(all, names, decrypt); err != nil {
 			return err
 		}
-		imports, err = unfinishedImports(ctx, db)
+		imports, err = status.UnfinishedImports(ctx, db)
 		if err != nil {
 			return err
 		}
@@ -61,5 +62,5 @@ func (a *app) export(ctx context.Context, names []string, decrypt bool) error {
 	if err != nil {
 		return err
 	}
-	return printUnfinished(os.Stderr, imports)
+	return status.PrintUnfinished(os.Stderr, imports)
 }

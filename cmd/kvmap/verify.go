@@ -4,13 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/kvmap/kvmap/internal/cli/browse"
 	"github.com/kvmap/kvmap/internal/cli/cmdenv"
+	"github.com/kvmap/kvmap/internal/cli/status"
 	"github.com/kvmap/kvmap/internal/engine/core"
 	"github.com/kvmap/kvmap/internal/engine/integrity"
 	"github.com/kvmap/kvmap/internal/engine/untyped"
@@ -47,11 +47,11 @@ func (a *app) verify(ctx context.Context) error {
 	var problemsErr error
 	err := a.WithScanProgress(ctx, cmdenv.Reading, func(db *core.DB, all untyped.Catalog) error {
 		// A failure to list the unfinished work must not hide the findings.
-		unfinished, listErr := unfinishedWork(ctx, db)
+		unfinished, listErr := status.Unfinished(ctx, db)
 		findings, err := integrity.Verify(ctx, db)
 		problems = listProblems(all, unfinished, findings)
 		problemsErr = errorForProblems(unfinished, findings)
-		return errors.Join(listErr, withoutClosed(err, unfinished))
+		return errors.Join(listErr, status.WithoutClosed(err, unfinished))
 	})
 	if len(problems) > 0 {
 		return errors.Join(err, problemsErr, cmdenv.List(&a.Env, problems, []string{"PROBLEM", "ENTITY", "KEY", "FIELD", "DETAIL"}, problem.row))
@@ -65,7 +65,7 @@ func (a *app) verify(ctx context.Context) error {
 
 func (p problem) row() []string { return []string{p.Kind, p.Entity, p.Key, p.Field, p.Message} }
 
-func listProblems(all untyped.Catalog, unfinished []work, findings []integrity.Finding) (problems []problem) {
+func listProblems(all untyped.Catalog, unfinished []status.Work, findings []integrity.Finding) (problems []problem) {
 	for _, w := range unfinished {
 		entities := strings.Join(w.Entities, ",")
 		problems = append(problems, problem{Kind: "unfinished " + w.Kind, Entity: entities, Field: w.Index, Message: w.Message})
@@ -87,7 +87,7 @@ func keyOf(all untyped.Catalog, f integrity.Finding) string {
 }
 
 // errorForProblems returns the error that gives verify its exit code.
-func errorForProblems(unfinished []work, findings []integrity.Finding) error {
+func errorForProblems(unfinished []status.Work, findings []integrity.Finding) error {
 	faults := 0
 	for _, f := range findings {
 		if f.Fault != integrity.DanglingRef {
@@ -104,22 +104,4 @@ func errorForProblems(unfinished []work, findings []integrity.Finding) error {
 		return errs.New(cmdenv.ErrUnfinished, "the store has unfinished work: finish it, and verify again")
 	}
 	return nil
-}
-
-// withoutClosed drops from Verify's joined errors those that only say again that
-// unfinished work has closed an entity.
-func withoutClosed(err error, unfinished []work) error {
-	at, placed := err.(*errs.Error) //nolint:errorlint // AsType would find the first of a join
-	if placed && errors.Is(at, errs.ErrSchema) && slices.ContainsFunc(unfinished, func(w work) bool { return w.closes(at.Entity) }) {
-		return nil
-	}
-	joined, several := err.(interface{ Unwrap() []error })
-	if !several || !errors.Is(err, errs.ErrSchema) {
-		return err
-	}
-	var kept []error
-	for _, part := range joined.Unwrap() {
-		kept = append(kept, withoutClosed(part, unfinished))
-	}
-	return errors.Join(kept...)
 }

@@ -1,7 +1,8 @@
-package main
+package status
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -12,11 +13,12 @@ import (
 	"github.com/kvmap/kvmap/internal/engine/core"
 	"github.com/kvmap/kvmap/internal/engine/migration"
 	"github.com/kvmap/kvmap/internal/engine/untyped"
+	"github.com/kvmap/kvmap/internal/errs"
 )
 
-// work is a migration, a copy, an import or an index build that has begun and
+// Work is a migration, a copy, an import or an index build that has begun and
 // not ended. Its process may be alive or not.
-type work struct {
+type Work struct {
 	Kind string `json:"kind"`
 	// Entities is empty for a migration that holds none closed, which may have changed any.
 	Entities []string `json:"entities,omitempty"`
@@ -25,18 +27,19 @@ type work struct {
 	Message string `json:"message"`
 }
 
-func (w work) concerns(entity string) bool {
+// Concerns reports whether the work may have to do with an entity.
+func (w Work) Concerns(entity string) bool {
 	return len(w.Entities) == 0 || slices.Contains(w.Entities, entity)
 }
 
 // closes reports whether the work keeps others out of an entity.
-func (w work) closes(entity string) bool {
+func (w Work) closes(entity string) bool {
 	return (w.Kind == "migration" || w.Kind == "copy") && slices.Contains(w.Entities, entity)
 }
 
-// unfinishedWork lists all that the store has. If the state of an import is damaged, it
+// Unfinished lists all that the store has. If the state of an import is damaged, it
 // returns the rest beside the error.
-func unfinishedWork(ctx context.Context, db *core.DB) ([]work, error) {
+func Unfinished(ctx context.Context, db *core.DB) ([]Work, error) {
 	entities, err := catalog.All(ctx, db.Store)
 	if err != nil {
 		return nil, err
@@ -46,7 +49,7 @@ func unfinishedWork(ctx context.Context, db *core.DB) ([]work, error) {
 	if err != nil {
 		return nil, err
 	}
-	imports, err := unfinishedImports(ctx, db)
+	imports, err := UnfinishedImports(ctx, db)
 	return slices.Concat(unfinishedMigration(step, entities), unfinishedCopy(entities), imports, unfinishedIndexes(entities)), err
 }
 
@@ -59,7 +62,7 @@ func inState(entities []*catalog.Entity, states ...catalog.State) (names []strin
 	return names
 }
 
-func unfinishedMigration(step string, entities []*catalog.Entity) []work {
+func unfinishedMigration(step string, entities []*catalog.Entity) []Work {
 	closed := inState(entities, catalog.Frozen, catalog.Replacing)
 	if step == "" && len(closed) == 0 {
 		return nil
@@ -72,28 +75,29 @@ func unfinishedMigration(step string, entities []*catalog.Entity) []work {
 		message += ", and keeps writers out of " + strings.Join(closed, ", ")
 	}
 	message += ": unless it is running, run the program that has the step again"
-	return []work{{Kind: "migration", Entities: closed, Message: message}}
+	return []Work{{Kind: "migration", Entities: closed, Message: message}}
 }
 
-func unfinishedCopy(entities []*catalog.Entity) []work {
+func unfinishedCopy(entities []*catalog.Entity) []Work {
 	closed := inState(entities, catalog.Copying)
 	if len(closed) == 0 {
 		return nil
 	}
 	message := fmt.Sprintf("a copy into %s has not finished: unless it is running, copy again", strings.Join(closed, ", "))
-	return []work{{Kind: "copy", Entities: closed, Message: message}}
+	return []Work{{Kind: "copy", Entities: closed, Message: message}}
 }
 
-func unfinishedImports(ctx context.Context, db *core.DB) (all []work, err error) {
+// UnfinishedImports is the part of [Unfinished] that is about imports.
+func UnfinishedImports(ctx context.Context, db *core.DB) (all []Work, err error) {
 	imports, err := untyped.Imports(ctx, db)
 	for _, s := range imports {
 		message := s.String() + ": unless it is running, run it again, or keep what it wrote with import --abandon"
-		all = append(all, work{Kind: "import", Entities: s.Names(), Message: message})
+		all = append(all, Work{Kind: "import", Entities: s.Names(), Message: message})
 	}
 	return all, err
 }
 
-func unfinishedIndexes(entities []*catalog.Entity) (all []work) {
+func unfinishedIndexes(entities []*catalog.Entity) (all []Work) {
 	for _, e := range entities {
 		for _, x := range e.Indexes {
 			if !x.Building {
@@ -102,17 +106,36 @@ func unfinishedIndexes(entities []*catalog.Entity) (all []work) {
 			index := x.Name()
 			message := fmt.Sprintf("the index %s of %s is not built yet: unless it is running, start the program that declares it",
 				index, e.Name)
-			all = append(all, work{Kind: "index", Entities: []string{e.Name}, Index: index, Message: message})
+			all = append(all, Work{Kind: "index", Entities: []string{e.Name}, Index: index, Message: message})
 		}
 	}
 	return all
 }
 
-func printUnfinished(to io.Writer, all []work) error {
+// PrintUnfinished prints a line for each piece of work.
+func PrintUnfinished(to io.Writer, all []Work) error {
 	for _, w := range all {
 		if _, err := fmt.Fprintln(to, "unfinished:", terminal.Escape(w.Message, "")); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// WithoutClosed drops from Verify's joined errors those that only say again that
+// unfinished work has closed an entity.
+func WithoutClosed(err error, unfinished []Work) error {
+	at, placed := err.(*errs.Error) //nolint:errorlint // AsType would find the first of a join
+	if placed && errors.Is(at, errs.ErrSchema) && slices.ContainsFunc(unfinished, func(w Work) bool { return w.closes(at.Entity) }) {
+		return nil
+	}
+	joined, several := err.(interface{ Unwrap() []error })
+	if !several || !errors.Is(err, errs.ErrSchema) {
+		return err
+	}
+	var kept []error
+	for _, part := range joined.Unwrap() {
+		kept = append(kept, WithoutClosed(part, unfinished))
+	}
+	return errors.Join(kept...)
 }
