@@ -20,6 +20,7 @@ const pageSize = 1024
 
 // Each visits all of a range, a page at a time. It ignores the range's Limit.
 func Each(ctx context.Context, r Reader, rng stores.Range, visit func(stores.Entry) error) error {
+	r = Metered(ctx, r)
 	rng.Limit = pageSize
 	for {
 		scanned, err := r.Scan(ctx, []stores.Range{rng}, func(_ int, e stores.Entry) (bool, error) { return true, visit(e) })

@@ -71,6 +71,19 @@ func readCondition(in *jsondoc.Input, e *related.Entity, word string) (query.Con
 	return cond, nil
 }
 
+// Equal writes the condition that a field has a value of type t, as Conditions reads it.
+func Equal(field string, t *shape.Type, value []byte) (string, error) {
+	text, err := jsondoc.Append(nil, t, value)
+	if err != nil {
+		return "", err
+	}
+	// A string that is not UTF-8 is an object in JSON, and a far time a list. After = they would be taken for text.
+	if t.Target().Kind != shape.Struct && (text[0] == '{' || text[0] == '[') {
+		return field + " in [" + string(text) + "]", nil
+	}
+	return field + "=" + string(text), nil
+}
+
 func not(cond query.Cond) query.Cond { return query.Cond{Op: query.Not, Value: []query.Cond{cond}} }
 
 var (

@@ -2,8 +2,10 @@ package browse
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/kvmap/kvmap/internal/catalog"
+	"github.com/kvmap/kvmap/internal/engine/untyped"
 	"github.com/kvmap/kvmap/internal/format/shape"
 )
 
@@ -63,4 +65,28 @@ func tags(e *catalog.Entity, field string) (tags []string) {
 		add(ref.Field == field && ref.Required, "required")
 	}
 	return tags
+}
+
+// EntityTags returns the tags of an entity's _ field.
+func EntityTags(e *catalog.Entity) (tags []string) {
+	if e.Changes != 0 {
+		tags = append(tags, e.ChangesTag())
+	}
+	if e.Encrypted {
+		tags = append(tags, "encrypt")
+	}
+	if e.Compressed {
+		tags = append(tags, "compress")
+	}
+	return tags
+}
+
+// Indexed reports whether the records with some value of a field can be found without a scan.
+func Indexed(e *untyped.Entity, field string) bool {
+	var keyParts []string
+	e.KeyType().Leaves([]string{e.Key}, func(names []string, _ *shape.Type) { keyParts = append(keyParts, strings.Join(names, ".")) })
+	if field == e.Key || field == keyParts[0] && e.Ordered() {
+		return true
+	}
+	return slices.ContainsFunc(e.Indexes, func(x catalog.Index) bool { return x.LeadsWith(field) && !x.Building })
 }

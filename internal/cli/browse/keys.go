@@ -1,6 +1,7 @@
 package browse
 
 import (
+	"bytes"
 	"encoding/base64"
 	"fmt"
 	"strings"
@@ -60,6 +61,46 @@ func appendKeyPart(key []byte, in *jsondoc.Input, t *shape.Type, word string) ([
 		return nil, err
 	}
 	return doc.AppendTuple(key, t, value)
+}
+
+// KeyWord is the reverse of Keys. A key of several fields is a JSON object only if commas
+// would not give it back.
+func KeyWord(e *untyped.Entity, key []byte) (string, error) {
+	t := e.KeyType()
+	value, _, err := doc.FromTuple(nil, t, key)
+	if err != nil {
+		return "", e.Fail(key, err)
+	}
+	if t.Kind != shape.Struct {
+		return Text(t, value)
+	}
+	word, err := withCommas(t, key)
+	if err != nil {
+		return "", err
+	}
+	if again, err := readKey(new(jsondoc.Input), t, word); err == nil && bytes.Equal(again, key) {
+		return word, nil
+	}
+	object, err := jsondoc.Append(nil, t, value)
+	return string(object), err
+}
+
+func withCommas(t *shape.Type, key []byte) (string, error) {
+	var leaves []*shape.Type
+	t.Leaves(nil, func(_ []string, leaf *shape.Type) { leaves = append(leaves, leaf) })
+	parts := make([]string, len(leaves))
+	for i, leaf := range leaves {
+		value, rest, err := doc.FromTuple(nil, leaf, key)
+		if err != nil {
+			return "", err
+		}
+		key = rest
+		parts[i], err = Text(leaf, value)
+		if err != nil {
+			return "", err
+		}
+	}
+	return strings.Join(parts, ","), nil
 }
 
 // TypedKeyText is KeyText for a key of type t, which tells a UUID from other bytes.

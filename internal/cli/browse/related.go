@@ -5,7 +5,6 @@ import (
 	"context"
 	"slices"
 
-	"github.com/kvmap/kvmap/internal/catalog"
 	"github.com/kvmap/kvmap/internal/engine/untyped"
 	"github.com/kvmap/kvmap/internal/query"
 )
@@ -81,8 +80,7 @@ func (j *join) condition(ctx context.Context, keys query.Tuples) (query.Cond, er
 		return query.Cond{Op: query.In, Field: j.to.entity.Key, Value: keys}, nil
 	}
 	field := j.owner.Refs[j.ref].Field
-	indexed := slices.ContainsFunc(j.owner.Indexes, func(x catalog.Index) bool { return x.LeadsWith(field) && !x.Building })
-	if indexed || !j.scanned {
+	if Indexed(j.owner, field) || !j.scanned {
 		j.scanned = true
 		return query.Cond{Op: query.In, Field: field, Value: keys}, nil
 	}

@@ -11,6 +11,7 @@ import (
 // Pages calls visit with copies of a range's entries, so visit may call the store.
 // A page has as many as the sizer says, or fewer if they are larger than earlier ones.
 func Pages(ctx context.Context, r txn.Reader, rng stores.Range, sizer *Sizer, visit func([]stores.Entry) error) error {
+	r = txn.Metered(ctx, r)
 	for {
 		rng.Limit = sizer.size
 		page, resume, err := readPage(ctx, r, rng)

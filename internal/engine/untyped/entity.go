@@ -38,6 +38,9 @@ type Document struct {
 // KeyType returns the type of the entity's key.
 func (e *Entity) KeyType() *shape.Type { return e.schema.KeyField.Type }
 
+// Ordered reports whether the store keeps the records in the order of their keys.
+func (e *Entity) Ordered() bool { return e.db.Capabilities.Ordered }
+
 // Fail places an error in the record with an encoded key. It returns nil for nil.
 func (e *Entity) Fail(key []byte, err error) error { return e.schema.Fail(key, err) }
 

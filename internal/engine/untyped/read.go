@@ -20,7 +20,7 @@ func (e *Entity) read(ctx context.Context, read func(source txn.Reader) error) e
 		return err
 	}
 	reader.Schema = e.schema
-	return reader.Read(ctx, read)
+	return reader.Read(ctx, func(source txn.Reader) error { return read(txn.Metered(ctx, source)) })
 }
 
 // Get returns the records with some encoded keys, in their order, or ErrNotFound.

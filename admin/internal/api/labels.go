@@ -1,0 +1,38 @@
+package api
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/kvmap/kvmap/internal/catalog"
+	"github.com/kvmap/kvmap/internal/engine/untyped"
+	"github.com/kvmap/kvmap/internal/format/shape"
+)
+
+// labelNames are the usual names of a field that names a record, the likeliest first.
+var labelNames = []string{"name", "title", "label", "subject"}
+
+// labelFields chooses the fields that name a record for people: one with a usual name,
+// or else up to two such as FirstName and LastName, or else the first string.
+func labelFields(e *untyped.Entity) []string {
+	var texts, names []string
+	for _, f := range e.Type.Fields {
+		isRef := slices.ContainsFunc(e.Refs, func(ref catalog.Ref) bool { return ref.Field == f.Name })
+		if f.Type.Target().Kind != shape.String || f.Name == e.Key || isRef {
+			continue
+		}
+		texts = append(texts, f.Name)
+		if strings.HasSuffix(strings.ToLower(f.Name), "name") {
+			names = append(names, f.Name)
+		}
+	}
+	for _, usual := range labelNames {
+		if i := slices.IndexFunc(texts, func(name string) bool { return strings.EqualFold(name, usual) }); i >= 0 {
+			return texts[i : i+1]
+		}
+	}
+	if len(names) > 0 {
+		return names[:min(len(names), 2)]
+	}
+	return texts[:min(len(texts), 1)]
+}
