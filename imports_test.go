@@ -32,7 +32,7 @@ var layers = []string{
 	`internal/engine/migration`,
 	`mapper$`,
 	`kv$|otelkv$|vold|migrate`,
-	`internal/cli/`,
+	`internal/cli/|admin`,
 	`cmd/`,
 	`internal/testing/|examples/`,
 }

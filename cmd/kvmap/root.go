@@ -10,6 +10,7 @@ import (
 	"github.com/kvmap/kvmap/internal/cli/cmdenv"
 	"github.com/kvmap/kvmap/internal/cli/keyfile"
 	"github.com/kvmap/kvmap/internal/cli/serve"
+	"github.com/kvmap/kvmap/internal/cli/ui"
 	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/internal/format/crypt"
 )
@@ -30,7 +31,7 @@ func (a *app) commands() []*cobra.Command {
 		a.putCommand(), a.setCommand(), a.deleteCommand(), a.kvCommand(),
 		a.exportCommand(), a.importCommand(), a.copyCommand(), a.backupCommand(), a.compactCommand(), a.reindexCommand(),
 		keygenCommand(), a.rekeyCommand(), a.aerospikeCommand(),
-		serve.Command(&a.Env),
+		ui.Command(&a.Env), serve.Command(&a.Env),
 	}
 }
 

@@ -1,0 +1,54 @@
+// Package admin serves a running program's data over HTTP: a data browser for people,
+// and a protocol through which the kvmap command reads, backs up and changes the store.
+//
+//	handler, err := admin.Handler(db, admin.Config{Token: os.Getenv("KVMAP_TOKEN")})
+//	if err != nil {
+//		return err
+//	}
+//	mux.Handle("/admin/", handler)
+//
+// Then open http://HOST/admin/ in a browser, or run
+//
+//	KVMAP_TOKEN=… kvmap --store http://HOST/admin query users
+//
+// Whoever has the token can read every record, those of encrypted entities included.
+// Serve the handler on loopback or over TLS. docs/admin.md has the rules and limits.
+package admin
+
+import (
+	"net/http"
+	"strings"
+
+	"github.com/kvmap/kvmap/admin/internal/api"
+	"github.com/kvmap/kvmap/admin/internal/page"
+	"github.com/kvmap/kvmap/internal/errs"
+	"github.com/kvmap/kvmap/mapper"
+)
+
+// Config is the settings of a [Handler].
+type Config struct {
+	// Token is the secret that each request for data must send. It is required, and is
+	// printable ASCII without spaces. Make it long and random, as [crypto/rand.Text] does.
+	Token string
+	// Writes lets the holders of the token change and delete records. Their writes go
+	// through the DB, so its cache, hooks and watchers see them.
+	Writes bool
+}
+
+// Handler returns a handler that serves db. It works under any path prefix, with or without
+// [http.StripPrefix]. It returns [mapper.ErrInvalid] if db is nil, or the token is missing or malformed.
+func Handler(db *mapper.DB, cfg Config) (http.Handler, error) {
+	switch {
+	case db == nil:
+		return nil, errs.New(errs.ErrInvalid, "admin: the DB is nil")
+	case cfg.Token == "":
+		return nil, errs.New(errs.ErrInvalid, "admin: Config.Token is empty: give a long random secret, such as the output of openssl rand -hex 16")
+	case strings.ContainsFunc(cfg.Token, func(r rune) bool { return r <= ' ' || r > '~' }):
+		return nil, errs.New(errs.ErrInvalid, "admin: Config.Token has a space, a line break or a character outside ASCII, which a header cannot carry")
+	}
+	guard := newGuard(cfg.Token)
+	return &router{
+		page: page.Handler(),
+		api:  guard.protect(api.New(db, cfg.Writes)),
+	}, nil
+}
