@@ -21,6 +21,8 @@ import (
 
 	"github.com/kvmap/kvmap/admin/internal/api"
 	"github.com/kvmap/kvmap/admin/internal/page"
+	"github.com/kvmap/kvmap/admin/internal/rpc"
+	"github.com/kvmap/kvmap/internal/cli/adminwire"
 	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/mapper"
 )
@@ -49,6 +51,23 @@ func Handler(db *mapper.DB, cfg Config) (http.Handler, error) {
 	guard := newGuard(cfg.Token)
 	return &router{
 		page: page.Handler(),
-		api:  guard.protect(api.New(db, cfg.Writes)),
+		api:  guard.protect(browserAPI(db, cfg.Writes)),
+		rpc:  guard.protect(rpc.New(db, cfg.Writes)),
 	}, nil
+}
+
+// browserAPI lets a request give up the right to write, as those do that kvmap ui passes on without --writes.
+func browserAPI(db *mapper.DB, writes bool) http.Handler {
+	reading := api.New(db, false)
+	if !writes {
+		return reading
+	}
+	writing := api.New(db, true)
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Header.Get(adminwire.ReadOnlyHeader) != "" {
+			reading.ServeHTTP(w, r)
+			return
+		}
+		writing.ServeHTTP(w, r)
+	})
 }

@@ -14,7 +14,8 @@ type guard struct {
 	// tokenDigest is compared in place of the token, so that the time taken does not show its length.
 	tokenDigest [sha256.Size]byte
 	// running has an element for each request under way.
-	running chan struct{}
+	running   chan struct{}
+	shutdowns shutdowns
 }
 
 func newGuard(token string) *guard {
@@ -40,7 +41,7 @@ func (g *guard) protect(next http.Handler) http.Handler {
 		select {
 		case g.running <- struct{}{}:
 			defer func() { <-g.running }()
-			serveWithLimits(next, w, r)
+			g.serveWithLimits(next, w, r)
 		default:
 			w.Header().Set("Retry-After", "1")
 			refuse(w, http.StatusTooManyRequests, "unavailable", fmt.Sprintf("%d requests are under way, which is the limit: try again", maxRequests))

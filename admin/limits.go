@@ -3,6 +3,7 @@ package admin
 import (
 	"context"
 	"net/http"
+	"sync"
 	"time"
 
 	"github.com/kvmap/kvmap/internal/errs"
@@ -24,7 +25,7 @@ var errSilent = errs.New(context.DeadlineExceeded, "the request had no answer fo
 
 // serveWithLimits holds one request to the limits on size and time. These replace the
 // server's own ReadTimeout and WriteTimeout, which would cut a stream short.
-func serveWithLimits(next http.Handler, w http.ResponseWriter, r *http.Request) {
+func (g *guard) serveWithLimits(next http.Handler, w http.ResponseWriter, r *http.Request) {
 	ctx, cancel := context.WithCancelCause(r.Context())
 	defer cancel(nil)
 	timed := &timedWriter{
@@ -34,6 +35,13 @@ func serveWithLimits(next http.Handler, w http.ResponseWriter, r *http.Request) 
 	}
 	defer timed.silence.Stop()
 	timed.extend()
+
+	// A stream may have no end, so a graceful shutdown must not wait for it.
+	shutdown := g.shutdowns.of(r)
+	timed.onStream = sync.OnceFunc(func() {
+		stop := context.AfterFunc(shutdown, func() { cancel(errShutdown) })
+		context.AfterFunc(ctx, func() { stop() })
+	})
 
 	r = r.WithContext(ctx)
 	if r.ContentLength != 0 {
@@ -49,6 +57,8 @@ type timedWriter struct {
 	http.ResponseWriter
 	controller *http.ResponseController
 	silence    *time.Timer
+	// onStream is called when a part of the answer is sent ahead of the rest.
+	onStream func()
 }
 
 func (w *timedWriter) extend() {
@@ -62,5 +72,11 @@ func (w *timedWriter) Write(p []byte) (int, error) {
 	return w.ResponseWriter.Write(p)
 }
 
-// Unwrap lets an [http.ResponseController] flush.
+// FlushError is what [http.ResponseController.Flush] calls.
+func (w *timedWriter) FlushError() error {
+	w.onStream()
+	return w.controller.Flush()
+}
+
+// Unwrap lets an [http.ResponseController] reach the connection.
 func (w *timedWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }

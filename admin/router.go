@@ -4,6 +4,8 @@ import (
 	"net/http"
 	"path"
 	"strings"
+
+	"github.com/kvmap/kvmap/internal/cli/adminwire"
 )
 
 // The directories below the handler's prefix.
@@ -30,6 +32,7 @@ var securityHeaders = map[string]string{
 type router struct {
 	page http.Handler
 	api  http.Handler
+	rpc  http.Handler
 }
 
 func (rt *router) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -40,6 +43,8 @@ func (rt *router) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	switch dir {
 	case apiDir:
 		rt.api.ServeHTTP(w, withPath(r, local))
+	case adminwire.Dir:
+		rt.rpc.ServeHTTP(w, withPath(r, local))
 	case assetsDir:
 		rt.servePage(w, withPath(r, local))
 	default:
@@ -57,7 +62,7 @@ func splitPath(r *http.Request) (dir, local string) {
 		return "", ""
 	}
 	last := -1
-	for _, candidate := range []string{assetsDir, apiDir} {
+	for _, candidate := range []string{assetsDir, apiDir, adminwire.Dir} {
 		if i := strings.LastIndex(whole, candidate); i > last {
 			last = i
 			dir = candidate

@@ -4,30 +4,23 @@ import (
 	"context"
 	"io"
 	"os"
-	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
-	"github.com/tinylib/msgp/msgp"
 
+	"github.com/kvmap/kvmap/internal/cli/adminwire"
 	"github.com/kvmap/kvmap/internal/cli/browse"
 	"github.com/kvmap/kvmap/internal/cli/cmdenv"
+	"github.com/kvmap/kvmap/internal/cli/edit"
 	"github.com/kvmap/kvmap/internal/cli/terminal"
-	"github.com/kvmap/kvmap/internal/engine/core"
 	"github.com/kvmap/kvmap/internal/engine/untyped"
 	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/internal/format/doc"
 	"github.com/kvmap/kvmap/internal/format/jsondoc"
 	"github.com/kvmap/kvmap/internal/format/shape"
 	"github.com/kvmap/kvmap/internal/query"
-	"github.com/kvmap/kvmap/kv"
-	"github.com/kvmap/kvmap/mapper"
 	"github.com/kvmap/kvmap/stores"
 )
-
-// mapPrefix begins the name of a map's entity, which has the fields of kv.Entry.
-const mapPrefix = "kv."
 
 func (a *app) kvCommand() *cobra.Command {
 	return group("kv", "Get, set, list and delete plain keys and values",
@@ -41,26 +34,20 @@ func (a *app) kvDeleteCommand() *cobra.Command {
 		Example: "  kvmap kv delete settings motd",
 		Args:    cobra.MinimumNArgs(2),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return a.deleteKeys(cmd.Context(), mapPrefix+args[0], args[1:], false)
+			return a.deleteKeys(cmd.Context(), edit.MapPrefix+args[0], args[1:], false)
 		},
 	}
 }
 
-// withMap is WithEntity for a map, with the path to its values.
-func (a *app) withMap(ctx context.Context, opts stores.Options, name string, use func(*untyped.Entity, *doc.Path) error) error {
-	return a.WithCatalog(ctx, opts, func(all untyped.Catalog) error { return useMap(all, name, use) })
-}
-
-func useMap(all untyped.Catalog, name string, use func(*untyped.Entity, *doc.Path) error) error {
-	e, err := all.Find(mapPrefix + name)
-	if err != nil {
-		return errs.New(errs.ErrNotFound, "the store has no map %q: see kv list, or make it with kv set --create", name)
-	}
-	path, err := doc.Resolve(e.Type, "Value", false)
-	if err != nil {
-		return err
-	}
-	return use(e, path)
+// withMap is WithEntity for reading a map, with the path to its values.
+func (a *app) withMap(ctx context.Context, name string, use func(*untyped.Entity, *doc.Path) error) error {
+	return a.WithCatalog(ctx, cmdenv.Reading, func(all untyped.Catalog) error {
+		e, path, err := edit.FindMap(all, name)
+		if err != nil {
+			return err
+		}
+		return use(e, path)
+	})
 }
 
 func (a *app) kvGetCommand() *cobra.Command {
@@ -70,7 +57,7 @@ func (a *app) kvGetCommand() *cobra.Command {
 		Example: "  kvmap kv get settings motd",
 		Args:    cobra.ExactArgs(2),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return a.withMap(cmd.Context(), cmdenv.Reading, args[0], func(e *untyped.Entity, path *doc.Path) error {
+			return a.withMap(cmd.Context(), args[0], func(e *untyped.Entity, path *doc.Path) error {
 				keys, err := browse.Keys(&a.Input, e, args[1:])
 				if err != nil {
 					return err
@@ -107,84 +94,50 @@ func (a *app) valueText(t *shape.Type, value []byte) (string, error) {
 }
 
 func (a *app) kvSetCommand() *cobra.Command {
-	var ttl time.Duration
-	var replace, create bool
+	var r edit.KeyRequest
 	cmd := &cobra.Command{
 		Use:     "set MAP KEY VALUE",
 		Short:   "Give a key a value: text for a map of strings, and otherwise JSON",
 		Example: "  kvmap kv set settings motd 'Back at noon' --replace\n  kvmap kv set codes ada 401772 --ttl 10m --create",
 		Args:    cobra.ExactArgs(3),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			var expires time.Time
-			if ttl > 0 {
-				expires = time.Now().UTC().Add(ttl)
-			} else if cmd.Flags().Changed("ttl") {
-				return errs.New(errs.ErrInvalid, "--ttl is %v: give a time above 0, such as 10m", ttl)
+			if r.TTL <= 0 && cmd.Flags().Changed("ttl") {
+				return errs.New(errs.ErrInvalid, "--ttl is %v: give a time above 0, such as 10m", r.TTL)
 			}
-			set := func(e *untyped.Entity, _ *doc.Path) error {
-				value, err := a.Input.ParseArgument(e.Type.Field("Value").Type, args[2])
-				if err != nil {
-					return err
-				}
-				_, err = e.Put(cmd.Context(), mapEntry(args[1], value, expires), replace)
-				return err
-			}
-			if create {
-				return a.withNewMap(cmd.Context(), args[0], set)
-			}
-			return a.withMap(cmd.Context(), cmdenv.Writing, args[0], set)
+			r.Map = args[0]
+			r.Key = args[1]
+			r.Value = args[2]
+			r.Zone = a.zone
+			return a.setKey(cmd.Context(), r)
 		},
 	}
-	cmd.Flags().DurationVar(&ttl, "ttl", 0, "the time until the key expires, such as 90s or 24h (default never)")
-	cmd.Flags().BoolVar(&replace, "replace", false, "write over the key's value and expiry")
-	cmd.Flags().BoolVar(&create, "create", false, "make a missing store, and a missing map as one of strings")
+	cmd.Flags().DurationVar(&r.TTL, "ttl", 0, "the time until the key expires, such as 90s or 24h (default never)")
+	cmd.Flags().BoolVar(&r.Replace, "replace", false, "write over the key's value and expiry")
+	cmd.Flags().BoolVar(&r.Create, "create", false, "make a missing store, and a missing map as one of strings")
 	return cmd
 }
 
-// mapEntry returns the document of a kv.Entry, whose value is given in msgpack.
-func mapEntry(key string, value []byte, expires time.Time) []byte {
-	entry := msgp.AppendMapHeader(nil, 3)
-	entry = msgp.AppendString(entry, "Key")
-	entry = msgp.AppendString(entry, key)
-	entry = msgp.AppendString(entry, "Value")
-	entry = append(entry, value...)
-	entry = msgp.AppendString(entry, "Expires")
-	return doc.AppendTime(entry, expires)
-}
-
-// withNewMap is withMap that creates a missing store and map. For those it first
-// tries use in memory, so that what is refused creates neither.
-func (a *app) withNewMap(ctx context.Context, name string, use func(*untyped.Entity, *doc.Path) error) error {
-	createAndUse := func(store stores.Store) error {
-		if err := createMap(ctx, store, name); err != nil {
+func (a *app) setKey(ctx context.Context, r edit.KeyRequest) error {
+	if a.IsProgram() {
+		_, err := cmdenv.WriteInProgram(ctx, &a.Env, adminwire.SetKey, r)
+		return err
+	}
+	set := func(store stores.Store) error {
+		db, err := a.NewDB(ctx, store)
+		if err != nil {
 			return err
 		}
-		return a.UseCatalog(ctx, store, func(_ *core.DB, all untyped.Catalog) error { return useMap(all, name, use) })
+		return edit.SetKey(ctx, db, r)
 	}
-	err := a.withMap(ctx, cmdenv.Reading, name, func(*untyped.Entity, *doc.Path) error { return nil })
-	if err != nil { // the store or the map is missing
-		if err := cmdenv.WithURL(ctx, "mem:", cmdenv.Writing, createAndUse); err != nil {
+	if !r.Create {
+		return a.WithExisting(ctx, cmdenv.Writing, set)
+	}
+	if a.withMap(ctx, r.Map, func(*untyped.Entity, *doc.Path) error { return nil }) != nil { // the store may be missing too
+		if err := edit.TryNewMap(ctx, r); err != nil {
 			return err
 		}
 	}
-	return a.WithStore(ctx, cmdenv.Writing, createAndUse)
-}
-
-// createMap makes a map of strings, unless the store has one of that name.
-func createMap(ctx context.Context, store stores.Store, name string) error {
-	all, err := untyped.Load(ctx, core.New(store))
-	if err != nil {
-		return err
-	}
-	if slices.Contains(all.Names(), mapPrefix+name) {
-		return nil
-	}
-	db, err := mapper.New(ctx, store)
-	if err != nil {
-		return err
-	}
-	_, err = kv.Open[string](ctx, db, name)
-	return err
+	return a.WithStore(ctx, cmdenv.Writing, set)
 }
 
 func (a *app) kvListCommand() *cobra.Command {
@@ -201,7 +154,7 @@ func (a *app) kvListCommand() *cobra.Command {
 			if len(args) > 1 {
 				s.Conds = []query.Cond{{Op: query.Prefix, Field: "Key", Value: args[1]}}
 			}
-			return a.withMap(cmd.Context(), cmdenv.Reading, args[0], func(e *untyped.Entity, _ *doc.Path) error {
+			return a.withMap(cmd.Context(), args[0], func(e *untyped.Entity, _ *doc.Path) error {
 				return a.search(cmd.Context(), nil, e, s)
 			})
 		},
@@ -211,7 +164,7 @@ func (a *app) kvListCommand() *cobra.Command {
 func (a *app) listMaps(all untyped.Catalog) error {
 	var names []string
 	for _, entity := range all.Names() {
-		if name, isMap := strings.CutPrefix(entity, mapPrefix); isMap {
+		if name, isMap := strings.CutPrefix(entity, edit.MapPrefix); isMap {
 			names = append(names, name)
 		}
 	}

@@ -5,7 +5,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/kvmap/kvmap/internal/cli/adminwire"
 	"github.com/kvmap/kvmap/internal/cli/cmdenv"
+	"github.com/kvmap/kvmap/internal/cli/edit"
 	"github.com/kvmap/kvmap/internal/engine/core"
 	"github.com/kvmap/kvmap/internal/engine/untyped"
 )
@@ -17,31 +19,28 @@ func (a *app) reindexCommand() *cobra.Command {
 		Example:           "  kvmap reindex\n  kvmap reindex users City City+Created",
 		ValidArgsFunction: a.completeEntity,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if len(args) == 0 {
-				return a.reindex(cmd.Context(), nil, nil)
+			var r edit.ReindexRequest
+			if len(args) > 0 {
+				r = edit.ReindexRequest{Entities: args[:1], Indexes: args[1:]}
 			}
-			return a.reindex(cmd.Context(), args[:1], args[1:])
+			names, err := a.reindex(cmd.Context(), r)
+			if err != nil {
+				return err
+			}
+			names = append([]string{}, names...) // so that none is [] in JSON
+			return cmdenv.Report(&a.Env, map[string][]string{"reindexed": names}, "the indexes are right")
 		},
 	}
 }
 
-// reindex repairs the named indexes of the named entities. No names stand for all.
-func (a *app) reindex(ctx context.Context, entities, indexes []string) error {
-	var chosen untyped.Catalog
-	err := a.WithScanProgress(ctx, cmdenv.Writing, func(_ *core.DB, all untyped.Catalog) (err error) {
-		chosen, err = all.Choose(entities)
-		if err != nil {
-			return err
-		}
-		for _, e := range chosen {
-			if err := e.Reindex(ctx, indexes); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
-	if err != nil {
-		return err
+// reindex returns the names of the entities that it has repaired.
+func (a *app) reindex(ctx context.Context, r edit.ReindexRequest) (names []string, err error) {
+	if a.IsProgram() {
+		return cmdenv.WriteInProgram(ctx, &a.Env, adminwire.Reindex, r)
 	}
-	return cmdenv.Report(&a.Env, map[string][]string{"reindexed": chosen.Names()}, "the indexes are right")
+	err = a.WithScanProgress(ctx, cmdenv.Writing, func(_ *core.DB, all untyped.Catalog) (err error) {
+		names, err = edit.Reindex(ctx, all, r)
+		return err
+	})
+	return names, err
 }

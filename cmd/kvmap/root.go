@@ -45,7 +45,8 @@ func (a *app) root() *cobra.Command {
 
 A store is the path of a bbolt file, or a URL: pebble:DIR, sqlite:PATH,
 postgres://…, mongodb://…, mongodb+srv://…, redis://…, etcd://… or
-aerospike://….
+aerospike://…. With http://… or https://… it is the admin handler of a
+running program, whose token is in $KVMAP_TOKEN.
 
 ` + cmdenv.ExitCodeHelp,
 		Example: `  export KVMAP_STORE=app.db

@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/kvmap/kvmap/internal/cli/adminclient"
 	"github.com/kvmap/kvmap/internal/cli/cmdenv"
 	"github.com/kvmap/kvmap/internal/cli/terminal"
 	"github.com/kvmap/kvmap/internal/cli/upkeep"
@@ -16,12 +17,18 @@ func (a *app) backupCommand() *cobra.Command {
 		Use:   "backup PATH",
 		Short: "Copy a store, as of one moment, to a new path",
 		Long: `Copy a store, as of one moment, to a new path. The copy of a Pebble or SQLite store
-is of the same kind, and any other is a bbolt file. A bbolt or Pebble store must not
-be open in a program. On Redis it fails if writes keep coming, and on an unordered store
-each record is of a moment of its own.`,
-		Example: "  kvmap backup --store app.db monday.db\n  kvmap verify --store monday.db",
-		Args:    cobra.ExactArgs(1),
+is of the same kind, and any other is a bbolt file. On Redis it fails if writes keep
+coming, and on an unordered store each record is of a moment of its own.
+
+If a program has a bbolt or Pebble store open, give the URL of its admin handler as the
+store. The program then makes the backup, which is always a bbolt file.`,
+		Example: "  kvmap backup --store app.db monday.db\n  kvmap verify --store monday.db\n" +
+			"  KVMAP_TOKEN=… kvmap backup --store http://localhost:8080/admin monday.db",
+		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
+			if a.IsProgram() {
+				return a.downloadBackup(cmd.Context(), args[0])
+			}
 			return a.writeCopy(cmd.Context(), args[0], upkeep.Backup)
 		},
 	}
@@ -41,6 +48,9 @@ no INTEGER PRIMARY KEY. A file with such a table needs --renumber-rowids, or a P
 		Example: "  kvmap compact --store pebble:data\n  kvmap compact --store app.db small.db",
 		Args:    cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
+			if a.IsProgram() {
+				return cmdenv.ErrNotThroughProgram
+			}
 			if len(args) > 0 {
 				return a.writeCopy(cmd.Context(), args[0], upkeep.CompactInto)
 			}
@@ -71,6 +81,20 @@ func (a *app) writeCopy(ctx context.Context, path string, write copyFunc) error 
 	if err != nil {
 		return err
 	}
+	return a.reportCopy(path)
+}
+
+func (a *app) downloadBackup(ctx context.Context, path string) error {
+	err := cmdenv.WithProgress("writing "+path, func(p *terminal.Progress) error {
+		return a.WithProgram(func(client *adminclient.Client) error { return client.Backup(ctx, path, p.Set) })
+	})
+	if err != nil {
+		return err
+	}
+	return a.reportCopy(path)
+}
+
+func (a *app) reportCopy(path string) error {
 	return cmdenv.Report(&a.Env, map[string]string{"wrote": path}, "wrote %s", path)
 }
 

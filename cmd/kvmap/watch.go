@@ -8,7 +8,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/kvmap/kvmap/internal/cli/cmdenv"
 	"github.com/kvmap/kvmap/internal/cli/terminal"
 	"github.com/kvmap/kvmap/internal/engine/core"
 	"github.com/kvmap/kvmap/internal/engine/untyped"
@@ -33,7 +32,8 @@ func (a *app) watchCommand() *cobra.Command {
 interrupted. The entity needs the tag changes.
 
 No other process can write to a bbolt file or a Pebble directory while this one has
-it open. There the command needs --from or --all, and stops at the end of the log.`,
+it open. There the command needs --from or --all, and stops at the end of the log.
+To watch such a store while a program writes to it, give the URL of its admin handler.`,
 		Example: `  kvmap watch orders
   kvmap watch orders --all
   kvmap watch orders --from "$(tail -1 seen.jsonl | jq -r .cursor)" >> seen.jsonl`,
@@ -47,7 +47,7 @@ it open. There the command needs --from or --all, and stops at the end of the lo
 			case given && start.cursor == "":
 				return errs.New(errs.ErrInvalid, "--from is empty: give a cursor, or use --all")
 			}
-			err := a.WithExisting(ctx, cmdenv.Reading, func(store stores.Store) error { return a.watch(ctx, store, args[0], start) })
+			err := a.WithLive(ctx, func(store stores.Store) error { return a.watch(ctx, store, args[0], start) })
 			if errors.Is(err, errEndOfLog) || errors.Is(err, context.Canceled) {
 				return nil
 			}

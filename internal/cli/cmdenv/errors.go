@@ -9,14 +9,11 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/kvmap/kvmap/internal/cli/browse"
 	"github.com/kvmap/kvmap/internal/cli/dump"
 	"github.com/kvmap/kvmap/internal/cli/keyfile"
 	"github.com/kvmap/kvmap/internal/cli/terminal"
 	"github.com/kvmap/kvmap/internal/engine/untyped"
-	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/internal/format/jsondoc"
-	"github.com/kvmap/kvmap/internal/format/shape"
 )
 
 // ErrUnfinished is the kind of error for a store that has unfinished work.
@@ -56,33 +53,8 @@ func PrintError(err error) {
 	fmt.Fprintln(os.Stderr, "kvmap:", terminal.Escape(hidePasswords(first, os.Args), "\n\t"))
 }
 
-// reworded is an error with another text.
-type reworded struct {
-	error
-	text string
-}
-
-func (r reworded) Error() string { return r.text }
-func (r reworded) Unwrap() error { return r.error }
-
-// WithKeyText shows an error's key as a command takes it. A plain string keeps
-// its quotes.
-func WithKeyText(all untyped.Catalog, err error) error {
-	at, placed := errors.AsType[*errs.Error](err)
-	if !placed || at.Key == nil {
-		return err
-	}
-	e, findErr := all.Find(at.Entity)
-	if findErr != nil || e.KeyType().Kind == shape.String {
-		return err
-	}
-	brief := at.Entity + " " + errs.Brief(at.Key)
-	whole := at.Entity + " " + browse.TypedKeyText(e.KeyType(), at.Key)
-	return reworded{error: err, text: strings.Replace(err.Error(), brief, whole, 1)}
-}
-
 // password matches the part of a store's URL that may hold one.
-var password = regexp.MustCompile(`://.*:.*@|(?i:password)=[^&]+`)
+var password = regexp.MustCompile(`://.*:.*@|(?i:password)=[^&]+|#token=[^&]+`)
 
 // hidePasswords removes from a message the passwords in the command's arguments. An error
 // repeats a URL that was given in the place of another argument.

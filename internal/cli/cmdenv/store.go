@@ -9,11 +9,15 @@ import (
 	"os"
 
 	"github.com/kvmap/kvmap/internal/catalog"
+	"github.com/kvmap/kvmap/internal/cli/adminclient"
+	"github.com/kvmap/kvmap/internal/cli/browse"
 	"github.com/kvmap/kvmap/internal/cli/fileurl"
 	"github.com/kvmap/kvmap/internal/draft"
+	"github.com/kvmap/kvmap/internal/engine"
 	"github.com/kvmap/kvmap/internal/engine/core"
 	"github.com/kvmap/kvmap/internal/engine/untyped"
 	"github.com/kvmap/kvmap/internal/errs"
+	"github.com/kvmap/kvmap/mapper"
 	"github.com/kvmap/kvmap/stores"
 )
 
@@ -43,12 +47,25 @@ func (env *Env) WithStore(ctx context.Context, opts stores.Options, use func(sto
 
 // WithURL opens the store at a URL for the time of a call.
 func WithURL(ctx context.Context, url string, opts stores.Options, use func(stores.Store) error) error {
-	store, err := stores.Open(ctx, url, opts)
+	if adminclient.IsURL(url) {
+		return withProgramStore(ctx, url, opts, use)
+	}
+	store, err := open(ctx, url, opts)
 	if err != nil {
 		return err
 	}
 	err = use(store)
 	return errors.Join(err, store.Close())
+}
+
+// open is [stores.Open], and says how to reach a store that a program has open.
+func open(ctx context.Context, url string, opts stores.Options) (stores.Store, error) {
+	store, err := stores.Open(ctx, url, opts)
+	file, _ := fileurl.Parse(url)
+	if errors.Is(err, errs.ErrUnavailable) && (file.Scheme == fileurl.Bolt || file.Scheme == fileurl.Pebble) {
+		return nil, fmt.Errorf("%w\nif that program serves admin.Handler, go through it: %s=… kvmap --store http://HOST/PREFIX …", err, adminclient.TokenVariable)
+	}
+	return store, err
 }
 
 // WithExisting is WithStore that refuses a missing store, so that a mistyped path or
@@ -59,7 +76,10 @@ func (env *Env) WithExisting(ctx context.Context, opts stores.Options, use func(
 	if err != nil {
 		return err
 	}
-	store, err := stores.Open(ctx, url, Reading)
+	if adminclient.IsURL(url) {
+		return withProgramStore(ctx, url, opts, use)
+	}
+	store, err := open(ctx, url, Reading)
 	if !opts.ReadOnly && mayBeRepairable(url, err) {
 		return WithURL(ctx, url, opts, use)
 	}
@@ -126,7 +146,17 @@ func (env *Env) UseCatalog(ctx context.Context, store stores.Store, use func(*co
 	if err != nil {
 		return err
 	}
-	return WithKeyText(all, use(db, all))
+	return browse.WithKeyText(all, use(db, all))
+}
+
+// NewDB returns a DB with the command's keys. Closing the store is left to whoever opened it.
+func (env *Env) NewDB(ctx context.Context, store stores.Store) (*mapper.DB, error) {
+	db, err := mapper.New(ctx, store)
+	if err != nil {
+		return nil, err
+	}
+	(*engine.DB)(db).Core().UseKeys(env.Keys)
+	return db, nil
 }
 
 // WithEntity is WithCatalog for one entity, whose keys must have been given if it is encrypted.

@@ -74,13 +74,11 @@ func Apply(ctx context.Context, all untyped.Catalog, r Request) (Result, error) 
 	if err := e.CheckKeys(); err != nil {
 		return Result{}, err
 	}
-	c := change{Request: r, entity: e}
-	if r.Zone != "" {
-		c.input.Zone, err = time.LoadLocation(r.Zone)
-		if err != nil {
-			return Result{}, errs.New(errs.ErrInvalid, "the time zone %q is unknown", r.Zone)
-		}
+	input, err := inputIn(r.Zone)
+	if err != nil {
+		return Result{}, err
 	}
+	c := change{Request: r, entity: e, input: input}
 	switch r.Op {
 	case Put:
 		return c.put(ctx)
@@ -92,6 +90,18 @@ func Apply(ctx context.Context, all untyped.Catalog, r Request) (Result, error) 
 		return c.deleteWhere(ctx)
 	}
 	return Result{}, errs.New(errs.ErrInvalid, "%q is no change: give put, set, delete or deleteWhere", r.Op)
+}
+
+// inputIn returns the reader of a request's values, for the name of a time zone or "".
+func inputIn(zone string) (jsondoc.Input, error) {
+	if zone == "" {
+		return jsondoc.Input{}, nil
+	}
+	location, err := time.LoadLocation(zone)
+	if err != nil {
+		return jsondoc.Input{}, errs.New(errs.ErrInvalid, "the time zone %q is unknown", zone)
+	}
+	return jsondoc.Input{Zone: location}, nil
 }
 
 // check refuses a request of which a part would be ignored, or is missing.

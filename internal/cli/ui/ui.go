@@ -8,18 +8,15 @@ import (
 	"fmt"
 	"net"
 	"net/http"
-	"net/netip"
 	"net/url"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/kvmap/kvmap/admin"
+	"github.com/kvmap/kvmap/internal/cli/adminclient"
 	"github.com/kvmap/kvmap/internal/cli/cmdenv"
-	"github.com/kvmap/kvmap/internal/engine"
 	"github.com/kvmap/kvmap/internal/errs"
-	"github.com/kvmap/kvmap/mapper"
 	"github.com/kvmap/kvmap/stores"
 )
 
@@ -60,17 +57,25 @@ that a program has open, give the URL of its admin handler as the store.`,
 
 func (b *browser) run(ctx context.Context) error {
 	host, _, err := net.SplitHostPort(b.addr)
-	if err != nil || !isLoopback(host) {
+	if err != nil || !adminclient.IsLoopback(host) {
 		return errs.New(errs.ErrInvalid, "--addr is %q: give a loopback address such as 127.0.0.1:8081, "+
 			"and reach it from another machine through a tunnel, as with ssh -L", b.addr)
 	}
 	b.Token = rand.Text()
+	if b.env.IsProgram() {
+		return b.env.WithProgram(func(client *adminclient.Client) error {
+			proxy, err := newProxy(ctx, client, b.Config)
+			if err != nil {
+				return err
+			}
+			return b.serve(ctx, proxy)
+		})
+	}
 	return b.env.WithExisting(ctx, stores.Options{ReadOnly: !b.Writes}, func(store stores.Store) error {
-		db, err := mapper.New(ctx, store)
+		db, err := b.env.NewDB(ctx, store)
 		if err != nil {
 			return err
 		}
-		(*engine.DB)(db).Core().UseKeys(b.env.Keys)
 		handler, err := admin.Handler(db, b.Config)
 		if err != nil {
 			return err
@@ -94,7 +99,6 @@ func (b *browser) serve(ctx context.Context, handler http.Handler) error {
 		Handler:        requireLoopbackHost(handler),
 		MaxHeaderBytes: maxHeaders,
 		ReadTimeout:    requestTimeout,
-		WriteTimeout:   requestTimeout,
 		// An interrupt ends the streams, for which Shutdown would wait in vain.
 		BaseContext: func(net.Listener) context.Context { return ctx },
 	}
@@ -116,18 +120,10 @@ func (b *browser) serve(ctx context.Context, handler http.Handler) error {
 // requireLoopbackHost refuses a site whose name has been pointed at this machine.
 func requireLoopbackHost(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if !isLoopback((&url.URL{Host: r.Host}).Hostname()) {
+		if !adminclient.IsLoopback((&url.URL{Host: r.Host}).Hostname()) {
 			http.Error(w, "kvmap ui answers only to localhost and loopback addresses", http.StatusForbidden)
 			return
 		}
 		next.ServeHTTP(w, r)
 	})
-}
-
-func isLoopback(host string) bool {
-	address, err := netip.ParseAddr(host)
-	if err != nil {
-		return strings.EqualFold(host, "localhost")
-	}
-	return address.IsLoopback()
 }

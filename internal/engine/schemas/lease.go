@@ -28,6 +28,9 @@ const (
 // migrationCount counts the calls of WaitForReaders. It is for the whole process, since several DBs can share one open store.
 var migrationCount atomic.Uint64
 
+// MigrationCount rises before a migration or a copy in this process deletes what readers may rely on.
+func MigrationCount() uint64 { return migrationCount.Load() }
+
 // schemaCheck is the moment before a request that found a catalog entry current.
 type schemaCheck struct {
 	at         time.Time

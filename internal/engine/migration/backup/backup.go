@@ -21,8 +21,8 @@ import (
 
 // Write backs up a store of any kind to a path that is not taken.
 func Write(ctx context.Context, db *core.DB, path string) error {
-	if path != "" && os.IsPathSeparator(path[len(path)-1]) {
-		return errs.New(errs.ErrInvalid, "%s names a directory, and the backup is one file: add a name for it", path)
+	if err := checkFileName(path); err != nil {
+		return err
 	}
 	return WriteWith(ctx, db, path, func(unfinished string) error {
 		file, err := fileToCopy(ctx, db)
@@ -90,10 +90,22 @@ func checkPath(path string) error {
 	return nil
 }
 
+func checkFileName(path string) error {
+	if path != "" && os.IsPathSeparator(path[len(path)-1]) {
+		return errs.New(errs.ErrInvalid, "%s names a directory, and the backup is one file: add a name for it", path)
+	}
+	return nil
+}
+
 func copyPages(ctx context.Context, from *bolt.Store, path string) error {
+	return writeFile(path, func(f *os.File) error { return from.Backup(ctx, f) })
+}
+
+// writeFile makes a file for its owner alone, and syncs it.
+func writeFile(path string, fill func(*os.File) error) error {
 	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE, 0o600)
 	if err != nil {
 		return err
 	}
-	return errors.Join(from.Backup(ctx, f), f.Sync(), f.Close())
+	return errors.Join(fill(f), f.Sync(), f.Close())
 }
