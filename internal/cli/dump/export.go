@@ -1,12 +1,14 @@
 package dump
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"io"
 	"slices"
 
+	"github.com/kvmap/kvmap/internal/cli/lines"
 	"github.com/kvmap/kvmap/internal/engine/core"
 	"github.com/kvmap/kvmap/internal/engine/entity"
 	"github.com/kvmap/kvmap/internal/engine/integrity"
@@ -64,25 +66,19 @@ func export(ctx context.Context, w io.Writer, all untyped.Catalog, names []strin
 	if err != nil {
 		return err
 	}
-	x := exporter{to: w, digests: newDigests(entities)}
-	if err := x.directive(first); err != nil {
+	if err := writeDirective(w, first); err != nil {
 		return err
 	}
+	digests := newDigests(entities)
 	for _, e := range entities {
-		if err := x.directive(directive{Kind: kindRecords, Entity: e.Name}); err != nil {
-			return err
-		}
-		if err := e.Each(ctx, func(d untyped.Document) error { return x.record(e, d) }); err != nil {
+		if err := writeRecords(ctx, w, e, digests); err != nil {
 			return err
 		}
 	}
-	if err := x.digests.requireUnchanged(ctx); err != nil {
+	if err := digests.requireUnchanged(ctx); err != nil {
 		return err
 	}
-	if err := x.directive(directive{Kind: kindEnd}); err != nil {
-		return err
-	}
-	return x.flush()
+	return writeDirective(w, directive{Kind: kindEnd})
 }
 
 // withHistoryFirst adds the store's applied migration steps to the chosen entities.
@@ -133,45 +129,42 @@ func firstLine(ctx context.Context, all, chosen untyped.Catalog) (directive, err
 	return first, nil
 }
 
-// exporter gathers lines, and writes them about a buffer at a time.
-type exporter struct {
-	to      io.Writer
-	lines   []byte
-	digests digests
+func writeRecords(ctx context.Context, w io.Writer, e *untyped.Entity, digests digests) error {
+	if err := writeDirective(w, directive{Kind: kindRecords, Entity: e.Name}); err != nil {
+		return err
+	}
+	out := lines.NewWriter(w, func(dst []byte, d untyped.Document) ([]byte, error) { return appendRecord(dst, e, d) })
+	err := e.Each(ctx, func(d untyped.Document) error {
+		digests.add(e, d)
+		return out.Add(d)
+	})
+	return cmp.Or(out.Flush(), err)
 }
 
-func (x *exporter) record(e *untyped.Entity, d untyped.Document) error {
-	x.digests.add(e, d)
-	lines, err := jsondoc.Append(x.lines, e.Type, d.Value)
+func appendRecord(dst []byte, e *untyped.Entity, d untyped.Document) ([]byte, error) {
+	line, err := jsondoc.Append(dst, e.Type, d.Value)
 	if errors.Is(err, errs.ErrInvalid) { // JSON cannot hold it
-		return x.directive(directive{Kind: kindMsgpack, Document: d.Value})
+		return appendDirective(dst, directive{Kind: kindMsgpack, Document: d.Value})
 	}
 	if err != nil {
-		return e.Fail(d.Key, err)
+		return nil, e.Fail(d.Key, err)
 	}
-	x.lines = lines
-	return x.endLine()
+	return append(line, '\n'), nil
 }
 
-func (x *exporter) directive(d directive) error {
+func appendDirective(dst []byte, d directive) ([]byte, error) {
 	line, err := json.Marshal(d)
+	if err != nil {
+		return nil, err
+	}
+	return append(append(dst, line...), '\n'), nil
+}
+
+func writeDirective(w io.Writer, d directive) error {
+	line, err := appendDirective(nil, d)
 	if err != nil {
 		return err
 	}
-	x.lines = append(x.lines, line...)
-	return x.endLine()
-}
-
-func (x *exporter) endLine() error {
-	x.lines = append(x.lines, '\n')
-	if len(x.lines) < bufferSize {
-		return nil
-	}
-	return x.flush()
-}
-
-func (x *exporter) flush() error {
-	_, err := x.to.Write(x.lines)
-	x.lines = x.lines[:0]
+	_, err = w.Write(line)
 	return err
 }
