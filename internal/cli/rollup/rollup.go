@@ -108,6 +108,9 @@ func New(e *untyped.Entity, spec query.Spec, r Request) (*Query, error) {
 
 // Run visits the rows, some at a time. Each is a document of the type row.
 func (q *Query) Run(ctx context.Context, visit func(row *shape.Type, rows [][]byte) error) error {
+	if !slices.ContainsFunc(q.columns, func(c report.Column) bool { return c.Func != report.Value }) {
+		return q.entity.Project(ctx, q.Records, q.columns, visit)
+	}
 	row, rows, err := q.entity.Report(ctx, q.Records, q.columns)
 	if err != nil {
 		return err

@@ -24,12 +24,7 @@ func (e *Entity) Report(ctx context.Context, spec query.Spec, columns []report.C
 		return nil, nil, err
 	}
 	collect := func(values [][]byte) error {
-		document := msgp.AppendMapHeader(nil, uint32(len(columns)))
-		for i, c := range columns {
-			document = msgp.AppendString(document, c.Name)
-			document = append(document, values[i]...)
-		}
-		rows = append(rows, document)
+		rows = append(rows, rowDocument(columns, values))
 		return ctx.Err()
 	}
 	parallel := !reader.InTransaction() && stores.ScansInParallel(e.db.Driver)
@@ -41,4 +36,17 @@ func (e *Entity) Report(ctx context.Context, spec query.Spec, columns []report.C
 		return nil, nil, err
 	}
 	return r.RowType(), rows, nil
+}
+
+func rowDocument(columns []report.Column, values [][]byte) []byte {
+	size := msgp.MapHeaderSize
+	for i, c := range columns {
+		size += msgp.StringPrefixSize + len(c.Name) + len(values[i])
+	}
+	document := msgp.AppendMapHeader(make([]byte, 0, size), uint32(len(columns)))
+	for i, c := range columns {
+		document = msgp.AppendString(document, c.Name)
+		document = append(document, values[i]...)
+	}
+	return document
 }
