@@ -18,10 +18,11 @@ func joinFlag(cmd *cobra.Command, joins *[]string) {
 
 func (a *app) getCommand() *cobra.Command {
 	var joins []string
+	var output csvFlags
 	cmd := &cobra.Command{
 		Use:   "get ENTITY KEY...",
 		Short: "Print the records with some keys",
-		Long:  "Print the records with some keys. A key of several fields has commas between them.\n\n" + joinHelp,
+		Long:  "Print the records with some keys. A key of several fields has commas between them.\n\n" + joinHelp + "\n\n" + csvHelp,
 		Example: `  kvmap get users 42
   kvmap get film_actor 1,10
   kvmap get customer 7 --with address/city --with rental.CustomerID --json`,
@@ -37,10 +38,16 @@ func (a *app) getCommand() *cobra.Command {
 				if err != nil {
 					return err
 				}
+				if output.csv {
+					return output.printRecords(cmd.Context(), all, e, joins, func(visit func([]untyped.Document) error) error {
+						return visit(records)
+					})
+				}
 				return a.show(cmd.Context(), all, e, joins, records...)
 			})
 		},
 	}
 	joinFlag(cmd, &joins)
+	output.addTo(a, cmd)
 	return cmd
 }

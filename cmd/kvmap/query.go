@@ -21,6 +21,7 @@ import (
 type queryFlags struct {
 	query.Spec
 	rollup.Request
+	csvFlags
 	joins   []string
 	explain bool
 }
@@ -46,11 +47,12 @@ conditions on that record, with "and" between them.
 --max add columns, named count, sum_FIELD and so on, and leave out nil. With --group,
 --order takes those names, and --limit and --offset count groups.
 
-` + joinHelp,
+` + joinHelp + "\n\n" + csvHelp,
 		Example: `  kvmap query users City=Prague 'Age>=18' --order -Created --limit 20
   kvmap query users 'City in Prague,Brno' --count
   kvmap query users 'Created>=2024-01-01' --zone UTC --explain
   kvmap query posts 'Title match red fo*' --fields ID,Title,Author.Email
+  kvmap query users City=Prague --csv > prague.csv
   kvmap query users 'has no orders where Total>100 and Paid=null'
   kvmap query orders --group Customer.Country --count --sum Total --order -sum_Total --limit 3`,
 		Args:              cobra.MinimumNArgs(1),
@@ -79,12 +81,13 @@ conditions on that record, with "and" between them.
 	flags.StringSliceVar(&s.Max, "max", nil, "print the greatest value of a `FIELD`; may repeat")
 	flags.BoolVar(&s.explain, "explain", false, "print how the query would run")
 	joinFlag(cmd, &s.joins)
+	s.addTo(a, cmd)
 	return cmd
 }
 
 func (a *app) search(ctx context.Context, all untyped.Catalog, e *untyped.Entity, s queryFlags) error {
 	switch {
-	case s.HasColumns():
+	case s.HasColumns(), s.Count && s.csv:
 		return a.printSummary(ctx, e, s)
 	case s.explain:
 		return a.explain(e, s.Spec)
@@ -94,6 +97,10 @@ func (a *app) search(ctx context.Context, all untyped.Catalog, e *untyped.Entity
 			return err
 		}
 		return cmdenv.Report(&a.Env, n, "%d", n)
+	case s.csv:
+		return s.printRecords(ctx, all, e, s.joins, func(visit func([]untyped.Document) error) error {
+			return e.Select(ctx, s.Spec, visit)
+		})
 	}
 	return a.printResults(ctx, all, e, s)
 }
@@ -129,6 +136,9 @@ func (a *app) printSummary(ctx context.Context, e *untyped.Entity, s queryFlags)
 	}
 	if s.explain {
 		return a.explain(e, q.Records)
+	}
+	if s.csv {
+		return s.printRows(ctx, q)
 	}
 	p := a.newRowPrinter(linePerRecord)
 	found := 0
