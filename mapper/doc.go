@@ -22,12 +22,18 @@
 //	entity=NAME       the stored name; required
 //	codec=NAME        msgpack (the default), json, protobuf, or a plugin
 //	index=A+B         a composite index; unique=A+B likewise
+//	changes           keeps a log for Watch; changes=24h sets how long
+//	encrypt, compress encrypts or compresses the records
 //
 // On other fields:
 //
 //	key               a string, integer, []byte, byte array, time, or a struct of those
 //	auto              a zero key gets an unused integer, or a UUIDv7
 //	index, unique     an index on the field, or on each element of a list
+//	fold              a string that compares without regard to case
+//	words             an index of a string's words, for Match
+//	clear             a key or indexed field of an encrypted entity that may show
+//	created, updated  a time that the first write sets, or every write
 //	version           must equal the stored one, and each write raises it
 //	expires           the time from which the record is gone
 //	ref=ENTITY        keys of another entity
