@@ -20,21 +20,43 @@ import (
 
 func (a *app) copyCommand() *cobra.Command {
 	var opts migrate.CopyOptions
+	var passwordFile string
 	cmd := &cobra.Command{
 		Use:   "copy DESTINATION [ENTITY...]",
 		Short: "Copy entities to another store of any kind, and verify them there",
 		Long: `Copy all entities or the named ones to another store of any kind, and verify them
 there. Keys, versions, expiry and auto-key counters are kept. The copy holds the data
-of one moment. Redis and unordered stores have no snapshots: stop their writers first.`,
+of one moment. Redis and unordered stores have no snapshots: stop their writers first.
+
+To keep a password out of the arguments, leave it out of the URL and use --password-file
+or $` + cmdenv.PasswordVariable + `. Or put the whole URL in $` + destinationVariable + `,
+and give - for DESTINATION.`,
 		Example: "  kvmap copy --store app.db postgres://app@db.example.com/app\n  kvmap copy redis://localhost sessions",
 		Args:    cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			opts.Entities = args[1:]
-			return a.copy(cmd.Context(), args[0], opts)
+			destination, err := destinationURL(args[0], passwordFile)
+			if err != nil {
+				return err
+			}
+			return a.copy(cmd.Context(), destination, opts)
 		},
 	}
+	cmdenv.PasswordFlag(cmd, &passwordFile)
 	cmd.Flags().BoolVar(&opts.Overwrite, "overwrite", false, "replace, whole, the entities that have records in the destination")
 	return cmd
+}
+
+const destinationVariable = "KVMAP_DESTINATION"
+
+func destinationURL(argument, passwordFile string) (string, error) {
+	if argument == "-" {
+		argument = os.Getenv(destinationVariable)
+	}
+	if argument == "" {
+		return "", errs.New(errs.ErrInvalid, "the destination is empty: give a path or a URL, or set %s and give -", destinationVariable)
+	}
+	return cmdenv.WithPassword(argument, passwordFile)
 }
 
 func (a *app) copy(ctx context.Context, destination string, opts migrate.CopyOptions) error {

@@ -27,9 +27,10 @@ type app struct {
 // commands lists the root's commands, in the order of its help.
 func (a *app) commands() []*cobra.Command {
 	return []*cobra.Command{
-		a.entitiesCommand(), a.getCommand(), a.queryCommand(), a.watchCommand(), a.verifyCommand(),
+		a.entitiesCommand(), a.getCommand(), a.queryCommand(), a.watchCommand(), a.verifyCommand(), a.statusCommand(),
 		a.putCommand(), a.setCommand(), a.deleteCommand(), a.kvCommand(),
-		a.exportCommand(), a.importCommand(), a.copyCommand(), a.backupCommand(), a.compactCommand(), a.reindexCommand(),
+		a.exportCommand(), a.importCommand(), a.copyCommand(), a.backupCommand(), a.restoreCommand(), a.compactCommand(), a.reindexCommand(),
+		a.unlockCommand(),
 		keygenCommand(), a.rekeyCommand(), a.aerospikeCommand(),
 		ui.Command(&a.Env), serve.Command(&a.Env),
 	}

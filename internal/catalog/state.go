@@ -23,7 +23,7 @@ func (e *Entity) Writable() error {
 	case "":
 		return nil
 	case Copying:
-		return e.schemaError("a copy into it has not finished: wait for it, or copy again")
+		return e.schemaError("a copy into it has not finished: wait for it, or run the copy or the restore again")
 	}
 	return e.schemaError("a migration of it has not finished: wait for it, or run it again")
 }

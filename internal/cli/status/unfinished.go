@@ -12,11 +12,12 @@ import (
 	"github.com/kvmap/kvmap/internal/cli/terminal"
 	"github.com/kvmap/kvmap/internal/engine/core"
 	"github.com/kvmap/kvmap/internal/engine/migration"
+	"github.com/kvmap/kvmap/internal/engine/migration/storecopy"
 	"github.com/kvmap/kvmap/internal/engine/untyped"
 	"github.com/kvmap/kvmap/internal/errs"
 )
 
-// Work is a migration, a copy, an import or an index build that has begun and
+// Work is a migration, a copy, a restore, an import or an index build that has begun and
 // not ended. Its process may be alive or not.
 type Work struct {
 	Kind string `json:"kind"`
@@ -34,7 +35,7 @@ func (w Work) Concerns(entity string) bool {
 
 // closes reports whether the work keeps others out of an entity.
 func (w Work) closes(entity string) bool {
-	return (w.Kind == "migration" || w.Kind == "copy") && slices.Contains(w.Entities, entity)
+	return (w.Kind == "migration" || w.Kind == "copy" || w.Kind == "restore") && slices.Contains(w.Entities, entity)
 }
 
 // Unfinished lists all that the store has. If the state of an import is damaged, it
@@ -49,8 +50,16 @@ func Unfinished(ctx context.Context, db *core.DB) ([]Work, error) {
 	if err != nil {
 		return nil, err
 	}
+	restoring, err := storecopy.IsRestoring(ctx, db)
+	if err != nil {
+		return nil, err
+	}
+	copies := unfinishedCopy(entities)
+	if restoring {
+		copies = unfinishedRestore(entities)
+	}
 	imports, err := UnfinishedImports(ctx, db)
-	return slices.Concat(unfinishedMigration(step, entities), unfinishedCopy(entities), imports, unfinishedIndexes(entities)), err
+	return slices.Concat(unfinishedMigration(step, entities), copies, imports, unfinishedIndexes(entities)), err
 }
 
 func inState(entities []*catalog.Entity, states ...catalog.State) (names []string) {
@@ -85,6 +94,17 @@ func unfinishedCopy(entities []*catalog.Entity) []Work {
 	}
 	message := fmt.Sprintf("a copy into %s has not finished: unless it is running, copy again", strings.Join(closed, ", "))
 	return []Work{{Kind: "copy", Entities: closed, Message: message}}
+}
+
+func unfinishedRestore(entities []*catalog.Entity) []Work {
+	closed := inState(entities, catalog.Copying)
+	message := "a restore has not finished, and keeps no program out: unless it is running, run it again, " +
+		"or keep the store as it is with restore --abandon"
+	if len(closed) > 0 {
+		message = fmt.Sprintf("a restore has not finished, and keeps programs out of %s: unless it is running, run it again",
+			strings.Join(closed, ", "))
+	}
+	return []Work{{Kind: "restore", Entities: closed, Message: message}}
 }
 
 // UnfinishedImports is the part of [Unfinished] that is about imports.

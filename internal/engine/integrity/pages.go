@@ -45,18 +45,22 @@ func CheckChecksums(ctx context.Context, db *core.DB) error {
 		return err
 	}
 	for _, e := range entities {
-		sealer := record.NewSealer(e.Name)
-		err := txn.Each(ctx, db.Store, stores.Range{Space: e.Name}, func(entry stores.Entry) error {
-			if err := sealer.Check(entry.Key, entry.Value); err != nil {
-				return errs.InRecord(e.Name, entity.PlainKey(entry.Key), fmt.Errorf("%w: verify lists the damage", err))
-			}
-			return nil
-		})
-		if err != nil {
+		if err := CheckChecksumsOf(ctx, db, e.Name); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// CheckChecksumsOf is CheckChecksums for one entity, on any store. It needs no key and no codec.
+func CheckChecksumsOf(ctx context.Context, db *core.DB, name string) error {
+	sealer := record.NewSealer(name)
+	return txn.Each(ctx, db.Store, stores.Range{Space: name}, func(entry stores.Entry) error {
+		if err := sealer.Check(entry.Key, entry.Value); err != nil {
+			return errs.InRecord(name, entity.PlainKey(entry.Key), fmt.Errorf("%w: verify lists the damage", err))
+		}
+		return nil
+	})
 }
 
 // lacksPageChecksums reports whether damage can hide entries without a read failing.

@@ -72,7 +72,7 @@ func (w *waiter) await(ctx context.Context) error {
 // holderSeemsAlive reports whether the record has changed since the first poll, or
 // was renewed within its lease by the time of day.
 func (w *waiter) holderSeemsAlive(first, latest *lockRecord) bool {
-	return latest.Version != first.Version || w.wallClock().Sub(latest.Renewed).Abs() < latest.Lease
+	return latest.Version != first.Version || State(*latest).SeemsAlive(w.wallClock())
 }
 
 // try takes the lock and returns nil, or returns the record of the other holder.

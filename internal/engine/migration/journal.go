@@ -87,11 +87,40 @@ func UnfinishedStep(ctx context.Context, db *core.DB) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if j.Job == nil && len(j.Done) == j.NoOps {
+	if !j.isUnfinished() {
 		return "", nil
 	}
 	return j.Step, nil
 }
+
+// StepProgress is how far an unfinished step has come.
+type StepProgress struct {
+	// Name is empty for a conversion by Register, which belongs to no step.
+	Name string `json:"name"`
+	// Done describes the finished helpers, in order.
+	Done []string `json:"done,omitempty"`
+	// Helper is the one under way, if any, with its phase and the records that it has converted.
+	Helper    string `json:"helper,omitempty"`
+	Phase     string `json:"phase,omitempty"`
+	Converted int    `json:"converted,omitempty"`
+}
+
+// ReadProgress returns nil unless a step or a conversion has made some of its changes.
+func ReadProgress(ctx context.Context, db *core.DB) (*StepProgress, error) {
+	j, err := readJournal(ctx, db.Store)
+	if err != nil || !j.isUnfinished() {
+		return nil, err
+	}
+	progress := &StepProgress{Name: j.Step, Done: j.Done}
+	if j.Job != nil {
+		progress.Helper = j.Job.Helper
+		progress.Phase = j.Job.Phase
+		progress.Converted = j.Job.RecordsConverted
+	}
+	return progress, nil
+}
+
+func (j *journal) isUnfinished() bool { return j.Job != nil || len(j.Done) > j.NoOps }
 
 // RequireNoUnfinishedStep returns ErrSchema for a store in which a step is half done,
 // since no history describes its records. The role is what the error calls that store.

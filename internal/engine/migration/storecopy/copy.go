@@ -29,6 +29,8 @@ type Copy struct {
 
 	// liveSource reads the source as it is now, where From has become a snapshot.
 	liveSource txn.Reader
+	// restoring says that all of the destination goes, whatever state it is in.
+	restoring bool
 }
 
 // transfer is one entity of a copy.
@@ -67,13 +69,8 @@ func (c Copy) run(ctx context.Context, names []string) error {
 	if err := c.closeAll(ctx, transfers); err != nil {
 		return err
 	}
-	phases := []func(context.Context, *transfer) error{c.replaceEntry, c.fill, c.compareRecords, c.checkIntegrity}
-	for _, phase := range phases {
-		for _, t := range transfers {
-			if err := phase(ctx, t); err != nil {
-				return errs.InRecord(t.name(), nil, err)
-			}
-		}
+	if err := c.replaceAll(ctx, transfers); err != nil {
+		return err
 	}
 	if dependsOnHistory(transfers) {
 		if err := c.compareHistories(ctx); err != nil {
@@ -83,7 +80,24 @@ func (c Copy) run(ctx context.Context, names []string) error {
 	if err := migration.MarkUsed(ctx, c.To); err != nil {
 		return err
 	}
-	for _, t := range slices.Concat(history, entities) {
+	return c.openAll(ctx, slices.Concat(history, entities))
+}
+
+// replaceAll empties, fills and verifies entities that are closed.
+func (c Copy) replaceAll(ctx context.Context, transfers []*transfer) error {
+	phases := []func(context.Context, *transfer) error{c.replaceEntry, c.fill, c.compareRecords, c.checkIntegrity}
+	for _, phase := range phases {
+		for _, t := range transfers {
+			if err := phase(ctx, t); err != nil {
+				return errs.InRecord(t.name(), nil, err)
+			}
+		}
+	}
+	return nil
+}
+
+func (c Copy) openAll(ctx context.Context, transfers []*transfer) error {
+	for _, t := range transfers {
 		if err := c.setState(ctx, t, open); err != nil {
 			return err
 		}
@@ -105,7 +119,10 @@ func (c Copy) closeAll(ctx context.Context, transfers []*transfer) error {
 	if !mayHaveReaders {
 		return nil
 	}
-	return c.To.Schemas.WaitForReaders(ctx)
+	if err := c.To.Schemas.WaitForReaders(ctx); err != nil {
+		return errors.Join(err, c.undoClose(context.WithoutCancel(ctx), transfers))
+	}
+	return nil
 }
 
 func (c Copy) closeOne(ctx context.Context, t *transfer) error {
@@ -125,14 +142,15 @@ func (c Copy) closeOne(ctx context.Context, t *transfer) error {
 func (c Copy) undoClose(ctx context.Context, transfers []*transfer) error {
 	var failures []error
 	for _, t := range transfers {
-		if t.before.State == open {
-			failures = append(failures, c.setState(ctx, t, open))
+		if t.before.State != catalog.Copying {
+			failures = append(failures, c.setState(ctx, t, t.before.State))
 		}
 	}
 	return errors.Join(failures...)
 }
 
-// setState closes or opens an entity of the destination, unless a migration has closed it.
+// setState closes or opens an entity of the destination. Only a restore takes over one that
+// a migration has closed.
 func (c Copy) setState(ctx context.Context, t *transfer, state catalog.State) error {
 	return c.To.EditCatalog(ctx, func(tx *txn.Tx) error {
 		e, err := loadEntry(ctx, tx, t.name())
@@ -142,7 +160,7 @@ func (c Copy) setState(ctx context.Context, t *transfer, state catalog.State) er
 		if e.State == state {
 			return nil
 		}
-		if e.State != open && e.State != catalog.Copying {
+		if e.State != open && e.State != catalog.Copying && !c.restoring {
 			return e.Writable()
 		}
 		e.State = state
