@@ -74,6 +74,9 @@ func fill[T, K any](db *mapper.DB, records []*T, opts ...mapper.RegisterOption) 
 
 // storeURL makes a script's path absolute, since seed does not run in its folder.
 func storeURL(ts *testscript.TestScript, url string) string {
+	if strings.Contains(url, "://") { // a server
+		return url
+	}
 	if scheme, path, found := strings.Cut(url, ":"); found {
 		return scheme + ":" + ts.MkAbs(path)
 	}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/kvmap/kvmap/internal/cli/dump"
 	"github.com/kvmap/kvmap/internal/engine/core"
+	"github.com/kvmap/kvmap/internal/engine/migration/storecopy"
 	"github.com/kvmap/kvmap/mapper"
 	"github.com/kvmap/kvmap/migrate"
 	"github.com/kvmap/kvmap/stores"
@@ -96,6 +97,12 @@ func startWork(ctx context.Context, ts *testscript.TestScript, store stores.Stor
 		ts.Check(err)
 		defer source.Close()
 		return migrate.Copy(ctx, source, store, migrate.CopyOptions{})
+	case "restore":
+		source, err := stores.Open(ctx, storeURL(ts, args[1]), stores.Options{ReadOnly: true})
+		ts.Check(err)
+		defer source.Close()
+		quiet := func(string, string, int, int) {}
+		return storecopy.Restore{Copy: storecopy.Copy{From: core.New(source), To: core.New(store), Overwrite: true, Report: quiet}}.Run(ctx)
 	case "migration":
 		return migrate.Run(ctx, db, []migrate.Step{{Name: "towns", Run: func(ctx context.Context, m *migrate.Migration) error {
 			return errors.Join(m.RenameField(ctx, "users", "City", "Town"), m.RenameField(ctx, "teams", "Name", "Title"))

@@ -16,6 +16,7 @@ import (
 	"github.com/kvmap/kvmap/internal/engine/untyped"
 	"github.com/kvmap/kvmap/internal/format/tuple"
 	"github.com/kvmap/kvmap/mapper"
+	"github.com/kvmap/kvmap/mock"
 	_ "github.com/kvmap/kvmap/stores/sqlite"
 )
 
@@ -207,6 +208,26 @@ func TestADeletionSparesARecordThatHasStoppedMatching(t *testing.T) {
 	p.want(err, nil)
 	if done.Deleted != n-1 {
 		t.Errorf("deleted %d records, want %d", done.Deleted, n-1)
+	}
+}
+
+func TestADeletionByConditionOnAnUnorderedStore(t *testing.T) {
+	type note struct {
+		_  struct{} `kv:"entity=notes"`
+		ID int      `kv:"key"`
+	}
+	p := &program{T: t}
+	db, err := mapper.New(t.Context(), mock.NewShardedStore())
+	p.want(err, nil)
+	notes, err := mapper.Register[note, int](t.Context(), db)
+	p.want(err, nil)
+	p.want(notes.Put(t.Context(), &note{ID: 1}, &note{ID: 2}, &note{ID: 3}), nil)
+	p.all, err = untyped.Load(t.Context(), (*engine.DB)(db).Core())
+	p.want(err, nil)
+	done := p.apply(edit.Request{Op: edit.DeleteWhere, Entity: "notes", Where: []string{"ID>1"}}, nil)
+	left, err := notes.Where().List(t.Context())
+	if err != nil || done.Deleted != 2 || len(left) != 1 || left[0].ID != 1 {
+		t.Errorf("deleted %d records, and left %v, %v", done.Deleted, left, err)
 	}
 }
 

@@ -109,8 +109,16 @@ func isNewFile(url string, err error) bool {
 	if !isFile {
 		return false
 	}
-	info, statErr := os.Stat(file.Path)
-	return errors.Is(err, fs.ErrNotExist) || statErr == nil && info.Mode().IsRegular() && info.Size() == 0
+	return errors.Is(err, fs.ErrNotExist) || isEmpty(file.Path)
+}
+
+// isEmpty reports whether a path is that of a file or a directory with nothing in it.
+func isEmpty(path string) bool {
+	if entries, err := os.ReadDir(path); err == nil {
+		return len(entries) == 0
+	}
+	info, err := os.Stat(path)
+	return err == nil && info.Mode().IsRegular() && info.Size() == 0
 }
 
 // Abandon forgets a restore that was interrupted before it closed any entity.
