@@ -1,0 +1,40 @@
+// Each entity's number of records, wherever it is shown. A count reads every key, so views do not wait for one.
+
+import { call } from "../lib/api.js";
+import { el, fill } from "../lib/dom.js";
+import { number } from "../lib/format.js";
+
+const texts = new Map();
+const fresh = new Set();
+
+/** Makes an element that shows the entity's last known count, and later ones. make is el, or svg for a tspan. */
+export function countOf(entity, make = el) {
+  return make(make === el ? "span" : "tspan", { class: "count", "data-count-of": entity }, texts.get(entity) ?? "…");
+}
+
+export function setCount(entity, count) {
+  texts.set(entity, count === null ? "?" : number(count));
+  fresh.add(entity);
+  for (const element of document.querySelectorAll("[data-count-of]")) {
+    if (element.dataset.countOf === entity) fill(element, texts.get(entity));
+  }
+}
+
+/** Has every entity counted again, once the next view has loaded. */
+export function expireCounts() {
+  fresh.clear();
+}
+
+/** Counts one entity at a time, which leaves the browser's few connections and the program's cores to other work. */
+export async function countMissing(entities, signal) {
+  for (const { name } of entities) {
+    try {
+      if (fresh.has(name)) continue;
+      const { count } = await call("count", { entity: name }, { signal });
+      setCount(name, count);
+    } catch (error) {
+      if (signal.aborted || error.kind === "disconnected") return;
+      setCount(name, null);
+    }
+  }
+}
