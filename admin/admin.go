@@ -23,6 +23,7 @@ import (
 	"github.com/kvmap/kvmap/admin/internal/page"
 	"github.com/kvmap/kvmap/admin/internal/rpc"
 	"github.com/kvmap/kvmap/internal/cli/adminwire"
+	"github.com/kvmap/kvmap/internal/engine"
 	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/mapper"
 )
@@ -41,8 +42,8 @@ type Config struct {
 // [http.StripPrefix]. It returns [mapper.ErrInvalid] if db is nil, or the token is missing or malformed.
 func Handler(db *mapper.DB, cfg Config) (http.Handler, error) {
 	switch {
-	case db == nil:
-		return nil, errs.New(errs.ErrInvalid, "admin: the DB is nil")
+	case db == nil || (*engine.DB)(db).Core() == nil:
+		return nil, errs.New(errs.ErrInvalid, "admin: the DB is nil or was never opened: get one from mapper.Open or mapper.New")
 	case cfg.Token == "":
 		return nil, errs.New(errs.ErrInvalid, "admin: Config.Token is empty: give a long random secret, such as the output of openssl rand -hex 16")
 	case strings.ContainsFunc(cfg.Token, func(r rune) bool { return r <= ' ' || r > '~' }):

@@ -6,6 +6,8 @@
 //	curl localhost:8080/tenants/acme/members -d '{"Email": "ada@example.com", "Name": "Ada"}'
 //	curl localhost:8080/tenants/acme/audit
 //
+// With a secret in KVMAP_TOKEN it serves the data browser and the kvmap command at /admin/.
+//
 // It has no login, and believes the tenant in the path and the user in the header X-User.
 // A real service takes both from its session.
 package main
@@ -23,6 +25,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/kvmap/kvmap/admin"
 	"github.com/kvmap/kvmap/mapper"
 	_ "github.com/kvmap/kvmap/stores/all"
 )
@@ -48,6 +51,15 @@ func run(url, addr string) (err error) {
 	if err != nil {
 		return err
 	}
+	mux := http.NewServeMux()
+	mux.Handle("/", service.Handler(ctx))
+	if token := os.Getenv("KVMAP_TOKEN"); token != "" {
+		handler, err := admin.Handler(db, admin.Config{Token: token})
+		if err != nil {
+			return err
+		}
+		mux.Handle("/admin/", handler)
+	}
 	listener, err := net.Listen("tcp", addr)
 	if err != nil {
 		return err
@@ -55,7 +67,7 @@ func run(url, addr string) (err error) {
 	log.Printf("listening on http://%s", listener.Addr())
 
 	server := &http.Server{
-		Handler:           service.Handler(ctx),
+		Handler:           mux,
 		ReadHeaderTimeout: 10 * time.Second,
 	}
 	var running sync.WaitGroup
