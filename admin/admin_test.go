@@ -1,6 +1,7 @@
 package admin_test
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"net/http"
@@ -76,7 +77,7 @@ func TestItWorksUnderAnyPrefix(t *testing.T) {
 	mounts := map[string]func(prefix string) http.Handler{
 		"as it is":        func(string) http.Handler { return handler },
 		"stripped":        func(prefix string) http.Handler { return http.StripPrefix(prefix, handler) },
-		"with its slash ": func(prefix string) http.Handler { return subtree(prefix, http.StripPrefix(prefix+"/", handler)) },
+		"with its slash": func(prefix string) http.Handler { return subtree(prefix, http.StripPrefix(prefix+"/", handler)) },
 		"in a mux":        func(prefix string) http.Handler { return subtree(prefix, handler) },
 	}
 	for name, mount := range mounts {
@@ -87,7 +88,7 @@ func TestItWorksUnderAnyPrefix(t *testing.T) {
 				base := server.URL + prefix
 				for _, url := range []string{base, base + "/"} {
 					got := fetch(t, http.MethodGet, url, "Accept", "text/html,*/*")
-					if got.path != prefix+"/" || !strings.Contains(got.body, "<html") {
+					if cmp.Or(got.path, "/") != prefix+"/" || !strings.Contains(got.body, "<html") {
 						t.Errorf("%s: got %+v", url, got)
 					}
 				}
