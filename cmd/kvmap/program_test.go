@@ -6,12 +6,14 @@ import (
 	"math/rand/v2"
 	"net/http/httptest"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"github.com/kvmap/kvmap/admin"
+	"github.com/kvmap/kvmap/internal/cli/keyfile"
 	"github.com/kvmap/kvmap/mapper"
 	"github.com/kvmap/kvmap/stores"
 )
@@ -20,7 +22,7 @@ func TestScriptsThroughAProgram(t *testing.T) {
 	testscript.Run(t, testscript.Params{
 		Dir: "testdata/program",
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
-			"seed": seed, "exits": exits, "damage": damage, "patients": patients, "program": program,
+			"seed": seed, "exits": exits, "damage": damage, "patients": patients, "shows": shows, "program": program,
 		},
 		Setup: func(env *testscript.Env) error {
 			env.Vars = append(env.Vars, "GORACE=atexit_sleep_ms=0")
@@ -42,7 +44,7 @@ const accountCount = 200
 // withoutSnapshots hides a store's optional methods.
 type withoutSnapshots struct{ stores.Store }
 
-// program URL [writes] [transfers] [nosnapshots] opens a store until the script ends, serves
+// program URL [writes] [transfers] [nosnapshots] [KEYFILE.key] opens a store until the script ends, serves
 // its admin handler, and points KVMAP_STORE and KVMAP_TOKEN at that.
 func program(ts *testscript.TestScript, _ bool, args []string) {
 	ctx := context.Background()
@@ -51,7 +53,13 @@ func program(ts *testscript.TestScript, _ bool, args []string) {
 	if slices.Contains(args, "nosnapshots") {
 		store = withoutSnapshots{store}
 	}
-	db, err := mapper.New(ctx, store, mapper.Cache(1<<20, 1))
+	opts := []mapper.Option{mapper.Cache(1<<20, 0)}
+	if last := args[len(args)-1]; strings.HasSuffix(last, ".key") {
+		keys, err := keyfile.Load(ts.MkAbs(last))
+		ts.Check(err)
+		opts = append(opts, mapper.EncryptionKeys(keys...))
+	}
+	db, err := mapper.New(ctx, store, opts...)
 	ts.Check(err)
 	ts.Defer(func() { ts.Check(db.Close()) })
 	if slices.Contains(args, "transfers") {

@@ -2,16 +2,23 @@ package main
 
 import (
 	"encoding/json"
+	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"runtime"
 	"testing"
 
+	"github.com/kvmap/kvmap/admin"
 	"github.com/kvmap/kvmap/mapper"
 )
 
 func TestWatchFollowsAnotherProcessUntilInterrupted(t *testing.T) {
+	t.Run("in a shared store", func(t *testing.T) { testWatch(t, "sqlite:", false) })
+	t.Run("through its admin handler", func(t *testing.T) { testWatch(t, "bolt:", true) })
+}
+
+func testWatch(t *testing.T, scheme string, throughAdmin bool) {
 	if runtime.GOOS == "windows" {
 		t.Skip("a process cannot be sent an interrupt")
 	}
@@ -31,7 +38,7 @@ func TestWatchFollowsAnotherProcessUntilInterrupted(t *testing.T) {
 		}
 	}
 	ctx := t.Context()
-	url := "sqlite:" + filepath.Join(t.TempDir(), "app.db")
+	url := scheme + filepath.Join(t.TempDir(), "app.db")
 	db, err := mapper.Open(ctx, url)
 	check(err)
 	defer db.Close()
@@ -41,6 +48,16 @@ func TestWatchFollowsAnotherProcessUntilInterrupted(t *testing.T) {
 	cursor, err := notes.Position(ctx)
 	check(err)
 
+	breakConnections := func() {}
+	if throughAdmin {
+		handler, err := admin.Handler(db, admin.Config{Token: "secret"})
+		check(err)
+		server := httptest.NewServer(handler)
+		t.Cleanup(server.Close)
+		t.Setenv("KVMAP_TOKEN", "secret")
+		url = server.URL
+		breakConnections = server.CloseClientConnections
+	}
 	cmd := exec.CommandContext(ctx, "kvmap", "watch", "notes", "--store", url, "--from", cursor)
 	cmd.Stderr = os.Stderr
 	stdout, err := cmd.StdoutPipe()
@@ -57,6 +74,7 @@ func TestWatchFollowsAnotherProcessUntilInterrupted(t *testing.T) {
 	}
 	check(notes.Put(ctx, &note{ID: 2}))
 	expect(`{"ID":2}`)
+	breakConnections()
 	wider, err := mapper.Register[widerNote, int64](ctx, db)
 	check(err)
 	check(wider.Put(ctx, &widerNote{ID: 3, Text: "added"}))

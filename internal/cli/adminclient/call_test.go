@@ -128,7 +128,7 @@ func TestAWriteWhoseAnswerIsLostIsNotSentAgain(t *testing.T) {
 			if !errors.Is(err, errs.ErrUnknownOutcome) || errors.Is(err, errs.ErrUnavailable) {
 				t.Errorf("got %v", err)
 			}
-			if n, err := users.Query().Count(t.Context()); n != 2 {
+			if n, err := users.Where().Count(t.Context()); n != 2 {
 				t.Errorf("there are %d users, %v", n, err)
 			}
 		})
