@@ -10,10 +10,12 @@ package api
 
 import (
 	"context"
+	"io"
 	"net/http"
 	"net/url"
 	"strconv"
 	"sync"
+	"time"
 
 	"github.com/kvmap/kvmap/internal/cli/browse"
 	"github.com/kvmap/kvmap/internal/engine"
@@ -29,7 +31,8 @@ import (
 const (
 	maxRows = 500
 	// maxCell is the most characters of a value in a table or a change.
-	maxCell = 200
+	maxCell  = 200
+	maxLabel = 80
 	// maxValue is the most characters of a value in a record.
 	maxValue = 64 << 10
 	// maxGroups is the most groups to hold in memory, and maxTop the most to send.
@@ -43,6 +46,8 @@ const (
 	// maxQuery and maxBody are the most bytes in a query string and in a body.
 	maxQuery = 64 << 10
 	maxBody  = 1 << 20
+	// maxReadTime ends a read that progress keeps alive. Verify, backup and changes have no such limit.
+	maxReadTime = 5 * time.Minute
 )
 
 type server struct {
@@ -57,6 +62,18 @@ func New(db *mapper.DB, writes bool) http.Handler {
 	s := &server{db: (*engine.DB)(db).Core(), writes: writes}
 	mux := http.NewServeMux()
 	mux.Handle("GET /api/schema", reading(s, s.schema))
+	mux.Handle("GET /api/count", reading(s, s.count))
+	mux.Handle("GET /api/plan", reading(s, s.plan))
+	mux.Handle("GET /api/rows", reading(s, s.rows))
+	mux.Handle("GET /api/record", reading(s, s.record))
+	mux.Handle("GET /api/groups", reading(s, s.groups))
+	mux.Handle("GET /api/changes", s.handle(s.changes))
+	mux.Handle("POST /api/verify", s.alone(s.verify))
+	mux.Handle("POST /api/backup", s.alone(s.backup))
+	mux.Handle("POST /api/record", writing(s, createRecord))
+	mux.Handle("PATCH /api/record", writing(s, changeRecord))
+	mux.Handle("DELETE /api/record", writing(s, deleteRecord))
+	mux.Handle("GET /api/deletion", writing(s, previewDeletion)) // it writes, and rolls back
 	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
 		newResponse(w).fail(r.Context(), nil, errs.New(errs.ErrNotFound, "the API has no %s %.100s", r.Method, r.URL.Path))
 	})
@@ -66,11 +83,12 @@ func New(db *mapper.DB, writes bool) http.Handler {
 // request is what an endpoint works from.
 type request struct {
 	params   url.Values
+	body     io.Reader
 	catalog  untyped.Catalog
 	progress progress
 }
 
-func (s *server) newRequest(r *http.Request) (*request, error) {
+func newRequest(r *http.Request) (*request, error) {
 	if len(r.URL.RawQuery) > maxQuery {
 		return nil, errs.New(errs.ErrTooLarge, "the query string is longer than the limit of %d KiB", maxQuery>>10)
 	}
@@ -79,7 +97,7 @@ func (s *server) newRequest(r *http.Request) (*request, error) {
 	if err != nil {
 		return nil, errs.New(errs.ErrInvalid, "the query string is malformed: %w", err)
 	}
-	return &request{params: params}, nil
+	return &request{params: params, body: r.Body}, nil
 }
 
 func (r *request) loadCatalog(ctx context.Context, db *core.DB) (err error) {

@@ -6,6 +6,7 @@ import (
 	"net/http"
 
 	"github.com/kvmap/kvmap/internal/cli/browse"
+	"github.com/kvmap/kvmap/internal/cli/edit"
 	"github.com/kvmap/kvmap/internal/engine/untyped"
 	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/internal/format/jsondoc"
@@ -17,6 +18,7 @@ var (
 	errBusy      = errors.New("a Verify or a backup is running: wait for it to end")
 	errLocked    = errors.New("no key opens the entity")
 	errNoChanges = errors.New("the entity keeps no changes")
+	errTooSlow   = errs.New(context.DeadlineExceeded, "the read took more than the limit of %v: narrow it, or use the command line", maxReadTime)
 )
 
 // kinds is in order of precedence, for an error of several.
@@ -27,6 +29,7 @@ var kinds = []struct {
 }{
 	{errs.ErrUnknownOutcome, "unknown_outcome", http.StatusInternalServerError},
 	{errReadOnly, "read_only", http.StatusForbidden},
+	{edit.ErrChanged, "changed", http.StatusConflict},
 	{errBusy, "busy", http.StatusConflict},
 	{errLocked, "locked", http.StatusUnprocessableEntity},
 	{errNoChanges, "no_changes", http.StatusUnprocessableEntity},
@@ -52,12 +55,14 @@ type failure struct {
 	Entity  string `json:"entity,omitempty"`
 	Key     string `json:"key,omitempty"`
 	Field   string `json:"field,omitempty"`
+	// Current is the record as it is now, for the kind "changed".
+	Current *record `json:"current,omitzero"`
 
 	status int
 }
 
 func describeError(all untyped.Catalog, err error) *failure {
-	f := &failure{Message: err.Error(), Kind: "failed", status: http.StatusInternalServerError}
+	f := &failure{Message: browse.WithKeyText(all, err).Error(), Kind: "failed", status: http.StatusInternalServerError}
 	for _, kind := range kinds {
 		if errors.Is(err, kind.cause) {
 			f.Kind = kind.name
@@ -73,6 +78,9 @@ func describeError(all untyped.Catalog, err error) *failure {
 		f.Field = at.Field
 		f.Key = keyOfError(all, at)
 	}
+	if changed, ok := errors.AsType[*changedError](err); ok {
+		f.Current = changed.current
+	}
 	return f
 }
 
@@ -83,4 +91,12 @@ func keyOfError(all untyped.Catalog, at *errs.Error) string {
 		return ""
 	}
 	return escapeKey(browse.TypedKeyText(e.KeyType(), at.Key))
+}
+
+// withCause returns why ctx has ended, in place of an error that only says that it has.
+func withCause(ctx context.Context, err error) error {
+	if ctx.Err() != nil && errors.Is(err, ctx.Err()) && !errors.Is(err, errs.ErrUnknownOutcome) {
+		return context.Cause(ctx)
+	}
+	return err
 }

@@ -36,3 +36,19 @@ func labelFields(e *untyped.Entity) []string {
 	}
 	return texts[:min(len(texts), 1)]
 }
+
+// label returns the text of a document's labelFields, or "" if they cannot be read.
+func label(t *shape.Type, fields []string, document []byte) string {
+	values, err := fieldValues(t, fields, document)
+	if err != nil {
+		return ""
+	}
+	var words []string
+	for i, value := range values {
+		c := newCell(t.Field(fields[i]).Type, value, maxLabel)
+		if c.Text != nil && *c.Text != "" {
+			words = append(words, *c.Text)
+		}
+	}
+	return strings.Join(words, " ")
+}

@@ -51,10 +51,7 @@ func send[T any](r *response, status int, value T) error {
 
 // fail sends an error as the last line.
 func (r *response) fail(ctx context.Context, all untyped.Catalog, err error) {
-	if errors.Is(err, context.Canceled) && ctx.Err() != nil {
-		err = context.Cause(ctx)
-	}
-	f := describeError(all, err)
+	f := describeError(all, withCause(ctx, err))
 	_ = send(r, f.status, f) // the client has left
 }
 
@@ -65,7 +62,7 @@ func (s *server) handle(serve endpoint) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		ctx := r.Context()
 		out := newResponse(w)
-		req, err := s.newRequest(r)
+		req, err := newRequest(r)
 		if err != nil {
 			out.fail(ctx, nil, err)
 			return
@@ -79,6 +76,8 @@ func (s *server) handle(serve endpoint) http.Handler {
 // reading returns the handler for a read, which reports progress if it is slow.
 func reading[T any](s *server, read func(context.Context, *request) (T, error)) http.Handler {
 	return s.handle(func(ctx context.Context, r *request, out *response) error {
+		ctx, cancel := context.WithTimeoutCause(ctx, maxReadTime, errTooSlow)
+		defer cancel()
 		var result T
 		err := withProgress(ctx, r, out, func(ctx context.Context) (err error) {
 			if err := r.loadCatalog(ctx, s.db); err != nil {
@@ -88,7 +87,7 @@ func reading[T any](s *server, read func(context.Context, *request) (T, error)) 
 			return err
 		})
 		if err != nil {
-			return err
+			return withCause(ctx, err)
 		}
 		return send(out, http.StatusOK, result)
 	})

@@ -2,11 +2,14 @@ package api
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strings"
 
 	"github.com/kvmap/kvmap/internal/cli/browse"
+	"github.com/kvmap/kvmap/internal/cli/status"
 	"github.com/kvmap/kvmap/internal/engine/untyped"
+	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/internal/format/doc"
 	"github.com/kvmap/kvmap/internal/format/shape"
 )
@@ -15,7 +18,7 @@ type schema struct {
 	Writes     bool           `json:"writes"`
 	Ordered    bool           `json:"ordered"`
 	Limits     map[string]int `json:"limits"`
-	Unfinished []string       `json:"unfinished"`
+	Unfinished []status.Work  `json:"unfinished"`
 	Entities   []entityInfo   `json:"entities"`
 }
 
@@ -74,6 +77,13 @@ func (s *server) schema(ctx context.Context, r *request) (schema, error) {
 		Writes:  s.writes,
 		Ordered: !s.db.Sharded(),
 		Limits:  map[string]int{"rows": maxRows, "cell": maxCell, "value": maxValue, "groups": maxGroups, "top": maxTop},
+	}
+	var err error
+	result.Unfinished, err = status.Unfinished(ctx, s.db)
+	if errors.Is(err, errs.ErrCorrupt) { // the state of an import, which must not hide the entities
+		result.Unfinished = append(result.Unfinished, status.Work{Kind: "import", Message: err.Error()})
+	} else if err != nil {
+		return schema{}, err
 	}
 	refs, err := describeRefs(r.catalog)
 	if err != nil {

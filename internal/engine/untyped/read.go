@@ -112,9 +112,9 @@ func (*countedRows) Make() (struct{}, error) { return struct{}{}, nil }
 // Count returns the number of a query's results.
 func (e *Entity) Count(ctx context.Context, spec query.Spec) (int, error) {
 	spec.Counting = true
-	rows := &countedRows{entity.Opener{Schema: e.schema}}
-	cursor := query.Cursor[struct{}]{Rows: rows, Chunk: query.BulkChunk}
-	if err := start(ctx, e, spec, &cursor); err != nil {
+	newRows := func() query.Rows[struct{}] { return &countedRows{entity.Opener{Schema: e.schema}} }
+	cursor := query.Cursor[struct{}]{Rows: newRows(), Chunk: query.BulkChunk}
+	if err := startInParallel(ctx, e, spec, &cursor, newRows); err != nil {
 		return 0, err
 	}
 	count := 0
@@ -148,6 +148,24 @@ func start[R any](ctx context.Context, e *Entity, spec query.Spec, cursor *query
 	if err != nil {
 		return err
 	}
+	// Another process may have changed a cached record, which would then not match its index entry.
+	cursor.Fresh = !e.db.Capabilities.Owned && cursor.Plan.UsesIndex()
 	related.Attach(q, cursor, source)
+	return nil
+}
+
+// startInParallel is start for a cursor that may divide a large scan among goroutines.
+// newRows returns the Rows for one more.
+func startInParallel[R any](ctx context.Context, e *Entity, spec query.Spec, cursor *query.Cursor[R], newRows func() query.Rows[R]) error {
+	if err := start(ctx, e, spec, cursor); err != nil {
+		return err
+	}
+	reader, err := e.handle.NewReader(ctx)
+	if err != nil {
+		return err
+	}
+	if cursor.Filter == nil && !reader.InTransaction() && stores.ScansInParallel(e.db.Driver) {
+		cursor.NewRows = newRows
+	}
 	return nil
 }

@@ -19,6 +19,17 @@ type LoggedChange struct {
 	Type *shape.Type
 }
 
+// Op names the change: insert, update or delete.
+func (c LoggedChange) Op() string {
+	switch {
+	case c.New == nil:
+		return "delete"
+	case c.Old == nil:
+		return "insert"
+	}
+	return "update"
+}
+
 // Position is [watch.Position].
 func (e *Entity) Position(ctx context.Context) (string, error) { return watch.Position(ctx, e.handle) }
 

@@ -7,6 +7,7 @@ import (
 
 	"github.com/tinylib/msgp/msgp"
 
+	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/internal/format/doc"
 )
 
@@ -17,8 +18,8 @@ type groups struct {
 	// byKey has each group under the tuple of its values, which sorts as the groups do.
 	byKey map[string]*group
 
-	cells       [][]byte
-	key, values []byte
+	cells                [][]byte
+	key, values, rounded []byte
 }
 
 // group is the rows whose values in the groupBy columns compare as equal.
@@ -76,6 +77,10 @@ func (gs *groups) find() (_ *group, err error) {
 	gs.values = gs.values[:0]
 	for _, c := range gs.report.groupBy {
 		value := c.orZero(gs.cells[c.cell])
+		if c.Round != nil {
+			gs.rounded = c.Round(gs.rounded[:0], value)
+			value = gs.rounded
+		}
 		gs.values = appendCell(gs.values, value)
 		gs.key, err = c.Field.Path.AppendValue(gs.key, value)
 		if err != nil {
@@ -86,9 +91,22 @@ func (gs *groups) find() (_ *group, err error) {
 	if g == nil {
 		g = gs.newGroup()
 		gs.byKey[string(gs.key)] = g
+		if err := gs.checkSize(); err != nil {
+			return nil, err
+		}
 	}
 	g.offerValues(gs.values)
 	return g, nil
+}
+
+func (gs *groups) checkSize() error {
+	for _, c := range gs.report.groupBy {
+		if c.MaxGroups > 0 && len(gs.byKey) > c.MaxGroups {
+			return ColumnError(c.Name, errs.New(errs.ErrTooLarge,
+				"it has more than the limit of %d different values: add a condition, or group by another field", c.MaxGroups))
+		}
+	}
+	return nil
 }
 
 func (g *group) offerValues(values []byte) {
@@ -143,6 +161,9 @@ func (gs *groups) merge(other *groups) {
 
 // each visits the result for each group, in their order.
 func (gs *groups) each(visit Visitor) error {
+	if err := gs.checkSize(); err != nil { // a merge may have passed the limit
+		return err
+	}
 	results := make([][]byte, len(gs.report.columns))
 	for _, key := range slices.Sorted(maps.Keys(gs.byKey)) {
 		if err := gs.byKey[key].results(gs.report.columns, results); err != nil {

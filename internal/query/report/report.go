@@ -38,6 +38,11 @@ type Column struct {
 	Path string
 	// Type is what its values are to be. If it is nil, one is chosen that suits them.
 	Type *shape.Type
+	// Round, if set on a column that records are grouped by, appends the value of the same
+	// type that stands for a value's group. It must be safe for concurrent use.
+	Round func(dst, value []byte) []byte
+	// MaxGroups, unless 0, makes more groups than that ErrTooLarge.
+	MaxGroups int
 }
 
 // Field is what the path of a column leads to.
