@@ -85,11 +85,19 @@ func TestOpenRefusesAndSparesOtherFiles(t *testing.T) {
 		_, err := tx.CreateBucket([]byte("users"))
 		return err
 	})
+	withSequence := tempPath(t)
+	withBBolt(t, withSequence, func(tx *bbolt.Tx) error {
+		b, err := tx.CreateBucket([]byte("users"))
+		must(t, err)
+		_, err = b.CreateBucket([]byte("nested"))
+		return errors.Join(err, b.SetSequence(7))
+	})
 	must(t, open(t, newer).Close())
 	withBBolt(t, newer, func(tx *bbolt.Tx) error { return tx.Bucket([]byte("\x00kvmap")).SetSequence(3) })
 
 	for path, want := range map[string]error{
 		foreign:                      stores.ErrInvalid,
+		withSequence:                 stores.ErrInvalid,
 		newer:                        stores.ErrUnsupported,
 		fileWith(t, []byte("notes")): stores.ErrCorrupt,
 		fileWith(t, bytes.Repeat([]byte("notes\n"), 50_000)): stores.ErrCorrupt,

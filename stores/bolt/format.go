@@ -46,7 +46,30 @@ func createSpace(tx *bbolt.Tx, space string) (*bbolt.Bucket, error) {
 // validBucket reports whether a bucket's name has the checksum that createSpace gave it.
 // It accepts a bucket without one, and leaves the marker to readMarker.
 func validBucket(name []byte, sequence uint64) bool {
-	return sequence == 0 || sequence == uint64(crc32.ChecksumIEEE(name)) || string(name) == markerBucket
+	return sequence == 0 || isOwnBucket(name, sequence)
+}
+
+func isOwnBucket(name []byte, sequence uint64) bool {
+	return sequence == uint64(crc32.ChecksumIEEE(name)) || string(name) == markerBucket
+}
+
+var errForeign = stores.Errorf(stores.ErrInvalid, "this is another application's bbolt file, or kvmap's mark in it is damaged: "+
+	"give kvmap a file of its own, and move the data to it as docs/moving.md shows")
+
+// isForeign reports whether a file's list of buckets is whole, and has none of kvmap's. An
+// inspection would take the sequences and nested buckets of such a file for damage.
+func isForeign(f *file) bool {
+	var buckets, own int
+	count := func(name []byte, sequence uint64) {
+		buckets++
+		if isOwnBucket(name, sequence) {
+			own++
+		}
+	}
+	err := recoverDamage(func() error {
+		return f.db.View(func(tx *bbolt.Tx) error { return pages.ListBuckets(f.pages, tx, count) })
+	})
+	return err == nil && buckets > 0 && own == 0
 }
 
 // readMarker accepts a file of kvmap's, and one that never had a commit.
@@ -54,8 +77,7 @@ func readMarker(tx *bbolt.Tx) (marker, error) {
 	bucket := tx.Bucket([]byte(markerBucket))
 	if bucket == nil {
 		if tx.ID() > 1 { // the ID that bbolt gives a new file
-			return marker{}, stores.Errorf(stores.ErrInvalid,
-				"this is another application's bbolt file, or kvmap's mark in it is damaged: give kvmap a file of its own")
+			return marker{}, errForeign
 		}
 		return marker{}, nil
 	}

@@ -154,6 +154,9 @@ func openInspected(path string, readOnly bool) (*file, error) {
 			return err
 		})
 	})
+	if errors.Is(err, stores.ErrCorrupt) && isForeign(f) {
+		err = errForeign
+	}
 	if err != nil {
 		return nil, errors.Join(err, f.db.Close())
 	}

@@ -79,9 +79,20 @@ type inspector struct {
 	file *File
 	// inline has the one leaf of each space that is too small for a page of its own.
 	inline map[string]*page
+	// visitBucket, if set, is told of each top-level bucket, which is then not walked.
+	visitBucket func(name []byte, sequence uint64)
 }
 
-func inspectBranches(f *File, tx *bbolt.Tx) (*inspector, error) {
+// ListBuckets reads the top-level buckets with the checks of Inspect, and nothing inside them.
+// So it takes a file with any contents.
+func ListBuckets(f *File, tx *bbolt.Tx, visit func(name []byte, sequence uint64)) error {
+	_, err := walkFile(f, tx, visit)
+	return err
+}
+
+func inspectBranches(f *File, tx *bbolt.Tx) (*inspector, error) { return walkFile(f, tx, nil) }
+
+func walkFile(f *File, tx *bbolt.Tx, visitBucket func([]byte, uint64)) (*inspector, error) {
 	info, err := f.Handle.Stat()
 	if err != nil {
 		return nil, err
@@ -93,6 +104,8 @@ func inspectBranches(f *File, tx *bbolt.Tx) (*inspector, error) {
 		Layout: &Layout{TxID: tx.ID(), uses: make([]use, tx.Size()/f.PageSize), leaves: map[string][]leaf{}},
 		file:   f,
 		inline: map[string]*page{},
+
+		visitBucket: visitBucket,
 	}
 	in.mark(0, metaPages, useOther)
 	in.walkTree(int64(tx.Cursor().Bucket().Root()), bounds{}, nil)
@@ -216,7 +229,12 @@ func (in *inspector) walkBucket(p *page, i int) {
 	name := p.key(i)
 	value := p.bytes(e.keyEnd, e.end)
 	p.require(len(value) >= bucketSize, problem)
-	p.require(in.file.ValidBucket(name, native.Uint64(value[8:])), "has a damaged name of a space")
+	sequence := native.Uint64(value[8:])
+	if in.visitBucket != nil {
+		in.visitBucket(name, sequence)
+		return
+	}
+	p.require(in.file.ValidBucket(name, sequence), "has a damaged name of a space")
 
 	var found []leaf
 	if root := int64(native.Uint64(value)); root != 0 {
