@@ -170,6 +170,7 @@ func (im *importer) declare(ctx context.Context) (err error) {
 			if err := t.Declare(ctx); err != nil {
 				return err
 			}
+			t.declared = true
 		}
 	}
 	im.catalog, err = untyped.Load(ctx, im.db)

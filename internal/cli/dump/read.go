@@ -27,9 +27,9 @@ type target struct {
 	*untyped.Entity
 	// draft says that the store did not have the entity when the import began.
 	draft bool
-	// created says that the import is to remove the entity if it fails.
-	created bool
-	tally   untyped.Tally
+	// created says that the import is to remove the entity if it fails, once it has declared it.
+	created, declared bool
+	tally             untyped.Tally
 	// keys are reserved for the records that have none.
 	keys autokey.Series
 	// rows counts the entity's records in the input.

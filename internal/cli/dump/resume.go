@@ -118,6 +118,9 @@ func (im *importer) begin(ctx context.Context, digest string, earlier *untyped.I
 	im.state = state
 	im.saved = time.Now()
 	im.resumed = earlier != nil
+	for _, t := range im.targets {
+		t.declared = t.declared || im.resumed
+	}
 	return nil
 }
 

@@ -100,6 +100,17 @@ func (s *Sink) Add(document []byte, row int) error {
 	return s.im.keep(key, document, row)
 }
 
+// RaiseCounter keeps the current entity from giving out the auto keys up to highest.
+func (s *Sink) RaiseCounter(highest uint64) {
+	s.im.current.tally.Highest = max(s.im.current.tally.Highest, highest)
+}
+
+// MaxKey returns the store's limit on the bytes of a key.
+func (s *Sink) MaxKey() int { return s.im.db.Capabilities.MaxKey }
+
+// Progress reports that a stage of reading has done n more records.
+func (s *Sink) Progress(stage string, n int) { s.im.Progress(stage, n) }
+
 // Reject reports a row that cannot become a record. It returns nil if the import goes on
 // without it, and otherwise the error for Read to return.
 func (s *Sink) Reject(row int, err error) error {

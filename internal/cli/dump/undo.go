@@ -17,7 +17,7 @@ var errNothingImported = errors.New("nothing was imported")
 func (im *importer) takeBack(ctx context.Context, cause error) error {
 	const remedy = "run the same import again to finish it, or abandon it"
 	if im.state == nil {
-		return errors.Join(errNothingImported, im.releaseKeys(ctx))
+		return errors.Join(errNothingImported, im.releaseKeys(ctx), im.removeCreated(ctx))
 	}
 	left, err := im.undo(ctx)
 	switch {
@@ -32,7 +32,24 @@ func (im *importer) takeBack(ctx context.Context, cause error) error {
 	case left > 0:
 		return fmt.Errorf("the records that others changed meanwhile stay imported, %d in all: %s", left, remedy)
 	}
-	return errors.Join(errNothingImported, im.forget(ctx), im.releaseKeys(ctx))
+	return errors.Join(errNothingImported, im.forget(ctx), im.releaseKeys(ctx), im.removeCreated(ctx))
+}
+
+// removeCreated takes the entities that the import has created out of the catalog.
+func (im *importer) removeCreated(ctx context.Context) error {
+	for name, t := range im.targets {
+		if !t.created || !t.declared {
+			continue
+		}
+		removed, err := untyped.Undeclare(ctx, im.db, name)
+		if err != nil {
+			return fmt.Errorf("the new entity %s may stay, with no records: %w", name, err)
+		}
+		if !removed {
+			return fmt.Errorf("the new entity %s stays, since others have written to it", name)
+		}
+	}
+	return nil
 }
 
 func (im *importer) releaseKeys(ctx context.Context) error {
