@@ -11,12 +11,13 @@ import (
 	"github.com/kvmap/kvmap/internal/engine/migration/backup"
 )
 
+const mebibyte = 1 << 20
+
 // backupLine is one of the lines of JSON that come before the file's bytes.
 type backupLine struct {
 	refusal
 	Progress struct {
-		Read  int `json:"read"`
-		Total int `json:"total"`
+		Written int64 `json:"written"`
 	} `json:"progress"`
 	File *struct {
 		Size int64 `json:"size"`
@@ -40,10 +41,9 @@ func (c *Client) Backup(ctx context.Context, path string, progress Progress) err
 		if err != nil {
 			return err
 		}
-		const step = 1 << 20
-		for done := int64(0); done < size; done += step {
-			progress("MiB received:", int(done/step), int(size/step))
-			_, err := io.CopyN(file, answer, min(step, size-done))
+		for done := int64(0); done < size; done += mebibyte {
+			progress("MiB received:", int(done/mebibyte), int(size/mebibyte))
+			_, err := io.CopyN(file, answer, min(mebibyte, size-done))
 			if _, local := errors.AsType[*os.PathError](err); local {
 				return err
 			}
@@ -72,6 +72,6 @@ func awaitFile(x *exchange, answer *bufio.Reader, progress Progress) (int64, err
 		case line.File != nil:
 			return line.File.Size, nil
 		}
-		progress("entries read by the program:", line.Progress.Read, line.Progress.Total)
+		progress("MiB written by the program:", int(line.Progress.Written/mebibyte), 0)
 	}
 }

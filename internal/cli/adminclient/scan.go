@@ -19,7 +19,7 @@ const (
 // Scan implements [stores.Store].
 func (s *Store) Scan(ctx context.Context, ranges []stores.Range, visit func(int, stores.Entry) (bool, error)) ([]stores.Scanned, error) {
 	scanned := make([]stores.Scanned, len(ranges))
-	var pages []adminwire.Page // the first of each range from i on, as far as they have been read
+	var pages []sizedPage // the first of each range from i on, as far as they have been read
 	for i, r := range ranges {
 		var err error
 		if len(pages) == 0 {
@@ -38,7 +38,10 @@ func (s *Store) Scan(ctx context.Context, ranges []stores.Range, visit func(int,
 }
 
 // firstPages returns a page of the first range, and perhaps of others.
-func (s *Store) firstPages(ctx context.Context, ranges []stores.Range) ([]adminwire.Page, error) {
+func (s *Store) firstPages(ctx context.Context, ranges []stores.Range) ([]sizedPage, error) {
+	if page, kept := s.readAhead.take(ranges[0]); kept {
+		return []sizedPage{page}, nil
+	}
 	if s.capabilities.Ordered {
 		return s.readPages(ctx, ranges[:min(len(ranges), adminwire.MaxItems)], firstPage)
 	}
@@ -49,22 +52,28 @@ func (s *Store) firstPages(ctx context.Context, ranges []stores.Range) ([]adminw
 	if err := gob.NewDecoder(bytes.NewReader(ranges[0].Resume)).Decode(&rest); err != nil {
 		return nil, errs.New(errs.ErrInvalid, "the range's Resume is not from a scan of this store")
 	}
-	return []adminwire.Page{rest}, nil
+	return []sizedPage{{Page: rest, size: firstPage}}, nil
 }
 
-func (s *Store) readPages(ctx context.Context, ranges []stores.Range, size int) ([]adminwire.Page, error) {
+func (s *Store) readPages(ctx context.Context, ranges []stores.Range, size int) ([]sizedPage, error) {
 	pages, err := Do(ctx, s.client, adminwire.Scan, adminwire.ScanRequest{Source: s.readSource(), Ranges: ranges, Bytes: size})
-	if err == nil && len(pages) == 0 {
+	if err != nil {
+		return nil, err
+	}
+	if len(pages) == 0 {
 		return nil, errMalformed
 	}
-	return pages, err
+	sized := make([]sizedPage, len(pages))
+	for i, page := range pages {
+		sized[i] = sizedPage{Page: page, size: size}
+	}
+	return sized, nil
 }
 
 // scanRange visits the entries of one range, given its first page.
-func (s *Store) scanRange(ctx context.Context, r stores.Range, page adminwire.Page, visit func(stores.Entry) (bool, error)) (stores.Scanned, error) {
+func (s *Store) scanRange(ctx context.Context, r stores.Range, page sizedPage, visit func(stores.Entry) (bool, error)) (stores.Scanned, error) {
 	var checks []stores.Check
 	var last stores.Entry
-	size := firstPage
 	more := true
 	for {
 		if r.Stamp && !s.isSnapshot() {
@@ -86,29 +95,44 @@ func (s *Store) scanRange(ctx context.Context, r stores.Range, page adminwire.Pa
 			}
 		}
 		if !more {
-			resume, err := s.resumeAfter(last, page)
+			resume, err := s.resumeAfter(r, last, page)
 			return stores.Scanned{Resume: resume, Stamp: s.rangeChecks.add(checks)}, err
 		}
 		if page.Scanned.Resume == nil {
 			return stores.Scanned{Stamp: s.rangeChecks.add(checks)}, nil
 		}
 		r.Resume = page.Scanned.Resume
-		size = min(size*pageGrowth, adminwire.MaxPage)
-		pages, err := s.readPages(ctx, []stores.Range{r}, size)
+		var err error
+		page, err = s.nextPage(ctx, r, page)
 		if err != nil {
 			return stores.Scanned{}, err
 		}
-		page = pages[0]
 	}
+}
+
+func (s *Store) nextPage(ctx context.Context, r stores.Range, previous sizedPage) (sizedPage, error) {
+	if previous.resumed {
+		r.Limit = 0
+	}
+	pages, err := s.readPages(ctx, []stores.Range{r}, min(previous.size*pageGrowth, adminwire.MaxPage))
+	if err != nil {
+		return sizedPage{}, err
+	}
+	return pages[0], nil
 }
 
 // resumeAfter returns the Resume of a scan that has stopped within a page. An unordered store
 // can go on only from the page's end, so there the Resume carries the rest of the page.
-func (s *Store) resumeAfter(last stores.Entry, rest adminwire.Page) ([]byte, error) {
-	if s.capabilities.Ordered {
-		return bytes.Clone(last.Key), nil
+func (s *Store) resumeAfter(r stores.Range, last stores.Entry, rest sizedPage) ([]byte, error) {
+	if !s.capabilities.Ordered {
+		var resume bytes.Buffer
+		err := gob.NewEncoder(&resume).Encode(rest.Page)
+		return resume.Bytes(), err
 	}
-	var resume bytes.Buffer
-	err := gob.NewEncoder(&resume).Encode(rest)
-	return resume.Bytes(), err
+	r.Resume = bytes.Clone(last.Key)
+	if s.isSnapshot() {
+		rest.resumed = true
+		s.readAhead.keep(r, rest)
+	}
+	return r.Resume, nil
 }

@@ -32,6 +32,7 @@ type Store struct {
 	source       adminwire.Source
 	capabilities stores.Capabilities
 	rangeChecks  rangeChecks
+	readAhead    readAhead
 
 	// wasRead says that there was a read since the last renewal.
 	wasRead      atomic.Bool

@@ -8,6 +8,8 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"slices"
+	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/kvmap/kvmap/admin"
@@ -115,6 +117,23 @@ func TestScansMatchThoseOfTheStore(t *testing.T) {
 				t.Errorf("range %d, stopping every %d: got %d entries, which differ from the store's %d", i, every, len(got[i]), len(want))
 			}
 		}
+	}
+}
+
+func TestAScanInChunksTakesFewRequests(t *testing.T) {
+	local := memory.New()
+	fillSpace(t, local, "small", 3000, 20)
+	p := newProgram(t, local)
+	var requests atomic.Int32
+	remote := openStore(t, connect(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if strings.HasSuffix(r.URL.Path, adminwire.Scan.Name) {
+			requests.Add(1)
+		}
+		p.handler.ServeHTTP(w, r)
+	})))
+	found := scanAll(t, remote, []stores.Range{{Space: "small", Limit: 10}}, 1<<30)[0]
+	if len(found) < 3000 || requests.Load() > 3 {
+		t.Errorf("%d entries took %d requests", len(found), requests.Load())
 	}
 }
 
