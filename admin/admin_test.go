@@ -75,10 +75,10 @@ func TestABadConfigIsRefused(t *testing.T) {
 func TestItWorksUnderAnyPrefix(t *testing.T) {
 	handler := newHandler(t)
 	mounts := map[string]func(prefix string) http.Handler{
-		"as it is":        func(string) http.Handler { return handler },
-		"stripped":        func(prefix string) http.Handler { return http.StripPrefix(prefix, handler) },
+		"as it is":       func(string) http.Handler { return handler },
+		"stripped":       func(prefix string) http.Handler { return http.StripPrefix(prefix, handler) },
 		"with its slash": func(prefix string) http.Handler { return subtree(prefix, http.StripPrefix(prefix+"/", handler)) },
-		"in a mux":        func(prefix string) http.Handler { return subtree(prefix, handler) },
+		"in a mux":       func(prefix string) http.Handler { return subtree(prefix, handler) },
 	}
 	for name, mount := range mounts {
 		for _, prefix := range []string{"", "/admin", "/a/b", "/api", "/api/admin", "/assets/rpc/db"} {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/subtle"
 	"encoding/json"
+	"log/slog"
 	"net/http"
 	"net/http/httputil"
 	"regexp"
@@ -45,6 +46,7 @@ func newProxy(ctx context.Context, client *adminclient.Client, cfg admin.Config)
 			}
 		},
 		ErrorHandler: reportNoAnswer,
+		ErrorLog:     slog.NewLogLogger(slog.DiscardHandler, slog.LevelError), // the page reports a stream that breaks
 	}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if !browserPaths.MatchString(r.URL.Path) {
