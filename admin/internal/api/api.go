@@ -57,9 +57,13 @@ type server struct {
 	upkeep sync.Mutex
 }
 
+func newServer(db *mapper.DB, writes bool) *server {
+	return &server{db: (*engine.DB)(db).Core(), writes: writes}
+}
+
 // New returns the handler for the paths /api/NAME. Without writes, it changes nothing.
 func New(db *mapper.DB, writes bool) http.Handler {
-	s := &server{db: (*engine.DB)(db).Core(), writes: writes}
+	s := newServer(db, writes)
 	mux := http.NewServeMux()
 	mux.Handle("GET /api/schema", reading(s, s.schema))
 	mux.Handle("GET /api/count", reading(s, s.count))

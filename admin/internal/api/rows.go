@@ -2,6 +2,7 @@ package api
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/kvmap/kvmap/internal/cli/browse"
@@ -37,6 +38,9 @@ type row struct {
 
 func (s *server) count(ctx context.Context, r *request) (count, error) {
 	e, spec, err := r.query()
+	if errors.Is(err, errLocked) && !r.params.Has("where") { // to count all records needs no key
+		e, err = r.catalog.Find(r.params.Get("entity"))
+	}
 	if err != nil {
 		return count{}, err
 	}

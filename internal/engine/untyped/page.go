@@ -3,7 +3,6 @@ package untyped
 import (
 	"bytes"
 	"context"
-	"errors"
 	"slices"
 	"strings"
 
@@ -39,7 +38,7 @@ type Page struct {
 // Row is a record of a page.
 type Row struct {
 	Key []byte
-	// Value is nil if the record is damaged or large. [Entity.Lookup] then gives it, or the cause.
+	// Value is nil if the record is large, or cannot be read. [Entity.Lookup] then gives it, or the cause.
 	Value []byte
 }
 
@@ -123,23 +122,26 @@ func opposite(order []string) []string {
 // pageRows is a query.Rows whose results are those of a page.
 type pageRows struct {
 	entity.Opener
-	// tolerant says that the query needs only keys, so a damaged record can have its row.
-	tolerant bool
-	damaged  bool
+	// tolerant says that the query needs only keys, so a record that cannot be read can have its row.
+	tolerant   bool
+	unreadable bool
 }
 
 func (r *pageRows) Open(key, value []byte) error {
 	err := r.Opener.Open(key, value)
-	r.damaged = r.tolerant && errors.Is(err, errs.ErrCorrupt)
-	if r.damaged {
-		return nil
+	if !r.tolerant {
+		return err
 	}
-	return err
+	if err == nil {
+		_, err = r.Opener.Doc()
+	}
+	r.unreadable = err != nil
+	return nil
 }
 
-// Doc gives a damaged record a document with only its key.
+// Doc gives an unreadable record a document with only its key.
 func (r *pageRows) Doc() ([]byte, error) {
-	if !r.damaged {
+	if !r.unreadable {
 		return r.Opener.Doc()
 	}
 	field := r.Schema.KeyField
@@ -156,7 +158,7 @@ func (r *pageRows) Make() (Row, error) {
 		return Row{}, err
 	}
 	row := Row{Key: bytes.Clone(r.Key)}
-	if !r.damaged && len(document) <= maxRowSize {
+	if !r.unreadable && len(document) <= maxRowSize {
 		row.Value = bytes.Clone(document)
 	}
 	return row, nil
