@@ -12,6 +12,7 @@ import (
 
 	"github.com/kvmap/kvmap/internal/cli/cmdenv"
 	"github.com/kvmap/kvmap/internal/cli/dump"
+	"github.com/kvmap/kvmap/internal/cli/sqlitefile"
 	"github.com/kvmap/kvmap/internal/cli/terminal"
 	"github.com/kvmap/kvmap/internal/engine/core"
 	"github.com/kvmap/kvmap/internal/engine/untyped"
@@ -47,6 +48,9 @@ is imported. If the process is killed, run the same command again to finish.`,
 				return a.abandon(cmd.Context(), opts.Entity)
 			}
 			opts.Source = sourceName(args[0])
+			if sqlitefile.Is(args[0]) {
+				return a.importSQLite(cmd, args[0], opts, skip)
+			}
 			return cmdenv.WithInput(cmd.Context(), args[0], func(input io.Reader) error {
 				return a.importFrom(cmd.Context(), input, opts, skip)
 			})
@@ -59,6 +63,8 @@ is imported. If the process is killed, run the same command again to finish.`,
 	flags.BoolVar(&abandon, "abandon", false, "with no FILE: forget the imports that were killed, and keep their records")
 	flags.BoolVar(&a.Input.IgnoreUnknown, "ignore-unknown", false, "drop the fields that the entity does not have")
 	flags.BoolVar(&a.Input.NullAsZero, "null-as-zero", false, "take null for zero or empty, in a field that has no nil")
+	flags.Bool("create", false, "make the entities from the file")
+	addSQLiteFlags(cmd)
 	_ = cmd.RegisterFlagCompletionFunc("entity", a.completeEntities) // fails only for a flag that is missing
 	return cmd
 }
@@ -71,6 +77,14 @@ func sourceName(file string) string {
 }
 
 func (a *app) importFrom(ctx context.Context, input io.Reader, opts dump.Options, skip bool) error {
+	result, err := a.runImport(ctx, dump.JSON(input), opts, skip)
+	if err != nil {
+		return err
+	}
+	return cmdenv.Report(&a.Env, result, "%s", resultText(result))
+}
+
+func (a *app) runImport(ctx context.Context, source dump.Source, opts dump.Options, skip bool) (dump.Result, error) {
 	// An import keeps little and discards much, so collections would take a sixth of its time.
 	debug.SetGCPercent(300)
 	var result dump.Result
@@ -81,14 +95,15 @@ func (a *app) importFrom(ctx context.Context, input io.Reader, opts dump.Options
 		}
 		return a.withImportStore(ctx, opts.Entity, func(store stores.Store) error {
 			return a.UseCatalog(ctx, store, func(db *core.DB, _ untyped.Catalog) (err error) {
-				result, err = dump.Import(ctx, db, input, opts)
+				result, err = dump.ImportFrom(ctx, db, source, opts)
 				return err
 			})
 		})
 	})
-	if err != nil {
-		return err
-	}
+	return result, err
+}
+
+func resultText(result dump.Result) string {
 	text := "imported " + cmdenv.Counted(result.Imported, "record")
 	if result.Earlier > 0 {
 		text += fmt.Sprint(", of which an interrupted run had written ", result.Earlier)
@@ -96,7 +111,7 @@ func (a *app) importFrom(ctx context.Context, input io.Reader, opts dump.Options
 	if result.Skipped > 0 {
 		text += fmt.Sprint(", and skipped ", result.Skipped)
 	}
-	return cmdenv.Report(&a.Env, result, "%s", text)
+	return text
 }
 
 // withImportStore creates a missing store only for an export, which has the schemas.
