@@ -4,6 +4,9 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/kvmap/kvmap/internal/format/doc"
+	"github.com/kvmap/kvmap/internal/format/shape"
 )
 
 // IndexKind says what an index holds of its fields.
@@ -86,6 +89,32 @@ func (x Index) name(fieldName func(field string) string, show func(value []byte)
 // LeadsWith reports whether the index finds the records that have some value of a field.
 func (x Index) LeadsWith(field string) bool {
 	return x.Kind == ValuesIndex && !x.Partial() && x.Fields[0] == field
+}
+
+// CanLookUpBy reports whether all records with a given value of a field can be
+// found without a scan: the field comes first in the key, or in an index.
+func (e *Entity) CanLookUpBy(field string) bool {
+	if field == e.Key {
+		return true
+	}
+	if key := e.FieldType(e.Key); key.Kind == shape.Struct && field == e.Key+"."+key.Fields[0].Name {
+		return true
+	}
+	// An index with a list among its later fields has no entry for a record whose list is empty.
+	isList := func(field string) bool {
+		path, err := doc.Resolve(e.Type, field, true)
+		return err != nil || path.Many
+	}
+	return slices.ContainsFunc(e.Indexes, func(x Index) bool {
+		return x.LeadsWith(field) && !slices.ContainsFunc(x.Fields[1:], isList)
+	})
+}
+
+// IsUnique reports whether no two records can share a value of a field.
+func (e *Entity) IsUnique(field string) bool {
+	return field == e.Key || slices.ContainsFunc(e.Indexes, func(x Index) bool {
+		return x.Unique && !x.Partial() && slices.Equal(x.Fields, []string{field})
+	})
 }
 
 // IndexNames returns the name of each index.

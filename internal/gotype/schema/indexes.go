@@ -6,7 +6,6 @@ import (
 
 	"github.com/kvmap/kvmap/internal/catalog"
 	"github.com/kvmap/kvmap/internal/errs"
-	"github.com/kvmap/kvmap/internal/format/shape"
 	"github.com/kvmap/kvmap/internal/gotype/tag"
 )
 
@@ -38,7 +37,7 @@ func (b *builder) addIndexes() error {
 		if f.tag.OnDelete == tag.Unlink && b.inKey(f.storedPath()) {
 			return errs.InField(f.goPath, invalid("ondelete=unlink would change the record's key: use cascade or restrict"))
 		}
-		if f.tag.OnDelete != "" && !b.canLookUpBy(f.storedPath()) {
+		if f.tag.OnDelete != "" && !b.Entity.CanLookUpBy(f.storedPath()) {
 			b.Entity.Indexes = append(b.Entity.Indexes, catalog.Index{Fields: []string{f.storedPath()}})
 		}
 	}
@@ -90,27 +89,4 @@ func (b *builder) addIndex(index catalog.Index) error {
 	}
 	b.Entity.Indexes = append(b.Entity.Indexes, index)
 	return nil
-}
-
-// canLookUpBy reports whether all records with a given value of a stored field can be
-// found without a scan: the field comes first in the key, or in an index.
-func (m *Model) canLookUpBy(field string) bool {
-	if field == m.Entity.Key {
-		return true
-	}
-	if key := m.Key.Type; key.Kind == shape.Struct && field == m.Entity.Key+"."+key.Fields[0].Name {
-		return true
-	}
-	// An index with a list among its later fields has no entry for a record whose list is empty.
-	isList := func(field string) bool { return m.path(field, true).Many }
-	return slices.ContainsFunc(m.Entity.Indexes, func(index catalog.Index) bool {
-		return index.LeadsWith(field) && !slices.ContainsFunc(index.Fields[1:], isList)
-	})
-}
-
-// Unique reports whether no two records can share a value of a stored field.
-func (m *Model) Unique(field string) bool {
-	return field == m.Entity.Key || slices.ContainsFunc(m.Entity.Indexes, func(index catalog.Index) bool {
-		return index.Unique && !index.Partial() && slices.Equal(index.Fields, []string{field})
-	})
 }

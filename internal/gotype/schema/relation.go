@@ -150,9 +150,9 @@ func (m *Model) linkBackref(r *Relation, target *Model) (*Field, error) {
 	switch ref := target.Ref(name); {
 	case ref == nil || ref.Entity != m.Entity.Name:
 		return nil, invalid("backref: field %s of %s needs the tag ref=%s", r.Tag.Backref, r.Target, m.Entity.Name)
-	case !target.canLookUpBy(name):
+	case !target.Entity.CanLookUpBy(name):
 		return nil, invalid("backref: field %s of %s must lead an index or the key: tag it index", r.Tag.Backref, r.Target)
-	case !r.Many && !target.Unique(name):
+	case !r.Many && !target.Entity.IsUnique(name):
 		return nil, invalid("backref: a single record needs field %s of %s to be unique", r.Tag.Backref, r.Target)
 	}
 	if err := target.checkOrder(r.Order()); err != nil {
