@@ -27,7 +27,7 @@ type app struct {
 // commands lists the root's commands, in the order of its help.
 func (a *app) commands() []*cobra.Command {
 	return []*cobra.Command{
-		a.entitiesCommand(), a.getCommand(), a.queryCommand(), a.watchCommand(), a.verifyCommand(), a.statusCommand(),
+		a.entitiesCommand(), a.structsCommand(), a.getCommand(), a.queryCommand(), a.watchCommand(), a.verifyCommand(), a.statusCommand(),
 		a.putCommand(), a.setCommand(), a.deleteCommand(), a.kvCommand(),
 		a.exportCommand(), a.importCommand(), a.copyCommand(), a.backupCommand(), a.restoreCommand(), a.compactCommand(), a.reindexCommand(),
 		a.unlockCommand(),
