@@ -100,6 +100,8 @@ func readFile(t *testing.T, path string) string {
 	return string(content)
 }
 
+const programPath = "github.com/kvmap/kvmap/internal/cli/structs/testdata/program"
+
 // runProgram runs testdata's program in dir, with more source files, by their paths below its own.
 // An overlay puts them in this module, so that the build shares its cache and needs no network.
 func runProgram(t *testing.T, dir string, sources map[string]string) {
@@ -114,7 +116,9 @@ func runProgram(t *testing.T, dir string, sources map[string]string) {
 	check(t, err)
 	overlayFile := filepath.Join(dir, "overlay.json")
 	writeFile(t, overlayFile, string(text))
-	if out, err := exec.CommandContext(t.Context(), "go", "run", "-overlay", overlayFile, root, dir).CombinedOutput(); err != nil {
+	// Each entity instantiates the whole of mapper.Collection, which takes long to optimize.
+	program := exec.CommandContext(t.Context(), "go", "run", "-overlay", overlayFile, "-gcflags="+programPath+"/...=-N -l -dwarf=false", root, dir)
+	if out, err := program.CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, out)
 	}
 }
@@ -136,7 +140,7 @@ func TestTheStructsCompileAndChangeNothing(t *testing.T) {
 			if strings.Contains(file.Source, "func Options()") {
 				options = c.name + ".Options()..."
 			}
-			fmt.Fprintf(&imports, "import \"github.com/kvmap/kvmap/internal/cli/structs/testdata/program/%s\"\n", c.name)
+			fmt.Fprintf(&imports, "import %q\n", programPath+"/"+c.name)
 			fmt.Fprintf(&calls, "use(%q, %[1]s.Register, %s)\n", c.name, options)
 		})
 	}

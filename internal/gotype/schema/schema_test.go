@@ -178,7 +178,7 @@ func TestARefInAUniqueIndexIsOptional(t *testing.T) {
 func TestAFieldIsUniqueOnlyOnItsOwn(t *testing.T) {
 	m := build[sample](t, tags{"ID": "key", "Name": "unique", "At": "index", "_": "unique=Other+Score"})
 	for field, want := range map[string]bool{"ID": true, "Name": true, "At": false, "Other": false} {
-		equal(t, field, m.Unique(field), want)
+		equal(t, field, m.Entity.IsUnique(field), want)
 	}
 }
 
