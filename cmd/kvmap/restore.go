@@ -7,6 +7,7 @@ import (
 
 	"github.com/kvmap/kvmap/internal/cli/cmdenv"
 	"github.com/kvmap/kvmap/internal/cli/restore"
+	"github.com/kvmap/kvmap/internal/errs"
 )
 
 func (a *app) restoreCommand() *cobra.Command {
@@ -35,6 +36,9 @@ interrupted, status says so: run it again.`,
 			return cobra.ExactArgs(1)(cmd, args)
 		},
 		RunE: func(cmd *cobra.Command, args []string) error {
+			if a.IsProgram() {
+				return errs.New(errs.ErrInvalid, "a restore does not go through a running program: give the store's own path or URL")
+			}
 			url, err := a.URL()
 			if err != nil {
 				return err

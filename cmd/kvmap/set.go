@@ -13,7 +13,8 @@ func (a *app) setCommand() *cobra.Command {
 		Long: `Change some fields of a record, all or none, and print it as stored.
 
 A value is written as in a condition: null is nil, and one in double quotes is a
-JSON string. A list, a map or a struct is JSON, and a dot leads into a struct.
+JSON string. A list, a map or a struct is JSON, and a dot leads into a struct,
+or to one entry of a map, which null removes.
 The version rises. If one is given, it must be the stored one.`,
 		Example: `  kvmap set users 42 City=Brno Age=37
   kvmap set users 42 'Tags=["admin"]' Home.Street=Kampa Manager=null`,

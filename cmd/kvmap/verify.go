@@ -34,8 +34,8 @@ func (a *app) verifyCommand() *cobra.Command {
 		Long: `Check every checksum, index and reference, and list the problems.
 
 A dangling reference is allowed, so it is listed and the exit code stays 0. A
-migration, copy, import or index build that has not finished is listed with what
-to do, and gives the exit code 7.`,
+migration, copy, restore, import or index build that has not finished is listed
+with what to do, and gives the exit code 7.`,
 		Example: "  kvmap verify --store backup.db",
 		Args:    cobra.NoArgs,
 		RunE:    func(cmd *cobra.Command, _ []string) error { return a.verify(cmd.Context()) },

@@ -1,6 +1,7 @@
 package browse
 
 import (
+	"bytes"
 	"slices"
 	"strings"
 
@@ -22,6 +23,8 @@ type assignment struct {
 	parents []*doc.Path
 	// value is in msgpack.
 	value []byte
+	// entry is nil unless the field is a map, of which one entry changes.
+	entry *mapEntry
 }
 
 // ReadAssignments reads words such as City=Brno.
@@ -46,13 +49,17 @@ func ReadAssignments(in *jsondoc.Input, e *untyped.Entity, words []string) (Assi
 
 // overlaps reports whether the two fields are the same, or one is inside the other.
 func (a assignment) overlaps(b assignment) bool {
+	if a.entry != nil && b.entry != nil && !bytes.Equal(a.entry.tuple, b.entry.tuple) {
+		return false
+	}
 	first := a.path.Name + "."
 	second := b.path.Name + "."
 	return strings.HasPrefix(first, second) || strings.HasPrefix(second, first)
 }
 
 func readAssignment(in *jsondoc.Input, e *untyped.Entity, field, text string) (assignment, error) {
-	names, t, err := e.Type.Lookup(field)
+	path, key, inMap := cutMapKey(e.Type, field)
+	names, t, err := e.Type.Lookup(path)
 	if err != nil {
 		return assignment{}, err
 	}
@@ -70,6 +77,8 @@ func readAssignment(in *jsondoc.Input, e *untyped.Entity, field, text string) (a
 		return assignment{}, errs.InField(field, errs.New(errs.ErrInvalid, "it is inside a list: set the whole list, as JSON"))
 	}
 	switch {
+	case inMap:
+		a.entry, err = readEntry(in, t.Target(), key, text)
 	case text == never && a.path.Name == e.Expires:
 		a.value = doc.Zero(t)
 	case text == "null" && t.Nullable():
@@ -95,12 +104,19 @@ func (all Assignments) Apply(document []byte) (_ []byte, err error) {
 				return nil, err
 			}
 		}
-		document, err = a.path.Edit(nil, document, func([]byte) ([]byte, error) { return a.value, nil })
+		document, err = a.path.Edit(nil, document, a.change)
 		if err != nil {
 			return nil, err
 		}
 	}
 	return document, nil
+}
+
+func (a assignment) change(old []byte) ([]byte, error) {
+	if a.entry != nil {
+		return a.entry.setIn(old)
+	}
+	return a.value, nil
 }
 
 func zeroIfNil(value []byte) ([]byte, error) {

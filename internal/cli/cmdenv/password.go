@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/kvmap/kvmap/internal/cli/adminclient"
 	"github.com/kvmap/kvmap/internal/cli/fileurl"
 	"github.com/kvmap/kvmap/internal/errs"
 )
@@ -29,7 +30,7 @@ var serverURL = regexp.MustCompile(`(?s)^([^/]+://)(?:([^/?#]*)@)?(.*)$`)
 func WithPassword(destination, file string) (string, error) {
 	_, isFile := fileurl.Parse(destination)
 	parts := serverURL.FindStringSubmatch(destination)
-	takesOne := !isFile && parts != nil && !strings.Contains(parts[2], ":")
+	takesOne := !isFile && !adminclient.IsURL(destination) && parts != nil && !strings.Contains(parts[2], ":")
 	if !takesOne && file != "" {
 		return "", errs.New(errs.ErrInvalid, "--password-file is for the URL of a server that has no password in it")
 	}
