@@ -26,6 +26,7 @@ export function layOut(boxes, references) {
   addWaypoints(rows, links);
   orderRows(rows);
   placeRows(rows);
+  straighten(rows, links);
   appendUnlinked(rows, unlinked);
   const size = moveToOrigin(rows);
   assignPorts(linked, links);
@@ -97,7 +98,7 @@ function addWaypoints(rows, edges) {
     edge.nodes = [edge.upper];
     for (let row = edge.upper.row + 1; row < edge.lower.row; row++) {
       if (!trunk[row]) {
-        trunk[row] = newNode();
+        trunk[row] = { ...newNode(), row };
         rows[row].push(trunk[row]);
       }
       edge.nodes.push(trunk[row]);
@@ -181,6 +182,32 @@ function placeRow(row, wantedX) {
   row.forEach((node, i) => {
     node.x = shifts[i] + offsets[i];
   });
+}
+
+/** Moves the waypoints of each line onto as few uprights as their neighbours leave room for. */
+function straighten(rows, edges) {
+  for (const edge of edges.toSorted((a, b) => a.nodes.length - b.nodes.length)) {
+    const runs = [];
+    for (const node of edge.nodes.slice(1, -1)) {
+      const { low, high } = room(rows[node.row], node);
+      const run = runs.at(-1);
+      if (run && low <= run.high && high >= run.low) {
+        Object.assign(run, { low: Math.max(low, run.low), high: Math.min(high, run.high), nodes: [...run.nodes, node] });
+      } else {
+        runs.push({ low, high, nodes: [node] });
+      }
+    }
+    for (const { low, high, nodes } of runs) {
+      for (const node of nodes) node.x = Math.max(low, Math.min(edge.upper.x, high));
+    }
+  }
+}
+
+/** Returns the range of x in which a node keeps clear of its neighbours. */
+function room(row, node) {
+  const left = row[row.indexOf(node) - 1];
+  const right = row[row.indexOf(node) + 1];
+  return { low: left ? left.x + spacing(left, node) : -Infinity, high: right ? right.x - spacing(node, right) : Infinity };
 }
 
 function spacing(left, right) {

@@ -1,5 +1,7 @@
 // Builds elements. A string child always becomes a text node, so stored text is never parsed as markup.
 
+import { iconPaths } from "./icons.js";
+
 /** Makes an HTML element. An attribute "onNAME" is a listener, and one that is false or null is left out. */
 export function el(tag, attributes = {}, ...children) {
   return build(document.createElement(tag), attributes, children);
@@ -16,9 +18,9 @@ export function fill(element, ...children) {
   return element;
 }
 
-/** Makes a decorative icon from icons.svg. */
+/** Makes a decorative icon. */
 export function icon(name) {
-  return svg("svg", { class: "icon", "aria-hidden": "true" }, svg("use", { href: `assets/icons.svg#${name}` }));
+  return svg("svg", { class: "icon", viewBox: "0 0 16 16", "aria-hidden": "true" }, svg("path", { d: iconPaths[name] }));
 }
 
 function build(element, attributes, children) {

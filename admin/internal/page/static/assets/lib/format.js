@@ -1,7 +1,12 @@
-// Words and numbers for people. Stored values never pass through here.
+// Words and numbers for people.
 
 export function number(count) {
   return count.toLocaleString("en");
+}
+
+/** Puts commas between the thousands of an exact number, as text, so that no digit is lost. */
+export function withSeparators(digits) {
+  return digits.replace(/\d+/, (whole) => BigInt(whole).toLocaleString("en"));
 }
 
 /** Returns "1 record" or "2,000 records". */

@@ -1,6 +1,7 @@
 // Draws a bar chart. Only the lengths of bars pass through a float: their labels are the exact values.
 
 import { el } from "../lib/dom.js";
+import { withSeparators } from "../lib/format.js";
 import { value } from "./value.js";
 
 const compact = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
@@ -17,11 +18,16 @@ export function barChart(title, groups, { upright }) {
   const bars = groups.map((group, i) => {
     const bar = placed(el("span", { class: "bar" }), fraction(Math.min(sizes[i], 0)), Math.abs(fraction(sizes[i]) - fraction(0)));
     return el("a", { class: "bar-row", href: group.url, tabindex: -1, title: `${group.text}: ${group.value}` },
-      el("span", { class: "bar-label clip" }, i % labelEvery === 0 && value(group)),
+      el("span", { class: "bar-label clip" }, i % labelEvery === 0 && groupName(group)),
       el("span", { class: "bar-track" }, bar),
-      !upright && el("span", { class: "bar-value clip" }, group.value));
+      !upright && el("span", { class: "bar-value clip" }, withSeparators(group.value)));
   });
   return el("div", { class: upright ? "bars upright" : "bars level", role: "img", "aria-label": title }, el("div", { class: "axis" }, axis), bars);
+}
+
+/** A group of a ref field also has the label of the record that it refers to. */
+export function groupName(group) {
+  return [value(group), group.label && [" · ", el("bdi", {}, group.label)]];
 }
 
 function placed(element, start, length) {

@@ -11,6 +11,7 @@ export class FieldInput {
   #control;
   #nil;
   #format;
+  #lineEnd;
   #initial;
   #body = el("div", { class: "row top" });
   #message = el("div");
@@ -46,8 +47,9 @@ export class FieldInput {
       fill(this.#body, el("output", { id: this.id, class: "fixed text" }, stored && value(stored), " ", el("span", { class: "badge" }, reason)));
       return;
     }
-    const { text, format } = this.#editable();
-    this.#format = format;
+    const text = stored?.input ?? null;
+    this.#format = stored?.format ?? (isComposite(this.#field) ? "json" : "text");
+    this.#lineEnd = text?.includes("\r\n") ? "\r\n" : "\n";
     this.#control = this.#newControl();
     this.#control.value = text ?? "";
     this.#nil = el("input", { type: "checkbox", "aria-label": `${this.name} is null`, checked: this.#field.nullable && text === null });
@@ -68,7 +70,7 @@ export class FieldInput {
       return false;
     }
     this.#stored = stored;
-    this.#initial = this.#editable().text;
+    this.#initial = stored.input;
     const useTheirs = () => {
       this.reset(stored);
       this.focus();
@@ -90,7 +92,8 @@ export class FieldInput {
   }
 
   #input() {
-    return this.#nil.checked ? null : this.#control.value;
+    // A textarea turns every line end into a line feed.
+    return this.#nil.checked ? null : this.#control.value.replaceAll("\n", this.#lineEnd);
   }
 
   #whyFixed() {
@@ -98,14 +101,9 @@ export class FieldInput {
     if (this.#field.readOnly && !isKey) return "set by kvmap";
     if (this.#stored && isKey) return "key";
     if (this.#stored && this.#stored.input === undefined) return "cannot be edited here";
+    const lineEnds = new Set(this.#stored?.input?.match(/\r\n|\r|\n/g));
+    if (lineEnds.size > 1 || lineEnds.has("\r")) return "has line ends that an edit would change";
     return null;
-  }
-
-  #editable() {
-    const { input = null, format = isComposite(this.#field) ? "json" : "text" } = this.#stored ?? {};
-    // A textarea turns each carriage return into a line feed, so such a string is edited as JSON.
-    if (format === "text" && input?.includes("\r")) return { text: JSON.stringify(input), format: "json" };
-    return { text: input, format };
   }
 
   #newControl() {

@@ -10,12 +10,12 @@ export function planSummary(plan, { filtered }) {
   return el("details", { class: "plan", open: expanded, ontoggle },
     el("summary", {}, verdict(plan, filtered), el("code", { class: "clip" }, plan.text)),
     el("pre", {}, plan.text),
-    plan.fullScan && filtered && el("p", { class: "muted" }, "No index serves this query, so it may read every record."),
+    plan.fullScan && el("p", { class: "muted" }, "No index serves this query, so it may read every record."),
     plan.sorts && el("p", { class: "muted" }, "No index has this order, so each page reads and sorts all the matches."));
 }
 
 function verdict({ fullScan, sorts }, filtered) {
-  if (fullScan && (filtered || sorts)) return el("span", { class: "badge warning" }, icon("warning"), "Full scan");
-  if (fullScan) return el("span", { class: "badge" }, "Plan");
+  if (fullScan) return el("span", { class: "badge warning" }, icon("warning"), "Full scan");
+  if (!filtered) return el("span", { class: "badge" }, "Reads one page");
   return el("span", { class: "badge success" }, icon("check"), sorts ? "Indexed, then sorted" : "Indexed");
 }

@@ -33,6 +33,7 @@ const viewsOfEntity = new Map(Object.entries({
 const swapDelay = 120;
 
 let controller = new AbortController();
+let schema = null;
 let shownRoute = {};
 
 /** Cancels the requests of the current view. */
@@ -40,27 +41,12 @@ export function leaveView() {
   controller.abort();
 }
 
-export async function showCurrentView() {
+export async function showCurrentView({ schemaIsFresh = false } = {}) {
   leaveView();
   controller = new AbortController();
   const { signal } = controller;
   const route = currentRoute();
-
-  let schema;
-  const loads = [];
-  const visitRegion = (label, load) => {
-    const { element, loaded } = region(signal, label, load);
-    loads.push(loaded);
-    return element;
-  };
-  const content = visitRegion("Loading", async () => {
-    schema = await call("schema", {}, { signal });
-    showSchemaInFrame(schema);
-    const view = buildView(route, { schema, params: route.params, signal, region: visitRegion });
-    document.title = `${view.title} · kvmap`;
-    return view.content;
-  });
-  const loaded = loads[0].then(() => Promise.all(loads));
+  const { content, loaded } = schema ? startView(route, signal, schemaIsFresh) : startWithoutSchema(signal);
   await Promise.race([loaded, delay(swapDelay)]);
   if (signal.aborted) return;
 
@@ -73,6 +59,39 @@ export async function showCurrentView() {
   if (signal.aborted || !schema) return;
   restoreFocus();
   countMissing(schema.entities, signal);
+}
+
+function startWithoutSchema(signal) {
+  const { element, loaded } = region(signal, "Loading", () => refreshSchema(signal));
+  return { content: element, loaded };
+}
+
+/** Builds the view at once from the known schema. Its regions load when that has proved to be current. */
+function startView(route, signal, schemaIsFresh) {
+  // If this fails, so do the regions' calls, and they say why.
+  const refreshed = schemaIsFresh ? null : refreshSchema(signal).catch(() => {});
+  const loads = [refreshed];
+  const viewRegion = (label, load) => {
+    const { element, loaded } = region(signal, label, async (options) => {
+      await refreshed;
+      signal.throwIfAborted();
+      return load(options);
+    });
+    loads.push(loaded);
+    return element;
+  };
+  const { title, content } = buildView(route, { schema, params: route.params, signal, region: viewRegion });
+  document.title = `${title} · kvmap`;
+  return { content, loaded: Promise.all(loads) };
+}
+
+/** Reads the schema, and starts the view again if it has changed. */
+async function refreshSchema(signal) {
+  const latest = await call("schema", {}, { signal });
+  if (JSON.stringify(latest) === JSON.stringify(schema)) return;
+  schema = latest;
+  showSchemaInFrame(schema);
+  showCurrentView({ schemaIsFresh: true });
 }
 
 function buildView(route, visit) {

@@ -2,16 +2,16 @@
 
 import { call } from "../lib/api.js";
 import { el } from "../lib/dom.js";
-import { number, plural } from "../lib/format.js";
+import { number, plural, withSeparators } from "../lib/format.js";
+import { withEmptyPeriods } from "../lib/periods.js";
 import { entityURL, go } from "../lib/routes.js";
 import { isNumber, isTime, relatedFields } from "../lib/schema.js";
-import { barChart } from "../parts/bars.js";
+import { barChart, groupName } from "../parts/bars.js";
 import { filterBar } from "../parts/filter.js";
 import { entityHeader } from "../parts/header.js";
 import { emptyState } from "../parts/messages.js";
 import { planSummary } from "../parts/plan.js";
 import { numberColumn, simpleTable } from "../parts/tables.js";
-import { value } from "../parts/value.js";
 
 export function chartView(visit) {
   const { schema, entity, params } = visit;
@@ -43,8 +43,13 @@ export function chartView(visit) {
 
 /** Picks a field that probably has few values, so that the view opens with a chart. */
 function likelyGroup(entity) {
-  const fields = entity.fields.filter((field) => field.sortable && !field.readOnly && !field.tags.includes("unique") && field.name !== entity.label);
-  const tests = [(field) => field.indexed && field.kind === "string", (field) => field.kind === "bool", isTime, (field) => field.ref];
+  const fields = entity.fields.filter((field) => field.sortable && field.name !== entity.key && !field.tags.includes("unique"));
+  const tests = [
+    (field) => /(status|state|type|kind|category|rating|role|country)$/i.test(field.name),
+    (field) => field.kind === "bool",
+    isTime,
+    (field) => field.ref,
+  ];
   return tests.map((test) => fields.find(test)).find(Boolean);
 }
 
@@ -69,14 +74,14 @@ function report(entity, query, result) {
     el("div", { class: "page chart" },
       el("figure", { class: "card" },
         el("figcaption", { class: "row spread" }, el("h2", { class: "clip" }, title), el("span", { class: "muted" }, shown)),
-        barChart(title, groups, { upright: result.order === "time" })),
+        barChart(title, query.period ? withEmptyPeriods(groups) : groups, { upright: query.period !== null })),
       groupTable(title, query, groups, result)),
   ];
 }
 
 function groupTable(title, query, groups, { rest, total }) {
-  const row = (label, group) => [label, number(group.count), ...(query.sum ? [value({ text: group.value })] : [])];
-  const rows = groups.map((group) => row(group.url ? el("a", { href: group.url }, value(group)) : value(group), group));
+  const row = (label, group) => [label, number(group.count), ...(query.sum ? [withSeparators(group.value)] : [])];
+  const rows = groups.map((group) => row(el(group.url ? "a" : "span", { href: group.url }, groupName(group)), group));
   if (rest) rows.push(row(el("span", { class: "muted" }, plural(rest.groups, "other group")), rest));
   rows.push(row("Total", total));
   return simpleTable(title, [query.by, numberColumn("Records"), ...(query.sum ? [numberColumn(`Sum of ${query.sum}`)] : [])], rows);

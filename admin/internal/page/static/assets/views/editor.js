@@ -117,7 +117,7 @@ class Editor {
   }
 
   #showFailure(error) {
-    if (error.kind === "changed") {
+    if (error.kind === "changed" && error.current) {
       this.#merge(error.current);
       return;
     }
