@@ -255,7 +255,7 @@ func (c *client) getFails(kind, endpoint string, params ...string) failure {
 func (c *client) submit(method, path, revision string, inputs ...string) lines {
 	f := form{Revision: revision}
 	for i := 0; i < len(inputs); i += 2 {
-		f.Fields = append(f.Fields, formField{Name: inputs[i], editor: editor{Input: &inputs[i+1]}})
+		f.Fields = append(f.Fields, formField{Name: inputs[i], Editor: Editor{Input: &inputs[i+1]}})
 	}
 	return c.send(method, path, f)
 }

@@ -2,11 +2,14 @@ package api
 
 import (
 	"context"
+	"slices"
 	"time"
 
+	"github.com/kvmap/kvmap/internal/catalog"
 	"github.com/kvmap/kvmap/internal/cli/rollup"
 	"github.com/kvmap/kvmap/internal/engine/untyped"
 	"github.com/kvmap/kvmap/internal/errs"
+	"github.com/kvmap/kvmap/internal/format/doc"
 	"github.com/kvmap/kvmap/internal/query"
 )
 
@@ -25,10 +28,12 @@ type chart struct {
 }
 
 type bar struct {
-	Text  *string `json:"text"`
-	Cut   bool    `json:"cut,omitzero"`
-	Count int64   `json:"count"`
-	Value string  `json:"value"`
+	Text *string `json:"text"`
+	Cut  bool    `json:"cut,omitzero"`
+	// Label is that of the record which the value refers to.
+	Label string `json:"label,omitempty"`
+	Count int64  `json:"count"`
+	Value string `json:"value"`
 	// Where selects the group's records. It is empty for a value that is too long for a URL.
 	Where []string `json:"where"`
 }
@@ -69,7 +74,35 @@ func (s *server) groups(ctx context.Context, r *request) (*chart, error) {
 	for _, g := range result.Bars {
 		c.Groups = append(c.Groups, newBar(result, g))
 	}
-	return c, nil
+	return c, c.addLabels(ctx, r.catalog, e, result)
+}
+
+// addLabels names the groups of a ref field, which may be that of a related record.
+func (c *chart) addLabels(ctx context.Context, all untyped.Catalog, e *untyped.Entity, result rollup.Chart) error {
+	path, err := e.Related().Resolve(c.By)
+	if err != nil {
+		return err
+	}
+	refs := e.Refs
+	if len(path.Hops) > 0 {
+		refs = path.Hops[len(path.Hops)-1].To.Schema.Refs
+	}
+	ref := slices.IndexFunc(refs, func(ref catalog.Ref) bool { return ref.Field == path.Field.Path.Name })
+	if ref < 0 {
+		return nil
+	}
+	keys := make([][]byte, len(result.Bars))
+	for i, g := range result.Bars {
+		keys[i], err = doc.AppendTuple(nil, result.Type, g.Group)
+		if err != nil {
+			return err
+		}
+	}
+	links, err := linksTo(ctx, all, refs[ref].Entity, keys)
+	for i, l := range links {
+		c.Groups[i].Label = l.Label
+	}
+	return err
 }
 
 func (r *request) chartRequest() (_ rollup.ChartRequest, err error) {

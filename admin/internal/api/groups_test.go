@@ -71,6 +71,7 @@ func TestGroupsCrossReferences(t *testing.T) {
 		s.keepWriting(t)
 		got, _ := bars(s.client, "orders", "by", "Customer.Country")
 		equal(t, got, []string{"Peru 60", "Chile 20", "Kenya 20"})
+		equal(t, get[chart](s.client, "groups", "entity", "orders", "by", "CustomerID").Groups[1].Label, "Customer 2")
 		equal(t, get[chart](s.client, "groups", "entity", "orders", "by", "Status", "where", "ID<=7").Total.Count, 7)
 	})
 }

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 
@@ -12,13 +13,16 @@ import (
 // labelNames are the usual names of a field that names a record, the likeliest first.
 var labelNames = []string{"name", "title", "label", "subject"}
 
+// secretName matches the fields that should not show wherever their record is mentioned.
+var secretName = regexp.MustCompile(`(?i)passw|secret|token|hash|salt|key$`)
+
 // labelFields chooses the fields that name a record for people: one with a usual name,
 // or else up to two such as FirstName and LastName, or else the first string.
 func labelFields(e *untyped.Entity) []string {
 	var texts, names []string
 	for _, f := range e.Type.Fields {
 		isRef := slices.ContainsFunc(e.Refs, func(ref catalog.Ref) bool { return ref.Field == f.Name })
-		if f.Type.Target().Kind != shape.String || f.Name == e.Key || isRef {
+		if f.Type.Target().Kind != shape.String || f.Name == e.Key || isRef || secretName.MatchString(f.Name) {
 			continue
 		}
 		texts = append(texts, f.Name)

@@ -26,7 +26,7 @@ func linksTo(ctx context.Context, all untyped.Catalog, entity string, keys [][]b
 	for i, key := range keys {
 		links[i] = link{Entity: entity, Missing: readable}
 		links[i].Key, err = keyText(e, key)
-		if err != nil { // the reference's type is wider than the key's, and no record can have this value
+		if err != nil { // no record can have it: it is nil, or the reference's type is wider than the key's
 			links[i].Missing = true
 		}
 	}

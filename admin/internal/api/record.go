@@ -40,10 +40,11 @@ type recordField struct {
 	Text *string `json:"text"`
 	Cut  bool    `json:"cut,omitzero"`
 	// Editor is nil for a value that an editor could not give back as it is.
-	Editor *editor `json:",inline"`
+	*Editor
 }
 
-type editor struct {
+// Editor is a value as a form has it.
+type Editor struct {
 	// Input is nil for nil.
 	Input  *string `json:"input"`
 	Format string  `json:"format"`
@@ -138,23 +139,23 @@ func formatOf(t *shape.Type) string {
 	return asJSON
 }
 
-func newEditor(t *shape.Type, value []byte) *editor {
+func newEditor(t *shape.Type, value []byte) *Editor {
 	format := formatOf(t)
 	if msgp.IsNil(value) {
-		return &editor{Format: format}
+		return &Editor{Format: format}
 	}
 	if format == asJSON {
 		text, err := jsondoc.Append(nil, t, value)
 		if err != nil {
 			return nil
 		}
-		return &editor{Input: new(string(text)), Format: format}
+		return &Editor{Input: new(string(text)), Format: format}
 	}
 	text, err := browse.Text(t, value)
 	if err != nil || !utf8.ValidString(text) {
 		return nil
 	}
-	return &editor{Input: &text, Format: format}
+	return &Editor{Input: &text, Format: format}
 }
 
 func referencesOf(ctx context.Context, all untyped.Catalog, e *untyped.Entity, d untyped.Document) ([]reference, error) {

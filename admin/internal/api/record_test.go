@@ -125,14 +125,14 @@ func TestValuesSurviveDisplayAndEdits(t *testing.T) {
 	} {
 		equal(t, *before.field(name).Text, want)
 	}
-	equal(t, before.field("Nil"), recordField{Name: "Nil", Editor: &editor{Format: asText}})
+	equal(t, before.field("Nil"), recordField{Name: "Nil", Editor: &Editor{Format: asText}})
 	equal(t, before.field("Raw").Editor, nil)
 	equal(t, before.field("Odd").Editor, nil)
 
 	f := form{Revision: before.Revision}
 	for _, field := range before.Fields[2:] {
 		if field.Editor != nil {
-			f.Fields = append(f.Fields, formField{Name: field.Name, editor: *field.Editor})
+			f.Fields = append(f.Fields, formField{Name: field.Name, Editor: *field.Editor})
 		}
 	}
 	after := result[record](t, c.send(http.MethodPatch, before.path(), f).last())
@@ -218,4 +218,32 @@ func TestADeletionSaysWhatItReaches(t *testing.T) {
 		result[deleted](t, s.open(http.MethodDelete, path+"&cascade=true", nil).last())
 		equal(t, get[count](s.client, "count", "entity", "orders").Count, 80)
 	})
+}
+
+// The other tests decode with the API's own types, which would hide a wrong name on the wire.
+func TestTheWireFormatOfALinkTable(t *testing.T) {
+	type pair struct {
+		CustomerID int64 `kv:"ref=customers"`
+		Topic      string
+	}
+	type interest struct {
+		_        struct{} `kv:"entity=interests"`
+		Key      pair     `kv:"key"`
+		FriendID *int64   `kv:"ref=customers"`
+	}
+	s := newShop(t, onStore(t, mock.NewStore()))
+	register[interest, pair](t, s.db, &interest{Key: pair{2, "tea"}})
+	body := func(endpoint string, params ...string) string {
+		return string(s.open(http.MethodGet, at(endpoint, append(params, "entity", "interests")...), nil).last())
+	}
+	const link = `{"entity":"customers","key":"2","label":"Customer 2"}`
+	contains(t, body("rows"), `{"entity":"interests","columns":["Key","Key.CustomerID","FriendID"],"rows":[{"key":"2,tea","cells":[`+
+		`{"text":"{\"CustomerID\":2,\"Topic\":\"tea\"}"},{"text":"2","link":`+link+`},{"text":null}]}],"plan":{"text":"`)
+	contains(t, body("record", "key", "2,tea"), `{"name":"FriendID","text":null,"input":null,"format":"text"}],"refs":[`+
+		`{"field":"Key.CustomerID","entity":"customers","links":[`+link+`],"more":0},`+
+		`{"field":"FriendID","entity":"customers","links":[],"more":0}],"referrers":[],"json":"{`)
+	contains(t, body("groups", "by", "FriendID"), `"groups":[{"text":null,"count":1,"value":"1","where":["FriendID=null"]}],`+
+		`"total":{"groups":1,"count":1,"value":"1"}`)
+	equal(t, get[record](s.client, "record", "entity", "customers", "key", "2").Referrers[0],
+		referrer{Entity: "interests", Field: "Key.CustomerID", Indexed: true, Where: "Key.CustomerID=2"})
 }

@@ -5,9 +5,8 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/kvmap/kvmap/internal/cli/browse"
 	"github.com/kvmap/kvmap/internal/engine/untyped"
-	"github.com/kvmap/kvmap/internal/format/shape"
+	"github.com/kvmap/kvmap/internal/format/doc"
 	"github.com/kvmap/kvmap/internal/query"
 )
 
@@ -24,6 +23,8 @@ type table struct {
 	Next     string          `json:"next,omitempty"`
 	Previous string          `json:"prev,omitempty"`
 	Plan     untyped.Outline `json:"plan"`
+
+	columns []column
 }
 
 type row struct {
@@ -32,8 +33,8 @@ type row struct {
 	// Error says why the record cannot be read. The row then has no cells.
 	Error string `json:"error,omitempty"`
 
-	// targets has, by the index in the entity's Refs, the key that each linked column holds.
-	targets map[int][]byte
+	// targets has, for each cell, the encoded key that it refers to, or nothing.
+	targets [][]byte
 }
 
 func (s *server) count(ctx context.Context, r *request) (count, error) {
@@ -75,7 +76,14 @@ func (s *server) rows(ctx context.Context, r *request) (*table, error) {
 	if err != nil {
 		return nil, err
 	}
-	t := &table{Entity: e.Name, Columns: browse.Fields(e.Type)}
+	t := &table{Entity: e.Name}
+	t.columns, err = columnsOf(e)
+	if err != nil {
+		return nil, err
+	}
+	for _, c := range t.columns {
+		t.Columns = append(t.Columns, c.path.Name)
+	}
 	t.Plan, err = e.Outline(spec)
 	if err != nil {
 		return nil, err
@@ -121,7 +129,7 @@ func (t *table) newRow(e *untyped.Entity, key, document []byte, readErr error) *
 	if readErr != nil {
 		return &row{Key: text, Error: readErr.Error()}
 	}
-	r := &row{Key: text, targets: map[int][]byte{}}
+	r := &row{Key: text}
 	if err := t.fill(r, e, document); err != nil {
 		return &row{Key: text, Error: e.Fail(key, err).Error()}
 	}
@@ -129,41 +137,43 @@ func (t *table) newRow(e *untyped.Entity, key, document []byte, readErr error) *
 }
 
 func (t *table) fill(r *row, e *untyped.Entity, document []byte) error {
-	values, err := fieldValues(e.Type, t.Columns, document)
-	if err != nil {
-		return err
-	}
-	for i, value := range values {
-		r.Cells = append(r.Cells, newCell(e.Type.Field(t.Columns[i]).Type, value, maxCell))
-	}
-	for i, ref := range e.Refs {
-		field := e.Type.Field(ref.Field)
-		if field == nil || field.Type.Target().Kind == shape.List { // no one cell has its one key
-			continue
-		}
-		keys, err := e.Targets(i, document)
+	for _, c := range t.columns {
+		value, err := c.path.Value(document)
 		if err != nil {
 			return err
 		}
-		if len(keys) == 1 {
-			r.targets[i] = keys[0]
+		value, _, err = doc.Split(value)
+		if err != nil {
+			return err
 		}
+		r.Cells = append(r.Cells, newCell(c.path.Type, value, maxCell))
+		var keys [][]byte
+		if c.ref != noRef {
+			keys, err = e.Targets(c.ref, document)
+			if err != nil {
+				return err
+			}
+		}
+		r.targets = append(r.targets, slices.Concat(keys...)) // there is at most one
 	}
 	return nil
 }
 
 // addLinks reads once for each column of references.
 func (t *table) addLinks(ctx context.Context, all untyped.Catalog, e *untyped.Entity) error {
-	for i, ref := range e.Refs {
+	for i, c := range t.columns {
+		if c.ref == noRef {
+			continue
+		}
 		var keys [][]byte
 		var cells []*cell
 		for _, r := range t.Rows {
-			if key, linked := r.targets[i]; linked {
-				keys = append(keys, key)
-				cells = append(cells, &r.Cells[slices.Index(t.Columns, ref.Field)])
+			if r.Error == "" && len(r.targets[i]) > 0 {
+				keys = append(keys, r.targets[i])
+				cells = append(cells, &r.Cells[i])
 			}
 		}
-		links, err := linksTo(ctx, all, ref.Entity, keys)
+		links, err := linksTo(ctx, all, e.Refs[c.ref].Entity, keys)
 		if err != nil {
 			return err
 		}

@@ -17,7 +17,7 @@ import (
 func walk(c *client, cursor string, params ...string) (keys []string) {
 	backwards := cursor != ""
 	for {
-		page := get[table](c, "rows", append([]string{"limit", "7", "cursor", cursor}, params...)...)
+		page := get[table](c, "rows", append([]string{"limit", "17", "cursor", cursor}, params...)...)
 		if backwards {
 			keys = append(page.keys(), keys...)
 			cursor = page.Previous

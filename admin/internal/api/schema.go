@@ -45,7 +45,7 @@ type fieldInfo struct {
 	Tags     []string `json:"tags"`
 	Nullable bool     `json:"nullable"`
 	List     bool     `json:"list"`
-	// Nested says that the field is inside another, and so is no column.
+	// Nested says that the field is inside another, and so is no column unless it is a single reference.
 	Nested   bool   `json:"nested"`
 	Sortable bool   `json:"sortable"`
 	Indexed  bool   `json:"indexed"`

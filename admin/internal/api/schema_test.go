@@ -97,20 +97,27 @@ func (plugin) Unmarshal(data []byte, v any) error { return json.Unmarshal(data, 
 
 func init() { codec.Register(plugin{}) }
 
-func TestAPluginsRecordsAreListedByKey(t *testing.T) {
+func TestAPluginsRecordsNeedTheirGoType(t *testing.T) {
 	type note struct {
 		_    struct{} `kv:"entity=notes,codec=plugin"`
 		ID   int      `kv:"key"`
-		Text string
+		Text string   `kv:"name=text"`
 	}
-	db := onStore(t, mock.NewStore())
-	register[note, int](t, db, &note{ID: 1, Text: "hello"})
-	c := serve(t, db, false)
-	equal(t, get[count](c, "count", "entity", "notes").Count, 1)
+	store := mock.NewStore()
+	db := onStore(t, store.Shared())
+	register[note, int](t, db, &note{ID: 1, Text: "hello"}, &note{ID: 2})
+	c := serve(t, db, true)
+	equal(t, get[table](c, "rows", "entity", "notes", "where", "text=hello").keys(), []string{"1"})
+	equal(t, get[chart](c, "groups", "entity", "notes", "by", "text").Distinct, 2)
+	rec := get[record](c, "record", "entity", "notes", "key", "1")
+	equal(t, rec.Label, "hello")
+	c.submit(http.MethodPatch, rec.path(), rec.Revision, "text", "bye").fails("unsupported")
+
+	c = serve(t, onStore(t, store.Shared()), false)
 	page := get[table](c, "rows", "entity", "notes")
-	equal(t, page.keys(), []string{"1"})
-	contains(t, page.Rows[0].Error, "plugin")
-	contains(t, c.getFails("schema", "record", "entity", "notes", "key", "1").Message, "plugin")
+	equal(t, page.keys(), []string{"1", "2"})
+	contains(t, page.Rows[0].Error, "needs the entity's Go type")
+	contains(t, c.getFails("schema", "record", "entity", "notes", "key", "1").Message, "needs the entity's Go type")
 }
 
 func TestAMapIsAnEntity(t *testing.T) {
@@ -154,4 +161,23 @@ func TestAnUnorderedStoreIsPagedGroupedAndEdited(t *testing.T) {
 	equal(t, get[deletion](c, "deletion", "entity", "items", "key", "1").Reaches, []reach{})
 	result[deleted](t, c.open(http.MethodDelete, rec.path()+"&revision="+rec.Revision, nil).last())
 	equal(t, get[count](c, "count", "entity", "items").Count, 19)
+}
+
+func TestALabelHasNamesAndNoSecret(t *testing.T) {
+	type person struct {
+		_                                struct{} `kv:"entity=people"`
+		ID                               int      `kv:"key"`
+		City, FirstName, LastName, Motto string
+	}
+	type account struct {
+		_                   struct{} `kv:"entity=accounts"`
+		ID                  int      `kv:"key"`
+		PasswordHash, Email string
+	}
+	db := onStore(t, mock.NewStore())
+	register[person, int](t, db, &person{ID: 1, City: "London", FirstName: "Ada", LastName: "King"})
+	register[account, int](t, db, &account{ID: 1, PasswordHash: "x", Email: "ada@example.com"})
+	c := serve(t, db, false)
+	equal(t, get[record](c, "record", "entity", "people", "key", "1").Label, "Ada King")
+	equal(t, get[record](c, "record", "entity", "accounts", "key", "1").Label, "ada@example.com")
 }

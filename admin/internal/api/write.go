@@ -26,7 +26,7 @@ type form struct {
 
 type formField struct {
 	Name string `json:"name"`
-	editor
+	Editor
 }
 
 type deleted struct {
@@ -64,6 +64,9 @@ func writing[T any](s *server, write func(context.Context, *request, *untyped.En
 		e, err := r.entity()
 		if err != nil {
 			return err
+		}
+		if e.UsesPlugin() {
+			return errs.InRecord(e.Name, nil, errPlugin)
 		}
 		result, err := write(ctx, r, e)
 		if errors.Is(err, edit.ErrChanged) {
@@ -105,7 +108,7 @@ func (r *request) readForm(e *untyped.Entity) (revision string, words []string, 
 }
 
 // word returns the input as the command line takes a value of type t.
-func (e editor) word(t *shape.Type) (string, error) {
+func (e Editor) word(t *shape.Type) (string, error) {
 	if e.Input == nil {
 		return "null", nil
 	}
@@ -177,6 +180,8 @@ func changeRecord(ctx context.Context, r *request, e *untyped.Entity) (*record, 
 	}
 	return afterWrite(ctx, r, e, *result.Written)
 }
+
+var errPlugin = errs.New(errs.ErrUnsupported, "only Go code can change the records of a plugin codec")
 
 var errNoRevision = errs.New(errs.ErrInvalid, "the revision is missing: give that of the record as it was read")
 

@@ -14,6 +14,8 @@ import (
 // amount is a count or a sum of any kind of number, which can be compared and added exactly.
 type amount struct {
 	exact *big.Rat
+	// nearest, which parseAmount sets, decides most comparisons at less cost.
+	nearest float64
 	// notFinite is NaN or an infinity, which outweighs exact, or else 0.
 	notFinite float64
 	// scale is the digits after the point of a decimal.
@@ -30,10 +32,14 @@ func parseAmount(kind shape.Kind, text string) (amount, error) {
 		_, fraction, _ := strings.Cut(text, ".")
 		a.scale = len(fraction)
 	}
+	f, err := strconv.ParseFloat(text, 64)
 	if _, ok := a.exact.SetString(text); ok {
+		a.nearest = f
+		if err != nil { // it is a fraction, or out of range
+			a.nearest, _ = a.exact.Float64()
+		}
 		return a, nil
 	}
-	f, err := strconv.ParseFloat(text, 64)
 	if err != nil || !math.IsNaN(f) && !math.IsInf(f, 0) {
 		return amount{}, errs.New(errs.ErrTooLarge, "the sum %.40s is too large to chart", text)
 	}
@@ -47,7 +53,10 @@ func (a amount) compare(b amount) int {
 	if order := cmp.Compare(a.notFinite, b.notFinite); order != 0 {
 		return order
 	}
-	if a.exact.IsInt() && b.exact.IsInt() { // this allocates nothing
+	if order := cmp.Compare(a.nearest, b.nearest); order != 0 {
+		return order
+	}
+	if a.exact.Denom().Cmp(b.exact.Denom()) == 0 {
 		return a.exact.Num().Cmp(b.exact.Num())
 	}
 	return a.exact.Cmp(b.exact)

@@ -49,6 +49,8 @@ type Bar struct {
 	Where []string
 
 	amount amount
+	// place is its rank in the order of the values.
+	place int
 }
 
 // Subtotal is several groups together.
@@ -74,12 +76,13 @@ func (r ChartRequest) Run(ctx context.Context, e *untyped.Entity, conds []query.
 		if err != nil {
 			return Chart{}, err
 		}
+		bars[i].place = i
 	}
 
 	chart := Chart{Type: row.Fields[0].Type, Total: subtotalOf(bars)}
 	shown := min(r.Top, len(bars))
 	if r.Period == "" {
-		slices.SortStableFunc(bars, func(a, b Bar) int { return b.amount.compare(a.amount) })
+		slices.SortFunc(bars, largestFirst)
 		chart.Bars = bars[:shown]
 		chart.Rest = subtotalOf(bars[shown:])
 	} else {
@@ -143,6 +146,13 @@ func newBar(row *shape.Type, document []byte) (Bar, error) {
 	}
 	bar.amount, err = parseAmount(t.Kind, bar.Value)
 	return bar, err
+}
+
+func largestFirst(a, b Bar) int {
+	if order := b.amount.compare(a.amount); order != 0 {
+		return order
+	}
+	return a.place - b.place
 }
 
 // describe sets a bar's Period and Where.

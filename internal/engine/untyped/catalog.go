@@ -38,6 +38,7 @@ func Load(ctx context.Context, db *core.DB) (Catalog, error) {
 		if err != nil {
 			return nil, err
 		}
+		s = withPlugins(ctx, db, s)
 		all = append(all, &Entity{Entity: s.Entity, db: db, handle: h, schema: s, related: relations.Add(h, s)})
 	}
 	return all, nil

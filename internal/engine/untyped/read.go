@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 
+	"github.com/kvmap/kvmap/internal/engine/core"
 	"github.com/kvmap/kvmap/internal/engine/entity"
 	"github.com/kvmap/kvmap/internal/engine/related"
 	"github.com/kvmap/kvmap/internal/errs"
@@ -164,8 +165,14 @@ func startInParallel[R any](ctx context.Context, e *Entity, spec query.Spec, cur
 	if err != nil {
 		return err
 	}
-	if cursor.Filter == nil && !reader.InTransaction() && stores.ScansInParallel(e.db.Driver) {
+	if cursor.Filter == nil && e.scansInParallel(&reader) {
 		cursor.NewRows = newRows
 	}
 	return nil
+}
+
+// scansInParallel is false in a transaction, which notes what each scan covers, and where
+// decoding runs the application's code, which may not be safe for concurrent use.
+func (e *Entity) scansInParallel(reader *core.Reader) bool {
+	return !reader.InTransaction() && !e.schema.RunsUserCode && stores.ScansInParallel(e.db.Driver)
 }

@@ -9,7 +9,6 @@ import (
 	"github.com/kvmap/kvmap/internal/query"
 	"github.com/kvmap/kvmap/internal/query/report"
 	"github.com/kvmap/kvmap/internal/txn"
-	"github.com/kvmap/kvmap/stores"
 )
 
 // Report returns some columns of each result of a query, or of each group if a column is an
@@ -27,7 +26,7 @@ func (e *Entity) Report(ctx context.Context, spec query.Spec, columns []report.C
 		rows = append(rows, rowDocument(columns, values))
 		return ctx.Err()
 	}
-	parallel := !reader.InTransaction() && stores.ScansInParallel(e.db.Driver)
+	parallel := e.scansInParallel(&reader)
 	err = e.read(ctx, func(source txn.Reader) error {
 		options := report.Source{Reader: source, Parallel: parallel, Fresh: !e.db.Capabilities.Owned}
 		return e.related.RunReport(ctx, r, r.Spec(spec), options, reader.Source(), collect)

@@ -36,6 +36,7 @@ func (e *Entity) Position(ctx context.Context) (string, error) { return watch.Po
 // Watch visits the changes after a cursor, as [watch.Follow] finds them. It always returns an error.
 func (e *Entity) Watch(ctx context.Context, cursor string, visit func(LoggedChange) error) error {
 	return watch.Follow(ctx, e.handle, cursor, func(s *entity.Schema, changes []watch.Change) error {
+		s = withPlugins(ctx, e.db, s)
 		for _, logged := range changes {
 			change, err := openChange(s, logged)
 			if err != nil {
