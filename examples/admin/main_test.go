@@ -21,7 +21,9 @@ func TestItsHeartbeatsAreReadWhileItRuns(t *testing.T) {
 	ctx, stop := context.WithCancel(t.Context())
 	defer stop()
 	ended := make(chan error, 1)
-	go func() { ended <- run(ctx, filepath.Join(t.TempDir(), "app.db"), listener, admin.Config{Token: "secret"}) }()
+	go func() {
+		ended <- run(ctx, filepath.Join(t.TempDir(), "app.db"), listener, admin.Config{Token: "secret"})
+	}()
 
 	client, err := adminclient.New("http://"+listener.Addr().String()+"/admin", "secret", false)
 	if err != nil {

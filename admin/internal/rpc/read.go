@@ -95,9 +95,9 @@ func (s *server) scan(ctx context.Context, request adminwire.ScanRequest) ([]adm
 	}
 	pages := make([]adminwire.Page, len(request.Ranges))
 	room := min(request.Bytes, adminwire.MaxPage)
-	visit := func(i int, e stores.Entry) (bool, error) {
+	add := func(i int, e stores.Entry) (more bool) {
 		if i >= len(pages) {
-			return false, nil
+			return false
 		}
 		before := len(pages[i].Entries)
 		pages[i].Entries = pages[i].Entries.Append(e)
@@ -105,10 +105,10 @@ func (s *server) scan(ctx context.Context, request adminwire.ScanRequest) ([]adm
 		if room <= 0 {
 			pages = pages[:i+1] // the client asks for the other ranges again
 		}
-		return room > 0, nil
+		return room > 0
 	}
 	err := s.read(request.Source, func(r reader) error {
-		scanned, err := r.Scan(ctx, request.Ranges, visit)
+		scanned, err := r.Scan(ctx, request.Ranges, func(i int, e stores.Entry) (bool, error) { return add(i, e), nil })
 		if err != nil {
 			return err
 		}

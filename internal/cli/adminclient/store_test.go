@@ -80,16 +80,16 @@ func fillSpace(t *testing.T, store stores.Store, space string, n, repeats int) {
 func scanAll(t *testing.T, store stores.Store, ranges []stores.Range, every int) [][]string {
 	t.Helper()
 	found := make([][]string, len(ranges))
-	visit := func(i int, e stores.Entry) (bool, error) {
+	note := func(i int, e stores.Entry) (more bool) {
 		found[i] = append(found[i], fmt.Sprintf("%s %s %d", e.Key, e.Value[:6], len(e.Value)))
-		return len(found[i])%every != 0, nil
+		return len(found[i])%every != 0
 	}
-	scanned, err := store.Scan(t.Context(), ranges, visit)
+	scanned, err := store.Scan(t.Context(), ranges, func(i int, e stores.Entry) (bool, error) { return note(i, e), nil })
 	check(t, err)
 	for i, r := range ranges {
 		found[i] = append(found[i], "the first call ended")
 		for r.Resume = scanned[i].Resume; r.Resume != nil; {
-			next, err := store.Scan(t.Context(), []stores.Range{r}, func(_ int, e stores.Entry) (bool, error) { return visit(i, e) })
+			next, err := store.Scan(t.Context(), []stores.Range{r}, func(_ int, e stores.Entry) (bool, error) { return note(i, e), nil })
 			check(t, err)
 			r.Resume = next[0].Resume
 		}
