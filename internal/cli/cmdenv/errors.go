@@ -32,6 +32,7 @@ var hints = []struct {
 	{jsondoc.ErrNoZone, "say which zone such times are in, as with --zone UTC"},
 	{jsondoc.ErrNull, "give a value, or import with --null-as-zero"},
 	{dump.ErrUnfinished, "or, to keep what it wrote and forget it, run import --abandon"},
+	{dump.ErrEntityExists, "to add the records to it, leave out --create"},
 	{dump.ErrNoEntity, "name the entity with --entity"},
 }
 

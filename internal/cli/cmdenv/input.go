@@ -34,7 +34,7 @@ func interruptible(ctx context.Context, r io.Reader) io.Reader {
 
 // WithInput opens a file, or standard input for "-". It reads a pipe to its end
 // first, since the other end may need the store that the import will lock.
-func WithInput(ctx context.Context, name string, use func(io.Reader) error) (err error) {
+func WithInput(ctx context.Context, name string, use func(*io.SectionReader) error) (err error) {
 	file := os.Stdin
 	if name != "-" {
 		file, err = os.Open(name)
@@ -49,9 +49,13 @@ func WithInput(ctx context.Context, name string, use func(io.Reader) error) (err
 	}
 	switch {
 	case info.IsDir():
-		return errs.New(errs.ErrInvalid, "%s is a directory: give a file of JSON", name)
+		return errs.New(errs.ErrInvalid, "%s is a directory: give a file of CSV or JSON", name)
 	case info.Mode().IsRegular():
-		return use(file)
+		start, err := file.Seek(0, io.SeekCurrent) // a script may have read a part of standard input
+		if err != nil {
+			return err
+		}
+		return use(io.NewSectionReader(file, start, info.Size()-start))
 	}
 	return dump.Drain(interruptible(ctx, file), use)
 }

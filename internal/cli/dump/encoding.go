@@ -12,9 +12,9 @@ import (
 	"github.com/kvmap/kvmap/internal/errs"
 )
 
-// asUTF8 returns r without its byte-order mark, and converted if that says UTF-16.
+// AsUTF8 returns r without its byte-order mark, and converted if that says UTF-16.
 // The decoders of x/text would put U+FFFD in the place of what is malformed.
-func asUTF8(r io.Reader) io.Reader {
+func AsUTF8(r io.Reader) io.Reader {
 	buffered := bufio.NewReaderSize(r, bufferSize)
 	mark, err := buffered.Peek(len(markUTF8))
 	var order binary.ByteOrder

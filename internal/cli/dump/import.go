@@ -79,9 +79,6 @@ func Import(ctx context.Context, db *core.DB, r io.Reader, opts Options) (Result
 	return ImportFrom(ctx, db, jsonSource{r}, opts)
 }
 
-// JSON returns the source that Import reads.
-func JSON(r io.Reader) Source { return jsonSource{r} }
-
 // ImportFrom reads all of a source and then writes it, in batches. On a store that one process owns,
 // nothing else may write meanwhile.
 //

@@ -15,6 +15,7 @@ import (
 	"github.com/kvmap/kvmap/internal/engine/untyped"
 	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/internal/format/doc"
+	"github.com/kvmap/kvmap/internal/format/jsondoc"
 )
 
 // ErrNoEntity says that records came with neither a schema nor Options.Entity.
@@ -51,47 +52,39 @@ func (s jsonSource) Read(ctx context.Context, sink *Sink) (string, error) {
 		}
 	}
 	hash := sha256.New()
-	zone := ""
-	if im.Input.Zone != nil {
-		zone = im.Input.Zone.String()
-	}
-	fmt.Fprintf(hash, "%q %q %t %t\n", im.Entity, zone, im.Input.IgnoreUnknown, im.Input.NullAsZero)
-	if err := im.read(ctx, io.TeeReader(s.input, hash)); err != nil {
+	hash.Write(DigestPrefix(im.Entity, im.Input))
+	if err := sink.ReadJSON(ctx, io.TeeReader(s.input, hash), im.Input); err != nil {
 		return "", err
 	}
 	return hex.EncodeToString(hash.Sum(nil)), nil
 }
 
-// read checks all of the input and spools it. It writes nothing to the store.
-func (im *importer) read(ctx context.Context, r io.Reader) error {
-	input := newValueReader(r)
-	for ctx.Err() == nil {
-		value, line, err := input.next()
-		if errors.Is(err, io.EOF) {
-			return im.endInput(input)
-		}
-		if errors.Is(err, errNoObject) {
-			if err := im.reject(err); err != nil {
-				return err
-			}
-			continue
-		}
-		if err != nil {
-			return err
-		}
-		if err := im.readObject(ctx, value, line); err != nil {
-			return err
-		}
+// DigestPrefix returns the settings that a digest of JSON covers, before the JSON itself.
+func DigestPrefix(entity string, in *jsondoc.Input) []byte {
+	zone := ""
+	if in.Zone != nil {
+		zone = in.Zone.String()
 	}
-	return ctx.Err()
+	return fmt.Appendf(nil, "%q %q %t %t\n", entity, zone, in.IgnoreUnknown, in.NullAsZero)
 }
 
-func (im *importer) endInput(input *valueReader) error {
+// ReadJSON takes an export or, after [Sink.Begin] of Options.Entity, records of that.
+func (s *Sink) ReadJSON(ctx context.Context, r io.Reader, in *jsondoc.Input) error {
+	im := s.im
+	im.Input = in
+	lastLine := 0
+	err := EachValue(ctx, r, func(v Value) error {
+		lastLine = v.Line
+		if v.Err != nil {
+			return im.reject(atLine(v.Line, v.Err))
+		}
+		return im.readObject(ctx, v.Text, v.Line)
+	})
 	switch {
+	case err != nil:
+		return err
 	case im.inExport:
-		return errs.New(errs.ErrInvalid, "the export is cut short: it ends after line %d without its last line", input.line)
-	case input.empty():
-		return errs.New(errs.ErrInvalid, "the input is empty")
+		return errs.New(errs.ErrInvalid, "the export is cut short: it ends after line %d without its last line", lastLine)
 	case im.Entity == "" && !im.sawExport:
 		return ErrNoEntity
 	}

@@ -42,7 +42,7 @@ func newSpool() (*spool, error) {
 func (s *spool) close() { s.file.close() }
 
 // Drain reads r to its end, into a temporary file, and gives that to use.
-func Drain(r io.Reader, use func(io.Reader) error) error {
+func Drain(r io.Reader, use func(*io.SectionReader) error) error {
 	s, err := newSpool()
 	if err != nil {
 		return err

@@ -2,12 +2,14 @@ package dump
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"io"
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/kvmap/kvmap/internal/cli/readahead"
 	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/internal/format/doc"
 	"github.com/kvmap/kvmap/internal/format/jsondoc"
@@ -22,6 +24,57 @@ const MaxValue = len(`\u0000`) * doc.MaxSize
 func atLine(line int, err error) error { return fmt.Errorf("line %d: %w", line, err) }
 
 func newlines(text []byte) int { return bytes.Count(text, []byte{'\n'}) }
+
+// Value is one of the values in JSON Lines, or in an array.
+type Value struct {
+	// Text is a valid object, unless Err says that it is something else.
+	Text []byte
+	Line int
+	Err  error
+}
+
+// LineAt returns the line of an offset in the text.
+func (v Value) LineAt(offset int) int { return v.Line + newlines(v.Text[:offset]) }
+
+// valueBatch is some values, with the memory that they are in.
+type valueBatch struct {
+	text   []byte
+	values []Value
+}
+
+// EachValue calls visit with each value of r, which is valid during the call. Another
+// goroutine reads ahead meanwhile.
+func EachValue(ctx context.Context, r io.Reader, visit func(Value) error) error {
+	return readahead.Each(ctx, newValueReader(r).fill, func(b *valueBatch) error {
+		for _, v := range b.values {
+			if err := visit(v); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+func (v *valueReader) fill(b *valueBatch) error {
+	const maxValues = 2048
+	b.text = b.text[:0]
+	b.values = b.values[:0]
+	for len(b.text) < 2*bufferSize && len(b.values) < maxValues {
+		value, line, err := v.next()
+		switch {
+		case errors.Is(err, errNoObject):
+			b.values = append(b.values, Value{Line: line, Err: errNoObject})
+		case errors.Is(err, io.EOF) && v.empty():
+			return errs.New(errs.ErrInvalid, "the input is empty")
+		case err != nil:
+			return err
+		default:
+			b.text = append(b.text, value...)
+			b.values = append(b.values, Value{Text: b.text[len(b.text)-len(value):], Line: line})
+		}
+	}
+	return nil
+}
 
 // valueReader splits JSON Lines, or an array, into values, and counts the lines.
 type valueReader struct {
@@ -39,7 +92,7 @@ func (v *valueReader) empty() bool { return v.tokens.InputOffset() == 0 }
 
 func newValueReader(r io.Reader) *valueReader {
 	v := &valueReader{line: 1}
-	v.input.R = asUTF8(r)
+	v.input.R = AsUTF8(r)
 	v.tokens = jsontext.NewDecoder(&v.input, jsontext.AllowDuplicateNames(true)) // jsondoc.Input refuses them, and names the field
 	return v
 }

@@ -28,6 +28,8 @@ type Input struct {
 	IgnoreUnknown bool
 	// NullAsZero takes null for the zero value of a type that has no nil.
 	NullAsZero bool
+	// Lenient, if set, reads the names and values that a file spells in its own way.
+	Lenient Lenient
 
 	// folded has each struct's fields by their folded names. An entry is nil if two
 	// fields fold to that name.
@@ -35,6 +37,15 @@ type Input struct {
 	// given is a stack of the fields read so far in the structs that are still open.
 	// It shows when a field is given twice.
 	given []*shape.Field
+}
+
+// Lenient adds spellings to those of an Input.
+type Lenient interface {
+	// Field returns the field of a struct for a name that no field has exactly, or nil.
+	Field(t *shape.Type, name []byte) *shape.Field
+	// Append appends a value of type t for the text of a JSON string, or for any other JSON but
+	// null where t is a string or JSON. If ok is false, the Input's own rules apply.
+	Append(dst []byte, t *shape.Type, text []byte, quoted bool) (out []byte, ok bool, err error)
 }
 
 // Parse appends the document for a JSON value. If it fails, offset says how far
@@ -54,8 +65,8 @@ func NotJSON(err error) error {
 	return invalid("this is not JSON: %w", err)
 }
 
-// fold returns what first_name, firstName and "First Name" have in common.
-func fold(name string) string {
+// Fold returns what first_name, firstName and "First Name" have in common.
+func Fold(name string) string {
 	return strings.Map(func(r rune) rune {
 		if r == '_' || r == '-' || r == ' ' {
 			return -1
@@ -69,9 +80,12 @@ func fold(name string) string {
 // the member's name, or nil.
 func (in *Input) field(t *shape.Type, count int, name []byte, exact *shape.Field) (*shape.Field, error) {
 	f := exact
-	known := exact != nil
+	if f == nil && in.Lenient != nil {
+		f = in.Lenient.Field(t, name)
+	}
+	known := f != nil
 	if !known {
-		f, known = in.foldedFields(t)[fold(string(name))]
+		f, known = in.foldedFields(t)[Fold(string(name))]
 	}
 	switch {
 	case !known && in.IgnoreUnknown:
@@ -106,7 +120,7 @@ func (in *Input) foldedFields(t *shape.Type) map[string]*shape.Field {
 	}
 	fields := map[string]*shape.Field{}
 	for _, f := range t.Fields {
-		name := fold(f.Name)
+		name := Fold(f.Name)
 		if _, taken := fields[name]; taken {
 			fields[name] = nil
 		} else {
@@ -144,6 +158,11 @@ var ErrNull = errs.New(errs.ErrInvalid, "it cannot be null")
 func (r *reader) inputLeaf(t *shape.Type, v jsontext.Value) error {
 	target := t.Target()
 	found := v.Kind()
+	if r.input.Lenient != nil {
+		if ok, err := r.lenientLeaf(t, v); ok || err != nil {
+			return err
+		}
+	}
 	switch {
 	case found == jsonNull && !t.Nullable():
 		if !r.input.NullAsZero {
@@ -190,6 +209,21 @@ func (r *reader) inputLeaf(t *shape.Type, v jsontext.Value) error {
 		}
 	}
 	return nil
+}
+
+// lenientLeaf offers a value to Input.Lenient, and reports whether that has read it.
+func (r *reader) lenientLeaf(t *shape.Type, v jsontext.Value) (ok bool, err error) {
+	var out []byte
+	switch found := v.Kind(); {
+	case found == jsonString:
+		out, ok, err = r.input.Lenient.Append(r.out, t, r.unquote(v), true)
+	case found != jsonNull && (t.Target().Kind == shape.String || t.Kind == shape.JSON):
+		out, ok, err = r.input.Lenient.Append(r.out, t, v, false)
+	}
+	if ok {
+		r.out = out
+	}
+	return ok, err
 }
 
 // unexpectedValue returns the error for input of the wrong type, in the terms of JSON.

@@ -40,10 +40,16 @@ func parseTime(text []byte, zone *time.Location) (time.Time, error) {
 	if offset != "" {
 		return at, nil
 	}
+	return InZone(at, zone, text)
+}
+
+// InZone returns the instant at which the clocks of a zone, which may be nil, show a reading.
+// Wall is that reading as a time in UTC, and text is how the user wrote it.
+func InZone(wall time.Time, zone *time.Location, text []byte) (time.Time, error) {
 	if zone == nil {
 		return time.Time{}, errs.New(errs.ErrInvalid, "%q is ambiguous: %w", abbreviate(text), ErrNoZone)
 	}
-	at, ok := uniqueInstant(at, zone)
+	at, ok := uniqueInstant(wall, zone)
 	if !ok {
 		return time.Time{}, invalid("%q is skipped or repeated when the clocks change in %s: add its offset", abbreviate(text), zone)
 	}
