@@ -50,7 +50,11 @@ require (
 	pgregory.net/rapid v1.3.0
 )
 
-require github.com/gertd/go-pluralize v0.2.1
+require (
+	github.com/chromedp/cdproto v0.160.1
+	github.com/chromedp/chromedp v0.24.0
+	github.com/gertd/go-pluralize v0.2.1
+)
 
 require (
 	github.com/DataDog/zstd v1.5.7 // indirect

@@ -9,7 +9,7 @@ const fresh = new Set();
 
 /** Makes an element that shows the entity's last known count, and later ones. make is el, or svg for a tspan. */
 export function countOf(entity, make = el) {
-  return make(make === el ? "span" : "tspan", { class: "count", "data-count-of": entity }, texts.get(entity) ?? "…");
+  return make(make === el ? "span" : "tspan", { class: "count", "data-count-of": entity }, texts.get(entity));
 }
 
 export function setCount(entity, count) {

@@ -56,6 +56,7 @@ export class FieldInput {
     this.#control.addEventListener("input", () => {
       this.#nil.checked = false;
     });
+    this.#control.addEventListener("keydown", submitOnEnter);
     this.#initial = this.#input();
     fill(this.#body, this.#control, this.#field.nullable && el("label", { class: "row nil" }, this.#nil, "null"));
   }
@@ -114,4 +115,12 @@ export class FieldInput {
     const placeholder = tags.includes("auto") ? "assigned when saved" : examples[kind];
     return kind === "string" ? el("textarea", { ...attributes, rows: 1, placeholder }) : el("input", { ...attributes, placeholder });
   }
+}
+
+/** In a value of one line Enter saves, as it does in an input, and Shift Enter begins a second line. */
+function submitOnEnter(event) {
+  const { target } = event;
+  if (event.key !== "Enter" || event.shiftKey || event.isComposing || !target.matches("textarea") || target.value.includes("\n")) return;
+  event.preventDefault();
+  target.form.requestSubmit();
 }

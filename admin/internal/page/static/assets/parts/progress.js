@@ -5,7 +5,11 @@ import { byteSize, number, plural } from "../lib/format.js";
 export function progressBar(label) {
   const bar = el("progress", { "aria-label": label });
   const detail = el("span", { class: "muted" });
+  const title = el("span", {}, `${label}…`);
+  const began = performance.now();
   const update = ({ read, total, written, received, size }) => {
+    const seconds = Math.floor((performance.now() - began) / 1000);
+    fill(title, `${label}…`, seconds > 0 && ` ${seconds} s`);
     if (size) {
       bar.value = received / size;
       fill(detail, `${byteSize(received)} of ${byteSize(size)} received`);
@@ -16,5 +20,5 @@ export function progressBar(label) {
     const records = total > read ? `${number(read)} of ${plural(total, "record")}` : plural(read, "record");
     fill(detail, [read > 0 && `${records} read`, written > 0 && `${byteSize(written)} written`].filter(Boolean).join(", "));
   };
-  return { element: el("div", { class: "progress" }, el("span", {}, `${label}…`), bar, detail), update };
+  return { element: el("div", { class: "progress" }, title, bar, detail), update };
 }

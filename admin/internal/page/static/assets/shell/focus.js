@@ -5,7 +5,7 @@
  * scrolled to the same columns. Otherwise it goes to the element with data-autofocus. Once the user moves it, it is left alone.
  */
 export function rememberFocus(main, sameView) {
-  const previous = sameView && main.contains(document.activeElement) ? document.activeElement : null;
+  const previous = sameView ? main.querySelector(":focus") : null;
   const scrollLeft = sameView ? main.querySelector(".scroller")?.scrollLeft : 0;
   let firstCall = true;
 

@@ -28,6 +28,7 @@ const groups = {
     [["e"], "Edit the record"],
     [["Delete"], "Delete the record"],
     [["Ctrl Enter"], "Save"],
+    [["Shift Enter"], "New line in a field"],
   ],
 };
 

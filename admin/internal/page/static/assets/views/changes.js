@@ -10,7 +10,7 @@ import { emptyState, errorNotice, notice } from "../parts/messages.js";
 import { recordLink, value } from "../parts/value.js";
 
 const maxShown = 200;
-const drawInterval = 100;
+const drawInterval = 150;
 const retryInterval = 1000;
 const passingErrors = new Set(["disconnected", "unavailable", "timeout", "busy"]);
 const operations = { insert: ["Created", "success"], update: ["Changed", "accent"], delete: ["Deleted", "danger"] };
@@ -35,13 +35,23 @@ function feed({ entity, params, signal }) {
   let undrawn = [];
   let received = 0;
   let paused = false;
+  let connected = false;
+  let receivedAtLastDraw = 0;
+
+  const setState = (text, tone) => {
+    state.className = `badge ${tone}`;
+    if (state.textContent !== text) fill(state, text);
+  };
 
   // A busy entity changes faster than anyone reads, so changes are drawn in batches and only the latest are kept.
   const draw = () => {
+    const catchingUp = fromOldest && received - receivedAtLastDraw > maxShown;
+    receivedAtLastDraw = received;
+    if (connected) setState(catchingUp ? "Catching up" : "Live", catchingUp ? "accent working" : "success");
     if (received === 0) return;
-    fill(tally, plural(received, "change"), received > maxShown && `, of which the last ${maxShown} are shown`);
-    if (paused) return;
     waiting.remove();
+    fill(tally, plural(received, "change"), received > maxShown && `, of which the last ${maxShown} are kept`);
+    if (paused || catchingUp) return;
     list.prepend(...undrawn.reverse().map((change) => changeItem(entity, change)));
     undrawn = [];
     while (list.children.length > maxShown) list.lastChild.remove();
@@ -49,21 +59,21 @@ function feed({ entity, params, signal }) {
   const timer = setInterval(draw, drawInterval);
   signal.addEventListener("abort", () => clearInterval(timer));
 
-  const setState = (text, tone) => {
-    state.className = `badge ${tone}`;
-    if (state.textContent !== text) fill(state, text);
-  };
   follow(entity.name, fromOldest ? "oldest" : null, signal, {
     onLine({ change }) {
-      setState("Live", "success");
+      connected = true;
       if (!change) return;
       received++;
       undrawn.push({ ...change, seen: fromOldest ? null : new Date() });
       if (undrawn.length > maxShown) undrawn.shift();
     },
-    onBreak: () => setState("Reconnecting", "warning"),
+    onBreak() {
+      connected = false;
+      setState("Reconnecting", "warning");
+    },
     onGap: () => fill(notices, notice("warning", "Some changes are missing", el("p", {}, "The log no longer reaches back to the last one shown."))),
   }).catch((error) => {
+    connected = false;
     setState("Stopped", "danger");
     waiting.remove();
     fill(notices, errorNotice(error));
