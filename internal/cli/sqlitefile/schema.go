@@ -133,10 +133,6 @@ func (s *snapshot) readTables(ctx context.Context) ([]*table, error) {
 	return tables, err
 }
 
-// shadowSuffixes end the names of the tables that hold the data of FTS3, FTS4, FTS5 and R*Tree
-// tables. SQLite itself knows them only for the modules that it was built with.
-var shadowSuffixes = []string{"config", "content", "data", "docsize", "idx", "node", "parent", "rowid", "segdir", "segments", "stat"}
-
 func classify(tables []*table) {
 	for _, t := range tables {
 		if strings.HasPrefix(t.name, "kvmap_") && strings.Contains(t.name, ".") {
@@ -146,18 +142,34 @@ func classify(tables []*table) {
 			continue
 		}
 		t.kind = virtualTable
-		for _, suffix := range shadowSuffixes {
-			// A module puts the name of a table that it creates in quotes.
-			if shadow := findTable(tables, t.name+"_"+suffix); shadow != nil && shadow.kind == plainTable && shadow.hasQuotedName() {
+		for _, suffix := range t.shadowSuffixes() {
+			if shadow := findTable(tables, t.name+"_"+suffix); shadow != nil {
 				shadow.kind = shadowTable
 			}
 		}
 	}
 }
 
-func (t *table) hasQuotedName() bool {
-	rest, _ := t.statement.cut("CREATE", "TABLE")
-	return rest[0] != t.name
+// shadowSuffixes returns the ends of the names of the tables that hold a virtual table's data.
+// SQLite itself knows them only for the modules that it was built with.
+func (t *table) shadowSuffixes() (suffixes []string) {
+	using := t.statement.after("USING")
+	switch upper(unquote(using[0])) {
+	case "RTREE", "RTREE_I32", "GEOPOLY":
+		return []string{"node", "parent", "rowid"}
+	case "FTS3", "FTS4":
+		suffixes = []string{"docsize", "segdir", "segments", "stat"}
+	case "FTS5":
+		suffixes = []string{"config", "data", "docsize", "idx"}
+	default:
+		return nil
+	}
+	for _, argument := range using.group().split(",") {
+		if _, external := argument.cut("CONTENT", "="); external { // a table by that name is the application's
+			return suffixes
+		}
+	}
+	return append(suffixes, "content")
 }
 
 func findTable(tables []*table, name string) *table {

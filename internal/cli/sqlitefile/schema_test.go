@@ -279,13 +279,15 @@ CREATE VIEW doubled AS SELECT twice FROM t;
 CREATE TRIGGER touch AFTER UPDATE ON t BEGIN SELECT 1; END;
 CREATE VIRTUAL TABLE notes USING fts5 (body);
 CREATE TABLE notes_node (mine);
+CREATE TABLE "pages_content" (body);
+CREATE VIRTUAL TABLE pages USING fts5 (body, content = pages_content);
 INSERT INTO t (id, a) VALUES (1, 'x');
 INSERT INTO notes VALUES ('hello');`
 
 func TestWhatIsNotCarriedOverIsNamed(t *testing.T) {
 	im := importSQL(t, unsupported)
 	im.holds(t, "t", `{"id":1,"a":"x","b":1,"twice":2}`)
-	im.says(t, "view doubled", "t: trigger touch", "virtual table notes\n", "shadow table notes_content", "notes_node: 0 rows",
+	im.says(t, "view doubled", "t: trigger touch", "virtual table notes\n", "shadow table notes_content", "notes_node: 0 rows", "pages_content: 0 rows",
 		"t: CHECK (a != ')'); CHECK (id > 0)\n", "t: unique index lowered", "t: COLLATE RTRIM of a", "t: DEFAULT of a; DEFAULT of b",
 		"t: ON CONFLICT", "t: ON UPDATE of b", "t: ON DELETE SET DEFAULT", "t: the expression of twice")
 }
