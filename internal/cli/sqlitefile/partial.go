@@ -82,8 +82,14 @@ func (p conditionParser) parseAll(op catalog.Operator, parts []tokens, depth int
 			operands[i] = c.Operands[0]
 		}
 	}
+	if op == catalog.OpOr && slices.ContainsFunc(operands, alwaysHolds) {
+		return combine(catalog.OpAnd), true
+	}
 	return combine(op, operands...), true
 }
+
+// alwaysHolds is true of IS NOT NULL on a column that cannot be NULL.
+func alwaysHolds(c catalog.Condition) bool { return c.Op == catalog.OpAnd && len(c.Operands) == 0 }
 
 var operators = map[string]catalog.Operator{
 	"=": catalog.OpEq, "==": catalog.OpEq, "!=": catalog.OpNe, "<>": catalog.OpNe,
