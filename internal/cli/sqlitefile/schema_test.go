@@ -259,7 +259,7 @@ func TestAPartialIndexHasTheRowsThatSQLiteGivesIt(t *testing.T) {
 			}
 			e := must(im.catalog(t).Find("t"))
 			got := must(im.store.Count(t.Context(), stores.Range{Space: e.IndexSpaces()[0]}))
-			if int(got) != want || e.Indexes[0].Unique != expressible {
+			if got != want || e.Indexes[0].Unique != expressible {
 				t.Errorf("%+v has %d entries, want %d", e.Indexes[0], got, want)
 			}
 		})

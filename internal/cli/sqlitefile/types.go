@@ -44,7 +44,7 @@ func (c *column) declaredKind() shape.Kind {
 		return shape.String
 	case c.declares("BLOB", "BINARY", "BYTEA"):
 		return shape.Bytes
-	case c.declares("REAL", "FLOA", "DOUB"):
+	case c.declares("REAL", "FLOA", "DOUB"): //nolint:misspell // SQLite looks for these letters
 		return shape.Float64
 	case c.declares("DEC", "NUMERIC", "NUMBER", "MONEY"):
 		return shape.Decimal
