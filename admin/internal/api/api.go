@@ -14,7 +14,6 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
-	"sync"
 	"time"
 
 	"github.com/kvmap/kvmap/internal/cli/browse"
@@ -53,8 +52,6 @@ const (
 type server struct {
 	db     *core.DB
 	writes bool
-	// upkeep is held during a Verify or a backup.
-	upkeep sync.Mutex
 }
 
 func newServer(db *mapper.DB, writes bool) *server {

@@ -30,6 +30,7 @@ func BenchmarkViews(b *testing.B) {
 		{"rows-deep", http.MethodGet, at("rows", "entity", "orders", "order", "Status", "cursor", deep)},
 		{"rows-related", http.MethodGet, at("rows", "entity", "orders", "where", "Customer.Country=Peru")},
 		{"rows-sort-scan", http.MethodGet, at("rows", "entity", "orders", "order", "-Total")},
+		{"rows-sort-newest", http.MethodGet, at("rows", "entity", "orders", "order", "-Placed")},
 		{"record", http.MethodGet, at("record", "entity", "orders", "key", "5000")},
 		{"groups-count", http.MethodGet, at("groups", "entity", "orders", "by", "Status")},
 		{"groups-sum", http.MethodGet, at("groups", "entity", "orders", "by", "CustomerID", "sum", "Total")},

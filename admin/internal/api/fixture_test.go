@@ -193,7 +193,7 @@ type lines struct {
 func (c *client) open(method, path string, body io.Reader) lines {
 	request, err := http.NewRequestWithContext(c.t.Context(), method, c.server.URL+path, body)
 	check(c.t, err)
-	response, err := c.server.Client().Do(request) //nolint:bodyclose // the cleanup does
+	response, err := c.server.Client().Do(request)
 	check(c.t, err)
 	c.t.Cleanup(func() { _ = response.Body.Close() })
 	return lines{Reader: bufio.NewReader(response.Body), t: c.t, status: response.StatusCode}

@@ -87,7 +87,7 @@ func (c *chart) addLabels(ctx context.Context, all untyped.Catalog, e *untyped.E
 	if len(path.Hops) > 0 {
 		refs = path.Hops[len(path.Hops)-1].To.Schema.Refs
 	}
-	ref := slices.IndexFunc(refs, func(ref catalog.Ref) bool { return ref.Field == path.Field.Path.Name })
+	ref := slices.IndexFunc(refs, func(ref catalog.Ref) bool { return ref.Field == path.Field.Name })
 	if ref < 0 {
 		return nil
 	}

@@ -120,7 +120,7 @@ func TestThePlanSaysWhereAnIndexIsLacking(t *testing.T) {
 		{[]string{"where", "Items=3"}, true, false, "filter"},
 		{[]string{"order", "Total"}, true, true, "sort by Total"},
 	} {
-		params := append(c.params, "entity", "orders")
+		params := append([]string{"entity", "orders"}, c.params...)
 		plan := get[table](s.client, "rows", params...).Plan
 		equal(t, []bool{plan.FullScan, plan.Sorts}, []bool{c.fullScan, c.sorts})
 		contains(t, plan.Text, c.text)

@@ -56,18 +56,18 @@ func recorded(t *testing.T, h http.Handler, method, path string, patience time.D
 }
 
 // inBubble runs a test in fake time, on a store of 3,000 orders whose scans each take some time.
-func inBubble(t *testing.T, scanTime time.Duration, test func(t *testing.T, h http.Handler, store *mock.Store)) {
+func inBubble(t *testing.T, scanTime time.Duration, test func(t *testing.T, h http.Handler, db *mapper.DB)) {
 	synctest.Test(t, func(t *testing.T) {
 		store := mock.NewStore()
 		db := onStore(t, store)
 		fillShop(t, db, 3000)
 		store.On(mock.Scan).In("orders").Always().Delay(scanTime)
-		test(t, New(db, false), store)
+		test(t, New(db, false), db)
 	})
 }
 
 func TestAQuietStreamIsKeptAlive(t *testing.T) {
-	inBubble(t, time.Millisecond, func(t *testing.T, h http.Handler, _ *mock.Store) {
+	inBubble(t, time.Millisecond, func(t *testing.T, h http.Handler, _ *mapper.DB) {
 		sent := recorded(t, h, http.MethodGet, at("changes", "entity", "orders"), 25*time.Second)
 		contains(t, sent[0], `{"cursor":"`)
 		equal(t, sent[1:3], []string{sent[0], sent[0]})
@@ -83,7 +83,7 @@ var slowRequests = []struct{ method, path, result string }{
 }
 
 func TestSlowWorkReportsProgress(t *testing.T) {
-	inBubble(t, 250*time.Millisecond, func(t *testing.T, h http.Handler, _ *mock.Store) {
+	inBubble(t, 250*time.Millisecond, func(t *testing.T, h http.Handler, _ *mapper.DB) {
 		for _, r := range slowRequests {
 			sent := recorded(t, h, r.method, r.path, time.Hour)
 			n := slices.IndexFunc(sent, func(line string) bool { return !strings.HasPrefix(line, `{"progress"`) })
@@ -105,7 +105,7 @@ func TestSlowWorkReportsProgress(t *testing.T) {
 func TestWorkStopsWhenItsClientLeaves(t *testing.T) {
 	temporary := t.TempDir()
 	t.Setenv("TMPDIR", temporary)
-	inBubble(t, time.Hour, func(t *testing.T, h http.Handler, _ *mock.Store) {
+	inBubble(t, time.Hour, func(t *testing.T, h http.Handler, _ *mapper.DB) {
 		for _, r := range slowRequests {
 			start := time.Now()
 			sent := recorded(t, h, r.method, r.path, time.Second)
@@ -126,8 +126,8 @@ func requireEmpty(t *testing.T, dir string) {
 }
 
 func TestOneVerifyOrBackupRunsAtATime(t *testing.T) {
-	inBubble(t, time.Hour, func(t *testing.T, h http.Handler, _ *mock.Store) {
-		go recorded(t, h, http.MethodPost, at("verify"), time.Second)
+	inBubble(t, time.Hour, func(t *testing.T, h http.Handler, db *mapper.DB) {
+		go recorded(t, New(db, true), http.MethodPost, at("verify"), time.Second)
 		synctest.Wait()
 		contains(t, recorded(t, h, http.MethodPost, at("backup"), time.Second)[0], `"kind":"busy"`)
 		time.Sleep(2 * time.Second)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net/http"
 	"strings"
+	"sync"
 
 	"github.com/kvmap/kvmap/internal/cli/status"
 	"github.com/kvmap/kvmap/internal/engine/integrity"
@@ -32,13 +33,16 @@ type problem struct {
 	Damage bool `json:"damage"`
 }
 
+// busy has each *core.DB with a Verify or a backup under way. A DB may have several handlers.
+var busy sync.Map
+
 // alone returns the handler for work on the whole store, of which one runs at a time.
 func (s *server) alone(serve endpoint) http.Handler {
 	return s.handle(func(ctx context.Context, r *request, out *response) error {
-		if !s.upkeep.TryLock() {
+		if _, taken := busy.LoadOrStore(s.db, struct{}{}); taken {
 			return errBusy
 		}
-		defer s.upkeep.Unlock()
+		defer busy.Delete(s.db)
 		return serve(ctx, r, out)
 	})
 }

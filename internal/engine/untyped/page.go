@@ -25,8 +25,12 @@ const (
 	beforeMark = "b"
 )
 
-// maxRowSize bounds the memory of a page, since a record can have 64 MiB.
-const maxRowSize = 64 << 10
+// These bound the memory of a page, since a record can have 64 MiB, and a sort holds a
+// chunk of candidates beside its best rows.
+const (
+	maxRowSize = 64 << 10
+	pageChunk  = 1024
+)
 
 // Page is some consecutive results of a query.
 type Page struct {
@@ -66,7 +70,7 @@ func (e *Entity) Page(ctx context.Context, spec query.Spec, from string) (Page, 
 	spec.Limit = size + 1 // one more shows whether a page follows
 
 	newRows := func() query.Rows[Row] { return &pageRows{Opener: entity.Opener{Schema: e.schema}, tolerant: tolerant} }
-	cursor := query.Cursor[Row]{Rows: newRows(), Chunk: query.BulkChunk, TrackPositions: true}
+	cursor := query.Cursor[Row]{Rows: newRows(), Chunk: pageChunk, TrackPositions: true}
 	if err := startInParallel(ctx, e, spec, &cursor, newRows); err != nil {
 		return Page{}, err
 	}
