@@ -1,5 +1,5 @@
 // Package dump exports entities as JSON Lines, and imports those exports and
-// other people's JSON. Both run in constant memory. docs/cli.md specifies the
+// other people's JSON. Both run in constant memory. docs/import.md specifies the
 // format.
 package dump
 
