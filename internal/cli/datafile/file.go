@@ -11,10 +11,12 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/tinylib/msgp/msgp"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/kvmap/kvmap/internal/cli/dump"
 	"github.com/kvmap/kvmap/internal/cli/infer"
+	"github.com/kvmap/kvmap/internal/format/doc"
 	"github.com/kvmap/kvmap/internal/format/jsondoc"
 )
 
@@ -29,6 +31,9 @@ type File struct {
 	content *io.SectionReader
 	gzipped bool
 	input   jsondoc.Input
+	// addedKey is the name and the zero of a key that the records lack, in msgpack.
+	addedKey []byte
+	scratch  []byte
 }
 
 // Open looks at the beginning of a file. Its name suggests a format, and input says how
@@ -107,6 +112,24 @@ func (f *File) create(ctx context.Context, sink *dump.Sink, survey *infer.Survey
 		return nil, err
 	}
 	f.Created = &plan.Report
+	if key := plan.Entity.Key; plan.Entity.Auto && plan.Record.Field(key) == nil {
+		f.addedKey = msgp.AppendInt(msgp.AppendString(nil, key), 0)
+	}
 	_, err = sink.Begin(plan.Entity.Name)
 	return plan, err
+}
+
+// add gives the sink a record. An added key goes first, as in the entity, so that readers find it at once.
+func (f *File) add(sink *dump.Sink, document []byte, line int) error {
+	if f.addedKey == nil {
+		return sink.Add(document, line)
+	}
+	n, fields, err := doc.MapHeader(document)
+	if err != nil {
+		return err
+	}
+	f.scratch = msgp.AppendMapHeader(f.scratch[:0], uint32(n+1))
+	f.scratch = append(f.scratch, f.addedKey...)
+	f.scratch = append(f.scratch, fields...)
+	return sink.Add(f.scratch, line)
 }

@@ -69,7 +69,7 @@ func (f *File) createFromJSON(ctx context.Context, sink *dump.Sink) error {
 				return sink.Reject(v.Line, err)
 			}
 		}
-		return sink.Add(document, v.Line)
+		return f.add(sink, document, v.Line)
 	})
 }
 

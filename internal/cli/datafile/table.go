@@ -42,7 +42,7 @@ func (f *File) readTable(ctx context.Context, sink *dump.Sink) error {
 				err = sink.Reject(row.Line, err)
 			} else {
 				document = encoded
-				err = sink.Add(document, row.Line)
+				err = f.add(sink, document, row.Line)
 			}
 			if err != nil {
 				return err

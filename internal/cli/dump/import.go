@@ -61,10 +61,8 @@ type importer struct {
 	// resumed says that this run finishes an interrupted one.
 	resumed bool
 
-	// current is the entity whose records are being read, and openRows how many of them
-	// are in the open block of input.
-	current  *target
-	openRows int
+	// current is the entity whose records are being read.
+	current *target
 	// inExport says that an export has begun and not ended. The input may have several.
 	inExport  bool
 	sawExport bool

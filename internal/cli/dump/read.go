@@ -209,7 +209,6 @@ func (im *importer) startBlock(next *target) error {
 		}
 	}
 	im.current = next
-	im.openRows = 0
 	return nil
 }
 
@@ -263,10 +262,9 @@ func (im *importer) keep(key, document []byte, line int) error {
 	}
 	im.input.add(row{Document: untyped.Document{Key: key, Value: document}, line: line})
 	im.current.rows++
-	im.openRows++
-	if im.openRows < blockRows && len(im.input.open) < blockBytes {
+	if im.input.openRows < blockRows && len(im.input.open) < blockBytes {
 		return nil
 	}
-	im.Progress("read", im.openRows)
+	im.Progress("read", im.input.openRows)
 	return im.startBlock(im.current)
 }

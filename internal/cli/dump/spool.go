@@ -15,6 +15,8 @@ type spool struct {
 	blocks []block
 	// open is the rows of the block that is being made.
 	open []byte
+	// openRows counts them.
+	openRows int
 }
 
 // block is rows of one entity.
@@ -22,6 +24,7 @@ type block struct {
 	entity string
 	offset int64
 	size   int
+	rows   int
 }
 
 // row is a record, or a change: a key with the old value and a checksum.
@@ -77,6 +80,7 @@ func (s *spool) changes(b block) ([]untyped.Change, error) {
 }
 
 func (s *spool) add(r row) {
+	s.openRows++
 	s.open = binary.AppendUvarint(s.open, uint64(r.line))
 	s.open = binary.AppendUvarint(s.open, uint64(r.sum))
 	s.open = binary.AppendUvarint(s.open, uint64(len(r.Key)))
@@ -94,7 +98,8 @@ func (s *spool) endBlock(entity string) error {
 	if _, err := s.file.Write(s.open); err != nil {
 		return fmt.Errorf("%w: make room, or name another folder for temporary files in TMPDIR", err)
 	}
-	s.blocks = append(s.blocks, block{entity: entity, offset: offset, size: len(s.open)})
+	s.blocks = append(s.blocks, block{entity: entity, offset: offset, size: len(s.open), rows: s.openRows})
+	s.openRows = 0
 	s.open = s.open[:0]
 	return nil
 }
@@ -117,6 +122,7 @@ func (s *spool) read(b block) (rows []row, err error) {
 		}
 		return p
 	}
+	rows = make([]row, 0, b.rows)
 	for len(data) > 0 {
 		var r row
 		r.line = int(number())

@@ -3,7 +3,9 @@ package dump
 import (
 	"context"
 	"errors"
+	"io"
 
+	"github.com/kvmap/kvmap/internal/cli/readahead"
 	"github.com/kvmap/kvmap/internal/engine/untyped"
 )
 
@@ -21,20 +23,34 @@ func (im *importer) write(ctx context.Context) error {
 		l.Reject = func(line int, err error) error { return im.reject(im.atRow(name, line, err)) }
 		loaders[name] = l
 	}
-	for _, b := range im.input.blocks {
-		if err := im.writeBlock(ctx, loaders[b.entity], b); err != nil {
-			return err
+	unread := im.input.blocks
+	read := func(b *readBlock) (err error) {
+		*b = readBlock{}
+		if len(unread) == 0 {
+			return io.EOF
 		}
+		b.entity = unread[0].entity
+		b.documents, err = im.incoming(unread[0])
+		unread = unread[1:]
+		return err
 	}
-	return nil
+	return readahead.Each(ctx, read, func(b *readBlock) error {
+		if len(b.documents) == 0 {
+			return nil
+		}
+		return im.writeBlock(ctx, loaders[b.entity], b)
+	})
+}
+
+// readBlock is a block of the input, back in memory.
+type readBlock struct {
+	entity    string
+	documents []untyped.Incoming
 }
 
 // writeBlock writes a block of the input, and saves how far the import has come.
-func (im *importer) writeBlock(ctx context.Context, l *untyped.Loader, b block) error {
-	documents, err := im.incoming(b)
-	if err != nil {
-		return err
-	}
+func (im *importer) writeBlock(ctx context.Context, l *untyped.Loader, b *readBlock) error {
+	documents := b.documents
 	t := im.targets[b.entity]
 	part := im.state.Entities[b.entity]
 	for i := range documents {

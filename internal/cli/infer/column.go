@@ -97,7 +97,7 @@ func (n *numbers) add(v *spelling.Number) {
 	n.lengths |= 1 << min(v.Whole, 63)
 	digits, whole := v.Integer()
 	switch {
-	case !whole || v.Fraction > 1: // 10.00 is money, and 10.0 an integer that was a float
+	case !whole || v.Fraction > 1 || v.Fraction == 1 && v.Whole > float64Digits: // 10.00 is money, and 10.0 an integer that was a float
 		n.traits |= hasFraction
 	case v.Whole > int64Digits:
 		if _, err := strconv.ParseInt(string(digits), 10, 64); err != nil {
@@ -148,6 +148,8 @@ func (n *numbers) kind() shape.Kind {
 
 // Column sums up the scalar values of a column, or of a member of JSON objects.
 type Column struct {
+	// path is the header, or the names that lead to the member.
+	path string
 	// given has what the user has settled.
 	given *spelling.Style
 	// declared is the kind that the column must have, or 0.

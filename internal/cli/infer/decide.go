@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/kvmap/kvmap/internal/cli/spelling"
+	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/internal/format/shape"
 )
 
@@ -107,7 +108,7 @@ func (c *Column) decideNumber(d *decision, file *habits) error {
 		if either := c.marks.either; d.style.Mark == 0 && either.seen() {
 			d.style.Mark = c.markOfAmbiguous(file)
 			if d.style.Mark == 0 {
-				return atLine(either.line, spelling.AmbiguousNumber(either.text))
+				return atLine(either.line, errs.InField(c.path, spelling.AmbiguousNumber(either.text)))
 			}
 		}
 	}
@@ -144,7 +145,7 @@ func (c *Column) decideMoment(d *decision, file *habits) error {
 		if either := c.orders.either; d.style.Order == 0 && either.seen() {
 			d.style.Order = pick(file.orders, spelling.DayFirst, spelling.MonthFirst)
 			if d.style.Order == 0 {
-				return atLine(either.line, spelling.AmbiguousDate(either.text))
+				return atLine(either.line, errs.InField(c.path, spelling.AmbiguousDate(either.text)))
 			}
 		}
 		switch d.style.Order {

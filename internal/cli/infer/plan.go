@@ -53,7 +53,7 @@ type planner struct {
 	*Survey
 	*Plan
 	file *habits
-	// decisions has that of each scalar type, and nodes the node of each field.
+	// decisions has that of each scalar type, and sources the node of each field.
 	decisions map[*shape.Type]decision
 	sources   map[*shape.Field]*node
 }
@@ -116,8 +116,6 @@ func (s *Survey) errNoColumn(flag, name string) error {
 	return errs.New(errs.ErrInvalid, "%s names %q, and the input has no such column%s", flag, name, shape.Suggest(name, names))
 }
 
-func inColumn(n *node, err error) error { return errs.InField(n.path, err) }
-
 // dropUnusedColumns leaves out those that have neither a header nor a value, as after a last delimiter.
 func (p *planner) dropUnusedColumns() {
 	unused := func(f *shape.Field) bool {
@@ -164,7 +162,7 @@ func (p *planner) typeOf(n *node, absent bool) (*shape.Type, error) {
 		element, err := p.typeOf(n.element, false)
 		return &shape.Type{Kind: shape.List, Elem: element}, err
 	case n.objects > 0 && n.declared != 0:
-		return nil, inColumn(n, errs.New(errs.ErrInvalid, "it has objects, so --type can only make it json"))
+		return nil, errs.InField(n.path, errs.New(errs.ErrInvalid, "it has objects, so --type can only make it json"))
 	case n.objects > 0 && !slices.ContainsFunc(n.members, hasFieldName):
 		p.makeMap(n)
 		entry, err := p.typeOf(n.entry, false)
@@ -175,7 +173,7 @@ func (p *planner) typeOf(n *node, absent bool) (*shape.Type, error) {
 	}
 	d, err := n.decide(p.file)
 	if err != nil {
-		return nil, inColumn(n, err)
+		return nil, err
 	}
 	t := &shape.Type{Kind: d.kind}
 	p.decisions[t] = d

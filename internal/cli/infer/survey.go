@@ -44,8 +44,8 @@ type Survey struct {
 // node sums up the values in one place of the records.
 type node struct {
 	Column
-	// name is the header, or the name of the JSON member. Path has those that lead to it.
-	name, path string
+	// name is the header, or the name of the JSON member.
+	name string
 	// count is how many values there were, and objects and lists how many of them were such.
 	count, objects, lists int
 	members               []*node
@@ -106,7 +106,7 @@ func (s *Survey) addMember(parent *node, name, fieldName string) *node {
 
 func (s *Survey) newNode(path string) *node {
 	s.nodes++
-	return &node{Column: Column{given: &s.opts.Style}, path: path}
+	return &node{Column: Column{path: path, given: &s.opts.Style}}
 }
 
 // The limits on what JSON becomes.
@@ -310,7 +310,7 @@ func (s *Survey) Styles() ([]*spelling.Style, error) {
 	for i, m := range s.root.members {
 		d, err := m.decide(file)
 		if err != nil {
-			return nil, inColumn(m, err)
+			return nil, err
 		}
 		styles[i] = &d.style
 	}

@@ -140,7 +140,7 @@ func (s *scanner) date(order Order) (year, month, day int, ordered bool) {
 		return year, first, second, first != second
 	}
 	// Where dates have dots, the day comes first.
-	return year, second, first, first != second && separator != '.'
+	return year, second, first, first != second && (separator != '.' || first > 12)
 }
 
 func (s *scanner) monthName() int {

@@ -66,6 +66,7 @@ func (n *Number) cutSign(text []byte) []byte {
 		text = text[1:last]
 	case text[last] == '-':
 		n.Accounting = true
+		n.Code = !HasMark(text) // such as the grade 2-
 		text = text[:last]
 	default:
 		return text

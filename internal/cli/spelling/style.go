@@ -128,6 +128,10 @@ func (s *Style) appendNumber(dst []byte, kind shape.Kind, text []byte) ([]byte, 
 	case kind.Integer():
 		return appendInteger(dst, kind, &n)
 	}
+	if kind == shape.Decimal && n.Fraction > 0 && n.Whole > 0 && !n.Code && !n.Exponent && len(text) < 20 {
+		var digits [20]byte // as money is written, which needs no other spelling
+		return msgp.AppendStringFromBytes(dst, digits[:copy(digits[:], n.Plain)]), nil
+	}
 	canonical, err := number.Canonical(kind, n.Plain)
 	if err != nil {
 		return nil, errs.New(errs.ErrInvalid, "%.60s does not fit %s: %w", text, kind, err)

@@ -123,7 +123,7 @@ func (s *splitter) read(b *batch) error {
 func (s *splitter) splitRow(b *batch, text []byte) (size int, err error) {
 	first := len(b.cells)
 	breaks := 0
-	at := 0
+	at := s.splitUnquoted(b, text)
 	for {
 		for s.padded && at < len(text) && text[at] == ' ' {
 			at++
@@ -166,6 +166,29 @@ func (s *splitter) splitRow(b *batch, text []byte) (size int, err error) {
 		at++
 	}
 	return min(at+1, len(text)), nil
+}
+
+// splitUnquoted is the quick way through a row's cells up to the last, or the first that has a
+// quote. It returns the offset of the cell at which it has stopped.
+func (s *splitter) splitUnquoted(b *batch, text []byte) (at int) {
+	const maxLine = 4096 // bounds the search where lines end in carriage returns
+	if s.padded {
+		return 0
+	}
+	text = text[:min(len(text), maxLine)]
+	for _, stop := range []byte{'\n', '\r', '"'} {
+		if i := bytes.IndexByte(text, stop); i >= 0 {
+			text = text[:i]
+		}
+	}
+	for {
+		size := bytes.IndexByte(text[at:], s.delimiter)
+		if size < 0 {
+			return at
+		}
+		b.cells = append(b.cells, Cell{Text: text[at : at+size]})
+		at += size + 1
+	}
 }
 
 // quoted reads the cell whose quote opens at an offset. It returns the offset after the
