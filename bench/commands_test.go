@@ -53,6 +53,8 @@ func commands(n int, user string) []command {
 		{"query by index", nil, words("query users --order Created --limit 20 --json"), email, 20},
 		{"query count", nil, words("query users Age>0 --count"), count, 1},
 		{"query as a table", nil, words("query users"), "@example.com", n},
+		{"query as CSV", nil, words("query users --csv"), "@example.com", n},
+		{"structs", nil, words("structs users"), "type User struct", 1},
 		{"export", nil, words("export users"), email, n},
 		{"import", nil, words("import users.jsonl --store " + *scheme + ":new"), count, 1},
 		{"verify", nil, words("verify"), "", 0}, // which lists three missing addresses for each user
