@@ -14,6 +14,7 @@ import (
 	"github.com/kvmap/kvmap/internal/engine/untyped"
 	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/internal/format/shape"
+	"github.com/kvmap/kvmap/internal/query"
 )
 
 const csvHelp = `--csv prints a header and a line for each row. Nil is an empty cell, and "" is two
@@ -100,15 +101,38 @@ func (c csvFlags) printRecords(ctx context.Context, all untyped.Catalog, e *unty
 	}
 	p := csvPrinter{csvFlags: c, entity: e}
 	return p.end(read(func(chunk []untyped.Document) error {
-		if len(joins) == 0 {
-			return p.print(view.Type, chunk)
-		}
 		joined, err := view.Complete(ctx, chunk)
 		if err != nil {
 			return err
 		}
 		return p.print(view.Type, withoutKeys(joined))
 	}))
+}
+
+// printStored prints the fields that t has of a query's results, straight from their documents.
+func (c csvFlags) printStored(ctx context.Context, e *untyped.Entity, spec query.Spec, t *shape.Type) error {
+	p := csvPrinter{csvFlags: c, entity: e}
+	takesAll := len(spec.Conds)+len(spec.Order) == 0 && !spec.Limited && spec.Offset == 0
+	if !takesAll {
+		return p.end(e.Select(ctx, spec, func(chunk []untyped.Document) error { return p.print(t, chunk) }))
+	}
+	if err := e.Each(ctx, func(d untyped.Document) error { return p.print(t, []untyped.Document{d}) }); err != nil {
+		return p.end(err)
+	}
+	return p.end(p.print(t, nil)) // the header, if there are no records
+}
+
+// ownFields returns a struct of the named fields, or nil if one is not a field of t itself.
+func ownFields(t *shape.Type, names []string) *shape.Type {
+	chosen := &shape.Type{Kind: shape.Struct}
+	for _, name := range names {
+		f := t.Field(name)
+		if f == nil {
+			return nil
+		}
+		chosen.Fields = append(chosen.Fields, f)
+	}
+	return chosen
 }
 
 func (c csvFlags) printRows(ctx context.Context, q *rollup.Query) error {

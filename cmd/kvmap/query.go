@@ -97,6 +97,8 @@ func (a *app) search(ctx context.Context, all untyped.Catalog, e *untyped.Entity
 			return err
 		}
 		return cmdenv.Report(&a.Env, n, "%d", n)
+	case s.csv && len(s.joins) == 0:
+		return s.printStored(ctx, e, s.Spec, e.Type)
 	case s.csv:
 		return s.printRecords(ctx, all, e, s.joins, func(visit func([]untyped.Document) error) error {
 			return e.Select(ctx, s.Spec, visit)
@@ -136,6 +138,9 @@ func (a *app) printSummary(ctx context.Context, e *untyped.Entity, s queryFlags)
 	}
 	if s.explain {
 		return a.explain(e, q.Records)
+	}
+	if fields := ownFields(e.Type, s.Fields); s.csv && len(s.Fields) > 0 && fields != nil {
+		return s.printStored(ctx, e, s.Spec, fields)
 	}
 	if s.csv {
 		return s.printRows(ctx, q)

@@ -91,17 +91,17 @@ func endLine(dst []byte) []byte { return append(bytes.TrimSuffix(dst, []byte{','
 
 // appendParts appends the cells of a struct, which may be nil, each with a comma after it.
 func (f *Format) appendParts(dst []byte, parts []column, document []byte) (_ []byte, err error) {
-	const usualColumns = 32
-	values := slices.Grow(make([][]byte, 0, usualColumns), len(parts))[:len(parts)]
-	if err := cutValues(values, parts, document); err != nil {
-		return nil, err
-	}
+	fields := fieldReader{document: document}
 	for i := range parts {
 		c := &parts[i]
+		var value []byte
+		if value, err = fields.find(c); err != nil {
+			return nil, err
+		}
 		if c.parts != nil {
-			dst, err = f.appendParts(dst, c.parts, values[i])
+			dst, err = f.appendParts(dst, c.parts, value)
 		} else {
-			dst, err = f.appendCell(dst, c.Type.Target(), values[i])
+			dst, err = f.appendCell(dst, c.Type.Target(), value)
 			dst = append(dst, ',')
 		}
 		if err != nil {
@@ -111,42 +111,39 @@ func (f *Format) appendParts(dst []byte, parts []column, document []byte) (_ []b
 	return dst, nil
 }
 
-// cutValues sets the value of each part.
-func cutValues(values [][]byte, parts []column, document []byte) error {
-	if msgp.IsNil(document) {
-		for i := range values {
-			values[i] = doc.Nil
-		}
-		return nil
-	}
-	for i := range values {
-		values[i] = parts[i].zero
-	}
-	n, rest, err := doc.MapHeader(document)
-	if err != nil {
-		return err
-	}
-	for i := range n {
-		var name, value []byte
-		if name, rest, err = doc.Name(rest); err != nil {
-			return err
-		}
-		if value, rest, err = doc.Split(rest); err != nil {
-			return err
-		}
-		if at := partAt(parts, i, name); at >= 0 {
-			values[at] = value
-		}
-	}
-	return nil
+// fieldReader finds the fields of a struct. Each search begins after the last field found,
+// so a document that has them in the order of the columns is read once.
+type fieldReader struct {
+	document []byte
+	// rest has the last left of the document's size fields.
+	rest       []byte
+	left, size int
 }
 
-// partAt returns the place of the named part, or -1. It is usually the ith.
-func partAt(parts []column, i int, name []byte) int {
-	if i < len(parts) && parts[i].Name == string(name) {
-		return i
+func (r *fieldReader) find(c *column) (value []byte, err error) {
+	if msgp.IsNil(r.document) {
+		return doc.Nil, nil
 	}
-	return slices.IndexFunc(parts, func(c column) bool { return c.Name == string(name) })
+	for tried := 0; tried == 0 || tried < r.size; tried++ {
+		if r.left == 0 {
+			if r.size, r.rest, err = doc.MapHeader(r.document); err != nil || r.size == 0 {
+				return c.zero, err
+			}
+			r.left = r.size
+		}
+		var name []byte
+		if name, r.rest, err = doc.Name(r.rest); err != nil {
+			return nil, err
+		}
+		if value, r.rest, err = doc.Split(r.rest); err != nil {
+			return nil, err
+		}
+		r.left--
+		if string(name) == c.Name {
+			return value, nil
+		}
+	}
+	return c.zero, nil
 }
 
 func (f *Format) appendCell(dst []byte, t *shape.Type, value []byte) ([]byte, error) {

@@ -2,7 +2,6 @@ package spreadsheet
 
 import (
 	"bytes"
-	"regexp"
 	"unicode"
 	"unicode/utf8"
 )
@@ -30,7 +29,7 @@ func needsMark(text []byte) bool {
 	if len(text) == 0 {
 		return false
 	}
-	return startsFormula(text) || isConverted(text) || bytes.HasPrefix(text, []byte(escapePrefix))
+	return startsFormula(text) || isConverted(text) || isBool(text) || bytes.HasPrefix(text, []byte(escapePrefix))
 }
 
 func startsFormula(text []byte) bool {
@@ -51,19 +50,36 @@ func startsFormula(text []byte) bool {
 	return false
 }
 
-// valueWord matches the words that may be part of a number, a date or a time.
-var valueWord = regexp.MustCompile(`^(?i:e|t|z|[ap]m?|jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|` +
-	`aug(ust)?|sep(t(ember)?)?|oct(ober)?|nov(ember)?|dec(ember)?)$`)
-
-// longestWord is the length of the longest word that valueWord matches.
+// longestWord is the length of the longest word that may be part of a value.
 const longestWord = len("september")
 
-// isConverted reports whether a spreadsheet may take text for a number, a date, a time or a bool.
+// isValueWord reports whether some ASCII letters may be part of a number, a date or a time.
+func isValueWord(word []byte) bool {
+	if len(word) > longestWord {
+		return false
+	}
+	var lower [longestWord]byte
+	for i, c := range word {
+		lower[i] = c | ('a' - 'A')
+	}
+	switch string(lower[:len(word)]) {
+	case "e", "t", "z", "a", "p", "am", "pm",
+		"jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "sept", "oct", "nov", "dec",
+		"january", "february", "march", "april", "june", "july", "august", "september", "october", "november", "december":
+		return true
+	}
+	return false
+}
+
+func isBool(text []byte) bool {
+	text = bytes.TrimSpace(text)
+	return len(text) <= len("false") && (bytes.EqualFold(text, []byte("true")) || bytes.EqualFold(text, []byte("false")))
+}
+
+// isConverted reports whether a spreadsheet may take text for a number, a date or a time.
 // That depends on the reader's locale, so it holds for all digits with punctuation.
 func isConverted(text []byte) bool {
 	hasDigit := false
-	var words [3][]byte
-	found := 0
 	for i := 0; i < len(text); {
 		r, size := utf8.DecodeRune(text[i:])
 		switch {
@@ -72,26 +88,15 @@ func isConverted(text []byte) bool {
 		case isLetter(text[i]):
 			size = wordLength(text[i:])
 			isInitial := size == 1 && !hasDigit // as in E5, which is no exponent
-			if isInitial || size > longestWord || found == len(words) {
+			if isInitial || !isValueWord(text[i:i+size]) {
 				return false
 			}
-			words[found] = text[i : i+size]
-			found++
 		case !isValuePunctuation(r):
 			return false
 		}
 		i += size
 	}
-	if !hasDigit {
-		text = bytes.TrimSpace(text)
-		return bytes.EqualFold(text, []byte("true")) || bytes.EqualFold(text, []byte("false"))
-	}
-	for _, word := range words[:found] {
-		if !valueWord.Match(word) {
-			return false
-		}
-	}
-	return true
+	return hasDigit
 }
 
 func isLetter(c byte) bool { return c >= 'a' && c <= 'z' || c >= 'A' && c <= 'Z' }

@@ -58,6 +58,9 @@ func Malformed(err error) error {
 
 // Split returns the first value in b and what follows it.
 func Split(b []byte) (value, rest []byte, err error) {
+	if size := fixedSize(b, 0); size > 0 {
+		return b[:size], b[size:], nil
+	}
 	if rest, err = msgp.Skip(b); err != nil {
 		return nil, nil, Malformed(err)
 	}
@@ -91,6 +94,9 @@ func MapHeader(b []byte) (n int, rest []byte, err error) {
 
 // Name reads the name of a struct's field.
 func Name(b []byte) (name, rest []byte, err error) {
+	if name, rest, ok := ShortString(b); ok {
+		return name, rest, nil
+	}
 	if name, rest, err = msgp.ReadStringZC(b); err != nil {
 		return nil, nil, Malformed(err)
 	}

@@ -147,6 +147,12 @@ func (w *writer) text(v []byte, isJSON bool) {
 		w.out = append(w.out, v...)
 		return
 	}
+	if !isJSON && isPlain(v) {
+		w.out = append(w.out, '"')
+		w.out = append(w.out, v...)
+		w.out = append(w.out, '"')
+		return
+	}
 	if quoted, err := jsontext.AppendQuote(w.out, v); err == nil && !isJSON {
 		w.out = quoted
 		return
@@ -154,6 +160,25 @@ func (w *writer) text(v []byte, isJSON bool) {
 	w.out = append(w.out, `{"`+escapeName+`":`...)
 	w.bytes(v, false)
 	w.out = append(w.out, '}')
+}
+
+// needsCheck is 1 for each byte that is escaped, or is not ASCII.
+var needsCheck = func() (table [256]uint8) {
+	for c := range table {
+		if c < ' ' || c == '"' || c == '\\' || c >= utf8.RuneSelf {
+			table[c] = 1
+		}
+	}
+	return table
+}()
+
+// isPlain reports whether text goes between quotes as it is. Its loop has no branch, and so is quicker than AppendQuote's.
+func isPlain(text []byte) bool {
+	var found uint8
+	for _, c := range text {
+		found |= needsCheck[c]
+	}
+	return found == 0
 }
 
 // embeddable reports whether the JSON v can be written as it is, inside one line of
