@@ -46,9 +46,6 @@ func TestAConcurrentChangeIsShownAndTypingIsKept(t *testing.T) {
 	b.refusalsExpected = true
 	b.visit("#/entity/customers/edit?key=1")
 	b.replace("[name=Name]", "Mine")
-	b.visit("#/diagram")
-	b.visit("#/entity/customers/edit?key=1")
-	b.hasValue("[name=Name]", "Mine")
 	b.replace("[name=Points]", "5")
 	b.replace("[name=Note]", "three\nfour")
 
@@ -85,6 +82,24 @@ func TestAConcurrentChangeIsShownAndTypingIsKept(t *testing.T) {
 	b.click("#save")
 	b.sees("[role=alert]", "Not found")
 	b.hasValue("[name=Name]", "Too late")
+}
+
+func TestTypingOutlastsAnotherViewAndARefusedToken(t *testing.T) {
+	b := signedIn(t, serve(t, newShop(t).db, true))
+	b.refusalsExpected = true
+	b.visit("#/entity/customers/edit?key=1")
+	b.replace("[name=Name]", "Mine")
+	b.visit("#/diagram")
+	b.visit("#/entity/customers/edit?key=1")
+	b.hasValue("[name=Name]", "Mine")
+
+	b.run("sessionStorage.setItem(sessionStorage.key(0), 'expired')")
+	b.click("#save")
+	b.focuses("#token")
+	b.press(token + kb.Enter)
+	b.hasValue("[name=Name]", "Mine")
+	b.click("#save")
+	b.sees(".fields", "Mine")
 }
 
 func TestDeletingSaysWhatItReachesAndNoticesAChange(t *testing.T) {

@@ -38,7 +38,7 @@ func TestBrowsingByKeyboardAlone(t *testing.T) {
 
 	b.press("d")
 	b.sees(".box", "orders")
-	b.press(kb.Tab + kb.Tab + kb.Tab + kb.Tab + kb.Tab + kb.ArrowDown)
+	b.press("t" + kb.ArrowDown)
 	b.sees(".diagram-details h2", "orders")
 	b.counts(".line.near", 2)
 	b.press(kb.Enter)

@@ -18,7 +18,7 @@ export function drawDiagram(entities, onSelect) {
   const paths = new Map(lines.map((line) => [line, drawLine(line)]));
   const links = new Map(boxes.map((box) => [box, drawBox(box)]));
   const lineLayer = svg("g", {}, [...paths.values()]);
-  const picture = svg("svg", { viewBox: `0 0 ${width} ${height}`, role: "group", "aria-label": "Entities and their references" },
+  const picture = svg("svg", { viewBox: `0 0 ${width} ${height}`, role: "group", "aria-label": "Entities and their references", "aria-keyshortcuts": "t" },
     svg("defs", {}, arrowhead("arrow"), arrowhead("arrow-near")), lineLayer, [...links.values()]);
 
   const highlight = (name) => {

@@ -6,7 +6,6 @@ const rowGap = 46;
 const boxGap = 26;
 const lineGap = 14;
 const margin = 32;
-const maxBoxesInRow = 10;
 const sweeps = 24;
 
 /**
@@ -66,6 +65,7 @@ function breakCycles(nodes, edges) {
 function assignRows(nodes, edges) {
   const upward = Map.groupBy(edges, (edge) => edge.lower);
   const downward = Map.groupBy(edges, (edge) => edge.upper);
+  const maxBoxesInRow = Math.max(6, Math.ceil(Math.sqrt(nodes.size)));
   const boxesInRow = [];
   const placed = [];
   const place = (node) => {

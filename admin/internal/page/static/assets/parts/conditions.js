@@ -6,8 +6,9 @@ const ordered = (field) => !field.list && !["bool", "struct", "map"].includes(fi
 const isString = (field) => field.kind === "string";
 
 const operators = [
-  { sign: "=", detail: "equals, or as a list has" },
-  { sign: "!=", detail: "does not equal" },
+  { sign: "=", detail: "has the element", suits: (field) => field.list },
+  { sign: "=", detail: "equals", suits: (field) => !field.list },
+  { sign: "!=", detail: "does not equal", suits: (field) => !field.list },
   { sign: "^=", detail: "begins with", suits: isString },
   { sign: " match ", detail: "has all of these words", suits: isString },
   { sign: ">", detail: "is above, or after", suits: ordered },
@@ -54,7 +55,7 @@ function fieldOption(field) {
 
 function operatorOptions(field) {
   return operators
-    .filter(({ suits }) => !suits || suits(field))
+    .filter(({ suits }) => suits(field))
     .map(({ sign, detail, complete }) => ({ label: field.name + sign, text: field.name + sign, detail, complete }));
 }
 

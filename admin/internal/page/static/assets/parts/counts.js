@@ -25,11 +25,17 @@ export function expireCounts() {
   fresh.clear();
 }
 
-/** Counts one entity at a time, which leaves the browser's few connections and the program's cores to other work. */
-export async function countMissing(entities, signal) {
-  for (const { name } of entities) {
+/** Counts two entities at a time: a large one does not hold up the rest, and connections stay free for other work. */
+export function countMissing(entities, signal) {
+  const queue = entities.values();
+  countEach(queue, signal);
+  countEach(queue, signal);
+}
+
+async function countEach(queue, signal) {
+  for (const { name } of queue) {
+    if (fresh.has(name)) continue;
     try {
-      if (fresh.has(name)) continue;
       const { count } = await call("count", { entity: name }, { signal });
       setCount(name, count);
     } catch (error) {

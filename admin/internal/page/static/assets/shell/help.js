@@ -23,6 +23,11 @@ const groups = {
     [["t"], "Back to the table"],
   ],
   "In an entity": [...keysOf(entityViews), [["/"], "Add a filter"]],
+  "In the diagram": [
+    [["t"], "Go to the entities"],
+    [["←", "↑", "↓", "→"], "Move between them"],
+    [["+", "-", "0"], "Zoom in, zoom out, fit"],
+  ],
   "With writes on": [
     [["n"], "New record"],
     [["e"], "Edit the record"],

@@ -15,7 +15,7 @@ export function diagramView({ schema, params, signal }) {
   const entities = centre ? neighbourhood(schema, centre) : schema.entities;
 
   const details = el("aside", { class: "diagram-details stack", "aria-label": "The selected entity" },
-    centre ? describe(centre) : el("p", { class: "muted" }, "Point at an entity, or reach it with Tab and the arrow keys, to see its fields and references. Click it or press Enter for its records."));
+    centre ? describe(centre) : el("p", { class: "muted" }, "Point at an entity, or press t and use the arrow keys, to see its fields and references. Click it or press Enter for its records."));
   const { scroller, controls } = viewport(drawDiagram(entities, (entity) => fill(details, describe(entity))), signal);
 
   const onchange = (event) => go(storeURL("diagram", { around: event.target.value || null }));
