@@ -42,19 +42,6 @@ func (s summary) row() []string {
 	return []string{s.Name, records, strings.Join(s.Codecs, ", "), s.Key, strings.Join(s.Indexes, ", ")}
 }
 
-func (s summary) entityTags() (tags []string) {
-	if s.Changes != "" {
-		tags = append(tags, s.Changes)
-	}
-	if s.Encrypted {
-		tags = append(tags, "encrypt")
-	}
-	if s.Compressed {
-		tags = append(tags, "compress")
-	}
-	return tags
-}
-
 func (a *app) entitiesCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:               "entities [ENTITY]",
@@ -104,7 +91,7 @@ func (a *app) entities(ctx context.Context, db *core.DB, all untyped.Catalog, na
 	}
 	fmt.Println()
 	fields := summaries[0].Fields
-	if tags := summaries[0].entityTags(); len(tags) > 0 {
+	if tags := browse.EntityTags(chosen[0].Entity); len(tags) > 0 {
 		fields = slices.Insert(fields, 0, browse.Field{Name: "_", Tags: tags})
 	}
 	return cmdenv.List(&a.Env, fields, []string{"FIELD", "TYPE", "TAGS"}, func(f browse.Field) []string {
