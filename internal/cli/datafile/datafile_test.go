@@ -202,6 +202,15 @@ func TestKeysAndNames(t *testing.T) {
 	}
 }
 
+func TestCellsMayHaveTheEscapesOfJSON(t *testing.T) {
+	store := mock.NewStore()
+	ok(t, create(t, store, "at,text\n", flags{Schema: schema{Types: []string{"at=time"}}}))
+	ok(t, add(t, store, "at,text\n"+`"[4611686018427387904,0,0]","{""$bytes"":""/w==""}"`, flags{}))
+	if got := records(t, store); !strings.Contains(got, `"at":[4611686018427387904,0,0],"text":{"$bytes":"/w=="}`) {
+		t.Errorf("got %s", got)
+	}
+}
+
 // longTable has rows with quotes and line breaks, in many batches.
 func longTable(rows int, last string) string {
 	var text strings.Builder

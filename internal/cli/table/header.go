@@ -56,7 +56,7 @@ func (rows sample) checkHeader(header int) error {
 	line := rows[header].Line
 	if rows[header:].beginsWithData() {
 		return atLine(line, "it is unclear whether this is the header, since it looks like the rows below it: "+
-			"give --header-line %d if it is, or else --no-header or the header's line", line)
+			"give --header-line %d if it is, or else --no-header, the header's line or another --delimiter", line)
 	}
 	if header > 0 {
 		above := rows[header-1]
