@@ -3,6 +3,7 @@ package datafile
 import (
 	"bufio"
 	"bytes"
+	"errors"
 	"io"
 	"path/filepath"
 	"strings"
@@ -45,7 +46,7 @@ func (g *gunzipper) Read(p []byte) (n int, _ error) {
 	if g.err == nil {
 		n, g.err = g.reader.Read(p)
 	}
-	if g.err != nil && g.err != io.EOF {
+	if g.err != nil && !errors.Is(g.err, io.EOF) {
 		return n, invalid("the gzip file is damaged or cut short: %v", g.err)
 	}
 	return n, g.err

@@ -77,7 +77,7 @@ func surveyJSON(ctx context.Context, sink *dump.Sink, records io.Reader, survey 
 	const progressStep = 4096
 	count := 0
 	return dump.EachValue(ctx, records, func(v dump.Value) error {
-		if v.Err != nil { // converting it reports that
+		if v.Text == nil { // it is no object, which converting it reports
 			return nil
 		}
 		count++

@@ -261,7 +261,7 @@ func (s *Survey) merge(into, from *node) *node {
 		return into
 	}
 	s.nodes--
-	into.Column.merge(&from.Column)
+	into.merge(&from.Column)
 	if from.declared == shape.JSON {
 		into.declared = shape.JSON
 	}

@@ -35,7 +35,7 @@ func Each[B any](ctx context.Context, fill, use func(*B) error) error {
 	}()
 	defer func() {
 		close(free)
-		for range ready { //nolint:revive // waits for the goroutine
+		for range ready { // waits for the goroutine
 		}
 	}()
 	for next := range ready {
