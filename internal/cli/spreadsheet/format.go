@@ -150,6 +150,8 @@ func (f *Format) appendCell(dst []byte, t *shape.Type, value []byte) ([]byte, er
 	switch {
 	case msgp.IsNil(value):
 		return dst, nil
+	case t.Kind <= shape.Uint64: // a bool or an integer needs neither quotes nor a mark
+		return jsondoc.Append(dst, t, value)
 	case t.Kind == shape.String || t.Kind == shape.Text || t.Kind == shape.Addr:
 		text, _, err := msgp.ReadStringZC(value)
 		if err != nil {
