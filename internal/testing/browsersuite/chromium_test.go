@@ -29,6 +29,7 @@ var startChromium = sync.OnceValues(func() (context.Context, error) {
 		chromedp.Flag("disable-background-networking", true),
 		chromedp.Flag("disable-component-update", true),
 		chromedp.Flag("disable-sync", true),
+		chromedp.Flag("disable-back-forward-cache", true),
 	)
 	ctx, _ := chromedp.NewContext(allocator)
 	stopChromium = func() {

@@ -9,7 +9,7 @@ import (
 
 func TestSigningInAndOut(t *testing.T) {
 	s := serve(t, newShop(t).db, false)
-	b := newTab(t, s)
+	b := firstTab(t, s)
 	b.refusalsExpected = true
 	b.do(chromedp.Navigate(s.url + "#/entity/products"))
 	b.focuses("#token")
@@ -19,7 +19,7 @@ func TestSigningInAndOut(t *testing.T) {
 	b.press(token + kb.Enter)
 	b.sees("td", "Kettle")
 
-	other := newTab(t, s)
+	other := secondTab(t, s)
 	other.do(chromedp.Navigate(s.url + "#/entity/customers/record?key=2"))
 	other.sees("dd", "Bruno Okafor")
 	other.until("localStorage.length === 0 && document.cookie === ''")

@@ -18,7 +18,7 @@ import (
 
 const (
 	waitLimit    = time.Minute
-	pollInterval = 10 * time.Millisecond
+	pollInterval = 20 * time.Millisecond
 )
 
 // tab drives one tab as a user would. Its methods wait for what they expect, and end the test if it does not come.
@@ -30,10 +30,28 @@ type tab struct {
 	refusalsExpected bool
 }
 
-// newTab opens an empty tab, and watches its console and its requests until the test ends.
-func newTab(t *testing.T, s *site) *tab {
+// firstTab returns the tab that the tests take in turn, since opening one is slow.
+func firstTab(t *testing.T, s *site) *tab {
+	t.Helper()
+	ctx, stop := context.WithCancel(chromium(t))
+	b := watchTab(ctx, t, s, stop)
+	t.Cleanup(func() {
+		b.run("sessionStorage.clear(); localStorage.clear()")
+		b.run("history.replaceState(null, '', '#')") // an editor with unsaved typing would ask before it goes
+		b.do(chromedp.Navigate("about:blank"))
+	})
+	return b
+}
+
+func secondTab(t *testing.T, s *site) *tab {
 	t.Helper()
 	ctx, closeTab := chromedp.NewContext(chromium(t))
+	return watchTab(ctx, t, s, closeTab)
+}
+
+// watchTab collects a tab's console and requests. When the test ends it calls stop, which cancels ctx, and checks them.
+func watchTab(ctx context.Context, t *testing.T, s *site, stop func()) *tab {
+	t.Helper()
 	b := &tab{t: t, ctx: ctx, site: s}
 	b.do(chromedp.EmulateViewport(1280, 800))
 	_, err := chromedp.Call(ctx, emulation.SetFocusEmulationEnabled, emulation.SetFocusEmulationEnabledParams{Enabled: true})
@@ -61,7 +79,7 @@ func newTab(t *testing.T, s *site) *tab {
 		}
 	})
 	t.Cleanup(func() {
-		closeTab()
+		stop()
 		listeners.Wait()
 		b.checkConsole(logged)
 		b.checkRequests(requested)
@@ -90,10 +108,10 @@ func (b *tab) checkRequests(urls []string) {
 	}
 }
 
-// signedIn opens a tab by the link that kvmap ui prints.
+// signedIn opens the page by the link that kvmap ui prints.
 func signedIn(t *testing.T, s *site) *tab {
 	t.Helper()
-	b := newTab(t, s)
+	b := firstTab(t, s)
 	b.do(chromedp.Navigate(s.url + "#token=" + token))
 	b.sees("h1", "Overview")
 	return b
