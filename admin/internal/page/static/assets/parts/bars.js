@@ -1,4 +1,4 @@
-// Draws a bar chart. Only the lengths of bars pass through a float: their labels are the exact values.
+// Draws a bar chart. It rounds long values, which the table beside it has in full.
 
 import { el } from "../lib/dom.js";
 import { withSeparators } from "../lib/format.js";
@@ -6,6 +6,7 @@ import { value } from "./value.js";
 
 const compact = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
 const maxUprightLabels = 8;
+const maxExactLength = 8;
 
 /** Takes groups, { text, value, url }. It is one image to a screen reader, which has the table beside it. */
 export function barChart(title, groups, { upright }) {
@@ -20,7 +21,7 @@ export function barChart(title, groups, { upright }) {
     return el("a", { class: "bar-row", href: group.url, tabindex: -1, title: `${group.text}: ${group.value}` },
       el("span", { class: "bar-label clip" }, i % labelEvery === 0 && groupName(group)),
       el("span", { class: "bar-track" }, bar),
-      !upright && el("span", { class: "bar-value clip" }, withSeparators(group.value)));
+      !upright && el("span", { class: "bar-value clip" }, shortValue(group.value)));
   });
   return el("div", { class: upright ? "bars upright" : "bars level", role: "img", "aria-label": title }, el("div", { class: "axis" }, axis), bars);
 }
@@ -28,6 +29,10 @@ export function barChart(title, groups, { upright }) {
 /** A group of a ref field also has the label of the record that it refers to. */
 export function groupName(group) {
   return [value(group), group.label && [" · ", el("bdi", {}, group.label)]];
+}
+
+function shortValue(digits) {
+  return digits.length > maxExactLength ? compact.format(digits) : withSeparators(digits);
 }
 
 function placed(element, start, length) {

@@ -30,7 +30,7 @@ const viewsOfEntity = new Map(Object.entries({
 }));
 
 // The old view stays for up to this many milliseconds, so that a quick one replaces it without a flash of progress.
-const swapDelay = 120;
+const swapDelay = 100;
 
 let controller = new AbortController();
 let schema = null;
