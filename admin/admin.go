@@ -28,10 +28,13 @@ import (
 	"github.com/kvmap/kvmap/mapper"
 )
 
+// minTokenLength is the defence against guessing, since wrong tokens are not throttled.
+const minTokenLength = 16
+
 // Config is the settings of a [Handler].
 type Config struct {
-	// Token is the secret that each request for data must send. It is required, and is
-	// printable ASCII without spaces. Make it long and random, as [crypto/rand.Text] does.
+	// Token is the secret that each request for data must send. It is required, and has 16 or
+	// more printable ASCII characters, without spaces. Make it random, as [crypto/rand.Text] does.
 	Token string
 	// Writes lets the holders of the token change and delete records. Their writes go
 	// through the DB, so its cache, hooks and watchers see them.
@@ -39,7 +42,7 @@ type Config struct {
 }
 
 // Handler returns a handler that serves db. It works under any path prefix, with or without
-// [http.StripPrefix]. It returns [mapper.ErrInvalid] if db is nil, or the token is missing or malformed.
+// [http.StripPrefix]. It returns [mapper.ErrInvalid] if db is nil, or the token is missing, short or malformed.
 func Handler(db *mapper.DB, cfg Config) (http.Handler, error) {
 	switch {
 	case db == nil || (*engine.DB)(db).Core() == nil:
@@ -48,6 +51,9 @@ func Handler(db *mapper.DB, cfg Config) (http.Handler, error) {
 		return nil, errs.New(errs.ErrInvalid, "admin: Config.Token is empty: give a long random secret, such as the output of openssl rand -hex 16")
 	case strings.ContainsFunc(cfg.Token, func(r rune) bool { return r <= ' ' || r > '~' }):
 		return nil, errs.New(errs.ErrInvalid, "admin: Config.Token has a space, a line break or a character outside ASCII, which a header cannot carry")
+	case len(cfg.Token) < minTokenLength:
+		return nil, errs.New(errs.ErrInvalid, "admin: Config.Token could be guessed: give %d or more random characters, such as the output of openssl rand -hex 16",
+			minTokenLength)
 	}
 	guard := newGuard(cfg.Token)
 	return &router{

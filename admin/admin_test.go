@@ -13,7 +13,7 @@ import (
 	"github.com/kvmap/kvmap/mapper"
 )
 
-const token = "a-secret"
+const token = "a-secret-of-some-length"
 
 func check(t *testing.T, err error) {
 	t.Helper()
@@ -59,7 +59,7 @@ func TestABadConfigIsRefused(t *testing.T) {
 	db, err := mapper.Open(t.Context(), "mem:")
 	check(t, err)
 	defer db.Close()
-	for _, token := range []string{"", "hunter2\n", "hunter2 x", "hunter2ž"} {
+	for _, token := range []string{"", "x", "hunter2-1234567", token + "hunter2\n", token + "hunter2 x", token + "hunter2ž"} {
 		_, err := admin.Handler(db, admin.Config{Token: token})
 		if !errors.Is(err, mapper.ErrInvalid) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("token %q: got %v", token, err)

@@ -65,12 +65,12 @@ func program(ts *testscript.TestScript, _ bool, args []string) {
 	if slices.Contains(args, "transfers") {
 		startTransfers(ts, db)
 	}
-	handler, err := admin.Handler(db, admin.Config{Token: "hunter2", Writes: slices.Contains(args, "writes")})
+	handler, err := admin.Handler(db, admin.Config{Token: "hunter2-hunter2-hunter2", Writes: slices.Contains(args, "writes")})
 	ts.Check(err)
 	server := httptest.NewServer(handler)
 	ts.Defer(server.Close)
 	ts.Setenv("KVMAP_STORE", server.URL+"/admin")
-	ts.Setenv("KVMAP_TOKEN", "hunter2")
+	ts.Setenv("KVMAP_TOKEN", "hunter2-hunter2-hunter2")
 }
 
 // startTransfers moves money between accounts until the script ends. Their sum is 20000.

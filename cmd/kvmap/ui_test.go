@@ -90,11 +90,11 @@ func TestUIServesAFileOrARunningProgram(t *testing.T) {
 		"a program": func(t *testing.T) string {
 			db, _ := openTeams(t)
 			t.Cleanup(func() { must(t, db.Close()) })
-			handler, err := admin.Handler(db, admin.Config{Token: "hunter2", Writes: true})
+			handler, err := admin.Handler(db, admin.Config{Token: "hunter2-hunter2-hunter2", Writes: true})
 			must(t, err)
 			server := httptest.NewServer(handler)
 			t.Cleanup(server.Close)
-			t.Setenv("KVMAP_TOKEN", "hunter2")
+			t.Setenv("KVMAP_TOKEN", "hunter2-hunter2-hunter2")
 			return server.URL + "/admin"
 		},
 	} {
@@ -103,7 +103,7 @@ func TestUIServesAFileOrARunningProgram(t *testing.T) {
 			ui.expect("GET", "/", nil, 200, "<html")
 			ui.expect("GET", "/api/schema", nil, 200, `"teams"`)
 			ui.expect("GET", "/api/schema", func(r *http.Request) { r.Header.Del("Authorization") }, 401, "token")
-			ui.expect("GET", "/api/schema", func(r *http.Request) { r.Header.Set("Authorization", "Bearer hunter2") }, 401, "token")
+			ui.expect("GET", "/api/schema", func(r *http.Request) { r.Header.Set("Authorization", "Bearer hunter2-hunter2-hunter2") }, 401, "token")
 			ui.expect("GET", "/api/schema", func(r *http.Request) { r.Host = "app.example" }, 403, "loopback")
 			ui.expect("POST", "/api/record?entity=teams", nil, 403, "read_only")
 

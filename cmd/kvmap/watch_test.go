@@ -50,11 +50,11 @@ func testWatch(t *testing.T, scheme string, throughAdmin bool) {
 
 	breakConnections := func() {}
 	if throughAdmin {
-		handler, err := admin.Handler(db, admin.Config{Token: "secret"})
+		handler, err := admin.Handler(db, admin.Config{Token: "a-secret-of-some-length"})
 		check(err)
 		server := httptest.NewServer(handler)
 		t.Cleanup(server.Close)
-		t.Setenv("KVMAP_TOKEN", "secret")
+		t.Setenv("KVMAP_TOKEN", "a-secret-of-some-length")
 		url = server.URL
 		breakConnections = server.CloseClientConnections
 	}

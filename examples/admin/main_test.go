@@ -22,10 +22,10 @@ func TestItsHeartbeatsAreReadWhileItRuns(t *testing.T) {
 	defer stop()
 	ended := make(chan error, 1)
 	go func() {
-		ended <- run(ctx, filepath.Join(t.TempDir(), "app.db"), listener, admin.Config{Token: "secret"})
+		ended <- run(ctx, filepath.Join(t.TempDir(), "app.db"), listener, admin.Config{Token: "a-secret-of-some-length"})
 	}()
 
-	client, err := adminclient.New("http://"+listener.Addr().String()+"/admin", "secret", false)
+	client, err := adminclient.New("http://"+listener.Addr().String()+"/admin", "a-secret-of-some-length", false)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -89,7 +89,7 @@ func TestWritesAreOffByDefault(t *testing.T) {
 	ctx := t.Context()
 	p := newProgram(t, memory.New())
 	users := p.withAda(t)
-	handler, err := admin.Handler(p.db, admin.Config{Token: "secret"})
+	handler, err := admin.Handler(p.db, admin.Config{Token: "a-secret-of-some-length"})
 	check(t, err)
 	client := connect(t, handler)
 	_, editErr := Do(ctx, client, adminwire.Edit, moveAda)
@@ -138,7 +138,7 @@ func TestAWriteWhoseAnswerIsLostIsNotSentAgain(t *testing.T) {
 func TestAWriteThatReachesNobodyIsUnavailable(t *testing.T) {
 	server := httptest.NewServer(http.NotFoundHandler())
 	server.Close()
-	client, err := New(server.URL, "secret", false)
+	client, err := New(server.URL, "a-secret-of-some-length", false)
 	check(t, err)
 	if _, err := Do(t.Context(), client, adminwire.Edit, moveAda); !errors.Is(err, errs.ErrUnavailable) || errors.Is(err, errs.ErrUnknownOutcome) {
 		t.Errorf("got %v", err)
@@ -186,7 +186,7 @@ func TestHTTPSNeedsATrustedCertificate(t *testing.T) {
 	server.EnableHTTP2 = true
 	server.StartTLS()
 	defer server.Close()
-	client, err := New(server.URL, "secret", false)
+	client, err := New(server.URL, "a-secret-of-some-length", false)
 	check(t, err)
 	defer client.Close()
 	if _, err := client.OpenLive(t.Context()); err == nil || !strings.Contains(err.Error(), "certificate") {

@@ -38,7 +38,7 @@ func newProgram(t *testing.T, store stores.Store, opts ...mapper.Option) program
 	db, err := mapper.New(t.Context(), store, opts...)
 	check(t, err)
 	t.Cleanup(func() { check(t, db.Close()) })
-	handler, err := admin.Handler(db, admin.Config{Token: "secret", Writes: true})
+	handler, err := admin.Handler(db, admin.Config{Token: "a-secret-of-some-length", Writes: true})
 	check(t, err)
 	return program{db: db, handler: handler}
 }
@@ -48,7 +48,7 @@ func connect(t *testing.T, handler http.Handler) *Client {
 	t.Helper()
 	server := httptest.NewServer(handler)
 	t.Cleanup(server.Close)
-	client, err := New(server.URL+"/admin", "secret", false)
+	client, err := New(server.URL+"/admin", "a-secret-of-some-length", false)
 	check(t, err)
 	t.Cleanup(client.Close)
 	return client

@@ -13,7 +13,7 @@ import (
 
 const (
 	prefix = "/tools/data/"
-	token  = "s3cret+token/=="
+	token  = "s3cret+long+token/=="
 )
 
 // site is a program that serves admin.Handler. It can delay requests, and drop connections.
