@@ -23,6 +23,8 @@ type Options struct {
 	Input  *jsondoc.Input
 	// Replace allows writing over records that have the same key.
 	Replace bool
+	// InProgram says that the DB is that of a running program, which goes on writing.
+	InProgram bool
 	// Skip, if set, is told of each bad record, and the import goes on without it.
 	Skip func(error)
 	// Progress, if set, is told that a stage has done n more records.
@@ -78,7 +80,7 @@ func Import(ctx context.Context, db *core.DB, r io.Reader, opts Options) (Result
 }
 
 // ImportFrom reads all of a source and then writes it, in batches. On a store that one process owns,
-// nothing else may write meanwhile.
+// nothing else may write meanwhile, unless Options.InProgram is set.
 //
 // If writing fails or ctx ends, it takes back the records that it wrote, though not the
 // schemas and migration steps. If it cannot, or is killed, the next Import of the same

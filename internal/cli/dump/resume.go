@@ -49,11 +49,14 @@ func (im *importer) earlierRun(ctx context.Context, digest string) (*untyped.Imp
 	return nil, obstacle
 }
 
+// onlyWriter reports whether nothing else can write to the store during the import.
+func (im *importer) onlyWriter() bool { return im.db.Capabilities.Owned && !im.InProgram }
+
 // alive reports whether an import's process still saves its state. That takes up to
-// silenceLimit. On a store that one process owns, there is no other process.
+// silenceLimit. Beside the only writer, none does.
 func (im *importer) alive(ctx context.Context, s *untyped.ImportState) (bool, error) {
 	const pause = heartbeatInterval / 4
-	if im.db.Capabilities.Owned {
+	if im.onlyWriter() {
 		return false, nil
 	}
 	for range silenceLimit / pause {

@@ -102,7 +102,7 @@ func (im *importer) undo(ctx context.Context) (left int, err error) {
 // undoEarlierRuns deletes the records that any run of this input has inserted into an entity.
 func (im *importer) undoEarlierRuns(ctx context.Context, entity string) (left int, err error) {
 	t := im.targets[entity]
-	loader, err := t.NewLoader(ctx, t.tally, t.keys)
+	loader, err := t.NewLoader(ctx, t.tally, t.keys, im.onlyWriter())
 	if err != nil {
 		return 0, err
 	}

@@ -13,7 +13,7 @@ import (
 func (im *importer) write(ctx context.Context) error {
 	loaders := map[string]*untyped.Loader{}
 	for name, t := range im.targets {
-		l, err := t.NewLoader(ctx, t.tally, t.keys)
+		l, err := t.NewLoader(ctx, t.tally, t.keys, im.onlyWriter())
 		if err != nil {
 			return err
 		}

@@ -36,7 +36,6 @@ func checksum(payload []byte) uint32 { return crc32.ChecksumIEEE(payload) }
 
 // Loader writes documents in batches, as they are but for a version that would not
 // rise. It keeps indexes right, and leaves references to [Entity.CheckRefs].
-// On a store that one process owns, nothing else may write the entity meanwhile.
 type Loader struct {
 	// Replace allows writing over records.
 	Replace bool
@@ -59,9 +58,9 @@ type Loader struct {
 }
 
 // NewLoader returns a Loader for the tallied documents, with the keys that were reserved
-// for them.
-func (e *Entity) NewLoader(ctx context.Context, tally Tally, keys autokey.Series) (*Loader, error) {
-	filter, err := e.newUniqueFilter(ctx, tally.documents)
+// for them. onlyWriter promises that nothing else writes the entity meanwhile.
+func (e *Entity) NewLoader(ctx context.Context, tally Tally, keys autokey.Series, onlyWriter bool) (*Loader, error) {
+	filter, err := e.newUniqueFilter(ctx, tally.documents, onlyWriter)
 	if err != nil {
 		return nil, err
 	}

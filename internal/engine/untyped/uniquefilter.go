@@ -25,11 +25,11 @@ const (
 	maxFilterWords = 2 << 20
 )
 
-// newUniqueFilter covers no index of a store that other processes can write.
-func (e *Entity) newUniqueFilter(ctx context.Context, documents uint64) (*uniqueFilter, error) {
+// newUniqueFilter covers no index unless the load is the only writer.
+func (e *Entity) newUniqueFilter(ctx context.Context, documents uint64, onlyWriter bool) (*uniqueFilter, error) {
 	f := &uniqueFilter{seed: maphash.MakeSeed()}
 	for _, x := range e.schema.Indexers {
-		if !e.db.Capabilities.Owned || !x.Unique || x.Building {
+		if !onlyWriter || !x.Unique || x.Building {
 			continue
 		}
 		empty := true

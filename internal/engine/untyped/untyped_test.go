@@ -99,7 +99,7 @@ func (f fixture) load(replace bool, rows ...string) (changes []untyped.Change, r
 	}
 	keys, err := f.entity.ReserveKeys(f.Context(), tally)
 	f.want(err, nil)
-	loader, err := f.entity.NewLoader(f.Context(), tally, keys)
+	loader, err := f.entity.NewLoader(f.Context(), tally, keys, true)
 	f.want(err, nil)
 	loader.Replace = replace
 	loader.Committed = func(committed, _ []untyped.Change) error {
