@@ -31,6 +31,7 @@ type Number struct {
 // ParseNumber reads a number with a decimal mark. It keeps Plain in buffer, if that fits.
 func ParseNumber(buffer, text []byte, mark Mark) (n Number, ok bool) {
 	n.Plain = buffer[:0]
+	plus := len(text) > 0 && text[0] == '+'
 	text = n.cutSign(text)
 	padded := len(text) > 1 && text[0] == '0' && isDigit(text[1])
 	n.Code = n.Code || padded
@@ -41,11 +42,17 @@ func ParseNumber(buffer, text []byte, mark Mark) (n Number, ok bool) {
 		n.Plain = append(n.Plain, text[1:1+n.Fraction]...)
 		text = text[1+n.Fraction:]
 	}
+	if plus && (n.Fraction == 0 || n.Fraction >= subscriberDigits) {
+		n.Code = true
+	}
 	if n.Whole+n.Fraction == 0 {
 		return n, false
 	}
 	return n, len(text) == 0 || n.readExponent(text)
 }
+
+// subscriberDigits tells a phone number such as +1.5550123 from an amount such as +1.50.
+const subscriberDigits = 7
 
 const unicodeMinus = "\u2212"
 
@@ -55,7 +62,6 @@ func (n *Number) cutSign(text []byte) []byte {
 	case last < 1 || isDigit(text[0]) && isDigit(text[last]):
 		return text
 	case text[0] == '+':
-		n.Code = true
 		return text[1:]
 	case text[0] == '-':
 		text = text[1:]
