@@ -34,14 +34,19 @@ type (
 	schema = datafile.SchemaFlags
 )
 
-func add(t *testing.T, store stores.Store, text string, f flags) error {
+func importText(t *testing.T, store stores.Store, text string, f flags) (remarks []string, _ error) {
 	f.Entity = "things"
 	content := io.NewSectionReader(strings.NewReader(text), 0, int64(len(text)))
 	file, err := datafile.Open("-", content, f, jsondoc.Input{})
 	if err != nil {
-		return err
+		return nil, err
 	}
 	_, err = dump.ImportFrom(t.Context(), core.New(store), file, dump.Options{Entity: f.Entity})
+	return file.Remarks, err
+}
+
+func add(t *testing.T, store stores.Store, text string, f flags) error {
+	_, err := importText(t, store, text, f)
 	return err
 }
 
@@ -124,6 +129,8 @@ func TestAColumnsTypeHoldsAllOfItsValues(t *testing.T) {
 		"1.5|-Inf":                "float64",
 		"1|01":                    "string",
 		"+420123456789":           "string",
+		"+1.5550123456":           "string",
+		"-850,00|+2.500,00":       "decimal",
 		"602 123 456|777 000 111": "string",
 		"1 200 000|12 000 000":    "int64",
 		"1|2-":                    "string",
@@ -158,6 +165,13 @@ func TestWhatIsAmbiguousNamesItsLineAndAFlagThatSettlesIt(t *testing.T) {
 		{"a,b\nx,01/02/2024", "2", "--date-order", flags{Values: values{DateOrder: "dmy"}}, `"2024-02-01"`},
 		{"a,b;c\nx,y;z", "1", "--delimiter", flags{Table: layout{Delimiter: ";"}}, `"a_b":"x,y"`},
 		{"x,1\ny,2", "1", "--no-header", flags{Table: layout{NoHeader: true}}, `"column1":"x","column2":1`},
+		{"a,b\n\"1,2\",1.250", "2", "--decimal", flags{Values: values{Decimal: "point"}}, `"a":"1,2","b":"1.250"`},
+		{"1,2,\n3,4,5\n6,7,8", "1", "--no-header", flags{Table: layout{NoHeader: true}}, `"column1":1,`},
+		{"Ada,Rome\nBob,Oslo\nCy,Rome", "1", "--no-header", flags{Table: layout{NoHeader: true}}, `"column1":"Ada"`},
+		{"ada@example.com\nbob@example.com", "1", "--no-header", flags{Table: layout{NoHeader: true}}, `"column1":"ada@`},
+		{"Guests\n\nname\nAda", "1", "--header-line 3", flags{Table: layout{HeaderLine: 3}}, `{"ID":1,"name":"Ada"}`},
+		{"# by hand, v2\na,b\nx,y", "1", "--header-line 2", flags{Table: layout{HeaderLine: 2}}, `{"ID":1,"a":"x","b":"y"}`},
+		{"a;b\nx;1\ny;2\nSumme;3", "4", "--last-line 3", flags{Table: layout{LastLine: 3}}, `"b":2}`},
 		{"a,2020\ny,2", "1", "--header-line 1", flags{Table: layout{HeaderLine: 1}}, `"2020":2`},
 		{"a,b\n,kg\nx,1\ny,2", "2", "--first-line 3", flags{Table: layout{FirstLine: 3}}, `{"ID":1,"a":"x","b":1}`},
 		{"a,b\nx,1\ny,2\nTotal,3", "4", "--last-line 3", flags{Table: layout{LastLine: 3}}, `"b":2}`},
@@ -178,6 +192,33 @@ func TestWhatIsAmbiguousNamesItsLineAndAFlagThatSettlesIt(t *testing.T) {
 				t.Errorf("got %s, want %s", got, c.want)
 			}
 		})
+	}
+}
+
+func TestARowThatIsNoRecordIsReported(t *testing.T) {
+	for _, c := range []struct{ text, remark, want string }{
+		{"Ada,Rome\nBob,Oslo", "line 1 was taken for the header", `{"ID":1,"Ada":"Bob","Rome":"Oslo"}`},
+		{"Guests\nname\nAda", "line 1 was taken for the header", `{"ID":1,"Guests":"name"}{"ID":2,"Guests":"Ada"}`},
+		{"a,b\n1,2\n,\n\n3,4", "empty rows were left out: 1", `{"ID":1,"a":1,"b":2}{"ID":2,"a":3,"b":4}`},
+		{"a,b\n--,---\n1,2\n-,-", "", `{"ID":1,"a":1,"b":2}{"ID":2,"a":null,"b":null}`},
+		{"a,b,\n1,2,\n3,4,5\n6,7,8", "", `{"ID":1,"a":1,"b":2,"column3":null}{"ID":2,"a":3,"b":4,"column3":5}{"ID":3,"a":6,"b":7,"column3":8}`},
+	} {
+		store := mock.NewStore()
+		remarks, err := importText(t, store, c.text, flags{Create: true})
+		ok(t, err)
+		got := strings.Join(remarks, "\n")
+		if !strings.HasPrefix(got, c.remark) || c.remark == "" && got != "" || records(t, store) != c.want {
+			t.Errorf("%q: got %s, with the remarks %q", c.text, records(t, store), remarks)
+		}
+	}
+}
+
+func TestAnEntitysFieldsSettleWhichRowIsTheHeader(t *testing.T) {
+	store := mock.NewStore()
+	ok(t, create(t, store, "name\n", flags{}))
+	ok(t, add(t, store, "name\nname", flags{}))
+	if got := records(t, store); !strings.Contains(got, `"name":"name"`) {
+		t.Errorf("got %s", got)
 	}
 }
 

@@ -34,6 +34,16 @@ func (f *File) readTable(ctx context.Context, sink *dump.Sink) error {
 	if err != nil {
 		return err
 	}
+	if err := f.convertTable(ctx, sink, t, encoder); err != nil {
+		return err
+	}
+	if t.EmptyRows > 0 {
+		f.remarkf("empty rows were left out: %d", t.EmptyRows)
+	}
+	return nil
+}
+
+func (f *File) convertTable(ctx context.Context, sink *dump.Sink, t *table.Table, encoder *rowEncoder) error {
 	var document []byte
 	return t.Each(ctx, func(rows []table.Row) error {
 		for _, row := range rows {
@@ -54,6 +64,7 @@ func (f *File) readTable(ctx context.Context, sink *dump.Sink) error {
 
 func (f *File) openTable() (*table.Table, error) {
 	opts := f.Table
+	opts.AnyNames = f.Create
 	opts.Usual = ','
 	if f.Format == formatTSV {
 		opts.Usual = '\t'
@@ -68,6 +79,10 @@ func (f *File) openTable() (*table.Table, error) {
 	}
 	if t.Titles > 0 {
 		f.remarkf("the header is on line %d, and what is above it was left out", t.HeaderLine)
+	}
+	if t.HeaderAssumed {
+		f.remarkf("line %d was taken for the header, so it is no record: if it is one, give --no-header, and if it is a title, --header-line",
+			t.HeaderLine)
 	}
 	return t, nil
 }

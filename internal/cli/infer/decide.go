@@ -122,7 +122,11 @@ func (c *Column) decideNumber(d *decision, file *habits) error {
 	if d.kind == 0 {
 		d.kind = all.kind()
 	}
-	if d.style.Mark == spelling.Comma && c.withComma.lengths != 0 && d.kind != shape.String {
+	switch either := c.marks.either; {
+	case d.kind == shape.String:
+	case either.seen() && d.kind.Integer():
+		d.notef("%q on line %d is an integer", either.text, either.line)
+	case d.style.Mark == spelling.Comma && c.withComma.lengths != 0:
 		d.notef("decimal comma")
 	}
 	return nil
@@ -130,13 +134,13 @@ func (c *Column) decideNumber(d *decision, file *habits) error {
 
 // markOfAmbiguous returns the decimal mark of a column whose numbers are all like 1.234 or 1,234, or 0.
 func (c *Column) markOfAmbiguous(file *habits) spelling.Mark {
-	if mark := pick(file.marks, spelling.Point, spelling.Comma); mark != 0 {
-		return mark
+	if !c.given.PreferPoint || c.withComma.traits&hasFraction != 0 {
+		return pick(file.marks, spelling.Point, spelling.Comma)
 	}
-	if c.given.PreferPoint && !file.marks.conflicts() && c.withComma.traits&hasFraction == 0 {
-		return spelling.Point
+	if file.marks.second.seen() { // another column's "1,2" may be a list, and must not make 1.250 a thousand times more
+		return 0
 	}
-	return 0
+	return spelling.Point
 }
 
 func (c *Column) decideMoment(d *decision, file *habits) error {

@@ -18,14 +18,20 @@ func extent(cells []Cell) int {
 
 // isBlank reports whether a row is empty, or only a rule such as ---,---.
 func isBlank(cells []Cell) bool {
+	const minRule = 3 // a shorter one is a missing value
+	longest := 0
 	for _, cell := range cells {
 		text := spelling.Trim(cell.Text)
-		isRule := len(cells) > 1 && len(text) > 0 && (text[0] == '-' || text[0] == '=') && bytes.Count(text, text[:1]) == len(text)
-		if len(text) > 0 && !isRule {
+		if len(text) > 0 && !isRule(text) {
 			return false
 		}
+		longest = max(longest, len(text))
 	}
-	return true
+	return longest == 0 || longest >= minRule && len(cells) > 1
+}
+
+func isRule(text []byte) bool {
+	return (text[0] == '-' || text[0] == '=') && bytes.Count(text, text[:1]) == len(text)
 }
 
 // findHeader returns the index of the header among the rows. Titles and notes may come before it.
@@ -42,8 +48,8 @@ func (rows sample) findHeader(firstLineKnown bool) (int, error) {
 	if header < 0 {
 		return 0, nil
 	}
-	if header > 0 && rows[header:].beginsWithData() && len(rows[header-1].Cells) >= usualWidth {
-		return header - 1, nil // a header whose last cells are empty
+	for header > 0 && rows[header:].beginsWithData() && len(rows[header-1].Cells) >= usualWidth {
+		header-- // to a row whose last cells are empty
 	}
 	if err := rows.checkHeader(header); err != nil || firstLineKnown {
 		return header, err
@@ -55,8 +61,7 @@ func (rows sample) findHeader(firstLineKnown bool) (int, error) {
 func (rows sample) checkHeader(header int) error {
 	line := rows[header].Line
 	if rows[header:].beginsWithData() {
-		return atLine(line, "it is unclear whether this is the header, since it looks like the rows below it: "+
-			"give --header-line %d if it is, or else --no-header, the header's line or another --delimiter", line)
+		return errLikeRecord(line)
 	}
 	if header > 0 {
 		above := rows[header-1]
@@ -67,6 +72,11 @@ func (rows sample) checkHeader(header int) error {
 		}
 	}
 	return nil
+}
+
+func errLikeRecord(line int) error {
+	return atLine(line, "it is unclear whether this is the header, since it looks like the rows below it: "+
+		"give --header-line %d if it is, or else --no-header, the header's line or another --delimiter", line)
 }
 
 // checkOneHeader returns an error if a row of units, or the true header, seems to follow the header.
@@ -143,15 +153,4 @@ func (rows sample) allQuoted() bool {
 	return !slices.ContainsFunc(rows, func(row Row) bool {
 		return slices.ContainsFunc(row.Cells, func(c Cell) bool { return !c.Quoted })
 	})
-}
-
-// isTotal reports whether a row begins with a word that spreadsheets put before sums.
-func isTotal(cells []Cell) bool {
-	for _, cell := range cells {
-		text := bytes.TrimSuffix(spelling.Trim(cell.Text), []byte(":"))
-		if len(text) > 0 {
-			return slices.Contains([]string{"total", "totals", "grand total", "sum"}, string(bytes.ToLower(text)))
-		}
-	}
-	return false
 }

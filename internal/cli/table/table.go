@@ -27,6 +27,8 @@ type Options struct {
 	HeaderLine, FirstLine, LastLine int
 	// ShortRows allows rows that lack cells at their end.
 	ShortRows bool
+	// AnyNames says that the caller takes any header, so it would not notice a record in its place.
+	AnyNames bool `json:"-"`
 }
 
 // Table is a text whose layout is known.
@@ -37,6 +39,10 @@ type Table struct {
 	HeaderLine int
 	// Titles counts the rows above the header that are not blank.
 	Titles int
+	// HeaderAssumed says, under Options.AnyNames, that only its place makes a row the header.
+	HeaderAssumed bool
+	// EmptyRows counts those with a cell for each column that Each has left out.
+	EmptyRows int
 	// AllQuoted says that quotes do not tell an empty text from a missing value.
 	AllQuoted bool
 
@@ -96,6 +102,12 @@ func (t *Table) readHeader(fromLine int) error {
 			return err
 		}
 		rows = rows[t.Titles:]
+		t.HeaderAssumed = t.opts.AnyNames && !rows.beginsWithNames()
+	}
+	if t.HeaderAssumed {
+		if err := rows.checkTextHeader(); err != nil {
+			return err
+		}
 	}
 	if !t.dialect.padded && isPadded(rows[0].Cells) {
 		t.dialect.padded = true
@@ -125,9 +137,10 @@ func (t *Table) readHeader(fromLine int) error {
 // cell for each column, or else an error.
 func (t *Table) Each(ctx context.Context, visit func([]Row) error) error {
 	s := newSplitter(t.open(), t.dialect)
+	t.EmptyRows = 0
 	fill := func(b *batch) error {
 		err := s.fill(b)
-		b.rows = slices.DeleteFunc(b.rows, t.isNoRecord)
+		b.rows = slices.DeleteFunc(b.rows, t.leavesOut)
 		for i := range b.rows {
 			t.fitRow(&b.rows[i])
 		}
@@ -155,9 +168,18 @@ func (t *Table) Each(ctx context.Context, visit func([]Row) error) error {
 
 func (t *Table) isPastEnd(row Row) bool { return t.opts.LastLine > 0 && row.Line > t.opts.LastLine }
 
-// isNoRecord also holds for the header again, as in files that were joined.
-func (t *Table) isNoRecord(row Row) bool {
-	return row.Line < t.firstLine || t.isPastEnd(row) || isBlank(row.Cells) || len(t.header) > 1 && sameCells(row.Cells, t.header)
+// leavesOut reports whether a row is no record, and counts it if it is an empty one.
+func (t *Table) leavesOut(row Row) bool {
+	switch {
+	case row.Line < t.firstLine || t.isPastEnd(row):
+		return true
+	case isBlank(row.Cells):
+		if len(row.Cells) == len(t.Header) && extent(row.Cells) == 0 {
+			t.EmptyRows++
+		}
+		return true
+	}
+	return len(t.header) > 1 && sameCells(row.Cells, t.header) // the header again, as in files that were joined
 }
 
 func (t *Table) fitRow(row *Row) {
