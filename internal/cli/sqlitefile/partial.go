@@ -11,10 +11,13 @@ import (
 )
 
 // conditionParser turns the WHERE of a partial index into conditions. It takes comparisons of a
-// column with constants, under AND and OR. Each method reports whether it could.
+// column with constants, under AND, OR and NOT. Each method reports whether it could.
 type conditionParser struct {
 	*plan
 	table *table
+	// negated says that the condition is under a NOT. That is moved down to the comparisons,
+	// since in SQL neither one nor its negation holds for NULL.
+	negated bool
 }
 
 func (p *plan) convertCondition(t *table, where tokens) (catalog.Conditions, bool) {
@@ -49,6 +52,10 @@ func (p conditionParser) parse(ts tokens, depth int) (catalog.Condition, bool) {
 	if parts := splitConjunction(ts); len(parts) > 1 {
 		return p.parseAll(catalog.OpAnd, parts, depth)
 	}
+	if rest, found := ts.cut("NOT"); found {
+		p.negated = !p.negated
+		return p.parse(rest, depth)
+	}
 	if inner := ts.group(); ts[0] == "(" && len(inner) == len(ts)-2 {
 		return p.parse(inner, depth)
 	}
@@ -71,6 +78,7 @@ func splitConjunction(ts tokens) (parts []tokens) {
 }
 
 func (p conditionParser) parseAll(op catalog.Operator, parts []tokens, depth int) (catalog.Condition, bool) {
+	op = p.effective(op)
 	operands := make([]catalog.Condition, len(parts))
 	for i, part := range parts {
 		var ok bool
@@ -96,53 +104,81 @@ var operators = map[string]catalog.Operator{
 	"<": catalog.OpLt, "<=": catalog.OpLe, ">": catalog.OpGt, ">=": catalog.OpGe,
 }
 
+var opposites = map[catalog.Operator]catalog.Operator{
+	catalog.OpAnd: catalog.OpOr, catalog.OpOr: catalog.OpAnd,
+	catalog.OpEq: catalog.OpNe, catalog.OpNe: catalog.OpEq,
+	catalog.OpLt: catalog.OpGe, catalog.OpGe: catalog.OpLt,
+	catalog.OpGt: catalog.OpLe, catalog.OpLe: catalog.OpGt,
+}
+
+// effective returns an operator, or its opposite under a NOT.
+func (p conditionParser) effective(op catalog.Operator) catalog.Operator {
+	if p.negated {
+		return opposites[op]
+	}
+	return op
+}
+
 func (p conditionParser) parseComparison(ts tokens) (catalog.Condition, bool) {
-	ts, negated := ts.cut("NOT")
 	if len(ts) > 2 && ts[1] == "." { // the table's name
 		ts = ts[2:]
 	}
-	if len(ts) == 0 || ts[0][0] == '\'' {
-		return catalog.Condition{}, false
-	}
 	c := p.table.column(unquote(ts[0]))
-	if c == nil || c.kind == shape.Any {
+	if ts[0][0] == '\'' || c == nil || c.kind == shape.Any {
 		return catalog.Condition{}, false
 	}
 	rest := ts[1:]
 	switch {
-	case negated && len(rest) > 0:
-		return catalog.Condition{}, false
-	case negated, rest.are("IS", "FALSE"):
-		return p.compare(c, catalog.OpEq, tokens{"0"})
-	case len(rest) == 0 && c.kind == shape.Bool, rest.are("IS", "TRUE") && c.kind == shape.Bool:
-		return p.compare(c, catalog.OpEq, tokens{"1"})
-	case len(rest) == 0, rest.are("IS", "TRUE"):
-		return p.compare(c, catalog.OpNe, tokens{"0"})
+	case len(rest) == 0:
+		return p.testTruth(c, !p.negated)
+	case rest.are("IS", "TRUE"), rest.are("IS", "FALSE"):
+		condition, ok := p.testTruth(c, rest.are("IS", "TRUE"))
+		return condition, ok && !p.negated
 	case rest.are("IS", "NULL"), rest.are("ISNULL"):
-		return nilTest(c, catalog.OpEq), p.table.allowsNull(c)
+		return p.testNull(c, !p.negated)
 	case rest.are("IS", "NOT", "NULL"), rest.are("NOT", "NULL"), rest.are("NOTNULL"):
-		return p.withoutNil(c, combine(catalog.OpAnd)), true
+		return p.testNull(c, p.negated)
 	case operators[rest[0]] != "":
-		return p.compare(c, operators[rest[0]], rest[1:])
+		return p.compare(c, p.effective(operators[rest[0]]), rest[1:])
 	}
 	return p.parseRange(c, rest)
 }
 
-// parseRange parses what follows a column in BETWEEN, IN and NOT IN.
+func (p conditionParser) testTruth(c *column, want bool) (catalog.Condition, bool) {
+	switch {
+	case !want:
+		return p.compare(c, catalog.OpEq, tokens{"0"})
+	case c.kind == shape.Bool:
+		return p.compare(c, catalog.OpEq, tokens{"1"})
+	}
+	return p.compare(c, catalog.OpNe, tokens{"0"})
+}
+
+func (p conditionParser) testNull(c *column, want bool) (catalog.Condition, bool) {
+	if want {
+		return nilTest(c, catalog.OpEq), p.table.allowsNull(c)
+	}
+	return p.withoutNil(c, combine(catalog.OpAnd)), true
+}
+
+// parseRange parses what follows a column in [NOT] BETWEEN and [NOT] IN.
 func (p conditionParser) parseRange(c *column, ts tokens) (catalog.Condition, bool) {
+	ts, hasNot := ts.cut("NOT")
+	if hasNot {
+		p.negated = !p.negated
+	}
 	if rest, found := ts.cut("BETWEEN"); found {
 		bounds := rest.split("AND")
-		low, lowOK := p.compare(c, catalog.OpGe, bounds[0])
-		high, highOK := p.compare(c, catalog.OpLe, bounds[len(bounds)-1])
-		return combine(catalog.OpAnd, low, high), lowOK && highOK
+		low, lowOK := p.compare(c, p.effective(catalog.OpGe), bounds[0])
+		high, highOK := p.compare(c, p.effective(catalog.OpLe), bounds[len(bounds)-1])
+		return combine(p.effective(catalog.OpAnd), low, high), lowOK && highOK
 	}
-	ts, negated := ts.cut("NOT")
 	list, found := ts.cut("IN")
 	if !found || len(list.group()) != len(list)-2 {
 		return catalog.Condition{}, false
 	}
 	in, ok := p.compare(c, catalog.OpIn, list.group().split(",")...)
-	if negated {
+	if p.negated {
 		return p.withoutNil(c, catalog.Condition{Op: catalog.OpNot, Operands: catalog.Conditions{in}}), ok
 	}
 	return in, ok

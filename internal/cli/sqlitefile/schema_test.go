@@ -243,9 +243,11 @@ func TestAPartialIndexHasTheRowsThatSQLiteGivesIt(t *testing.T) {
 		"b": true, "NOT b": true, "b = FALSE": true, "b != 1": true, "b IS TRUE": true, "s = 'it''s'": true, "s >= 'b'": true, "d > 1.4": true,
 		"s IN ('b', '')": true, "n NOT IN (0, 5)": true, "n BETWEEN 0 AND 5 AND b": true, "at < '2024-06-01 00:00:00'": true,
 		"(n > 0 OR s IS NULL) AND ([x y] = 1 /* or */) -- and": true, "id NOT NULL OR b": true, "n > 6 OR b AND n < 0 OR at NOT NULL": true,
+		"NOT n = 5": true, "n NOT BETWEEN 0 AND 5": true, "NOT (s = '' AND s IS NOT NULL)": true, "NOT (n < 0 OR NOT b)": true,
+		"NOT (n IN (0, 5))": true, "NOT (n NOT IN (0, 5))": true, "NOT (n <= 0 AND d > 2)": true, "NOT (n IS NULL)": true, "NOT n >= 5 AND b": true,
 
-		"s LIKE 'b%'": false, "n + 1 > 0": false, "n > id": false, "NOT n = 5": false, "s = 'b' COLLATE NOCASE": false, "n > 0.5": false,
-		"at > '2024-01-01'": false, "n = '5'": false, "length(s) > 0": false, "n IN (0, NULL)": false, "n NOT BETWEEN 0 AND 5": false,
+		"s LIKE 'b%'": false, "n + 1 > 0": false, "n > id": false, "NOT (b IS TRUE)": false, "s = 'b' COLLATE NOCASE": false, "n > 0.5": false,
+		"at > '2024-01-01'": false, "n = '5'": false, "length(s) > 0": false, "n IN (0, NULL)": false,
 	} {
 		t.Run(where, func(t *testing.T) {
 			db, path := database(t, table+"CREATE UNIQUE INDEX i ON t (id) WHERE "+where)

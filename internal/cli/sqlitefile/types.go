@@ -62,6 +62,9 @@ func (c *column) convertsNumbers() bool {
 func (t *table) chooseType(c *column) {
 	s := &c.survey
 	declared := c.declaredKind()
+	if t.isGORMBool(c) {
+		declared = shape.Bool
+	}
 	numbers := s.integers + s.reals
 	switch s.values() {
 	case 0:
@@ -124,6 +127,15 @@ func (t *table) integerKind(c *column, declared shape.Kind) shape.Kind {
 		}
 	}
 	return shape.Int64
+}
+
+// isGORMBool reports whether a column is declared as GORM declares a bool, `name` numeric, and has only 0 and 1.
+func (t *table) isGORMBool(c *column) bool {
+	declaresIt := func(definition tokens) bool {
+		return len(definition) > 1 && definition[0] == "`"+c.name+"`" && definition[1] == "numeric"
+	}
+	onlyBooleans := c.survey.values() == c.survey.integers && c.survey.nonBooleans == 0
+	return c.declared == "NUMERIC" && onlyBooleans && slices.ContainsFunc(t.statement.group().split(","), declaresIt)
 }
 
 // identifies reports whether a column is in the primary key or in a foreign key.

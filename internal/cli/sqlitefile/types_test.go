@@ -54,6 +54,13 @@ func TestATypeHoldsEveryValueOfItsColumn(t *testing.T) {
 	}
 }
 
+func TestABoolOfGORMIsABool(t *testing.T) {
+	im := importSQL(t, "CREATE TABLE `t` (`paid` numeric DEFAULT false,`unset` numeric,`price` numeric,fee numeric);"+
+		"INSERT INTO t VALUES (1, NULL, 1, 1), (0, NULL, 0.5, 0)")
+	im.says(t, "paid *bool", "unset *bool", "price *decimal", "fee *decimal")
+	im.holds(t, "t", `{"rowid":1,"paid":true,"unset":null,"price":"1","fee":"1"}`, `{"rowid":2,"paid":false,"unset":null,"price":"0.5","fee":"0"}`)
+}
+
 func TestTimesWithoutAnOffsetAreInTheZone(t *testing.T) {
 	_, path := database(t, "CREATE TABLE t (at DATETIME); INSERT INTO t VALUES ('2024-01-02 03:04:05')")
 	im := must(tryImport(t, &sqlitefile.Source{Path: path, Zone: time.FixedZone("CET", 3600)}, dump.Options{}))
