@@ -25,6 +25,7 @@ import (
 	"github.com/kvmap/kvmap/internal/cli/adminwire"
 	"github.com/kvmap/kvmap/internal/engine"
 	"github.com/kvmap/kvmap/internal/errs"
+	"github.com/kvmap/kvmap/internal/tempdir"
 	"github.com/kvmap/kvmap/mapper"
 )
 
@@ -55,6 +56,7 @@ func Handler(db *mapper.DB, cfg Config) (http.Handler, error) {
 		return nil, errs.New(errs.ErrInvalid, "admin: Config.Token could be guessed: give %d or more random characters, such as the output of openssl rand -hex 16",
 			minTokenLength)
 	}
+	tempdir.RemoveAbandoned() // such as the backup that this program was making when it was killed
 	guard := newGuard(cfg.Token)
 	return &router{
 		page: page.Handler(),

@@ -3,12 +3,12 @@ package migrate
 import (
 	"context"
 	"errors"
-	"os"
 	"path/filepath"
 
 	"github.com/kvmap/kvmap/internal/engine"
 	"github.com/kvmap/kvmap/internal/engine/migration"
 	"github.com/kvmap/kvmap/internal/engine/migration/storecopy"
+	"github.com/kvmap/kvmap/internal/tempdir"
 	"github.com/kvmap/kvmap/mapper"
 )
 
@@ -29,12 +29,12 @@ func DryRun(ctx context.Context, db *mapper.DB, steps []Step, opts ...Option) (e
 		return err
 	}
 
-	dir, err := os.MkdirTemp("", "kvmap-dry-run")
+	dir, err := tempdir.Make()
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
-	scratch, err := mapper.Open(ctx, "bolt:"+filepath.Join(dir, "copy.db"))
+	defer func() { err = errors.Join(err, dir.Remove()) }()
+	scratch, err := mapper.Open(ctx, "bolt:"+filepath.Join(dir.Path, "copy.db"))
 	if err != nil {
 		return err
 	}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/kvmap/kvmap/internal/engine/migration/backup"
+	"github.com/kvmap/kvmap/internal/tempdir"
 )
 
 // fileLine is the last line of a backup's response. The file's bytes follow it.
@@ -23,16 +24,16 @@ type fileLine struct {
 // backup writes a backup in a temporary directory, and sends it in the same response as its
 // progress. So no second request needs a ticket, and the file does not outlast this one.
 func (s *server) backup(ctx context.Context, r *request, out *response) error {
-	dir, err := os.MkdirTemp("", "kvmap-backup-")
+	dir, err := tempdir.Make()
 	if err != nil {
 		return err
 	}
-	defer func() { _ = os.RemoveAll(dir) }() // the response is over, so there is nobody to tell
+	defer func() { _ = dir.Remove() }() // the response is over, so there is nobody to tell
 
 	var line fileLine
 	line.File.Name = "kvmap-" + time.Now().UTC().Format("20060102-150405") + ".db"
-	path := filepath.Join(dir, line.File.Name)
-	r.progress.written = func() int64 { return sizeOfFiles(dir) }
+	path := filepath.Join(dir.Path, line.File.Name)
+	r.progress.written = func() int64 { return sizeOfFiles(dir.Path) }
 	err = withProgress(ctx, r, out, func(ctx context.Context) error { return backup.Write(ctx, s.db, path) })
 	if err != nil {
 		return err
@@ -48,7 +49,7 @@ func (s *server) backup(ctx context.Context, r *request, out *response) error {
 		return err
 	}
 	// Where an open file can lose its name, a program that is killed from here on leaves nothing.
-	_ = os.RemoveAll(dir)
+	_ = dir.Remove()
 	line.File.Size = info.Size()
 	if err := send(out, http.StatusOK, line); err != nil {
 		return err

@@ -3,7 +3,6 @@ package backup
 import (
 	"context"
 	"errors"
-	"os"
 	"path/filepath"
 
 	"github.com/kvmap/kvmap/internal/catalog"
@@ -17,6 +16,7 @@ import (
 	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/internal/format/crypt"
 	"github.com/kvmap/kvmap/internal/gotype/payload"
+	"github.com/kvmap/kvmap/internal/tempdir"
 	"github.com/kvmap/kvmap/stores"
 )
 
@@ -44,12 +44,12 @@ func Check(ctx context.Context, db *core.DB, use func(*core.DB) error) error {
 }
 
 func withRecovered(ctx context.Context, db *core.DB, use func(*core.DB) error) (err error) {
-	dir, err := os.MkdirTemp("", "kvmap-restore")
+	dir, err := tempdir.Make()
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
-	return withFile(ctx, filepath.Join(dir, "recovered.db"), func(recovered *core.DB) error {
+	defer func() { err = errors.Join(err, dir.Remove()) }()
+	return withFile(ctx, filepath.Join(dir.Path, "recovered.db"), func(recovered *core.DB) error {
 		recovered.UseKeys(db.Keys())
 		if err := storecopy.Mirror(ctx, db, recovered); err != nil {
 			return err
