@@ -59,6 +59,13 @@ type run struct {
 
 // NewMigrator takes the journal over. The caller holds the lock on migrations.
 func NewMigrator(ctx context.Context, db *core.DB) (*Migrator, error) {
+	restoring, err := spaces.HasRecords(ctx, db.Store, spaces.Restore)
+	if err != nil {
+		return nil, err
+	}
+	if restoring {
+		return nil, errs.New(errs.ErrSchema, "a restore has not finished, so no migration can start: wait for it, or see kvmap status")
+	}
 	used, err := entityWithRecords(ctx, db, []string{entity.History})
 	if err != nil {
 		return nil, err

@@ -29,9 +29,12 @@ type Copy struct {
 
 	// liveSource reads the source as it is now, where From has become a snapshot.
 	liveSource txn.Reader
-	// restoring says that all of the destination goes, whatever state it is in.
-	restoring bool
+	// claim is nil except in a restore.
+	claim *claim
 }
+
+// restoring says that all of the destination goes, whatever state it is in.
+func (c Copy) restoring() bool { return c.claim != nil }
 
 // transfer is one entity of a copy.
 type transfer struct {
@@ -152,6 +155,9 @@ func (c Copy) undoClose(ctx context.Context, transfers []*transfer) error {
 // setState closes or opens an entity of the destination. Only a restore takes over one that
 // a migration has closed.
 func (c Copy) setState(ctx context.Context, t *transfer, state catalog.State) error {
+	if err := c.claim.check(ctx); err != nil {
+		return err
+	}
 	return c.To.EditCatalog(ctx, func(tx *txn.Tx) error {
 		e, err := loadEntry(ctx, tx, t.name())
 		if err != nil {
@@ -160,7 +166,7 @@ func (c Copy) setState(ctx context.Context, t *transfer, state catalog.State) er
 		if e.State == state {
 			return nil
 		}
-		if e.State != open && e.State != catalog.Copying && !c.restoring {
+		if e.State != open && e.State != catalog.Copying && !c.restoring() {
 			return e.Writable()
 		}
 		e.State = state

@@ -22,7 +22,7 @@ func (c Copy) replaceEntry(ctx context.Context, t *transfer) error {
 	if err != nil {
 		return err
 	}
-	if err := spaces.Drop(ctx, c.To.Store, append(current.IndexSpaces(), t.name())); err != nil {
+	if err := c.drop(ctx, append(current.IndexSpaces(), t.name())); err != nil {
 		return err
 	}
 	t.after = t.source.Renumbered(current.LastIndex) // a store never reuses the number of an index
@@ -37,6 +37,19 @@ func (c Copy) replaceEntry(ctx context.Context, t *transfer) error {
 		return err
 	}
 	return c.To.Store.DropSpace(ctx, current.LogSpace())
+}
+
+// drop deletes spaces of the destination.
+func (c Copy) drop(ctx context.Context, names []string) error {
+	for _, name := range names {
+		if err := c.claim.check(ctx); err != nil {
+			return err
+		}
+		if err := spaces.Drop(ctx, c.To.Store, []string{name}); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // fill copies an entity's records, its indexes and its counter of auto keys.
@@ -98,6 +111,9 @@ func (c Copy) copySpace(ctx context.Context, r txn.Reader, from, to string, chec
 				return err
 			}
 		}
+		if err := c.claim.check(ctx); err != nil {
+			return err
+		}
 		if !c.To.Sharded() {
 			_, err := batch.Commit(writeSizer, page, write)
 			return err
@@ -108,7 +124,8 @@ func (c Copy) copySpace(ctx context.Context, r txn.Reader, from, to string, chec
 	})
 }
 
-// Mirror copies every space into an empty store, bookkeeping and all, except change logs. It verifies nothing.
+// Mirror copies every space into an empty store, bookkeeping and all, except change logs and
+// what a restore has left. It verifies nothing.
 func Mirror(ctx context.Context, from, to *core.DB) error {
 	return from.AtOneMoment(ctx, func(from *core.DB) error { return Copy{From: from, To: to}.mirror(ctx) })
 }
@@ -118,6 +135,7 @@ func (c Copy) mirror(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	names = slices.DeleteFunc(names, isRestoreSpace)
 	return Spaces(ctx, c.From.Store, c.To, slices.DeleteFunc(names, catalog.IsLogSpace))
 }
 

@@ -105,7 +105,7 @@ func (c Copy) checkSupported(ctx context.Context, e *catalog.Entity, sources []*
 // checkReplaceable returns why the destination's entity must stay as it is, or nil.
 func (c Copy) checkReplaceable(ctx context.Context, t *transfer) error {
 	switch {
-	case c.restoring:
+	case c.restoring():
 		return nil
 	case t.before.State == catalog.Copying: // an earlier copy left it unfinished
 		return nil

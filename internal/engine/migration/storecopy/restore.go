@@ -14,10 +14,6 @@ import (
 	"github.com/kvmap/kvmap/stores"
 )
 
-// restoreSpace has one entry from the start of a restore to its end. The spaces of the
-// trial have its name and a number.
-const restoreSpace = "$restore"
-
 // Restore is a copy after which the destination has what the source has, and no more.
 //
 // It first writes the source beside the destination's records, as a trial, and drops that
@@ -31,7 +27,6 @@ type Restore struct {
 
 // Run restores. Without Overwrite, it refuses a destination that has any entity.
 func (r Restore) Run(ctx context.Context) error {
-	r.restoring = true
 	r.liveSource = r.From.Store
 	return r.From.AtOneMoment(ctx, func(from *core.DB) error {
 		r.From = from
@@ -40,27 +35,35 @@ func (r Restore) Run(ctx context.Context) error {
 }
 
 func (r Restore) run(ctx context.Context) error {
-	plan, err := r.Plan(ctx)
+	// A migration takes its lock and then looks for a claim, and the plan looks for that
+	// lock after the claim is taken. So at least one of them sees the other.
+	claim, err := takeClaim(ctx, r.To)
 	if err != nil {
 		return err
 	}
-	if plan.Destructive && !r.Overwrite {
-		return errs.New(errs.ErrExists, "the store has entities: ask to overwrite them")
+	defer claim.stopRenewing()
+	r.claim = claim
+	plan, err := r.Plan(ctx)
+	if err != nil {
+		return r.giveUp(ctx, err)
 	}
 	if err := r.prepare(ctx, plan); err != nil {
-		return r.giveUp(context.WithoutCancel(ctx), err)
+		return r.giveUp(ctx, err)
 	}
-	if err := r.replace(ctx, plan); err != nil {
+	err = r.replace(ctx, plan)
+	if errors.Is(err, errClaimLost) {
+		return err
+	}
+	if err != nil {
 		return errors.Join(err, errors.New("the restore has not finished: run it again"))
 	}
-	return dropRestoreSpaces(ctx, r.To)
+	return r.dropRestoreSpaces(ctx)
 }
 
 // prepare does all that can be undone.
 func (r Restore) prepare(ctx context.Context, plan *RestorePlan) error {
-	mark := stores.Write{Space: restoreSpace, Key: catalog.Key("unfinished")}
-	if err := r.To.Store.Commit(ctx, &stores.Batch{Writes: []stores.Write{mark}}); err != nil {
-		return err
+	if plan.Destructive && !r.Overwrite {
+		return errs.New(errs.ErrExists, "the store has entities: ask to overwrite them")
 	}
 	if plan.hasOpenRecords && !r.SkipTrial {
 		if err := r.trial(ctx, plan.transfers); err != nil {
@@ -73,16 +76,19 @@ func (r Restore) prepare(ctx context.Context, plan *RestorePlan) error {
 	return r.closeAll(ctx, plan.transfers)
 }
 
-// giveUp clears up after prepare has failed.
+// giveUp clears up after a failure that came before any record was replaced.
 func (r Restore) giveUp(ctx context.Context, cause error) error {
-	if err := AbandonRestore(ctx, r.To); err != nil {
+	if errors.Is(cause, errClaimLost) {
+		return cause
+	}
+	if err := r.abandon(context.WithoutCancel(ctx)); err != nil {
 		return errors.Join(cause, errors.New("this run has replaced nothing, but the restore is unfinished: run it again"))
 	}
 	return errors.Join(cause, errors.New("nothing was restored, and the store is as it was"))
 }
 
 func (r Restore) trial(ctx context.Context, transfers []*transfer) error {
-	if err := dropTrial(ctx, r.To); err != nil {
+	if err := r.dropTrial(ctx); err != nil {
 		return err
 	}
 	used := 0
@@ -93,7 +99,7 @@ func (r Restore) trial(ctx context.Context, transfers []*transfer) error {
 				return err
 			}
 			used++
-			err = r.copySpace(ctx, r.From.Store, space, restoreSpace+strconv.Itoa(used), func(page []stores.Entry) error {
+			err = r.copySpace(ctx, r.From.Store, space, spaces.Restore+strconv.Itoa(used), func(page []stores.Entry) error {
 				progress.Add(len(page))
 				return nil
 			})
@@ -102,16 +108,16 @@ func (r Restore) trial(ctx context.Context, transfers []*transfer) error {
 			}
 		}
 	}
-	return dropTrial(ctx, r.To)
+	return r.dropTrial(ctx)
 }
 
 // replace gives closed entities the source's records, and opens them.
 func (r Restore) replace(ctx context.Context, plan *RestorePlan) error {
 	// The journal goes first, so that no migration can commit any more.
-	if err := dropSpaces(ctx, r.To, isBookkeeping); err != nil {
+	if err := r.dropSpaces(ctx, isBookkeeping); err != nil {
 		return err
 	}
-	if err := dropSpaces(ctx, r.To, plan.isLeftOver); err != nil {
+	if err := r.dropSpaces(ctx, plan.isLeftOver); err != nil {
 		return err
 	}
 	bookkeeping, err := listSpaces(ctx, r.From, func(space string) bool {
@@ -135,7 +141,7 @@ func (r Restore) replace(ctx context.Context, plan *RestorePlan) error {
 // isBookkeeping reports whether a space has counters or the state of unfinished work, other than a restore's.
 func isBookkeeping(space string) bool {
 	isCatalog := space == catalog.Space || space == catalog.MarkerSpace
-	return strings.HasPrefix(space, "$") && !isCatalog && !strings.HasPrefix(space, restoreSpace)
+	return strings.HasPrefix(space, "$") && !isCatalog && !isRestoreSpace(space)
 }
 
 // isLeftOver reports whether a space has indexes, staged records or an earlier log of a
@@ -148,38 +154,49 @@ func (p *RestorePlan) isLeftOver(space string) bool {
 
 // IsRestoring reports whether a restore into a store has begun and not ended.
 func IsRestoring(ctx context.Context, db *core.DB) (bool, error) {
-	return spaces.HasRecords(ctx, db.Store, restoreSpace)
+	return spaces.HasRecords(ctx, db.Store, spaces.Restore)
 }
 
-// AbandonRestore removes what an unfinished restore has left, unless that has closed entities.
+// AbandonRestore removes what an unfinished restore has left, unless that is alive or has closed entities.
 func AbandonRestore(ctx context.Context, db *core.DB) error {
-	entities, err := catalog.All(ctx, db.Store)
+	claim, err := takeClaim(ctx, db)
+	if err != nil {
+		return err
+	}
+	defer claim.stopRenewing()
+	return Restore{Copy: Copy{To: db, claim: claim}}.abandon(ctx)
+}
+
+func (r Restore) abandon(ctx context.Context) error {
+	entities, err := catalog.All(ctx, r.To.Store)
 	if err != nil {
 		return err
 	}
 	if slices.ContainsFunc(entities, func(e *catalog.Entity) bool { return e.State == catalog.Copying }) {
 		return errs.New(errs.ErrConflict, "the restore has begun to replace records, so it can only be finished: run it again")
 	}
-	return dropRestoreSpaces(ctx, db)
+	return r.dropRestoreSpaces(ctx)
 }
 
-func dropRestoreSpaces(ctx context.Context, db *core.DB) error {
-	if err := dropTrial(ctx, db); err != nil {
+func (r Restore) dropRestoreSpaces(ctx context.Context) error {
+	if err := r.dropTrial(ctx); err != nil {
 		return err
 	}
-	return db.Store.DropSpace(ctx, restoreSpace)
+	return r.claim.drop(ctx)
 }
 
-func dropTrial(ctx context.Context, db *core.DB) error {
-	return dropSpaces(ctx, db, func(space string) bool { return strings.HasPrefix(space, restoreSpace) && space != restoreSpace })
+func (r Restore) dropTrial(ctx context.Context) error {
+	return r.dropSpaces(ctx, func(space string) bool { return isRestoreSpace(space) && space != spaces.Restore })
 }
 
-func dropSpaces(ctx context.Context, db *core.DB, chosen func(space string) bool) error {
-	names, err := listSpaces(ctx, db, chosen)
+func isRestoreSpace(space string) bool { return strings.HasPrefix(space, spaces.Restore) }
+
+func (r Restore) dropSpaces(ctx context.Context, chosen func(space string) bool) error {
+	names, err := listSpaces(ctx, r.To, chosen)
 	if err != nil {
 		return err
 	}
-	return spaces.Drop(ctx, db.Store, names)
+	return r.drop(ctx, names)
 }
 
 func listSpaces(ctx context.Context, db *core.DB, chosen func(space string) bool) ([]string, error) {

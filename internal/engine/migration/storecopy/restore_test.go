@@ -2,8 +2,10 @@ package storecopy_test
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -139,6 +141,9 @@ func TestARunningProgramSeesTheRestoreAndItsWatchEnds(t *testing.T) {
 		want(t, restore(ctx, from, to), nil)
 		want(t, <-ended, mapper.ErrTooOld)
 		first, err := teams.Get(ctx, 1)
+		if errors.Is(err, mapper.ErrSchema) { // the watcher has seen the entity closed
+			first, err = teams.Get(ctx, 1)
+		}
 		if err != nil || first.Name != "a" {
 			t.Fatalf("the program reads %v, %v", first, err)
 		}
@@ -192,4 +197,51 @@ func TestRestoreRefusesToRunUnderALiveMigration(t *testing.T) {
 		want(t, migrate.Run(t.Context(), open(t, to), []migrate.Step{step}), mapper.ErrConflict)
 		wantTeams(t, to, "x")
 	})
+}
+
+// during returns a restore that calls fn once, as a phase begins.
+func during(phase string, from, to stores.Store, fn func()) storecopy.Restore {
+	once := sync.OnceFunc(fn)
+	r := storecopy.Restore{Copy: between(from, to)}
+	r.Overwrite = true
+	r.Report = func(current, _ string, _, _ int) {
+		if current == phase {
+			once()
+		}
+	}
+	return r
+}
+
+func TestALiveRestoreKeepsOutOtherRestoresAndMigrations(t *testing.T) {
+	for _, phase := range []string{"trying", "copying"} {
+		synctest.Test(t, func(t *testing.T) {
+			ctx := t.Context()
+			to := seeded(t, "x").Shared()
+			steps := []migrate.Step{{Name: "next", Run: func(context.Context, *migrate.Migration) error { return nil }}}
+			reached := false
+			first := during(phase, seeded(t, "a"), to, func() {
+				reached = true
+				want(t, restore(ctx, seeded(t, "b"), to), mapper.ErrConflict)
+				want(t, storecopy.AbandonRestore(ctx, core.New(to)), mapper.ErrConflict)
+				want(t, migrate.Run(ctx, open(t, to), steps), mapper.ErrSchema)
+			})
+			want(t, first.Run(ctx), nil)
+			if !reached || isRestoring(t, to) {
+				t.Fatalf("the restore had no phase %q, or is unfinished", phase)
+			}
+			wantTeams(t, to, "a")
+			want(t, migrate.Run(ctx, open(t, to), steps), nil)
+		})
+	}
+}
+
+func TestARestoreThatWasTakenForDeadStops(t *testing.T) {
+	for _, phase := range []string{"trying", "copying"} {
+		to := seeded(t, "x") // not shared, so no claim is renewed
+		stalled := during(phase, seeded(t, "a", "b"), to, func() {
+			want(t, restore(t.Context(), seeded(t, "c"), to), nil)
+		})
+		want(t, stalled.Run(t.Context()), mapper.ErrConflict)
+		wantTeams(t, to, "c")
+	}
 }
