@@ -40,7 +40,7 @@ const lockEntity = entity.Locks
 // that Token only grows.
 type lockRecord struct {
 	Name string `kv:"key"`
-	// Holder is random for each acquisition, and empty while the lock is free.
+	// Holder is unique to each acquisition, and empty while the lock is free.
 	Holder string
 	Token  int64
 	Lease  time.Duration

@@ -5,6 +5,8 @@ import (
 	"crypto/rand"
 	"fmt"
 	mathrand "math/rand/v2"
+	"os"
+	"sync"
 	"time"
 
 	"github.com/kvmap/kvmap/internal/errs"
@@ -21,13 +23,23 @@ func (ls *Locks) Acquire(ctx context.Context, name string, wait bool) (*Lock, er
 	if name == "" {
 		return nil, errs.New(errs.ErrInvalid, "the lock's name is empty")
 	}
-	a := &acquisition{Locks: ls, name: name, id: rand.Text()}
+	a := &acquisition{Locks: ls, name: name, id: newHolder()}
 	w := waiter{acquisition: a, waitsForLiveHolder: wait}
 	if err := w.await(detached{ctx}); err != nil {
 		return nil, errs.InRecord(lockEntity, name, err)
 	}
 	return startLock(a), nil
 }
+
+// newHolder returns HOST:PID:RANDOM. The first two are for people, and the last makes it unique.
+func newHolder() string {
+	return fmt.Sprintf("%s:%d:%s", hostname(), os.Getpid(), rand.Text())
+}
+
+var hostname = sync.OnceValue(func() string {
+	name, _ := os.Hostname() // a lock works without it
+	return name
+})
 
 // waiter is the state of one call of Lock or TryLock.
 type waiter struct {
