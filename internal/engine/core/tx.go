@@ -27,6 +27,8 @@ type Tx struct {
 	Bytes int
 	// IsView says that the transaction is a View's own, and so writes nothing.
 	IsView bool
+	// SkipHooks is for a transaction that will be rolled back. A hook could have effects outside it.
+	SkipHooks bool
 	// OnCascade is nil, or is told of each record that an ondelete tag deletes or unlinks.
 	OnCascade func(entity string, key []byte, deleted bool)
 

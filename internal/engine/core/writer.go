@@ -171,7 +171,7 @@ func (w *Writer) bind(ctx context.Context, m *Mutation) error {
 	}
 	m.Schema = w.lastSchema
 	w.indexes.hidesHolders = w.indexes.hidesHolders || m.scoped()
-	if !m.verbatim() {
+	if !m.verbatim() && !w.tx.SkipHooks {
 		m.hooks = w.lastHooks
 	}
 	return nil

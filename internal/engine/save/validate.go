@@ -2,7 +2,6 @@ package save
 
 import (
 	"context"
-	"errors"
 
 	"github.com/kvmap/kvmap/internal/engine/core"
 	"github.com/kvmap/kvmap/internal/errs"
@@ -92,7 +91,7 @@ func (g *graph) validateEach(ctx context.Context) error {
 		if !n.validates() {
 			continue
 		}
-		if err := g.callValidate(ctx, n); err != nil {
+		if err := g.tx.Validate(ctx, n.binding.Model, n.p); err != nil {
 			return n.fail(err)
 		}
 		if !n.Schema.HasKey(n.p, n.Key, &g.scratch) {
@@ -100,18 +99,4 @@ func (g *graph) validateEach(ctx context.Context) error {
 		}
 	}
 	return nil
-}
-
-// callValidate makes what Validate reads part of the transaction, where that can hold
-// more than one record.
-func (g *graph) callValidate(ctx context.Context, n *node) error {
-	model := n.binding.Model
-	if model.Validation != schema.ContextValidate || g.tx.DB().Sharded() {
-		return model.Validate(ctx, n.p)
-	}
-	err := g.tx.CallReadOnly(ctx, func(ctx context.Context) error { return model.Validate(ctx, n.p) })
-	if errors.Is(err, core.ErrReadOnly) {
-		return errs.New(errs.ErrInvalid, "Validate cannot write: put both writes in an Update")
-	}
-	return err
 }

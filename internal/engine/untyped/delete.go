@@ -26,7 +26,7 @@ var errRollBack = errors.New("the deletion is a preview")
 type DeleteOptions struct {
 	// Cascade lets references reach other records. Without it, that is ErrWouldCascade.
 	Cascade bool
-	// Preview rolls the deletion back. It counts cascades whether they are allowed or not.
+	// Preview rolls the deletion back, and calls no hooks. It counts cascades whether they are allowed or not.
 	Preview bool
 	// Check is nil, or is given the document of each record before it is deleted, and may refuse.
 	Check func(document []byte) error
@@ -130,6 +130,7 @@ func (d *deleter) deleteBatch(ctx context.Context, keys [][]byte, run func(conte
 	err := run(ctx, func(tx *core.Tx) error {
 		deleted = 0
 		reached = map[recordID]bool{}
+		tx.SkipHooks = d.Preview
 		tx.OnCascade = func(entity string, key []byte, isDeleted bool) {
 			if !d.isAskedFor(entity, key) {
 				id := recordID{entity: entity, key: string(key)}

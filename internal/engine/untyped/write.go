@@ -106,8 +106,12 @@ func (e *Entity) current(ctx context.Context, tx *core.Tx, key []byte) (entity.R
 
 // put writes a document, and returns it as stored.
 func (e *Entity) put(ctx context.Context, tx *core.Tx, d Document, expect core.Expectation) ([]byte, error) {
-	m := &core.Mutation{Entity: e.handle, Key: d.Key, Value: core.Document(d.Value), Expect: expect, Version: core.CheckVersion}
-	err := tx.Write(ctx, func(w *core.Writer) error {
+	document, err := e.callValidate(ctx, tx, d)
+	if err != nil {
+		return nil, err
+	}
+	m := &core.Mutation{Entity: e.handle, Key: d.Key, Value: core.Document(document), Expect: expect, Version: core.CheckVersion}
+	err = tx.Write(ctx, func(w *core.Writer) error {
 		w.KeyTaken = ErrOccupied
 		return w.Apply(ctx, m)
 	})
