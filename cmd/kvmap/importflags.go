@@ -20,6 +20,7 @@ func addFileFlags(cmd *cobra.Command, f *datafile.Flags) {
 	flags.StringVar(&f.Values.Encoding, "encoding", "", "the `ENCODING` of a file that is not Unicode, such as windows-1252")
 	flags.StringVar(&f.Values.Decimal, "decimal", "", "the decimal `MARK`: point or comma")
 	flags.StringVar(&f.Values.DateOrder, "date-order", "", "the `ORDER` in dates such as 01/02/2024: dmy or mdy")
+	flags.BoolVar(&f.Values.DropZeros, "drop-zeros", false, "take 007 for 7, in a field that is a number")
 	flags.StringArrayVar(&f.Values.Nulls, "null", nil, "a `TEXT` that stands for a missing value")
 	flags.StringVar(&f.Values.Array, "array", "", "the `PATH` of the records in a JSON object, such as data.items, or . for the object")
 

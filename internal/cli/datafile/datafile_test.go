@@ -179,6 +179,7 @@ func TestWhatIsAmbiguousNamesItsLineAndAFlagThatSettlesIt(t *testing.T) {
 		{"a,b\nx,1\n\"y,2", "3", "--no-quotes", flags{Table: layout{NoQuotes: true}}, `"a":"\"y"`},
 		{"a,b\ncaf\xe9,1", "2", "--encoding", flags{Values: values{Encoding: "latin1"}}, `café`},
 		{`{"a":[{"x":1}],"b":[{"y":2}]}`, "1", "--array", flags{Values: values{Array: "b"}}, `{"ID":1,"y":2}`},
+		{`{"a":{"x":1},"b":{"x":2}}`, "1", "--array .", flags{Values: values{Array: "."}}, `{"ID":1,"a":{"x":1},"b":{"x":2}}`},
 		{`{"id":5,"a":[{"x":1}]}`, "1", "--array .", flags{Values: values{Array: "."}}, `{"id":5,"a":[{"x":1}]}`},
 	} {
 		t.Run(c.flag, func(t *testing.T) {
@@ -249,6 +250,28 @@ func TestCellsMayHaveTheEscapesOfJSON(t *testing.T) {
 	ok(t, add(t, store, "at,text\n"+`"[4611686018427387904,0,0]","{""$bytes"":""/w==""}"`, flags{}))
 	if got := records(t, store); !strings.Contains(got, `"at":[4611686018427387904,0,0],"text":{"$bytes":"/w=="}`) {
 		t.Errorf("got %s", got)
+	}
+}
+
+func TestANewFieldTakesATimePastTheYear9999(t *testing.T) {
+	store := mock.NewStore()
+	ok(t, create(t, store, "id,at\n1,\"[253402300800,0,0]\"", flags{Schema: schema{Types: []string{"at=time"}}}))
+	if got := records(t, store); got != `{"id":1,"at":[253402300800,0,0]}` {
+		t.Errorf("got %s", got)
+	}
+}
+
+func TestALeadingZeroIsDroppedOnlyIfThatIsAskedFor(t *testing.T) {
+	for _, text := range []string{"id,zip\n2,01234", `{"id":2,"zip":"01234"}`} {
+		store := mock.NewStore()
+		ok(t, create(t, store, "id,zip\n1,007", flags{Schema: schema{Types: []string{"zip=int"}}}))
+		if err := add(t, store, text, flags{}); !errors.Is(err, errs.ErrInvalid) || !strings.Contains(err.Error(), "--drop-zeros") {
+			t.Fatalf("%q: got %v", text, err)
+		}
+		ok(t, add(t, store, text, flags{Values: values{DropZeros: true}}))
+		if got := records(t, store); got != `{"id":1,"zip":7}{"id":2,"zip":1234}` {
+			t.Errorf("%q: got %s", text, got)
+		}
 	}
 }
 

@@ -46,6 +46,7 @@ type TableFlags struct {
 type ValueFlags struct {
 	Encoding, Array, Decimal, DateOrder string
 	Nulls                               []string
+	DropZeros                           bool
 }
 
 // settings is Flags once they are checked.
@@ -120,6 +121,7 @@ func (f Flags) check(input jsondoc.Input) (s settings, err error) {
 	if s.Infer.Style, err = f.Values.style(input); err != nil {
 		return s, err
 	}
+	s.Infer.Style.DropZeros = f.Values.DropZeros || s.Create // where only --type makes 01234 a number
 	s.Table, err = f.Table.options()
 	return s, err
 }

@@ -56,7 +56,7 @@ type rowEncoder struct {
 	root      binding
 	input     *jsondoc.Input
 	allQuoted bool
-	// escapes says that a cell may be an escape: see isEscape.
+	// escapes says that a cell for text may be an escape: see isEscape.
 	escapes bool
 	// unnamed has the columns with no header and no field, which must be empty.
 	unnamed []int
@@ -114,7 +114,7 @@ func (e *rowEncoder) appendCell(dst []byte, b *binding, cell table.Cell) ([]byte
 	switch {
 	case isText && marked:
 		return msgp.AppendStringFromBytes(dst, text), nil
-	case e.escapes && isEscape(kind, text):
+	case e.isEscape(kind, text):
 		document, _, err := e.input.Parse(dst, t, text)
 		return document, err
 	}
@@ -131,9 +131,9 @@ func (e *rowEncoder) appendCell(dst []byte, b *binding, cell table.Cell) ([]byte
 
 // isEscape reports whether a cell has JSON's form for text that is not UTF-8, or for a
 // time that RFC 3339 cannot hold.
-func isEscape(kind shape.Kind, text []byte) bool {
+func (e *rowEncoder) isEscape(kind shape.Kind, text []byte) bool {
 	if kind == shape.Time {
 		return bytes.HasPrefix(text, []byte("["))
 	}
-	return (kind == shape.String || kind == shape.Text) && bytes.HasPrefix(text, []byte(`{"$bytes":`))
+	return e.escapes && (kind == shape.String || kind == shape.Text) && bytes.HasPrefix(text, []byte(`{"$bytes":`))
 }

@@ -18,6 +18,8 @@ import (
 type wrapper struct {
 	// members has the first of its own names.
 	members []string
+	// objects counts those of members that are objects.
+	objects int
 	// arrays are those that are empty or begin with an object, and that only objects lead to.
 	arrays []array
 }
@@ -64,6 +66,9 @@ func (f *File) chooseArray(w wrapper, t *shape.Type) (*array, error) {
 	})
 	mayBeRecord := slices.ContainsFunc(w.members, func(name string) bool { return isField(name) || jsondoc.Fold(name) == "id" })
 	switch named := findArray(candidates, f.Infer.Entity); {
+	case len(candidates) == 0 && t == nil && w.objects > 1 && w.objects == len(w.members):
+		return nil, invalid("line 1: it is unclear whether the object is one record, since each of its members is an object: give --array . " +
+			"if it is, or else make an array of the members, as with jq 'to_entries | map({id: .key} + .value)'")
 	case len(candidates) == 0 || mayBeRecord && t != nil && f.input.IgnoreUnknown:
 		return nil, nil
 	case named != nil:
@@ -121,7 +126,7 @@ func (s *wrapperScanner) object(ctx context.Context, prefix string) error {
 		}
 		path := prefix + token.String()
 		if prefix == "" && len(s.members) < maxWrapperNames {
-			s.members = append(s.members, path)
+			s.addMember(path)
 		}
 		switch next := s.tokens.PeekKind(); {
 		case next == '{' && s.tokens.StackDepth() < maxWrapperDepth:
@@ -137,6 +142,14 @@ func (s *wrapperScanner) object(ctx context.Context, prefix string) error {
 	}
 	_, err := s.tokens.ReadToken()
 	return err
+}
+
+// addMember notes the member whose value is next.
+func (s *wrapperScanner) addMember(name string) {
+	s.members = append(s.members, name)
+	if s.tokens.PeekKind() == '{' {
+		s.objects++
+	}
 }
 
 func (s *wrapperScanner) array(ctx context.Context, path string) error {

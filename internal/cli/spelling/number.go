@@ -24,6 +24,8 @@ type Number struct {
 	Exponent bool
 	// Accounting says that it is negative as in (12.50) or 12.50-.
 	Accounting bool
+	// Padded says that it begins with a zero which its value does not need.
+	Padded bool
 	// Code says that it is more likely an identifier: 01234, +420123456789 or 12E3.
 	Code bool
 }
@@ -33,8 +35,8 @@ func ParseNumber(buffer, text []byte, mark Mark) (n Number, ok bool) {
 	n.Plain = buffer[:0]
 	plus := len(text) > 0 && text[0] == '+'
 	text = n.cutSign(text)
-	padded := len(text) > 1 && text[0] == '0' && isDigit(text[1])
-	n.Code = n.Code || padded
+	n.Padded = len(text) > 1 && text[0] == '0' && isDigit(text[1])
+	n.Code = n.Code || n.Padded
 	text = n.cutWhole(text, mark)
 	if len(text) > 1 && Mark(text[0]) == mark && isDigit(text[1]) {
 		n.Fraction = countDigits(text[1:])

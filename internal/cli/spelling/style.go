@@ -28,6 +28,8 @@ type Style struct {
 	Nulls []string
 	// NullAsZero takes a missing value for zero, in a type that has no nil.
 	NullAsZero bool
+	// DropZeros reads 01234 as 1234. It is otherwise an error, since it may be a postal code.
+	DropZeros bool
 }
 
 // ErrOtherSpelling says that a Style has no rule for a text. It may still be a value as JSON has it.
@@ -123,6 +125,9 @@ func (s *Style) appendNumber(dst []byte, kind shape.Kind, text []byte) ([]byte, 
 	switch {
 	case err != nil:
 		return nil, err
+	case n.Padded && n.Fraction == 0 && !s.DropZeros:
+		return nil, errs.New(errs.ErrInvalid, "%.60q would lose its leading zero, since the field is a number: "+
+			"give --drop-zeros, or make the field a string", text)
 	case kind.Float():
 		return appendFloat(dst, kind, n.Plain)
 	case kind.Integer():
