@@ -16,7 +16,7 @@ const module = "github.com/kvmap/kvmap/"
 // layers lists the packages from the bottom up. A package belongs to the first
 // pattern that it matches, and imports none from a later layer.
 var layers = []string{
-	`internal/(errs|observe|mem|dirsync|tempdir|boltlimits)$`,
+	`internal/(errs|observe|mem|dirsync|tempdir|boltlimits|unlogged)$`,
 	`internal/(format/(tuple|number|shape)|gotype/(deferred|cycle))$`,
 	`stores$|stores/|mock$|lazy$|codec$`,
 	`internal/(format/|draft$)`,

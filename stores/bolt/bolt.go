@@ -21,6 +21,7 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/kvmap/kvmap/internal/unlogged"
 	"github.com/kvmap/kvmap/stores"
 	"github.com/kvmap/kvmap/stores/internal/embedded"
 )
@@ -52,6 +53,7 @@ func Open(ctx context.Context, path string, opts stores.Options) (*Store, error)
 	if err != nil {
 		return nil, fmt.Errorf("open %s: %w", path, err)
 	}
+	e.unlogged = unlogged.In(ctx)
 	s, err := embedded.New(e, embedded.Config{
 		ReadOnly: opts.ReadOnly, Background: true, PanicToError: panicToError, Reports: &e.checkpointer.reports,
 	})

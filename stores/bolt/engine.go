@@ -22,13 +22,15 @@ type engine struct {
 	checkpointer *checkpointer
 	logPath      string
 	readOnly     bool
+	// unlogged says that the file is a draft, whose commits wait for a checkpoint only in memory.
+	unlogged bool
 
 	writing sync.Mutex // held during Update, and guards the fields below
 	closed  bool
 	// logged is the position after the last commit in the log that the file needs, if it needs one.
 	logged wal.Position
 	// log is that log, if it can take more commits.
-	log        *wal.Log
+	log        commitLog
 	lastCommit time.Time
 	burst      int // counts the commits since the last pause or flush of a log
 	// noLogUntil holds off another try after a log has failed.

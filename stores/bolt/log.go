@@ -28,6 +28,15 @@ const (
 	minBurst = 4
 )
 
+// commitLog is a [wal.Log], or for a draft a [wal.Discard].
+type commitLog interface {
+	Append(parts [][]byte) error
+	Last() wal.Position
+	Size() int
+	Rotate()
+	Close() error
+}
+
 // CheckNoLog returns [stores.ErrInvalid] if the log of an earlier store lies beside path.
 // A file that is put there, such as a backup, would not open.
 func CheckNoLog(path string) error {
@@ -61,7 +70,7 @@ func (e *engine) prepareLog(t *txn) bool {
 		e.burst = 0
 	}
 	e.burst++
-	if e.burst <= minBurst || time.Now().Before(e.noLogUntil) {
+	if e.burst <= minBurst && !e.unlogged || time.Now().Before(e.noLogUntil) {
 		return false
 	}
 	if err := e.startLog(); err != nil {
@@ -73,20 +82,28 @@ func (e *engine) prepareLog(t *txn) bool {
 
 // startLog has an empty log on the disk before the file says that it needs one.
 func (e *engine) startLog() error {
-	info, err := e.statInPlace()
+	log, err := e.createLog()
 	if err != nil {
 		return err
 	}
-	e.log, err = wal.Create(e.logPath, info)
-	if err != nil {
-		return err
-	}
+	e.log = log
 	// From here on a flush removes the log, whether or not the marker reaches the file.
 	e.logged = e.log.Last()
 	e.flushWhenIdle()
 	return e.file.update(func(w *fileWriter) error {
 		return putMarker(w.tx, marker{needsLog: true, Position: e.logged})
 	})
+}
+
+func (e *engine) createLog() (commitLog, error) {
+	if e.unlogged {
+		return wal.NewDiscard(), nil
+	}
+	info, err := e.statInPlace()
+	if err != nil {
+		return nil, err
+	}
+	return wal.Create(e.logPath, info)
 }
 
 // statInPlace fails if the file has been moved or replaced, since the log's path may then be another store's.

@@ -9,6 +9,7 @@ import (
 	"github.com/kvmap/kvmap/internal/cli/fileurl"
 	"github.com/kvmap/kvmap/internal/draft"
 	"github.com/kvmap/kvmap/internal/errs"
+	"github.com/kvmap/kvmap/internal/unlogged"
 	"github.com/kvmap/kvmap/stores"
 )
 
@@ -27,5 +28,7 @@ func WithDestination(ctx context.Context, url string, fill func(stores.Store) er
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	return draft.Write(file.Path, func(path string) error { return WithURL(ctx, file.At(path), Writing, fill) })
+	return draft.Write(file.Path, func(path string) error {
+		return WithURL(unlogged.With(ctx), file.At(path), Writing, fill)
+	})
 }

@@ -119,7 +119,7 @@ func (s *Store) applyGroup(commits []*commit, refused []error) error {
 // writes in the history.
 func (s *Store) prepare(v *view, c *commit) ([]*stores.Write, error) {
 	if !s.history.checksStillHold(c) {
-		if err := check.All(v, c.checks); err != nil {
+		if err := v.checkAll(c.checks); err != nil {
 			// A cursor that has failed finds nothing, so its error is the real cause.
 			return nil, cmp.Or(v.cursor.Done(), err)
 		}

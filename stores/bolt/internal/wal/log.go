@@ -50,14 +50,15 @@ func Create(path string, store fs.FileInfo) (*Log, error) {
 	if err != nil {
 		return nil, err
 	}
-	id := ID(1 + rand.Uint64N(math.MaxUint64))
-	l := &Log{file: file, last: Position{Log: id}, written: blockSize}
+	l := &Log{file: file, last: Position{Log: newID()}, written: blockSize}
 	l.Rotate()
 	if err := l.initialize(store); err != nil {
 		return nil, errors.Join(err, l.Close(), os.Remove(path))
 	}
 	return l, nil
 }
+
+func newID() ID { return ID(1 + rand.Uint64N(math.MaxUint64)) }
 
 func (l *Log) initialize(store fs.FileInfo) error {
 	info, err := l.file.Stat()
