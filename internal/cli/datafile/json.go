@@ -53,24 +53,33 @@ func (f *File) createFromJSON(ctx context.Context, sink *dump.Sink) error {
 	}
 	input := f.input
 	input.Lenient = &lenient{style: &f.Infer.Style, plan: plan}
-	key := plan.Entity.Type.Field(plan.Entity.Key)
-	var parsed []byte
-	return dump.EachValue(ctx, records(), func(v dump.Value) error {
-		if v.Err != nil {
-			return sink.Reject(v.Line, v.Err)
+	convert := func(values []dump.Value, c *converted) {
+		c.reset(&input)
+		for _, v := range values {
+			c.addObject(plan, v)
 		}
-		document, offset, err := input.Parse(parsed[:0], plan.Record, v.Text)
-		if err != nil {
-			return sink.Reject(v.LineAt(offset), err)
-		}
-		parsed = document
-		if key.Type.Kind == shape.Struct {
-			if document, err = gatherKey(document, key); err != nil {
-				return sink.Reject(v.Line, err)
-			}
-		}
-		return f.add(sink, document, v.Line)
-	})
+	}
+	return dump.ConvertValues(ctx, records(), convert, func(c *converted) error { return f.addAll(sink, c) })
+}
+
+// addObject converts a record of a new entity.
+func (c *converted) addObject(plan *infer.Plan, v dump.Value) {
+	if v.Err != nil {
+		c.note(v.Line, nil, v.Err)
+		return
+	}
+	start := len(c.documents)
+	extended, offset, err := c.input.Parse(c.documents, plan.Record, v.Text)
+	if err != nil {
+		c.note(v.LineAt(offset), nil, err)
+		return
+	}
+	if key := plan.Entity.Type.Field(plan.Entity.Key); key.Type.Kind == shape.Struct {
+		var gathered []byte
+		gathered, err = gatherKey(extended[start:], key)
+		extended = append(extended[:start], gathered...)
+	}
+	c.note(v.Line, extended, err)
 }
 
 func surveyJSON(ctx context.Context, sink *dump.Sink, records io.Reader, survey *infer.Survey) error {

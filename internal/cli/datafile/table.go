@@ -25,7 +25,7 @@ func (f *File) readTable(ctx context.Context, sink *dump.Sink) error {
 	opts.Style.PreferPoint = t.Delimiter() == ','
 	survey := infer.NewSurvey(opts)
 	defer survey.Close()
-	encoder := &rowEncoder{input: &f.input, allQuoted: t.AllQuoted}
+	encoder := &rowEncoder{allQuoted: t.AllQuoted}
 	if f.Create {
 		err = f.bindNew(ctx, sink, t, survey, encoder)
 	} else {
@@ -44,22 +44,16 @@ func (f *File) readTable(ctx context.Context, sink *dump.Sink) error {
 }
 
 func (f *File) convertTable(ctx context.Context, sink *dump.Sink, t *table.Table, encoder *rowEncoder) error {
-	var document []byte
-	return t.Each(ctx, func(rows []table.Row) error {
+	convert := func(rows []table.Row, c *converted) {
+		c.reset(&f.input)
+		own := *encoder
+		own.input = c.input
 		for _, row := range rows {
-			encoded, err := encoder.append(document[:0], row)
-			if err != nil {
-				err = sink.Reject(row.Line, err)
-			} else {
-				document = encoded
-				err = f.add(sink, document, row.Line)
-			}
-			if err != nil {
-				return err
-			}
+			extended, err := own.append(c.documents, row)
+			c.note(row.Line, extended, err)
 		}
-		return nil
-	})
+	}
+	return table.Convert(ctx, t, convert, func(c *converted) error { return f.addAll(sink, c) })
 }
 
 func (f *File) openTable() (*table.Table, error) {

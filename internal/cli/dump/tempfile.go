@@ -7,6 +7,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"os"
+	"slices"
 )
 
 // tempFile is a temporary file that is only appended to. The input may be for an encrypted
@@ -40,8 +41,8 @@ func (f *tempFile) close() {
 
 // Write appends p.
 func (f *tempFile) Write(p []byte) (int, error) {
-	f.buffer = append(f.buffer[:0], p...)
-	f.applyKeyStream(f.buffer, f.size)
+	f.buffer = slices.Grow(f.buffer[:0], len(p))[:len(p)]
+	f.keyStream(f.size).XORKeyStream(f.buffer, p)
 	n, err := f.file.WriteAt(f.buffer, f.size)
 	f.size += int64(n)
 	return n, err
@@ -50,15 +51,15 @@ func (f *tempFile) Write(p []byte) (int, error) {
 // ReadAt implements [io.ReaderAt].
 func (f *tempFile) ReadAt(p []byte, offset int64) (int, error) {
 	n, err := f.file.ReadAt(p, offset)
-	f.applyKeyStream(p[:n], offset)
+	f.keyStream(offset).XORKeyStream(p[:n], p[:n])
 	return n, err
 }
 
-// applyKeyStream encrypts or decrypts, in place, the bytes that are at an offset of the file.
-func (f *tempFile) applyKeyStream(p []byte, offset int64) {
+// keyStream encrypts or decrypts the bytes from an offset of the file on.
+func (f *tempFile) keyStream(offset int64) cipher.Stream {
 	var counter, skipped [aes.BlockSize]byte
 	binary.BigEndian.PutUint64(counter[8:], uint64(offset/aes.BlockSize))
 	stream := cipher.NewCTR(f.cipher, counter[:])
 	stream.XORKeyStream(skipped[:], skipped[:offset%aes.BlockSize])
-	stream.XORKeyStream(p, p)
+	return stream
 }

@@ -55,6 +55,20 @@ func EachValue(ctx context.Context, r io.Reader, visit func(Value) error) error 
 	})
 }
 
+// ConvertValues has convert turn batches of r's values into results, several at a time. Visit
+// gets those in order. A result is given to convert again once it has been visited.
+func ConvertValues[R any](ctx context.Context, r io.Reader, convert func([]Value, *R), visit func(*R) error) error {
+	type work struct {
+		valueBatch
+		result R
+	}
+	reader := newValueReader(r)
+	return readahead.EachConverted(ctx,
+		func(w *work) error { return reader.fill(&w.valueBatch) },
+		func(w *work) { convert(w.values, &w.result) },
+		func(w *work) error { return visit(&w.result) })
+}
+
 func (v *valueReader) fill(b *valueBatch) error {
 	const maxValues = 2048
 	b.text = b.text[:0]

@@ -1,33 +1,46 @@
-// Package readahead lets one core prepare batches of work while another uses them.
+// Package readahead lets other cores prepare batches of work while one uses them.
 package readahead
 
 import (
 	"context"
 	"errors"
 	"io"
+	"sync"
 )
 
 // depth is how many batches exist at a time.
-const depth = 4
+const depth = 6
+
+// slot is a batch, with the outcome of its last filling.
+type slot[B any] struct {
+	batch      B
+	err        error
+	converting sync.WaitGroup
+}
 
 // Each calls fill on another goroutine, and use with each batch that it has filled, in order.
 // Batches are filled again once they are used. An error of fill is returned after its batch
 // has been used, and io.EOF ends the work without one. Neither function runs after Each returns.
 func Each[B any](ctx context.Context, fill, use func(*B) error) error {
-	type filled struct {
-		batch *B
-		err   error
-	}
-	free := make(chan *B, depth)
+	return EachConverted(ctx, fill, nil, use)
+}
+
+// EachConverted is [Each] that calls convert between fill and use, for several batches at a time.
+func EachConverted[B any](ctx context.Context, fill func(*B) error, convert func(*B), use func(*B) error) error {
+	free := make(chan *slot[B], depth)
 	for range depth {
-		free <- new(B)
+		free <- new(slot[B])
 	}
-	ready := make(chan filled, depth)
+	ready := make(chan *slot[B], depth)
 	go func() {
 		defer close(ready)
-		for batch := range free {
-			err := fill(batch)
-			ready <- filled{batch, err}
+		for s := range free {
+			err := fill(&s.batch)
+			s.err = err
+			if convert != nil {
+				s.converting.Go(func() { convert(&s.batch) })
+			}
+			ready <- s
 			if err != nil {
 				return
 			}
@@ -35,20 +48,22 @@ func Each[B any](ctx context.Context, fill, use func(*B) error) error {
 	}()
 	defer func() {
 		close(free)
-		for range ready { // waits for the goroutine
+		for s := range ready { // waits for the goroutines
+			s.converting.Wait()
 		}
 	}()
-	for next := range ready {
+	for s := range ready {
+		s.converting.Wait()
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		if err := use(next.batch); err != nil {
+		if err := use(&s.batch); err != nil {
 			return err
 		}
-		if next.err != nil && !errors.Is(next.err, io.EOF) {
-			return next.err
+		if s.err != nil && !errors.Is(s.err, io.EOF) {
+			return s.err
 		}
-		free <- next.batch
+		free <- s
 	}
 	return nil
 }

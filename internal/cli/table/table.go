@@ -136,10 +136,20 @@ func (t *Table) readHeader(fromLine int) error {
 // Each calls visit with the records, in batches that are valid during the call. A row has a
 // cell for each column, or else an error.
 func (t *Table) Each(ctx context.Context, visit func([]Row) error) error {
+	return Convert(ctx, t, func(rows []Row, same *[]Row) { *same = rows }, func(rows *[]Row) error { return visit(*rows) })
+}
+
+// Convert is [Table.Each] that has convert turn the batches into results, several at a time.
+// Visit gets those in order. A result is given to convert again once it has been visited.
+func Convert[R any](ctx context.Context, t *Table, convert func([]Row, *R), visit func(*R) error) error {
+	type work struct {
+		batch
+		result R
+	}
 	s := newSplitter(t.open(), t.dialect)
 	t.EmptyRows = 0
-	fill := func(b *batch) error {
-		err := s.fill(b)
+	fill := func(b *work) error {
+		err := s.fill(&b.batch)
 		b.rows = slices.DeleteFunc(b.rows, t.leavesOut)
 		for i := range b.rows {
 			t.fitRow(&b.rows[i])
@@ -150,14 +160,14 @@ func (t *Table) Each(ctx context.Context, visit func([]Row) error) error {
 		return err
 	}
 	totalLine := 0
-	err := readahead.Each(ctx, fill, func(b *batch) error {
+	err := readahead.EachConverted(ctx, fill, func(b *work) { convert(b.rows, &b.result) }, func(b *work) error {
 		if len(b.rows) > 0 {
 			totalLine = 0
 			if last := b.rows[len(b.rows)-1]; len(t.Header) > 1 && isTotal(last.Cells) {
 				totalLine = last.Line
 			}
 		}
-		return visit(b.rows)
+		return visit(&b.result)
 	})
 	if err == nil && totalLine > t.firstLine && t.opts.LastLine == 0 {
 		return atLine(totalLine, "the last row looks like a total: give --last-line %d to leave it out, or --last-line %d if it is a record",

@@ -18,13 +18,16 @@ type Tally struct {
 	documents uint64
 }
 
+// usualKeySize is room for an integer key, which would otherwise be allocated in steps.
+const usualKeySize = 16
+
 // Validate checks that the entity can hold a document, and adds that to a tally. It
 // returns the encoded key, or nil if the document needs an auto key. It does not read
 // the store.
 func (e *Entity) Validate(document []byte, tally *Tally) ([]byte, error) {
 	s := e.schema
 	value := core.Document(document)
-	key, err := value.AppendKey(nil, nil, s)
+	key, err := value.AppendKey(make([]byte, 0, usualKeySize), nil, s)
 	if err != nil {
 		return nil, err
 	}

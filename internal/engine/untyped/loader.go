@@ -32,7 +32,9 @@ type Change struct {
 	Line int
 }
 
-func checksum(payload []byte) uint32 { return crc32.ChecksumIEEE(payload) }
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
+func checksum(payload []byte) uint32 { return crc32.Checksum(payload, castagnoli) }
 
 // Loader writes documents in batches, as they are but for a version that would not
 // rise. It keeps indexes right, and leaves references to [Entity.CheckRefs].
