@@ -72,11 +72,19 @@ func (e *engine) Update(fn func(embedded.Txn) error) error {
 	}
 	e.logged = e.log.Last()
 	e.checkpointer.setActive(t.active)
-	full := e.activeSize() >= min(max(int(min(fileSize/2, 1<<30)), limits.MinTable), limits.MaxTable)
-	if full || t.active.Skipped() > limits.MaxSkipped {
+	if e.activeSize() >= e.fullSize(fileSize) || t.active.Skipped() > limits.MaxSkipped {
 		e.startCheckpoint()
 	}
 	return nil
+}
+
+// fullSize returns the size of the active table at which a checkpoint starts. A draft is filled
+// and closed at once, so whatever its checkpoints put off, Close would wait for.
+func (e *engine) fullSize(fileSize int64) int {
+	if e.unlogged {
+		return limits.MinTable
+	}
+	return min(max(int(min(fileSize/2, 1<<30)), limits.MinTable), limits.MaxTable)
 }
 
 // stage runs fn, once there is room for its writes, and changes nothing.

@@ -68,15 +68,11 @@ func (s *spool) addChanges(entity string, changes []untyped.Change) error {
 
 // changes returns a block that addChanges made.
 func (s *spool) changes(b block) ([]untyped.Change, error) {
-	rows, err := s.read(b)
-	if err != nil {
-		return nil, err
-	}
-	changes := make([]untyped.Change, len(rows))
-	for i, r := range rows {
-		changes[i] = untyped.Change{Key: r.Key, Old: r.Value, Sum: r.sum, Line: r.line}
-	}
-	return changes, nil
+	changes := make([]untyped.Change, 0, b.rows)
+	err := s.read(b, make([]byte, b.size), func(r row) {
+		changes = append(changes, untyped.Change{Key: r.Key, Old: r.Value, Sum: r.sum, Line: r.line})
+	})
+	return changes, err
 }
 
 func (s *spool) add(r row) {
@@ -104,11 +100,10 @@ func (s *spool) endBlock(entity string) error {
 	return nil
 }
 
-// read returns a block's rows. An empty key or value is nil.
-func (s *spool) read(b block) (rows []row, err error) {
-	data := make([]byte, b.size)
+// read fills data, which has a block's size, and visits the rows in it. An empty key or value is nil.
+func (s *spool) read(b block, data []byte, visit func(row)) error {
 	if _, err := s.file.ReadAt(data, b.offset); err != nil {
-		return nil, err
+		return err
 	}
 	number := func() uint64 {
 		v, n := binary.Uvarint(data)
@@ -122,14 +117,13 @@ func (s *spool) read(b block) (rows []row, err error) {
 		}
 		return p
 	}
-	rows = make([]row, 0, b.rows)
 	for len(data) > 0 {
 		var r row
 		r.line = int(number())
 		r.sum = uint32(number())
 		r.Key = part()
 		r.Value = part()
-		rows = append(rows, r)
+		visit(r)
 	}
-	return rows, nil
+	return nil
 }

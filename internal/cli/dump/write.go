@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"slices"
 
 	"github.com/kvmap/kvmap/internal/cli/readahead"
 	"github.com/kvmap/kvmap/internal/engine/untyped"
@@ -24,15 +25,14 @@ func (im *importer) write(ctx context.Context) error {
 		loaders[name] = l
 	}
 	unread := im.input.blocks
-	read := func(b *readBlock) (err error) {
-		*b = readBlock{}
+	read := func(b *readBlock) error {
 		if len(unread) == 0 {
+			b.documents = nil
 			return io.EOF
 		}
-		b.entity = unread[0].entity
-		b.documents, err = im.incoming(unread[0])
+		next := unread[0]
 		unread = unread[1:]
-		return err
+		return b.load(im.input, next)
 	}
 	return readahead.Each(ctx, read, func(b *readBlock) error {
 		if len(b.documents) == 0 {
@@ -46,6 +46,18 @@ func (im *importer) write(ctx context.Context) error {
 type readBlock struct {
 	entity    string
 	documents []untyped.Incoming
+	// data is the memory that the documents are in.
+	data []byte
+}
+
+// load reads a block into the memory of the one before.
+func (r *readBlock) load(input *spool, b block) error {
+	r.entity = b.entity
+	r.data = slices.Grow(r.data[:0], b.size)[:b.size]
+	r.documents = slices.Grow(r.documents[:0], b.rows)
+	return input.read(b, r.data, func(read row) {
+		r.documents = append(r.documents, untyped.Incoming{Document: read.Document, Line: read.line})
+	})
 }
 
 // writeBlock writes a block of the input, and saves how far the import has come.
@@ -65,15 +77,9 @@ func (im *importer) writeBlock(ctx context.Context, l *untyped.Loader, b *readBl
 }
 
 func (im *importer) incoming(b block) ([]untyped.Incoming, error) {
-	rows, err := im.input.read(b)
-	if err != nil {
-		return nil, err
-	}
-	documents := make([]untyped.Incoming, len(rows))
-	for i, r := range rows {
-		documents[i] = untyped.Incoming{Document: r.Document, Line: r.line}
-	}
-	return documents, nil
+	var read readBlock
+	err := read.load(im.input, b)
+	return read.documents, err
 }
 
 // committed notes one of a loader's commits. One that cannot go in the journal is undone

@@ -123,7 +123,7 @@ func (s *splitter) read(b *batch) error {
 func (s *splitter) splitRow(b *batch, text []byte) (size int, err error) {
 	first := len(b.cells)
 	breaks := 0
-	at := s.splitUnquoted(b, text)
+	at, plain := s.splitUnquoted(b, text)
 	for {
 		for s.padded && at < len(text) && text[at] == ' ' {
 			at++
@@ -138,6 +138,7 @@ func (s *splitter) splitRow(b *batch, text []byte) (size int, err error) {
 			breaks += lineBreaks(cell.Text)
 			b.cells = append(b.cells, cell)
 		} else {
+			at = max(at, plain)
 			for at < len(text) && !s.stops[text[at]] {
 				at++
 			}
@@ -169,11 +170,11 @@ func (s *splitter) splitRow(b *batch, text []byte) (size int, err error) {
 }
 
 // splitUnquoted is the quick way through a row's cells up to the last, or the first that has a
-// quote. It returns the offset of the cell at which it has stopped.
-func (s *splitter) splitUnquoted(b *batch, text []byte) (at int) {
+// quote. It returns the offset of the cell at which it has stopped, and one up to which that has no stop.
+func (s *splitter) splitUnquoted(b *batch, text []byte) (at, plain int) {
 	const maxLine = 4096 // bounds the search where lines end in carriage returns
 	if s.padded {
-		return 0
+		return 0, 0
 	}
 	text = text[:min(len(text), maxLine)]
 	for _, stop := range []byte{'\n', '\r', '"'} {
@@ -184,7 +185,7 @@ func (s *splitter) splitUnquoted(b *batch, text []byte) (at int) {
 	for {
 		size := bytes.IndexByte(text[at:], s.delimiter)
 		if size < 0 {
-			return at
+			return at, len(text)
 		}
 		b.cells = append(b.cells, Cell{Text: text[at : at+size]})
 		at += size + 1

@@ -15,13 +15,17 @@ import (
 func sorted(writes []stores.Write) []*stores.Write {
 	const few = 8
 	result := make([]*stores.Write, 0, len(writes))
+	for i := range writes {
+		result = append(result, &writes[i])
+	}
 	if len(writes) <= few {
-		for i := range writes {
-			result = append(result, &writes[i])
-		}
 		slices.SortFunc(result, compareWrites)
 		return result
 	}
+	if slices.IsSortedFunc(result, compareWrites) {
+		return result
+	}
+	result = result[:0]
 	// Many writes sort faster space by space, and by the first bytes of their keys.
 	bySpace := make(map[string][]sortKey, few)
 	for i := range writes {
