@@ -44,7 +44,8 @@ func (f *File) createFromJSON(ctx context.Context, sink *dump.Sink) error {
 	}
 	survey := infer.NewSurvey(f.Infer)
 	defer survey.Close()
-	if err := surveyJSON(ctx, sink, records(), survey); err != nil {
+	layout := new(dump.Layout)
+	if err := surveyJSON(ctx, sink, records(), survey, layout); err != nil {
 		return err
 	}
 	plan, err := f.create(ctx, sink, survey)
@@ -59,7 +60,7 @@ func (f *File) createFromJSON(ctx context.Context, sink *dump.Sink) error {
 			c.addObject(plan, v)
 		}
 	}
-	return dump.ConvertValues(ctx, records(), convert, func(c *converted) error { return f.addAll(sink, c) })
+	return dump.ConvertValues(ctx, records(), layout, convert, func(c *converted) error { return f.addAll(sink, c) })
 }
 
 // addObject converts a record of a new entity.
@@ -82,10 +83,11 @@ func (c *converted) addObject(plan *infer.Plan, v dump.Value) {
 	c.note(v.Line, extended, err)
 }
 
-func surveyJSON(ctx context.Context, sink *dump.Sink, records io.Reader, survey *infer.Survey) error {
+func surveyJSON(ctx context.Context, sink *dump.Sink, records io.Reader, survey *infer.Survey, layout *dump.Layout) error {
 	const progressStep = 4096
 	count := 0
 	return dump.EachValue(ctx, records, func(v dump.Value) error {
+		layout.Note(v)
 		if v.Text == nil { // it is no object, which converting it reports
 			return nil
 		}

@@ -42,6 +42,21 @@ type valueBatch struct {
 	values []Value
 }
 
+func (b *valueBatch) reset() {
+	b.text = b.text[:0]
+	b.values = b.values[:0]
+}
+
+func (b *valueBatch) isFull() bool {
+	const maxValues = 2048
+	return len(b.text) >= 2*bufferSize || len(b.values) >= maxValues
+}
+
+func (b *valueBatch) add(object []byte, line int) {
+	b.text = append(b.text, object...)
+	b.values = append(b.values, Value{Text: b.text[len(b.text)-len(object):], Line: line})
+}
+
 // EachValue calls visit with each value of r, which is valid during the call. Another
 // goroutine reads ahead meanwhile.
 func EachValue(ctx context.Context, r io.Reader, visit func(Value) error) error {
@@ -55,25 +70,23 @@ func EachValue(ctx context.Context, r io.Reader, visit func(Value) error) error 
 	})
 }
 
-// ConvertValues has convert turn batches of r's values into results, several at a time. Visit
-// gets those in order. A result is given to convert again once it has been visited.
-func ConvertValues[R any](ctx context.Context, r io.Reader, convert func([]Value, *R), visit func(*R) error) error {
+// ConvertValues reads JSON a second time, and has convert turn batches of its values into results, several
+// at a time. Visit gets those in order. A result is given to convert again once it has been visited.
+func ConvertValues[R any](ctx context.Context, r io.Reader, layout *Layout, convert func([]Value, *R), visit func(*R) error) error {
 	type work struct {
 		valueBatch
 		result R
 	}
-	reader := newValueReader(r)
+	fill := layout.filler(r)
 	return readahead.EachConverted(ctx,
-		func(w *work) error { return reader.fill(&w.valueBatch) },
+		func(w *work) error { return fill(&w.valueBatch) },
 		func(w *work) { convert(w.values, &w.result) },
 		func(w *work) error { return visit(&w.result) })
 }
 
 func (v *valueReader) fill(b *valueBatch) error {
-	const maxValues = 2048
-	b.text = b.text[:0]
-	b.values = b.values[:0]
-	for len(b.text) < 2*bufferSize && len(b.values) < maxValues {
+	b.reset()
+	for !b.isFull() {
 		value, line, err := v.next()
 		switch {
 		case errors.Is(err, errNoObject):
@@ -83,8 +96,7 @@ func (v *valueReader) fill(b *valueBatch) error {
 		case err != nil:
 			return err
 		default:
-			b.text = append(b.text, value...)
-			b.values = append(b.values, Value{Text: b.text[len(b.text)-len(value):], Line: line})
+			b.add(value, line)
 		}
 	}
 	return nil
