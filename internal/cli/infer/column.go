@@ -3,6 +3,7 @@ package infer
 import (
 	"bytes"
 	"math/bits"
+	"net/netip"
 	"strconv"
 
 	"github.com/kvmap/kvmap/internal/cli/spelling"
@@ -267,8 +268,18 @@ func (c *Column) addNumberTo(sum *numbers, text []byte, mark spelling.Mark) bool
 	if !ok || n.Code && c.declared == 0 {
 		return false
 	}
+	if n.Groups == ipv4Dots && isAddress(text) { // it is a number only among other numbers
+		return true
+	}
 	sum.add(&n)
 	return true
+}
+
+const ipv4Dots = 3
+
+func isAddress(text []byte) bool {
+	_, err := netip.ParseAddr(string(text))
+	return err == nil
 }
 
 func (c *Column) addMoment(line int, text []byte) bool {

@@ -140,7 +140,15 @@ func (rows sample) isTyped(column int) bool {
 }
 
 func sameCells(a, b []Cell) bool {
-	return slices.EqualFunc(a, b, func(x, y Cell) bool { return bytes.Equal(x.Text, y.Text) })
+	return slices.EqualFunc(a, b, func(x, y Cell) bool { return bytes.Equal(withoutByteOrderMark(x.Text), y.Text) })
+}
+
+// withoutByteOrderMark is for the first cell of a file that was joined to another. The mark hides its quotes.
+func withoutByteOrderMark(text []byte) []byte {
+	if rest, found := bytes.CutPrefix(text, []byte("\ufeff")); found {
+		return bytes.Trim(rest, `"`)
+	}
+	return text
 }
 
 // isPadded reports whether a space follows each delimiter of a row.
