@@ -1,7 +1,7 @@
 // Package sqlitefile reads another program's SQLite database as the source of an import.
 // docs/import-sqlite.md says what becomes of each part of it.
 //
-// An import reads the schema (schema.go), and then each table twice, all in one snapshot.
+// An import reads the schema (readschema.go), and then each table twice, all in one snapshot.
 // The first pass surveys the values, from which plan.go decides the entities. The second
 // turns the rows into documents (source.go).
 package sqlitefile
