@@ -12,6 +12,7 @@ import (
 	"github.com/kvmap/kvmap/internal/engine/core"
 	"github.com/kvmap/kvmap/internal/engine/entity"
 	"github.com/kvmap/kvmap/internal/engine/integrity"
+	"github.com/kvmap/kvmap/internal/engine/migration/spaces"
 	"github.com/kvmap/kvmap/internal/engine/migration/storecopy"
 	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/internal/txn"
@@ -43,11 +44,11 @@ func copyEntries(ctx context.Context, db *core.DB, path string) error {
 }
 
 func copyUnchecked(ctx context.Context, from *core.DB, path string) error {
-	spaces, err := listSpaces(ctx, from)
+	names, err := listSpaces(ctx, from)
 	if err != nil {
 		return err
 	}
-	if err := addSpaces(ctx, from.Store, path, spaces); err != nil {
+	if err := addSpaces(ctx, from.Store, path, names); err != nil {
 		return err
 	}
 	return finish(ctx, from, path)
@@ -67,7 +68,7 @@ func copySharded(ctx context.Context, from *core.DB, path string) error {
 
 // copyChecked reads the store in a transaction, whose commit checks that nothing has changed.
 func copyChecked(ctx context.Context, from *core.DB, path string) error {
-	var spaces []string
+	var names []string
 	var before map[string]uint64
 	err := from.Run(ctx, func(tx *core.Tx) (err error) {
 		if tx.Reruns >= maxRuns {
@@ -80,11 +81,11 @@ func copyChecked(ctx context.Context, from *core.DB, path string) error {
 		if err != nil {
 			return err
 		}
-		spaces, err = listSpaces(ctx, from)
+		names, err = listSpaces(ctx, from)
 		if err != nil {
 			return err
 		}
-		return addSpaces(ctx, tx.Tx, path, spaces)
+		return addSpaces(ctx, tx.Tx, path, names)
 	})
 	if err != nil {
 		return err
@@ -99,10 +100,10 @@ func copyChecked(ctx context.Context, from *core.DB, path string) error {
 // while writers wait, and a later state of them does no harm: counters only rise, and locks expire.
 var lastSpaces = []string{catalog.CounterSpace, entity.Locks}
 
-// listSpaces returns the spaces to copy, but for lastSpaces, markers and logs. It includes those
-// of the catalog that are still empty, so that a transaction notices their first entries.
+// listSpaces returns the spaces to copy, but for lastSpaces, markers, logs and a restore's. It includes
+// those of the catalog that are still empty, so that a transaction notices their first entries.
 func listSpaces(ctx context.Context, from *core.DB) ([]string, error) {
-	spaces, err := from.Store.Spaces(ctx)
+	names, err := from.Store.Spaces(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -111,12 +112,12 @@ func listSpaces(ctx context.Context, from *core.DB) ([]string, error) {
 		return nil, err
 	}
 	for _, e := range entities {
-		spaces = append(spaces, e.Name)
-		spaces = append(spaces, e.IndexSpaces()...)
+		names = append(names, e.Name)
+		names = append(names, e.IndexSpaces()...)
 	}
-	slices.Sort(spaces)
-	return slices.DeleteFunc(slices.Compact(spaces), func(space string) bool {
-		return space == catalog.MarkerSpace || catalog.IsLogSpace(space) || slices.Contains(lastSpaces, space)
+	slices.Sort(names)
+	return slices.DeleteFunc(slices.Compact(names), func(space string) bool {
+		return space == catalog.MarkerSpace || catalog.IsLogSpace(space) || slices.Contains(lastSpaces, space) || spaces.OfRestore(space)
 	}), nil
 }
 
@@ -155,8 +156,8 @@ func adoptCatalog(ctx context.Context, file *core.DB) error {
 	})
 }
 
-func addSpaces(ctx context.Context, from txn.Reader, path string, spaces []string) error {
-	return withFile(ctx, path, func(file *core.DB) error { return storecopy.Spaces(ctx, from, file, spaces) })
+func addSpaces(ctx context.Context, from txn.Reader, path string, names []string) error {
+	return withFile(ctx, path, func(file *core.DB) error { return storecopy.Spaces(ctx, from, file, names) })
 }
 
 func withFile(ctx context.Context, path string, use func(*core.DB) error) error {

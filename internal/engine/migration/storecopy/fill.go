@@ -135,7 +135,7 @@ func (c Copy) mirror(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	names = slices.DeleteFunc(names, isRestoreSpace)
+	names = slices.DeleteFunc(names, spaces.OfRestore)
 	return Spaces(ctx, c.From.Store, c.To, slices.DeleteFunc(names, catalog.IsLogSpace))
 }
 

@@ -141,7 +141,7 @@ func (r Restore) replace(ctx context.Context, plan *RestorePlan) error {
 // isBookkeeping reports whether a space has counters or the state of unfinished work, other than a restore's.
 func isBookkeeping(space string) bool {
 	isCatalog := space == catalog.Space || space == catalog.MarkerSpace
-	return strings.HasPrefix(space, "$") && !isCatalog && !isRestoreSpace(space)
+	return strings.HasPrefix(space, "$") && !isCatalog && !spaces.OfRestore(space)
 }
 
 // isLeftOver reports whether a space has indexes, staged records or an earlier log of a
@@ -186,10 +186,8 @@ func (r Restore) dropRestoreSpaces(ctx context.Context) error {
 }
 
 func (r Restore) dropTrial(ctx context.Context) error {
-	return r.dropSpaces(ctx, func(space string) bool { return isRestoreSpace(space) && space != spaces.Restore })
+	return r.dropSpaces(ctx, func(space string) bool { return spaces.OfRestore(space) && space != spaces.Restore })
 }
-
-func isRestoreSpace(space string) bool { return strings.HasPrefix(space, spaces.Restore) }
 
 func (r Restore) dropSpaces(ctx context.Context, chosen func(space string) bool) error {
 	names, err := listSpaces(ctx, r.To, chosen)

@@ -3,6 +3,7 @@ package storecopy_test
 import (
 	"context"
 	"errors"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -244,4 +245,19 @@ func TestARestoreThatWasTakenForDeadStops(t *testing.T) {
 		want(t, stalled.Run(t.Context()), mapper.ErrConflict)
 		wantTeams(t, to, "c")
 	}
+}
+
+func TestABackupDuringTheTrialHasNothingOfTheRestore(t *testing.T) {
+	ctx := t.Context()
+	to := seeded(t, "x")
+	path := filepath.Join(t.TempDir(), "backup.db")
+	r := during("trying", seeded(t, "a"), to, func() { want(t, open(t, to).Backup(ctx, path), nil) })
+	want(t, r.Run(ctx), nil)
+	file, err := stores.Open(ctx, path, stores.Options{})
+	want(t, err, nil)
+	defer file.Close()
+	if isRestoring(t, file) {
+		t.Fatal("the backup has an unfinished restore")
+	}
+	wantTeams(t, file, "x")
 }
