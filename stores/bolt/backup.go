@@ -5,6 +5,7 @@ import (
 	"io"
 	"os"
 
+	"github.com/kvmap/kvmap/internal/tempdir"
 	"github.com/kvmap/kvmap/stores"
 )
 
@@ -54,11 +55,15 @@ func (e *engine) flushedSnapshot() (s snapshot, needsLog bool, err error) {
 
 // writeCompleted writes the file as it would be after a flush.
 func (s snapshot) writeCompleted(ctx context.Context, w io.Writer) error {
-	temp, err := os.CreateTemp("", "kvmap-backup-*")
+	dir, err := tempdir.Make()
 	if err != nil {
 		return err
 	}
-	defer os.Remove(temp.Name())
+	defer func() { _ = dir.Remove() }() // what is left goes with the next call of Make
+	temp, err := os.CreateTemp(dir.Path, "backup-*")
+	if err != nil {
+		return err
+	}
 	defer temp.Close()
 	if _, err := s.tx.WriteTo(contextWriter{ctx, temp}); err != nil {
 		return err
