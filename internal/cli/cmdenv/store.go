@@ -63,7 +63,8 @@ func open(ctx context.Context, url string, opts stores.Options) (stores.Store, e
 	store, err := stores.Open(ctx, url, opts)
 	file, _ := fileurl.Parse(url)
 	if errors.Is(err, errs.ErrUnavailable) && (file.Scheme == fileurl.Bolt || file.Scheme == fileurl.Pebble) {
-		return nil, fmt.Errorf("%w\nif that program serves admin.Handler, go through it: %s=… kvmap --store http://HOST/PREFIX …", err, adminclient.TokenVariable)
+		return nil, fmt.Errorf("%w\nif that program serves admin.Handler, go through it: %s=… kvmap --store http://HOST/PREFIX …\n"+
+			"for restore, compact, rekey or a copy into the store, stop the program", err, adminclient.TokenVariable)
 	}
 	return store, err
 }

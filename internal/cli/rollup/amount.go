@@ -41,7 +41,7 @@ func parseAmount(kind shape.Kind, text string) (amount, error) {
 		return a, nil
 	}
 	if err != nil || !math.IsNaN(f) && !math.IsInf(f, 0) {
-		return amount{}, errs.New(errs.ErrTooLarge, "the sum %.40s is too large to chart", text)
+		return amount{}, errs.New(errs.ErrTooLarge, "a sum is too large to chart")
 	}
 	a.exact = new(big.Rat)
 	a.notFinite = f

@@ -50,7 +50,7 @@ function feed({ entity, params, signal }) {
     if (connected) setState(catchingUp ? "Catching up" : "Live", catchingUp ? "accent working" : "success");
     if (received === 0) return;
     waiting.remove();
-    fill(tally, plural(received, "change"), received > maxShown && `, of which the last ${maxShown} are kept`);
+    fill(tally, plural(received, "change"), received > maxShown && `, of which the last ${maxShown} are shown`);
     if (paused || catchingUp) return;
     list.prepend(...undrawn.reverse().map((change) => changeItem(entity, change)));
     undrawn = [];
