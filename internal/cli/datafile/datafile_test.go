@@ -288,6 +288,13 @@ func longTable(rows int, last string) string {
 	return text.String() + last
 }
 
+func TestARowWithEndlessCellsIsRefused(t *testing.T) {
+	err := create(t, mock.NewStore(), "a,b\nx,1\n"+strings.Repeat(",", 1<<20), flags{})
+	if !errors.Is(err, errs.ErrTooLarge) || !strings.Contains(err.Error(), "line 3:") {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestALateRowCounts(t *testing.T) {
 	store := mock.NewStore()
 	ok(t, create(t, store, longTable(9000, "007,"), flags{}))

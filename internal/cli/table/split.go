@@ -37,6 +37,12 @@ type batch struct {
 
 const batchBytes = 128 << 10
 
+// maxCells bounds the memory of a row. It is above MaxColumns, so that the delimiter of a
+// table that is too wide is still found.
+const maxCells = 10 * MaxColumns
+
+var errTooManyCells = errs.New(errs.ErrTooLarge, "the row has too many cells, since a table may have %d columns", MaxColumns)
+
 // dialect is how cells are written.
 type dialect struct {
 	delimiter byte
@@ -146,6 +152,9 @@ func (s *splitter) splitRow(b *batch, text []byte) (size int, err error) {
 		}
 		if at == len(text) || text[at] != s.delimiter {
 			break
+		}
+		if len(b.cells)-first > maxCells {
+			return 0, fmt.Errorf("line %d: %w", s.line, errTooManyCells)
 		}
 		at++
 	}
