@@ -4,50 +4,39 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
+	"github.com/kvmap/kvmap/internal/cli/adminwire"
 	"github.com/kvmap/kvmap/internal/cli/cmdenv"
+	"github.com/kvmap/kvmap/internal/cli/dump"
 	"github.com/kvmap/kvmap/internal/engine/core"
 	"github.com/kvmap/kvmap/internal/engine/untyped"
-	"github.com/kvmap/kvmap/internal/errs"
 	"github.com/kvmap/kvmap/stores"
 )
 
 // abandon forgets the unfinished imports into an entity, or else all of them.
 func (a *app) abandon(ctx context.Context, entity string) error {
+	if a.IsProgram() {
+		done, err := cmdenv.WriteInProgram(ctx, &a.Env, adminwire.Abandon, entity)
+		return errors.Join(a.reportAbandoned(done), err)
+	}
 	return a.WithExisting(ctx, cmdenv.Writing, func(store stores.Store) error {
-		db := core.New(store)
-		imports, err := untyped.Imports(ctx, db)
-		if errors.Is(err, errs.ErrCorrupt) && entity == "" {
-			return a.abandonDamaged(ctx, db)
-		}
-		if err != nil {
-			return err
-		}
-		imports = slices.DeleteFunc(imports, func(s *untyped.ImportState) bool { return entity != "" && s.Entities[entity] == nil })
-		if len(imports) == 0 {
-			return errs.New(errs.ErrNotFound, "there is no unfinished import to abandon")
-		}
-		for _, s := range imports {
-			if err := untyped.ForgetImport(ctx, db, s); err != nil {
-				return err
-			}
-			result := map[string][]string{"abandoned": s.Names()}
-			if err := cmdenv.Report(&a.Env, result, "abandoned an import, whose records stay in %s", describeRecords(s)); err != nil {
-				return err
-			}
-		}
-		return nil
+		done, err := dump.Abandon(ctx, core.New(store), entity)
+		return errors.Join(a.reportAbandoned(done), err)
 	})
 }
 
-// abandonDamaged forgets every import, since a damaged state does not say which it is of.
-func (a *app) abandonDamaged(ctx context.Context, db *core.DB) error {
-	if err := untyped.ForgetImports(ctx, db); err != nil {
-		return err
+func (a *app) reportAbandoned(done dump.Abandoned) error {
+	if done.All {
+		return cmdenv.Report(&a.Env, map[string][]string{"abandoned": {}}, "abandoned every import, whose records stay")
 	}
-	return cmdenv.Report(&a.Env, map[string][]string{"abandoned": {}}, "abandoned every import, whose records stay")
+	for _, s := range done.Imports {
+		result := map[string][]string{"abandoned": s.Names()}
+		if err := cmdenv.Report(&a.Env, result, "abandoned an import, whose records stay in %s", describeRecords(s)); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // describeRecords names an import's entities, with the integer keys that it reserved.

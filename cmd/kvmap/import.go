@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/kvmap/kvmap/internal/cli/adminclient"
 	"github.com/kvmap/kvmap/internal/cli/cmdenv"
 	"github.com/kvmap/kvmap/internal/cli/datafile"
 	"github.com/kvmap/kvmap/internal/cli/dump"
@@ -120,6 +121,12 @@ func (a *app) runImport(ctx context.Context, source dump.Source, opts dump.Optio
 		opts.Progress = func(stage string, n int) { p.Add("records "+stage+":", n) }
 		if skip {
 			opts.Skip = func(err error) { p.Aside(func() { cmdenv.PrintError(fmt.Errorf("skipped %w", err)) }) }
+		}
+		if a.IsProgram() {
+			return a.WithProgram(func(client *adminclient.Client) (err error) {
+				result, err = client.Import(ctx, a.Keys, source, opts)
+				return err
+			})
 		}
 		return a.withImportStore(ctx, opts.Entity != "", func(store stores.Store) error {
 			return a.UseCatalog(ctx, store, func(db *core.DB, _ untyped.Catalog) (err error) {

@@ -22,7 +22,7 @@ func TestScriptsThroughAProgram(t *testing.T) {
 	testscript.Run(t, testscript.Params{
 		Dir: "testdata/program",
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
-			"seed": seed, "exits": exits, "damage": damage, "patients": patients, "shows": shows, "program": program,
+			"seed": seed, "exits": exits, "damage": damage, "patients": patients, "shows": shows, "program": program, "sql": runSQL,
 		},
 		Setup: func(env *testscript.Env) error {
 			env.Vars = append(env.Vars, "GORACE=atexit_sleep_ms=0")

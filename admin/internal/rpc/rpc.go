@@ -6,8 +6,11 @@ import (
 	"encoding/gob"
 	"errors"
 	"net/http"
+	"strings"
 	"sync"
 	"time"
+
+	"golang.org/x/sync/semaphore"
 
 	"github.com/kvmap/kvmap/internal/cli/adminwire"
 	"github.com/kvmap/kvmap/internal/engine"
@@ -23,11 +26,14 @@ type server struct {
 	writes    bool
 	mux       *http.ServeMux
 	snapshots snapshots
+	uploads   uploads
+	// declaring is held by the import that has new entities.
+	declaring *semaphore.Weighted
 }
 
 // New returns the handler of the paths below [adminwire.Dir]. Its caller checks the token.
 func New(db *mapper.DB, writes bool) http.Handler {
-	s := &server{mapper: db, db: (*engine.DB)(db).Core(), writes: writes, mux: http.NewServeMux()}
+	s := &server{mapper: db, db: (*engine.DB)(db).Core(), writes: writes, mux: http.NewServeMux(), declaring: semaphore.NewWeighted(1)}
 	handle(s, adminwire.Open, s.open)
 	handle(s, adminwire.Renew, s.renew)
 	handle(s, adminwire.Release, s.release)
@@ -41,6 +47,10 @@ func New(db *mapper.DB, writes bool) http.Handler {
 	handle(s, adminwire.Edit, s.edit)
 	handle(s, adminwire.SetKey, s.setKey)
 	handle(s, adminwire.Reindex, s.reindex)
+	handle(s, adminwire.Upload, s.upload)
+	handleStream(s, adminwire.Import, s.runImport)
+	handle(s, adminwire.StopImport, s.stopImport)
+	handle(s, adminwire.Abandon, s.abandon)
 	s.mux.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
 		a := newAnswer[adminwire.Nothing](w)
 		defer a.close()
@@ -111,7 +121,11 @@ func explain(ctx context.Context, err error) error {
 	case errors.Is(err, errs.ErrClosed):
 		return errs.New(errs.ErrUnavailable, "the program is closing its store: %v", err)
 	case errors.Is(err, context.Canceled) && ctx.Err() != nil:
-		return errs.New(errs.ErrUnavailable, "the program has ended the request: %v", context.Cause(ctx))
+		ended := errs.New(errs.ErrUnavailable, "the program has ended the request: %v", context.Cause(ctx))
+		if _, left, found := strings.Cut(err.Error(), "\n"); found { // what an import has left
+			return errors.Join(ended, errors.New(left))
+		}
+		return ended
 	}
 	return err
 }

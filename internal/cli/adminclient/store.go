@@ -33,6 +33,8 @@ type Store struct {
 	capabilities stores.Capabilities
 	rangeChecks  rangeChecks
 	readAhead    readAhead
+	// writes says that the program allows them.
+	writes bool
 
 	// wasRead says that there was a read since the last renewal.
 	wasRead      atomic.Bool
@@ -61,7 +63,7 @@ func (c *Client) open(ctx context.Context, request adminwire.OpenRequest) (*Stor
 	if err != nil {
 		return nil, err
 	}
-	s := &Store{client: c, source: opened.Source, capabilities: opened.Capabilities}
+	s := &Store{client: c, source: opened.Source, capabilities: opened.Capabilities, writes: opened.Writes}
 	s.capabilities.Owned = s.isSnapshot() // which nobody else changes
 	if s.isSnapshot() {
 		ctx, s.stopRenewing = context.WithCancel(context.WithoutCancel(ctx))

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/kvmap/kvmap/internal/cli/dump"
 	"github.com/kvmap/kvmap/internal/cli/edit"
 	"github.com/kvmap/kvmap/internal/engine/untyped"
 	"github.com/kvmap/kvmap/internal/errs"
@@ -17,28 +18,32 @@ var ErrNoWrites = errs.New(errs.ErrInvalid, "the program allows no writes throug
 
 // kinds names the errors that a command's logic, hints or exit code depend on.
 var kinds = map[string]error{
-	"not_found":       errs.ErrNotFound,
-	"exists":          errs.ErrExists,
-	"conflict":        errs.ErrConflict,
-	"referenced":      errs.ErrReferenced,
-	"invalid":         errs.ErrInvalid,
-	"constraint":      errs.ErrConstraint,
-	"schema":          errs.ErrSchema,
-	"unsupported":     errs.ErrUnsupported,
-	"too_large":       errs.ErrTooLarge,
-	"damaged":         errs.ErrCorrupt,
-	"unknown_outcome": errs.ErrUnknownOutcome,
-	"snapshot_lost":   errs.ErrSnapshotLost,
-	"unavailable":     errs.ErrUnavailable,
-	"too_old":         errs.ErrTooOld,
-	"timeout":         context.DeadlineExceeded,
-	"no_snapshots":    stores.ErrNoSnapshots,
-	"read_only":       ErrNoWrites,
-	"changed":         edit.ErrChanged,
-	"occupied":        untyped.ErrOccupied,
-	"would_cascade":   untyped.ErrWouldCascade,
-	"no_zone":         jsondoc.ErrNoZone,
-	"null":            jsondoc.ErrNull,
+	"not_found":         errs.ErrNotFound,
+	"exists":            errs.ErrExists,
+	"conflict":          errs.ErrConflict,
+	"referenced":        errs.ErrReferenced,
+	"invalid":           errs.ErrInvalid,
+	"constraint":        errs.ErrConstraint,
+	"schema":            errs.ErrSchema,
+	"unsupported":       errs.ErrUnsupported,
+	"too_large":         errs.ErrTooLarge,
+	"damaged":           errs.ErrCorrupt,
+	"unknown_outcome":   errs.ErrUnknownOutcome,
+	"snapshot_lost":     errs.ErrSnapshotLost,
+	"unavailable":       errs.ErrUnavailable,
+	"too_old":           errs.ErrTooOld,
+	"timeout":           context.DeadlineExceeded,
+	"no_snapshots":      stores.ErrNoSnapshots,
+	"read_only":         ErrNoWrites,
+	"changed":           edit.ErrChanged,
+	"occupied":          untyped.ErrOccupied,
+	"would_cascade":     untyped.ErrWouldCascade,
+	"no_zone":           jsondoc.ErrNoZone,
+	"interrupted":       context.Canceled,
+	"no_upload":         ErrNoUpload,
+	"entity_exists":     dump.ErrEntityExists,
+	"import_unfinished": dump.ErrUnfinished,
+	"null":              jsondoc.ErrNull,
 }
 
 // Failure is an error as it travels. It has the text of the original, and matches the same kinds.

@@ -13,7 +13,7 @@ import (
 
 // ErrNotThroughProgram is the error of a command that must have the store itself.
 var ErrNotThroughProgram = errs.New(errs.ErrInvalid, "this cannot be done through a running program, which takes only "+
-	"put, set, delete, kv set, kv delete, unlock and reindex: give the store's own URL, and stop the program first if it is a bbolt or Pebble store")
+	"put, set, delete, import, kv set, kv delete, unlock and reindex: give the store's own URL, and stop the program first if it is a bbolt or Pebble store")
 
 // IsProgram reports whether the store's URL is that of a running program's admin handler.
 func (env *Env) IsProgram() bool {

@@ -85,7 +85,23 @@ func Import(ctx context.Context, db *core.DB, r io.Reader, opts Options) (Result
 // If writing fails or ctx ends, it takes back the records that it wrote, though not the
 // schemas and migration steps. If it cannot, or is killed, the next Import of the same
 // input finishes it, and one of other input into its entities is ErrUnfinished.
-func ImportFrom(ctx context.Context, db *core.DB, source Source, opts Options) (_ Result, err error) {
+func ImportFrom(ctx context.Context, db *core.DB, source Source, opts Options) (Result, error) {
+	im, err := newImporter(db, source, opts)
+	if err != nil {
+		return Result{}, err
+	}
+	defer im.close()
+	if err := im.run(ctx); err != nil {
+		return Result{}, fmt.Errorf("%w\n%w", err, im.takeBack(context.WithoutCancel(ctx), err))
+	}
+	if err := im.forget(context.WithoutCancel(ctx)); err != nil {
+		return Result{}, fmt.Errorf("%w\nall records are imported: run the import again only if the store still lists it as unfinished", err)
+	}
+	return im.Result, nil
+}
+
+// newImporter returns one that the caller must close.
+func newImporter(db *core.DB, source Source, opts Options) (_ *importer, err error) {
 	im := &importer{Options: opts, source: source, db: db, targets: map[string]*target{}}
 	if im.Progress == nil {
 		im.Progress = func(string, int) {}
@@ -96,28 +112,36 @@ func ImportFrom(ctx context.Context, db *core.DB, source Source, opts Options) (
 	for _, s := range []**spool{&im.input, &im.journal, &im.found} {
 		*s, err = newSpool()
 		if err != nil {
-			return Result{}, err
+			im.close()
+			return nil, err
 		}
-		defer (*s).close()
 	}
-	if err := im.run(ctx); err != nil {
-		return Result{}, fmt.Errorf("%w\n%w", err, im.takeBack(context.WithoutCancel(ctx), err))
+	return im, nil
+}
+
+func (im *importer) close() {
+	for _, s := range []*spool{im.input, im.journal, im.found} {
+		if s != nil {
+			s.close()
+		}
 	}
-	if err := im.forget(context.WithoutCancel(ctx)); err != nil {
-		return Result{}, fmt.Errorf("%w\nall records are imported: run the import again only if the store still lists it as unfinished", err)
+}
+
+// read checks all of the source and holds it back. It writes nothing to the store.
+func (im *importer) read(ctx context.Context) (digest string, err error) {
+	if err := im.readStore(ctx); err != nil {
+		return "", err
 	}
-	return im.Result, nil
+	digest, err = im.source.Read(ctx, &Sink{im})
+	if err != nil {
+		return "", err
+	}
+	return digest, im.startBlock(nil)
 }
 
 func (im *importer) run(ctx context.Context) error {
-	if err := im.readStore(ctx); err != nil {
-		return err
-	}
-	digest, err := im.source.Read(ctx, &Sink{im})
+	digest, err := im.read(ctx)
 	if err != nil {
-		return err
-	}
-	if err := im.startBlock(nil); err != nil {
 		return err
 	}
 	earlier, err := im.earlierRun(ctx, digest)

@@ -44,9 +44,23 @@ func (im *importer) earlierRun(ctx context.Context, digest string) (*untyped.Imp
 			return s, im.checkResumable(s)
 		case !alive:
 			obstacle = errUnfinishedf("%v, and its input or flags were not these: run it again first", s)
+		default:
+			if err := im.requireNotCreating(s); err != nil {
+				return nil, err
+			}
 		}
 	}
 	return nil, obstacle
+}
+
+// requireNotCreating returns ErrEntityExists if this import was to create an entity that a live one has.
+func (im *importer) requireNotCreating(live *untyped.ImportState) error {
+	for _, name := range live.Names() {
+		if t := im.targets[name]; t != nil && t.created {
+			return errs.InRecord(name, nil, errs.New(errs.ErrExists, "%w", ErrEntityExists))
+		}
+	}
+	return nil
 }
 
 // onlyWriter reports whether nothing else can write to the store during the import.

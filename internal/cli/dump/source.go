@@ -18,7 +18,7 @@ type Source interface {
 	// settings that decide its records, by which a later run recognizes the same import.
 	// Input with one digest must give the same records, in the same order.
 	Read(ctx context.Context, sink *Sink) (digest string, err error)
-	// Place names a row in an error, as in "line 7".
+	// Place names a row in an error, as in "line 7". The number comes last.
 	Place(entity string, row int) string
 }
 

@@ -10,14 +10,15 @@ import (
 	"github.com/kvmap/kvmap/internal/errs"
 )
 
-var errNothingImported = errors.New("nothing was imported")
+// ErrNothingImported ends the error of an import that has left no record.
+var ErrNothingImported = errors.New("nothing was imported")
 
 // takeBack undoes an import that failed for a cause. It always returns an error, which
 // tells the user what is left. The state stays in the store as long as any record may.
 func (im *importer) takeBack(ctx context.Context, cause error) error {
 	const remedy = "run the same import again to finish it, or abandon it"
 	if im.state == nil {
-		return errors.Join(errNothingImported, im.releaseKeys(ctx), im.removeCreated(ctx))
+		return errors.Join(ErrNothingImported, im.releaseKeys(ctx), im.removeCreated(ctx))
 	}
 	left, err := im.undo(ctx)
 	switch {
@@ -32,7 +33,7 @@ func (im *importer) takeBack(ctx context.Context, cause error) error {
 	case left > 0:
 		return fmt.Errorf("the records that others changed meanwhile stay imported, %d in all: %s", left, remedy)
 	}
-	return errors.Join(errNothingImported, im.forget(ctx), im.releaseKeys(ctx), im.removeCreated(ctx))
+	return errors.Join(ErrNothingImported, im.forget(ctx), im.releaseKeys(ctx), im.removeCreated(ctx))
 }
 
 // removeCreated takes the entities that the import has created out of the catalog.

@@ -37,6 +37,10 @@ func (c *Counter) ReserveSeries(ctx context.Context, s *entity.Schema, highest, 
 	if !Counts(s.Layout) {
 		return Series{Time: time.Now().UnixMilli(), Seed: rand.Text()}, nil
 	}
+	// The block may reach below the import's keys, and other writers of this process go on taking from it.
+	if err := c.skipTo(ctx, highest); err != nil {
+		return Series{}, err
+	}
 	series, err := c.raiseFor(ctx, s.Name, highest)
 	if err != nil || n == 0 {
 		return series, err
@@ -55,6 +59,16 @@ func (c *Counter) ReserveSeries(ctx context.Context, s *entity.Schema, highest, 
 		series.raisedTo = own.last
 	}
 	return series, nil
+}
+
+// skipTo gives up the keys of the block up to an explicit one.
+func (c *Counter) skipTo(ctx context.Context, key uint64) error {
+	if err := c.acquire(ctx); err != nil {
+		return err
+	}
+	defer c.release()
+	c.block.used = max(c.block.used, min(key, c.block.last))
+	return nil
 }
 
 // raiseFor raises the stored counter to an explicit key, in a way that ReleaseSeries can undo.

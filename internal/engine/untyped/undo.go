@@ -53,6 +53,9 @@ func (e *Entity) undoBatch(ctx context.Context, tx *core.Tx, changes []Change) (
 			left++
 			continue
 		}
+		if !stored.Exists() && s.Expires == "" { // someone has deleted it, so what it replaced must not come back
+			continue
+		}
 		if err := e.revert(ctx, tx, s, c); err != nil {
 			return 0, err
 		}
