@@ -80,7 +80,7 @@ func (c club) requireMembers(imported, own int) {
 	c.Helper()
 	counts := map[string]int{}
 	emails := map[string]bool{}
-	all, err := c.members.Query().List(c.Context())
+	all, err := c.members.Where().List(c.Context())
 	check(c.T, err)
 	for _, m := range all {
 		counts[m.From]++
@@ -90,7 +90,7 @@ func (c club) requireMembers(imported, own int) {
 		c.Errorf("the members are from %v, with %d emails: want %d and %d", counts, len(emails), imported, own)
 	}
 	report, err := c.db.Verify(c.Context())
-	if err != nil || !report.OK() {
+	if err != nil || len(report) > 0 {
 		c.Errorf("Verify gives %+v, %v", report, err)
 	}
 }
@@ -288,6 +288,31 @@ func TestTakingAnImportBackLeavesTheProgramsWrites(t *testing.T) {
 	if _, err := c.members.Get(ctx, 3); !errors.Is(err, mapper.ErrNotFound) {
 		t.Errorf("the deleted member gives %v", err)
 	}
+}
+
+type card struct {
+	_        struct{} `kv:"entity=cards"`
+	ID       int      `kv:"key"`
+	MemberID int64    `kv:"ref=members,ondelete=cascade"`
+}
+
+func TestTakingAnImportBackKeepsWhatTheProgramRefersTo(t *testing.T) {
+	ctx := t.Context()
+	c := newClub(t)
+	cards, err := mapper.Register[card, int](ctx, c.db)
+	check(t, err)
+	c.afterFirstBatch(func() {
+		if err := cards.Put(ctx, &card{ID: 1, MemberID: 2}); err != nil {
+			t.Error(err)
+		}
+	})
+	_, err = c.importTable(ctx, table("a", rows)+"a0,file\n", dump.Options{})
+	if !errors.Is(err, errs.ErrExists) || !strings.Contains(err.Error(), "stay imported, 1 in all") {
+		t.Errorf("got %v", err)
+	}
+	c.requireMembers(1, 0)
+	_, err = cards.Get(ctx, 1)
+	check(t, err)
 }
 
 // interruptible gives the club a client whose import waits after its first batch, for cut and then for the program to notice.

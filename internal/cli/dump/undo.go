@@ -31,7 +31,7 @@ func (im *importer) takeBack(ctx context.Context, cause error) error {
 	case im.resumed && slices.ContainsFunc(im.state.Names(), func(name string) bool { return !im.targets[name].canUndoEarlierRuns() }):
 		return fmt.Errorf("the records of the interrupted run stay imported: %s", remedy)
 	case left > 0:
-		return fmt.Errorf("the records that others changed meanwhile stay imported, %d in all: %s", left, remedy)
+		return fmt.Errorf("the records that others changed or referred to meanwhile stay imported, %d in all: %s", left, remedy)
 	}
 	return errors.Join(ErrNothingImported, im.forget(ctx), im.releaseKeys(ctx), im.removeCreated(ctx))
 }
@@ -69,7 +69,7 @@ func (t *target) canUndoEarlierRuns() bool {
 	return t.tally.Keyless == uint64(t.rows) && len(t.Referrers) == 0
 }
 
-// undo returns how many records it left, because others had changed them.
+// undo returns how many records it left, because others had changed them or referred to them.
 func (im *importer) undo(ctx context.Context) (left int, err error) {
 	im.state.TakingBack = true
 	// A store that is full may refuse the state, and still take deletions.
@@ -97,7 +97,65 @@ func (im *importer) undo(ctx context.Context) (left int, err error) {
 		}
 		left += n
 	}
-	return left, nil
+	restored, err := im.restoreReferred(ctx)
+	return left + restored, err
+}
+
+// restoreReferred writes again the records that others have come to refer to, and in turn those
+// that these refer to. It returns how many.
+func (im *importer) restoreReferred(ctx context.Context) (restored int, _ error) {
+	if im.onlyWriter() {
+		return 0, nil
+	}
+	for {
+		before := restored
+		for _, t := range im.targets {
+			n, err := im.restoreReferredOf(ctx, t)
+			if err != nil {
+				return 0, err
+			}
+			restored += n
+		}
+		if restored == before {
+			return restored, nil
+		}
+	}
+}
+
+func (im *importer) restoreReferredOf(ctx context.Context, t *target) (restored int, _ error) {
+	if len(t.Referrers) == 0 {
+		return 0, nil
+	}
+	loader, err := t.NewLoader(ctx, t.tally, t.keys, false)
+	if err != nil {
+		return 0, err
+	}
+	loader.Committed = func(changes, _ []untyped.Change) error {
+		restored += len(changes)
+		return nil
+	}
+	loader.Reject = func(line int, err error) error {
+		if errors.Is(err, untyped.ErrOccupied) { // the reference has a target, then
+			return nil
+		}
+		return im.atRow(t.Name, line, err)
+	}
+	for _, b := range im.input.blocks {
+		if b.entity != t.Name {
+			continue
+		}
+		documents, err := im.incoming(b)
+		if err != nil {
+			return 0, err
+		}
+		if err := loader.LoadReferred(ctx, documents); err != nil {
+			return 0, err
+		}
+		if err := im.heartbeat(ctx); errors.Is(err, untyped.ErrImportTakenOver) {
+			return 0, err
+		}
+	}
+	return restored, nil
 }
 
 // undoEarlierRuns deletes the records that any run of this input has inserted into an entity.

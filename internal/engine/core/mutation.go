@@ -30,7 +30,7 @@ type Mutation struct {
 }
 
 // verbatim reports whether the mutation moves a record that exists elsewhere, for a
-// migration or a load. It then keeps its times, and calls no hooks.
+// migration or a load. It then keeps its times, and calls no hooks without Writer.AlwaysHooks.
 func (m *Mutation) verbatim() bool {
 	return m.Version == KeepVersion || m.Version == KeepVersionIfLater
 }

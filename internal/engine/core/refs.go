@@ -14,7 +14,16 @@ import (
 // EnforceRefs holds the transaction's state to every ondelete tag in the catalog.
 // [DB.Run] calls it before the commit.
 func (tx *Tx) EnforceRefs(ctx context.Context) error {
-	return refs.Enforcer{Tx: tx.Tx, Host: refsHost{tx}, Schemas: &tx.db.Schemas.Cache, Pending: &tx.refs}.Enforce(ctx)
+	return tx.enforcer().Enforce(ctx)
+}
+
+// Referred is [refs.Enforcer.Referred].
+func (tx *Tx) Referred(ctx context.Context, s *entity.Schema, keys [][]byte) (map[string]bool, error) {
+	return tx.enforcer().Referred(ctx, s, keys)
+}
+
+func (tx *Tx) enforcer() refs.Enforcer {
+	return refs.Enforcer{Tx: tx.Tx, Host: refsHost{tx}, Schemas: &tx.db.Schemas.Cache, Pending: &tx.refs}
 }
 
 func (tx *Tx) changed(m *Mutation) refs.Record {

@@ -29,6 +29,8 @@ type Writer struct {
 	KeyTaken error
 	// SkipRefs leaves the references from and to the records unchecked.
 	SkipRefs bool
+	// AlwaysHooks calls the hooks even for records that are written verbatim.
+	AlwaysHooks bool
 	// KeepTimes leaves the created and updated times of the values, unless they are zero.
 	KeepTimes bool
 
@@ -171,7 +173,7 @@ func (w *Writer) bind(ctx context.Context, m *Mutation) error {
 	}
 	m.Schema = w.lastSchema
 	w.indexes.hidesHolders = w.indexes.hidesHolders || m.scoped()
-	if !m.verbatim() && !w.tx.SkipHooks {
+	if (w.AlwaysHooks || !m.verbatim()) && !w.tx.SkipHooks {
 		m.hooks = w.lastHooks
 	}
 	return nil

@@ -111,10 +111,16 @@ func (r *run) call(h *Hook, c *Change) (err error) {
 	}
 	if err := h.Call(r, old, next); err != nil {
 		// The error may be about another record, which would then hide this one.
-		return c.Schema.Fail(c.Key, fmt.Errorf("OnWrite: %w", err))
+		return c.Schema.Fail(c.Key, Refusal{err})
 	}
 	return nil
 }
+
+// Refusal is the error that a hook has returned.
+type Refusal struct{ cause error }
+
+func (r Refusal) Error() string { return "OnWrite: " + r.cause.Error() }
+func (r Refusal) Unwrap() error { return r.cause }
 
 // structs returns the two records of a change as a hook sees them.
 func (r *run) structs(h *Hook, c *Change) (old, next mem.Pointer, _ error) {

@@ -8,6 +8,7 @@ import (
 	"github.com/kvmap/kvmap/internal/engine/autokey"
 	"github.com/kvmap/kvmap/internal/engine/batch"
 	"github.com/kvmap/kvmap/internal/engine/core"
+	"github.com/kvmap/kvmap/internal/engine/hooks"
 	"github.com/kvmap/kvmap/internal/errs"
 )
 
@@ -162,6 +163,9 @@ func (l *Loader) transact(ctx context.Context, documents []Incoming, write write
 
 // isRefusal reports whether an error is the fault of one document.
 func isRefusal(err error) bool {
+	if _, byHook := errors.AsType[hooks.Refusal](err); byHook {
+		return !errors.Is(err, errs.ErrUnavailable) && !errors.Is(err, errs.ErrClosed)
+	}
 	placed, ok := errors.AsType[*errs.Error](err)
 	return ok && placed.Key != nil && (errors.Is(err, errs.ErrExists) || errors.Is(err, errs.ErrTooLarge))
 }

@@ -40,6 +40,7 @@ func (l *loadTx) writeTogether(ctx context.Context, documents []Incoming) error 
 	}
 	return l.tx.WriteOnce(ctx, func(w *core.Writer) error {
 		w.SkipRefs = true
+		w.AlwaysHooks = true
 		w.SkipUniqueChecks(l.filter.add)
 		for _, d := range documents {
 			if err := l.write(ctx, w, d); err != nil {

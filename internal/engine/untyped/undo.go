@@ -68,6 +68,7 @@ func (e *Entity) revert(ctx context.Context, tx *core.Tx, s *entity.Schema, c Ch
 	apply := func(value core.Value) error {
 		return tx.Write(ctx, func(w *core.Writer) error {
 			w.SkipRefs = true
+			w.AlwaysHooks = true
 			return w.Apply(ctx, &core.Mutation{Entity: e.handle, Key: c.Key, Value: value, Version: core.KeepVersion})
 		})
 	}
