@@ -212,6 +212,37 @@ func TestAHookCanRefuseAnImport(t *testing.T) {
 	c.requireMembers(0, 0)
 }
 
+type guest struct {
+	_     struct{} `kv:"entity=guests"`
+	ID    int64    `kv:"key,auto"`
+	Email string
+}
+
+func (g *guest) Validate() error {
+	g.Email = strings.ToLower(g.Email)
+	if !strings.Contains(g.Email, "@") {
+		return errors.New("the email has no @")
+	}
+	return nil
+}
+
+func TestValidateTidiesOrRefusesAnImportedRecord(t *testing.T) {
+	ctx := t.Context()
+	c := newClub(t)
+	guests, err := mapper.Register[guest, int64](ctx, c.db)
+	check(t, err)
+	var skipped error
+	skip := func(err error) { skipped = err }
+	result, err := c.importInto(ctx, datafile.Flags{Entity: "guests"}, "ID,Email\n1,Ada@Example.com\n2,bob\n", dump.Options{Skip: skip})
+	check(t, err)
+	if result != (dump.Result{Imported: 1, Skipped: 1}) || !strings.HasPrefix(fmt.Sprint(skipped), "line 3: ") {
+		t.Errorf("got %+v, and skipped %v", result, skipped)
+	}
+	if ada, err := guests.Get(ctx, 1); err != nil || ada.Email != "ada@example.com" {
+		t.Errorf("the program reads %+v, %v", ada, err)
+	}
+}
+
 func TestTwoImportsAtOnce(t *testing.T) {
 	c := newClub(t)
 	resume := make(chan struct{})

@@ -21,6 +21,8 @@ type Incoming struct {
 
 	// hasAutoKey says that the loader has given the document its key.
 	hasAutoKey bool
+	// invalid is the error of the Validate method of the program's type.
+	invalid error
 }
 
 // Change is what it takes to undo the write of a record.
@@ -163,7 +165,9 @@ func (l *Loader) transact(ctx context.Context, documents []Incoming, write write
 
 // isRefusal reports whether an error is the fault of one document.
 func isRefusal(err error) bool {
-	if _, byHook := errors.AsType[hooks.Refusal](err); byHook {
+	_, byHook := errors.AsType[hooks.Refusal](err)
+	_, byValidate := errors.AsType[invalidError](err)
+	if byHook || byValidate {
 		return !errors.Is(err, errs.ErrUnavailable) && !errors.Is(err, errs.ErrClosed)
 	}
 	placed, ok := errors.AsType[*errs.Error](err)

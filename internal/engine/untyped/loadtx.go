@@ -38,6 +38,10 @@ func (l *loadTx) writeTogether(ctx context.Context, documents []Incoming) error 
 	if err := l.prefetch(ctx, documents); err != nil {
 		return err
 	}
+	documents, err := l.validated(ctx, documents)
+	if err != nil {
+		return err
+	}
 	return l.tx.WriteOnce(ctx, func(w *core.Writer) error {
 		w.SkipRefs = true
 		w.AlwaysHooks = true
@@ -87,12 +91,15 @@ func (l *loadTx) prefetch(ctx context.Context, documents []Incoming) error {
 
 func (l *loadTx) write(ctx context.Context, w *core.Writer, d Incoming) error {
 	taken := l.tx.Presume(l.schema.Space, d.Key, false)
-	if !taken {
-		return l.insert(ctx, w, d)
-	}
-	if l.Resumed && l.writtenEarlier(ctx, d) {
+	if taken && l.Resumed && l.writtenEarlier(ctx, d) {
 		l.found = append(l.found, Change{Key: d.Key, Line: d.Line})
 		return nil
+	}
+	if d.invalid != nil {
+		return l.schema.Fail(d.Key, d.invalid)
+	}
+	if !taken {
+		return l.insert(ctx, w, d)
 	}
 	// In a first run, the record under an auto key can only be someone else's.
 	if !l.Replace || d.hasAutoKey && !l.Resumed {
