@@ -54,10 +54,10 @@ func newClub(t *testing.T) club {
 const rows = 5000
 
 // table returns CSV with the emails PREFIX0 and so on.
-func table(prefix string, n int) string {
+func table(prefix string) string {
 	var text strings.Builder
 	text.WriteString("Email,From\n")
-	for i := range n {
+	for i := range rows {
 		fmt.Fprintf(&text, "%s%d,file\n", prefix, i)
 	}
 	return text.String()
@@ -144,7 +144,7 @@ func TestAnImportBesideAWriterOfTheSameAutoKeysAndUniqueValues(t *testing.T) {
 	})
 	skips := 0
 	written := 0
-	result, err := c.importTable(t.Context(), table("a", rows), dump.Options{
+	result, err := c.importTable(t.Context(), table("a"), dump.Options{
 		Skip: func(error) { skips++ },
 		Progress: func(stage string, n int) {
 			if stage == "written" {
@@ -205,7 +205,7 @@ func TestAHookCanRefuseAnImport(t *testing.T) {
 		}
 		return nil
 	})
-	_, err := c.importTable(t.Context(), table("a", rows), dump.Options{})
+	_, err := c.importTable(t.Context(), table("a"), dump.Options{})
 	if !errors.Is(err, errs.ErrConflict) || !strings.Contains(err.Error(), "banned") || !strings.Contains(err.Error(), "line 4502") {
 		t.Errorf("got %v", err)
 	}
@@ -253,7 +253,7 @@ func TestTwoImportsAtOnce(t *testing.T) {
 	})
 	var imports sync.WaitGroup
 	var errFirst, errOther, errSame error
-	imports.Go(func() { _, errFirst = c.importTable(t.Context(), table("a", rows), dump.Options{}) })
+	imports.Go(func() { _, errFirst = c.importTable(t.Context(), table("a"), dump.Options{}) })
 	<-paused
 	// Each of the later ones has seen the first as unfinished once the program has read a block of it.
 	var begun sync.WaitGroup
@@ -261,7 +261,7 @@ func TestTwoImportsAtOnce(t *testing.T) {
 		begun.Add(1)
 		var reads atomic.Int32
 		imports.Go(func() {
-			_, *err = c.importTable(t.Context(), table(prefix, rows), dump.Options{Progress: func(stage string, _ int) {
+			_, *err = c.importTable(t.Context(), table(prefix), dump.Options{Progress: func(stage string, _ int) {
 				if stage == "read" && reads.Add(1) == 2 { // the command reports the first
 					begun.Done()
 				}
@@ -284,7 +284,7 @@ func TestOneOfTwoImportsCreatesAnEntity(t *testing.T) {
 	results := make(chan error)
 	for _, prefix := range []string{"a", "b"} {
 		go func() {
-			_, err := c.importInto(t.Context(), datafile.Flags{Entity: "guests", Create: true}, table(prefix, rows), dump.Options{})
+			_, err := c.importInto(t.Context(), datafile.Flags{Entity: "guests", Create: true}, table(prefix), dump.Options{})
 			results <- err
 		}()
 	}
@@ -337,7 +337,7 @@ func TestTakingAnImportBackKeepsWhatTheProgramRefersTo(t *testing.T) {
 			t.Error(err)
 		}
 	})
-	_, err = c.importTable(ctx, table("a", rows)+"a0,file\n", dump.Options{})
+	_, err = c.importTable(ctx, table("a")+"a0,file\n", dump.Options{})
 	if !errors.Is(err, errs.ErrExists) || !strings.Contains(err.Error(), "stay imported, 1 in all") {
 		t.Errorf("got %v", err)
 	}
@@ -380,7 +380,7 @@ func TestAnInterruptedImportIsTakenBackAndSaysSo(t *testing.T) {
 	ctx, interrupt := context.WithCancel(t.Context())
 	defer interrupt()
 	c.interruptible(func(*httptest.Server) { interrupt() }, isCall(adminwire.StopImport.Name))
-	_, err := c.importTable(ctx, table("a", rows), dump.Options{})
+	_, err := c.importTable(ctx, table("a"), dump.Options{})
 	if !errors.Is(err, context.Canceled) || !strings.HasSuffix(err.Error(), "nothing was imported") {
 		t.Errorf("got %v", err)
 	}
@@ -390,7 +390,7 @@ func TestAnInterruptedImportIsTakenBackAndSaysSo(t *testing.T) {
 func TestTheImportOfAClientThatDiesIsTakenBack(t *testing.T) {
 	c := newClub(t)
 	served := c.interruptible((*httptest.Server).CloseClientConnections, isCall(adminwire.Import.Name))
-	if _, err := c.importTable(t.Context(), table("a", rows), dump.Options{}); !errors.Is(err, errs.ErrUnknownOutcome) {
+	if _, err := c.importTable(t.Context(), table("a"), dump.Options{}); !errors.Is(err, errs.ErrUnknownOutcome) {
 		t.Errorf("got %v", err)
 	}
 	served.Wait()
@@ -410,11 +410,11 @@ func TestAnImportThatCouldNotBeTakenBackIsResumed(t *testing.T) {
 		}
 		return nil
 	})
-	if _, err := c.importTable(t.Context(), table("a", rows), dump.Options{}); err == nil || c.unfinished() != 1 {
+	if _, err := c.importTable(t.Context(), table("a"), dump.Options{}); err == nil || c.unfinished() != 1 {
 		t.Fatalf("got %v", err)
 	}
 	failing.Store(false)
-	result, err := c.importTable(t.Context(), table("a", rows), dump.Options{})
+	result, err := c.importTable(t.Context(), table("a"), dump.Options{})
 	if err != nil || result.Earlier == 0 || c.unfinished() != 0 {
 		t.Errorf("got %+v, %v", result, err)
 	}
