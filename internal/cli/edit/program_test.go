@@ -75,13 +75,18 @@ func TestAPreviewCallsNoHook(t *testing.T) {
 	p.want(p.users.Put(ctx, &user{ID: 1, Team: 1}, &user{ID: 2, Former: 1}), nil)
 	calls := 0
 	commits := 0
-	hook := func(ctx context.Context) error {
+	count := func(ctx context.Context) {
 		calls++
 		mapper.AfterCommit(ctx, func() { commits++ })
-		return nil
 	}
-	p.teams.OnWrite(func(ctx context.Context, _, _ *team) error { return hook(ctx) })
-	p.users.OnWrite(func(ctx context.Context, _, _ *user) error { return hook(ctx) })
+	p.teams.OnWrite(func(ctx context.Context, _, _ *team) error {
+		count(ctx)
+		return nil
+	})
+	p.users.OnWrite(func(ctx context.Context, _, _ *user) error {
+		count(ctx)
+		return nil
+	})
 
 	byKey := edit.Request{Op: edit.Delete, Entity: "teams", Keys: []string{"1"}, Preview: true}
 	byCondition := edit.Request{Op: edit.DeleteWhere, Entity: "teams", Where: []string{"ID=1"}, Preview: true}
