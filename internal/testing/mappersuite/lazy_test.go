@@ -68,6 +68,8 @@ func TestConcurrentGetsShareOneLoad(t *testing.T) {
 		all := fetchAll(t, populate(t, db))
 		store.ResetCalls()
 		store.On(mock.Get).Delay(time.Second)
+		_, err := json.Marshal(all[0]) // fills encoding/json's cache of the type, which is not under test
+		ok(t, err)
 		got := make([]string, 30)
 		together(t, len(got), func(i int) error {
 			p := all[i%3]
